@@ -1,0 +1,48 @@
+"""Compile every .pyx of the package. Each names its C kernels in a `# distutils: sources` line."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+CHECKED = os.environ.get("RHS_FAST_CHECKED") == "1"  # bounds checks and sanitizers
+JOBS = os.cpu_count() or 1
+
+# No -march=native: the instruction set is picked at run time. No -ffast-math: loading such a
+# library flushes subnormals in the whole host process.
+SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=undefined"] if CHECKED else []
+OPTIMISE = ["-O1", "-g"] if CHECKED else ["-O3", "-g0"]
+FLAGS = [*OPTIMISE, *SANITIZE, "-pthread", "-fno-math-errno", "-ffp-contract=fast", "-Wno-psabi"]
+
+extensions = [
+    Extension(
+        ".".join(path.with_suffix("").parts),
+        [str(path)],
+        include_dirs=["csrc", np.get_include()],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+        depends=sorted(map(str, Path("csrc").rglob("*.h"))),
+        extra_compile_args=FLAGS,
+        extra_link_args=[*SANITIZE, "-pthread"],
+    )
+    for path in sorted(Path("rhs_fast").rglob("*.pyx"))
+]
+
+if __name__ == "__main__":
+    setup(
+        ext_modules=cythonize(
+            extensions,
+            build_dir="build/checked" if CHECKED else "build/cython",
+            nthreads=JOBS,
+            compiler_directives={
+                "language_level": 3,
+                "boundscheck": CHECKED,
+                "initializedcheck": CHECKED,
+                "wraparound": False,
+                "cdivision": True,
+                "auto_pickle": False,
+            },
+        ),
+        options={"build_ext": {"parallel": JOBS, "force": CHECKED}},
+    )
