@@ -1,0 +1,58 @@
+/* The sum, or NaN if an entry is negative. Long rows are halved so that rounding stays small. */
+static double ISA(checked_total)(const double *x, ptrdiff_t n);
+
+INLINE double ISA(checked_run)(const double *x, ptrdiff_t n) {
+    ptrdiff_t i = 0;
+    double total = 0;
+    int negative = 0;
+    if (n >= W) {
+        vec sum[4] = {{0}};
+        ivec below = {0};
+        for (; i + 4 * W <= n; i += 4 * W) UNROLL for (int k = 0; k < 4; k++) {
+            vec v = vload(x + i + k * W);
+            sum[k] += v, below |= (ivec)(v + 0.0); /* adding zero clears the sign of -0 */
+        }
+        for (; i + W <= n; i += W) sum[0] += vload(x + i), below |= (ivec)(vload(x + i) + 0.0);
+        total = vsum((sum[0] + sum[1]) + (sum[2] + sum[3]));
+        negative = vany(below);
+    }
+    for (int k = 0; k < W - 1 && i < n; k++, i++) total += x[i], negative |= x[i] < 0;
+    return negative ? NAN : total;
+}
+
+static double ISA(checked_total)(const double *x, ptrdiff_t n) {
+    if (n <= 2048) return ISA(checked_run)(x, n);
+    ptrdiff_t half = n / 128 * 64;
+    return ISA(checked_total)(x, half) + ISA(checked_total)(x + half, n - half);
+}
+
+/* Adding 2^52 rounds a smaller number to a whole one, and larger ones are whole already. */
+INLINE int ISA(whole)(const double *x, ptrdiff_t n) {
+    ptrdiff_t i = 0;
+    ivec part = {0};
+    for (; i + W <= n; i += W) {
+        vec v = vload(x + i);
+        part |= (ivec)(v < 0x1p52) & (ivec)(v + 0x1p52 - 0x1p52 != v);
+    }
+    for (; i < n; i++)
+        if (x[i] < 0x1p52 && x[i] + 0x1p52 - 0x1p52 != x[i]) return 0;
+    return !vany(part);
+}
+
+static ptrdiff_t ISA(check_rows)(const double *p, ptrdiff_t rows, ptrdiff_t n, double tolerance,
+                                 double *totals) {
+    for (ptrdiff_t row = 0; row < rows; row++, p += n) {
+        double total = n <= 2048 ? ISA(checked_run)(p, n) : ISA(checked_total)(p, n);
+        if (!(fabs(total - 1) <= tolerance) && !(total > 0 && total <= 0x1p100 && ISA(whole)(p, n)))
+            return row;
+        if (totals) totals[row] = total;
+    }
+    return -1;
+}
+
+static double ISA(normalise)(const double *x, double *out, ptrdiff_t n) {
+    double total = ISA(checked_total)(x, n);
+    if (total > 0)
+        for (ptrdiff_t i = 0; i < n; i++) out[i] = x[i] / total;
+    return total;
+}

@@ -1,0 +1,1 @@
+"""Compiled kernels. Memory is the caller's, and no kernel keeps global state."""

@@ -1,0 +1,1 @@
+"""Errors, argument checks, memory, progress and other plumbing that every layer shares."""

@@ -1,0 +1,75 @@
+"""Checks of arguments. Population vectors are checked in _core/vectors.pyx."""
+
+import math
+import numbers
+from typing import Any
+
+import numpy as np
+
+from rhs_fast._util.types import Floats
+
+LARGEST_COUNT = 2**63 - 1
+
+
+def whole(value: Any, name: str, least: int = 0, most: int = LARGEST_COUNT) -> int:
+    """A whole number in a range. Floats such as 1e6 count as whole."""
+    if type(value) is not int:
+        real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+        if not (real and math.isfinite(value) and value == int(value)):
+            raise ValueError(f"{name} must be a whole number, not {value!r}")
+        value = int(value)
+    if value < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}")
+    if value > most:
+        raise ValueError(f"{name} must be at most {count_text(most)}, not {count_text(value)}")
+    return value
+
+
+def number(value: Any, name: str, least: float = -math.inf, most: float = math.inf) -> float:
+    """A finite number in a closed range."""
+    if not isinstance(value, numbers.Real) or not math.isfinite(value):
+        raise ValueError(f"{name} must be a finite number, not {value!r}")
+    if not least <= float(value) <= most:
+        bound = f"at least {least:g}" if most == math.inf else f"between {least:g} and {most:g}"
+        raise ValueError(f"{name} must be {bound}, not {value}")
+    return float(value)
+
+
+def finite_array(
+    values: Any,
+    name: str,
+    ndim: int | None = None,
+    least: float = -math.inf,
+    most: float = math.inf,
+) -> Floats:
+    """A read-only, C-ordered float64 copy, not empty, with every entry finite and in range."""
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("its entries are complex")
+        array = np.array(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ValueError(f"{name} must be an array of real numbers: {error}") from None
+    if ndim is not None and array.ndim != ndim:
+        raise ValueError(f"{name} must have {ndim} dimension(s), not shape {array.shape}")
+    if array.size == 0:
+        raise ValueError(f"{name} is empty")
+    for position in (array.argmin(), array.argmax()):  # both find a NaN
+        where = ", ".join(map(str, np.unravel_index(position, array.shape)))
+        number(float(array.flat[position]), f"{name}[{where}]" if where else name, least, most)
+    return frozen(array)
+
+
+def frozen(array: np.ndarray) -> np.ndarray:
+    """The same array, made read-only so that it can be cached and shared."""
+    array.flags.writeable = False
+    return array
+
+
+def count_text(count: int | float) -> str:
+    """A count for a message, however large: 245,157 or 1.1e301."""
+    if count < 1e15:
+        return f"{round(count):,}"
+    if count == math.inf:
+        return "more than 1e308"
+    exponent, fraction = divmod(math.log10(count), 1)
+    return f"{10**fraction:.3g}e{exponent:.0f}"

@@ -1,0 +1,51 @@
+"""A one-line progress bar on standard error."""
+
+import sys
+import time
+from typing import Self
+
+_PATIENCE = 2.0  # seconds before a bar that nobody asked for appears
+_WIDTH = 24
+
+
+def duration_text(seconds: float) -> str:
+    """A length of time for a message."""
+    for unit, scale in (("years", 31557600), ("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * scale:
+            return f"{seconds / scale:.3g} {unit}"
+    return f"{seconds:.0f} s"
+
+
+class Progress:
+    """A context that draws a bar. `show=None` draws it on a terminal, once the work proves long."""
+
+    def __init__(self, show: bool | None, label: str, total: float) -> None:
+        self._label, self._total = label, total
+        self._done = 0.0
+        self._began = time.monotonic()
+        self._next_draw = self._began + (0 if show else _PATIENCE)
+        self._show = sys.stderr is not None and sys.stderr.isatty() if show is None else show
+        self._drawn = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._drawn:
+            self._draw()
+            print(file=sys.stderr)
+
+    def advance(self, amount: float = 1) -> None:
+        """Count more work as done."""
+        self._done += amount
+        if self._show and time.monotonic() >= self._next_draw:
+            self._draw()
+
+    def _draw(self) -> None:
+        now = time.monotonic()
+        share = min(self._done / self._total, 1.0) if self._total else 1.0
+        bar = "#" * round(_WIDTH * share)
+        left = f"{duration_text((now - self._began) * (1 / share - 1))} left" if share else ""
+        line = f"\r{self._label} [{bar:<{_WIDTH}}] {share:4.0%} {left:<18}"
+        print(line, end="", file=sys.stderr, flush=True)
+        self._next_draw, self._drawn = now + 0.2, True
