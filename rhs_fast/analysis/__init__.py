@@ -1,0 +1,1 @@
+"""Fixed points, classification, basins, the meta-level chain, epochs and audits."""

@@ -1,0 +1,1 @@
+"""Heuristics: the maps G that every question is put to."""

@@ -1,0 +1,1 @@
+"""Fitness: tables, files and built-in functions; partitions of the search space."""

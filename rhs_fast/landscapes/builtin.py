@@ -1,0 +1,202 @@
+"""The field's standard test functions on bits. None is tabulated until a table is needed."""
+
+import itertools
+import math
+from functools import cached_property, reduce
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._util.checks import count_text, finite_array, frozen, number, whole
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Digits, Floats, Seed
+from rhs_fast.landscapes.landscape import Landscape
+from rhs_fast.landscapes.strings import LONGEST_STRING, Strings, per_locus
+
+
+def _length(length: int) -> int:
+    return whole(length, "length", 1, LONGEST_STRING)
+
+
+def _outer_sum(parts: list[np.ndarray]) -> np.ndarray:
+    """The table of a sum of one term per stretch of loci, added from left to right."""
+    return reduce(lambda left, right: np.add.outer(left, right).ravel(), parts)
+
+
+class BuiltIn(Landscape):
+    """A function of bits that knows its own formula."""
+
+    def __init__(self, length: int, name: str) -> None:
+        Strings.__init__(self, per_locus(2, length))
+        self._name = name
+
+    def __repr__(self) -> str:
+        return self._name
+
+
+class Solved(BuiltIn):
+    """A built-in function whose bounds and optima are known at any length."""
+
+    @property
+    def knows_bounds(self) -> bool:
+        """Whether `bounds` comes without building a table."""
+        return True
+
+    @cached_property
+    def optima(self) -> np.ndarray:
+        """The indices of the fittest strings."""
+        return frozen(np.array([self.n - 1], dtype=self._index_type))
+
+
+class Unitation(Solved):
+    """Fitness is `by_ones[number of ones]`."""
+
+    def __init__(self, by_ones: ArrayLike, name: str | None = None) -> None:
+        self.by_ones = finite_array(by_ones, "values", ndim=1)
+        if len(self.by_ones) < 2:
+            raise ValueError("values needs one entry for each number of ones, 0 to length")
+        length = len(self.by_ones) - 1
+        super().__init__(length, name or f"unitation({length + 1} values)")
+        self.bounds = float(self.by_ones.min()), float(self.by_ones.max())
+
+    def evaluate(self, digits: Digits) -> Floats:
+        """The fitness of each row of an (m, length) array of digits."""
+        return self.by_ones[np.count_nonzero(digits, axis=-1)]
+
+    def _tabulate(self) -> Floats:
+        low = min(self.length, 12)
+        ones = np.bitwise_count(np.arange(1 << low))
+        rows = self.by_ones[np.add.outer(np.arange(self.length - low + 1), ones)]
+        return rows[np.bitwise_count(np.arange(self.n >> low))].ravel()
+
+    @cached_property
+    def optima(self) -> np.ndarray:
+        """The indices of the fittest strings."""
+        best = np.flatnonzero(self.by_ones == self.bounds[1]).tolist()
+        count = 0
+        for ones in best:
+            count += math.comb(self.length, ones)
+            require_memory(
+                count * (64 + self.length // 8),
+                f"a list of at least {count_text(count)} optima",
+                'use quotient(G, "unitation")',
+            )
+        if count > self.n // 64:
+            return frozen(np.flatnonzero(self.values == self.bounds[1]))
+        indices = []
+        for ones in best:
+            base = self.n - 1 if 2 * ones > self.length else 0
+            for loci in itertools.combinations(range(self.length), min(ones, self.length - ones)):
+                indices.append(base ^ sum(1 << locus for locus in loci))
+        return frozen(np.array(sorted(indices), dtype=self._index_type))
+
+
+class RoyalRoad(Solved):
+    """Fitness is the total weight of the blocks that are all ones (§6)."""
+
+    def __init__(self, blocks: int, block_size: int, weights: ArrayLike | None) -> None:
+        self.blocks = whole(blocks, "blocks", 1)
+        self.block_size = whole(block_size, "block_size", 1)
+        name = f"royal_road({blocks}, {block_size}{'' if weights is None else ', weights'})"
+        super().__init__(self.blocks * self.block_size, name)
+        self.weights = finite_array(np.ones(self.blocks) if weights is None else weights, "weights")
+        if self.weights.shape != (self.blocks,) or self.weights.min() <= 0:
+            raise ValueError(f"weights must be {blocks} positive numbers, one per block")
+        self.bounds = 0.0, float(self.evaluate(np.ones((1, self.length), np.uint8))[0])
+
+    def evaluate(self, digits: Digits) -> Floats:
+        """The fitness of each row of an (m, length) array of digits."""
+        full = digits.reshape(len(digits), self.blocks, self.block_size).all(axis=2)
+        return np.cumsum(full * self.weights, axis=1)[:, -1]  # left to right, like every form
+
+    def _tabulate(self) -> Floats:
+        full = np.arange(1 << self.block_size) == (1 << self.block_size) - 1
+        return _outer_sum([weight * full for weight in self.weights])
+
+
+class LeadingOnes(Solved):
+    """Fitness is the number of ones before the first zero."""
+
+    def __init__(self, length: int) -> None:
+        super().__init__(length, f"leading_ones({length})")
+        self.bounds = 0.0, float(self.length)
+
+    def evaluate(self, digits: Digits) -> Floats:
+        """The fitness of each row of an (m, length) array of digits."""
+        return np.where(digits.all(axis=1), self.length, digits.argmin(axis=1)).astype(float)
+
+    def _tabulate(self) -> Floats:
+        sizes = [*(1 << np.arange(self.length)[::-1]), 1]
+        return np.repeat(np.arange(self.length + 1.0), sizes)
+
+
+class NK(BuiltIn):
+    """Fitness is the mean over loci i of `tables[i, numeral of the bits at neighbors[i]]`."""
+
+    def __init__(self, length: int, k: int, adjacent: bool, rng: Seed) -> None:
+        super().__init__(length, f"nk({length}, {k})")
+        length, k = self.length, whole(k, "k", 0, min(self.length - 1, 40))
+        require_memory(length * 8 << (k + 1), f"the tables of {self!r}", "use a smaller k")
+        generator = np.random.default_rng(rng)
+        steps = np.tile(np.arange(k + 1), (length, 1))
+        if not adjacent:
+            for row in steps:
+                row[1:] = 1 + generator.choice(length - 1, k, replace=False)
+        self.neighbors = frozen((np.arange(length)[:, None] + steps) % length)
+        self.tables = frozen(generator.random((length, 1 << (k + 1))))
+
+    def evaluate(self, digits: Digits) -> Floats:
+        """The fitness of each row of an (m, length) array of digits."""
+        bits = np.ascontiguousarray(digits.T)
+        numeral = np.min_scalar_type(self.tables.shape[1] - 1)
+        total = np.zeros(len(digits))
+        for table, loci in zip(self.tables, self.neighbors, strict=True):
+            total += table[reduce(lambda high, i: 2 * high + bits[i], loci, numeral.type(0))]
+        return total / self.length
+
+
+def unitation(values: ArrayLike) -> Landscape:
+    """Strings of len(values) - 1 bits, whose fitness is `values[number of ones]`."""
+    return Unitation(values)
+
+
+def onemax(length: int) -> Landscape:
+    """The number of ones."""
+    return Unitation(np.arange(_length(length) + 1), f"onemax({length})")
+
+
+def needle(length: int, height: float) -> Landscape:
+    """1 everywhere but at all ones, where it is `height`."""
+    values = np.append(np.ones(_length(length)), number(height, "height"))
+    return Unitation(values, f"needle({length}, {height:g})")
+
+
+def jump(length: int, gap: int) -> Landscape:
+    """gap + ones, except on the gap - 1 levels below all ones, where it is length - ones."""
+    ones = np.arange(_length(length) + 1)
+    gap = whole(gap, "gap", 1, length)
+    valley = (ones > length - gap) & (ones < length)
+    return Unitation(np.where(valley, length - ones, gap + ones), f"jump({length}, {gap})")
+
+
+def trap(length: int) -> Landscape:
+    """The deceptive trap: `length` at all ones, and length - 1 - ones elsewhere."""
+    return Unitation(np.append(np.arange(_length(length))[::-1], length), f"trap({length})")
+
+
+def leading_ones(length: int) -> Landscape:
+    """The number of ones before the first zero."""
+    return LeadingOnes(length)
+
+
+def royal_road(blocks: int, block_size: int, weights: ArrayLike | None = None) -> Landscape:
+    """The number of blocks that are all ones, or their total weight (§6)."""
+    return RoyalRoad(blocks, block_size, weights)
+
+
+def nk(length: int, k: int, *, adjacent: bool = False, rng: Seed = None) -> Landscape:
+    """Kauffman's NK model: each locus's random contribution depends on itself and k others.
+
+    The others are drawn at random, or with `adjacent` are the next k around a ring.
+    """
+    return NK(length, k, adjacent, rng)

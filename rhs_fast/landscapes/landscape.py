@@ -1,0 +1,143 @@
+"""A fitness for every string."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._util.checks import count_text, finite_array, frozen, whole
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Bools, Digits, Floats
+from rhs_fast.landscapes.strings import LARGEST_ALPHABET, Cardinality, Strings, per_locus
+
+_BATCH = 1 << 16  # strings per call of a fitness function while tabulating
+
+
+class Landscape(Strings):
+    """A fitness for every string, in index order.
+
+    `cardinality` is one alphabet size or one per locus, and `alphabets` names the symbols.
+    An array of several dimensions has one locus per axis.
+
+    >>> Landscape([1, 0.5, 0.5, 1.2]).optima
+    array([3])
+    """
+
+    def __init__(
+        self,
+        values: ArrayLike,
+        cardinality: Cardinality = 2,
+        *,
+        alphabets: Sequence[Sequence[str]] | None = None,
+    ) -> None:
+        table = finite_array(values, "fitness")
+        if table.ndim > 1 and np.ndim(cardinality) == 0:
+            cardinality = table.shape
+        length = None
+        if np.ndim(cardinality) == 0:
+            size = whole(cardinality, "cardinality", 2, LARGEST_ALPHABET)
+            length = max(1, round(math.log(table.size, size)))
+        super().__init__(per_locus(cardinality, length), alphabets)
+        if self.n != table.size:
+            raise ValueError(
+                f"{table.size} fitness values do not fill the strings of cardinality "
+                f"{cardinality}: give one value per string, or cardinality= for other alphabets"
+            )
+        self.__dict__["values"] = table.ravel()
+
+    @staticmethod
+    def from_function(f: Any, length: int, cardinality: Cardinality = 2) -> "Landscape":
+        """A landscape that is tabulated only on demand.
+
+        f maps an (m, length) array of digits to m values.
+        """
+        return FunctionLandscape(f, per_locus(cardinality, length))
+
+    @cached_property
+    def values(self) -> Floats:
+        """Every string's fitness, in index order."""
+        require_memory(
+            10 * self.n,
+            f"a table of {count_text(self.n)} fitness values",
+            "use simulate, which runs on strings, or a quotient",
+        )
+        return frozen(self._tabulate())
+
+    @property
+    def is_tabulated(self) -> bool:
+        """Whether `values` exists already."""
+        return "values" in self.__dict__
+
+    def evaluate(self, digits: Digits) -> Floats:
+        """The fitness of each row of an (m, length) array of digits."""
+        return self.values[self.indices(digits)]
+
+    def _tabulate(self) -> Floats:
+        # Only the leading digits change from one batch to the next.
+        split = self.length - 1
+        while split and math.prod(self.cardinality[split - 1 :]) <= _BATCH:
+            split -= 1
+        digits = self.digits(np.arange(math.prod(self.cardinality[split:])))
+        table = np.empty((self.n // len(digits), len(digits)))
+        for row, leading in zip(table, np.ndindex(self.cardinality[:split]), strict=True):
+            digits[:, :split] = leading
+            row[:] = self.evaluate(digits)
+        return table.ravel()
+
+    @cached_property
+    def bounds(self) -> tuple[float, float]:
+        """The least and the greatest fitness."""
+        return float(self.values.min()), float(self.values.max())
+
+    @property
+    def knows_bounds(self) -> bool:
+        """Whether `bounds` comes without building a table."""
+        return self.is_tabulated
+
+    @cached_property
+    def optima(self) -> np.ndarray:
+        """The indices of the fittest strings."""
+        return frozen(np.flatnonzero(self.values == self.bounds[1]))
+
+    @cached_property
+    def peaks(self) -> np.ndarray:
+        """The indices of the strings that no change of one locus improves."""
+        peak: Bools = np.ones(len(self.values), dtype=bool)
+        before = 1
+        for size in self.cardinality:
+            values = self.values.reshape(before, size, -1)
+            peak &= (values == values.max(axis=1, keepdims=True)).ravel()
+            before *= size
+        return frozen(np.flatnonzero(peak))
+
+    def __repr__(self) -> str:
+        sizes = self.cardinality[0] if len(set(self.cardinality)) == 1 else self.cardinality
+        return f"Landscape(length={self.length}, cardinality={sizes})"
+
+
+class FunctionLandscape(Landscape):
+    """The user's own fitness function."""
+
+    def __init__(self, f: Callable[[Any], ArrayLike], cardinality: tuple[int, ...]) -> None:
+        if not callable(f):
+            raise ValueError(f"f must be a function of an array of digits, not {f!r}")
+        Strings.__init__(self, cardinality)
+        self.function = f
+
+    def evaluate(self, digits: Digits) -> Floats:
+        """The fitness of each row of an (m, length) array of digits."""
+        # Signed and wide, so that the user's arithmetic on digits cannot wrap around.
+        values = finite_array(self.function(digits.astype(np.int64)), "the result of f")
+        if values.shape != (len(digits),):
+            raise ValueError(
+                f"f must return one value per row: {len(digits)} rows gave shape {values.shape}"
+            )
+        return values
+
+
+def as_landscape(fitness: Landscape | ArrayLike) -> Landscape:
+    """A landscape as it is, or a plain array as a binary one."""
+    return fitness if isinstance(fitness, Landscape) else Landscape(fitness)

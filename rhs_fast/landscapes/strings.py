@@ -1,0 +1,130 @@
+"""The search space of strings: indices, digits and text."""
+
+import math
+import string
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._util.checks import whole
+from rhs_fast._util.types import Digits, Element
+
+Cardinality: TypeAlias = int | Sequence[int]
+
+LARGEST_ALPHABET = 256  # a digit is one byte
+LONGEST_STRING = 10**7
+SEPARATOR = "-"  # between symbols, when some are longer than one character
+_SYMBOLS = string.digits + string.ascii_uppercase + string.ascii_lowercase
+
+
+def per_locus(cardinality: Cardinality, length: int | None) -> tuple[int, ...]:
+    """The alphabet size of each locus, from one size or from one per locus."""
+    if np.ndim(cardinality) == 0:
+        size = whole(cardinality, "cardinality", 2, LARGEST_ALPHABET)
+        return (size,) * whole(length, "length", 1, LONGEST_STRING)
+    sizes = tuple(whole(c, "cardinality", 1, LARGEST_ALPHABET) for c in np.ravel(cardinality))
+    if not sizes or length not in (None, len(sizes)):
+        raise ValueError(f"cardinality has {len(sizes)} entries, but needs one per locus")
+    return sizes
+
+
+def _default_alphabet(size: int) -> Sequence[str]:
+    return _SYMBOLS[:size] if size <= len(_SYMBOLS) else tuple(map(str, range(size)))
+
+
+def _checked_alphabet(symbols: Sequence[str], size: int, locus: int) -> Sequence[str]:
+    symbols = tuple(map(str, symbols))
+    if len(set(symbols)) != size or len(symbols) != size or not all(symbols):
+        raise ValueError(f"the alphabet of locus {locus} must have {size} distinct symbols")
+    return "".join(symbols) if all(len(symbol) == 1 for symbol in symbols) else symbols
+
+
+class Strings:
+    """All strings over given alphabets. An index is the numeral, leftmost locus most significant.
+
+    `n` is the number of strings, `length` the number of loci, and `cardinality` and `alphabets`
+    hold each locus's number of symbols and the symbols themselves.
+    """
+
+    def __init__(
+        self, cardinality: tuple[int, ...], alphabets: Sequence[Sequence[str]] | None = None
+    ) -> None:
+        self.cardinality = cardinality
+        self.length = len(cardinality)
+        self.n: int = math.prod(c ** cardinality.count(c) for c in set(cardinality))
+        if alphabets is None:
+            defaults = {size: _default_alphabet(size) for size in set(cardinality)}
+            self.alphabets = tuple(map(defaults.__getitem__, cardinality))
+        elif len(alphabets) != self.length:
+            raise ValueError(f"{self.length} loci need as many alphabets, not {len(alphabets)}")
+        else:
+            self.alphabets = tuple(
+                map(_checked_alphabet, alphabets, cardinality, range(self.length))
+            )
+
+    @cached_property
+    def is_binary(self) -> bool:
+        """Whether every locus has two symbols."""
+        return self.cardinality.count(2) == self.length
+
+    @cached_property
+    def _separator(self) -> str:
+        return "" if all(isinstance(symbols, str) for symbols in self.alphabets) else SEPARATOR
+
+    def index(self, text: Element) -> int:
+        """The index of a string given as text, or the checked index itself."""
+        if not isinstance(text, str):
+            return whole(text, "an element's index", 0, self.n - 1)
+        symbols = text.split(self._separator) if self._separator else text
+        if len(symbols) != self.length:
+            raise ValueError(f"{text!r} has {len(symbols)} loci, but strings have {self.length}")
+        for locus, (symbol, alphabet) in enumerate(zip(symbols, self.alphabets, strict=True)):
+            if symbol not in alphabet:
+                raise ValueError(
+                    f"{text!r} has {symbol!r} at locus {locus}, where the alphabet is "
+                    + ", ".join(alphabet)
+                )
+        digits = [a.index(s) for s, a in zip(symbols, self.alphabets, strict=True)]
+        return int(self.indices(digits))
+
+    def genotype(self, i: Element) -> str:
+        """The text of the string with index i."""
+        digits = self.digits(self.index(i)).tolist()
+        return self._separator.join(a[d] for a, d in zip(self.alphabets, digits, strict=True))
+
+    def digits(self, indices: ArrayLike) -> Digits:
+        """The digits of each index, on a new last axis."""
+        rest: np.ndarray = np.array(indices, dtype=self._index_type)
+        shape, rest = (*rest.shape, self.length), rest.ravel()
+        if self.is_binary and rest.dtype == object:
+            width = (self.length + 7) // 8
+            octets = np.frombuffer(b"".join(int(i).to_bytes(width) for i in rest), np.uint8)
+            return np.unpackbits(octets.reshape(-1, width), axis=1)[:, -self.length :].reshape(
+                shape
+            )
+        digits = np.empty((len(rest), self.length), np.uint8)
+        for locus in reversed(range(self.length)):
+            above = rest // self.cardinality[locus]
+            digits[:, locus] = rest - above * self.cardinality[locus]
+            rest = above
+        return digits.reshape(shape)
+
+    def indices(self, digits: ArrayLike) -> np.ndarray:
+        """The index of each row of digits: int64, or Python integers when n passes 2^63."""
+        digits = np.asarray(digits, dtype=np.uint8)
+        shape, rows = digits.shape[:-1], digits.reshape(-1, self.length)
+        if self.is_binary and self._index_type is object:
+            spare = -self.length % 8
+            numerals = [int.from_bytes(row.tobytes()) >> spare for row in np.packbits(rows, axis=1)]
+            return np.array(numerals, dtype=object).reshape(shape)
+        indices: np.ndarray = np.zeros(len(rows), self._index_type)
+        for locus, size in enumerate(self.cardinality):
+            indices = indices * size + rows[:, locus].astype(self._index_type)
+        return indices.reshape(shape)
+
+    @property
+    def _index_type(self) -> type:
+        return np.int64 if self.n <= 2**63 else object

@@ -1,0 +1,1 @@
+"""Populations: the lattice, the multinomial law, sampling, sets and starts."""

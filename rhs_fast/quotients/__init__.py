@@ -1,0 +1,1 @@
+"""Compatibility and coarser heuristics (§5)."""

@@ -1,0 +1,1 @@
+"""Runs of a finite population, on counts or on strings."""

@@ -1,0 +1,1 @@
+"""Slow, literal transcriptions of the paper, against which the kernels are tested."""
