@@ -11,6 +11,7 @@ from rhs_fast.landscapes.builtin import onemax as onemax
 from rhs_fast.landscapes.builtin import royal_road as royal_road
 from rhs_fast.landscapes.builtin import trap as trap
 from rhs_fast.landscapes.builtin import unitation as unitation
+from rhs_fast.landscapes.files import read_landscape as read_landscape
 from rhs_fast.landscapes.landscape import Landscape as Landscape
 
 __version__: str

@@ -98,11 +98,12 @@ class RoyalRoad(Solved):
         self.blocks = whole(blocks, "blocks", 1)
         self.block_size = whole(block_size, "block_size", 1)
         name = f"royal_road({blocks}, {block_size}{'' if weights is None else ', weights'})"
-        super().__init__(self.blocks * self.block_size, name)
+        super().__init__(_length(self.blocks * self.block_size), name)
         self.weights = finite_array(np.ones(self.blocks) if weights is None else weights, "weights")
         if self.weights.shape != (self.blocks,) or self.weights.min() <= 0:
             raise ValueError(f"weights must be {blocks} positive numbers, one per block")
-        self.bounds = 0.0, float(self.evaluate(np.ones((1, self.length), np.uint8))[0])
+        with np.errstate(over="ignore"):
+            self.bounds = 0.0, number(np.cumsum(self.weights)[-1], "the sum of the weights")
 
     def evaluate(self, digits: Digits) -> Floats:
         """The fitness of each row of an (m, length) array of digits."""
@@ -153,6 +154,22 @@ class NK(BuiltIn):
         for table, loci in zip(self.tables, self.neighbors, strict=True):
             total += table[reduce(lambda high, i: 2 * high + bits[i], loci, numeral.type(0))]
         return total / self.length
+
+    def _tabulate(self) -> Floats:
+        # Each term is written out over the last loci, so that NumPy adds long runs, and broadcast
+        # over the leading loci that it does not read.
+        low = min(self.length, 10)
+        high = self.length - low
+        largest_term = min(self.n, self.tables.shape[1] << low)
+        require_memory(8 * (self.n + largest_term), f"the table of {self!r}", "use simulate")
+        total = np.zeros((2,) * high + (1 << low,))
+        for table, loci in zip(self.tables, self.neighbors, strict=True):
+            shape = [2 if locus in loci else 1 for locus in range(self.length)]
+            term = table.reshape((2,) * len(loci)).transpose(np.argsort(loci)).reshape(shape)
+            term = np.broadcast_to(term, shape[:high] + [2] * low)
+            total += term.reshape(*shape[:high], -1)
+        total /= self.length
+        return total.ravel()
 
 
 def unitation(values: ArrayLike) -> Landscape:

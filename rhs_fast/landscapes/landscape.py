@@ -1,5 +1,6 @@
 """A fitness for every string."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -8,12 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rhs_fast._core.loci import peak_mask
 from rhs_fast._util.checks import count_text, finite_array, frozen, whole
 from rhs_fast._util.memory import require_memory
-from rhs_fast._util.types import Bools, Digits, Floats
+from rhs_fast._util.types import Digits, Floats
 from rhs_fast.landscapes.strings import LARGEST_ALPHABET, Cardinality, Strings, per_locus
 
-_BATCH = 1 << 16  # strings per call of a fitness function while tabulating
+_BATCH = 1 << 12  # strings per call of a fitness function while tabulating: they stay in cache
 
 
 class Landscape(Strings):
@@ -56,6 +58,23 @@ class Landscape(Strings):
         """
         return FunctionLandscape(f, per_locus(cardinality, length))
 
+    @staticmethod
+    def from_table(
+        columns: Any,
+        *,
+        fitness: Any = None,
+        genotype: Any = None,
+        transform: Callable[[Floats], ArrayLike] | None = None,
+        missing: float | None = None,
+    ) -> "Landscape":
+        """A landscape from a dict of columns or a DataFrame, with `read_landscape`'s keywords.
+
+        A dict or Series from genotype to fitness serves too.
+        """
+        from rhs_fast.landscapes.table import columns_of, landscape_from_columns  # builds on this
+
+        return landscape_from_columns(columns_of(columns), fitness, genotype, transform, missing)
+
     @cached_property
     def values(self) -> Floats:
         """Every string's fitness, in index order."""
@@ -82,7 +101,8 @@ class Landscape(Strings):
             split -= 1
         digits = self.digits(np.arange(math.prod(self.cardinality[split:])))
         table = np.empty((self.n // len(digits), len(digits)))
-        for row, leading in zip(table, np.ndindex(self.cardinality[:split]), strict=True):
+        prefixes = itertools.product(*map(range, self.cardinality[:split]))
+        for row, leading in zip(table, prefixes, strict=True):
             digits[:, :split] = leading
             row[:] = self.evaluate(digits)
         return table.ravel()
@@ -105,13 +125,7 @@ class Landscape(Strings):
     @cached_property
     def peaks(self) -> np.ndarray:
         """The indices of the strings that no change of one locus improves."""
-        peak: Bools = np.ones(len(self.values), dtype=bool)
-        before = 1
-        for size in self.cardinality:
-            values = self.values.reshape(before, size, -1)
-            peak &= (values == values.max(axis=1, keepdims=True)).ravel()
-            before *= size
-        return frozen(np.flatnonzero(peak))
+        return frozen(np.flatnonzero(peak_mask(self.values, self.cardinality)))
 
     def __repr__(self) -> str:
         sizes = self.cardinality[0] if len(set(self.cardinality)) == 1 else self.cardinality

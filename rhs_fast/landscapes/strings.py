@@ -72,7 +72,10 @@ class Strings:
 
     @cached_property
     def _separator(self) -> str:
-        return "" if all(isinstance(symbols, str) for symbols in self.alphabets) else SEPARATOR
+        if all(isinstance(symbols, str) for symbols in self.alphabets):
+            return ""
+        used = "".join("".join(symbols) for symbols in set(self.alphabets))
+        return next((mark for mark in (SEPARATOR, ",", "|") if mark not in used), "\t")
 
     def index(self, text: Element) -> int:
         """The index of a string given as text, or the checked index itself."""
@@ -82,7 +85,7 @@ class Strings:
         if len(symbols) != self.length:
             raise ValueError(f"{text!r} has {len(symbols)} loci, but strings have {self.length}")
         for locus, (symbol, alphabet) in enumerate(zip(symbols, self.alphabets, strict=True)):
-            if symbol not in alphabet:
+            if symbol not in alphabet or (isinstance(alphabet, str) and len(symbol) != 1):
                 raise ValueError(
                     f"{text!r} has {symbol!r} at locus {locus}, where the alphabet is "
                     + ", ".join(alphabet)

@@ -1,0 +1,176 @@
+"""Landscapes from delimited text, as programs and spreadsheets save it."""
+
+import csv
+import itertools
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO, Any
+
+from rhs_fast._core.cells import split_columns
+from rhs_fast._util.memory import require_memory
+from rhs_fast.landscapes.columns import Column, name_key
+from rhs_fast.landscapes.landscape import Landscape
+from rhs_fast.landscapes.roles import FITNESS_NAMES, GENOTYPE_NAMES
+from rhs_fast.landscapes.table import Transform, landscape_from_columns
+
+_HEAD = 100  # lines in which the table must begin, comments and empty lines aside
+_PROBE = 12  # the last of those, which show what its rows are like
+_ONE_COLUMN = "\x1f"  # a separator that separates nothing
+_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
+_VALUE = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([Ee][-+]?\d+)?|-?inf|nan|NaN|#?N/?A|null|#\S+[!?]")
+_DECIMAL_COMMA = re.compile(r"(-?(?:0|[1-9]\d*))(,\d+(?:[Ee][-+]?\d+)?)?\s*")
+
+Row = list[str]
+
+
+def _head(text: str) -> tuple[list[str], list[str]]:
+    """The first lines, and those of them that are not comments or empty."""
+    lines, filled = [], []
+    for match in _LINE.finditer(text):
+        lines.append(line := match[0])
+        if line.strip(' \t\r\n,;|"') and not line.startswith("# "):
+            filled.append(line)
+            if len(filled) == _HEAD:
+                break
+    return lines, filled
+
+
+def _reader(lines: Sequence[str], separator: str) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _trimmed(row: Row) -> Row:
+    row = [cell.strip() for cell in row]
+    while row and not row[-1]:
+        row.pop()
+    return row
+
+
+def _separator(lines: list[str]) -> str:
+    """The first separator under which about as many lines hold a number as under any."""
+    probe = [line[:4096] for line in lines[-_PROBE:]]
+    numbers = [match for match in map(_DECIMAL_COMMA.fullmatch, probe) if match]
+    if len(numbers) == sum("," in line or line.strip().isdigit() for line in probe):
+        units = {match[1] for match in numbers if match[2]}
+        if units and len(units) < len(numbers):  # 1,5 and 1,25 cannot be genotype and fitness
+            return _ONE_COLUMN
+    scores = {}
+    for separator in ("\t", ";", "|", ",", _ONE_COLUMN, " "):
+        rows = _reader([line for line in probe if separator in line + _ONE_COLUMN], separator)
+        scores[separator] = sum(any(_VALUE.fullmatch(c.strip()) for c in row[::-1]) for row in rows)
+    if not any(scores.values()):
+        return max(",;\t", key=lines[0].count)
+    return next(key for key, score in scores.items() if 2 * score > max(scores.values()))
+
+
+def _layout(lines: list[str], separator: str, known: set[str]) -> tuple[Row | None, int, int]:
+    """The header if there is one, the number of lines before the data, and the table's width."""
+    reader = _reader(lines, separator)
+    rows = [(reader.line_num, row) for row in reader]
+    data = (_trimmed(row) for end, row in reversed(rows) if not lines[end - 1].startswith("# "))
+    probe = list(itertools.islice(filter(None, data), _PROBE))
+    probe = probe[: (len(probe) + 1) // 2] or [[""]]
+    width = sorted(map(len, probe))[(len(probe) - 1) // 2]
+    numeric = [
+        i
+        for i, cells in enumerate(itertools.zip_longest(*probe, fillvalue=""))
+        if 2 * sum(map(bool, map(_VALUE.fullmatch, cells))) > len(probe)
+    ]
+    header, start, after_gap = None, 0, True
+    for end, row in rows:
+        row, comment = _trimmed(row), lines[end - 1].startswith("# ")
+        if comment:
+            row = _trimmed(next(_reader([lines[end - 1][2:]], separator)))
+        values = [row[i] for i in numeric if i < len(row) and row[i]]
+        named = not known.isdisjoint(map(name_key, row))
+        if comment:  # as np.savetxt writes its header
+            if header is None and named and len(row) == width:
+                header, start = row, end
+        elif values and not named and all(map(_VALUE.fullmatch, values)):
+            if header is None:
+                start = end - 1 - sum(cell.count("\n") for cell in row)
+            break
+        elif row and len(row) > max(numeric, default=width - 1) and (named or after_gap):
+            header, start, after_gap = row, end, False
+            if named:
+                break
+        after_gap = after_gap or not row
+    return header, start, len(header) if header else max(map(len, probe))
+
+
+def _columns(text: str, known: set[str]) -> list[Column]:
+    if "\0" in text:
+        raise ValueError("it is not plain text: save it as UTF-8 CSV, or give encoding=")
+    text = text.removeprefix("\ufeff").replace("\xa0", " ").replace("\u2212", "-")
+    lines, filled = _head(text)
+    if not filled:
+        return []
+    separator = _separator(filled)
+    cells = filled[-1].split(separator, 4)
+    one_row = len(cells) > 1 and all(_VALUE.fullmatch(c.strip('" \r\n') or "0") for c in cells[:4])
+    if one_row and not any(
+        len(_trimmed(line.split(separator))) > 1 + 8 * (separator == " " and not _VALUE.match(line))
+        for line in filled[:-1]
+    ):
+        (column,), _ = split_columns(filled[-1].replace(separator, "\n"), 0, ord(_ONE_COLUMN), 1)
+        return [Column("1", column, column.count(0), None, separator)]
+    header, start, width = _layout(lines, separator, known)
+    require_memory(
+        2 * len(text) + 2 * width * text.count("\n") * (width > 64), "the table", "shorten it"
+    )
+    texts, numbers = split_columns(text, start, ord(separator), width)
+    names = header or [str(i + 1) for i in range(width)]
+    columns = [
+        Column(name, cells, len(numbers), numbers, separator)
+        for name, cells in zip(names, texts, strict=True)
+        if len(cells) > len(numbers) or name_key(name) in known
+    ]
+    if columns and re.search(rb"\x00(Grand )?(Total|Mean|Average|Sum)\x00$", columns[0].text[-20:]):
+        raise columns[0].fault(-1, "which is a summary and not a genotype: delete that line")
+    return columns
+
+
+def _contents(path: Any) -> str | bytes:
+    if isinstance(path, str | os.PathLike):
+        require_memory(4 * os.path.getsize(path), f"reading {path}", "keep fewer columns")
+        return Path(path).read_bytes()
+    if not hasattr(path, "read"):
+        raise ValueError(f"path must name a file; for a {type(path).__name__}, see from_table")
+    return path.read()
+
+
+def read_landscape(
+    path: str | os.PathLike[str] | IO[Any],
+    *,
+    fitness: str | int | None = None,
+    genotype: str | int | Sequence[str | int] | None = None,
+    transform: Transform | None = None,
+    missing: float | None = None,
+    encoding: str = "utf-8",
+) -> Landscape:
+    """A landscape from a CSV or other delimited text file.
+
+    Each row has a genotype, in one column or in a column per locus, and its fitness. A lone row or
+    column of numbers is a binary landscape in index order. Alphabets are sorted.
+
+    `fitness` names a column and `genotype` one or several; they are needed only where the table
+    leaves doubt. `transform` is a function such as `np.exp`. `missing` is the final fitness of
+    absent genotypes, which are otherwise an error.
+    """
+    known = {*FITNESS_NAMES, *GENOTYPE_NAMES}
+    known |= {name_key(n) for n in (fitness, genotype) if isinstance(n, str) and not n.isdigit()}
+    try:
+        text = _contents(path)
+        text = text if isinstance(text, str) else text.decode(encoding)
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(
+            f"{path} is not {encoding} text ({error}): save it as UTF-8 CSV, or give encoding="
+        ) from None
+    try:
+        columns = _columns(text, known - {""})
+    except (csv.Error, ValueError) as error:
+        raise ValueError(f"{path} cannot be read as a table: {error}") from None
+    del text
+    return landscape_from_columns(columns, fitness, genotype, transform, missing)

@@ -1,0 +1,194 @@
+"""Which columns of a table hold the genotype, and which the fitness.
+
+A keyword decides first, then a column's name, then its contents. What is still open is an error
+that lists the candidates.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from rhs_fast.landscapes.columns import Column, listing, name_key, option
+from rhs_fast.landscapes.genotypes import Genotypes, by_locus, spelled
+from rhs_fast.landscapes.strings import LARGEST_ALPHABET
+
+FITNESS_NAMES = frozenset({"fitness"})
+GENOTYPE_NAMES = frozenset(
+    {"genotype", "genotypes", "sequence", "sequences", "seq", "haplotype", "bitstring"}
+)
+_BOOKKEEPING = re.compile(r"(row|sample)?(id|name)|index|row|rep(licate)?|batch|date|notes?")
+_NAMELESS = re.compile(r"(unnamed\d+)?")
+
+
+def _named(columns: Sequence[Column], name: Any, keyword: str) -> Column:
+    found = [column for column in columns if column.name == str(name)]
+    found = found or [column for column in columns if column.key == name_key(str(name))]
+    if len(found) != 1:
+        raise ValueError(
+            f"{option(keyword)} names {name!r}, but {len(found) or 'no'} columns are called "
+            f"that; the columns are {listing(columns)}"
+        )
+    return found[0]
+
+
+def _named_genotypes(columns: Sequence[Column], names: Any) -> Genotypes:
+    if isinstance(names, str) and all(column.name != names for column in columns):
+        names = names.split(",")
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        names = [names]
+    chosen = [_named(columns, name, "genotype") for name in names]
+    if not chosen or len(set(chosen)) < len(chosen):
+        raise ValueError(f"{option('genotype')} must name one or more columns, each once")
+    return spelled(chosen[0]) if len(chosen) == 1 else by_locus(chosen)
+
+
+def _numbers_the_rows(column: Column) -> bool:
+    """Whether the cells count from 0 or 1, in any order."""
+    if column.rows < 3 or (column.characters is not None and column.rows > 10):
+        return False
+    first = column.numbers.min()
+    return first in (0, 1) and np.array_equal(
+        np.sort(column.numbers), first + np.arange(column.rows)
+    )
+
+
+def _may_be_locus(column: Column) -> bool:
+    if column.characters is not None and column.characters.shape[1] == 1:
+        return True
+    if column.is_measured or 2 * column.cells.count("") >= column.rows:
+        return False
+    return len(set(column.cells)) <= min(LARGEST_ALPHABET, max(2, column.rows // 2))
+
+
+def _unclear_genotype(readings: Sequence[Genotypes]) -> ValueError:
+    return ValueError(
+        "it is unclear which columns hold the genotype: choose "
+        + " or ".join(f"[{listing(reading.columns)}]" for reading in readings)
+        + f" with {option('genotype')}"
+    )
+
+
+def _locus_readings(columns: Sequence[Column]) -> list[Genotypes]:
+    """Ways to take columns as loci: all that could be, or the alike ones if they say as much."""
+    every = by_locus(columns)
+    varying = [i for i, size in enumerate(every.cardinality) if size > 1]
+    if not varying:
+        return []
+    alleles = {symbol for i in varying for symbol in every.alphabets[i]}
+    letters = any(len(symbol) == 1 and symbol.isalpha() for symbol in alleles)
+    constant = [
+        i
+        for i, (symbol, *others) in enumerate(every.alphabets)
+        if not others and (symbol in alleles or (letters and len(symbol) == 1 and symbol.isalpha()))
+    ]
+    usual = Counter(every.alphabets[i] for i in varying).most_common(1)[0][0]
+    alike = [i for i in varying if set(every.alphabets[i]) <= set(usual)]
+    if len(alike) == len(columns):
+        return [every]
+    wide, narrow = every.only(sorted(varying + constant)), every.only(sorted(alike + constant))
+    return [wide, narrow] if alike != varying and narrow.distinct == wide.distinct else [wide]
+
+
+def _inferred_genotypes(columns: Sequence[Column]) -> Genotypes | None:
+    """The one reading that tells the rows apart; of several, the one that fills its space."""
+    loci = [c for c in columns if not _NAMELESS.fullmatch(c.key) and _may_be_locus(c)]
+    readings, faults = [], []
+    for column in columns:
+        if not column.is_measured and (column not in loci or column.text[1]):
+            try:
+                readings.append(spelled(column))
+            except ValueError as fault:
+                faults += [] if column.is_whole and len(columns) > 1 else [fault]
+    if len(loci) > 1 or (loci and not readings):
+        readings += _locus_readings(loci)
+    if not readings:
+        if faults:
+            raise faults[0]
+        return None
+    most = max(reading.distinct for reading in readings)
+    readings = [reading for reading in readings if 2 * reading.distinct > most]
+    readings = [reading for reading in readings if reading.is_complete] or readings
+    best = max(readings, key=lambda reading: len(reading.alphabets))
+    if not all(_agree(best, reading) for reading in readings):
+        raise _unclear_genotype(readings)
+    return best
+
+
+def _agree(first: Genotypes, second: Genotypes) -> bool:
+    return first.n == second.n and np.array_equal(first.indices, second.indices)
+
+
+def _repeats(columns: Sequence[Column], genotypes: Genotypes) -> list[Column]:
+    """The columns that give the genotypes again, whole or one locus each."""
+    found = []
+    patterns = {_pattern(codes) for codes in genotypes.codes.T}
+    for column in columns:
+        if column.characters is not None and column.characters.shape[1] == 1:
+            found += [column] * (_pattern(column.characters[:, 0]) in patterns)
+        elif not column.is_measured:
+            with suppress(ValueError):
+                found += [column] * _agree(genotypes, spelled(column))
+    return found
+
+
+def _pattern(codes: np.ndarray) -> int:
+    return hash(codes.tobytes())
+
+
+def _fitness_among(candidates: Sequence[Column], columns: Sequence[Column]) -> Column:
+    numeric = [column for column in candidates if column.is_numeric]
+    if len(numeric) == 1 or len(candidates) == 1:
+        return (numeric or candidates)[0]
+    numeric = numeric or [column for column in columns if column.is_numeric]
+    if not numeric:
+        raise ValueError(f"no column holds plain numbers to be the fitness: {listing(columns)}")
+    raise ValueError(
+        f"it is unclear which column is the fitness: choose one of {listing(numeric)} "
+        f"with {option('fitness')}"
+    )
+
+
+def assign_roles(
+    columns: Sequence[Column], fitness: Any, genotype: Any
+) -> tuple[Column, Genotypes | Column | None]:
+    """The fitness column, and the genotypes, or else a column of indices, or else nothing."""
+    values = None if fitness is None else _named(columns, fitness, "fitness")
+    genotypes = None if genotype is None else _named_genotypes(columns, genotype)
+    if genotypes and values in genotypes.columns:
+        raise ValueError(f"column {fitness!r} cannot be both the fitness and the genotype")
+    rest = [c for c in columns if not (genotypes and c in genotypes.columns)]
+    called = [column for column in rest if column.key in FITNESS_NAMES]
+    if values is None and (called or len(rest) == 1):
+        values = _fitness_among(called or rest, columns)
+    rest = [column for column in rest if column is not values]
+
+    called = [column for column in rest if column.key in GENOTYPE_NAMES]
+    if not genotypes and len(called) == 1 and not _numbers_the_rows(called[0]):
+        genotypes = spelled(called[0])
+    if values and genotypes:
+        return values, genotypes
+
+    counters = [column for column in rest if _numbers_the_rows(column)][:1]
+    rest = [c for c in rest if c not in counters and not _BOOKKEEPING.fullmatch(c.key)]
+    labels = [c for c in rest if _NAMELESS.fullmatch(c.key) and not c.is_measured]
+    genotypes = genotypes or _inferred_genotypes([c for c in rest if c not in labels])
+    genotypes = genotypes or _inferred_genotypes(labels)
+    if values is None:
+        rest = [c for c in rest if c not in labels and not (genotypes and c in genotypes.columns)]
+        if genotypes and len(rest) > 1:
+            repeats = _repeats(rest, genotypes)
+            rest = [column for column in rest if column not in repeats]
+        values = _fitness_among(rest or (counters if genotypes else []), columns)
+    if genotypes:
+        return values, genotypes
+    others = [c for c in columns if c is not values and c not in counters and not c.is_measured]
+    if others:
+        raise ValueError(
+            f"no column is clearly the genotype: choose among {listing(others)} "
+            f"with {option('genotype')}"
+        )
+    return values, counters[0] if counters else None
