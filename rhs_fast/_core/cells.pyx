@@ -78,7 +78,7 @@ def split_columns(str text, Py_ssize_t skip, char separator, Py_ssize_t width):
 
     Empty rows and lines that begin with "# " are passed over, and short rows get empty cells.
     """
-    cdef Py_ssize_t size, j, cells, filled
+    cdef Py_ssize_t size, j, cells, filled, padding = 0
     cdef const char *at = PyUnicode_AsUTF8AndSize(text, &size)
     cdef char *out
     cdef int64_t line = 1, first
@@ -117,6 +117,9 @@ def split_columns(str text, Py_ssize_t skip, char separator, Py_ssize_t width):
                     f"every column, and quote any cell that holds {chr(separator)!r}"
                 )
             if filled:
+                padding += max(0, width - cells)
+                if padding > 8 * len(text):
+                    raise ValueError(f"most rows are far shorter than the {width} columns")
                 for j in range(cells, width):
                     extend(columns + j, 1)[0] = 0
                 memcpy(extend(lines, sizeof(first)), &first, sizeof(first))

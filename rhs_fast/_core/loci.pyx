@@ -13,8 +13,9 @@ cdef enum:
 
 
 def codes_seen(cnp.ndarray codes):
-    """seen[locus, code] for an (m, length) array of bytes whose rows are contiguous."""
+    """seen[locus, code] for an (m, length) array of bytes."""
     cdef Py_ssize_t i, locus, rows = cnp.PyArray_DIM(codes, 0), length = cnp.PyArray_DIM(codes, 1)
+    cdef Py_ssize_t step = cnp.PyArray_STRIDE(codes, 1)
     cdef cnp.ndarray seen = np.zeros((length, 256), bool)
     cdef uint8_t *out = <uint8_t *>cnp.PyArray_DATA(seen)
     cdef const uint8_t *row
@@ -22,13 +23,14 @@ def codes_seen(cnp.ndarray codes):
         for i in range(rows):
             row = <uint8_t *>cnp.PyArray_GETPTR1(codes, i)
             for locus in range(length):
-                out[256 * locus + row[locus]] = 1
+                out[256 * locus + row[locus * step]] = 1
     return seen
 
 
 def numerals(cnp.ndarray codes, cnp.ndarray worth):
     """The sum over loci of worth[locus, code] for each row, modulo 2^64."""
     cdef Py_ssize_t i, locus, rows = cnp.PyArray_DIM(codes, 0), length = cnp.PyArray_DIM(codes, 1)
+    cdef Py_ssize_t step = cnp.PyArray_STRIDE(codes, 1)
     cdef cnp.ndarray sums = np.empty(rows, np.int64)
     cdef uint64_t *out = <uint64_t *>cnp.PyArray_DATA(sums)
     cdef const uint64_t *table = <uint64_t *>cnp.PyArray_DATA(worth)
@@ -39,7 +41,7 @@ def numerals(cnp.ndarray codes, cnp.ndarray worth):
             row = <uint8_t *>cnp.PyArray_GETPTR1(codes, i)
             total = 0
             for locus in range(length):
-                total += table[256 * locus + row[locus]]
+                total += table[256 * locus + row[locus * step]]
             out[i] = total
     return sums
 
@@ -49,14 +51,14 @@ cdef Py_ssize_t keep_unbeaten(
 ) noexcept nogil:
     """Keep the candidates that no change at one locus improves, without a branch on fitness."""
     cdef Py_ssize_t j, kept = 0
-    cdef int64_t i, first, digit
-    cdef double best
+    cdef int64_t i, digit, first = -size
+    cdef double best = 0
     cdef bint is_bit = size == 2 and stride & (stride - 1) == 0
     for j in range(count):
         i = candidates[j]
         if is_bit:
             best = values[i ^ stride]
-        else:
+        elif stride > 1 or i >= first + size:  # else it has the same neighbours as the last
             first = i - i // stride % size * stride
             best = values[first]
             for digit in range(1, size):

@@ -18,11 +18,6 @@ def _length(length: int) -> int:
     return whole(length, "length", 1, LONGEST_STRING)
 
 
-def _outer_sum(parts: list[np.ndarray]) -> np.ndarray:
-    """The table of a sum of one term per stretch of loci, added from left to right."""
-    return reduce(lambda left, right: np.add.outer(left, right).ravel(), parts)
-
-
 class BuiltIn(Landscape):
     """A function of bits that knows its own formula."""
 
@@ -111,8 +106,11 @@ class RoyalRoad(Solved):
         return np.cumsum(full * self.weights, axis=1)[:, -1]  # left to right, like every form
 
     def _tabulate(self) -> Floats:
-        full = np.arange(1 << self.block_size) == (1 << self.block_size) - 1
-        return _outer_sum([weight * full for weight in self.weights])
+        table, size = np.zeros(1), 1 << self.block_size
+        for weight in self.weights:
+            table = np.repeat(table, size)
+            table[size - 1 :: size] += weight
+        return table
 
 
 class LeadingOnes(Solved):

@@ -25,13 +25,19 @@ def listing(columns: Sequence["Column"]) -> str:
 
 
 class Column:
-    """Cells of text, each ended by NUL. `lines` and `separator` describe the file they are from."""
+    """Cells of text, each ended by NUL. Messages call row i the `unit` numbered `places[i]`."""
 
     def __init__(
-        self, name: str, text: bytes, rows: int, lines: Ints | None = None, separator: str = ","
+        self,
+        name: str,
+        text: bytes,
+        rows: int,
+        places: Ints | range,
+        separator: str = ",",
+        unit: str = "row",
     ) -> None:
         self.name, self.text, self.rows = name, text, rows
-        self.lines, self.separator = lines, separator
+        self.places, self.separator, self.unit = places, separator, unit
 
     @cached_property
     def key(self) -> str:
@@ -40,7 +46,7 @@ class Column:
 
     def place(self, row: int) -> str:
         """Where a row is, for a message."""
-        return f"row {row}" if self.lines is None else f"line {self.lines[row]}"
+        return f"{self.unit} {self.places[row]}"
 
     def fault(self, row: int, complaint: str) -> ValueError:
         """The error for one cell."""
@@ -61,10 +67,17 @@ class Column:
         matrix = np.frombuffer(self.text, np.uint8).reshape(self.rows, width + 1)
         return None if matrix[:, -1].any() else matrix[:, :-1]
 
+    @property
+    def is_single_characters(self) -> bool:
+        """Whether every cell is one ASCII character."""
+        return self.characters is not None and self.characters.shape[1] == 1
+
     @cached_property
     def numbers(self) -> Floats:
-        """Every cell's value, or NaN. Commas are decimal marks where there are no points."""
-        text = self.text if b"." in self.text else self.text.replace(b",", b".")
+        """Every cell's value, or NaN. The decimal mark is the commoner of point and comma."""
+        text = self.text
+        if b"," in text and text.count(b",") > text.count(b"."):
+            text = text.translate(bytes.maketrans(b",.", b".,"))
         return parse_numbers(text, self.rows)
 
     @cached_property
@@ -88,9 +101,14 @@ class Column:
         if len(bad):
             raise self.fault(
                 bad[0],
-                f"where a number is needed ({len(bad):,} of {self.rows:,} rows are NaN or not "
-                f"plain numbers): correct such rows, or delete them and give {option('missing')}",
+                f"where a number is needed, without units or thousands separators ({len(bad):,} of "
+                f"{self.rows:,} rows are NaN or no such number): correct those rows, or delete "
+                f"them and give {option('missing')}",
             )
+        self._refuse_thousands()
+        return self.numbers
+
+    def _refuse_thousands(self) -> None:
         marks = (b",", b".") if self.separator == ";" else (b",",)
         if any(mark in self.text for mark in marks) and all(map(_GROUPED.fullmatch, self.cells)):
             marked = [not cell.lstrip("-").isdigit() for cell in self.cells]
@@ -100,30 +118,54 @@ class Column:
                     "where the mark may be a decimal or a thousands separator: save the table "
                     "with commas between cells, decimal points and no thousands separators",
                 )
-        return self.numbers
 
 
-class NumberColumn(Column):
-    """A column that is numbers already. Its text is made only if it is needed."""
+class MemoryColumn(Column):
+    """A list, an array or a Series. Its text is made only if it is needed."""
 
-    def __init__(self, name: str, values: np.ndarray) -> None:
-        self.name, self.rows, self.lines, self.separator = name, len(values), None, ","
-        self._values = values
-        self.numbers = values.astype(float)
+    def __init__(self, name: Any, values: Any) -> None:
+        if isinstance(values, str | bytes | dict | set) or not bool(np.iterable(values)):
+            raise ValueError(f"column {name!r} must be a sequence with one entry per row")
+        self._values = values if hasattr(values, "dtype") else list(values)
+        self.name, self.rows = str(name), len(self._values)
+        self.places, self.separator, self.unit = range(self.rows), ",", "row"
+
+    @cached_property
+    def _array(self) -> np.ndarray | None:
+        """The cells, if they are numbers already."""
+        values = self._values
+        if isinstance(values, list) and not set(map(type, values)) <= {int, float, np.float64}:
+            return None
+        array = np.asarray(values)
+        return array if array.ndim == 1 and array.dtype.kind in "biuf" else None
+
+    @cached_property
+    def numbers(self) -> Floats:
+        """Every cell's value, or NaN."""
+        return super().numbers if self._array is None else self._array.astype(float)
 
     @cached_property
     def text(self) -> bytes:  # type: ignore[override]
         """The cells, each ended by NUL."""
         values = self._values
-        if values.dtype.kind == "f" and not self.is_whole:
-            return _joined(["" if x != x else repr(x).removesuffix(".0") for x in values.tolist()])
-        if values.min() >= 0 and values.max() <= 9:
-            return (values.astype(np.uint16) + ord("0")).astype("<u2").tobytes()
-        return _joined([str(int(x)) for x in values.tolist()])
+        if self._array is not None and self.is_whole:
+            values = self.numbers.astype(np.int64)
+            if values.min() >= 0 and values.max() <= 9:
+                return (values + ord("0")).astype("<u2").tobytes()
+        cells = values if isinstance(values, list) else np.asarray(values).tolist()
+        try:
+            text = joined(cells)
+        except TypeError:
+            text = b" "
+        if b" " in text:
+            text = joined(list(map(_cell_text, cells)))
+        if len(text) - np.count_nonzero(np.frombuffer(text, np.uint8)) != self.rows:
+            raise ValueError(f"column {self.name!r} holds a NUL character")
+        return text
 
-    def measurements(self) -> Floats:
-        """`numbers`, once none is NaN."""
-        return super().measurements() if np.isnan(self.numbers).any() else self.numbers
+    def _refuse_thousands(self) -> None:
+        if self._array is None:
+            super()._refuse_thousands()
 
 
 def name_key(name: str) -> str:
@@ -131,7 +173,8 @@ def name_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
-def _joined(cells: list[str]) -> bytes:
+def joined(cells: list[str]) -> bytes:
+    """Cells as a column holds them."""
     return ("\0".join(cells) + "\0").encode()
 
 
@@ -139,30 +182,12 @@ def _cell_text(cell: Any) -> str:
     if isinstance(cell, bytes):
         return cell.decode()
     if isinstance(cell, tuple | list | np.ndarray):
-        return "-".join(map(str, cell))
-    return "" if cell is None or (isinstance(cell, float) and cell != cell) else str(cell).strip()
-
-
-def as_column(name: Any, values: Any) -> Column:
-    """A column from a list, an array or a Series."""
-    if isinstance(values, str | bytes | dict) or not hasattr(values, "__iter__"):
-        raise ValueError(f"column {name!r} must be a sequence with one entry per row")
-    if hasattr(values, "dtype"):
-        array = np.asarray(values)
-        if array.ndim == 1 and array.dtype.kind in "biuf":
-            return NumberColumn(str(name), array)
-        values = np.atleast_1d(array).tolist()
-    cells = list(values)
-    if set(map(type, cells)) <= {int, float, np.float64}:
-        array = np.array(cells)
-        if array.dtype != object:
-            return NumberColumn(str(name), array)
-    text = _joined([cell.strip() if type(cell) is str else _cell_text(cell) for cell in cells])
-    if text.count(0) != len(cells):
-        raise ValueError(f"column {name!r} holds a NUL character")
-    return Column(str(name), text, len(cells))
+        return ", ".join(map(str, cell)).join("()")
+    if isinstance(cell, float):
+        return "" if cell != cell else str(cell).removesuffix(".0")
+    return "" if cell is None else str(cell).strip()
 
 
 def text_column(like: Column, cells: list[str]) -> Column:
-    """Other cells under the same name, on the same lines."""
-    return Column(like.name, _joined(cells), like.rows, like.lines)
+    """Other cells under the same name, in the same places."""
+    return Column(like.name, joined(cells), like.rows, like.places, unit=like.unit)

@@ -10,17 +10,19 @@ from typing import IO, Any
 
 from rhs_fast._core.cells import split_columns
 from rhs_fast._util.memory import require_memory
-from rhs_fast.landscapes.columns import Column, name_key
+from rhs_fast.landscapes.columns import Column, joined, name_key
 from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.roles import FITNESS_NAMES, GENOTYPE_NAMES
 from rhs_fast.landscapes.table import Transform, landscape_from_columns
 
 _HEAD = 100  # lines in which the table must begin, comments and empty lines aside
 _PROBE = 12  # the last of those, which show what its rows are like
-_ONE_COLUMN = "\x1f"  # a separator that separates nothing
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
-_VALUE = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([Ee][-+]?\d+)?|-?inf|nan|NaN|#?N/?A|null|#\S+[!?]")
+_VALUE = re.compile(
+    r"[-+]?(\d[\d.,]*|[.,]\d+)([Ee][-+]?\d+)?|-?inf|nan|NaN|#?N/?A|n/a|null|#\S+[!?]"
+)
 _DECIMAL_COMMA = re.compile(r"(-?(?:0|[1-9]\d*))(,\d+(?:[Ee][-+]?\d+)?)?\s*")
+_SUMMARY = re.compile(rb"\x00(Grand )?(Total|Mean|Average|Sum)\x00$")
 
 Row = list[str]
 
@@ -48,55 +50,81 @@ def _trimmed(row: Row) -> Row:
     return row
 
 
+def _cells(line: str, separator: str) -> Row:
+    return _trimmed(next(_reader([line], separator)))
+
+
 def _separator(lines: list[str]) -> str:
     """The first separator under which about as many lines hold a number as under any."""
-    probe = [line[:4096] for line in lines[-_PROBE:]]
+    probe = [line[:4096].strip() for line in lines[-_PROBE:]]
     numbers = [match for match in map(_DECIMAL_COMMA.fullmatch, probe) if match]
-    if len(numbers) == sum("," in line or line.strip().isdigit() for line in probe):
+    if len(numbers) == sum("," in line or line.isdigit() for line in probe):
         units = {match[1] for match in numbers if match[2]}
         if units and len(units) < len(numbers):  # 1,5 and 1,25 cannot be genotype and fitness
-            return _ONE_COLUMN
+            return "\t"
     scores = {}
-    for separator in ("\t", ";", "|", ",", _ONE_COLUMN, " "):
-        rows = _reader([line for line in probe if separator in line + _ONE_COLUMN], separator)
-        scores[separator] = sum(any(_VALUE.fullmatch(c.strip()) for c in row[::-1]) for row in rows)
-    if not any(scores.values()):
-        return max(",;\t", key=lines[0].count)
-    return next(key for key, score in scores.items() if 2 * score > max(scores.values()))
+    for separator in "\t;|, ":
+        rows = (_cells(line, separator) for line in probe if separator in line)
+        scores[separator] = sum(any(map(_VALUE.fullmatch, reversed(row))) for row in rows)
+    lone = sum(bool(_VALUE.fullmatch(line.strip('"'))) for line in probe if "," not in line)
+    for separator, score in scores.items():
+        if 2 * score > max(*scores.values(), lone):
+            return separator
+    return max(",;\t", key="".join(probe).count)
+
+
+def _lone_row(lines: list[str], separator: str) -> Row | None:
+    """The numbers of a file that has one row of them, under titles at most."""
+    row = _cells(lines[-1], separator)
+    titles = (_cells(line, separator) for line in lines[:-1])
+    if len(row) < 2 or any(len(t) >= len(row) or all(map(_VALUE.fullmatch, t)) for t in titles):
+        return None
+    return row[not row[0] :] if any(map(_VALUE.fullmatch, row[:2])) else None
+
+
+def _begins_like(row: Row, firsts: list[str]) -> bool:
+    """Whether a row that has a word for its number has a genotype, and so is no header."""
+    if len(row[0]) == 1:
+        return row[1:2] == row[:1]
+    return len(row[0]) == len(firsts[-1]) > 1 and set(row[0]) <= set("".join(firsts))
 
 
 def _layout(lines: list[str], separator: str, known: set[str]) -> tuple[Row | None, int, int]:
-    """The header if there is one, the number of lines before the data, and the table's width."""
+    """The header if there is one, the number of lines before the data, and the table's width.
+
+    The header is the first row with a known name. Failing that, it is the first that reaches the
+    last column of numbers, in the block of lines where the data begin.
+    """
     reader = _reader(lines, separator)
     rows = [(reader.line_num, row) for row in reader]
     data = (_trimmed(row) for end, row in reversed(rows) if not lines[end - 1].startswith("# "))
     probe = list(itertools.islice(filter(None, data), _PROBE))
     probe = probe[: (len(probe) + 1) // 2] or [[""]]
-    width = sorted(map(len, probe))[(len(probe) - 1) // 2]
     numeric = [
         i
         for i, cells in enumerate(itertools.zip_longest(*probe, fillvalue=""))
         if 2 * sum(map(bool, map(_VALUE.fullmatch, cells))) > len(probe)
     ]
-    header, start, after_gap = None, 0, True
+    width = max(numeric, default=min(map(len, probe)) - 1) + 1
+    header, start, after_gap, begin = None, 0, True, 0
     for end, row in rows:
-        row, comment = _trimmed(row), lines[end - 1].startswith("# ")
-        if comment:
-            row = _trimmed(next(_reader([lines[end - 1][2:]], separator)))
+        comment = lines[end - 1].startswith("# ")  # np.savetxt writes its header as one
+        row = _cells(lines[end - 1][2:], separator) if comment else _trimmed(row)
         values = [row[i] for i in numeric if i < len(row) and row[i]]
-        named = not known.isdisjoint(map(name_key, row))
-        if comment:  # as np.savetxt writes its header
-            if header is None and named and len(row) == width:
-                header, start = row, end
-        elif values and not named and all(map(_VALUE.fullmatch, values)):
-            if header is None:
-                start = end - 1 - sum(cell.count("\n") for cell in row)
-            break
-        elif row and len(row) > max(numeric, default=width - 1) and (named or after_gap):
-            header, start, after_gap = row, end, False
-            if named:
+        is_data = bool(values) and all(map(_VALUE.fullmatch, values))
+        is_named = len(row) >= width and not known.isdisjoint(map(name_key, row))
+        if is_named and not (is_data and header and not after_gap):
+            header, start, after_gap = row, end, comment
+            if not comment:
                 break
-        after_gap = after_gap or not row
+        elif comment or not row:
+            after_gap = True
+        elif is_data or _begins_like(row, [r[0] for e, r in rows if e > end and any(r)] or [""]):
+            start = start if header else begin
+            break
+        elif len(row) >= width and (after_gap or sum(map(bool, probe[0])) == 1):
+            header, start, after_gap = row, end, False
+        begin = end
     return header, start, len(header) if header else max(map(len, probe))
 
 
@@ -108,26 +136,17 @@ def _columns(text: str, known: set[str]) -> list[Column]:
     if not filled:
         return []
     separator = _separator(filled)
-    cells = filled[-1].split(separator, 4)
-    one_row = len(cells) > 1 and all(_VALUE.fullmatch(c.strip('" \r\n') or "0") for c in cells[:4])
-    if one_row and not any(
-        len(_trimmed(line.split(separator))) > 1 + 8 * (separator == " " and not _VALUE.match(line))
-        for line in filled[:-1]
-    ):
-        (column,), _ = split_columns(filled[-1].replace(separator, "\n"), 0, ord(_ONE_COLUMN), 1)
-        return [Column("1", column, column.count(0), None, separator)]
+    if row := _lone_row(filled, separator):
+        return [Column("1", joined(row), len(row), range(1, len(row) + 1), separator, "value")]
     header, start, width = _layout(lines, separator, known)
-    require_memory(
-        2 * len(text) + 2 * width * text.count("\n") * (width > 64), "the table", "shorten it"
-    )
     texts, numbers = split_columns(text, start, ord(separator), width)
     names = header or [str(i + 1) for i in range(width)]
     columns = [
-        Column(name, cells, len(numbers), numbers, separator)
+        Column(name, cells, len(numbers), numbers, separator, "line")
         for name, cells in zip(names, texts, strict=True)
         if len(cells) > len(numbers) or name_key(name) in known
     ]
-    if columns and re.search(rb"\x00(Grand )?(Total|Mean|Average|Sum)\x00$", columns[0].text[-20:]):
+    if columns and _SUMMARY.search(columns[0].text[-20:]):
         raise columns[0].fault(-1, "which is a summary and not a genotype: delete that line")
     return columns
 

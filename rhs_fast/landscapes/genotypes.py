@@ -14,7 +14,7 @@ from rhs_fast._util.types import Digits, Ints
 from rhs_fast.landscapes.columns import Column, listing, option, text_column
 from rhs_fast.landscapes.strings import LARGEST_ALPHABET, SEPARATOR
 
-_PUNCTUATION = frozenset("[](){}<>'\"=,;| ")  # no locus, if every genotype has it in one place
+_WRAPPING = "[](){}<>'\"= "  # no locus, if every genotype has it in one place
 _TRUTH = {"false": "0", "true": "1"}
 _INTEGER = re.compile(r"[-+]?\d{1,15}")
 
@@ -30,7 +30,7 @@ class Genotypes:
     def __init__(
         self, columns: Sequence[Column], codes: Digits, symbols: list[dict[int, str]]
     ) -> None:
-        self.columns, self.codes, self.symbols = columns, np.ascontiguousarray(codes), symbols
+        self.columns, self.codes, self.symbols = columns, codes, symbols
         self.alphabets = [_sorted(names.values()) for names in symbols]
         self.cardinality = [len(alphabet) for alphabet in self.alphabets]
         self.n = math.prod(self.cardinality)
@@ -122,7 +122,7 @@ def _from_symbols(columns: Sequence[Column], loci: Iterable[Sequence[str]]) -> G
 
 def _without_points(column: Column) -> Column:
     """Whole numbers that were saved as 1.0 or 1,0, as they were before."""
-    if re.search(rb"[.,]", column.text) and column.is_whole:
+    if (b"." in column.text or b"," in column.text) and column.is_whole:
         return text_column(column, list(map(str, column.numbers.astype(np.int64).tolist())))
     return column
 
@@ -130,9 +130,11 @@ def _without_points(column: Column) -> Column:
 def by_locus(columns: Sequence[Column]) -> Genotypes:
     """Genotypes from one column per locus."""
     plain = [_without_points(column) for column in columns]
-    matrices = [c.characters for c in plain if c.characters is not None and c.text[1] == 0]
-    if len(matrices) == len(columns):
-        return _from_characters(columns, np.vstack([matrix.T for matrix in matrices]).T.copy())
+    if all(column.is_single_characters for column in plain):
+        loci = np.empty((len(plain), plain[0].rows + 64), np.uint8)[:, :-64]  # no cache aliasing
+        for locus, column in zip(loci, plain, strict=True):
+            locus[:] = np.frombuffer(column.text, "<u2")
+        return _from_characters(columns, loci.T)
     return _from_symbols(columns, (column.cells for column in plain))
 
 
@@ -149,6 +151,24 @@ def _with_leading_zeros(column: Column) -> Column:
     return text_column(column, [cell.zfill(width) for cell in column.cells])
 
 
+def _split(cell: str, joint: str) -> list[str]:
+    return [
+        s.strip(_WRAPPING) for s in cell.strip(_WRAPPING).split(None if joint == " " else joint)
+    ]
+
+
+def _joint(column: Column) -> str:
+    """The mark between loci, if there is one. A hyphen may instead be an alignment's gap."""
+    first = column.text[: column.text.index(0)].decode().strip(_WRAPPING)
+    joint = next((mark for mark in ",;| " + SEPARATOR if mark in first), "")
+    if joint == SEPARATOR:
+        lengths = set(map(len, first.split(joint)))
+        hyphens = column.text.count(b"-") == first.count(joint) * column.rows
+        if 0 in lengths or (column.characters is not None and (len(lengths) > 1 or not hyphens)):
+            return ""
+    return joint
+
+
 def spelled(column: Column) -> Genotypes:
     """Genotypes from one column that holds them whole, such as 0110, [0 1 1 0] or Ala-Gly."""
     rounded = b"+" in column.text and re.search(rb"\d[.,]?\d*[Ee]\+\d+\x00", column.text)
@@ -157,15 +177,14 @@ def spelled(column: Column) -> Genotypes:
             column.text.count(0, 0, rounded.start()),
             "a genotype rounded as if it were a number: save that column as text",
         )
-    plain = _without_points(column) if b"." in column.text or b"," in column.text else column
+    plain = _without_points(column)
     if plain.characters is None:
         plain = _with_leading_zeros(plain)
-    first = plain.text[: plain.text.index(0)].decode().split(SEPARATOR)
-    joined = len(first) > 1 and all(first)
-    if plain.characters is not None and not (joined and len(set(map(len, first))) == 1):
+    joint = _joint(plain)
+    if plain.characters is not None and not joint:
         genotypes = _from_characters([column], plain.characters)
     else:
-        rows = [cell.split(SEPARATOR) if joined else cell for cell in plain.cells]
+        rows = [_split(cell, joint) for cell in plain.cells] if joint else plain.cells
         length = Counter(len(row) for row in rows if row).most_common(1)
         for i, row in enumerate(rows):
             if not row or len(row) != length[0][0]:
@@ -175,7 +194,7 @@ def spelled(column: Column) -> Genotypes:
                     f"or delete the row, or name other columns with {option('genotype')}",
                 )
         genotypes = _from_symbols([column], zip(*rows, strict=True))
-    loci = [i for i, a in enumerate(genotypes.alphabets) if len(a) > 1 or a[0] not in _PUNCTUATION]
+    loci = [i for i, a in enumerate(genotypes.alphabets) if len(a) > 1 or a[0] not in _WRAPPING]
     if len(loci) in (0, len(genotypes.alphabets)):
         return genotypes
     return Genotypes([column], genotypes.codes[:, loci], [genotypes.symbols[i] for i in loci])

@@ -15,7 +15,7 @@ from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Digits, Floats
 from rhs_fast.landscapes.strings import LARGEST_ALPHABET, Cardinality, Strings, per_locus
 
-_BATCH = 1 << 12  # strings per call of a fitness function while tabulating: they stay in cache
+_BATCH = 1 << 13  # strings per call of a fitness function while tabulating: they stay in cache
 
 
 class Landscape(Strings):
@@ -36,7 +36,7 @@ class Landscape(Strings):
         alphabets: Sequence[Sequence[str]] | None = None,
     ) -> None:
         table = finite_array(values, "fitness")
-        if table.ndim > 1 and np.ndim(cardinality) == 0:
+        if table.size not in table.shape and np.array_equal(cardinality, 2) and table.ndim:
             cardinality = table.shape
         length = None
         if np.ndim(cardinality) == 0:
@@ -103,7 +103,8 @@ class Landscape(Strings):
         table = np.empty((self.n // len(digits), len(digits)))
         prefixes = itertools.product(*map(range, self.cardinality[:split]))
         for row, leading in zip(table, prefixes, strict=True):
-            digits[:, :split] = leading
+            for locus in np.flatnonzero(digits[0, :split] != leading):
+                digits[:, locus] = leading[locus]
             row[:] = self.evaluate(digits)
         return table.ravel()
 
@@ -120,7 +121,7 @@ class Landscape(Strings):
     @cached_property
     def optima(self) -> np.ndarray:
         """The indices of the fittest strings."""
-        return frozen(np.flatnonzero(self.values == self.bounds[1]))
+        return frozen(np.flatnonzero(self.values == self.values.max()))
 
     @cached_property
     def peaks(self) -> np.ndarray:

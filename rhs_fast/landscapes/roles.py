@@ -20,8 +20,8 @@ FITNESS_NAMES = frozenset({"fitness"})
 GENOTYPE_NAMES = frozenset(
     {"genotype", "genotypes", "sequence", "sequences", "seq", "haplotype", "bitstring"}
 )
-_BOOKKEEPING = re.compile(r"(row|sample)?(id|name)|index|row|rep(licate)?|batch|date|notes?")
-_NAMELESS = re.compile(r"(unnamed\d+)?")
+_LABEL = re.compile(r"(unnamed\d+)?|(row|sample)?(id|name)|index|row")  # genotypes as a last resort
+_BOOKKEEPING = re.compile(r"rep(licate)?|batch|date|notes?")  # never genotypes, unless named
 
 
 def _named(columns: Sequence[Column], name: Any, keyword: str) -> Column:
@@ -57,11 +57,12 @@ def _numbers_the_rows(column: Column) -> bool:
 
 
 def _may_be_locus(column: Column) -> bool:
-    if column.characters is not None and column.characters.shape[1] == 1:
+    if column.is_single_characters:
         return True
     if column.is_measured or 2 * column.cells.count("") >= column.rows:
         return False
-    return len(set(column.cells)) <= min(LARGEST_ALPHABET, max(2, column.rows // 2))
+    alleles = {cell.lower() for cell in set(column.cells) if cell}
+    return len(alleles) <= min(LARGEST_ALPHABET, max(2, column.rows // 2))
 
 
 def _unclear_genotype(readings: Sequence[Genotypes]) -> ValueError:
@@ -95,20 +96,23 @@ def _locus_readings(columns: Sequence[Column]) -> list[Genotypes]:
 
 def _inferred_genotypes(columns: Sequence[Column]) -> Genotypes | None:
     """The one reading that tells the rows apart; of several, the one that fills its space."""
-    loci = [c for c in columns if not _NAMELESS.fullmatch(c.key) and _may_be_locus(c)]
+    loci = [column for column in columns if _may_be_locus(column)]
     readings, faults = [], []
     for column in columns:
-        if not column.is_measured and (column not in loci or column.text[1]):
+        if not column.is_single_characters and not column.is_measured:
             try:
                 readings.append(spelled(column))
             except ValueError as fault:
                 faults += [] if column.is_whole and len(columns) > 1 else [fault]
+    readings = [reading for reading in readings if reading.n > 1]
     if len(loci) > 1 or (loci and not readings):
         readings += _locus_readings(loci)
     if not readings:
         if faults:
             raise faults[0]
         return None
+    if len(readings) == 1:
+        return readings[0]
     most = max(reading.distinct for reading in readings)
     readings = [reading for reading in readings if 2 * reading.distinct > most]
     readings = [reading for reading in readings if reading.is_complete] or readings
@@ -125,18 +129,14 @@ def _agree(first: Genotypes, second: Genotypes) -> bool:
 def _repeats(columns: Sequence[Column], genotypes: Genotypes) -> list[Column]:
     """The columns that give the genotypes again, whole or one locus each."""
     found = []
-    patterns = {_pattern(codes) for codes in genotypes.codes.T}
+    loci = {codes.tobytes() for codes in genotypes.codes.T}
     for column in columns:
-        if column.characters is not None and column.characters.shape[1] == 1:
-            found += [column] * (_pattern(column.characters[:, 0]) in patterns)
+        if column.is_single_characters:
+            found += [column] * (column.text[::2] in loci)
         elif not column.is_measured:
             with suppress(ValueError):
                 found += [column] * _agree(genotypes, spelled(column))
     return found
-
-
-def _pattern(codes: np.ndarray) -> int:
-    return hash(codes.tobytes())
 
 
 def _fitness_among(candidates: Sequence[Column], columns: Sequence[Column]) -> Column:
@@ -172,17 +172,19 @@ def assign_roles(
     if values and genotypes:
         return values, genotypes
 
-    counters = [column for column in rest if _numbers_the_rows(column)][:1]
-    rest = [c for c in rest if c not in counters and not _BOOKKEEPING.fullmatch(c.key)]
-    labels = [c for c in rest if _NAMELESS.fullmatch(c.key) and not c.is_measured]
-    genotypes = genotypes or _inferred_genotypes([c for c in rest if c not in labels])
-    genotypes = genotypes or _inferred_genotypes(labels)
+    labels = [c for c in rest if _LABEL.fullmatch(c.key) and not c.is_measured]
+    counters = [c for c in [*called, *labels, columns[0]] if c in rest and _numbers_the_rows(c)]
+    rest = [c for c in rest if c not in counters + labels and not _BOOKKEEPING.fullmatch(c.key)]
+    if values is None and len(rest) == 1 and rest[0].is_numeric and not genotypes:
+        values = rest.pop()
+    genotypes = genotypes or _inferred_genotypes(rest)
+    genotypes = genotypes or _inferred_genotypes([c for c in labels if c not in counters])
     if values is None:
-        rest = [c for c in rest if c not in labels and not (genotypes and c in genotypes.columns)]
+        rest = [c for c in rest if not (genotypes and c in genotypes.columns)]
         if genotypes and len(rest) > 1:
             repeats = _repeats(rest, genotypes)
             rest = [column for column in rest if column not in repeats]
-        values = _fitness_among(rest or (counters if genotypes else []), columns)
+        values = _fitness_among(rest or (counters[:1] if genotypes else []), columns)
     if genotypes:
         return values, genotypes
     others = [c for c in columns if c is not values and c not in counters and not c.is_measured]

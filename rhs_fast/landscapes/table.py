@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from rhs_fast._util.checks import count_text, number
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats
-from rhs_fast.landscapes.columns import Column, as_column, listing, option
+from rhs_fast.landscapes.columns import Column, MemoryColumn, listing, option
 from rhs_fast.landscapes.genotypes import Genotypes
 from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.roles import assign_roles
@@ -31,7 +31,7 @@ def columns_of(table: Any) -> list[Column]:
             for i, name in enumerate(table.index.names)
         ]
         items = [level for level in levels if level[0] not in table] + items
-    columns = [as_column(name, values) for name, values in items]
+    columns: list[Column] = [MemoryColumn(name, values) for name, values in items]
     for column in columns:
         if column.rows != columns[0].rows:
             raise ValueError(
@@ -120,8 +120,8 @@ def landscape_from_columns(
         return _by_genotype(column, values, genotypes.checked(), missing)
     if column.rows < 2 or column.rows.bit_count() != 1:
         raise ValueError(
-            f"without genotypes, values are those of bit strings in index order, but "
-            f"{column.rows:,} is not 2, 4, 8, ...: add a column of genotypes, or name it with "
-            f"{option('genotype')}"
+            f"without genotypes, values are those of bit strings in index order, but column "
+            f"{column.name!r} has {column.rows:,} ({column.place(0)} to {column.place(-1)}), which "
+            f"is not 2, 4, 8, ...: fill the gaps, or add a column of genotypes"
         )
     return Landscape(values if genotypes is None else values[np.argsort(genotypes.numbers)])
