@@ -1,0 +1,38 @@
+#include "multinomial.h"
+
+#include <string.h>
+
+#include "binomial.h"
+
+/* The classes are the leaves of a tree in which a node has FAN children and weighs their sum. A
+   node shares its members among its children, so no mass is ever found by subtraction, and a branch
+   that gets no member costs nothing more. */
+#define FAN 16
+#define SLOTS 65536     /* values of the random number that places one member */
+#define FEW_PER_CLASS 96 /* up to this many members a class, placing each beats binomials */
+
+/* Place the members that fell in none of the `owned` slots: see place_members. */
+static void place_strays(rhs_stream *stream, const double *weights, int n, double scale,
+                         int64_t owned, int64_t strays, int64_t *counts) {
+    for (; strays; strays--) {
+        int64_t slot = owned + (int64_t)rhs_below(stream, SLOTS - owned), i;
+        for (;; slot = (int64_t)rhs_below(stream, SLOTS)) {
+            if (slot < owned) {
+                for (i = 0; (slot -= (int64_t)(weights[i] * scale)) >= 0; i++) {}
+                break;
+            }
+            if ((i = slot - owned) >= n) continue;
+            volatile double share = weights[i] * scale; /* rounded as it was for the whole slots */
+            if (rhs_bernoulli(stream, share - (double)(int64_t)share)) break;
+        }
+        counts[i]++;
+    }
+}
+
+#define RHS_KERNELS "multinomial_kernels.h"
+#include "each_isa.h"
+
+void rhs_multinomial(rhs_stream *stream, const double *weights, ptrdiff_t n, int64_t r,
+                     int64_t *counts, double *scratch) {
+    DISPATCH(multinomial)(stream, weights, n, r, counts, scratch);
+}

@@ -1,0 +1,264 @@
+"""Enumerating and ranking the populations of r members over n types, in 64-bit integers.
+
+The order is ascending lexicographic in the counts. If s members follow type j, then
+later(n - j, s) = C(s + n - j - 2, n - j - 1) states agree before j and are larger at j. Summed over
+j, that is the number of later states: the combinatorial number system.
+"""
+
+import numpy as np
+
+cimport numpy as cnp
+from libc.stdint cimport INT64_MAX, int8_t, int16_t, int32_t, uint64_t
+
+from rhs_fast._core.parallel cimport Team, close_team, open_team, parallel, worker_count
+
+cnp.import_array()
+
+
+cdef extern from *:
+    ctypedef unsigned long long wide "unsigned __int128"
+
+
+ctypedef fused count:
+    int8_t
+    int16_t
+    int32_t
+    int64_t
+
+cdef enum:
+    LARGEST_TABLE = 65536  # past this, n or r is so small that a binomial takes a few steps
+    LANES = 16  # states whose searches are interleaved
+    TASK = 262144  # entries
+
+
+cdef int64_t choose(uint64_t a, uint64_t b) noexcept nogil:
+    """C(a + b, a), or -1 if that passes 2^63 - 1."""
+    cdef uint64_t few = min(a, b), many = max(a, b), i
+    cdef wide value = 1
+    for i in range(1, few + 1):
+        value = value * (many + i) // i
+        if value > <wide>INT64_MAX:
+            return -1
+    return <int64_t>value
+
+
+cdef inline int64_t later(Py_ssize_t types, int64_t s) noexcept nogil:
+    return s if types == 2 or s <= 1 else choose(s - 1, types - 1)
+
+
+cdef bint make_grid(Grid* grid, Py_ssize_t n, int64_t r) noexcept nogil:
+    grid.n, grid.r, grid.size, grid.table = n, r, choose(r, n - 1), NULL
+    return grid.size > 0
+
+
+cdef inline int64_t rank_of(const Grid* grid, const int64_t* counts) noexcept nogil:
+    cdef Py_ssize_t n = grid.n, j
+    cdef uint64_t rest = grid.r
+    cdef int64_t index = grid.size - 1
+    cdef const int64_t* table = grid.table
+    for j in range(n - 1):
+        if <uint64_t>counts[j] > rest:
+            return -1
+        rest -= counts[j]
+        if table != NULL and j < n - 2:
+            index -= table[j * (grid.r + 1) + rest]
+        else:
+            index -= later(n - j, rest)
+    return index if <uint64_t>counts[n - 1] == rest else -1
+
+
+cdef int64_t rank(const Grid* grid, const int64_t* counts) noexcept nogil:
+    return rank_of(grid, counts)
+
+
+cdef void unrank(const Grid* grid, int64_t index, int64_t* counts) noexcept nogil:
+    cdef Py_ssize_t n = grid.n, j
+    cdef int64_t after = grid.size - 1 - index, rest = grid.r, low, high, middle
+    for j in range(n - 1):
+        low, high = (after if j == n - 2 else 0), min(rest, after)
+        while low < high:
+            middle = high - (high - low) // 2
+            if later(n - j, middle) <= after:
+                low = middle
+            else:
+                high = middle - 1
+        counts[j] = rest - low
+        after -= later(n - j, low)
+        rest = low
+    counts[n - 1] = rest
+
+
+cdef void unrank_lanes(const Grid* grid, const int64_t* indices, int64_t* counts) noexcept nogil:
+    """`unrank` for LANES states by table. Their bisections have no branches, and overlap."""
+    cdef Py_ssize_t n = grid.n, j, lane
+    cdef int64_t after[LANES]
+    cdef int64_t rest[LANES]
+    cdef int64_t low[LANES]
+    cdef int64_t span, half
+    cdef const int64_t* row = grid.table
+    for lane in range(LANES):
+        after[lane], rest[lane] = grid.size - 1 - indices[lane], grid.r
+    for j in range(n - 2):
+        for lane in range(LANES):
+            low[lane] = 0
+        span = grid.r + 1
+        while span > 1:
+            half = span >> 1
+            span -= half
+            for lane in range(LANES):
+                low[lane] += half & -<int64_t>(row[low[lane] + half] <= after[lane])
+        for lane in range(LANES):
+            counts[lane * n + j] = rest[lane] - low[lane]
+            after[lane] -= row[low[lane]]
+            rest[lane] = low[lane]
+        row += grid.r + 1
+    for lane in range(LANES):
+        counts[lane * n + n - 2] = rest[lane] - after[lane]
+        counts[lane * n + n - 1] = after[lane]
+
+
+cdef void write_states(
+    Py_ssize_t n, const int64_t* first, Py_ssize_t rows, count* out
+) noexcept nogil:
+    """Each row is the one before, with `next_state` applied."""
+    cdef Py_ssize_t last = last_present(first, n), j, _
+    cdef count rest
+    for j in range(n):
+        out[j] = <count>first[j]
+    for _ in range(rows - 1):
+        rest = out[last] - 1
+        for j in range(n):
+            out[n + j] = out[j]
+        out[n + last] = 0
+        out[n + last - 1] = out[last - 1] + 1
+        out += n
+        out[n - 1] = rest
+        last = n - 1 if rest else last - 1
+
+
+ctypedef struct Job:
+    const Grid* grid
+    Py_ssize_t rows, rows_per_task, itemsize
+    int64_t start
+    int64_t* indices
+    void* counts
+    int64_t* scratch
+
+
+cdef void states_task(void* context, ptrdiff_t task, int worker) noexcept nogil:
+    cdef Job* job = <Job*>context
+    cdef Py_ssize_t n = job.grid.n, first = task * job.rows_per_task
+    cdef Py_ssize_t rows = min(job.rows_per_task, job.rows - first)
+    cdef int64_t* state = job.scratch + worker * n
+    unrank(job.grid, job.start + first, state)
+    if job.itemsize == 1:
+        write_states(n, state, rows, <int8_t*>job.counts + first * n)
+    elif job.itemsize == 2:
+        write_states(n, state, rows, <int16_t*>job.counts + first * n)
+    elif job.itemsize == 4:
+        write_states(n, state, rows, <int32_t*>job.counts + first * n)
+    else:
+        write_states(n, state, rows, <int64_t*>job.counts + first * n)
+
+
+cdef void rank_task(void* context, ptrdiff_t task, int worker) noexcept nogil:
+    cdef Job* job = <Job*>context
+    cdef Grid grid = job.grid[0]
+    cdef Py_ssize_t first = task * job.rows_per_task, row
+    for row in range(first, min(first + job.rows_per_task, job.rows)):
+        job.indices[row] = rank_of(&grid, <int64_t*>job.counts + row * grid.n)
+
+
+cdef void unrank_task(void* context, ptrdiff_t task, int worker) noexcept nogil:
+    cdef Job* job = <Job*>context
+    cdef Py_ssize_t row = task * job.rows_per_task, stop = min(row + job.rows_per_task, job.rows)
+    while job.grid.table != NULL and row + LANES <= stop:
+        unrank_lanes(job.grid, job.indices + row, <int64_t*>job.counts + row * job.grid.n)
+        row += LANES
+    while row < stop:
+        unrank(job.grid, job.indices[row], <int64_t*>job.counts + row * job.grid.n)
+        row += 1
+
+
+cdef int run(
+    void (*task)(void*, ptrdiff_t, int) noexcept nogil, Job* job, object workers
+) except -1:
+    job.rows_per_task = max(1, TASK // job.grid.n)
+    cdef Py_ssize_t tasks = (job.rows + job.rows_per_task - 1) // job.rows_per_task
+    cdef Team team = open_team(1 if tasks < 4 and workers is None else worker_count(workers))
+    scratch = np.empty(team.workers * job.grid.n if task == states_task else 0, np.int64)
+    job.scratch = integers(scratch)
+    with nogil:
+        parallel(&team, task, job, tasks)
+    return close_team()
+
+
+cdef inline int64_t* integers(cnp.ndarray array) noexcept:
+    return <int64_t*>cnp.PyArray_DATA(array)
+
+
+cdef class Enumeration:
+    """The compiled half of `Lattice`. Its arguments are checked there, and arrays are C-ordered."""
+
+    def __init__(self, Py_ssize_t n, int64_t r):
+        cdef Py_ssize_t j, s, width
+        cdef int64_t* table
+        if not make_grid(&self.grid, n, r):
+            raise OverflowError("the lattice has 2^63 states or more")
+        if n > 2 and (n - 2) * (r + 1.0) <= LARGEST_TABLE:
+            width = r + 1
+            self.table = np.zeros((n - 2, width), np.int64)
+            self.grid.table = table = integers(self.table)
+            for j in range(n - 3, -1, -1):
+                for s in range(1, width):  # Pascal's rule
+                    table[j * width + s] = table[j * width + s - 1] + (
+                        s if j == n - 3 else table[(j + 1) * width + s]
+                    )
+
+    def states(self, int64_t start, cnp.ndarray out, workers):
+        """Fill the rows of an integer array with the states from `start` on."""
+        cdef Job job
+        job.grid, job.rows, job.start = &self.grid, len(out), start
+        job.counts, job.itemsize = cnp.PyArray_DATA(out), cnp.PyArray_ITEMSIZE(out)
+        run(states_task, &job, workers)
+
+    def rank(self, cnp.ndarray counts, workers):
+        """The index of each row of int64 counts, or -1 for a row that is no state."""
+        cdef Job job
+        indices = cnp.PyArray_EMPTY(
+            cnp.PyArray_NDIM(counts) - 1, cnp.PyArray_DIMS(counts), cnp.NPY_INT64, 0
+        )
+        job.grid, job.rows = &self.grid, cnp.PyArray_SIZE(indices)
+        job.counts, job.indices = integers(counts), integers(indices)
+        run(rank_task, &job, workers)
+        return indices
+
+    def unrank(self, cnp.ndarray indices, workers):
+        """The counts at each int64 index."""
+        cdef Job job
+        counts = np.empty((*np.shape(indices), self.grid.n), np.int64)
+        job.grid, job.rows = &self.grid, cnp.PyArray_SIZE(indices)
+        job.counts, job.indices = integers(counts), integers(indices)
+        run(unrank_task, &job, workers)
+        return counts
+
+    def members(self, int64_t start, Py_ssize_t rows):
+        """The ascending types of the r members of each state from `start` on.
+
+        These lists are in descending lexicographic order, and cost r a state instead of n.
+        """
+        cdef Py_ssize_t n = self.grid.n, r = self.grid.r, i, j, _
+        state = self.unrank(np.array(start), None)
+        members = np.empty((rows, r), np.int64)
+        present = np.flatnonzero(state)
+        members[:1] = np.repeat(present, state[present])
+        cdef int64_t* out = integers(members)
+        with nogil:
+            for _ in range(rows - 1):
+                i = r - 1  # becomes the first member of the last type, which moves down one
+                while i and out[i - 1] == out[i]:
+                    i -= 1
+                for j in range(r):
+                    out[r + j] = out[j] if j < i else out[j] - 1 if j == i else n - 1
+                out += r
+        return members

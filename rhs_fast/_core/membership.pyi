@@ -1,0 +1,17 @@
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from rhs_fast._util.types import Bools
+
+class Operation(IntEnum):
+    CONTAINS = 0
+    NEAR = 1
+    NOT = 2
+    AND = 3
+    OR = 4
+
+class SetProgram:
+    def __init__(self, nodes: list[tuple[Operation, int, Any, float]]) -> None: ...
+    def test(self, counts: np.ndarray, r: int) -> Bools: ...

@@ -1,0 +1,41 @@
+from libc.stdint cimport int64_t, uint64_t
+from numpy.random cimport bitgen_t
+
+
+cdef extern from "stream.h" nogil:
+    ctypedef struct Key "rhs_key":
+        uint64_t word[4]
+
+    ctypedef struct Stream "rhs_stream":
+        uint64_t state[4]
+
+    Stream open_stream "rhs_open_stream"(const Key* key, uint64_t index)
+    uint64_t random_bits "rhs_bits"(Stream* stream)
+    double uniform "rhs_uniform"(Stream* stream)
+    uint64_t below "rhs_below"(Stream* stream, uint64_t bound)
+    bint bernoulli "rhs_bernoulli"(Stream* stream, double p)
+
+
+cdef extern from "binomial.h" nogil:
+    int64_t binomial "rhs_binomial"(Stream* stream, int64_t trials, double p)
+    int64_t binomial_odds "rhs_binomial_odds"(Stream* stream, int64_t trials, double yes, double no)
+
+
+cdef extern from "multinomial.h" nogil:
+    # In doubles.
+    Py_ssize_t multinomial_scratch "rhs_multinomial_scratch"(Py_ssize_t n)
+
+
+# Write all n counts of r >= 0 members. The weights are not checked: they are finite and
+# non-negative, with a sum between 1e-100 and 1e100.
+cdef void multinomial(
+    Stream* stream, const double* weights, Py_ssize_t n, int64_t r, int64_t* counts, double* scratch
+) noexcept nogil
+
+# The same from a NumPy bit generator, whose lock the caller holds. It advances by four words.
+cdef void multinomial_from(
+    bitgen_t* bits, const double* weights, Py_ssize_t n, int64_t r, int64_t* counts, double* scratch
+) noexcept nogil
+
+# A key from anything that `rng=` accepts.
+cdef int fill_key(object rng, Key* key) except -1

@@ -1,0 +1,205 @@
+"""The lattice of populations: the C(n + r - 1, r) ways to have r members of n types (§2.2)."""
+
+import math
+from bisect import bisect_left
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from rhs_fast._core.lattice import Enumeration
+from rhs_fast._core.vectors import as_proportions
+from rhs_fast._util.checks import LARGEST_COUNT, count_text, whole
+from rhs_fast._util.errors import TooLargeError
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Ints
+from rhs_fast.populations.counts import as_counts
+
+_MOST_DIGITS = 10**6  # of an exact size
+
+
+class Lattice:
+    """All populations of r members over n types, in ascending lexicographic order of their counts.
+
+    >>> Lattice(3, 2).states().tolist()
+    [[0, 0, 2], [0, 1, 1], [0, 2, 0], [1, 0, 1], [1, 1, 0], [2, 0, 0]]
+    """
+
+    def __init__(self, n: int, r: int) -> None:
+        self.n = n if type(n) is int and n > 0 else whole(n, "n", 1)
+        self.r = whole(r, "r", 1)
+
+    def __repr__(self) -> str:
+        return f"Lattice(n={count_text(self.n)}, r={self.r}; {self.size_text} states)"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Lattice, (self.n, self.r)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Lattice) and (self.n, self.r) == (other.n, other.r)
+
+    def __hash__(self) -> int:
+        return hash((self.n, self.r))
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __bool__(self) -> bool:
+        return True
+
+    @cached_property
+    def size(self) -> int:
+        """The number of populations, exactly, if it has at most a million digits."""
+        if self.log_size > _MOST_DIGITS * math.log(10):
+            raise TooLargeError(f"the lattice has {self.size_text} states: use log_size")
+        return math.comb(self.n + self.r - 1, self.r)
+
+    @cached_property
+    def log_size(self) -> float:
+        """The natural logarithm of `size`, which is quick however large that is."""
+        few, many = sorted((self.n - 1, self.r))
+        if many < 10**4:
+            return math.lgamma(few + many + 1) - math.lgamma(many + 1) - math.lgamma(few + 1)
+        # Stirling's series for log (many + few)! - log many!, with its large terms cancelled.
+        share = max(few / many, 1e-300)
+        rising = few * (math.log(many + few) + math.log1p(share) / share - 1)
+        tail = math.log1p(share) / 2 - few / (12 * many * (many + few))
+        return rising + tail - math.lgamma(few + 1)
+
+    @property
+    def size_text(self) -> str:
+        """`size` for a message."""
+        if self.log_size < 1000:
+            return count_text(self.size)
+        return f"about 1e{self.log_size / math.log(10):.0f}"
+
+    @cached_property
+    def _enumeration(self) -> Enumeration | None:
+        """The compiled form, unless indices pass 64 bits."""
+        small = self.log_size < 44 and self.size <= LARGEST_COUNT
+        return Enumeration(self.n, self.r) if small else None
+
+    def states(
+        self,
+        start: int = 0,
+        stop: int | None = None,
+        *,
+        dtype: DTypeLike = np.int64,
+        workers: int | None = None,
+    ) -> np.ndarray:
+        """The counts of every population, one per row, or of those from `start` up to `stop`."""
+        kind: Any = np.dtype(dtype)
+        if kind.kind not in "iu" or not kind.isnative or np.iinfo(kind).max < self.r:
+            raise ValueError(f"dtype must be an integer type that holds {self.r}, not {kind}")
+        start, rows = self._span(start, stop, self.n * kind.itemsize)
+        if self._enumeration is None:
+            return self.unrank(np.arange(rows).astype(object) + start).astype(kind)
+        states = np.empty((rows, self.n), kind)
+        self._enumeration.states(start, states, workers)
+        return states
+
+    def members(self, start: int = 0, stop: int | None = None) -> Ints:
+        """The same populations as rows of their r members' types, ascending: short where r < n."""
+        start, rows = self._span(start, stop, 8 * self.r)
+        if rows and self._enumeration is not None:
+            return self._enumeration.members(start, rows)
+        types = np.tile(np.arange(self.n), rows)
+        return np.repeat(types, self.states(start, start + rows).ravel()).reshape(rows, self.r)
+
+    def rank(self, counts: ArrayLike, *, workers: int | None = None) -> Any:
+        """The index of a population as a Python int, or an array of them for a batch.
+
+        Where `size` passes 2^63 that array holds Python ints.
+        """
+        rows: Any = counts
+        plain = type(rows) is np.ndarray and rows.dtype == np.int64 and rows.flags.c_contiguous
+        if self._enumeration is None or not plain or rows.shape[-1:] != (self.n,):
+            rows = as_counts(counts, self.n, self.r, "the population")
+        if self._enumeration is None:
+            ranks = [self._wide_rank(row) for row in rows.reshape(-1, self.n)]
+            indices = np.array(ranks, dtype=object).reshape(rows.shape[:-1])
+        else:
+            indices = self._enumeration.rank(rows, workers)
+            if indices.size and (indices.min() if indices.ndim else indices.item()) < 0:
+                as_counts(rows, self.n, self.r, "the population")  # raises, with the reason
+        return indices if indices.ndim else indices.item()
+
+    def unrank(self, i: ArrayLike, *, workers: int | None = None) -> Ints:
+        """The counts of the population with index i, or of each in an array of indices."""
+        indices = np.asarray(i, dtype=object if self._enumeration is None else None)
+        self._require_room(indices.size, 8 * self.n)
+        if indices.dtype.kind not in "iu":
+            checked = [self._index(index) for index in indices.ravel().tolist()]
+            if self._enumeration is None:
+                counts = np.array([self._wide_unrank(index) for index in checked], np.int64)
+                return counts.reshape(*indices.shape, self.n)
+        elif indices.size:
+            for index in (indices.min(), indices.max()) if indices.ndim else (indices,):
+                self._index(int(index))
+        assert self._enumeration is not None
+        return self._enumeration.unrank(np.asarray(indices, np.int64, order="C"), workers)
+
+    def nearest(self, p: ArrayLike) -> Ints:
+        """The counts of the population nearest to p, which is within 1/√r of it (Thm 5)."""
+        exact = as_proportions(p, self.n) * min(self.r, 2**63 - 1024)
+        counts = exact.astype(np.int64)
+        missing = self.r - counts.sum(axis=-1, keepdims=True)
+        # The largest remainders round up. An absent type comes last, and stays absent.
+        order = np.argsort(np.where(exact > 0, counts - exact, 1), axis=-1, kind="stable")
+        rounds_up = np.empty(counts.shape, bool)
+        np.put_along_axis(rounds_up, order, np.arange(self.n) < missing, axis=-1)
+        counts += rounds_up & (exact > 0)
+        # Past 2^53 the products are not exact, and the commonest type takes the difference.
+        commonest = np.arange(self.n) == exact.argmax(axis=-1, keepdims=True)
+        return counts + commonest * (self.r - counts.sum(axis=-1, keepdims=True))
+
+    def _index(self, i: Any) -> int:
+        return whole(i, "a state's index", 0, self.size - 1)
+
+    def _span(self, start: int, stop: int | None, row_bytes: int) -> tuple[int, int]:
+        if stop is None and self.log_size > 1000:
+            raise TooLargeError(f"the lattice has {self.size_text} states: use simulate")
+        start = whole(start, "start", 0, self.size)
+        rows = (self.size if stop is None else whole(stop, "stop", start, self.size)) - start
+        self._require_room(rows, row_bytes)
+        return start, rows
+
+    def _require_room(self, rows: int, row_bytes: int) -> None:
+        require_memory(
+            rows * row_bytes,
+            f"a table of {count_text(rows)} populations",
+            "take part of the lattice with states(start, stop), or use simulate",
+        )
+
+    # Past 64 bits, in Python's integers
+
+    def _ways(self, first: int, members: int) -> int:
+        """How many ways there are to put that many members on types first, ..., n - 1."""
+        return math.comb(self.n - first + members - 1, members)
+
+    def _wide_rank(self, counts: Ints) -> int:
+        """Each type present passes the states that agree before it and have fewer of it."""
+        index, rest = 0, self.r
+        for j in np.flatnonzero(counts).tolist():
+            index += self._ways(j, rest)
+            rest -= int(counts[j])
+            index -= self._ways(j, rest)
+        return index
+
+    def _wide_unrank(self, index: int) -> Ints:
+        counts = np.zeros(self.n, np.int64)
+        j, rest = -1, self.r
+        while rest:
+            j, left, index = self._next_present(j + 1, rest, index)
+            counts[j], rest = rest - left, left
+        return counts
+
+    def _next_present(self, first: int, rest: int, index: int) -> tuple[int, int, int]:
+        """The next type present, the members left after it, and the index among their states."""
+        j = first + bisect_left(
+            range(first + 1, self.n), True, key=lambda k: self._ways(k, rest) <= index
+        )
+        after = self._ways(j, rest) - index  # states from this one on
+        left = bisect_left(range(rest), after, key=lambda members: self._ways(j, members))
+        return j, left, self._ways(j, left) - after

@@ -1,0 +1,144 @@
+"""The first generation of a finite population: every form of `start=`, parsed once.
+
+A start speaks of elements. Those are G's types, unless each type is a multiset of k strings (an
+evolution strategy's parents): then it names, or draws, those k strings.
+"""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._core.sampling import sample
+from rhs_fast._core.vectors import as_proportions, as_weights
+from rhs_fast._util.checks import count_text, frozen, whole
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Floats, Ints, Seed
+from rhs_fast.populations.counts import as_counts
+from rhs_fast.populations.lattice import Lattice
+from rhs_fast.populations.search import Search, element_count
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DrawnFrom:
+    """Independent draws from p."""
+
+    p: Floats
+
+    def __repr__(self) -> str:
+        return f"drawn_from({np.array2string(self.p, precision=4, threshold=8, separator=', ')})"
+
+
+def drawn_from(p: ArrayLike) -> DrawnFrom:
+    """A start in which each of the r members is drawn independently from p."""
+    law = as_proportions(p)
+    if law.ndim != 1:
+        raise ValueError(f"p must be one population, not an array of shape {law.shape}")
+    return DrawnFrom(frozen(law))
+
+
+@dataclass(frozen=True, eq=False)
+class FixedStart:
+    """One population: `copies[i]` members are `elements[i]`.
+
+    `elements` ascends, and holds Python ints where indices pass 64 bits.
+    """
+
+    G: Search
+    r: int
+    elements: np.ndarray
+    copies: Ints
+
+    def counts(self) -> Ints:
+        """The population as counts of G's types."""
+        counts = np.zeros(self.G._width(), np.int64)
+        if self.G._group == 1:
+            counts[self.elements] = self.copies
+        else:
+            parents = np.zeros(element_count(self.G), np.int64)
+            parents[self.elements] = self.copies
+            counts[Lattice(len(parents), self.G._group).rank(parents)] = 1
+        return counts
+
+    def draw(self, replicates: int, rng: Seed = None) -> Ints:
+        """The first counts of that many replicates."""
+        require_memory(8 * replicates * self.G.n, "the first generation", "use fewer replicates")
+        return np.tile(self.counts(), (replicates, 1))
+
+
+@dataclass(frozen=True, eq=False)
+class DrawnStart:
+    """Independent draws of elements from `p`, or if that is None, of types from `G.uniform`."""
+
+    G: Search
+    r: int
+    p: Floats | None
+
+    def law(self) -> Floats:
+        """The law over G's types from which the r members are drawn."""
+        if self.p is None:
+            return self.G.uniform
+        k = self.G._group
+        if k == 1:
+            return self.p
+        # k! ∏ p^c / c!, one parent at a time: `repeats` counts the copies of its string so far.
+        parents = Lattice(len(self.p), k).members()
+        law, repeats = self.p[parents[:, 0]], np.ones(len(parents))
+        for i in range(1, k):
+            repeats = np.where(parents[:, i] == parents[:, i - 1], repeats + 1, 1)
+            law *= self.p[parents[:, i]] * (i + 1) / repeats
+        return law
+
+    def draw(self, replicates: int, rng: Seed = None) -> Ints:
+        """The first counts of that many replicates."""
+        return sample(self.law(), self.r, replicates, rng)
+
+
+Start = FixedStart | DrawnStart
+
+
+def parse_start(start: Any, G: Search, r: int) -> Start:
+    """Check any form of `start=` against G and r, without building a vector that was not given."""
+    n, members = element_count(G), r * G._group
+    if isinstance(start, str) and start == "random":
+        return DrawnStart(G, r, None)
+    if isinstance(start, DrawnFrom):
+        if len(start.p) != n:
+            raise ValueError(
+                f"drawn_from's p must have {count_text(n)} entries, not {len(start.p)}"
+            )
+        return DrawnStart(G, r, start.p)
+    if isinstance(start, str | numbers.Integral):
+        start = {start: members}
+    if isinstance(start, Mapping):
+        return _from_mapping(start, G, r)
+    shape = as_weights(start, name="start").shape
+    if len(shape) != 1:
+        raise ValueError(f"start must be one population, not an array of shape {shape}")
+    if shape[0] == G.n != n:  # the one multiset, marked among G's types
+        counts = Lattice(n, G._group).unrank(as_counts(start, G.n, r, "start").argmax())
+    elif shape[0] != n:
+        raise ValueError(f"start must have {count_text(n)} entries, not {shape[0]}")
+    else:
+        counts = as_counts(start, n, members, "start")
+    elements = np.flatnonzero(counts)
+    return FixedStart(G, r, elements, counts[elements])
+
+
+def _from_mapping(start: Mapping[Any, Any], G: Search, r: int) -> FixedStart:
+    copies: dict[int, int] = {}
+    for element, count in start.items():
+        index = G.index(element)
+        copies[index] = copies.get(index, 0) + whole(count, f"the count of {element!r} in start")
+    total, members = sum(copies.values()), r * G._group
+    if total != members:
+        size = f"r = {r}" if G._group == 1 else f"the {members} parents"
+        raise ValueError(f"the counts of start sum to {total}, not to {size}")
+    present = sorted(index for index, count in copies.items() if count)
+    elements = np.array(present, np.int64 if element_count(G) <= 2**63 else object)
+    return FixedStart(G, r, elements, np.array([copies[index] for index in present], np.int64))
