@@ -9,45 +9,75 @@ import numpy as np
 cimport numpy as cnp
 from cpython.conversion cimport PyOS_string_to_double
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Realloc
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from cpython.ref cimport Py_XDECREF, PyObject
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
 from libc.math cimport NAN
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy, strlen
+from libc.string cimport memcpy, strcspn, strlen
 
 cnp.import_array()
 
-cdef struct Buffer:
+
+cdef extern from "Python.h":
+    PyObject *PyBytes_FromStringAndSize(const char *, Py_ssize_t) except NULL
+    int _PyBytes_Resize(PyObject **, Py_ssize_t) except -1
+    char *PyBytes_AS_STRING(PyObject *)
+
+
+cdef struct Buffer:  # a bytes object that grows in place, so that a column is never copied
+    PyObject *owner
     char *data
     Py_ssize_t size
     Py_ssize_t capacity
 
 
+cdef int reserve(Buffer *buffer, Py_ssize_t capacity) except -1:
+    if buffer.owner == NULL:
+        buffer.owner = PyBytes_FromStringAndSize(NULL, capacity)
+    else:
+        _PyBytes_Resize(&buffer.owner, capacity)
+    buffer.data, buffer.capacity = PyBytes_AS_STRING(buffer.owner), capacity
+    return 0
+
+
 cdef inline char *extend(Buffer *buffer, Py_ssize_t more) except NULL:
     """Where to write `more` bytes at the end."""
-    cdef char *data
     if buffer.size + more > buffer.capacity:
-        data = <char *>PyMem_Realloc(buffer.data, 2 * (buffer.size + more))
-        if data == NULL:
-            raise MemoryError()
-        buffer.data, buffer.capacity = data, 2 * (buffer.size + more)
+        reserve(buffer, 2 * (buffer.size + more))
     buffer.size += more
     return buffer.data + buffer.size - more
+
+
+cdef object finished(Buffer *buffer):
+    reserve(buffer, buffer.size)
+    return <object>buffer.owner
 
 
 cdef inline bint is_space(char c) noexcept:
     return c == c' ' or c == c'\t'
 
 
-cdef inline bint ends_line(char c) noexcept:
-    return c == c'\n' or c == c'\r' or c == 0
+cdef inline Py_ssize_t copy_characters(
+    const char *at, char separator, Buffer *columns, Py_ssize_t most
+) except -1:
+    """Append a run of cells of one character, as loci are, and return their number."""
+    cdef Py_ssize_t j
+    cdef char[2] cell = [0, 0]
+    for j in range(most):
+        cell[0] = at[2 * j]
+        if cell[0] <= c'"' or cell[0] == separator or at[2 * j + 1] != separator:
+            return j
+        memcpy(extend(columns + j, 2), cell, 2)
+    return most
 
 
 cdef inline const char *copy_cell(
-    const char *at, char separator, Buffer *column, int64_t *line
+    const char *at, const char *stops, Buffer *column, int64_t *line
 ) except NULL:
     """Append one cell, without its quotes and outer spaces, and return what follows it."""
     cdef const char *start
+    cdef char separator = stops[0]
     cdef Py_ssize_t before = column.size
     cdef int64_t opened = line[0]
     while is_space(at[0]) and (at[0] != separator or separator == c' '):
@@ -63,8 +93,7 @@ cdef inline const char *copy_cell(
             at += 1 + (at[0] == c'"')
         at += 1
     start = at
-    while at[0] != separator and not ends_line(at[0]):
-        at += 1
+    at += strcspn(at, stops)
     if at > start:
         memcpy(extend(column, at - start), start, at - start)
     while column.size > before and is_space(column.data[column.size - 1]):
@@ -80,7 +109,7 @@ def split_columns(str text, Py_ssize_t skip, char separator, Py_ssize_t width):
     """
     cdef Py_ssize_t size, j, cells, filled, padding = 0
     cdef const char *at = PyUnicode_AsUTF8AndSize(text, &size)
-    cdef char *out
+    cdef char[4] stops = [separator, c'\n', c'\r', 0]
     cdef int64_t line = 1, first
     cdef Buffer *columns = <Buffer *>PyMem_Calloc(width + 2, sizeof(Buffer))
     if columns == NULL:
@@ -92,20 +121,17 @@ def split_columns(str text, Py_ssize_t skip, char separator, Py_ssize_t width):
         while at[0]:
             first, cells, filled = line, 0, 0
             if line <= skip or (at[0] == c'#' and at[1] == c' '):
-                while not ends_line(at[0]):
-                    at += 1
+                at += strcspn(at, stops + 1)
             else:
                 while True:
+                    if cells < width:
+                        j = copy_characters(at, separator, columns + cells, width - cells)
+                        at, cells = at + 2 * j, cells + j
+                        filled = cells if j else filled
                     column = columns + min(cells, width)
                     cells += 1
-                    if at[0] > c'"' and at[0] != separator and at[1] == separator:
-                        out = extend(column, 2)  # one character: most cells are loci
-                        out[0], out[1] = at[0], 0
-                        filled = cells
-                        at += 2
-                        continue
                     size = column.size
-                    at = copy_cell(at, separator, column, &line)
+                    at = copy_cell(at, stops, column, &line)
                     if column.size > size + 1:
                         filled = cells
                     if at[0] != separator:
@@ -131,15 +157,10 @@ def split_columns(str text, Py_ssize_t skip, char separator, Py_ssize_t width):
             line += 1
             if line % 1024 == 0:
                 PyErr_CheckSignals()
-        result = []
-        for j in range(width):
-            result.append(columns[j].data[:columns[j].size])
-            PyMem_Free(columns[j].data)
-            columns[j].data = NULL
-        return result, np.frombuffer(lines.data[:lines.size], np.int64)
+        return [finished(columns + j) for j in range(width)], np.frombuffer(finished(lines), "i8")
     finally:
         for j in range(width + 2):
-            PyMem_Free(columns[j].data)
+            Py_XDECREF(columns[j].owner)
         PyMem_Free(columns)
 
 

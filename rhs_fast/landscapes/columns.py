@@ -93,7 +93,12 @@ class Column:
     @cached_property
     def is_measured(self) -> bool:
         """Whether these are numbers with fractions, and so not genotypes."""
+        if not self._may_have_fractions():
+            return False
         return self.is_numeric and bool(np.any(self.numbers > np.floor(self.numbers)))
+
+    def _may_have_fractions(self) -> bool:
+        return any(mark in self.text for mark in (b".", b",", b"-"))
 
     def measurements(self) -> Floats:
         """`numbers`, once every cell is known to be one and to have one meaning."""
@@ -162,6 +167,9 @@ class MemoryColumn(Column):
         if len(text) - np.count_nonzero(np.frombuffer(text, np.uint8)) != self.rows:
             raise ValueError(f"column {self.name!r} holds a NUL character")
         return text
+
+    def _may_have_fractions(self) -> bool:
+        return self._array is not None or super()._may_have_fractions()
 
     def _refuse_thousands(self) -> None:
         if self._array is None:

@@ -89,6 +89,11 @@ def _begins_like(row: Row, firsts: list[str]) -> bool:
     return len(row[0]) == len(firsts[-1]) > 1 and set(row[0]) <= set("".join(firsts))
 
 
+def _has_row_names(lines: list[str]) -> bool:
+    """Whether a header and the next line are as R writes them, with no heading over the names."""
+    return all(line.startswith('"') for line in lines)
+
+
 def _layout(lines: list[str], separator: str, known: set[str]) -> tuple[Row | None, int, int]:
     """The header if there is one, the number of lines before the data, and the table's width.
 
@@ -112,7 +117,11 @@ def _layout(lines: list[str], separator: str, known: set[str]) -> tuple[Row | No
         row = _cells(lines[end - 1][2:], separator) if comment else _trimmed(row)
         values = [row[i] for i in numeric if i < len(row) and row[i]]
         is_data = bool(values) and all(map(_VALUE.fullmatch, values))
-        is_named = len(row) >= width and not known.isdisjoint(map(name_key, row))
+        if len(row) == width - 1 > 1 and not is_data and _has_row_names(lines[end - 1 : end + 1]):
+            row = ["", *row]
+        is_named = len(row) >= min(width, max(2, width - 1)) and not known.isdisjoint(
+            map(name_key, row)
+        )
         if is_named and not (is_data and header and not after_gap):
             header, start, after_gap = row, end, comment
             if not comment:
@@ -178,6 +187,7 @@ def read_landscape(
     leaves doubt. `transform` is a function such as `np.exp`. `missing` is the final fitness of
     absent genotypes, which are otherwise an error.
     """
+    name = getattr(path, "name", "the file") if hasattr(path, "read") else path
     known = {*FITNESS_NAMES, *GENOTYPE_NAMES}
     known |= {name_key(n) for n in (fitness, genotype) if isinstance(n, str) and not n.isdigit()}
     try:
@@ -185,11 +195,11 @@ def read_landscape(
         text = text if isinstance(text, str) else text.decode(encoding)
     except (UnicodeError, LookupError) as error:
         raise ValueError(
-            f"{path} is not {encoding} text ({error}): save it as UTF-8 CSV, or give encoding="
+            f"{name} is not {encoding} text ({error}): save it as UTF-8 CSV, or give encoding="
         ) from None
     try:
         columns = _columns(text, known - {""})
     except (csv.Error, ValueError) as error:
-        raise ValueError(f"{path} cannot be read as a table: {error}") from None
+        raise ValueError(f"{name} cannot be read as a table: {error}") from None
     del text
     return landscape_from_columns(columns, fitness, genotype, transform, missing)

@@ -15,6 +15,7 @@ from rhs_fast.landscapes.columns import Column, listing, option, text_column
 from rhs_fast.landscapes.strings import LARGEST_ALPHABET, SEPARATOR
 
 _WRAPPING = "[](){}<>'\"= "  # no locus, if every genotype has it in one place
+_BLANKS = frozenset({"", "?", "NA", "N/A", "#N/A", "<NA>", "NAN"})
 _TRUTH = {"false": "0", "true": "1"}
 _INTEGER = re.compile(r"[-+]?\d{1,15}")
 
@@ -69,8 +70,9 @@ class Genotypes:
     def checked(self) -> "Genotypes":
         """These genotypes, with slips of letter case undone and other slips refused."""
         for locus, alphabet in enumerate(self.alphabets):
-            if "" in alphabet:
-                raise self._fault(locus, [""], "where an allele is needed: fill in or delete it")
+            blanks = [symbol for symbol in alphabet if symbol.upper() in _BLANKS]
+            if blanks:
+                raise self._fault(locus, blanks, "where an allele is needed: fill in or delete it")
             digits = [code for code, s in self.symbols[locus].items() if _INTEGER.fullmatch(s)]
             mixed = 0 < len(digits) < len(self.symbols[locus]) and not self.is_complete
             if mixed and np.isin(self.codes[:, locus], digits).mean() > 0.7 and len(digits) < 10:
@@ -141,10 +143,10 @@ def by_locus(columns: Sequence[Column]) -> Genotypes:
 def _with_leading_zeros(column: Column) -> Column:
     """Genotypes that a spreadsheet took for numbers, as they were before.
 
-    One that kept a leading zero shows that none was lost, and an 8 or 9 suggests decimal indices.
+    One that kept a leading zero shows that none was lost, and high digits suggest decimal indices.
     """
     text = b"\0" + column.text
-    if text.translate(None, b"01234567\0") or re.search(rb"\x00(0\d|\x00)", text):
+    if text.translate(None, b"01234\0") or re.search(rb"\x00(0\d|\x00)", text):
         return column
     width = max(map(len, column.cells))
     require_memory(3 * width * column.rows, f"column {column.name!r}", "check its longest cell")

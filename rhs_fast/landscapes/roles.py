@@ -59,7 +59,12 @@ def _numbers_the_rows(column: Column) -> bool:
 def _may_be_locus(column: Column) -> bool:
     if column.is_single_characters:
         return True
-    if column.is_measured or 2 * column.cells.count("") >= column.rows:
+    if (
+        column.is_measured
+        or len(set(column.text[: 1 << 16].lower().split(b"\0"))) > 2 * LARGEST_ALPHABET
+    ):
+        return False  # without looking at every cell
+    if 2 * column.cells.count("") >= column.rows:
         return False
     alleles = {cell.lower() for cell in set(column.cells) if cell}
     return len(alleles) <= min(LARGEST_ALPHABET, max(2, column.rows // 2))

@@ -1,5 +1,6 @@
 """A landscape from a table with a row per genotype, or from values in index order."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -83,6 +84,11 @@ def _by_genotype(
         f"{listing(genotypes.columns)} span",
         "keep fewer variable loci, or use Landscape.from_function",
     )
+    if genotypes.n == 1:
+        raise ValueError(
+            f"every row of {listing(genotypes.columns)} has the same genotype: add rows, or name "
+            f"other columns with {option('genotype')}"
+        )
     table = np.full(genotypes.n, np.nan)
     table[genotypes.indices] = values
     absent = np.isnan(table)
@@ -118,6 +124,10 @@ def landscape_from_columns(
     values = _transformed(column, transform)
     if isinstance(genotypes, Genotypes):
         return _by_genotype(column, values, genotypes.checked(), missing)
+    padded = column.is_whole and re.search(rb"\x000\d", b"\0" + column.text)
+    if padded:
+        row = column.text.count(0, 0, padded.start())
+        raise column.fault(row, "which looks like a genotype: add a column with each row's fitness")
     if column.rows < 2 or column.rows.bit_count() != 1:
         raise ValueError(
             f"without genotypes, values are those of bit strings in index order, but column "
