@@ -10,7 +10,7 @@
 #define vsum ISA(vsum_)
 #define vany ISA(vany_)
 
-typedef double vec __attribute__((vector_size(8 * W), aligned(8), may_alias));
+typedef double vec __attribute__((vector_size(8 * W), aligned(8)));
 typedef long long ivec __attribute__((vector_size(8 * W), aligned(8), may_alias));
 typedef unsigned long long uvec __attribute__((vector_size(8 * W), aligned(8), may_alias));
 

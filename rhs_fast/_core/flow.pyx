@@ -85,16 +85,21 @@ cdef int run(Step step, cnp.ndarray p, double tolerance, double* out, Py_ssize_t
     cdef Job job
     cdef Py_ssize_t n = step.n, tasks, task
     job.rows = cnp.PyArray_SIZE(p) // n
-    job.alone = job.rows == 1 or step.cost > 50 * WORTH_A_THREAD
-    job.rows_per_task = 1
-    if not job.alone:
-        job.rows_per_task = max(1, min(<Py_ssize_t>(TASK / step.cost), 16384 // n) // 8) * 8
-        if step.cost > TASK:
-            job.rows_per_task = 1
+    job.alone = job.rows == 1 or (step.cost > 50 * WORTH_A_THREAD and not step.uses_blas)
+    if job.alone:
+        job.rows_per_task = 1
+    elif step.uses_blas:
+        job.rows_per_task = 256
+    elif step.cost > TASK:
+        job.rows_per_task = 1
+    else:
+        job.rows_per_task = max(1, min(<Py_ssize_t>(TASK / step.cost), 16384 // n) // 16) * 16
     tasks = (job.rows + job.rows_per_task - 1) // job.rows_per_task
 
     cdef double work = step.cost * job.rows * steps
     cdef double useful = (step.cost if job.alone else work) / WORTH_A_THREAD
+    if step.uses_blas:
+        useful = 1
     cdef int threads = 1
     if useful >= 2 or workers is not None:
         threads = <int>max(1, min(worker_count(workers), useful))

@@ -17,6 +17,7 @@ cdef enum Status:
 cdef class Step:
     cdef readonly Py_ssize_t n
     cdef readonly double cost  # one application, in rough nanoseconds
+    cdef bint uses_blas  # it wants many rows at once, and BLAS brings its own threads
     cdef Py_ssize_t state_size  # doubles that linearize() fills
     cdef cnp.ndarray spare
 

@@ -78,7 +78,8 @@ cdef class Composition(Step):
         self.outer, self.inner = outer, inner
         self.n = inner.n
         self.cost = outer.cost + inner.cost
-        self.rows = max(1, 1024 // self.n)
+        self.uses_blas = outer.uses_blas or inner.uses_blas
+        self.rows = 64 if self.uses_blas else max(1, 1024 // self.n)
         self.middle = padded(self.rows * self.n)
         self.state_size = padded(inner.state_size) + outer.state_size
 

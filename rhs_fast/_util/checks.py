@@ -59,6 +59,17 @@ def finite_array(
     return frozen(array)
 
 
+def stochastic(values: Any, name: str, ndim: int) -> Floats:
+    """Probabilities that sum to 1 along the last axis within 1e-6, normalised."""
+    array = finite_array(values, name, ndim, least=0)
+    totals = array.sum(axis=-1, keepdims=True)
+    worst = np.abs(totals - 1).argmax()
+    if abs(totals.flat[worst] - 1) > 1e-6:
+        what = name if ndim == 1 else f"row {worst} of {name} (row = from)"
+        raise ValueError(f"{what} must sum to 1, not {totals.flat[worst]:.9g}")
+    return frozen(array / totals)
+
+
 def frozen(array: np.ndarray) -> np.ndarray:
     """The same array, made read-only so that it can be cached and shared."""
     array.flags.writeable = False

@@ -1,0 +1,116 @@
+#include "genetic.h"
+
+#include <float.h>
+#include <string.h>
+
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define PADDED(doubles) (((doubles) + 7) & ~(ptrdiff_t)7)
+
+#define L1_DOUBLES 4096    /* a block that several passes share in the first-level cache */
+#define TASK_DOUBLES 65536 /* the same for the second level, and one thread's share at a time */
+
+/* Doubles in a whole vector. */
+static inline ptrdiff_t stored(const rhs_layout *layout) { return layout->span[0] * layout->width; }
+
+/* The matrix that keeps the tail loci in `kept` and sums the others away, leaving the sum in the
+   place of each of its terms. It is symmetric. */
+static inline const double *tail_marginal(const rhs_layout *layout, uint64_t kept) {
+    return layout->marginals +
+           (kept & (((uint64_t)1 << layout->tails) - 1)) * layout->entries * layout->width;
+}
+
+typedef void (*range_kernel)(const void *job, ptrdiff_t first, ptrdiff_t last);
+typedef struct {
+    range_kernel kernel;
+    const void *job;
+    ptrdiff_t count, grain;
+} ranges;
+
+static void run_range(void *context, ptrdiff_t task, int worker) {
+    const ranges *r = context;
+    r->kernel(r->job, task * r->grain, MIN((task + 1) * r->grain, r->count));
+}
+
+/* kernel(job, first, last) over [0, count), where one item is `doubles` of memory traffic. */
+static inline void in_ranges(rhs_team *team, range_kernel kernel, const void *job, ptrdiff_t count,
+                             ptrdiff_t doubles) {
+    if (count * doubles <= TASK_DOUBLES) return kernel(job, 0, count);
+    ranges r = {kernel, job, count, MAX(1, TASK_DOUBLES / doubles)};
+    rhs_parallel(team, run_range, &r, (count + r.grain - 1) / r.grain);
+}
+
+/* The three arrays of the selection by rank, with room for a last partial SIMD vector. */
+static inline ptrdiff_t per_class(const rhs_selection *selection, int lanes) {
+    return PADDED((selection->class_count + 1) * lanes) + 8;
+}
+
+static inline ptrdiff_t selection_state(const rhs_plan *plan) {
+    return PADDED(plan->n) + (plan->selection.classes ? 3 * per_class(&plan->selection, 1)
+                                                      : PADDED(plan->n));
+}
+
+/* One-point crossover's prefix and suffix marginals, each level padded. */
+static inline ptrdiff_t marginals_size(const rhs_layout *layout) {
+    return stored(layout) + layout->span[0] * (layout->tails ? 1 : layout->width) +
+           8 * layout->heads + layout->width;
+}
+
+#define RHS_KERNELS "genetic/generation.h"
+#include "each_isa.h"
+
+int rhs_genetic_lanes(void) { return DISPATCH(lanes)(); }
+
+static ptrdiff_t crossover_scratch(const rhs_plan *plan, const rhs_layout *layout, int workers) {
+    ptrdiff_t vector = stored(layout), row = layout->width;
+    switch (plan->crossover.kind) {
+    case RHS_CUTS: return PADDED(marginals_size(layout)) + (layout->entries + 1) * row;
+    case RHS_MASKS: return 2 * vector + row;
+    case RHS_CHAIN: return (3 + 2 * workers) * vector;
+    default: return 0;
+    }
+}
+
+static ptrdiff_t layout_scratch(const rhs_plan *plan, const rhs_layout *layout, int workers) {
+    ptrdiff_t ranks = 2 * per_class(&plan->selection, layout->tails ? 1 : layout->width);
+    return (plan->mixes || !layout->tails ? stored(layout) : 0) +
+           MAX(ranks, crossover_scratch(plan, layout, workers));
+}
+
+ptrdiff_t rhs_genetic_scratch(const rhs_plan *plan, int workers) {
+    return MAX(layout_scratch(plan, &plan->alone, workers),
+               plan->batches ? layout_scratch(plan, &plan->lanes, 1) : 0);
+}
+
+ptrdiff_t rhs_genetic_differential_scratch(const rhs_plan *plan) {
+    return stored(&plan->alone) + 2 * layout_scratch(plan, &plan->alone, 1);
+}
+
+ptrdiff_t rhs_genetic_state(const rhs_plan *plan) {
+    return selection_state(plan) + (plan->crossover.kind ? stored(&plan->alone) : 0);
+}
+
+void rhs_genetic_apply(const rhs_plan *plan, const double *p, double *out, double *scratch,
+                       rhs_team *team) {
+    DISPATCH(apply)(plan, p, out, scratch, team);
+}
+
+void rhs_genetic_apply_rows(const rhs_plan *plan, const double *p, double *out, ptrdiff_t rows,
+                            double *scratch) {
+    DISPATCH(apply_rows)(plan, p, out, rows, scratch);
+}
+
+int rhs_genetic_linearize(const rhs_plan *plan, const double *p, double *out, double *state,
+                          double *scratch) {
+    return DISPATCH(linearize)(plan, p, out, state, scratch);
+}
+
+void rhs_genetic_push(const rhs_plan *plan, const double *state, const double *v, double *out,
+                      double *scratch) {
+    DISPATCH(push)(plan, state, v, out, scratch);
+}
+
+void rhs_genetic_pull(const rhs_plan *plan, const double *state, const double *u, double *out,
+                      double *scratch) {
+    DISPATCH(pull)(plan, state, u, out, scratch);
+}

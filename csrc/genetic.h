@@ -1,0 +1,117 @@
+/* One generation of a genetic algorithm on a population vector: select, mutate, cross (§3.3).
+
+   Layout. The loci are split into a head and a short tail. A vector is stored as one row per head
+   string, holding the tail's entries padded to whole SIMD vectors. Whatever acts on head loci is
+   then elementwise on rows, and whatever acts on tail loci is a small matrix applied to each row,
+   for any alphabets. A batch of small vectors runs through the same kernels with no tail: a row
+   then holds the same entry of several populations, one per lane.
+
+   Nothing subtracts probabilities, except the inexact form of a crossover chain. */
+#ifndef RHS_GENETIC_H
+#define RHS_GENETIC_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "parallel.h"
+
+#define RHS_MAX_LOCI 64
+#define RHS_MAX_ALPHABET 256
+
+typedef enum rhs_selection_kind {
+    RHS_NEUTRAL,
+    RHS_PROPORTIONAL,
+    RHS_TOURNAMENT,
+    RHS_RANKING,
+    RHS_KEEP_FIRST, /* truncation, with the classes from best to worst */
+    RHS_DROP_FIRST  /* truncation, with the classes from worst to best */
+} rhs_selection_kind;
+
+typedef struct {
+    rhs_selection_kind kind;
+    double parameter;
+    const double *fitness;  /* proportional */
+    const int32_t *classes; /* the others: each string's place among the distinct fitnesses */
+    ptrdiff_t class_count;
+} rhs_selection;
+
+/* A head locus's mutation. The first two kinds leave out a factor, which `scale` restores. */
+typedef enum {
+    RHS_FLIP,   /* x[a] + ratio x[1 - a] */
+    RHS_SPREAD, /* x[a] + ratio sum(x) */
+    RHS_MATRIX,
+    RHS_UNCHANGED
+} rhs_locus_kind;
+
+typedef struct {
+    rhs_locus_kind kind;
+    int group; /* how many loci, from this one on, share a pass over memory */
+    double ratio;
+    const double *matrix; /* row = from */
+} rhs_locus;
+
+typedef struct {
+    rhs_locus head[RHS_MAX_LOCI];
+    const double *tail; /* entries x width, with `scale` in it */
+    double scale;
+} rhs_mutation;
+
+typedef enum rhs_crossover_kind {
+    RHS_NO_CROSSOVER,
+    RHS_CUTS,
+    RHS_MASKS,
+    RHS_CHAIN
+} rhs_crossover_kind;
+
+typedef struct {
+    rhs_crossover_kind kind;
+    /* Cuts: weights[k] is the chance that the first parent gives the first k loci, k = 1..loci.
+       Masks: weights[i] is the chance of masks[i], whose bit k says which parent gives locus k.
+       Chain: the parents of successive loci form a Markov chain. weights holds the first one's
+       law, then a 2 x 2 matrix from each locus to the next; `keep` is the chance of no crossover. */
+    const double *weights;
+    const uint64_t *masks;
+    ptrdiff_t mask_count;
+    double keep;
+    int exact;
+} rhs_crossover;
+
+typedef struct {
+    int heads, tails;
+    ptrdiff_t entries, width;          /* of a row, without and with padding */
+    ptrdiff_t size[RHS_MAX_LOCI];      /* alphabets of the head loci */
+    ptrdiff_t span[RHS_MAX_LOCI + 1];  /* rows that share their first k digits */
+    const double *marginals;           /* per subset of the tail: sums the other loci away */
+    rhs_mutation mutation, transposed;
+} rhs_layout;
+
+typedef struct {
+    ptrdiff_t n;
+    rhs_selection selection;
+    rhs_crossover crossover;
+    int mixes;   /* whether anything follows selection */
+    int batches; /* whether `lanes` is set up */
+    rhs_layout alone, lanes;
+} rhs_plan;
+
+int rhs_genetic_lanes(void);
+
+/* Sizes in doubles. */
+ptrdiff_t rhs_genetic_scratch(const rhs_plan *plan, int workers);
+ptrdiff_t rhs_genetic_differential_scratch(const rhs_plan *plan);
+ptrdiff_t rhs_genetic_state(const rhs_plan *plan);
+
+/* The contract is that of rhs_fast/_core/step.pxd. */
+void rhs_genetic_apply(const rhs_plan *plan, const double *p, double *out, double *scratch,
+                       rhs_team *team);
+void rhs_genetic_apply_rows(const rhs_plan *plan, const double *p, double *out, ptrdiff_t rows,
+                            double *scratch);
+/* Returns whether the differential exists. */
+int rhs_genetic_linearize(const rhs_plan *plan, const double *p, double *out, double *state,
+                          double *scratch);
+void rhs_genetic_push(const rhs_plan *plan, const double *state, const double *v, double *out,
+                      double *scratch);
+void rhs_genetic_pull(const rhs_plan *plan, const double *state, const double *u, double *out,
+                      double *scratch);
+
+#endif

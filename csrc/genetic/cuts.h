@@ -1,0 +1,246 @@
+/* One-point crossover: the child is the sum over cuts k of weight_k P_k (x) S_k, where P_k is the
+   marginal of the first k loci and S_k that of the others. All the marginals together cost 2n.
+   The cuts in the tail, and no cut at all, add up to one matrix on each row. */
+
+typedef struct {
+    double *prefix[RHS_MAX_LOCI]; /* 0 < k < heads; one double per prefix, or one per lane */
+    vec *suffix[RHS_MAX_LOCI + 1]; /* k <= heads, in rows; the first is the vector itself */
+} ISA(marginals);
+
+/* Lay the tables out in scratch, and return what is left of it. */
+INLINE double *ISA(place_marginals)(const rhs_layout *layout, ISA(marginals) *m, const vec *x,
+                                    double *scratch) {
+    double *next = scratch;
+    ptrdiff_t count = layout->tails ? 1 : W;
+    m->suffix[0] = (vec *)x;
+    for (int k = 1; k <= layout->heads; k++)
+        m->suffix[k] = (vec *)next, next += layout->span[k] * layout->width;
+    for (int k = 1; k < layout->heads; k++)
+        m->prefix[k] = next, next += PADDED(count *= layout->size[k - 1]);
+    return scratch + PADDED(marginals_size(layout));
+}
+
+typedef struct {
+    double *out;
+    const vec *x;
+    ptrdiff_t length;
+} ISA(run_job);
+
+INLINE vec ISA(sum_run)(const vec *x, ptrdiff_t length) {
+    vec sum = x[0];
+    for (ptrdiff_t j = 1; j < length; j++) sum += x[j];
+    return sum;
+}
+
+INLINE void ISA(sum_runs_of)(double *out, const vec *x, ptrdiff_t length, ptrdiff_t i,
+                             ptrdiff_t last) {
+    for (; i + W <= last; i += W) {
+        vec sums[W];
+        UNROLL for (int j = 0; j < W; j++) sums[j] = ISA(sum_run)(x + (i + j) * length, length);
+        vstore(out + i, ISA(sum_each)(sums));
+    }
+    for (; i < last; i++) out[i] = vsum(ISA(sum_run)(x + i * length, length));
+}
+
+/* out[i] = the sum of everything in the i-th run of `length` vectors. */
+static void ISA(sum_runs)(const void *context, ptrdiff_t first, ptrdiff_t last) {
+    const ISA(run_job) *job = context;
+    if (job->length == 16 / W) ISA(sum_runs_of)(job->out, job->x, 16 / W, first, last);
+    else ISA(sum_runs_of)(job->out, job->x, job->length, first, last);
+}
+
+INLINE double *ISA(find_marginals)(const rhs_layout *layout, ISA(marginals) *m, const vec *x,
+                                   double *scratch, rhs_team *team, const int LANES) {
+    int heads = layout->heads;
+    ptrdiff_t V = layout->width / W, count = layout->span[0];
+    scratch = ISA(place_marginals)(layout, m, x, scratch);
+    for (int k = heads - 1; k > 0; k--) {
+        ptrdiff_t size = layout->size[k];
+        double *restrict out = m->prefix[k];
+        const double *restrict finer = k == heads - 1 ? (const double *)x : m->prefix[k + 1];
+        count = size == 2 ? count / 2 : count / size;
+        if (LANES > 1)
+            for (ptrdiff_t i = 0; i < count; i++)
+                vstore(out + i * W, ISA(sum_run)((const vec *)finer + i * size, size));
+        else if (k == heads - 1)
+            in_ranges(team, ISA(sum_runs), &(ISA(run_job)){out, x, size * V}, count, size * V * W);
+        else if (size == 2)
+            for (ptrdiff_t i = 0; i < count; i++) out[i] = finer[2 * i] + finer[2 * i + 1];
+        else
+            for (ptrdiff_t i = 0; i < count; i++) {
+                double sum = 0;
+                for (ptrdiff_t a = 0; a < size; a++) sum += finer[i * size + a];
+                out[i] = sum;
+            }
+    }
+    for (int k = 0; k < heads; k++)
+        ISA(fold)(m->suffix[k + 1], m->suffix[k], layout->size[k], layout->span[k + 1] * V, team);
+    return scratch;
+}
+
+/* The matrix of the cuts in the tail, given the second parent's last suffix marginal. `matrix` has
+   room for one more row. */
+static void ISA(tail_cuts)(const rhs_layout *layout, const double *weights, const vec *suffix,
+                           vec *matrix) {
+    ptrdiff_t V = layout->width / W, size = layout->entries * V;
+    for (int j = 0; j <= layout->tails; j++) {
+        uint64_t first = ((uint64_t)1 << j) - 1;
+        const vec *prefix = (const vec *)tail_marginal(layout, first);
+        const vec *second = ISA(keep_tail)(layout, matrix + size, suffix, 1, ~first);
+        for (ptrdiff_t v = 0; v < V; v++) {
+            vec weight = weights[layout->heads + j] * second[v];
+            for (ptrdiff_t i = v; i < size; i += V)
+                matrix[i] = j ? matrix[i] + weight * prefix[i] : weight * prefix[i];
+        }
+    }
+}
+
+/* Rows go through in tiles of at least 8 vectors. For a cut above the tile, P_k is one number and
+   S_k a contiguous run; the cuts inside it, two at most, are read through index tables. */
+typedef struct {
+    const rhs_layout *layout;
+    const double *weights, *matrix;
+    const ISA(marginals) *first, *second;
+    vec *x; /* the rows' own term: multiplied by `matrix` in place, unless that is null */
+    double *out;
+    int level, outer, inner;
+    ptrdiff_t tile, sweeps; /* vectors in a tile; how many stretches of rows advance together */
+    int16_t prefix_at[2][7 * RHS_MAX_ALPHABET], suffix_at[2][7 * RHS_MAX_ALPHABET];
+} ISA(cut_job);
+
+typedef struct {
+    const double *prefix[RHS_MAX_LOCI];
+    const vec *suffix[RHS_MAX_LOCI];
+} ISA(cursor);
+
+INLINE vec ISA(prefix_value)(const double *prefix, ptrdiff_t i, const int LANES) {
+    return LANES > 1 ? vload(prefix + i * W) : vsplat(prefix[i]);
+}
+
+INLINE void ISA(add_cuts)(const ISA(cut_job) *job, const ISA(cursor) *at, const vec *x, vec *out,
+                          ptrdiff_t q, const int COUNT, const int LANES) {
+    vec sum[8];
+    UNROLL for (int j = 0; j < COUNT; j++)
+        sum[j] = LANES > 1 ? job->weights[job->layout->heads] * x[q + j] : x[q + j];
+    int k = 1;
+    for (; k <= job->outer; k++) {
+        vec prefix = job->weights[k] * ISA(prefix_value)(at->prefix[k], 0, LANES);
+        UNROLL for (int j = 0; j < COUNT; j++) sum[j] += prefix * at->suffix[k][q + j];
+    }
+    for (int i = 0; i < job->inner; i++, k++) UNROLL for (int j = 0; j < COUNT; j++)
+        sum[j] += job->weights[k] * ISA(prefix_value)(at->prefix[k], job->prefix_at[i][q + j], LANES) *
+                  at->suffix[k][job->suffix_at[i][q + j]];
+    UNROLL for (int j = 0; j < COUNT; j++) out[q + j] = sum[j];
+}
+
+INLINE void ISA(cut_tiles)(const ISA(cut_job) *job, ptrdiff_t first, ptrdiff_t count,
+                           const int LANES) {
+    const rhs_layout *layout = job->layout;
+    ptrdiff_t V = layout->width / W, tile = job->tile, height = layout->span[job->level];
+    ptrdiff_t row = first * height, rows = count * height;
+    int direct = LANES == 1 && layout->entries == layout->width && job->out;
+    vec *x = job->x + row * V, *out = direct ? (vec *)job->out + row * V : x;
+    ISA(cursor) at;
+    for (int k = 1; k < layout->heads; k++) {
+        ptrdiff_t prefix = row ? row / layout->span[k] : 0;
+        at.prefix[k] = job->first->prefix[k] + prefix * LANES;
+        at.suffix[k] = job->second->suffix[k] + (row - prefix * layout->span[k]) * V;
+    }
+    if (job->matrix) ISA(on_tails)(layout, x, x, layout->width, rows, job->matrix);
+    for (; count; count--, x += tile, out += tile) {
+        ptrdiff_t q = 0;
+        for (; q + 8 <= tile; q += 8) ISA(add_cuts)(job, &at, x, out, q, 8, LANES);
+        if (tile & 4) ISA(add_cuts)(job, &at, x, out, q, 4, LANES), q += 4;
+        if (tile & 2) ISA(add_cuts)(job, &at, x, out, q, 2, LANES), q += 2;
+        if (tile & 1) ISA(add_cuts)(job, &at, x, out, q, 1, LANES);
+        for (int k = 1; k <= job->outer; k++) /* each suffix table ends where the next begins */
+            if ((at.suffix[k] += tile) == job->second->suffix[k + 1])
+                at.suffix[k] = job->second->suffix[k], at.prefix[k] += LANES;
+        for (int i = 0; i < job->inner; i++)
+            at.prefix[job->outer + 1 + i] += (job->prefix_at[i][tile - 1] + 1) * LANES;
+    }
+    if (job->out && !direct)
+        ISA(unpad)(layout, job->out + row * layout->entries, job->x + row * V, rows);
+}
+
+/* Stretches that differ only in their first digits advance together, so that a suffix table too
+   large for the cache is read once. */
+static void ISA(cut_range)(const void *context, ptrdiff_t first, ptrdiff_t last) {
+    const ISA(cut_job) *job = context;
+    if (stored(job->layout) <= L1_DOUBLES) return ISA(cut_tiles)(job, first, last - first, 1);
+    ptrdiff_t stretch = stored(job->layout) / W / job->tile / job->sweeps;
+    for (ptrdiff_t step = 1 + L1_DOUBLES / 4 / W / job->tile; first < last; first += step)
+        for (ptrdiff_t s = 0; s < job->sweeps; s++)
+            ISA(cut_tiles)(job, s * stretch + first, MIN(step, last - first), 1);
+}
+
+/* Add the cuts in the head to x, and write the result to `out` if there is one. */
+INLINE void ISA(head_cuts)(const rhs_plan *plan, const rhs_layout *layout, vec *x,
+                           const double *matrix, const ISA(marginals) *first,
+                           const ISA(marginals) *second, double *out, rhs_team *team,
+                           const int LANES) {
+    ISA(cut_job) job;
+    ptrdiff_t V = layout->width / W, tiles = 1;
+    job.layout = layout, job.weights = plan->crossover.weights, job.matrix = matrix;
+    job.first = first, job.second = second, job.x = x, job.out = out, job.sweeps = 1;
+    for (job.level = 0; job.level < layout->heads && layout->span[job.level + 1] * V >= 8;) {
+        tiles *= layout->size[job.level++];
+        if (job.sweeps < 8 && layout->span[job.level] * layout->width >= L1_DOUBLES)
+            job.sweeps = tiles;
+    }
+    job.tile = layout->span[job.level] * V;
+    job.outer = MAX(0, MIN(job.level, layout->heads - 1));
+    job.inner = MAX(0, layout->heads - 1 - job.level);
+    for (int i = 0; i < job.inner; i++) {
+        ptrdiff_t run = layout->span[job.level + 1 + i] * V, prefix = 0, suffix = 0;
+        for (ptrdiff_t q = 0; q < job.tile; q++) {
+            job.prefix_at[i][q] = prefix, job.suffix_at[i][q] = suffix;
+            if (++suffix == run) suffix = 0, prefix++;
+        }
+    }
+    if (LANES > 1) ISA(cut_tiles)(&job, 0, tiles, W);
+    else in_ranges(team, ISA(cut_range), &job, job.sweeps > 1 ? tiles / job.sweeps : tiles,
+                   job.sweeps * job.tile * W);
+}
+
+static void ISA(cut_lanes)(const rhs_plan *plan, vec *x, double *scratch) {
+    ISA(marginals) m;
+    ISA(find_marginals)(&plan->lanes, &m, x, scratch, NULL, W);
+    ISA(head_cuts)(plan, &plan->lanes, x, NULL, &m, &m, NULL, NULL, W);
+}
+
+static double *ISA(marginals_alone)(const rhs_plan *plan, ISA(marginals) *m, const vec *x,
+                                    double *scratch, rhs_team *team) {
+    return ISA(find_marginals)(&plan->alone, m, x, scratch, team, 1);
+}
+
+static void ISA(head_cuts_alone)(const rhs_plan *plan, vec *x, const double *matrix,
+                                 const ISA(marginals) *first, const ISA(marginals) *second,
+                                 double *out, rhs_team *team) {
+    ISA(head_cuts)(plan, &plan->alone, x, matrix, first, second, out, team, 1);
+}
+
+/* Overwrites x. */
+static void ISA(cut)(const rhs_plan *plan, vec *x, double *out, double *scratch, rhs_team *team) {
+    ISA(marginals) m;
+    double *matrix = ISA(marginals_alone)(plan, &m, x, scratch, team);
+    ISA(tail_cuts)(&plan->alone, plan->crossover.weights, m.suffix[plan->alone.heads], (vec *)matrix);
+    ISA(head_cuts_alone)(plan, x, matrix, &m, &m, out, team);
+}
+
+/* The product rule: v as the first parent with x as the second, plus the reverse. */
+static void ISA(push_cuts)(const rhs_plan *plan, const vec *x, vec *v, double *out,
+                           double *scratch) {
+    const rhs_layout *layout = &plan->alone;
+    ptrdiff_t size = stored(layout) / W;
+    ISA(marginals) of_x, of_v;
+    vec *other = (vec *)scratch;
+    scratch = ISA(marginals_alone)(plan, &of_x, x, scratch + size * W, NULL);
+    double *matrix = ISA(marginals_alone)(plan, &of_v, v, scratch, NULL);
+    ISA(tail_cuts)(layout, plan->crossover.weights, of_v.suffix[layout->heads], (vec *)matrix);
+    ISA(on_tails)(layout, other, x, layout->width, layout->span[0], matrix);
+    ISA(tail_cuts)(layout, plan->crossover.weights, of_x.suffix[layout->heads], (vec *)matrix);
+    ISA(head_cuts_alone)(plan, v, matrix, &of_v, &of_x, NULL, NULL);
+    ISA(unfold)(v, other, 1, size);
+    ISA(head_cuts_alone)(plan, v, NULL, &of_x, &of_v, out, NULL);
+}

@@ -1,0 +1,131 @@
+/* The stages in order, for one vector, for lanes, and for the differential. */
+#include "layout.h"
+#include "selection.h"
+#include "mutation.h"
+#include "cuts.h"
+#include "cuts_adjoint.h"
+#include "masks.h"
+#include "chain.h"
+
+static int ISA(lanes)(void) { return W; }
+
+/* Crossover by masks or by a chain, or none. Returns where the children are. Overwrites x. */
+INLINE vec *ISA(recombine)(const rhs_plan *plan, const rhs_layout *layout, vec *x, double *scratch,
+                           rhs_team *team) {
+    vec *children = (vec *)scratch;
+    if (plan->crossover.kind == RHS_NO_CROSSOVER) return x;
+    if (plan->crossover.kind == RHS_MASKS)
+        ISA(cross_masks)(plan, layout, x, NULL, children, scratch + stored(layout), team);
+    else
+        ISA(cross_chain)(plan, layout, x, NULL, children, scratch + stored(layout), team);
+    return children;
+}
+
+static void ISA(cross)(const rhs_plan *plan, vec *x, double *out, double *scratch, rhs_team *team) {
+    const rhs_layout *layout = &plan->alone;
+    if (plan->crossover.kind == RHS_CUTS) ISA(cut)(plan, x, out, scratch, team);
+    else ISA(unpad)(layout, out, ISA(recombine)(plan, layout, x, scratch, team), layout->span[0]);
+}
+
+static void ISA(mutate_plain)(const rhs_plan *plan, const double *p, vec *x, rhs_team *team) {
+    const rhs_layout *layout = &plan->alone;
+    ISA(mutate)((ISA(mutation_job)){layout, &layout->mutation, x, p, layout->entries}, team);
+}
+
+static void ISA(apply)(const rhs_plan *plan, const double *p, double *out, double *scratch,
+                       rhs_team *team) {
+    const rhs_layout *layout = &plan->alone;
+    vec *x = (vec *)scratch;
+    if (plan->selection.classes) {
+        ISA(rank_alone)(plan, p, out, scratch);
+        if (!plan->mixes) return;
+        ISA(mutate_plain)(plan, out, x, team);
+    } else {
+        ISA(weighing) by = ISA(weights_for)(plan, p, team);
+        if (!plan->mixes) return ISA(weigh)(by, p, out, 0, plan->n);
+        ISA(mutate)((ISA(mutation_job)){layout, &layout->mutation, x, p, layout->entries, &by, out},
+                    team);
+    }
+    ISA(cross)(plan, x, out, scratch + stored(layout), team);
+}
+
+static void ISA(apply_rows)(const rhs_plan *plan, const double *p, double *out, ptrdiff_t rows,
+                            double *scratch) {
+    const rhs_layout *layout = &plan->lanes;
+    ptrdiff_t n = plan->n;
+    for (; plan->batches && rows >= W; rows -= W, p += W * n, out += W * n) {
+        vec *x = (vec *)scratch;
+        double *rest = scratch + n * W;
+        ISA(interleave)(x, (double *)p, n, 0);
+        if (plan->selection.classes)
+            ISA(rank)(plan, scratch, scratch, layout->mutation.scale, rest, W);
+        else
+            ISA(weigh_lanes)(plan, x, layout->mutation.scale);
+        ISA(mutate_heads)(layout, &layout->mutation, 0, x);
+        if (plan->crossover.kind == RHS_CUTS) ISA(cut_lanes)(plan, x, rest);
+        else x = ISA(recombine)(plan, layout, x, rest, NULL);
+        ISA(interleave)(x, out, n, 1);
+    }
+    for (; rows; rows--, p += n, out += n) ISA(apply)(plan, p, out, scratch, NULL);
+}
+
+/* After selection's state comes the mutated vector, which crossover's differential needs. */
+INLINE vec *ISA(parents)(const rhs_plan *plan, const double *state) {
+    return (vec *)(state + selection_state(plan));
+}
+
+static int ISA(linearize)(const rhs_plan *plan, const double *p, double *out, double *state,
+                          double *scratch) {
+    ptrdiff_t size = stored(&plan->alone);
+    int smooth = ISA(linearize_selection)(plan, p, out, state, scratch);
+    if (!plan->mixes) return smooth;
+    ISA(mutate_plain)(plan, out, (vec *)scratch, NULL);
+    if (plan->crossover.kind) memcpy(ISA(parents)(plan, state), scratch, size * sizeof(double));
+    ISA(cross)(plan, (vec *)scratch, out, scratch + size, NULL);
+    return smooth;
+}
+
+static void ISA(push)(const rhs_plan *plan, const double *state, const double *v, double *out,
+                      double *scratch) {
+    const rhs_layout *layout = &plan->alone;
+    ptrdiff_t size = stored(layout);
+    ISA(push_selection)(plan, state, v, out, scratch);
+    if (!plan->mixes) return;
+    vec *x = ISA(parents)(plan, state), *change = (vec *)scratch, *result = (vec *)(scratch + size);
+    ISA(mutate_plain)(plan, out, change, NULL);
+    switch (plan->crossover.kind) {
+    case RHS_CUTS: return ISA(push_cuts)(plan, x, change, out, scratch + size);
+    case RHS_MASKS: ISA(cross_masks)(plan, layout, x, change, result, scratch + 2 * size, NULL); break;
+    case RHS_CHAIN:
+        x = memcpy(scratch + 2 * size, x, size * sizeof(double));
+        ISA(cross_chain)(plan, layout, x, change, result, scratch + 3 * size, NULL);
+        break;
+    default: result = change;
+    }
+    ISA(unpad)(layout, out, result, layout->span[0]);
+}
+
+static void ISA(pull)(const rhs_plan *plan, const double *state, const double *u, double *out,
+                      double *scratch) {
+    const rhs_layout *layout = &plan->alone;
+    ptrdiff_t size = stored(layout), rows = layout->span[0];
+    if (plan->mixes) {
+        vec *x = ISA(parents)(plan, state), *given = (vec *)scratch, *result = (vec *)(scratch + size);
+        if (layout->entries == layout->width) memcpy(given, u, size * sizeof(double));
+        else ISA(on_tails)(layout, given, u, layout->entries, rows, tail_marginal(layout, ~0ull));
+        switch (plan->crossover.kind) {
+        case RHS_MASKS: ISA(pull_masks)(plan, x, given, result, scratch + 2 * size); break;
+        case RHS_CHAIN:
+            x = memcpy(scratch + 2 * size, x, size * sizeof(double));
+            ISA(pull_chain)(plan, x, given, result, scratch + 3 * size);
+            break;
+        case RHS_CUTS: ISA(pull_cuts)(plan, x, given, scratch + size); /* fall through */
+        default: result = given;
+        }
+        ISA(mutate)((ISA(mutation_job)){layout, &layout->transposed, result, (double *)result,
+                                        layout->width}, NULL);
+        ISA(unpad)(layout, out, result, rows);
+    } else
+        memcpy(out, u, plan->n * sizeof(double));
+    ISA(pull_selection)(plan, state, out, scratch);
+}

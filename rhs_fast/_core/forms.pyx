@@ -1,0 +1,254 @@
+"""Heuristics given by an explicit matrix: the linear Ax / 1ᵀAx, and diploid selection.
+
+Callers scale their matrices up with `with_headroom`, which changes no G.
+"""
+
+import numpy as np
+
+cimport cython
+cimport numpy as cnp
+from libc.float cimport DBL_MIN
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy, memset
+
+from rhs_fast._core.blas cimport gemm, gemv
+from rhs_fast._core.parallel cimport Team, stopped
+from rhs_fast._core.step cimport NOT_SMOOTH, OK, UNDEFINED, Status, Step, padded
+from rhs_fast._core.vectors cimport doubles, normalise
+
+cnp.import_array()
+
+cdef Py_ssize_t LARGEST_WITHOUT_BLAS = 8
+cdef Py_ssize_t LARGEST_UNTHREADED = 64  # BLAS starts no threads for blocks of this order
+
+
+cdef void times(const double* a, Py_ssize_t n, bint transposed, const double* x,
+                double* out) noexcept nogil:
+    cdef Py_ssize_t i, j, down = 1 if transposed else n, across = n if transposed else 1
+    cdef double total
+    if n > LARGEST_WITHOUT_BLAS:
+        gemv(transposed, n, n, 1, a, n, x, 0, out)
+        return
+    for i in range(n):
+        total = 0
+        for j in range(n):
+            total += a[i * down + j * across] * x[j]
+        out[i] = total
+
+
+cdef class RatioStep(Step):
+    """G = N / 1ᵀN for some N(x), and the quotient rule. The state is G, 1ᵀN and x."""
+
+    def __init__(self, Py_ssize_t n):
+        self.n = n
+        self.state_size = 2 * n + 1
+
+    cdef Py_ssize_t scratch_size(self, int workers) noexcept nogil:
+        return 3 * padded(self.n)
+
+    cdef void numerator(self, const double* x, double* out, double* scratch,
+                        Team* team) noexcept nogil:
+        pass
+
+    cdef void derivative(self, const double* x, const double* v, double* out, double* scratch,
+                         bint transposed) noexcept nogil:
+        pass
+
+    cdef Status apply(self, const double* p, double* out, double* scratch,
+                      Team* team) noexcept nogil:
+        self.numerator(p, out, scratch, team)
+        return OK if normalise(out, out, self.n) > 0 else UNDEFINED
+
+    cdef Status linearize(self, const double* p, double* out, double* state,
+                          double* scratch) noexcept nogil:
+        self.numerator(p, out, scratch, NULL)
+        state[self.n] = normalise(out, out, self.n)
+        memcpy(state, out, self.n * sizeof(double))
+        memcpy(state + self.n + 1, p, self.n * sizeof(double))
+        return OK if state[self.n] >= DBL_MIN else NOT_SMOOTH
+
+    cdef void push(self, const double* state, const double* v, double* out,
+                   double* scratch) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double along = 0, scale = 1 / state[self.n]
+        self.derivative(state + self.n + 1, v, out, scratch, False)
+        for i in range(self.n):
+            along += out[i]
+        for i in range(self.n):
+            out[i] = (out[i] - along * state[i]) * scale
+
+    cdef void pull(self, const double* state, const double* u, double* out,
+                   double* scratch) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double along = 0, scale = 1 / state[self.n]
+        for i in range(self.n):
+            along += state[i] * u[i]
+        for i in range(self.n):
+            scratch[i] = u[i] - along
+        self.derivative(state + self.n + 1, scratch, out, scratch + padded(self.n), True)
+        for i in range(self.n):
+            out[i] *= scale
+
+
+@cython.final
+cdef class DenseStep(RatioStep):
+    """N = Ax."""
+
+    cdef cnp.ndarray matrix
+    cdef const double* a
+
+    def __init__(self, matrix):
+        super().__init__(len(matrix))
+        self.matrix = np.ascontiguousarray(matrix, dtype=np.float64)
+        self.a = doubles(self.matrix)
+        self.cost = 20 + 0.15 * self.n * self.n
+        self.uses_blas = self.n > LARGEST_UNTHREADED
+
+    cdef void numerator(self, const double* x, double* out, double* scratch,
+                        Team* team) noexcept nogil:
+        times(self.a, self.n, False, x, out)
+
+    cdef void derivative(self, const double* x, const double* v, double* out, double* scratch,
+                         bint transposed) noexcept nogil:
+        times(self.a, self.n, transposed, v, out)
+
+    cdef Status apply_rows(self, const double* p, double* out, Py_ssize_t rows,
+                           double* scratch) noexcept nogil:
+        cdef Py_ssize_t n = self.n, count, row
+        cdef Py_ssize_t block = 1024 if self.uses_blas else LARGEST_UNTHREADED
+        while rows > 0:
+            count = min(rows, block)
+            gemm(False, True, count, n, n, 1, p, n, self.a, n, 0, out, n)
+            for row in range(count):
+                if not normalise(out + row * n, out + row * n, n) > 0:
+                    return UNDEFINED
+            p += count * n
+            out += count * n
+            rows -= count
+        return OK
+
+
+@cython.final
+cdef class SparseStep(RatioStep):
+    """N = Ax, with A in compressed rows."""
+
+    cdef tuple held
+    cdef const double* values
+    cdef const int64_t* columns
+    cdef const int64_t* starts
+
+    def __init__(self, matrix):
+        super().__init__(matrix.shape[0])
+        self.held = (
+            np.ascontiguousarray(matrix.data, dtype=np.float64),
+            np.ascontiguousarray(matrix.indices, dtype=np.int64),
+            np.ascontiguousarray(matrix.indptr, dtype=np.int64),
+        )
+        self.values = doubles(self.held[0])
+        self.columns = <int64_t*>cnp.PyArray_DATA(self.held[1])
+        self.starts = <int64_t*>cnp.PyArray_DATA(self.held[2])
+        self.cost = 20 + self.n + matrix.nnz
+
+    cdef void numerator(self, const double* x, double* out, double* scratch,
+                        Team* team) noexcept nogil:
+        cdef Py_ssize_t i, k
+        cdef double total
+        for i in range(self.n):
+            total = 0
+            for k in range(self.starts[i], self.starts[i + 1]):
+                total += self.values[k] * x[self.columns[k]]
+            out[i] = total
+
+    cdef void derivative(self, const double* x, const double* v, double* out, double* scratch,
+                         bint transposed) noexcept nogil:
+        cdef Py_ssize_t i, k
+        if not transposed:
+            self.numerator(v, out, scratch, NULL)
+            return
+        memset(out, 0, self.n * sizeof(double))
+        for i in range(self.n):
+            for k in range(self.starts[i], self.starts[i + 1]):
+                out[self.columns[k]] += self.values[k] * v[i]
+
+
+@cython.final
+cdef class DiploidStep(RatioStep):
+    """A pair (i, j) is selected with weight x_i W_ij x_j, and gives one gamete.
+
+    With chance `keep` that is one of the pair. With chance weights[m] it is the string whose index
+    is parts[m, i] + (j - parts[m, j]). If every pair has fitness 0, `neutral` takes over.
+    """
+
+    cdef cnp.ndarray fitness, parts, weights
+    cdef const double* w
+    cdef const int64_t* part
+    cdef const double* chance
+    cdef Py_ssize_t masks
+    cdef double keep
+    cdef Step neutral
+
+    def __init__(self, fitness, double keep, parts, weights, Step neutral not None):
+        super().__init__(len(fitness))
+        self.fitness = np.ascontiguousarray(fitness, dtype=np.float64)
+        self.parts = np.ascontiguousarray(parts, dtype=np.int64)
+        self.weights = np.ascontiguousarray(weights, dtype=np.float64)
+        self.w, self.chance = doubles(self.fitness), doubles(self.weights)
+        self.part = <int64_t*>cnp.PyArray_DATA(self.parts)
+        self.masks, self.keep, self.neutral = len(weights), keep, neutral
+        self.cost = 20 + (0.15 + self.masks) * self.n * self.n
+        self.uses_blas = self.n > LARGEST_UNTHREADED
+
+    cdef Py_ssize_t scratch_size(self, int workers) noexcept nogil:
+        return max(3 * padded(self.n), self.neutral.scratch_size(workers))
+
+    cdef Status apply(self, const double* p, double* out, double* scratch,
+                      Team* team) noexcept nogil:
+        if RatioStep.apply(self, p, out, scratch, team) == OK:
+            return OK
+        return self.neutral.apply(p, out, scratch, team)
+
+    cdef void numerator(self, const double* x, double* out, double* scratch,
+                        Team* team) noexcept nogil:
+        cdef Py_ssize_t i
+        times(self.w, self.n, False, x, out)
+        for i in range(self.n):
+            out[i] *= self.keep * x[i]
+        self.add_recombinants(x, x, out, team)
+
+    cdef void add_recombinants(self, const double* x, const double* y, double* out,
+                               Team* team) noexcept nogil:
+        cdef Py_ssize_t n = self.n, m, i, j
+        cdef const int64_t* part
+        cdef double first
+        for m in range(self.masks):
+            if n > LARGEST_UNTHREADED and stopped(team):
+                return
+            part = self.part + m * n
+            for i in range(n):
+                first = self.chance[m] * x[i]
+                for j in range(n if first else 0):
+                    out[part[i] + j - part[j]] += first * (self.w[i * n + j] * y[j])
+
+    cdef void derivative(self, const double* x, const double* v, double* out, double* scratch,
+                         bint transposed) noexcept nogil:
+        cdef Py_ssize_t n = self.n, m, i, j
+        cdef const int64_t* part
+        cdef double term
+        if transposed:
+            for i in range(n):
+                scratch[i] = x[i] * v[i]
+        times(self.w, n, False, <const double*>scratch if transposed else v, out)
+        times(self.w, n, False, x, scratch)
+        for i in range(n):
+            out[i] = self.keep * (scratch[i] * v[i] + (out[i] if transposed else x[i] * out[i]))
+        if not transposed:
+            self.add_recombinants(x, v, out, NULL)
+            self.add_recombinants(v, x, out, NULL)
+            return
+        for m in range(self.masks):
+            part = self.part + m * n
+            for i in range(n):
+                for j in range(n):
+                    term = self.chance[m] * self.w[i * n + j] * v[part[i] + j - part[j]]
+                    out[i] += term * x[j]
+                    out[j] += term * x[i]

@@ -1,0 +1,22 @@
+from typing import final
+
+from numpy.typing import ArrayLike
+
+from rhs_fast._core.step import Step
+
+class LociStep(Step):
+    def __init__(self, sizes: tuple[int, ...]) -> None: ...
+
+class LinearMutation(LociStep): ...
+
+@final
+class OneFlipStep(LinearMutation):
+    def __init__(self, sizes: tuple[int, ...], length: int) -> None: ...
+
+@final
+class MaskMutationStep(LinearMutation):
+    def __init__(self, sizes: tuple[int, ...], masks: ArrayLike, weights: ArrayLike) -> None: ...
+
+@final
+class GenePoolStep(LociStep):
+    def __init__(self, sizes: tuple[int, ...], rate: float) -> None: ...
