@@ -111,6 +111,10 @@ class Heuristic(flow.Map):
         """Each type's fitness, or None."""
         return None if self.landscape is None else self.landscape.values
 
+    def mean_fitness(self, p: ArrayLike) -> Floats | None:
+        """The mean fitness of each population in p, or None if G knows no fitness."""
+        return None if self.fitness is None else as_proportions(p, self.n) @ self.fitness
+
     @property
     def optima(self) -> np.ndarray | None:
         """The indices of the best types, or None."""

@@ -18,7 +18,7 @@ class Composed(Heuristic):
         if outer.n != inner.n or outer._group != inner._group:
             raise ValueError(f"cannot compose {outer!r} with {inner!r}: their types differ")
         self.outer, self.inner = outer, inner
-        self._namer = inner if inner.landscape is not None or inner.fitness is not None else outer
+        self._namer = outer if inner.landscape is None and inner.optima is None else inner
         self.n, self.landscape, self._group = inner.n, self._namer.landscape, inner._group
         self.time_dependent = outer.time_dependent or inner.time_dependent
         self.approximate = outer.approximate or inner.approximate
@@ -37,6 +37,10 @@ class Composed(Heuristic):
     def fitness(self) -> Floats | None:
         """Each type's fitness, or None."""
         return self._namer.fitness
+
+    def mean_fitness(self, p: ArrayLike) -> Floats | None:
+        """The mean fitness of each population in p, or None if G knows no fitness."""
+        return self._namer.mean_fitness(p)
 
     @property
     def optima(self) -> np.ndarray | None:

@@ -49,7 +49,22 @@ def as_operator(differential: Differential, n: int) -> LinearOperator:
     return LinearOperator((n, n), push, pull, push, np.float64, pull)
 
 
-class FiniteDifferences:
+class Jacobians:
+    """A differential held as dense matrices."""
+
+    def __init__(self, value: Floats, matrices: Floats) -> None:
+        self.value, self.matrices = value, matrices
+
+    def push(self, v: ArrayLike) -> Floats:
+        """J v."""
+        return np.matmul(self.matrices, np.asarray(v)[..., None])[..., 0]
+
+    def pull(self, u: ArrayLike) -> Floats:
+        """Jᵀ u."""
+        return np.matmul(np.asarray(u)[..., None, :], self.matrices)[..., 0, :]
+
+
+class FiniteDifferences(Jacobians):
     """The differential of a function that is defined on the simplex only.
 
     Column j is the derivative along e_j - p, which never leaves the simplex. It comes from
@@ -66,16 +81,9 @@ class FiniteDifferences:
         self._f, self._p = f, p
         self.value = f(p)
 
-    def push(self, v: ArrayLike) -> Floats:
-        """J v."""
-        return np.einsum("...j,...ji->...i", np.asarray(v), self._columns)
-
-    def pull(self, u: ArrayLike) -> Floats:
-        """Jᵀ u."""
-        return np.einsum("...i,...ji->...j", np.asarray(u), self._columns)
-
     @cached_property
-    def _columns(self) -> Floats:
+    def matrices(self) -> Floats:  # type: ignore[override]
+        """J at each population, found when first needed."""
         n = self._p.shape[-1]
         require_memory(
             8 * self._p.size * n * (2 * self.ORDER + 8),
@@ -101,4 +109,4 @@ class FiniteDifferences:
                 break
         if error.max() > 1e-5 * scale or np.abs(self._p[..., None, :] @ best).max() > 1e-5 * scale:
             raise ValueError("G has no differential at this population: it jumps or has a corner")
-        return best
+        return best.swapaxes(-1, -2)

@@ -1,0 +1,193 @@
+"""The simple genetic algorithm (§3.3): G = mix ∘ select.
+
+Two parents are selected and mutated, they cross, and one of the two children is kept.
+"""
+
+from functools import cached_property, reduce
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._core.genetic import GeneticStep
+from rhs_fast._core.step import Composition, Step
+from rhs_fast._util.checks import count_text
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Bools, Floats
+from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.operators.common import varying, varying_sizes
+from rhs_fast.heuristics.operators.crossover import Crossover, as_crossover
+from rhs_fast.heuristics.operators.mutation import Mutation, as_mutation
+from rhs_fast.heuristics.operators.selection import (
+    Proportional,
+    Selection,
+    SelectionKernel,
+    as_selection,
+)
+from rhs_fast.landscapes.landscape import Landscape, as_landscape
+
+
+def compile_operators(
+    cardinality: tuple[int, ...],
+    selection: SelectionKernel | None,
+    mutation: Mutation | None,
+    crossover: Crossover | None,
+) -> Step:
+    """Select, mutate, cross: in one kernel where the operators allow it."""
+    sizes = varying_sizes(cardinality)
+    form = None if crossover is None else crossover._form(cardinality)
+    fused = None if isinstance(form, Step) else form
+    matrices = None if mutation is None else mutation._matrices(cardinality)
+    steps: list[Step]
+    if mutation is not None and matrices is None:
+        steps = [GeneticStep(sizes, selection), mutation._step(cardinality)]
+        steps += [] if fused is None else [GeneticStep(sizes, crossover=fused)]
+    else:
+        matrices = matrices and [matrices[k] for k in varying(cardinality)]
+        steps = [GeneticStep(sizes, selection, matrices if sizes != (1,) else None, fused)]
+    steps += [form] if isinstance(form, Step) else []
+    return reduce(lambda inner, outer: Composition(outer, inner), steps)
+
+
+class Generation(Heuristic):
+    """Selection, mutation and crossover on a landscape's strings. Any of them may be None."""
+
+    landscape: Landscape
+
+    def __init__(
+        self,
+        landscape: Landscape,
+        selection: Selection | None,
+        mutation: Mutation | None,
+        crossover: Crossover | None,
+    ) -> None:
+        super().__init__(landscape.n, landscape=landscape)
+        self.selection, self.mutation, self.crossover = selection, mutation, crossover
+        idle = crossover is None or crossover._is_idle(landscape.length)
+        #: The crossover, unless it never changes anything.
+        self._crossing = None if idle else crossover
+        self._is_proportional = selection is None or isinstance(selection, Proportional)
+        self._is_linear = self._is_proportional and idle
+
+    def __repr__(self) -> str:
+        operators = "".join(
+            f", {name}={operator!r}"
+            for name in ("mutation", "crossover", "selection")
+            if (operator := getattr(self, name)) is not None
+        )
+        return f"{type(self).__name__}({self.landscape!r}{operators})"
+
+    @cached_property
+    def select(self) -> "Generation":
+        """Selection alone: the paper's 𝓕."""
+        return Generation(self.landscape, self.selection, None, None)
+
+    @cached_property
+    def mix(self) -> "Generation":
+        """Mutation and crossover alone: the paper's 𝓜."""
+        return Generation(self.landscape, None, self.mutation, self.crossover)
+
+    def matrix(self) -> Floats:
+        """A, when G(x) = Ax / 1ᵀAx: with proportional selection and no crossover."""
+        if not self._is_linear:
+            raise ValueError(
+                "G is Ax / 1ᵀAx only with proportional selection and no crossover, so this one has "
+                "no matrix"
+            )
+        return self._mutation_matrix("A").T * self._weights()
+
+    def mixing_matrix(self) -> Floats:
+        """M (§3.3): entry i, j is the chance that parents i and j have the child 0."""
+        if self.mutation is not None and not self.mutation._commutes_with_translation():
+            raise ValueError("no mixing matrix exists, because mutation is asymmetric")
+        mutate = self._mutation_matrix("the mixing matrix")
+        loci = varying(self.landscape.cardinality)
+        law: tuple[Bools, Floats] | None = np.ones((1, len(loci)), bool), np.ones(1)
+        if self._crossing is not None:
+            law = self._crossing._masks(loci, self.landscape.length)
+        if law is None:
+            raise ValueError("no mixing matrix exists, because a child has more than two parents")
+        masks, chances = law
+        nonzero = (self.landscape.digits(np.arange(self.n))[:, loci] > 0).astype(float)
+        # The chance that each parent, once mutated, has zeros at all the loci that it gives.
+        first, second = (mutate @ (nonzero @ side.T == 0) for side in (masks, ~masks))
+        half = (first * (chances / 2)) @ second.T
+        return half + half.T
+
+    def _weights(self) -> Floats:
+        """The diagonal of F."""
+        neutral = self.selection is None or not self.landscape.values.any()
+        return np.ones(self.n) if neutral else self.landscape.values
+
+    def _mutation_matrix(self, purpose: str) -> Floats:
+        """Row = from."""
+        require_memory(
+            40 * self.n**2, f"{purpose}, of order {count_text(self.n)},", "call G, which needs none"
+        )
+        return Generation(self.landscape, None, self.mutation, None)(np.eye(self.n))
+
+    @cached_property
+    def _is_smooth(self) -> bool:  # type: ignore[override]
+        return self.selection is None or self.selection._is_smooth(self.landscape)
+
+    def _compile(self) -> Step:
+        self._width()
+        kernel = None if self.selection is None else self.selection._kernel(self.landscape.values)
+        return compile_operators(self.landscape.cardinality, kernel, self.mutation, self._crossing)
+
+    @cached_property
+    def _possible_children(self) -> "Generation":
+        mutation = None if self.mutation is None else self.mutation._saturated()
+        crossover = None if self._crossing is None else self._crossing._saturated()
+        return Generation(self.landscape, None, mutation, crossover)
+
+    def _support(self, counts: np.ndarray, t: int | None = None) -> Bools:
+        parents: Bools | None = counts > 0
+        if self.selection is not None:
+            parents = self.selection._survivors(counts, self.landscape.values)
+        return self._possible_children(self.select(counts) > 0 if parents is None else parents) > 0
+
+    def _quadratic_form(self) -> tuple[Floats, Floats] | None:
+        loci, length = varying(self.landscape.cardinality), self.landscape.length
+        many_parents = (
+            self._crossing is not None and self._crossing._masks(loci[:2], length) is None
+        )
+        if not self._is_proportional or (many_parents and len(loci) > 2):
+            return None
+        require_memory(16 * self.n**3, "the quadratic form of G", "use fewer loci")
+        # At the vertex e_i, the derivative of mixing towards e_j is 2 T[:, i, j] - 2 T[:, i, i].
+        vertices = np.eye(self.n)
+        form = np.stack([self.mix.jacobian(e) / 2 + self.mix(e)[:, None] for e in vertices], axis=1)
+        return self._weights(), (form + form.swapaxes(1, 2)) / 2
+
+
+class SGA(Generation):
+    """The simple genetic algorithm (§3.3): select two parents, mutate, cross, keep one child.
+
+    Args:
+        fitness: a `Landscape`, or a plain array over binary strings.
+        mutation: a rate, a rate per locus, `LocusMutation`, `MaskMutation` or `OneFlip()`.
+        crossover: a one-point rate, `OnePoint`, `TwoPoint`, `Uniform`, `GeneticMap`,
+            `MaskCrossover` or `GenePool`.
+        selection: `Proportional()`, `Tournament`, `Ranking` or `Truncation`.
+
+    >>> G = SGA([0, 1, 2, 3], mutation=0, crossover=0)
+    >>> G([1, 1, 1, 1]) * 6
+    array([0., 1., 2., 3.])
+    """
+
+    def __init__(
+        self,
+        fitness: Landscape | ArrayLike,
+        *,
+        mutation: Mutation | ArrayLike,
+        crossover: Crossover | float,
+        selection: Selection = Proportional(),  # noqa: B008 (it is immutable)
+    ) -> None:
+        landscape = as_landscape(fitness)
+        as_selection(selection)._check(landscape)
+        super().__init__(
+            landscape,
+            selection,
+            as_mutation(mutation, landscape.cardinality),
+            as_crossover(crossover, landscape.length),
+        )

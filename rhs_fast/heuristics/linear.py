@@ -1,0 +1,118 @@
+"""Heuristics of the form G(x) = Ax / 1ᵀAx (§3.3), whose flow is the power method."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._core.forms import DenseStep, SparseStep
+from rhs_fast._core.step import Step
+from rhs_fast._util.checks import finite_array
+from rhs_fast._util.types import Bools, Floats
+from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.differential import Differential
+from rhs_fast.heuristics.operators.common import with_headroom
+from rhs_fast.landscapes.landscape import Landscape
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+HEADROOM = 600  # leaves room for the square of the largest counts
+_UNDEFINED = "G is 0/0 at this population: none of its members leaves offspring"
+
+
+class Linear(Heuristic):
+    """G(x) = Ax / 1ᵀAx, so column = from. A is non-negative: dense, sparse or a `LinearOperator`.
+
+    It raises ValueError where Ax is zero. A `landscape` names the types and gives their fitness.
+    """
+
+    batched = True
+    _is_linear = True
+
+    def __init__(self, A: Any, *, landscape: Landscape | None = None) -> None:
+        self._is_sparse = hasattr(A, "tocsr")
+        self._is_operator = hasattr(A, "matvec")
+        if self._is_sparse:
+            from scipy.sparse import csr_array
+
+            A = csr_array(A, copy=True)
+            A.sum_duplicates()
+            A.data = finite_array(A.data, "the stored entries of A", least=0).copy()
+            A.eliminate_zeros()
+        elif not self._is_operator:
+            A = finite_array(A, "A", ndim=2, least=0)
+        if len(A.shape) != 2 or A.shape[0] != A.shape[1]:
+            raise ValueError(f"A must be square, not of shape {A.shape}")
+        super().__init__(A.shape[0], landscape=landscape)
+        self._A = A
+        self._is_smooth = None if self._is_operator else bool(A.sum(axis=0).all())
+
+    def matrix(self) -> Any:
+        """A, in the form in which it was given."""
+        return self._A.copy() if self._is_sparse else self._A
+
+    def apply(self, p: Floats, *args: Any, **time: Any) -> Floats:
+        """Ax / 1ᵀAx for each row x."""
+        return _ratio(self._A, p)[0]
+
+    def _compile(self) -> Step | None:
+        if self._is_operator:
+            return None
+        if not self._is_sparse:
+            return DenseStep(with_headroom(self._A, HEADROOM))
+        scaled = self._A.copy()
+        scaled.data = with_headroom(scaled.data, HEADROOM)
+        return SparseStep(scaled)
+
+    def _linearize(self, p: Floats, t: int | None = None) -> Differential:
+        return _OperatorDifferential(self._A, p) if self._is_operator else super()._linearize(p)
+
+    def _support(self, counts: np.ndarray, t: int | None = None) -> Bools:
+        if self._is_operator:
+            return super()._support(counts, t)
+        support = _on_rows((self._A > 0).astype(np.float32), (counts > 0).astype(np.float32)) > 0
+        if not support.any(axis=-1).all():
+            raise ValueError(_UNDEFINED)
+        return support
+
+    def _vertex_matrix(self, t: int | None = None) -> csr_array | None:
+        if not self._is_sparse:
+            return None
+        if not self._is_smooth:
+            raise ValueError(_UNDEFINED)
+        rows = self._A.T.tocsr()
+        rows.data = rows.data / np.repeat(rows.sum(axis=1), np.diff(rows.indptr))
+        return rows
+
+
+def _on_rows(A: Any, x: np.ndarray) -> Floats:
+    return np.asarray(A @ x.reshape(-1, x.shape[-1]).T).T.reshape(x.shape)
+
+
+def _ratio(A: Any, p: Floats) -> tuple[Floats, Floats]:
+    image = finite_array(_on_rows(A, p), "Ax", least=0)
+    total = image.sum(axis=-1, keepdims=True)
+    if not total.all():
+        raise ValueError(_UNDEFINED)
+    return image / total, total
+
+
+class _OperatorDifferential:
+    """The quotient rule, for an A that is known only by its products."""
+
+    def __init__(self, A: Any, p: Floats) -> None:
+        self._A = A
+        self.value, self._total = _ratio(A, p)
+
+    def push(self, v: ArrayLike) -> Floats:
+        """J v."""
+        change = _on_rows(self._A, np.asarray(v))
+        return (change - self.value * change.sum(axis=-1, keepdims=True)) / self._total
+
+    def pull(self, u: ArrayLike) -> Floats:
+        """Jᵀ u."""
+        along = np.sum(self.value * np.asarray(u), axis=-1, keepdims=True)
+        return _on_rows(self._A.T, u - along) / self._total

@@ -1,0 +1,66 @@
+"""The paper's own route to mixing (§3.3): 𝓜(x)_k = (σ_k x)ᵀ M σ_k x, at a cost of n³."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._util.checks import finite_array
+from rhs_fast._util.types import Bools, Floats, Ints
+from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.differential import Differential, Jacobians
+from rhs_fast.landscapes.landscape import Landscape
+from rhs_fast.landscapes.strings import Cardinality
+
+
+class Mixing(Heuristic):
+    """The mixing scheme of an explicit matrix M: M[i, j] is the chance that i and j have child 0.
+
+    `Mixing(G.mixing_matrix()) @ G.select` is the SGA G, as the paper writes it.
+    """
+
+    _is_smooth = True
+
+    def __init__(self, M: ArrayLike, cardinality: Cardinality = 2) -> None:
+        given = finite_array(M, "M", ndim=2, least=0)
+        if given.shape[0] != given.shape[1]:
+            raise ValueError(f"M must be square, not of shape {given.shape}")
+        super().__init__(len(given))
+        self.M = (given + given.T) / 2
+        self.cardinality = Landscape(np.ones(self.n), cardinality).cardinality
+        children = self.M[np.arange(self.n), self._translates].sum(axis=1)
+        if np.abs(children - 1).max() > 1e-6:
+            raise ValueError(
+                "M is no mixing matrix for these alphabets: the children of parents 0 and "
+                f"{np.abs(children - 1).argmax()} do not have total probability 1"
+            )
+
+    @cached_property
+    def _translates(self) -> Ints:
+        """Entry k, i is k ⊕ i, so row k of x[_translates] is σ_k x."""
+        table = np.zeros((1, 1), np.int64)
+        for size in self.cardinality:
+            digit = np.add.outer(np.arange(size), np.arange(size)) % size
+            table = (table[:, None, :, None] * size + digit[:, None, :]).reshape(
+                len(table) * size, -1
+            )
+        return table
+
+    def apply(self, p: Floats, *args: Any, **time: Any) -> Floats:
+        """The n quadratic forms."""
+        shifted = p[self._translates]
+        return np.einsum("ki,ki->k", shifted @ self.M, shifted)
+
+    def _linearize(self, p: Floats, t: int | None = None) -> Differential:
+        value = self._evaluate(p, t)
+        half = np.empty((*p.shape, self.n))
+        half[..., np.arange(self.n)[:, None], self._translates] = p[..., self._translates] @ self.M
+        return Jacobians(value, 2 * (half - value[..., None]))
+
+    def _support(self, counts: np.ndarray, t: int | None = None) -> Bools:
+        def possible(present: Bools) -> Bools:
+            shifted = present[self._translates].astype(float)
+            return ((shifted @ (self.M > 0)) * shifted).any(axis=1)
+
+        return np.apply_along_axis(possible, -1, counts > 0)

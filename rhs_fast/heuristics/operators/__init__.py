@@ -1,0 +1,1 @@
+"""Selection, mutation and crossover. Each operator holds all of its own forms."""

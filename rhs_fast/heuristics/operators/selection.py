@@ -1,0 +1,140 @@
+"""Selection: the law of one parent, given the population and the fitness."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from rhs_fast._core.genetic import SelectionKind
+from rhs_fast._util.checks import count_text, number, whole
+from rhs_fast._util.types import Bools, Floats
+from rhs_fast.heuristics.operators.common import with_headroom
+from rhs_fast.landscapes.landscape import Landscape
+
+
+class SelectionKernel(NamedTuple):
+    """A selection as csrc/genetic.h describes it."""
+
+    kind: SelectionKind
+    parameter: float = 0
+    fitness: Floats | None = None
+    classes: np.ndarray | None = None
+    class_count: int = 0
+
+
+class Selection:
+    """The base of the selection schemes."""
+
+    def _check(self, landscape: Landscape) -> None:
+        """Raise ValueError if the scheme cannot use this fitness, without tabulating it."""
+
+    def _kernel(self, fitness: Floats) -> SelectionKernel | None:
+        """The form on vectors, or None if it changes nothing."""
+        raise NotImplementedError
+
+    def _survivors(self, counts: np.ndarray, fitness: Floats) -> Bools | None:
+        """The types that can be selected, however rarely; None if the kernel's zeros are exact."""
+        return counts > 0
+
+    def _is_smooth(self, landscape: Landscape) -> bool:
+        return True
+
+
+def _by_rank(kind: SelectionKind, parameter: float, fitness: Floats) -> SelectionKernel | None:
+    distinct, classes = np.unique(fitness, return_inverse=True)
+    if len(distinct) == 1:
+        return None
+    return SelectionKernel(kind, parameter, None, classes.astype(np.int32), len(distinct))
+
+
+@dataclass(frozen=True)
+class Proportional(Selection):
+    """Selection in proportion to fitness (§3.3). It is neutral if all members have fitness 0."""
+
+    def _check(self, landscape: Landscape) -> None:
+        if landscape.knows_bounds and landscape.bounds[0] < 0:
+            self._refuse(landscape.values if landscape.is_tabulated else np.array(landscape.bounds))
+
+    def _refuse(self, fitness: Floats) -> None:
+        count = int(np.count_nonzero(fitness < 0))
+        raise ValueError(
+            f"proportional selection needs fitness of at least 0, but {count_text(count)} "
+            f"{'value is' if count == 1 else 'values are'} negative (down to {fitness.min():.6g}): "
+            "use a transform such as exp, or rank-based selection (Tournament, Ranking, Truncation)"
+        )
+
+    def _kernel(self, fitness: Floats) -> SelectionKernel | None:
+        if fitness.min() < 0:
+            self._refuse(fitness)
+        if not fitness.any():
+            return None
+        return SelectionKernel(SelectionKind.PROPORTIONAL, fitness=with_headroom(fitness, 900))
+
+    def _survivors(self, counts: np.ndarray, fitness: Floats) -> Bools:
+        fit = (counts > 0) & (fitness > 0)
+        return np.where(fit.any(axis=-1, keepdims=True), fit, counts > 0)
+
+    def _is_smooth(self, landscape: Landscape) -> bool:
+        return landscape.bounds[0] > 0 or landscape.bounds[1] == 0
+
+
+@dataclass(frozen=True)
+class Tournament(Selection):
+    """The best of `size` members drawn with replacement. Ties are broken at random."""
+
+    size: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "size", whole(self.size, "the tournament's size", 1, 10**6))
+
+    def _kernel(self, fitness: Floats) -> SelectionKernel | None:
+        return _by_rank(SelectionKind.TOURNAMENT, self.size, fitness)
+
+
+@dataclass(frozen=True)
+class Ranking(Selection):
+    """Weight linear in the rank quantile: 2 - `pressure` for the worst, `pressure` for the best.
+
+    Tied members share their weight.
+    """
+
+    pressure: float
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "pressure", number(self.pressure, "pressure", 1, 2))
+
+    def _kernel(self, fitness: Floats) -> SelectionKernel | None:
+        return _by_rank(SelectionKind.RANKING, self.pressure, fitness)
+
+
+@dataclass(frozen=True)
+class Truncation(Selection):
+    """The best `fraction` of the population, evenly. Members tied at the cut share what is left."""
+
+    fraction: float
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "fraction", number(self.fraction, "fraction", 0, 1))
+        if self.fraction < 1e-100:
+            raise ValueError(f"fraction must be above 0 (1e-100 at least), not {self.fraction}")
+
+    def _kernel(self, fitness: Floats) -> SelectionKernel | None:
+        if self.fraction <= 0.5:
+            return _by_rank(SelectionKind.KEEP_FIRST, self.fraction, -fitness)
+        return _by_rank(SelectionKind.DROP_FIRST, self.fraction, fitness)
+
+    def _survivors(self, counts: np.ndarray, fitness: Floats) -> None:
+        return None
+
+    def _is_smooth(self, landscape: Landscape) -> bool:
+        return self.fraction == 1 or landscape.bounds[0] == landscape.bounds[1]
+
+
+def as_selection(selection: Selection) -> Selection:
+    """The argument `selection=`, checked."""
+    if not isinstance(selection, Selection):
+        raise ValueError(
+            "selection must be Proportional(), Tournament(size), Ranking(pressure) or "
+            f"Truncation(fraction), not {selection!r}"
+        )
+    return selection
