@@ -32,6 +32,12 @@ from rhs_fast.landscapes.builtin import unitation as unitation
 from rhs_fast.landscapes.files import read_landscape as read_landscape
 from rhs_fast.landscapes.landscape import Landscape as Landscape
 from rhs_fast.populations.lattice import Lattice as Lattice
+from rhs_fast.populations.law import discrepancy as discrepancy
+from rhs_fast.populations.law import dispersion as dispersion
+from rhs_fast.populations.law import noise as noise
+from rhs_fast.populations.law import transition_probability as transition_probability
+from rhs_fast.populations.normal import NormalApproximation as NormalApproximation
+from rhs_fast.populations.normal import normal_approximation as normal_approximation
 from rhs_fast.populations.sets import contains as contains
 from rhs_fast.populations.sets import near as near
 from rhs_fast.populations.starts import drawn_from as drawn_from

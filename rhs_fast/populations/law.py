@@ -1,0 +1,94 @@
+"""The law of the next generation: r·τ(p) is multinomial with probabilities G(p) (§4.1).
+
+Thm 1: P(τ(p) = q) = r! ∏ G(p)_j^(r q_j) / (r q_j)!, about exp(-r·discrepancy - dispersion).
+Thm 3: E‖τ(p) - G(p)‖² = (1 - ‖G(p)‖²) / r.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._core import law
+from rhs_fast._core.vectors import as_proportions
+from rhs_fast._util.checks import whole
+from rhs_fast._util.errors import ConvergenceError
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Floats, Ints
+from rhs_fast.populations.counts import as_counts, as_point
+from rhs_fast.populations.lattice import Lattice
+from rhs_fast.populations.search import Search, admitted_size
+
+
+def transition_probability(
+    G: Search, p: ArrayLike, q: ArrayLike, r: int, log: bool = False, *, t: int | None = None
+) -> Any:
+    """Thm 1: the probability that population q follows p, or with `log` its natural logarithm.
+
+    q is a population of r members, as counts or proportions, and p is any point of the simplex.
+    Batches of the two broadcast. A time-dependent G needs the generation `t` of p.
+    """
+    r = admitted_size(G, r)
+    point, counts = as_point(p, G._width(), r, "p"), as_counts(q, G.n, r, "q")
+    _require_room(point, counts)
+    g = G._evaluate(point, t)
+    value = law.log_multinomial(counts, g, r)
+    if not log:
+        return np.exp(value)
+    if np.any(value == -np.inf):
+        _refuse_underflow(G, point, counts, value == -np.inf, r, t)
+    return value
+
+
+def discrepancy(q: ArrayLike, g: ArrayLike) -> Any:
+    """Thm 1's discrepancy of q from g = G(p): Σ q_j ln(q_j / g_j), over the types present in q.
+
+    It is infinite if q has a type that g lacks. Batches of the two broadcast.
+    """
+    first, second = as_proportions(q, name="q"), as_proportions(g, name="g")
+    _require_room(first, second)
+    return law.discrepancy(first, second)
+
+
+def dispersion(q: ArrayLike, r: int) -> Any:
+    """Thm 1's dispersion of a population: Σ ln √(2π r q_j) + 1 / (12 r q_j + θ), with θ exact.
+
+    It is r for r distinct members, and O(ln r) for r equal ones.
+    """
+    r = whole(r, "r", 1)
+    return law.dispersion(as_point(q, -1, r, "q"), r)
+
+
+def noise(G: Search, p: ArrayLike, r: int, *, t: int | None = None) -> Any:
+    """Thm 3: the next generation's expected squared distance from G(p), (1 - ‖G(p)‖²) / r."""
+    r = admitted_size(G, r)
+    g = G._evaluate(as_point(p, G._width(), r, "p"), t)
+    return variances(g).sum(axis=-1) / r
+
+
+def variances(g: Floats) -> Floats:
+    """g(1 - g), where the complement of an entry near 1 is the sum of the others."""
+    major = g > 0.75
+    if not major.any():
+        return g * (1 - g)
+    return g * np.where(major, g.sum(axis=-1, keepdims=True, where=~major), 1 - g)
+
+
+def _require_room(a: np.ndarray, b: np.ndarray) -> None:
+    if a.ndim > 1 and b.ndim > 1:
+        pairs = np.broadcast(a[..., 0], b[..., 0]).size
+        require_memory(16 * pairs, f"a value for each of {pairs:,} pairs", "take them in parts")
+
+
+def _refuse_underflow(
+    G: Search, p: Floats, counts: Ints, impossible: Any, r: int, t: int | None
+) -> None:
+    """A logarithm of -inf must mean a type that cannot arise, not one that underflowed in G(p)."""
+    source = Lattice(G.n, r).nearest(p)
+    alike = ((source > 0) == (p > 0)).all(axis=-1) & (np.abs(source / r - p).max(axis=-1) < 1e-12)
+    lacking = np.einsum("...j,...j->...", counts > 0, ~G._support(source, t))
+    if np.any(impossible & alike & ~lacking):
+        raise ConvergenceError(
+            "q has a type whose probability under G(p) is positive but below 1e-323, so the "
+            "logarithm cannot be found"
+        )

@@ -1,0 +1,180 @@
+"""Thm 6: for large r, a population is normal about the flow, with fluctuations of order 1/√r.
+
+One generation adds noise of covariance (diag q - qqᵀ) / r with q = G(p), and the differential J
+carries earlier noise along: Σ ← J Σ Jᵀ + noise. About a stable fixed point that recursion has a
+limit, the solution of a discrete Lyapunov equation.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._util.checks import whole
+from rhs_fast._util.errors import ConvergenceError
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.streams import as_generator
+from rhs_fast._util.types import Floats, Seed
+from rhs_fast.populations.counts import as_point
+from rhs_fast.populations.law import variances
+from rhs_fast.populations.search import Search, admitted_size
+
+_NEARLY_FIXED = 1e-7  # a step of the flow this small hands over to Newton's method
+_LONGEST_FLOW = 100_000  # generations
+_DOUBLINGS = 39  # so a perturbation must die out within 2^39 generations
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NormalApproximation:
+    """The normal law that approximates a population's proportions, with an error that is o(1) in r.
+
+    Attributes:
+        mean: the flow after that many generations, or the stable point.
+        r: the population size.
+        generations: how many have passed, or inf.
+    """
+
+    mean: Floats
+    r: int
+    generations: float
+    _covariance: Floats | None  # None after one generation, when the mean determines it
+
+    @property
+    def covariance(self) -> Floats:
+        """The n × n covariance of the proportions. Its rows sum to 0."""
+        if self._covariance is not None:
+            return self._covariance
+        _require_matrices(1, len(self.mean))
+        return _sampling_covariance(self.mean, self.r)
+
+    @property
+    def variance(self) -> Floats:
+        """The variance of each type's proportion."""
+        if self._covariance is None:
+            return variances(self.mean) / self.r
+        return np.maximum(self._covariance.diagonal(), 0)
+
+    @property
+    def std(self) -> Floats:
+        """The standard deviation of each type's proportion."""
+        return np.sqrt(self.variance)
+
+    def sample(self, size: int | None = None, rng: Seed = None) -> Floats:
+        """Draws from this law. They sum to 1, but need not be on the lattice or non-negative."""
+        n, rows = len(self.mean), () if size is None else (whole(size, "size"),)
+        require_memory(24 * n * math.prod(rows), "the sample", "draw it in parts")
+        z = as_generator(rng).standard_normal((*rows, n))
+        if self._covariance is None:
+            z *= np.sqrt(self.mean / self.r)
+        else:  # by the correlations, so that a rare type's scale is kept
+            scale = np.where(self.std > 0, self.std, 1)
+            values, vectors = np.linalg.eigh(self._covariance / scale / scale[:, None])
+            z = (z * np.sqrt(np.maximum(values, 0))) @ vectors.T * self.std
+        return self.mean + (z - self.mean * z.sum(axis=-1, keepdims=True))
+
+    def __repr__(self) -> str:
+        mean, std = (np.array2string(x, precision=4, threshold=8) for x in (self.mean, self.std))
+        return (
+            f"NormalApproximation(r={self.r}, generations={self.generations}, "
+            f"mean={mean}, std={std})"
+        )
+
+
+def normal_approximation(
+    G: Search, p: ArrayLike, r: int, generations: float = 1, *, t: int = 0
+) -> NormalApproximation:
+    """Thm 6: the approximate law of a population that many generations after it was at p.
+
+    `generations=inf` gives the steady fluctuations about the stable point that the flow from p
+    approaches. `t` is the generation of p, for a time-dependent G.
+    """
+    r, t = admitted_size(G, r), whole(t, "t")
+    x = as_point(p, G._width(), r, "p")
+    if x.ndim != 1:
+        raise ValueError(f"p must be one population, not an array of shape {x.shape}")
+    if isinstance(generations, float | np.floating) and generations == math.inf:
+        G._require_homogeneous("the fluctuations about a stable point")
+        _require_matrices(5, G.n)
+        x = _limit_of_flow(G, x)
+        return NormalApproximation(x, r, math.inf, _steady_covariance(G.jacobian(x), x, r))
+    steps = whole(generations, "generations")
+    if steps == 1:
+        return NormalApproximation(G._evaluate(x, t), r, 1, None)
+    _require_matrices(5, G.n)
+    covariance = np.zeros((G.n, G.n))
+    for step in range(steps):
+        if covariance.any():
+            J = G.differential(x, t=t + step)
+            covariance = J @ (J @ covariance).T
+        x = G._evaluate(x, t + step)
+        covariance += _sampling_covariance(x, r)
+        if not np.abs(covariance).max() < 1e150:
+            raise ValueError(
+                f"the flow from p is unstable: by generation {step + 1} the fluctuations have "
+                "grown past any meaning. Use simulate or Chain"
+            )
+    return NormalApproximation(x, r, steps, (covariance + covariance.T) / 2)
+
+
+def _require_matrices(count: int, n: int) -> None:
+    require_memory(
+        8 * count * n * n,
+        f"a covariance over {n:,} types",
+        "use a quotient, or one generation's std",
+    )
+
+
+def _sampling_covariance(q: Floats, r: int) -> Floats:
+    covariance = np.multiply.outer(q, q)
+    covariance /= -r
+    np.fill_diagonal(covariance, variances(q) / r)
+    return covariance
+
+
+def _limit_of_flow(G: Search, x: Floats) -> Floats:
+    """Follow the flow until it has nearly stopped, then solve for the fixed point there."""
+    for _ in range(_LONGEST_FLOW):
+        x, before = G._evaluate(x, None), x
+        if np.abs(x - before).max() < _NEARLY_FIXED:
+            break
+    else:
+        raise ConvergenceError(
+            f"the flow from p has not settled in {_LONGEST_FLOW:,} generations: give a stable "
+            "fixed point as p"
+        )
+    for _ in range(50):
+        residual = G._evaluate(x, None) - x
+        if np.abs(residual).max() <= 1e-15:
+            break
+        step = np.linalg.lstsq(np.eye(G.n) - G.jacobian(x), residual)[0]
+        x = np.maximum(x + step, 0) * (x > 0)
+        x /= x.sum()
+    if not np.abs(residual).max() <= 1e-12:
+        raise ConvergenceError(
+            "the flow from p stalls where there is no fixed point: give one as p"
+        )
+    for _ in range(1000):  # Newton's absolute error hides the rare types, which the flow restores
+        x, before = G._evaluate(x, None), x
+        if (np.abs(x - before) <= 1e-14 * x).all() or np.abs(x - before).max() > 1e-12:
+            break
+    return x
+
+
+def _steady_covariance(J: Floats, x: Floats, r: int) -> Floats:
+    """Σ_k J^k·noise·J^kᵀ, doubling the number of terms at each step (Smith's method)."""
+    covariance = _sampling_covariance(x, r)
+    for _ in range(_DOUBLINGS):
+        size = np.abs(J).sum(axis=0).max()
+        if size < 1e-17:
+            return (covariance + covariance.T) / 2
+        if size > 1e20:
+            break
+        covariance += J @ covariance @ J.T
+        J = J @ J
+    raise ValueError(
+        "the flow from p stops at a fixed point that is not stable, so its fluctuations grow "
+        "without limit: give a stable one, from fixed_points(G)"
+    )
