@@ -220,6 +220,10 @@ class Heuristic(flow.Map):
         """(f, T) if G(x)_k = Σ T[k, i, j] y_i y_j, with y = f·x / (fᵀx) and T symmetric in i, j."""
         return None
 
+    def _on_strings(self) -> Any:
+        """The same generation as a procedure on a population of strings, or None."""
+        return None
+
     def _admit(self, r: int) -> None:
         """Raise ValueError if G does not describe populations of size r."""
 

@@ -4,6 +4,7 @@ Two parents are selected and mutated, they cross, and one of the two children is
 """
 
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -133,6 +134,11 @@ class Generation(Heuristic):
         self._width()
         kernel = None if self.selection is None else self.selection._kernel(self.landscape.values)
         return compile_operators(self.landscape.cardinality, kernel, self.mutation, self._crossing)
+
+    def _on_strings(self) -> Any:
+        from rhs_fast.heuristics.on_strings import breeder
+
+        return breeder(self.landscape, self.selection, self.mutation, self._crossing)
 
     @cached_property
     def _possible_children(self) -> "Generation":
