@@ -31,6 +31,7 @@ from rhs_fast.landscapes.builtin import trap as trap
 from rhs_fast.landscapes.builtin import unitation as unitation
 from rhs_fast.landscapes.files import read_landscape as read_landscape
 from rhs_fast.landscapes.landscape import Landscape as Landscape
+from rhs_fast.landscapes.partition import Partition as Partition
 from rhs_fast.populations.lattice import Lattice as Lattice
 from rhs_fast.populations.law import discrepancy as discrepancy
 from rhs_fast.populations.law import dispersion as dispersion

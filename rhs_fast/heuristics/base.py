@@ -21,6 +21,7 @@ from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Element, Floats
 from rhs_fast.heuristics.differential import Differential, FiniteDifferences, as_operator
 from rhs_fast.landscapes.landscape import Landscape
+from rhs_fast.landscapes.partition import By, Partition, as_partition
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -223,6 +224,12 @@ class Heuristic(flow.Map):
     def _on_strings(self) -> Any:
         """The same generation as a procedure on a population of strings, or None."""
         return None
+
+    def _partition(self, by: By) -> Partition:
+        """The argument `by=`, as a partition of the elements that sets and starts speak of."""
+        if self.landscape is not None:
+            return as_partition(by, self.landscape, self.landscape.n)
+        return as_partition(by, None, self.n, self.fitness)
 
     def _admit(self, r: int) -> None:
         """Raise ValueError if G does not describe populations of size r."""

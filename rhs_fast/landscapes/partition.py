@@ -1,0 +1,320 @@
+"""Partitions of the search space (§5.1).
+
+The quotient map Ξ adds up a vector over each class. Its right inverse DΞᵀ spreads each class's
+mass evenly over the members, which gives the representative of greatest entropy (Thms 16 and 17).
+The partitions of long strings know their classes by formula, and list no string unless asked.
+"""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections import Counter
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._util.binomial import binomial_law
+from rhs_fast._util.checks import count_text, frozen
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Digits, Floats, Ints
+from rhs_fast.landscapes.builtin import LeadingOnes, RoyalRoad, Unitation
+from rhs_fast.landscapes.landscape import Landscape
+from rhs_fast.landscapes.strings import Strings
+
+By: TypeAlias = "Partition | str | ArrayLike"
+
+
+class Partition:
+    """The classes of elements with equal labels, given one label per element.
+
+    Attributes:
+        labels: the label of each class, ascending. `len(partition)` is their number.
+        n: the number of elements.
+        by: "fitness" or "unitation" if that alone decides an element's class, else None.
+
+    >>> Partition([0, 1, 1, 2]).project([1, 2, 3, 4])
+    array([1, 5, 4])
+    """
+
+    by: str | None = None
+    #: The strings that the elements stand for, if any.
+    _space: Strings | None = None
+    #: The finer partition whose classes are the elements of this one, if they are classes.
+    _below: Partition | None = None
+
+    def __init__(self, labels: ArrayLike) -> None:
+        try:
+            given = np.asarray(labels)
+            if given.ndim != 1 or not given.size or (given != given).any():
+                raise ValueError("it must be a flat array, not empty and without NaN")
+            distinct, classes = np.unique(given, return_inverse=True)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"a partition needs one sortable label per element: {error}") from None
+        self.n, self.labels = len(given), frozen(distinct)
+        self.__dict__["classes"] = frozen(classes.astype(np.int64, copy=False))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __repr__(self) -> str:
+        by = f" by {self.by}" if self.by else ""
+        return f"Partition({count_text(self.n)} elements in {len(self):,} classes{by})"
+
+    @cached_property
+    def classes(self) -> Ints:
+        """The index of each element's class."""
+        require_memory(
+            24 * self.n,
+            f"a table of the classes of {count_text(self.n)} strings",
+            "work with the classes alone, through labels, sizes, shares and classify",
+        )
+        return frozen(self._tabulate())
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """How many members each class has: int64, or Python integers past 2^63.
+
+        In a partition of a quotient's classes, it counts the original elements.
+        """
+        sizes = self._count()
+        return frozen(np.array(sizes, np.int64 if sum(sizes) < 2**63 else object))
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each class's size over the total."""
+        return frozen((self.sizes / self.sizes.sum()).astype(float))
+
+    def project(self, x: ArrayLike) -> np.ndarray:
+        """Ξx: the total of each class, on the last axis. Counts stay whole."""
+        x = _vectors(x, self.n, "element")
+        order, starts = self._runs
+        kind = {"f": np.float64, "i": np.int64, "u": np.int64, "b": np.int64}.get(x.dtype.kind)
+        return np.add.reduceat(x.take(order, axis=-1), starts, axis=-1, dtype=kind)
+
+    def lift(self, y: ArrayLike) -> Floats:
+        """DΞᵀy: each class's total spread evenly over its members, on the last axis (Thm 17)."""
+        y, classes = _vectors(y, len(self), "class"), self.classes
+        require_memory(16 * y.size // len(self) * self.n, "the lift", "lift fewer vectors at once")
+        return y.take(classes, axis=-1) * self._within
+
+    def classify(self, digits: Digits | None = None, fitness: Floats | None = None) -> Ints:
+        """The class of each row of digits. Where `by` is "fitness", their fitness is enough."""
+        if self.by == "fitness" and fitness is not None:
+            return np.searchsorted(self.labels, fitness)
+        if digits is None or self._space is None:
+            raise ValueError(f"{self!r} needs the digits of strings to classify them")
+        return self._classify(np.asarray(digits))
+
+    def class_of(self, element: int) -> int:
+        """The class of the element with this index."""
+        if "classes" in self.__dict__ or self._space is None:
+            return int(self.classes[element])
+        return int(self._classify(self._space.digits([element]))[0])
+
+    def _classify(self, digits: Digits) -> Ints:
+        assert self._space is not None
+        return self.classes[self._space.indices(digits)]
+
+    def _tabulate(self) -> Ints:
+        raise NotImplementedError
+
+    def _count(self) -> list[int]:
+        if self._below is None:
+            return np.bincount(self.classes).tolist()
+        return self.project(self._below.sizes).tolist()
+
+    @cached_property
+    def _runs(self) -> tuple[Ints, Ints]:
+        """The elements class by class, and where each class starts among them."""
+        small = self.classes.astype(np.min_scalar_type(len(self)))  # NumPy sorts these by radix
+        members = np.bincount(self.classes)
+        return np.argsort(small, kind="stable"), np.cumsum(members) - members
+
+    @cached_property
+    def _within(self) -> Floats:
+        """Each element's share of its class: the diagonal of D."""
+        own = 1 if self._below is None else self._below.sizes
+        return (own / self.sizes[self.classes]).astype(float)
+
+
+def _vectors(x: ArrayLike, n: int, each: str) -> np.ndarray:
+    x = np.asarray(x)
+    if x.shape[-1:] != (n,) or x.dtype.kind not in "biufcO":
+        raise ValueError(
+            f"expected {count_text(n)} numbers on the last axis, one per {each}, "
+            f"not an array of {x.dtype} with shape {x.shape}"
+        )
+    return x
+
+
+def _binomial_sizes(trials: int, hits: int, misses: int) -> list[int]:
+    """C(trials, k) hits^k misses^(trials - k), for each k."""
+    bits = trials * math.log2(hits + misses)
+    require_memory(trials * bits / 8, "the exact sizes of the classes", "use shares")
+    sizes = [misses**trials]
+    for k in range(trials):
+        sizes.append(sizes[-1] * (trials - k) * hits // ((k + 1) * misses))
+    return sizes
+
+
+class ByUnitation(Partition):
+    """Strings by their number of ones; in larger alphabets, of digits other than 0."""
+
+    by = "unitation"
+    _space: Strings
+
+    def __init__(self, space: Strings) -> None:
+        self._space, self.n = space, space.n
+        self.labels = frozen(np.arange(space.length - space.cardinality.count(1) + 1))
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each class's size over the total."""
+        if not self._space.is_binary:
+            return super().shares
+        return frozen(binomial_law(self._space.length, 0.5, 0.5))
+
+    def _classify(self, digits: Digits) -> Ints:
+        return np.count_nonzero(digits, axis=-1)
+
+    def _tabulate(self) -> Ints:
+        table = np.zeros(1, np.int64)
+        for size in reversed(self._space.cardinality):
+            table = np.concatenate([table] + [table + 1] * (size - 1))
+        return table
+
+    def _count(self) -> list[int]:
+        sizes = np.ones(1, object)
+        for size, loci in Counter(self._space.cardinality).items():
+            if size > 1:
+                sizes = np.convolve(sizes, np.array(_binomial_sizes(loci, size - 1, 1), object))
+        return sizes.tolist()
+
+
+class ByFitness(Partition):
+    """The strings of a built-in function by their fitness, whose values are known by formula."""
+
+    by = "fitness"
+    _space: Landscape
+
+    def __init__(self, landscape: Landscape, labels: Floats) -> None:
+        self._space, self.n, self.labels = landscape, landscape.n, frozen(labels)
+
+    def _classify(self, digits: Digits) -> Ints:
+        return np.searchsorted(self.labels, self._space.evaluate(digits))
+
+    def _tabulate(self) -> Ints:
+        return np.searchsorted(self.labels, self._space.values)
+
+
+class UnitationLevels(ByFitness):
+    """A unitation function's fitness classes, which merge its unitation classes."""
+
+    def __init__(self, landscape: Unitation) -> None:
+        self._ones, self._merge = ByUnitation(landscape), Partition(landscape.by_ones)
+        super().__init__(landscape, self._merge.labels)
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each class's size over the total."""
+        return frozen(self._merge.project(self._ones.shares))
+
+    def _count(self) -> list[int]:
+        return self._merge.project(self._ones.sizes).tolist()
+
+
+class LeadingOnesLevels(ByFitness):
+    """Strings by their number of leading ones."""
+
+    def __init__(self, landscape: LeadingOnes) -> None:
+        super().__init__(landscape, np.arange(landscape.length + 1.0))
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each class's size over the total."""
+        return frozen(0.5 ** np.minimum(self.labels + 1, self._space.length))
+
+    def _count(self) -> list[int]:
+        length = self._space.length
+        require_memory(length**2 / 16, "the exact sizes of the classes", "use shares")
+        return [1 << free for free in reversed(range(length))] + [1]
+
+
+class RoyalRoadLevels(ByFitness):
+    """A royal road's fitness classes: by the number of full blocks, or their total weight."""
+
+    _space: RoyalRoad
+
+    def __init__(self, road: RoyalRoad) -> None:
+        self.is_even = bool((road.weights == road.weights[0]).all())
+        sums = np.append(0, np.cumsum(road.weights)) if self.is_even else np.zeros(1)
+        for weight in () if self.is_even else road.weights:
+            require_memory(256 * len(sums), f"the fitness classes of {road!r}", "use fewer weights")
+            sums = np.union1d(sums, sums + weight)
+        super().__init__(road, sums)
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each class's size over the total."""
+        if not self.is_even:
+            return super().shares
+        full = 0.5**self._space.block_size
+        return frozen(binomial_law(self._space.blocks, full, 1 - full))
+
+    def _count(self) -> list[int]:
+        unfinished = 2**self._space.block_size - 1
+        if self.is_even:
+            return _binomial_sizes(self._space.blocks, 1, unfinished)
+        sizes = Counter({0.0: 1})
+        for weight in self._space.weights.tolist():
+            grown = Counter({total: size * unfinished for total, size in sizes.items()})
+            for total, size in sizes.items():
+                grown[total + weight] += size
+            sizes = grown
+        return [sizes[total] for total in self.labels.tolist()]
+
+
+def _by_fitness(landscape: Landscape | None, fitness: Floats | None) -> Partition:
+    if isinstance(landscape, Unitation):
+        return UnitationLevels(landscape)
+    if isinstance(landscape, RoyalRoad):
+        return RoyalRoadLevels(landscape)
+    if isinstance(landscape, LeadingOnes):
+        return LeadingOnesLevels(landscape)
+    values = fitness if landscape is None else landscape.values
+    if values is None:
+        raise ValueError('by="fitness" needs types that have a fitness: give an array of labels')
+    partition = Partition(values)
+    partition.by, partition._space = "fitness", landscape
+    return partition
+
+
+def as_partition(
+    by: Any, landscape: Landscape | None, n: int, fitness: Floats | None = None
+) -> Partition:
+    """The argument `by=`, checked against n elements. `fitness` serves without a landscape."""
+    if isinstance(by, str):
+        if by == "fitness":
+            return _by_fitness(landscape, fitness)
+        if by != "unitation":
+            raise ValueError(
+                f'by must be "fitness", "unitation", a Partition or an array of labels, not {by!r}'
+            )
+        if landscape is None and (n < 2 or n & (n - 1)):
+            raise ValueError('by="unitation" needs types that are strings: give an array of labels')
+        return ByUnitation(landscape or Strings((2,) * (n.bit_length() - 1)))
+    partition = by if isinstance(by, Partition) else Partition(by)
+    if partition.n != n:
+        raise ValueError(f"by labels {count_text(partition.n)} elements, not {count_text(n)}")
+    if landscape is None or partition._space is landscape:
+        return partition
+    # It was made for other strings or for none, so this landscape's fitness says nothing about it.
+    partition = copy.copy(partition)
+    partition._space = partition._space or landscape
+    if partition._space.cardinality != landscape.cardinality:
+        raise ValueError(f"{partition!r} is for strings of other alphabets than {landscape!r}")
+    partition.by = None if partition.by == "fitness" else partition.by
+    return partition
