@@ -43,6 +43,7 @@ def compare(benchmark):
             peer_times = [] if self_timed else [peer_span] * (peer_span > 1)
             span = our_span + peer_span
             rounds = max(1 if span > 5 else 3, math.floor(BUDGET / span))
+            benchmark._mode = None  # a test may compare several jobs
             benchmark.pedantic(
                 our_round, setup=lambda: peer_times.append(peer_round()), rounds=rounds
             )
@@ -51,7 +52,7 @@ def compare(benchmark):
         benchmark.extra_info.update(ours=mine, peer=theirs, ratio=ratio, target=target)
         ROWS.append(
             f"| {job} | {_seconds(mine)} | {peer_name} | {_seconds(theirs)} | {ratio:.3g}× "
-            f"| {target:g}×{' **missed**' if ratio < target else ''} |"
+            f"| {target:.3g}×{' **missed**' if ratio < target else ''} |"
         )
 
     return run
