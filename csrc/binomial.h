@@ -60,31 +60,37 @@ static inline int rhs_under_binomial(int64_t trials, double p, int64_t mode, int
                         rhs_stirling_tail(rest - d);
 }
 
-/* Hörmann's transformed rejection with squeeze (BTRS), for p <= 1/2. */
-static inline int64_t rhs_binomial_by_rejection(rhs_stream *stream, int64_t trials, double p) {
+/* One attempt of Hörmann's transformed rejection with squeeze (BTRS), for p <= 1/2, from u uniform
+   on (-1/2, 1/2) and v on (0, 1). Negative if it is rejected. */
+static inline int64_t rhs_binomial_attempt(int64_t trials, double p, double u, double v) {
     double mean = (double)trials * p, spread = sqrt(mean * (1 - p));
     double b = 1.15 + 2.53 * spread, a = -0.0873 + 0.0248 * b + 0.01 * p;
     int64_t mode = (int64_t)(mean + p);
-    double centre = (mean - (double)mode) + 0.5;
+    double edge = 0.5 - fabs(u), steep = 1 / edge;
+    double x = (2 * a * steep + b) * u + ((mean - (double)mode) + 0.5);
+    if (fabs(x) > 0x1p61) return -1;
+    int64_t offset = (int64_t)x - (x < (double)(int64_t)x);
+    if ((edge >= 0.07) & (v * b <= 0.92 * b - 4.2)) return mode + offset;
+    if (offset < -mode || offset > trials - mode) return -1;
+    double height = v * (2.83 * b + 5.1) * spread / (b * (a * steep * steep + b));
+    return rhs_under_binomial(trials, p, mode, offset, height) ? mode + offset : -1;
+}
+
+/* For p <= 1/2. */
+static inline int64_t rhs_binomial_minority(rhs_stream *stream, int64_t trials, double p) {
+    if ((double)trials * p < RHS_REJECTION_MEAN)
+        return rhs_binomial_by_inversion(stream, trials, p);
     for (;;) {
-        double u = rhs_uniform(stream) - 0.5, v = rhs_uniform(stream), edge = 0.5 - fabs(u);
-        double steep = 1 / edge, x = (2 * a * steep + b) * u + centre;
-        if (fabs(x) > 0x1p61) continue;
-        int64_t offset = (int64_t)x - (x < (double)(int64_t)x);
-        if ((edge >= 0.07) & (v * b <= 0.92 * b - 4.2)) return mode + offset;
-        if (offset < -mode || offset > trials - mode) continue;
-        double height = v * (2.83 * b + 5.1) * spread / (b * (a * steep * steep + b));
-        if (rhs_under_binomial(trials, p, mode, offset, height)) return mode + offset;
+        double u = rhs_uniform(stream) - 0.5, v = rhs_uniform(stream);
+        int64_t successes = rhs_binomial_attempt(trials, p, u, v);
+        if (successes >= 0) return successes;
     }
 }
 
 /* The number of successes when the odds are yes : no, two weights that are not both zero. The
    smaller side is the one drawn, so neither probability is ever formed as 1 minus the other. */
 static inline int64_t rhs_binomial_odds(rhs_stream *stream, int64_t trials, double yes, double no) {
-    double p = (yes < no ? yes : no) / (yes + no);
-    int64_t fewer = (double)trials * p < RHS_REJECTION_MEAN
-                        ? rhs_binomial_by_inversion(stream, trials, p)
-                        : rhs_binomial_by_rejection(stream, trials, p);
+    int64_t fewer = rhs_binomial_minority(stream, trials, (yes < no ? yes : no) / (yes + no));
     return yes < no ? fewer : trials - fewer;
 }
 

@@ -8,8 +8,34 @@
    node shares its members among its children, so no mass is ever found by subtraction, and a branch
    that gets no member costs nothing more. */
 #define FAN 16
-#define SLOTS 65536     /* values of the random number that places one member */
-#define FEW_PER_CLASS 96 /* up to this many members a class, placing each beats binomials */
+#define SLOTS 65536 /* values of the random number that places one member */
+
+/* Up to this many members a class, placing each is quicker than binomials. */
+#define FEW_WHEN_ALONE 128
+#define FEW_TOGETHER 64
+
+#define MOST_WAITING 64
+#define MOST_BINOMIALS (MOST_WAITING * FAN / 2)
+enum { REJECTED = -1, DOUBTFUL = -2 };
+
+typedef struct {
+    const double *weights;
+    int64_t *counts;
+    int64_t r;
+    int n;
+} node;
+
+/* Nodes that need binomials wait until there are enough to fill vectors. */
+typedef struct {
+    int count;
+    node node[MOST_WAITING];
+} waiting;
+
+typedef struct {
+    ptrdiff_t count, n;
+    int64_t r;
+    int64_t *counts;
+} batch;
 
 /* Place the members that fell in none of the `owned` slots: see place_members. */
 static void place_strays(rhs_stream *stream, const double *weights, int n, double scale,
@@ -32,7 +58,11 @@ static void place_strays(rhs_stream *stream, const double *weights, int n, doubl
 #define RHS_KERNELS "multinomial_kernels.h"
 #include "each_isa.h"
 
-void rhs_multinomial(rhs_stream *stream, const double *weights, ptrdiff_t n, int64_t r,
-                     int64_t *counts, double *scratch) {
-    DISPATCH(multinomial)(stream, weights, n, r, counts, scratch);
+void rhs_multinomial_rows(rhs_stream *stream, const double *weights, ptrdiff_t stride,
+                          ptrdiff_t rows, ptrdiff_t n, int64_t r, int64_t *counts,
+                          double *scratch) {
+    batch all = {rows, n, r, counts};
+    waiting queue;
+    queue.count = 0;
+    DISPATCH(draw_level)(stream, &queue, &all, weights, stride, n, scratch);
 }

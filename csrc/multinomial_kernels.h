@@ -1,3 +1,5 @@
+#include "binomial_kernels.h"
+
 #define fields ISA(fields_t)
 typedef short fields __attribute__((vector_size(8 * W)));
 
@@ -26,15 +28,16 @@ INLINE fields ISA(count_below)(fields tally, fields slots, fields limit) {
 
 /* Place r < SLOTS members one by one among n <= width classes, at 16 random bits each.
 
-   Scale the weights to sum to just under SLOTS - n. A class of weight x owns floor(x) slots, and one
-   spare slot that accepts with probability x - floor(x); a member that is not accepted starts again.
-   So a class is drawn in exact proportion to x, even at 1e-30. Each class has a 64-bit lane that
-   holds the end of its slots four times over, and one comparison places the four members of a word. */
-INLINE void ISA(place_members)(rhs_stream *stream, const double *weights, int n, double total,
-                               int64_t r, int64_t *counts, const int width) {
+   Scale the weights to sum to just under SLOTS - n. A class of weight x owns floor(x) slots, and
+   one spare slot that accepts with probability x - floor(x); a member that is not accepted starts
+   again. So a class is drawn in exact proportion to x, even at 1e-30. Each class has a 64-bit lane
+   that holds the end of its slots four times over, and one comparison places the four members of a
+   word. */
+INLINE void ISA(place_members)(rhs_stream *stream, const double *weights, int n, int64_t r,
+                               int64_t *counts, const int width) {
     const uint64_t each_field = 0x0001000100010001, signs = each_field << 15;
     const int vectors = (width + W - 1) / W;
-    double scale = (SLOTS - 1 - n) / total;
+    double scale = (SLOTS - 1 - n) / ISA(node_weight)(weights, n);
     uint64_t ends[FAN], below[FAN];
     int64_t owned = 0, placed = 0;
     UNROLL for (int i = 0; i < vectors * W; i++) {
@@ -65,64 +68,93 @@ INLINE void ISA(place_members)(rhs_stream *stream, const double *weights, int n,
     if (placed < r) place_strays(stream, weights, n, scale, owned, r - placed, counts);
 }
 
-/* Share r members by halving: one binomial for each inner node of a binary heap of the weights. */
-static void ISA(halve_members)(rhs_stream *stream, const double *weights, int n, int64_t r,
-                               int64_t *counts) {
-    double mass[2 * FAN];
-    int64_t members[2 * FAN];
-    int leaves = n <= 2 ? 2 : n <= 4 ? 4 : n <= 8 ? 8 : FAN;
-    for (int i = 0; i < leaves; i++) mass[leaves + i] = i < n ? weights[i] : 0;
-    for (int i = leaves - 1; i > 1; i--) mass[i] = mass[2 * i] + mass[2 * i + 1];
-    members[1] = r;
-    for (int i = 1; i < leaves; i++) {
-        int64_t all = members[i];
-        members[2 * i] = all ? rhs_binomial_odds(stream, all, mass[2 * i], mass[2 * i + 1]) : 0;
-        members[2 * i + 1] = all - members[2 * i];
+/* Share the members of the waiting nodes by halving. Class c is paired with c + half, and the nodes
+   are interleaved, so that all the binomials of one halving lie in a row. */
+static void ISA(halve_members)(rhs_stream *stream, waiting *queue) {
+    double mass[2 * FAN * MOST_WAITING], p[MOST_BINOMIALS];
+    int64_t members[FAN * MOST_WAITING], fewer[MOST_BINOMIALS];
+    int nodes = queue->count, leaves = 2;
+    for (int k = 0; k < nodes; k++)
+        while (leaves < queue->node[k].n) leaves *= 2;
+    for (int k = 0; k < nodes; k++) {
+        const node *x = queue->node + k;
+        for (int c = 0; c < leaves; c++)
+            mass[(leaves + c) * nodes + k] = c < x->n ? x->weights[c] : 0;
+        members[k] = x->r;
     }
-    for (int i = 0; i < n; i++) counts[i] = members[leaves + i];
+    for (int size = leaves / 2 * nodes; size > nodes; size /= 2)
+        for (int i = 0; i < size; i++) mass[size + i] = mass[2 * size + i] + mass[3 * size + i];
+    for (int size = nodes; size < leaves * nodes; size *= 2) {
+        const double *left = mass + 2 * size, *right = left + size;
+        for (int i = 0; i < size; i++)
+            p[i] = (left[i] < right[i] ? left[i] : right[i]) / (left[i] + right[i]);
+        ISA(binomials)(stream, size, members, p, fewer);
+        for (int i = 0; i < size; i++) {
+            int64_t surplus = members[i] - fewer[i] - fewer[i];
+            int64_t to_left = fewer[i] + (surplus & -(left[i] >= right[i]));
+            members[size + i] = members[i] - to_left, members[i] = to_left;
+        }
+    }
+    for (int k = 0; k < nodes; k++) {
+        const node x = queue->node[k];
+        for (int c = 0; c < x.n; c++) x.counts[c] = members[c * nodes + k];
+    }
+    queue->count = 0;
 }
 
-/* One node: r > 0 members among n <= FAN children. */
-static void ISA(share)(rhs_stream *stream, const double *weights, int n, double total, int64_t r,
+static void ISA(place)(rhs_stream *stream, const double *weights, int n, int64_t r,
                        int64_t *counts) {
-    if (r > FEW_PER_CLASS * (n - 1))
-        ISA(halve_members)(stream, weights, n, r, counts);
-    else if (n == FAN)
-        ISA(place_members)(stream, weights, FAN, total, r, counts, FAN);
+    if (n == FAN)
+        ISA(place_members)(stream, weights, FAN, r, counts, FAN);
     else if (n > 8)
-        ISA(place_members)(stream, weights, n, total, r, counts, FAN);
+        ISA(place_members)(stream, weights, n, r, counts, FAN);
     else if (n > 4)
-        ISA(place_members)(stream, weights, n, total, r, counts, 8);
+        ISA(place_members)(stream, weights, n, r, counts, 8);
     else
-        ISA(place_members)(stream, weights, n, total, r, counts, 4);
+        ISA(place_members)(stream, weights, n, r, counts, 4);
 }
 
-/* Draw the counts of the groups of FAN classes, then share each within its group. The groups' counts
-   lie at the front of `counts`, so going backwards reads each before it is overwritten. */
-static void ISA(multinomial)(rhs_stream *stream, const double *weights, ptrdiff_t n, int64_t r,
-                             int64_t *counts, double *scratch) {
-    if (r == 0) {
+/* One node: r members among n <= FAN children, now if they are few, and otherwise with other
+   nodes. */
+INLINE void ISA(share)(rhs_stream *stream, waiting *queue, const double *weights, int n, int64_t r,
+                       int64_t *counts, int few_per_class) {
+    if (r == 0 && n == FAN) {
+        UNROLL for (int k = 0; k < FAN; k += W) *(ivec *)(counts + k) = (ivec){0};
+    } else if (r == 0) {
         memset(counts, 0, n * sizeof *counts);
-        return;
+    } else if (r <= few_per_class * (n - 1)) {
+        ISA(place)(stream, weights, n, r, counts);
+    } else {
+        queue->node[queue->count++] = (node){weights, counts, r, n};
+        if (queue->count == MOST_WAITING) ISA(halve_members)(stream, queue);
     }
-    if (n <= FAN) {
-        ISA(share)(stream, weights, (int)n, ISA(node_weight)(weights, n), r, counts);
-        return;
-    }
-    ptrdiff_t last = (n - 1) / FAN;
+}
+
+/* Draw the counts of the groups of FAN classes, then share each within its group. The groups'
+   counts lie at the front of their row, so going backwards reads each before it is overwritten. */
+static void ISA(draw_level)(rhs_stream *stream, waiting *queue, const batch *rows,
+                            const double *weights, ptrdiff_t stride, ptrdiff_t n, double *scratch) {
+    ptrdiff_t last = (n - 1) / FAN, groups = last + 1;
     int rest = (int)(n - last * FAN);
-    for (ptrdiff_t i = 0; i < last; i++) scratch[i] = ISA(node_weight)(weights + i * FAN, FAN);
-    scratch[last] = ISA(node_weight)(weights + last * FAN, rest);
-    ISA(multinomial)(stream, scratch, last + 1, r, counts, scratch + last + 1);
-    for (ptrdiff_t i = last; i >= 0; i--) {
-        int size = i == last ? rest : FAN;
-        if (counts[i])
-            ISA(share)(stream, weights + i * FAN, size, scratch[i], counts[i], counts + i * FAN);
-        else if (size == FAN)
-            UNROLL for (int k = 0; k < FAN; k += W) *(ivec *)(counts + i * FAN + k) = (ivec){0};
-        else
-            memset(counts + i * FAN, 0, size * sizeof *counts);
+    int few_per_class = rows->count * groups < 4 ? FEW_WHEN_ALONE : FEW_TOGETHER;
+    if (last) {
+        double *sum = scratch;
+        for (ptrdiff_t row = 0; row < (stride ? rows->count : 1); row++) {
+            const double *w = weights + row * stride;
+            for (ptrdiff_t i = 0; i < last; i++) *sum++ = ISA(node_weight)(w + i * FAN, FAN);
+            *sum++ = ISA(node_weight)(w + last * FAN, rest);
+        }
+        ISA(draw_level)(stream, queue, rows, scratch, stride ? groups : 0, groups, sum);
     }
+    for (ptrdiff_t row = 0; row < rows->count; row++) {
+        const double *w = weights + row * stride;
+        int64_t *counts = rows->counts + row * rows->n;
+        ISA(share)(stream, queue, w + last * FAN, rest, last ? counts[last] : rows->r,
+                   counts + last * FAN, few_per_class);
+        for (ptrdiff_t i = last - 1; i >= 0; i--)
+            ISA(share)(stream, queue, w + i * FAN, FAN, counts[i], counts + i * FAN, few_per_class);
+    }
+    if (queue->count) ISA(halve_members)(stream, queue);
 }
 
 #undef fields

@@ -28,12 +28,14 @@ cnp.import_array()
 
 
 cdef extern from "multinomial.h" nogil:
-    void rhs_multinomial(Stream*, const double*, ptrdiff_t, int64_t, int64_t*, double*)
+    void rhs_multinomial_rows(
+        Stream*, const double*, ptrdiff_t, ptrdiff_t, ptrdiff_t, int64_t, int64_t*, double*
+    )
 
 
 cdef enum:
     BLOCK = 16384  # counts that one task writes: several short rows, or part of a long one
-    BLOCK_SCRATCH = 2048  # at least multinomial_scratch(BLOCK)
+    BLOCK_SCRATCH = BLOCK // 8
     WORTH_RELEASING_GIL = 1024  # counts
 
 cdef double WORTH_A_THREAD = 1.5e5  # nanoseconds
@@ -44,7 +46,7 @@ cdef double SMALL_RESULT = ALWAYS_FITS
 cdef void multinomial(
     Stream* stream, const double* weights, Py_ssize_t n, int64_t r, int64_t* counts, double* scratch
 ) noexcept nogil:
-    rhs_multinomial(stream, weights, n, r, counts, scratch)
+    rhs_multinomial_rows(stream, weights, n, 1, n, r, counts, scratch)
 
 
 cdef void read_key(bitgen_t* bits, Key* key) noexcept nogil:
@@ -59,7 +61,7 @@ cdef void multinomial_from(
     cdef Key key
     read_key(bits, &key)
     cdef Stream stream = open_stream(&key, 0)
-    rhs_multinomial(&stream, weights, n, r, counts, scratch)
+    multinomial(&stream, weights, n, r, counts, scratch)
 
 
 cdef int fill_key(object rng, Key* key) except -1:
@@ -94,7 +96,7 @@ cdef void draw_rows(void* context, ptrdiff_t task, int worker) noexcept nogil:
     cdef Job* job = <Job*>context
     cdef double scratch[BLOCK_SCRATCH]
     cdef Stream stream = open_stream(&job.key, task)
-    cdef Py_ssize_t n = job.n, first = task * job.rows_per_task, row
+    cdef Py_ssize_t n = job.n, first = task * job.rows_per_task, run
     cdef Py_ssize_t rows = min(job.rows_per_task, job.rows - first), source = first % job.p_rows
     if job.rows == job.p_rows and first_bad_row(
         job.p + first * n, rows, n, job.tolerance, NULL
@@ -102,9 +104,13 @@ cdef void draw_rows(void* context, ptrdiff_t task, int worker) noexcept nogil:
         job.bad_input = True
         stop(job.team)
         return
-    for row in range(first, first + rows):
-        rhs_multinomial(&stream, job.p + source * n, n, job.r, job.counts + row * n, scratch)
-        source = 0 if source + 1 == job.p_rows else source + 1
+    while rows:
+        run = rows if job.p_rows == 1 else min(rows, job.p_rows - source)
+        rhs_multinomial_rows(
+            &stream, job.p + source * n, 0 if job.p_rows == 1 else n, run, n, job.r,
+            job.counts + first * n, scratch,
+        )
+        first, rows, source = first + run, rows - run, 0
 
 
 cdef void draw_block(void* context, ptrdiff_t task, int worker) noexcept nogil:
@@ -113,7 +119,7 @@ cdef void draw_block(void* context, ptrdiff_t task, int worker) noexcept nogil:
     cdef double scratch[BLOCK_SCRATCH]
     cdef Stream stream = open_stream(&job.key, task + 1)
     cdef Py_ssize_t row = task // job.blocks, first = task % job.blocks * BLOCK
-    rhs_multinomial(
+    multinomial(
         &stream,
         job.p + row % job.p_rows * job.n + first,
         min(<Py_ssize_t>BLOCK, job.n - first),
@@ -140,7 +146,7 @@ cdef cnp.ndarray share_among_blocks(Job* job):
                 )
             row = source
             while row < job.rows:
-                rhs_multinomial(
+                multinomial(
                     &stream, weights, job.blocks, job.r, counts + row * job.blocks,
                     weights + job.blocks,
                 )
