@@ -102,9 +102,16 @@ def test_ranking(compare, job, n, r):
     compare(f"Lattice({n}, {r}).{job}, 20,000 states", ours, "egttools, 1000", peer, 20, work=20)
 
 
-def test_nearest(report):
-    p = laws(16, 10_000)
-    report("Lattice(16, 100).nearest, 10,000 p", lambda: rhs.Lattice(16, 100).nearest(p))
+def test_nearest(compare):
+    p, lattice = laws(16, 10_000), rhs.Lattice(16, 100)
+
+    def peer():
+        counts = (100 * p).astype(np.int64)
+        places = (counts - 100 * p).argsort(axis=1).argsort(axis=1)
+        return counts + (places < 100 - counts.sum(axis=1, keepdims=True))
+
+    assert np.array_equal(lattice.nearest(p), peer())
+    compare("Lattice(16, 100).nearest, 10,000 p", partial(lattice.nearest, p), "NumPy", peer)
 
 
 @pytest.mark.parametrize(("n", "r"), [(8, 20), (2**20, 1)])

@@ -11,6 +11,7 @@ ctypedef struct Grid:
 cdef class Enumeration:
     cdef Grid grid
     cdef object table
+    cdef Enumeration dual
 
 
 # A grid without a table, which needs no memory. False if it has 2^63 states or more.

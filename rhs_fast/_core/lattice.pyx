@@ -9,6 +9,7 @@ import numpy as np
 
 cimport numpy as cnp
 from libc.stdint cimport INT64_MAX, int8_t, int16_t, int32_t, uint64_t
+from libc.string cimport memset
 
 from rhs_fast._core.parallel cimport Team, close_team, open_team, parallel, worker_count
 
@@ -27,7 +28,8 @@ ctypedef fused count:
 
 cdef enum:
     LARGEST_TABLE = 65536  # past this, n or r is so small that a binomial takes a few steps
-    LANES = 16  # states whose searches are interleaved
+    LARGEST_DUAL = 34  # r + 1, when r < n - 1 and there are fewer than 2^63 states
+    LANES = 8  # states whose searches are interleaved
     TASK = 262144  # entries
 
 
@@ -94,19 +96,20 @@ cdef void unrank_lanes(const Grid* grid, const int64_t* indices, int64_t* counts
     cdef int64_t after[LANES]
     cdef int64_t rest[LANES]
     cdef int64_t low[LANES]
-    cdef int64_t span, half
+    cdef int64_t span, half, probe
     cdef const int64_t* row = grid.table
     for lane in range(LANES):
         after[lane], rest[lane] = grid.size - 1 - indices[lane], grid.r
     for j in range(n - 2):
+        span = 0
         for lane in range(LANES):
-            low[lane] = 0
-        span = grid.r + 1
+            low[lane], span = 0, max(span, rest[lane] + 1)
         while span > 1:
             half = span >> 1
             span -= half
             for lane in range(LANES):
-                low[lane] += half & -<int64_t>(row[low[lane] + half] <= after[lane])
+                probe = low[lane] + half
+                low[lane] = probe if row[probe] <= after[lane] else low[lane]
         for lane in range(LANES):
             counts[lane * n + j] = rest[lane] - low[lane]
             after[lane] -= row[low[lane]]
@@ -117,27 +120,84 @@ cdef void unrank_lanes(const Grid* grid, const int64_t* indices, int64_t* counts
         counts[lane * n + n - 1] = after[lane]
 
 
-cdef void write_states(
-    Py_ssize_t n, const int64_t* first, Py_ssize_t rows, count* out
+cdef void unrank_some(
+    const Grid* grid, const int64_t* indices, Py_ssize_t rows, int64_t* counts
 ) noexcept nogil:
-    """Each row is the one before, with `next_state` applied."""
-    cdef Py_ssize_t last = last_present(first, n), j, _
-    cdef count rest
-    for j in range(n):
-        out[j] = <count>first[j]
-    for _ in range(rows - 1):
-        rest = out[last] - 1
-        for j in range(n):
-            out[n + j] = out[j]
-        out[n + last] = 0
-        out[n + last - 1] = out[last - 1] + 1
-        out += n
-        out[n - 1] = rest
-        last = n - 1 if rest else last - 1
+    cdef Py_ssize_t row = 0
+    while grid.table != NULL and row + LANES <= rows:
+        unrank_lanes(grid, indices + row, counts + row * grid.n)
+        row += LANES
+    while row < rows:
+        unrank(grid, indices[row], counts + row * grid.n)
+        row += 1
+
+
+cdef void unrank_by_dual(
+    const Grid* dual, const int64_t* indices, Py_ssize_t rows, int64_t* counts
+) noexcept nogil:
+    """Unrank at most LANES states with a search for each member instead of each type.
+
+    Exchanging stars and bars gives the lattice of n - 1 members over r + 1 types in reverse order,
+    whose counts are the gaps between the types of successive members.
+    """
+    cdef int64_t mirrored[LANES]
+    cdef int64_t gaps[LANES * LARGEST_DUAL]
+    cdef Py_ssize_t n = dual.r + 1, row, member, place
+    for row in range(LANES):
+        mirrored[row] = dual.size - 1 - indices[row] if row < rows else 0
+    memset(counts, 0, rows * n * sizeof(int64_t))
+    unrank_some(dual, mirrored, rows, gaps)
+    for row in range(rows):
+        place = row * n
+        for member in range(dual.n - 1):
+            place += gaps[row * dual.n + member]
+            counts[place] += 1
+
+
+cdef inline void write_runs(
+    Py_ssize_t n, int64_t* state, Py_ssize_t rows, count* out
+) noexcept nogil:
+    """States come in runs that differ only in the last two counts, which stay in registers.
+
+    The runs are the states over n - 1 types, with those two merged.
+    """
+    cdef int64_t first = state[n - 2], both = state[n - 2] + state[n - 1], k, stop
+    cdef Py_ssize_t last, j
+    state[n - 2] = both
+    last = last_present(state, n - 1)
+    while True:
+        stop = first + min(both - first, rows - 1)
+        rows -= stop - first + 1
+        for k in range(stop - first + 1):
+            for j in range(n - 2):
+                out[j] = <count>state[j]
+            out[n - 2], out[n - 1] = <count>(first + k), <count>(both - first - k)
+            out += n
+        if rows == 0:
+            return
+        last = next_state(state, n - 1, last)
+        first, both = 0, state[n - 2]
+
+
+cdef void write_states(Py_ssize_t n, int64_t* state, Py_ssize_t rows, count* out) noexcept nogil:
+    """A constant n lets the compiler unroll a short row."""
+    if n == 1:
+        out[0] = <count>state[0]
+    elif n == 2:
+        write_runs(2, state, rows, out)
+    elif n == 3:
+        write_runs(3, state, rows, out)
+    elif n == 4:
+        write_runs(4, state, rows, out)
+    elif n == 8:
+        write_runs(8, state, rows, out)
+    else:
+        write_runs(n, state, rows, out)
 
 
 ctypedef struct Job:
     const Grid* grid
+    const Grid* dual
     Py_ssize_t rows, rows_per_task, itemsize
     int64_t start
     int64_t* indices
@@ -172,12 +232,15 @@ cdef void rank_task(void* context, ptrdiff_t task, int worker) noexcept nogil:
 cdef void unrank_task(void* context, ptrdiff_t task, int worker) noexcept nogil:
     cdef Job* job = <Job*>context
     cdef Py_ssize_t row = task * job.rows_per_task, stop = min(row + job.rows_per_task, job.rows)
-    while job.grid.table != NULL and row + LANES <= stop:
-        unrank_lanes(job.grid, job.indices + row, <int64_t*>job.counts + row * job.grid.n)
-        row += LANES
+    cdef Py_ssize_t rows
+    cdef int64_t* counts = <int64_t*>job.counts
+    if job.dual == NULL:
+        unrank_some(job.grid, job.indices + row, stop - row, counts + row * job.grid.n)
+        return
     while row < stop:
-        unrank(job.grid, job.indices[row], <int64_t*>job.counts + row * job.grid.n)
-        row += 1
+        rows = min(<Py_ssize_t>LANES, stop - row)
+        unrank_by_dual(job.dual, job.indices + row, rows, counts + row * job.grid.n)
+        row += LANES
 
 
 cdef int run(
@@ -205,6 +268,8 @@ cdef class Enumeration:
         cdef int64_t* table
         if not make_grid(&self.grid, n, r):
             raise OverflowError("the lattice has 2^63 states or more")
+        if 3 * (r + 1.0) < 2 * n:
+            self.dual = Enumeration(r + 1, n - 1)
         if n > 2 and (n - 2) * (r + 1.0) <= LARGEST_TABLE:
             width = r + 1
             self.table = np.zeros((n - 2, width), np.int64)
@@ -239,6 +304,7 @@ cdef class Enumeration:
         counts = np.empty((*np.shape(indices), self.grid.n), np.int64)
         job.grid, job.rows = &self.grid, cnp.PyArray_SIZE(indices)
         job.counts, job.indices = integers(counts), integers(indices)
+        job.dual = NULL if self.dual is None else &self.dual.grid
         run(unrank_task, &job, workers)
         return counts
 

@@ -44,7 +44,10 @@ tabulate()
 
 
 cdef inline double spread(double c) noexcept nogil:
-    return dispersions[<int>c] if c < TABULATED and c == <int>c else stirling(c)
+    """`stirling`, by table if c is a small count up to the rounding of r·q."""
+    if c < TABULATED - 1 and fabs(c - <int>(c + 0.5)) <= 1e-15 * c:
+        return dispersions[<int>(c + 0.5)]
+    return stirling(c)
 
 
 cdef inline double deviance(double x, double mean) noexcept nogil:

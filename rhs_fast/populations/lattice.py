@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from rhs_fast._core.lattice import Enumeration
+from rhs_fast._core.rounding import nearest
 from rhs_fast._core.vectors import as_proportions
 from rhs_fast._util.checks import LARGEST_COUNT, count_text, whole
 from rhs_fast._util.errors import TooLargeError
@@ -142,17 +143,7 @@ class Lattice:
 
     def nearest(self, p: ArrayLike) -> Ints:
         """The counts of the population nearest to p, which is within 1/√r of it (Thm 5)."""
-        exact = as_proportions(p, self.n) * min(self.r, 2**63 - 1024)
-        counts = exact.astype(np.int64)
-        missing = self.r - counts.sum(axis=-1, keepdims=True)
-        # The largest remainders round up. An absent type comes last, and stays absent.
-        order = np.argsort(np.where(exact > 0, counts - exact, 1), axis=-1, kind="stable")
-        rounds_up = np.empty(counts.shape, bool)
-        np.put_along_axis(rounds_up, order, np.arange(self.n) < missing, axis=-1)
-        counts += rounds_up & (exact > 0)
-        # Past 2^53 the products are not exact, and the commonest type takes the difference.
-        commonest = np.arange(self.n) == exact.argmax(axis=-1, keepdims=True)
-        return counts + commonest * (self.r - counts.sum(axis=-1, keepdims=True))
+        return nearest(as_proportions(p, self.n), self.r)
 
     def _index(self, i: Any) -> int:
         return whole(i, "a state's index", 0, self.size - 1)

@@ -53,10 +53,16 @@ class Contains(PopulationSet):
     elements: Any
     at_least: Any
 
+    @property
+    def is_mask(self) -> bool:
+        """Whether `elements` is one boolean per element."""
+        return isinstance(self.elements, np.ndarray) and self.elements.dtype == bool
+
     def __repr__(self) -> str:
-        shown = [e if isinstance(e, str) else int(e) for e in self.elements[:6]]
+        elements = np.flatnonzero(self.elements) if self.is_mask else self.elements
+        shown = [e if isinstance(e, str) else int(e) for e in elements[:6]]
         text = repr(shown[0] if len(shown) == 1 else shown)
-        text = f"{text[:-1]}, ...]" if len(self.elements) > 6 else text
+        text = f"{text[:-1]}, ...]" if len(elements) > 6 else text
         return f"contains({text}, at_least={self.at_least!r})"
 
 
@@ -164,8 +170,7 @@ def contains(
             raise ValueError(f'at_least must be a whole number or "all", not {at_least!r}')
         at_least = whole(at_least, "at_least")
     if isinstance(elements, np.ndarray) and elements.dtype.kind in "biu":
-        indices = np.flatnonzero(elements) if elements.dtype == bool else elements.flatten()
-        return Contains(frozen(indices), at_least)
+        return Contains(frozen(elements.flatten()), at_least)
     listed = elements.ravel().tolist() if isinstance(elements, np.ndarray) else elements
     several = isinstance(listed, Iterable) and not isinstance(listed, str | bytes)
     names: list[Any] = list(listed) if several else [listed]  # type: ignore[arg-type]

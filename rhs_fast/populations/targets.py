@@ -112,7 +112,14 @@ class BoundSet:
         if not isinstance(leaf, Contains):
             return leaf
         kind = np.int64 if self._elements <= 2**63 else object
-        if isinstance(leaf.elements, np.ndarray) and leaf.elements.size:
+        if leaf.is_mask:
+            if len(leaf.elements) != self._elements:
+                raise ValueError(
+                    f"an array of booleans in contains must have {count_text(self._elements)} "
+                    f"entries, not {len(leaf.elements)}"
+                )
+            indices = np.flatnonzero(leaf.elements)
+        elif isinstance(leaf.elements, np.ndarray) and leaf.elements.size:
             for extreme in (leaf.elements.min(), leaf.elements.max()):
                 self.G.index(int(extreme))
             indices = np.unique(leaf.elements).astype(kind)
@@ -136,6 +143,10 @@ class BoundSet:
             small, n = tree, self._elements
             if all(isinstance(leaf, Contains) and len(leaf.elements) < 1000 for leaf in leaves):
                 small, n = _merge_alike(tree, n)
+            if n <= 256:  # the vertices usually settle it
+                vertices = self.members * np.eye(n, dtype=np.int64)
+                if len(set(_compile(small).test(vertices, self.members).tolist())) == 2:
+                    return {False, True}
             lattice = Lattice(n, self.members)
             if lattice.log_size < 20 and lattice.size * n <= _QUICK:
                 inside = _mask(small, lattice)

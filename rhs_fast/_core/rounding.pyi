@@ -1,0 +1,3 @@
+from rhs_fast._util.types import Floats, Ints
+
+def nearest(p: Floats, r: int) -> Ints: ...
