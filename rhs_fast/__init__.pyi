@@ -42,5 +42,7 @@ from rhs_fast.populations.normal import normal_approximation as normal_approxima
 from rhs_fast.populations.sets import contains as contains
 from rhs_fast.populations.sets import near as near
 from rhs_fast.populations.starts import drawn_from as drawn_from
+from rhs_fast.simulation.run import Run as Run
+from rhs_fast.simulation.simulate import simulate as simulate
 
 __version__: str

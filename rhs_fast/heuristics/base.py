@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from rhs_fast._core import flow
 from rhs_fast._core.step import Step
 from rhs_fast._core.vectors import as_proportions, as_weights
+from rhs_fast._core.walk import MatrixWalk, Walk
 from rhs_fast._util.checks import count_text, whole
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Element, Floats
@@ -216,6 +217,11 @@ class Heuristic(flow.Map):
     def _vertex_matrix(self, t: int | None = None) -> csr_array | None:
         """For a sparse walk of one member: row j is G(e_j). Stored zeros are underflows."""
         return None
+
+    def _walk(self, t: int, steps: int) -> Walk | None:
+        """A compiled step of one member: for G(t, ·), and as many of the next `steps` as suits."""
+        matrix = self._vertex_matrix(t if self.time_dependent else None)
+        return None if matrix is None else MatrixWalk(matrix, t + 1 if self.time_dependent else 0)
 
     def _quadratic_form(self) -> tuple[Floats, Floats] | None:
         """(f, T) if G(x)_k = Σ T[k, i, j] y_i y_j, with y = f·x / (fᵀx) and T symmetric in i, j."""

@@ -65,6 +65,12 @@ class BoundSet:
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in self.__dict__.items() if key != "program"}
 
+    @property
+    def scales(self) -> bool:
+        """Whether `program` is for this r alone, because the set asks for all the members."""
+        leaves = self.description.leaves()
+        return any(isinstance(leaf, Contains) and leaf.at_least == "all" for leaf in leaves)
+
     def mask(self) -> Bools:
         """Whether each state of `Lattice(G.n, r)` is in the set."""
         inside = _mask(self._listed, Lattice(self._elements, self.members))

@@ -1,0 +1,189 @@
+"""A run on counts: the next generation is a multinomial sample from G (§2.3, Thm 1)."""
+
+import numpy as np
+
+cimport numpy as cnp
+from libc.math cimport INFINITY, isfinite
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from rhs_fast._core.engine cimport Engine, between_polls, close_generation, data, size_at
+from rhs_fast._core.membership cimport Node, SetProgram, holds
+from rhs_fast._core.parallel cimport stop, stopped
+from rhs_fast._core.sampling cimport Stream, multinomial, multinomial_scratch
+from rhs_fast._core.step cimport OK, Status, Step, aligned, padded, raise_for, workspace
+
+cnp.import_array()
+
+cdef enum:
+    LARGEST_BLOCK = 256
+    FEWEST_ROWS = 4  # below this, apply() on each beats apply_rows()
+
+
+def generation_cost(Step step, double n, double r):
+    """One generation of one replicate, in rough nanoseconds."""
+    return (0 if step is None else step.cost) + 30 + 1.5 * n + min(20 * n, 0.3 * r + 8 * min(r, n))
+
+
+def block_size(Step step, Py_ssize_t replicates):
+    """How many replicates G takes at once: many where that is faster, if tasks remain to share."""
+    if step is None:
+        return 1
+    if step.uses_blas:
+        return LARGEST_BLOCK if step.n > 64 else 16
+    return 1 if step.n > 64 or replicates < 16 else 8 if replicates < 128 else 16
+
+
+cdef class CountsEngine(Engine):
+    """`ledger.state` holds each replicate's counts, the start's if that is fixed.
+
+    Without a compiled `step`, and for a drawn start, the caller gives the law through `draw_from`.
+    Row j of `classes` has the class of each element of type j.
+    """
+
+    cdef Step step
+    cdef Py_ssize_t n, group, scratch_per_worker, law_stride
+    cdef object tables, laws
+    cdef int64_t* state
+    cdef double* scratch
+    cdef double* law
+    cdef const double* fitness
+    cdef const double* fittest
+    cdef const int64_t* classes
+    cdef const Node* target
+
+    def __init__(self, plan, ledger, Step step, SetProgram target, classes, fitness, fittest):
+        self.step, self.n = step, ledger.state.shape[1]
+        cost = generation_cost(step, self.n, plan.largest)
+        super().__init__(plan, ledger, block_size(step, plan.replicates), cost)
+        if step is not None:
+            self.alone = step.uses_blas and step.n > 64 or self.replicates == 1 or cost > 1e7
+        cdef Py_ssize_t size = multinomial_scratch(self.n)
+        if step is not None:
+            size = max(size, step.scratch_size(self.workers if self.alone else 1))
+            size = padded(size) + 2 * padded(self.block * self.n)
+        self.scratch_per_worker = padded(size) + 16
+        cdef cnp.ndarray scratch = workspace(
+            self.scratch_per_worker * (1 if self.alone else min(self.workers, self.replicates))
+        )
+        self.tables = scratch, target, fitness, fittest, classes
+        self.scratch, self.state = aligned(scratch), <int64_t*>data(ledger.state)
+        self.fitness, self.fittest = <double*>data(fitness), <double*>data(fittest)
+        self.classes = <int64_t*>data(classes)
+        self.group = 0 if classes is None else classes.shape[1]
+        self.target = NULL if target is None else target.nodes
+
+    def draw_from(self, laws):
+        """Give the law of the next generation: one for all, or a row for each replicate."""
+        self.laws = np.ascontiguousarray(laws, np.float64)
+        self.law, self.law_stride = <double*>data(self.laws), self.n * (self.laws.ndim - 1)
+
+    cdef void run(self, Py_ssize_t first, Py_ssize_t count, int worker) noexcept nogil:
+        cdef Py_ssize_t running[LARGEST_BLOCK]
+        cdef Stream streams[LARGEST_BLOCK]  # private, since neighbours would share cache lines
+        cdef Py_ssize_t n = self.n, rows = 0, kept, row, i
+        cdef Py_ssize_t room = 0 if self.step is None else padded(self.block * n)
+        cdef double* p = self.scratch + worker * self.scratch_per_worker
+        cdef double* expected = p + room
+        cdef double* scratch = expected + room
+        cdef int64_t t, r, until_poll = between_polls(self.cost * count)
+        cdef int64_t* counts
+        cdef const double* law
+        cdef bint compiled, inside
+        for i in range(first, first + count):
+            streams[i - first] = self.streams[i]
+            if self.hit[i] < 0:
+                running[rows] = i
+                rows += 1
+        for t in range(self.begin, self.end):
+            compiled, r, kept = t > 0 and self.step is not None, size_at(self, t), 0
+            if rows == 0 or compiled and not self.expect(running, rows, p, expected, scratch):
+                break
+            for row in range(rows):
+                i = running[row]
+                counts = self.state + i * n
+                law = expected + row * n if compiled else self.law + i * self.law_stride
+                if law != NULL:
+                    multinomial(&streams[i - first], law, n, r, counts, scratch)
+                inside = self.target != NULL and holds(self.target, counts, r)
+                close_generation(self, i, t, inside)
+                running[kept] = i
+                kept += not inside
+            rows = kept
+            until_poll -= 1
+            if until_poll == 0:
+                until_poll = between_polls(self.cost * count)
+                if stopped(self.team):
+                    break
+        memcpy(self.streams + first, streams, count * sizeof(Stream))
+
+    cdef bint expect(self, const Py_ssize_t* running, Py_ssize_t rows, double* p,
+                     double* expected, double* scratch) noexcept nogil:
+        """G at each running replicate. False if the team has stopped."""
+        cdef Py_ssize_t n = self.n, row, j
+        cdef const int64_t* counts
+        cdef Status status = OK
+        for row in range(rows):
+            counts = self.state + running[row] * n
+            for j in range(n):
+                p[row * n + j] = counts[j]
+        if rows >= FEWEST_ROWS:
+            status = self.step.apply_rows(p, expected, rows, scratch)
+        else:
+            for row in range(rows):
+                if status == OK:
+                    status = self.step.apply(
+                        p + row * n, expected + row * n, scratch, self.team if self.alone else NULL
+                    )
+        if status != OK:
+            self.failure = status
+            stop(self.team)
+        return not self.team.stop
+
+    cdef void record(self, Py_ssize_t replicate, Py_ssize_t number, int64_t r) noexcept nogil:
+        cdef const int64_t* counts = self.state + replicate * self.n
+        cdef int64_t* tally
+        cdef Py_ssize_t j, k
+        if self.mean != NULL and self.fitness != NULL:
+            self.mean[number] = mean_of(counts, self.fitness, self.n, r)
+            self.best[number] = best_of(counts, self.fittest, self.n)
+        if self.counts == NULL:
+            return
+        tally = self.counts + number * self.width
+        if self.classes == NULL:
+            memcpy(tally, counts, self.n * sizeof(int64_t))
+            return
+        for j in range(self.width):
+            tally[j] = 0
+        for j in range(self.n):
+            for k in range(j * self.group, (j + 1) * self.group):
+                tally[self.classes[k]] += counts[j]
+
+    cdef int explain(self) except -1:
+        return raise_for(<Status>self.failure)
+
+
+cdef double mean_of(const int64_t* counts, const double* fitness, Py_ssize_t n,
+                    int64_t r) noexcept nogil:
+    cdef double even = 0, odd = 0
+    cdef Py_ssize_t j
+    for j in range(0, n - 1, 2):
+        even += counts[j] * fitness[j]
+        odd += counts[j + 1] * fitness[j + 1]
+    if n & 1:
+        even += counts[n - 1] * fitness[n - 1]
+    if isfinite(even + odd):
+        return (even + odd) / r
+    even = 0
+    for j in range(n):
+        even += counts[j] / <double>r * fitness[j]
+    return even
+
+
+cdef double best_of(const int64_t* counts, const double* fitness, Py_ssize_t n) noexcept nogil:
+    cdef double best = -INFINITY
+    cdef double[2] penalty = [-INFINITY, 0]  # a look-up, since a branch on presence mispredicts
+    cdef Py_ssize_t j
+    for j in range(n):
+        best = max(best, fitness[j] + penalty[counts[j] > 0])
+    return best

@@ -1,0 +1,110 @@
+"""A run of one member (r = 1): a walk over the types, whose step never sees a vector over them."""
+
+import numpy as np
+
+cimport numpy as cnp
+
+from rhs_fast._core.choice cimport Law, choose
+from rhs_fast._core.engine cimport Engine, between_polls, close_generation, data
+from rhs_fast._core.parallel cimport stopped
+from rhs_fast._core.sampling cimport multinomial, multinomial_scratch
+from rhs_fast._core.step cimport aligned, padded, workspace
+
+cnp.import_array()
+
+
+cdef class Walk:
+    cdef int64_t move(self, int64_t state, int64_t t, Stream* stream,
+                      double* scratch) noexcept nogil:
+        return state
+
+
+cdef class MatrixWalk(Walk):
+    """Row j of a CSR matrix is the law of the type after j, for t below `end`."""
+
+    cdef object arrays
+    cdef const int64_t* starts
+    cdef const int64_t* columns
+    cdef const double* chances
+
+    def __init__(self, matrix, int64_t end=0):
+        starts = np.ascontiguousarray(matrix.indptr, np.int64)
+        columns = np.ascontiguousarray(matrix.indices, np.int64)
+        chances = np.ascontiguousarray(matrix.data, np.float64)
+        self.arrays, self.end = (starts, columns, chances), end
+        self.starts, self.columns = <int64_t*>data(starts), <int64_t*>data(columns)
+        self.chances = <double*>data(chances)
+        cdef Py_ssize_t longest = np.diff(starts).max()
+        self.scratch_size = longest + multinomial_scratch(longest)
+
+    cdef int64_t move(self, int64_t state, int64_t t, Stream* stream,
+                      double* scratch) noexcept nogil:
+        cdef int64_t first = self.starts[state], size = self.starts[state + 1] - first
+        cdef int64_t* drawn = <int64_t*>scratch
+        cdef int64_t k, place = 0
+        multinomial(stream, self.chances + first, size, 1, drawn, scratch + size)
+        for k in range(size):
+            place |= k & -drawn[k]
+        return self.columns[first + place]
+
+
+cdef class WalkEngine(Engine):
+    """`ledger.state` holds each replicate's type, the start's unless that is drawn from `start`.
+
+    `inside` marks the types at which a replicate stops. Give each step through `follow`.
+    """
+
+    cdef readonly Walk walk
+    cdef Law start
+    cdef object tables
+    cdef cnp.ndarray space
+    cdef double* scratch
+    cdef Py_ssize_t scratch_per_worker
+    cdef int64_t* state
+    cdef const unsigned char* inside
+    cdef const double* fitness
+    cdef const double* fittest
+
+    def __init__(self, plan, ledger, Law start, inside, fitness, fittest):
+        super().__init__(plan, ledger, 1, 30)
+        self.start, self.tables = start, (inside, fitness, fittest)
+        self.state, self.inside = <int64_t*>data(ledger.state), <unsigned char*>data(inside)
+        self.fitness, self.fittest = <double*>data(fitness), <double*>data(fittest)
+
+    def follow(self, Walk walk not None):
+        """Take the next generations by this walk."""
+        self.walk, self.scratch_per_worker = walk, padded(walk.scratch_size) + 16
+        self.space = workspace(self.scratch_per_worker * self.workers)
+        self.scratch = aligned(self.space)
+
+    cdef void run(self, Py_ssize_t i, Py_ssize_t count, int worker) noexcept nogil:
+        cdef Stream stream = self.streams[i]
+        cdef double* scratch = self.scratch + worker * self.scratch_per_worker
+        cdef int64_t t, state = self.state[i], until_poll = between_polls(self.cost)
+        cdef int64_t due = self.stride - 1 - (self.begin + self.offset) % self.stride
+        cdef bint inside
+        if self.hit[i] >= 0:
+            return
+        for t in range(self.begin, self.end):
+            if t > 0:
+                state = self.walk.move(state, t - 1, &stream, scratch)
+            elif self.start is not None:
+                state = choose(&self.start.choice, &stream)
+            inside = self.inside != NULL and self.inside[state]
+            if inside or due == 0:  # otherwise nothing is written that threads would share
+                self.state[i], due = state, self.stride
+                close_generation(self, i, t, inside)
+            due -= 1
+            until_poll -= 1
+            if inside or until_poll == 0 and stopped(self.team):
+                break
+            if until_poll == 0:
+                until_poll = between_polls(self.cost)
+        self.state[i], self.streams[i] = state, stream
+
+    cdef void record(self, Py_ssize_t replicate, Py_ssize_t number, int64_t r) noexcept nogil:
+        cdef int64_t state = self.state[replicate]
+        if self.mean != NULL and self.fitness != NULL:
+            self.mean[number], self.best[number] = self.fitness[state], self.fittest[state]
+        if self.members != NULL:
+            self.members[number] = state

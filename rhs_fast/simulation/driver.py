@@ -1,0 +1,162 @@
+"""Carrying out a plan: slices of generations in the engine, and Python between them if needed."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from rhs_fast._core.engine import Engine
+from rhs_fast._util.checks import count_text
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.progress import Progress
+from rhs_fast._util.types import Ints
+from rhs_fast.populations.targets import BoundSet, bind
+from rhs_fast.simulation.ledger import Ledger, joined
+from rhs_fast.simulation.method import Method
+
+SLICE = 0.1  # seconds between returns to Python, for the progress bar
+MOST_TASKS = 64  # given to an executor
+
+
+def run_replicates(method: Method, first: int, count: int, show: bool | None = False) -> Ledger:
+    """Run a range of the replicates here."""
+    plan = method.plan
+    ledger, engine = method.open(first, count)
+    watch = Watch(method, ledger, engine)
+    begin, total = 0, plan.generations + 1
+    span = 1 + int(0.3e9 * SLICE / (engine.cost * count))
+    with Progress(show, "simulate", total) as progress:
+        while begin < total and (plan.target is None or ledger.hit.min() < 0):
+            end = min(begin + span, watch.next_visit(begin) + 1, total)
+            began = time.monotonic()
+            method.advance(engine, ledger, begin, end)
+            watch.visit(end - 1)
+            pace = (end - begin) / max(time.monotonic() - began, 1e-6)
+            span = 1 + min(int(SLICE * pace), 8 * span)
+            progress.advance(end - begin)
+            begin = end
+        progress.advance(total - begin)
+    if plan.target is not None:
+        ledger.trim(plan)
+    return ledger
+
+
+def run_on(executor: Executor, method: Method, show: bool | None) -> Ledger:
+    """Run all the replicates as tasks of an executor."""
+    total, block = method.plan.replicates, method.block
+    size = block * -(-total // (block * MOST_TASKS))
+    futures, parts = [], []
+    try:
+        for first in range(0, total, size):
+            futures.append(executor.submit(run_replicates, method, first, min(size, total - first)))
+        with Progress(show, "simulate", len(futures)) as progress:
+            for future in futures:
+                parts.append(future.result())
+                progress.advance()
+    finally:
+        for future in futures[len(parts) :]:
+            future.cancel()
+    return joined(parts)
+
+
+class Watch:
+    """Whatever the engine cannot do for itself: the user's functions, above all."""
+
+    def __init__(self, method: Method, ledger: Ledger, engine: Engine) -> None:
+        self.method, self.ledger, self.engine, self.plan = method, ledger, engine, method.plan
+        self.tests = not method.tests_target
+        self.counts = ledger.counts is not None and not method.writes_counts
+        self.mean = ledger.mean is not None and not method.writes_fitness
+        self.records = self.counts or self.mean or self.plan.observer is not None
+        self._per_row = True
+        self._target = lru_cache(256)(self._bind) if self.tests else None
+
+    def next_visit(self, t: int) -> int:
+        """The first generation from t on that Python must see."""
+        if self.tests or (self.records and self.plan.target is not None):
+            return t
+        schedule = self.plan.schedule
+        return schedule.generation(schedule.slot(t)) if self.records else self.plan.generations
+
+    def visit(self, t: int) -> None:
+        """Test and record generation t, the last that was formed."""
+        ledger, schedule = self.ledger, self.plan.schedule
+        if self._target is not None:
+            rows, size = ledger.running(), int(self.plan.size(t))
+            sizes = np.full(len(rows), size)
+            inside = self.method.inside(ledger.state[rows], sizes, self._target(size))
+            self.engine.stop(rows[inside], t)
+        slot = schedule.slot(t)
+        if self.records and slot < schedule.slots:
+            due = schedule.generation(slot) == t
+            rows = np.flatnonzero((ledger.hit == t) | (due & (ledger.hit < 0)))
+            if len(rows):
+                self._record(rows, slot, np.full(len(rows), self.plan.size(t)))
+
+    def _bind(self, r: int) -> BoundSet:
+        target = self.plan.target
+        assert target is not None
+        return target if r == target.r else bind(target.description, self.plan.G, r, None)
+
+    def _record(self, rows: Ints, slot: int, sizes: Ints) -> None:
+        ledger, method, state = self.ledger, self.method, self.ledger.state[rows]
+        if self.mean and ledger.mean is not None:
+            ledger.mean[rows, slot] = self.plan.G.mean_fitness(method.counts(state, sizes))
+        if self.counts and ledger.counts is not None:
+            ledger.counts[rows, slot] = method.classes(state, sizes)
+        if self.plan.observer is not None:
+            self._keep(rows, slot, self._observe(self.plan.observer, method.classes(state, sizes)))
+
+    def _observe(self, observer: Callable[[Any], Any], counts: Ints) -> np.ndarray:
+        """The function gets one population, unless it asks for a second axis."""
+        if self._per_row:
+            try:
+                return _stacked([observer(population) for population in counts])
+            except IndexError:
+                if self.ledger.observed is not None:
+                    raise
+                self._per_row = False
+        values = np.asarray(observer(counts))
+        if values.shape[:1] != counts.shape[:1]:
+            raise ValueError(
+                f"record's function gave shape {values.shape} for {len(counts)} population(s)"
+            )
+        return values
+
+    def _keep(self, rows: Ints, slot: int, values: np.ndarray) -> None:
+        """Store the function's values. The array grows as the run goes, and widens its type."""
+        ledger, kept = self.ledger, self.ledger.observed
+        if kept is None:
+            kept = np.zeros((len(ledger.hit), 0, *values.shape[1:]), values.dtype)
+        if kept.shape[2:] != values.shape[1:]:
+            raise ValueError(
+                f"record's function must keep to one shape: it gave {kept.shape[2:]}, "
+                f"then {values.shape[1:]}"
+            )
+        kind = np.result_type(kept, values)
+        if slot >= kept.shape[1] or kind != kept.dtype:
+            slots = self.plan.schedule.slots
+            slots = slots if self.plan.target is None else min(slots, 2 * slot + 16)
+            slots = max(slots, kept.shape[1])
+            require_memory(
+                len(kept) * slots * values[:1].size * kind.itemsize,
+                f"what record's function returns in {count_text(slots)} generations",
+                "return less, or give record= a stride",
+            )
+            grown = np.zeros((len(kept), slots, *kept.shape[2:]), kind)
+            grown[:, : kept.shape[1]] = kept
+            kept = grown
+        kept[rows, slot] = values
+        ledger.observed = kept
+
+
+def _stacked(values: list[Any]) -> np.ndarray:
+    try:
+        return np.array(values)
+    except ValueError:
+        raise ValueError("record's function must keep to one shape") from None

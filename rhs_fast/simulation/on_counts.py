@@ -1,0 +1,76 @@
+"""Runs on counts: apply G, then draw the next generation from the result (§2.3)."""
+
+from typing import Any
+
+import numpy as np
+
+from rhs_fast._core.counts import CountsEngine, block_size
+from rhs_fast._util.types import Ints
+from rhs_fast.populations.starts import FixedStart
+from rhs_fast.simulation.ledger import Ledger
+from rhs_fast.simulation.method import Method, by_class, class_table, fitness_tables, start_law
+from rhs_fast.simulation.plan import Plan
+
+
+class OnCounts(Method):
+    """The state is the counts. A G without a compiled form gets all running replicates at once."""
+
+    name = "counts"
+
+    def __init__(self, plan: Plan) -> None:
+        G = plan.G
+        n, step = G._width(), G._native
+        self.block = block_size(step, plan.replicates)
+        self.writes_fitness = G.fitness is not None
+        self.tests_target = plan.target is None or (
+            plan.target.program is not None and not (plan.sizes is not None and plan.target.scales)
+        )
+        vectors = plan.replicates * (5 if step is None else 1) + 3 * min(
+            plan.workers * self.block, plan.replicates
+        )
+        has_fitness = self.writes_fitness or G.mean_fitness(G.uniform) is not None
+        super().__init__(plan, 8 * n * vectors, has_fitness)
+
+    def _engine(self, ledger: Ledger) -> CountsEngine:
+        plan, G, start = self.plan, self.plan.G, self.plan.start
+        ledger.state = np.empty((len(ledger.hit), G.n), np.int64)
+        program = plan.target.program if plan.target and self.tests_target else None
+        classes = None if ledger.counts is None else class_table(plan)
+        engine = CountsEngine(plan, ledger, G._native, program, classes, *fitness_tables(G))
+        if isinstance(start, FixedStart):
+            ledger.state[:] = start.counts()
+        else:
+            engine.draw_from(start_law(start))
+        return engine
+
+    def advance(self, engine: Any, ledger: Ledger, begin: int, end: int) -> None:
+        G = self.plan.G
+        if G._native is not None:
+            engine.advance(begin, end)
+            return
+        for t in range(begin, end):
+            running = ledger.running()
+            if not len(running):
+                return
+            if t > 0:
+                laws = ledger.state.astype(np.float64)
+                if len(running) == len(laws):
+                    laws = G._evaluate(laws, t - 1)
+                else:
+                    laws[running] = G._evaluate(laws[running], t - 1)
+                engine.draw_from(laws)
+            engine.advance(t, t + 1)
+
+    def counts(self, state: np.ndarray, sizes: Ints) -> Ints:
+        return state
+
+    def classes(self, state: np.ndarray, sizes: Ints) -> Ints:
+        plan = self.plan
+        if plan.partition is None:
+            return state
+        if plan.G._group == 1:
+            return plan.partition.project(state)
+        return by_class(plan, state.argmax(axis=-1))
+
+    def tally(self, state: np.ndarray, size: int) -> dict[str, int]:
+        return {self.plan.G.label(int(j)): int(state[j]) for j in np.flatnonzero(state)}

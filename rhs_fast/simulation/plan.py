@@ -1,0 +1,100 @@
+"""The arguments of `simulate`, checked: everything that decides a run, wherever it is computed."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rhs_fast._core.vectors import as_weights
+from rhs_fast._util.checks import count_text, whole
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Ints
+from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.landscapes.partition import Partition
+from rhs_fast.populations.starts import DrawnFrom, Start
+from rhs_fast.populations.targets import BoundSet
+
+MOST_GENERATIONS = 2**61
+
+
+class Schedule(NamedTuple):
+    """Which generations are recorded: t is if stride divides t + offset + 1."""
+
+    stride: int
+    offset: int
+    slots: int
+
+    @staticmethod
+    def every(stride: int | None, generations: int) -> Schedule:
+        """Generations 0, stride, 2 stride, ...; or for None, the last alone."""
+        if stride is None:
+            return Schedule(generations + 1, 0, 1)
+        stride = min(stride, generations + 1)
+        return Schedule(stride, stride - 1, generations // stride + 1)
+
+    def slot(self, t: Any) -> Any:
+        """The first record that is not before generation t."""
+        return (t + self.offset) // self.stride
+
+    def generation(self, slot: Any) -> Any:
+        """The generation that a record is of."""
+        return slot * self.stride + (self.stride - 1 - self.offset)
+
+
+@dataclass(eq=False)
+class Plan:
+    """What to run. `sizes` has the size of each generation, unless all are `largest`."""
+
+    G: Heuristic
+    largest: int
+    sizes: Ints | None
+    generations: int
+    start: Start
+    replicates: int
+    target: BoundSet | None
+    partition: Partition | None
+    schedule: Schedule
+    observer: Callable[[Any], Any] | None
+    key: np.ndarray
+    workers: int
+
+    def size(self, t: Any) -> Any:
+        """The population size at each given generation."""
+        return np.full(np.shape(t), self.largest)[()] if self.sizes is None else self.sizes[t]
+
+    @property
+    def width(self) -> int:
+        """How many counts make one record."""
+        return self.G.n if self.partition is None else len(self.partition)
+
+
+def population_sizes(r: Callable[[int], int], generations: int, start: Any, G: Heuristic) -> Ints:
+    """The size of each generation: r(t) forms generation t + 1 (§2.4).
+
+    The start has r(0) members too, unless it is given as counts.
+    """
+    require_memory(
+        8 * generations, f"r(t) for {count_text(generations)} generations", "use fewer generations"
+    )
+    sizes = np.empty(generations + 1, np.int64)
+    for t in range(generations):
+        size = r(t)
+        sizes[t + 1] = size if type(size) is int and 0 < size < 2**62 else whole(size, f"r({t})", 1)
+    given = _members_of(start) if G._group == 1 else None
+    sizes[0] = given or (sizes[1] if generations else whole(r(0), "r(0)", 1))
+    for size in np.unique(sizes).tolist():
+        G._admit(size)
+    return sizes
+
+
+def _members_of(start: Any) -> int | None:
+    if isinstance(start, Mapping):
+        return whole(sum(whole(c, "a count in start") for c in start.values()), "start's size", 1)
+    if isinstance(start, str | numbers.Integral | DrawnFrom):
+        return None
+    total = as_weights(start, name="start").sum()
+    return round(total) if total > 1.5 or np.asarray(start).dtype.kind in "iu" else None

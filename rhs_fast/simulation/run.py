@@ -1,0 +1,151 @@
+"""The result of `simulate`."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rhs_fast._util.checks import count_text
+from rhs_fast._util.errors import TooLargeError
+from rhs_fast._util.memory import bytes_text, require_memory
+from rhs_fast._util.types import Floats, Ints
+from rhs_fast.simulation.deviation import deviation
+from rhs_fast.simulation.ledger import Ledger
+from rhs_fast.simulation.method import Method
+
+LARGEST_FINAL = 1 << 28  # counts; beyond this, `final` lists the members instead
+
+
+class Run:
+    """The course of a finite population. Arrays lead with an axis of replicates, if asked for.
+
+    The records of a replicate that stopped stay at its last state.
+
+    Attributes:
+        G: the heuristic.
+        r: the population size, or if it varies, an array of each generation's.
+        length: how many generations were asked for.
+        replicates: their number, or None.
+        partition: the classes of `by`, or None.
+        method: "counts" or "strings".
+    """
+
+    def __init__(self, method: Method, ledger: Ledger, replicates: int | None) -> None:
+        plan = method.plan
+        self.G, self.partition, self.method = plan.G, plan.partition, method.name
+        self.r = plan.largest if plan.sizes is None else plan.sizes
+        self.length, self.replicates = plan.generations, replicates
+        self._stops = plan.target is not None
+        self._method, self._ledger = method.detached(), ledger
+
+    def __repr__(self) -> str:
+        r = "r(t)" if isinstance(self.r, np.ndarray) else f"r={count_text(self.r)}"
+        parts = [r, f"{count_text(self.length)} generations on {self.method}"]
+        if self.replicates is not None:
+            parts.append(f"{self.replicates:,} replicates")
+        if self._stops:
+            times = self._ledger.hit[self._ledger.hit >= 0]
+            parts.append(f"{len(times):,} hit" + (f" at {times.mean():.6g}" if len(times) else ""))
+            parts[-1] += " on average" if len(times) > 1 else ""
+        return f"Run({', '.join(parts)})"
+
+    @cached_property
+    def generations(self) -> Ints:
+        """The generation of each record."""
+        schedule = self._method.plan.schedule
+        require_memory(24 * schedule.slots, "the list of generations", "give record= a stride")
+        return schedule.generation(np.arange(schedule.slots))
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """Each record's counts of G's types, or of the classes of `by`.
+
+        If `record` was a function, it is that function's value at each generation instead.
+        Raises TooLargeError if the counts were too large to keep.
+        """
+        ledger, method = self._ledger, self._method
+        if ledger.members is not None:
+            return method.from_members(self._complete(ledger.members))
+        kept = ledger.counts if ledger.observed is None else ledger.observed
+        if kept is None:
+            raise TooLargeError(
+                f"the counts were not kept, since they need {bytes_text(method.record_bytes)}; "
+                "count classes with by=, or keep less with record="
+            )
+        return self._complete(kept)
+
+    @cached_property
+    def mean_fitness(self) -> Floats | None:
+        """The mean fitness at each record, or None if G knows no fitness."""
+        if self._method.defers_fitness:
+            return self.G.mean_fitness(self.counts)
+        return self._fitness(self._ledger.mean) if self._method.has_fitness else None
+
+    @cached_property
+    def best_fitness(self) -> Floats | None:
+        """The fitness of the fittest member at each record, or None if members have none."""
+        return self._fitness(self._ledger.best) if self._method.writes_fitness else None
+
+    @cached_property
+    def final(self) -> Any:
+        """The last population, as counts of G's types or of the classes of `by`.
+
+        Where that would be over 2^28 counts, as on long strings, it is `members` instead.
+        """
+        if self._method.plan.width * len(self._ledger.hit) > LARGEST_FINAL:
+            return self.members
+        return self._shaped(self._method.classes(self._ledger.state, self._final_sizes()))
+
+    @cached_property
+    def members(self) -> Any:
+        """The last population as {text: count}, which can start a run; a list for replicates."""
+        sizes = self._final_sizes().tolist()
+        return self._shaped(list(map(self._method.tally, self._ledger.state, sizes)))
+
+    @cached_property
+    def deviation(self) -> Floats:
+        """At each record, the Euclidean distance to the flow from the same start (Thm 8).
+
+        It is over G's types, whatever `by` was. Counts that were not kept are simulated again.
+        """
+        return self._complete(deviation(self._method, self._ledger))
+
+    @property
+    def hit(self) -> Any:
+        """Whether `until` was reached, or None without it."""
+        return self._shaped(self._ledger.hit >= 0) if self._stops else None
+
+    @property
+    def hit_time(self) -> Any:
+        """The first generation in `until`: NaN if the generations ran out, None without it."""
+        hit = self._ledger.hit
+        return self._shaped(np.where(hit < 0, np.nan, hit)) if self._stops else None
+
+    def _shaped(self, values: Any) -> Any:
+        return values[0] if self.replicates is None else values
+
+    def _final_sizes(self) -> Ints:
+        return self._method.plan.size(self._ledger.last_generation(self._method.plan))
+
+    def _fitness(self, records: Floats | None) -> Floats:
+        if records is None:
+            raise TooLargeError(
+                f"the fitness of {count_text(self.length)} generations was too large to keep; "
+                "give record= a stride"
+            )
+        return self._complete(records)
+
+    def _complete(self, records: np.ndarray) -> np.ndarray:
+        """Continue each stopped replicate's records at its last state."""
+        plan = self._method.plan
+        if self._stops and (last := self._ledger.last_slot(plan)).min() + 1 < plan.schedule.slots:
+            require_memory(
+                plan.schedule.slots * (records[:, 0].nbytes + 16 * len(last)),
+                f"a record of {count_text(plan.schedule.slots)} generations",
+                "give record= a stride",
+            )
+            slots = np.minimum(np.arange(plan.schedule.slots), last[:, None])
+            records = records[np.arange(len(last))[:, None], slots]
+        return self._shaped(records)

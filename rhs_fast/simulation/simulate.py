@@ -1,0 +1,110 @@
+"""`simulate`: random heuristic search itself (§2.3), one generation after another."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from typing import Any, Literal
+
+from rhs_fast._core.engine import new_key
+from rhs_fast._core.parallel import worker_count
+from rhs_fast._util.checks import whole
+from rhs_fast._util.types import Seed
+from rhs_fast.heuristics.base import Heuristic, as_heuristic
+from rhs_fast.landscapes.partition import By, Partition, as_partition
+from rhs_fast.populations.search import admitted_size, element_count
+from rhs_fast.populations.sets import SetLike
+from rhs_fast.populations.starts import parse_start
+from rhs_fast.populations.targets import bind
+from rhs_fast.simulation.driver import run_on, run_replicates
+from rhs_fast.simulation.method import Method
+from rhs_fast.simulation.on_counts import OnCounts
+from rhs_fast.simulation.on_walk import OnWalk
+from rhs_fast.simulation.plan import MOST_GENERATIONS, Plan, Schedule, population_sizes
+from rhs_fast.simulation.run import Run
+
+
+def simulate(
+    G: Heuristic,
+    r: int | Callable[[int], int],
+    generations: int,
+    *,
+    start: Any = "random",
+    replicates: int | None = None,
+    until: SetLike | None = None,
+    by: By | None = None,
+    record: int | Callable[[Any], Any] | None = 1,
+    method: Literal["auto", "counts", "strings"] = "auto",
+    rng: Seed = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+) -> Run:
+    """Run a population of r members, each generation being r independent draws from G of the last.
+
+    Args:
+        G: any heuristic.
+        r: the population size, or a function of t that gives the size of generation t + 1.
+        generations: how many follow the start, which is generation 0.
+        start: counts, proportions, `{element: count}`, an element, `drawn_from(p)` or "random".
+        replicates: a number of independent runs, which become the first axis of the results.
+        until: a set of populations. A replicate stops at its first generation inside.
+        by: record counts of classes: labels, "fitness", "unitation" or a `Partition`.
+        record: a stride between the generations recorded; None for the last alone; or a function
+            of one population's counts, whose values are kept in their place.
+        method: "counts" samples from G, "strings" breeds the members themselves, and "auto" takes
+            the cheaper. The law is the same.
+        rng: a seed or a generator. One seed gives one result, whatever the workers or executor.
+        workers: threads. By default, the available cores, or one in each task of an executor.
+        executor: any `concurrent.futures.Executor`, among which to share the replicates.
+        progress: whether to show a bar. By default, on a terminal, for long work.
+
+    >>> from rhs_fast import SGA
+    >>> simulate(SGA([1, 2, 2, 3], mutation=0.01, crossover=0.7), 50, 20, rng=0).counts.shape
+    (21, 4)
+    """
+    G = as_heuristic(G)
+    generations = whole(generations, "generations", 0, MOST_GENERATIONS)
+    replicates = None if replicates is None else whole(replicates, "replicates", 1)
+    if executor is not None and not hasattr(executor, "submit"):
+        raise ValueError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
+    if callable(r):
+        sizes = population_sizes(r, generations, start, G)
+        first, largest = int(sizes[0]), int(sizes.max())
+    else:
+        sizes, first = None, admitted_size(G, r)
+        largest = first
+    observer = record if callable(record) else None
+    stride = None if record is None else 1 if observer else whole(record, "record", 1)
+    plan = Plan(
+        G=G,
+        largest=largest,
+        sizes=sizes,
+        generations=generations,
+        start=parse_start(start, G, first),
+        replicates=replicates or 1,
+        target=None if until is None else bind(until, G, largest, "until"),
+        partition=None if by is None else _partition(by, G),
+        schedule=Schedule.every(stride, generations),
+        observer=observer,
+        workers=1 if workers is None and executor is not None else worker_count(workers),
+        key=new_key(rng),
+    )
+    chosen = _choose(plan, method)
+    if executor is None:
+        return Run(chosen, run_replicates(chosen, 0, plan.replicates, progress), replicates)
+    return Run(chosen, run_on(executor, chosen, progress), replicates)
+
+
+def _partition(by: By, G: Heuristic) -> Partition:
+    fitness = G.fitness if G.landscape is None and G._group == 1 else None
+    return as_partition(by, G.landscape, element_count(G), fitness)
+
+
+def _choose(plan: Plan, method: str) -> Method:
+    if not isinstance(method, str) or method not in ("auto", "counts", "strings"):
+        raise ValueError(f'method must be "auto", "counts" or "strings", not {method!r}')
+    if method == "strings":
+        raise ValueError(f'{plan.G!r} has no form on strings: use method="counts"')
+    walk = plan.G._walk(0, 1) if plan.largest == 1 and plan.generations else None
+    return OnCounts(plan) if walk is None else OnWalk(plan, walk)
