@@ -214,7 +214,7 @@ def test_two_workers(compare, length, rows):
 
 
 def test_memory(report):
-    G, p, ours = case((2,) * 24)
+    _, p, ours = case((2,) * 24)
     tracemalloc.start()
     ours()
     vectors = tracemalloc.get_traced_memory()[1] / p.nbytes

@@ -9,6 +9,7 @@
 
 #define L1_DOUBLES 4096    /* a block that several passes share in the first-level cache */
 #define TASK_DOUBLES 65536 /* the same for the second level, and one thread's share at a time */
+#define MOST_STRETCHES 4   /* see genetic/cuts.h */
 
 /* Doubles in a whole vector. */
 static inline ptrdiff_t stored(const rhs_layout *layout) { return layout->span[0] * layout->width; }
@@ -97,7 +98,10 @@ void rhs_genetic_apply(const rhs_plan *plan, const double *p, double *out, doubl
 
 void rhs_genetic_apply_rows(const rhs_plan *plan, const double *p, double *out, ptrdiff_t rows,
                             double *scratch) {
-    DISPATCH(apply_rows)(plan, p, out, rows, scratch);
+    ptrdiff_t row = plan->batches ? rows & -plan->lanes.width : 0;
+    if (row) DISPATCH(apply_lanes)(plan, p, out, row, scratch);
+    for (; row < rows; row++)
+        DISPATCH(apply)(plan, p + row * plan->n, out + row * plan->n, scratch, NULL);
 }
 
 int rhs_genetic_linearize(const rhs_plan *plan, const double *p, double *out, double *state,

@@ -96,48 +96,66 @@ static void ISA(tail_cuts)(const rhs_layout *layout, const double *weights, cons
 }
 
 /* Rows go through in tiles of at least 8 vectors. For a cut above the tile, P_k is one number and
-   S_k a contiguous run; the cuts inside it, two at most, are read through index tables. */
+   S_k a contiguous run; the cuts inside it, two at most, are read through index tables. A long
+   vector is divided by its first digits into stretches, which advance together and in pairs, so
+   that they share each load from a suffix table. */
 typedef struct {
     const rhs_layout *layout;
     const double *weights, *matrix;
     const ISA(marginals) *first, *second;
     vec *x; /* the rows' own term: multiplied by `matrix` in place, unless that is null */
     double *out;
-    int level, outer, inner;
-    ptrdiff_t tile, sweeps; /* vectors in a tile; how many stretches of rows advance together */
+    int top, outer, inner; /* loci that name a stretch; the last cut above a tile; those inside */
+    ptrdiff_t tile, height, stretches, stretch; /* a tile in vectors and in rows; one in vectors */
+    ptrdiff_t prefix_shift[MOST_STRETCHES][RHS_MAX_LOCI], suffix_shift[MOST_STRETCHES][4];
     int16_t prefix_at[2][7 * RHS_MAX_ALPHABET], suffix_at[2][7 * RHS_MAX_ALPHABET];
 } ISA(cut_job);
 
+/* Where the first stretch has got to. */
 typedef struct {
     const double *prefix[RHS_MAX_LOCI];
     const vec *suffix[RHS_MAX_LOCI];
 } ISA(cursor);
 
-INLINE vec ISA(prefix_value)(const double *prefix, ptrdiff_t i, const int LANES) {
-    return LANES > 1 ? vload(prefix + i * W) : vsplat(prefix[i]);
-}
-
+/* COUNT vectors from q on, in the tiles of PAIR stretches from s on. */
 INLINE void ISA(add_cuts)(const ISA(cut_job) *job, const ISA(cursor) *at, const vec *x, vec *out,
-                          ptrdiff_t q, const int COUNT, const int LANES) {
-    vec sum[8];
-    UNROLL for (int j = 0; j < COUNT; j++)
-        sum[j] = LANES > 1 ? job->weights[job->layout->heads] * x[q + j] : x[q + j];
+                          ptrdiff_t s, ptrdiff_t q, const int PAIR, const int COUNT,
+                          const int LANES) {
+#define EACH UNROLL for (int j = 0; j < COUNT; j++) UNROLL for (int t = 0; t < PAIR; t++)
+#define PREFIX(i) \
+    (job->weights[k] * (LANES > 1 ? vload(at->prefix[k] + (i) * W) \
+                                  : vsplat(at->prefix[k][job->prefix_shift[s + t][k] + (i)])))
+    vec sum[2][8];
     int k = 1;
-    for (; k <= job->outer; k++) {
-        vec prefix = job->weights[k] * ISA(prefix_value)(at->prefix[k], 0, LANES);
-        UNROLL for (int j = 0; j < COUNT; j++) sum[j] += prefix * at->suffix[k][q + j];
-    }
-    for (int i = 0; i < job->inner; i++, k++) UNROLL for (int j = 0; j < COUNT; j++)
-        sum[j] += job->weights[k] * ISA(prefix_value)(at->prefix[k], job->prefix_at[i][q + j], LANES) *
-                  at->suffix[k][job->suffix_at[i][q + j]];
-    UNROLL for (int j = 0; j < COUNT; j++) out[q + j] = sum[j];
+    EACH sum[t][j] = x[(s + t) * job->stretch + q + j];
+    if (LANES > 1) EACH sum[t][j] *= job->weights[job->layout->heads];
+    for (; LANES == 1 && k < job->top; k++)
+        EACH sum[t][j] += PREFIX(0) * at->suffix[k][job->suffix_shift[s + t][k] + q + j];
+    for (; k <= job->outer; k++) EACH sum[t][j] += PREFIX(0) * at->suffix[k][q + j];
+    for (int i = 0; i < job->inner; i++, k++)
+        EACH sum[t][j] += PREFIX(job->prefix_at[i][q + j]) * at->suffix[k][job->suffix_at[i][q + j]];
+    vec *target = out + s * job->stretch + q;
+    ptrdiff_t stretch = job->stretch;
+    EACH target[t * stretch + j] = sum[t][j];
+#undef PREFIX
+#undef EACH
 }
 
-INLINE void ISA(cut_tiles)(const ISA(cut_job) *job, ptrdiff_t first, ptrdiff_t count,
+INLINE void ISA(cut_tile)(const ISA(cut_job) *job, const ISA(cursor) *at, const vec *x, vec *out,
+                          ptrdiff_t s, const int PAIR, const int LANES) {
+    const int MOST = W == 8 || PAIR == 1 ? 8 : 4;
+    ptrdiff_t q = 0, tile = job->tile;
+    for (; q + MOST <= tile; q += MOST) ISA(add_cuts)(job, at, x, out, s, q, PAIR, MOST, LANES);
+    for (; q + 2 <= tile; q += 2) ISA(add_cuts)(job, at, x, out, s, q, PAIR, 2, LANES);
+    if (q < tile) ISA(add_cuts)(job, at, x, out, s, q, PAIR, 1, LANES);
+}
+
+/* Tiles [first, last) of every stretch. */
+INLINE void ISA(cut_tiles)(const ISA(cut_job) *job, ptrdiff_t first, ptrdiff_t last,
                            const int LANES) {
     const rhs_layout *layout = job->layout;
-    ptrdiff_t V = layout->width / W, tile = job->tile, height = layout->span[job->level];
-    ptrdiff_t row = first * height, rows = count * height;
+    ptrdiff_t V = layout->width / W, tile = job->tile, row = first * job->height;
+    ptrdiff_t apart = layout->span[job->top], batch = 1 + 64 / (int)tile;
     int direct = LANES == 1 && layout->entries == layout->width && job->out;
     vec *x = job->x + row * V, *out = direct ? (vec *)job->out + row * V : x;
     ISA(cursor) at;
@@ -146,67 +164,73 @@ INLINE void ISA(cut_tiles)(const ISA(cut_job) *job, ptrdiff_t first, ptrdiff_t c
         at.prefix[k] = job->first->prefix[k] + prefix * LANES;
         at.suffix[k] = job->second->suffix[k] + (row - prefix * layout->span[k]) * V;
     }
-    if (job->matrix) ISA(on_tails)(layout, x, x, layout->width, rows, job->matrix);
-    for (; count; count--, x += tile, out += tile) {
-        ptrdiff_t q = 0;
-        for (; q + 8 <= tile; q += 8) ISA(add_cuts)(job, &at, x, out, q, 8, LANES);
-        if (tile & 4) ISA(add_cuts)(job, &at, x, out, q, 4, LANES), q += 4;
-        if (tile & 2) ISA(add_cuts)(job, &at, x, out, q, 2, LANES), q += 2;
-        if (tile & 1) ISA(add_cuts)(job, &at, x, out, q, 1, LANES);
-        for (int k = 1; k <= job->outer; k++) /* each suffix table ends where the next begins */
-            if ((at.suffix[k] += tile) == job->second->suffix[k + 1])
-                at.suffix[k] = job->second->suffix[k], at.prefix[k] += LANES;
-        for (int i = 0; i < job->inner; i++)
-            at.prefix[job->outer + 1 + i] += (job->prefix_at[i][tile - 1] + 1) * LANES;
+    while (first < last) {
+        ptrdiff_t count = MIN(batch, last - first), rows = count * job->height;
+        for (ptrdiff_t s = 0; LANES == 1 && job->matrix && s < job->stretches; s++) {
+            vec *own = x + s * job->stretch;
+            ISA(on_tails)(layout, own, own, layout->width, rows, job->matrix);
+        }
+        for (first += count; count; count--, x += tile, out += tile) {
+            ptrdiff_t s = 0;
+            for (; LANES == 1 && s + 2 <= job->stretches; s += 2)
+                ISA(cut_tile)(job, &at, x, out, s, 2, LANES);
+            if (s < job->stretches) ISA(cut_tile)(job, &at, x, out, s, 1, LANES);
+            for (int k = 1; k <= job->outer; k++)
+                if ((at.suffix[k] += tile) == job->second->suffix[k] + layout->span[k] * V)
+                    at.suffix[k] = job->second->suffix[k], at.prefix[k] += LANES;
+            for (int i = 0; i < job->inner; i++)
+                at.prefix[job->outer + 1 + i] += (job->prefix_at[i][tile - 1] + 1) * LANES;
+        }
+        for (ptrdiff_t s = 0; job->out && !direct && s < job->stretches; s++)
+            ISA(unpad)(layout, job->out + (s * apart + row) * layout->entries,
+                       job->x + (s * apart + row) * V, rows);
+        row += rows;
     }
-    if (job->out && !direct)
-        ISA(unpad)(layout, job->out + row * layout->entries, job->x + row * V, rows);
 }
 
-/* Stretches that differ only in their first digits advance together, so that a suffix table too
-   large for the cache is read once. */
-static void ISA(cut_range)(const void *context, ptrdiff_t first, ptrdiff_t last) {
-    const ISA(cut_job) *job = context;
-    if (stored(job->layout) <= L1_DOUBLES) return ISA(cut_tiles)(job, first, last - first, 1);
-    ptrdiff_t stretch = stored(job->layout) / W / job->tile / job->sweeps;
-    for (ptrdiff_t step = 1 + L1_DOUBLES / 4 / W / job->tile; first < last; first += step)
-        for (ptrdiff_t s = 0; s < job->sweeps; s++)
-            ISA(cut_tiles)(job, s * stretch + first, MIN(step, last - first), 1);
+static void ISA(cut_range)(const void *job, ptrdiff_t first, ptrdiff_t last) {
+    ISA(cut_tiles)(job, first, last, 1);
 }
 
-/* Add the cuts in the head to x, and write the result to `out` if there is one. */
-INLINE void ISA(head_cuts)(const rhs_plan *plan, const rhs_layout *layout, vec *x,
-                           const double *matrix, const ISA(marginals) *first,
-                           const ISA(marginals) *second, double *out, rhs_team *team,
-                           const int LANES) {
-    ISA(cut_job) job;
+/* Everything about the job but the vectors. Returns the number of tiles in a stretch. */
+INLINE ptrdiff_t ISA(plan_cuts)(ISA(cut_job) *job, const rhs_plan *plan, const rhs_layout *layout,
+                                const int LANES) {
     ptrdiff_t V = layout->width / W, tiles = 1;
-    job.layout = layout, job.weights = plan->crossover.weights, job.matrix = matrix;
-    job.first = first, job.second = second, job.x = x, job.out = out, job.sweeps = 1;
-    for (job.level = 0; job.level < layout->heads && layout->span[job.level + 1] * V >= 8;) {
-        tiles *= layout->size[job.level++];
-        if (job.sweeps < 8 && layout->span[job.level] * layout->width >= L1_DOUBLES)
-            job.sweeps = tiles;
+    int level = 0;
+    job->layout = layout, job->weights = plan->crossover.weights, job->top = 0, job->stretches = 1;
+    for (; level < layout->heads && layout->span[level + 1] * V >= 8; level++) {
+        tiles *= layout->size[level];
+        if (LANES == 1 && job->stretches * tiles <= MOST_STRETCHES && level + 1 < layout->heads &&
+            layout->span[level + 1] * V >= 32)
+            job->stretches *= tiles, job->top++, tiles = 1;
     }
-    job.tile = layout->span[job.level] * V;
-    job.outer = MAX(0, MIN(job.level, layout->heads - 1));
-    job.inner = MAX(0, layout->heads - 1 - job.level);
-    for (int i = 0; i < job.inner; i++) {
-        ptrdiff_t run = layout->span[job.level + 1 + i] * V, prefix = 0, suffix = 0;
-        for (ptrdiff_t q = 0; q < job.tile; q++) {
-            job.prefix_at[i][q] = prefix, job.suffix_at[i][q] = suffix;
+    job->height = layout->span[level], job->tile = job->height * V;
+    job->stretch = layout->span[job->top] * V;
+    job->outer = MAX(0, MIN(level, layout->heads - 1));
+    job->inner = MAX(0, layout->heads - 1 - level);
+    for (int i = 0; i < job->inner; i++) {
+        ptrdiff_t run = layout->span[level + 1 + i] * V, prefix = 0, suffix = 0;
+        for (ptrdiff_t q = 0; q < job->tile; q++) {
+            job->prefix_at[i][q] = prefix, job->suffix_at[i][q] = suffix;
             if (++suffix == run) suffix = 0, prefix++;
         }
     }
-    if (LANES > 1) ISA(cut_tiles)(&job, 0, tiles, W);
-    else in_ranges(team, ISA(cut_range), &job, job.sweeps > 1 ? tiles / job.sweeps : tiles,
-                   job.sweeps * job.tile * W);
+    for (ptrdiff_t k = 1, prefixes = 1; LANES == 1 && k < layout->heads; k++) {
+        if (k > job->top) prefixes *= layout->size[k - 1];
+        for (ptrdiff_t s = 0; s < job->stretches; s++) {
+            ptrdiff_t row = s * layout->span[job->top];
+            job->prefix_shift[s][k] = k < job->top ? row / layout->span[k] : s * prefixes;
+            if (k < job->top) job->suffix_shift[s][k] = row % layout->span[k] * V;
+        }
+    }
+    return tiles;
 }
 
-static void ISA(cut_lanes)(const rhs_plan *plan, vec *x, double *scratch) {
+INLINE void ISA(cut_lanes)(ISA(cut_job) *job, ptrdiff_t tiles, vec *x, double *scratch) {
     ISA(marginals) m;
-    ISA(find_marginals)(&plan->lanes, &m, x, scratch, NULL, W);
-    ISA(head_cuts)(plan, &plan->lanes, x, NULL, &m, &m, NULL, NULL, W);
+    ISA(find_marginals)(job->layout, &m, x, scratch, NULL, W);
+    job->first = job->second = &m, job->x = x, job->out = NULL;
+    ISA(cut_tiles)(job, 0, tiles, W);
 }
 
 static double *ISA(marginals_alone)(const rhs_plan *plan, ISA(marginals) *m, const vec *x,
@@ -214,10 +238,14 @@ static double *ISA(marginals_alone)(const rhs_plan *plan, ISA(marginals) *m, con
     return ISA(find_marginals)(&plan->alone, m, x, scratch, team, 1);
 }
 
-static void ISA(head_cuts_alone)(const rhs_plan *plan, vec *x, const double *matrix,
-                                 const ISA(marginals) *first, const ISA(marginals) *second,
-                                 double *out, rhs_team *team) {
-    ISA(head_cuts)(plan, &plan->alone, x, matrix, first, second, out, team, 1);
+/* Add the cuts in the head to x, and write the result to `out` if there is one. */
+static void ISA(head_cuts)(const rhs_plan *plan, vec *x, const double *matrix,
+                           const ISA(marginals) *first, const ISA(marginals) *second, double *out,
+                           rhs_team *team) {
+    ISA(cut_job) job;
+    ptrdiff_t tiles = ISA(plan_cuts)(&job, plan, &plan->alone, 1);
+    job.matrix = matrix, job.first = first, job.second = second, job.x = x, job.out = out;
+    in_ranges(team, ISA(cut_range), &job, tiles, job.stretches * job.tile * W);
 }
 
 /* Overwrites x. */
@@ -225,7 +253,7 @@ static void ISA(cut)(const rhs_plan *plan, vec *x, double *out, double *scratch,
     ISA(marginals) m;
     double *matrix = ISA(marginals_alone)(plan, &m, x, scratch, team);
     ISA(tail_cuts)(&plan->alone, plan->crossover.weights, m.suffix[plan->alone.heads], (vec *)matrix);
-    ISA(head_cuts_alone)(plan, x, matrix, &m, &m, out, team);
+    ISA(head_cuts)(plan, x, matrix, &m, &m, out, team);
 }
 
 /* The product rule: v as the first parent with x as the second, plus the reverse. */
@@ -240,7 +268,7 @@ static void ISA(push_cuts)(const rhs_plan *plan, const vec *x, vec *v, double *o
     ISA(tail_cuts)(layout, plan->crossover.weights, of_v.suffix[layout->heads], (vec *)matrix);
     ISA(on_tails)(layout, other, x, layout->width, layout->span[0], matrix);
     ISA(tail_cuts)(layout, plan->crossover.weights, of_x.suffix[layout->heads], (vec *)matrix);
-    ISA(head_cuts_alone)(plan, v, matrix, &of_v, &of_x, NULL, NULL);
+    ISA(head_cuts)(plan, v, matrix, &of_v, &of_x, NULL, NULL);
     ISA(unfold)(v, other, 1, size);
-    ISA(head_cuts_alone)(plan, v, NULL, &of_x, &of_v, out, NULL);
+    ISA(head_cuts)(plan, v, NULL, &of_x, &of_v, out, NULL);
 }

@@ -35,7 +35,9 @@ static void ISA(mutate_plain)(const rhs_plan *plan, const double *p, vec *x, rhs
 static void ISA(apply)(const rhs_plan *plan, const double *p, double *out, double *scratch,
                        rhs_team *team) {
     const rhs_layout *layout = &plan->alone;
-    vec *x = (vec *)scratch;
+    int in_place = plan->crossover.kind == RHS_CUTS && layout->entries == layout->width &&
+                   plan->n > L1_DOUBLES;
+    vec *x = (vec *)(in_place ? out : scratch);
     if (plan->selection.classes) {
         ISA(rank_alone)(plan, p, out, scratch);
         if (!plan->mixes) return;
@@ -49,11 +51,13 @@ static void ISA(apply)(const rhs_plan *plan, const double *p, double *out, doubl
     ISA(cross)(plan, x, out, scratch + stored(layout), team);
 }
 
-static void ISA(apply_rows)(const rhs_plan *plan, const double *p, double *out, ptrdiff_t rows,
-                            double *scratch) {
+/* A multiple of W rows. */
+static void ISA(apply_lanes)(const rhs_plan *plan, const double *p, double *out, ptrdiff_t rows,
+                             double *scratch) {
     const rhs_layout *layout = &plan->lanes;
-    ptrdiff_t n = plan->n;
-    for (; plan->batches && rows >= W; rows -= W, p += W * n, out += W * n) {
+    ISA(cut_job) cuts;
+    ptrdiff_t n = plan->n, tiles = ISA(plan_cuts)(&cuts, plan, layout, W);
+    for (; rows; rows -= W, p += W * n, out += W * n) {
         vec *x = (vec *)scratch;
         double *rest = scratch + n * W;
         ISA(interleave)(x, (double *)p, n, 0);
@@ -62,11 +66,10 @@ static void ISA(apply_rows)(const rhs_plan *plan, const double *p, double *out, 
         else
             ISA(weigh_lanes)(plan, x, layout->mutation.scale);
         ISA(mutate_heads)(layout, &layout->mutation, 0, x);
-        if (plan->crossover.kind == RHS_CUTS) ISA(cut_lanes)(plan, x, rest);
+        if (plan->crossover.kind == RHS_CUTS) ISA(cut_lanes)(&cuts, tiles, x, rest);
         else x = ISA(recombine)(plan, layout, x, rest, NULL);
         ISA(interleave)(x, out, n, 1);
     }
-    for (; rows; rows--, p += n, out += n) ISA(apply)(plan, p, out, scratch, NULL);
 }
 
 /* After selection's state comes the mutated vector, which crossover's differential needs. */
