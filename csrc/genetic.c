@@ -9,6 +9,7 @@
 
 #define L1_DOUBLES 4096    /* a block that several passes share in the first-level cache */
 #define TASK_DOUBLES 65536 /* the same for the second level, and one thread's share at a time */
+#define WIDE RHS_WIDE_LANES
 #define MOST_STRETCHES 4   /* see genetic/cuts.h */
 
 /* Doubles in a whole vector. */
@@ -80,7 +81,7 @@ static ptrdiff_t layout_scratch(const rhs_plan *plan, const rhs_layout *layout, 
 
 ptrdiff_t rhs_genetic_scratch(const rhs_plan *plan, int workers) {
     return MAX(layout_scratch(plan, &plan->alone, workers),
-               plan->batches ? layout_scratch(plan, &plan->lanes, 1) : 0);
+               plan->batches ? layout_scratch(plan, plan->lanes + plan->batches - 1, 1) : 0);
 }
 
 ptrdiff_t rhs_genetic_differential_scratch(const rhs_plan *plan) {
@@ -98,8 +99,13 @@ void rhs_genetic_apply(const rhs_plan *plan, const double *p, double *out, doubl
 
 void rhs_genetic_apply_rows(const rhs_plan *plan, const double *p, double *out, ptrdiff_t rows,
                             double *scratch) {
-    ptrdiff_t row = plan->batches ? rows & -plan->lanes.width : 0;
-    if (row) DISPATCH(apply_lanes)(plan, p, out, row, scratch);
+    ptrdiff_t row = 0;
+    for (int i = plan->batches - 1; i >= 0; i--) {
+        const rhs_layout *layout = plan->lanes + i;
+        ptrdiff_t count = (rows - row) & -layout->width, done = row * plan->n;
+        if (count) DISPATCH(apply_lanes)(plan, layout, p + done, out + done, count, scratch);
+        row += count;
+    }
     for (; row < rows; row++)
         DISPATCH(apply)(plan, p + row * plan->n, out + row * plan->n, scratch, NULL);
 }

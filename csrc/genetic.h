@@ -17,6 +17,7 @@
 
 #define RHS_MAX_LOCI 64
 #define RHS_MAX_ALPHABET 256
+#define RHS_WIDE_LANES 4 /* SIMD vectors in a row, when n is so small that loop overhead would rule */
 
 typedef enum rhs_selection_kind {
     RHS_NEUTRAL,
@@ -90,8 +91,8 @@ typedef struct {
     rhs_selection selection;
     rhs_crossover crossover;
     int mixes;   /* whether anything follows selection */
-    int batches; /* whether `lanes` is set up */
-    rhs_layout alone, lanes;
+    int batches; /* how many of `lanes` are set up: rows of one SIMD vector, then wide rows */
+    rhs_layout alone, lanes[2];
 } rhs_plan;
 
 int rhs_genetic_lanes(void);

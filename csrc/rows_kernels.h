@@ -1,3 +1,5 @@
+#include "shuffle.h"
+
 /* The sum, or NaN if an entry is negative. Long rows are halved so that rounding stays small. */
 static double ISA(checked_total)(const double *x, ptrdiff_t n);
 
@@ -39,9 +41,35 @@ INLINE int ISA(whole)(const double *x, ptrdiff_t n) {
     return !vany(part);
 }
 
+/* Whether W short rows are all proportions or all counts. It reads up to W entries past them. */
+INLINE int ISA(check_block)(const double *p, ptrdiff_t n, ivec last, double tolerance, vec *total) {
+    vec sums[W];
+    ivec below = {0};
+    ptrdiff_t whole = (n - 1) / W * W;
+    UNROLL for (int j = 0; j < W; j++) {
+        sums[j] = (vec)((ivec)vload(p + j * n + whole) & last);
+        below |= (ivec)sums[j];
+    }
+    for (ptrdiff_t i = 0; i < whole; i += W) UNROLL for (int j = 0; j < W; j++)
+        sums[j] += vload(p + j * n + i), below |= (ivec)vload(p + j * n + i);
+    vec t = *total = ISA(sum_each)(sums);
+    if (vany(below)) return 0;
+    if (!vany(~((ivec)(t - 1 <= tolerance) & (ivec)(1 - t <= tolerance)))) return 1;
+    return !vany(~((ivec)(t > 0) & (ivec)(t <= 0x1p100))) && ISA(whole)(p, W * n);
+}
+
 static ptrdiff_t ISA(check_rows)(const double *p, ptrdiff_t rows, ptrdiff_t n, double tolerance,
                                  double *totals) {
-    for (ptrdiff_t row = 0; row < rows; row++, p += n) {
+    ptrdiff_t row = 0;
+    if (rows > W && n <= 128) {
+        vec total;
+        ivec last;
+        for (int j = 0; j < W; j++) last[j] = -(j <= (n - 1) % W);
+        for (; (rows - row - W) * n >= W && ISA(check_block)(p, n, last, tolerance, &total);
+             row += W, p += W * n)
+            if (totals) vstore(totals + row, total);
+    }
+    for (; row < rows; row++, p += n) {
         double total = n <= 2048 ? ISA(checked_run)(p, n) : ISA(checked_total)(p, n);
         if (!(fabs(total - 1) <= tolerance) && !(total > 0 && total <= 0x1p100 && ISA(whole)(p, n)))
             return row;

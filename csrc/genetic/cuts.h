@@ -11,7 +11,7 @@ typedef struct {
 INLINE double *ISA(place_marginals)(const rhs_layout *layout, ISA(marginals) *m, const vec *x,
                                     double *scratch) {
     double *next = scratch;
-    ptrdiff_t count = layout->tails ? 1 : W;
+    ptrdiff_t count = layout->tails ? 1 : layout->width;
     m->suffix[0] = (vec *)x;
     for (int k = 1; k <= layout->heads; k++)
         m->suffix[k] = (vec *)next, next += layout->span[k] * layout->width;
@@ -52,7 +52,7 @@ static void ISA(sum_runs)(const void *context, ptrdiff_t first, ptrdiff_t last) 
 INLINE double *ISA(find_marginals)(const rhs_layout *layout, ISA(marginals) *m, const vec *x,
                                    double *scratch, rhs_team *team, const int LANES) {
     int heads = layout->heads;
-    ptrdiff_t V = layout->width / W, count = layout->span[0];
+    ptrdiff_t V = (LANES > 1 ? LANES : layout->width) / W, count = layout->span[0];
     scratch = ISA(place_marginals)(layout, m, x, scratch);
     for (int k = heads - 1; k > 0; k--) {
         ptrdiff_t size = layout->size[k];
@@ -61,7 +61,7 @@ INLINE double *ISA(find_marginals)(const rhs_layout *layout, ISA(marginals) *m, 
         count = size == 2 ? count / 2 : count / size;
         if (LANES > 1)
             for (ptrdiff_t i = 0; i < count; i++)
-                vstore(out + i * W, ISA(sum_run)((const vec *)finer + i * size, size));
+                ISA(fold)((vec *)out + i * V, (const vec *)finer + i * size * V, size, V, NULL);
         else if (k == heads - 1)
             in_ranges(team, ISA(sum_runs), &(ISA(run_job)){out, x, size * V}, count, size * V * W);
         else if (size == 2)
@@ -123,7 +123,7 @@ INLINE void ISA(add_cuts)(const ISA(cut_job) *job, const ISA(cursor) *at, const 
                           const int LANES) {
 #define EACH UNROLL for (int j = 0; j < COUNT; j++) UNROLL for (int t = 0; t < PAIR; t++)
 #define PREFIX(i) \
-    (job->weights[k] * (LANES > 1 ? vload(at->prefix[k] + (i) * W) \
+    (job->weights[k] * (LANES > 1 ? vload(at->prefix[k] + (i) * LANES + (LANES > W ? j * W % LANES : 0)) \
                                   : vsplat(at->prefix[k][job->prefix_shift[s + t][k] + (i)])))
     vec sum[2][8];
     int k = 1;
@@ -146,6 +146,8 @@ INLINE void ISA(cut_tile)(const ISA(cut_job) *job, const ISA(cursor) *at, const 
     const int MOST = W == 8 || PAIR == 1 ? 8 : 4;
     ptrdiff_t q = 0, tile = job->tile;
     for (; q + MOST <= tile; q += MOST) ISA(add_cuts)(job, at, x, out, s, q, PAIR, MOST, LANES);
+    if (LANES > W && q < tile) ISA(add_cuts)(job, at, x, out, s, q, PAIR, WIDE, LANES);
+    if (LANES > W) return;
     for (; q + 2 <= tile; q += 2) ISA(add_cuts)(job, at, x, out, s, q, PAIR, 2, LANES);
     if (q < tile) ISA(add_cuts)(job, at, x, out, s, q, PAIR, 1, LANES);
 }
@@ -226,11 +228,12 @@ INLINE ptrdiff_t ISA(plan_cuts)(ISA(cut_job) *job, const rhs_plan *plan, const r
     return tiles;
 }
 
-INLINE void ISA(cut_lanes)(ISA(cut_job) *job, ptrdiff_t tiles, vec *x, double *scratch) {
+INLINE void ISA(cut_lanes)(ISA(cut_job) *job, ptrdiff_t tiles, vec *x, double *scratch,
+                           const int LANES) {
     ISA(marginals) m;
-    ISA(find_marginals)(job->layout, &m, x, scratch, NULL, W);
+    ISA(find_marginals)(job->layout, &m, x, scratch, NULL, LANES);
     job->first = job->second = &m, job->x = x, job->out = NULL;
-    ISA(cut_tiles)(job, 0, tiles, W);
+    ISA(cut_tiles)(job, 0, tiles, LANES);
 }
 
 static double *ISA(marginals_alone)(const rhs_plan *plan, ISA(marginals) *m, const vec *x,

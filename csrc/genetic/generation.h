@@ -35,6 +35,7 @@ static void ISA(mutate_plain)(const rhs_plan *plan, const double *p, vec *x, rhs
 static void ISA(apply)(const rhs_plan *plan, const double *p, double *out, double *scratch,
                        rhs_team *team) {
     const rhs_layout *layout = &plan->alone;
+    /* A long vector takes less of the cache if it works in the output, where it can. */
     int in_place = plan->crossover.kind == RHS_CUTS && layout->entries == layout->width &&
                    plan->n > L1_DOUBLES;
     vec *x = (vec *)(in_place ? out : scratch);
@@ -51,25 +52,30 @@ static void ISA(apply)(const rhs_plan *plan, const double *p, double *out, doubl
     ISA(cross)(plan, x, out, scratch + stored(layout), team);
 }
 
-/* A multiple of W rows. */
-static void ISA(apply_lanes)(const rhs_plan *plan, const double *p, double *out, ptrdiff_t rows,
-                             double *scratch) {
-    const rhs_layout *layout = &plan->lanes;
+INLINE void ISA(apply_lanes_of)(const rhs_plan *plan, const rhs_layout *layout, const double *p,
+                                double *out, ptrdiff_t rows, double *scratch, const int V) {
     ISA(cut_job) cuts;
-    ptrdiff_t n = plan->n, tiles = ISA(plan_cuts)(&cuts, plan, layout, W);
-    for (; rows; rows -= W, p += W * n, out += W * n) {
+    ptrdiff_t n = plan->n, tiles = ISA(plan_cuts)(&cuts, plan, layout, V * W);
+    for (; rows; rows -= V * W, p += V * W * n, out += V * W * n) {
         vec *x = (vec *)scratch;
-        double *rest = scratch + n * W;
-        ISA(interleave)(x, (double *)p, n, 0);
+        double *rest = scratch + n * V * W;
+        ISA(interleave)(x, V, (double *)p, n, 0);
         if (plan->selection.classes)
-            ISA(rank)(plan, scratch, scratch, layout->mutation.scale, rest, W);
+            ISA(rank)(plan, scratch, scratch, layout->mutation.scale, rest, V * W);
         else
-            ISA(weigh_lanes)(plan, x, layout->mutation.scale);
+            ISA(weigh_lanes)(plan, x, layout->mutation.scale, V);
         ISA(mutate_heads)(layout, &layout->mutation, 0, x);
-        if (plan->crossover.kind == RHS_CUTS) ISA(cut_lanes)(&cuts, tiles, x, rest);
+        if (plan->crossover.kind == RHS_CUTS) ISA(cut_lanes)(&cuts, tiles, x, rest, V * W);
         else x = ISA(recombine)(plan, layout, x, rest, NULL);
-        ISA(interleave)(x, out, n, 1);
+        ISA(interleave)(x, V, out, n, 1);
     }
+}
+
+/* The number of rows is a multiple of the layout's width. */
+static void ISA(apply_lanes)(const rhs_plan *plan, const rhs_layout *layout, const double *p,
+                             double *out, ptrdiff_t rows, double *scratch) {
+    if (layout->width == W) ISA(apply_lanes_of)(plan, layout, p, out, rows, scratch, 1);
+    else ISA(apply_lanes_of)(plan, layout, p, out, rows, scratch, WIDE);
 }
 
 /* After selection's state comes the mutated vector, which crossover's differential needs. */

@@ -1,62 +1,29 @@
 /* Moving between plain vectors, padded rows and lanes, and applying a matrix to each row's tail. */
 
-#undef EVEN
-#undef ODD
-#if W == 8
-#define EVEN 0, 2, 4, 6, 8, 10, 12, 14
-#define ODD 1, 3, 5, 7, 9, 11, 13, 15
-#elif W == 4
-#define EVEN 0, 2, 4, 6
-#define ODD 1, 3, 5, 7
-#else
-#define EVEN 0, 2
-#define ODD 1, 3
-#endif
-#ifdef __clang__
-#define PICK(a, b, lanes) __builtin_shufflevector(a, b, lanes)
-#else
-#define PICK(a, b, lanes) __builtin_shuffle(a, b, (ivec){lanes})
-#endif
+#include "shuffle.h"
 
-INLINE void ISA(transpose)(vec a[W]) {
-    UNROLL for (int round = 1; round < W; round *= 2) {
-        vec b[W];
-        UNROLL for (int i = 0; i < W / 2; i++) {
-            b[i] = PICK(a[2 * i], a[2 * i + 1], EVEN);
-            b[i + W / 2] = PICK(a[2 * i], a[2 * i + 1], ODD);
-        }
-        UNROLL for (int i = 0; i < W; i++) a[i] = b[i];
-    }
+INLINE void ISA(interleave_block)(vec *x, ptrdiff_t V, double *plain, ptrdiff_t stride,
+                                  const int COUNT, const int BACK) {
+    vec a[W];
+    UNROLL for (int j = 0; j < COUNT; j++) a[j] = BACK ? x[j * V] : vload(plain + j * stride);
+    ISA(transpose)(a, COUNT, BACK ? W : COUNT);
+    UNROLL for (int j = 0; j < COUNT; j++)
+        if (BACK) vstore(plain + j * stride, a[j]);
+        else x[j * V] = a[j];
 }
 
-/* Lane i of the result is the sum of a[i]. */
-INLINE vec ISA(sum_each)(vec a[W]) {
-    UNROLL for (int count = W / 2; count; count /= 2) UNROLL for (int i = 0; i < count; i++)
-        a[i] = PICK(a[2 * i], a[2 * i + 1], EVEN) + PICK(a[2 * i], a[2 * i + 1], ODD);
-    return a[0];
-}
-
-/* W plain vectors of n entries to lanes, or back. */
-INLINE void ISA(interleave)(vec *x, double *plain, ptrdiff_t n, const int back) {
-    if (n < W) {
-        for (ptrdiff_t i = 0; i < n; i++) {
-            vec v = x[i];
-            UNROLL for (int lane = 0; lane < W; lane++)
-                if (back) plain[lane * n + i] = v[lane];
-                else v[lane] = plain[lane * n + i];
-            if (!back) x[i] = v;
-        }
-        return;
-    }
-    for (ptrdiff_t next = 0; next < n; next += W) {
-        ptrdiff_t i = MIN(next, n - W);
-        vec a[W];
-        UNROLL for (int j = 0; j < W; j++) a[j] = back ? x[i + j] : vload(plain + j * n + i);
-        ISA(transpose)(a);
-        UNROLL for (int j = 0; j < W; j++)
-            if (back) vstore(plain + j * n + i, a[j]);
-            else x[i + j] = a[j];
-    }
+/* V W plain vectors of n entries to lanes, or back. */
+INLINE void ISA(interleave)(vec *x, ptrdiff_t V, double *plain, ptrdiff_t n, const int BACK) {
+    for (ptrdiff_t v = 0; v < V; v++, x++, plain += n * W)
+        if (n >= W)
+            for (ptrdiff_t i = 0; i < n; i += W)
+                ISA(interleave_block)(x + MIN(i, n - W) * V, V, plain + MIN(i, n - W), n, W, BACK);
+        else if (n == 2) ISA(interleave_block)(x, V, plain, W, 2, BACK);
+        else if (n == 4) ISA(interleave_block)(x, V, plain, W, MIN(4, W), BACK);
+        else
+            for (ptrdiff_t i = 0; i < n; i++) UNROLL for (int lane = 0; lane < W; lane++)
+                if (BACK) plain[lane * n + i] = ((double *)(x + i * V))[lane];
+                else ((double *)(x + i * V))[lane] = plain[lane * n + i];
 }
 
 /* ROWS x VECTORS of the product, held in registers until every input has been read. */

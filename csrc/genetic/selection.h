@@ -55,14 +55,18 @@ INLINE void ISA(weigh)(ISA(weighing) by, const double *restrict p, double *restr
     else for (ptrdiff_t i = 0; i < count; i++) out[i] = p[first + i] * by.scale;
 }
 
-INLINE void ISA(weigh_lanes)(const rhs_plan *plan, vec *x, double scale) {
+INLINE void ISA(weigh_lanes)(const rhs_plan *plan, vec *x, double scale, const int V) {
     const double *f = plan->selection.fitness;
-    vec plain = {0}, weighted = {0};
-    for (ptrdiff_t i = 0; i < plan->n; i++) plain += x[i], weighted += f ? f[i] * x[i] : x[i];
-    ivec neutral = (ivec)(weighted < DBL_MIN);
-    vec factor = 1 / vwhere(neutral, plain, weighted);
-    for (ptrdiff_t i = 0; i < plan->n; i++)
-        x[i] = vwhere(neutral, x[i], f ? f[i] * x[i] : x[i]) * factor * scale;
+    vec total[WIDE] = {{0}}, plain[WIDE] = {{0}}, zero = {0};
+    for (ptrdiff_t i = 0; i < plan->n; i++) UNROLL for (int v = 0; v < V; v++)
+        plain[v] += x[i * V + v], total[v] += (f ? f[i] : 1) * x[i * V + v];
+    UNROLL for (int v = 0; v < V; v++) { /* each lane uses one of two factors */
+        ivec neutral = (ivec)(total[v] < DBL_MIN);
+        vec factor = scale / vwhere(neutral, plain[v], total[v]);
+        total[v] = vwhere(neutral, zero, factor), plain[v] = vwhere(neutral, factor, zero);
+    }
+    for (ptrdiff_t i = 0; i < plan->n; i++) UNROLL for (int v = 0; v < V; v++)
+        x[i * V + v] = (f ? f[i] : 1) * x[i * V + v] * total[v] + x[i * V + v] * plain[v];
 }
 
 /* A class's factor, and its derivatives by the cumulative shares up to and before the class. */
@@ -123,9 +127,12 @@ INLINE void ISA(tally)(const rhs_plan *plan, const double *restrict p, double *r
     ptrdiff_t count = plan->selection.class_count;
     memset(mass, 0, (count * LANES + W) * sizeof(double));
     if (LANES > 1) {
-        vec *m = (vec *)mass, *b = (vec *)before, sum = {0};
-        for (ptrdiff_t i = 0; i < plan->n; i++) m[classes[i]] += vload(p + i * W);
-        for (ptrdiff_t c = 0; c <= count; c++) b[c] = sum, sum += m[c];
+        const int V = LANES / W;
+        vec *m = (vec *)mass, *b = (vec *)before;
+        for (ptrdiff_t i = 0; i < plan->n; i++) UNROLL for (int v = 0; v < V; v++)
+            m[classes[i] * V + v] += vload(p + i * LANES + v * W);
+        UNROLL for (int v = 0; v < V; v++) b[v] = (vec){0};
+        for (ptrdiff_t c = 0; c < count * V; c++) b[c + V] = b[c] + m[c];
     } else {
         double sum = 0;
         for (ptrdiff_t i = 0; i < plan->n; i++) mass[classes[i]] += p[i];
@@ -140,13 +147,17 @@ INLINE void ISA(rank)(const rhs_plan *plan, const double *p, double *out, double
     const rhs_selection *s = &plan->selection;
     double *mass = scratch, *before = scratch + per_class(s, LANES);
     ISA(tally)(plan, p, mass, before, LANES);
-    vec total = vload(before + s->class_count * LANES), unit = scale / total;
-    for (ptrdiff_t c = 0; c < s->class_count * LANES; c += W)
-        vstore(mass + c, unit * ISA(rank_factor)(s, vload(before + c + LANES), vload(before + c),
-                                                 vload(mass + c), total).value);
+    for (int lane = 0; lane < LANES; lane += W) {
+        vec total = vload(before + s->class_count * LANES + lane), unit = scale / total;
+        for (ptrdiff_t c = lane; c < s->class_count * LANES; c += MAX(LANES, W))
+            vstore(mass + c, unit * ISA(rank_factor)(s, vload(before + c + LANES), vload(before + c),
+                                                     vload(mass + c), total).value);
+    }
     for (ptrdiff_t i = 0; i < plan->n; i++)
-        if (LANES > 1) vstore(out + i * W, vload(p + i * W) * vload(mass + s->classes[i] * W));
-        else out[i] = p[i] * mass[s->classes[i]];
+        if (LANES == 1) out[i] = p[i] * mass[s->classes[i]];
+        else UNROLL for (int lane = 0; lane < LANES; lane += W)
+            vstore(out + i * LANES + lane,
+                   vload(p + i * LANES + lane) * vload(mass + s->classes[i] * LANES + lane));
 }
 
 static void ISA(rank_alone)(const rhs_plan *plan, const double *p, double *out, double *scratch) {

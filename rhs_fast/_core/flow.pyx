@@ -90,10 +90,10 @@ cdef int run(Step step, cnp.ndarray p, double tolerance, double* out, Py_ssize_t
         job.rows_per_task = 1
     elif step.uses_blas:
         job.rows_per_task = 256
-    elif step.cost > TASK:
-        job.rows_per_task = 1
+    elif n > 512 or step.cost > TASK:
+        job.rows_per_task = max(1, min(<Py_ssize_t>(TASK / step.cost), 16384 // n))
     else:
-        job.rows_per_task = max(1, min(<Py_ssize_t>(TASK / step.cost), 16384 // n) // 16) * 16
+        job.rows_per_task = max(1, min(<Py_ssize_t>(TASK / step.cost), 16384 // n) // 32) * 32
     tasks = (job.rows + job.rows_per_task - 1) // job.rows_per_task
 
     cdef double work = step.cost * job.rows * steps

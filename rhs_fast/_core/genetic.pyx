@@ -74,8 +74,10 @@ cdef extern from "genetic.h" nogil:
         rhs_selection selection
         rhs_crossover crossover
         int mixes, batches
-        rhs_layout alone, lanes
+        rhs_layout alone
+        rhs_layout lanes[2]
 
+    int RHS_WIDE_LANES
     int rhs_genetic_lanes()
     ptrdiff_t rhs_genetic_scratch(const rhs_plan*, int)
     ptrdiff_t rhs_genetic_differential_scratch(const rhs_plan*)
@@ -88,6 +90,7 @@ cdef extern from "genetic.h" nogil:
 
 
 cdef Py_ssize_t LARGEST_IN_LANES = 512  # beyond this n, one vector fills the registers by itself
+cdef Py_ssize_t LARGEST_IN_WIDE_LANES = 64
 
 
 cdef double row_cycles(Py_ssize_t heads, Py_ssize_t entries) noexcept:
@@ -175,9 +178,10 @@ cdef class GeneticStep(Step):
         plan.mixes = matrices is not None or crossover is not None
         self.lay_out(&plan.alone, sizes, cheapest_tail(sizes), matrices)
         self.n = plan.n = plan.alone.span[0] * plan.alone.entries
-        plan.batches = 1 < self.n <= LARGEST_IN_LANES
-        if plan.batches:
-            self.lay_out(&plan.lanes, sizes, 0, matrices)
+        plan.batches = (1 < self.n <= LARGEST_IN_LANES) + (1 < self.n <= LARGEST_IN_WIDE_LANES)
+        for i in range(plan.batches):
+            plan.lanes[i].width = rhs_genetic_lanes() * (RHS_WIDE_LANES if i else 1)
+            self.lay_out(&plan.lanes[i], sizes, 0, matrices)
         self.state_size = rhs_genetic_state(plan)
         self.cost = self.estimate(len(sizes))
 
@@ -201,7 +205,8 @@ cdef class GeneticStep(Step):
                 layout.span[k] = layout.span[k + 1] * layout.size[k]
             else:
                 layout.entries *= layout.size[k]
-        layout.width = padded(layout.entries) if tails else rhs_genetic_lanes()
+        if tails:
+            layout.width = padded(layout.entries)
         if tails and not self.plan.mixes:
             return 0
         cdef Py_ssize_t square = layout.entries * layout.width

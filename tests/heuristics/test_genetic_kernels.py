@@ -40,7 +40,7 @@ def populations(n, rng):
 def assert_maps(G, points, expected, tolerance=1e-12):
     """One at a time, and in a batch large enough to fill the lanes."""
     expected = np.where(np.array(expected) < 1e-290, 0, expected)
-    for actual in (np.array([G(p) for p in points]), G(np.tile(points, (5, 1, 1)))):
+    for actual in (np.array([G(p) for p in points]), G(np.tile(points, (11, 1, 1)))):
         actual = np.where(actual < 1e-290, 0, actual)
         assert_relative(actual, np.broadcast_to(expected, actual.shape), tolerance)
 
