@@ -66,7 +66,7 @@ int rhs_genetic_lanes(void) { return DISPATCH(lanes)(); }
 static ptrdiff_t crossover_scratch(const rhs_plan *plan, const rhs_layout *layout, int workers) {
     ptrdiff_t vector = stored(layout), row = layout->width;
     switch (plan->crossover.kind) {
-    case RHS_CUTS: return PADDED(marginals_size(layout)) + (layout->entries + 1) * row;
+    case RHS_CUTS: return PADDED(marginals_size(layout)) + (2 * layout->entries + 1) * row;
     case RHS_MASKS: return 2 * vector + row;
     case RHS_CHAIN: return (3 + 2 * workers) * vector;
     default: return 0;

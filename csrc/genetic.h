@@ -53,7 +53,7 @@ typedef struct {
 
 typedef struct {
     rhs_locus head[RHS_MAX_LOCI];
-    const double *tail; /* entries x width, with `scale` in it */
+    const double *tail; /* entries x width */
     double scale;
 } rhs_mutation;
 

@@ -49,8 +49,26 @@ static void ISA(sum_runs)(const void *context, ptrdiff_t first, ptrdiff_t last) 
     else ISA(sum_runs_of)(job->out, job->x, job->length, first, last);
 }
 
+typedef struct {
+    const rhs_layout *layout;
+    ISA(fold_job) fold;
+} ISA(first_fold_job);
+
+static void ISA(fold_and_mutate_tails)(const void *context, ptrdiff_t first, ptrdiff_t last) {
+    const ISA(first_fold_job) *job = context;
+    const rhs_layout *layout = job->layout;
+    ptrdiff_t V = layout->width / W;
+    for (ptrdiff_t rows; (rows = MIN(32, last - first)); first += rows) {
+        vec *out = job->fold.out + first * V;
+        ISA(fold_range)(&job->fold, first * V, (first + rows) * V);
+        ISA(on_tails)(layout, out, out, rows, layout->mutation.tail);
+    }
+}
+
+/* If x's tail is `unmutated`, the suffix marginals get that mutation. */
 INLINE double *ISA(find_marginals)(const rhs_layout *layout, ISA(marginals) *m, const vec *x,
-                                   double *scratch, rhs_team *team, const int LANES) {
+                                   int unmutated, double *scratch, rhs_team *team,
+                                   const int LANES) {
     int heads = layout->heads;
     ptrdiff_t V = (LANES > 1 ? LANES : layout->width) / W, count = layout->span[0];
     scratch = ISA(place_marginals)(layout, m, x, scratch);
@@ -73,7 +91,11 @@ INLINE double *ISA(find_marginals)(const rhs_layout *layout, ISA(marginals) *m, 
                 out[i] = sum;
             }
     }
-    for (int k = 0; k < heads; k++)
+    if (unmutated) {
+        ISA(first_fold_job) job = {layout, {m->suffix[1], x, layout->size[0], layout->span[1] * V}};
+        in_ranges(team, ISA(fold_and_mutate_tails), &job, layout->span[1], layout->width);
+    }
+    for (int k = unmutated; k < heads; k++)
         ISA(fold)(m->suffix[k + 1], m->suffix[k], layout->size[k], layout->span[k + 1] * V, team);
     return scratch;
 }
@@ -170,7 +192,7 @@ INLINE void ISA(cut_tiles)(const ISA(cut_job) *job, ptrdiff_t first, ptrdiff_t l
         ptrdiff_t count = MIN(batch, last - first), rows = count * job->height;
         for (ptrdiff_t s = 0; LANES == 1 && job->matrix && s < job->stretches; s++) {
             vec *own = x + s * job->stretch;
-            ISA(on_tails)(layout, own, own, layout->width, rows, job->matrix);
+            ISA(on_tails)(layout, own, own, rows, job->matrix);
         }
         for (first += count; count; count--, x += tile, out += tile) {
             ptrdiff_t s = 0;
@@ -231,14 +253,14 @@ INLINE ptrdiff_t ISA(plan_cuts)(ISA(cut_job) *job, const rhs_plan *plan, const r
 INLINE void ISA(cut_lanes)(ISA(cut_job) *job, ptrdiff_t tiles, vec *x, double *scratch,
                            const int LANES) {
     ISA(marginals) m;
-    ISA(find_marginals)(job->layout, &m, x, scratch, NULL, LANES);
+    ISA(find_marginals)(job->layout, &m, x, 0, scratch, NULL, LANES);
     job->first = job->second = &m, job->x = x, job->out = NULL;
     ISA(cut_tiles)(job, 0, tiles, LANES);
 }
 
 static double *ISA(marginals_alone)(const rhs_plan *plan, ISA(marginals) *m, const vec *x,
-                                    double *scratch, rhs_team *team) {
-    return ISA(find_marginals)(&plan->alone, m, x, scratch, team, 1);
+                                    int unmutated, double *scratch, rhs_team *team) {
+    return ISA(find_marginals)(&plan->alone, m, x, unmutated, scratch, team, 1);
 }
 
 /* Add the cuts in the head to x, and write the result to `out` if there is one. */
@@ -251,11 +273,20 @@ static void ISA(head_cuts)(const rhs_plan *plan, vec *x, const double *matrix,
     in_ranges(team, ISA(cut_range), &job, tiles, job.stretches * job.tile * W);
 }
 
-/* Overwrites x. */
-static void ISA(cut)(const rhs_plan *plan, vec *x, double *out, double *scratch, rhs_team *team) {
+/* Overwrites x. Mutation of the tail commutes with everything in the head, so it may be left to
+   this function, where it touches only the suffix marginals and joins the matrix of the tail. */
+static void ISA(cut)(const rhs_plan *plan, vec *x, int unmutated, double *out, double *scratch,
+                     rhs_team *team) {
+    const rhs_layout *layout = &plan->alone;
     ISA(marginals) m;
-    double *matrix = ISA(marginals_alone)(plan, &m, x, scratch, team);
-    ISA(tail_cuts)(&plan->alone, plan->crossover.weights, m.suffix[plan->alone.heads], (vec *)matrix);
+    double *matrix = ISA(marginals_alone)(plan, &m, x, unmutated, scratch, team);
+    ISA(tail_cuts)(layout, plan->crossover.weights, m.suffix[layout->heads], (vec *)matrix);
+    if (unmutated) {
+        double *product = matrix + layout->entries * layout->width;
+        ISA(on_tails)(layout, (vec *)product, layout->mutation.tail, layout->entries,
+                      matrix);
+        matrix = product;
+    }
     ISA(head_cuts)(plan, x, matrix, &m, &m, out, team);
 }
 
@@ -266,10 +297,10 @@ static void ISA(push_cuts)(const rhs_plan *plan, const vec *x, vec *v, double *o
     ptrdiff_t size = stored(layout) / W;
     ISA(marginals) of_x, of_v;
     vec *other = (vec *)scratch;
-    scratch = ISA(marginals_alone)(plan, &of_x, x, scratch + size * W, NULL);
-    double *matrix = ISA(marginals_alone)(plan, &of_v, v, scratch, NULL);
+    scratch = ISA(marginals_alone)(plan, &of_x, x, 0, scratch + size * W, NULL);
+    double *matrix = ISA(marginals_alone)(plan, &of_v, v, 0, scratch, NULL);
     ISA(tail_cuts)(layout, plan->crossover.weights, of_v.suffix[layout->heads], (vec *)matrix);
-    ISA(on_tails)(layout, other, x, layout->width, layout->span[0], matrix);
+    ISA(on_tails)(layout, other, x, layout->span[0], matrix);
     ISA(tail_cuts)(layout, plan->crossover.weights, of_x.suffix[layout->heads], (vec *)matrix);
     ISA(head_cuts)(plan, v, matrix, &of_v, &of_x, NULL, NULL);
     ISA(unfold)(v, other, 1, size);

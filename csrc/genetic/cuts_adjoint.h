@@ -55,7 +55,8 @@ static void ISA(pull_cuts)(const rhs_plan *plan, const vec *x, vec *u, double *s
     int heads = layout->heads;
     ptrdiff_t V = layout->width / W, count = 1;
     ISA(marginals) m, by;
-    scratch = ISA(place_marginals)(layout, &by, u, ISA(marginals_alone)(plan, &m, x, scratch, NULL));
+    scratch = ISA(marginals_alone)(plan, &m, x, 0, scratch, NULL);
+    scratch = ISA(place_marginals)(layout, &by, u, scratch);
     vec *last = (vec *)scratch, *matrix = last + V;
     ISA(contract_tails)(layout, weights, x, u, last, matrix);
 
@@ -83,7 +84,7 @@ static void ISA(pull_cuts)(const rhs_plan *plan, const vec *x, vec *u, double *s
             double *a = square + i * layout->width + j, *b = square + j * layout->width + i, t = *a;
             *a = *b, *b = t;
         }
-    ISA(on_tails)(layout, u, u, layout->width, layout->span[0], square);
+    ISA(on_tails)(layout, u, u, layout->span[0], square);
 
     if (!heads) return ISA(unfold)(u, last, 1, V);
     by.suffix[heads] = last;

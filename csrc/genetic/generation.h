@@ -23,33 +23,32 @@ INLINE vec *ISA(recombine)(const rhs_plan *plan, const rhs_layout *layout, vec *
 
 static void ISA(cross)(const rhs_plan *plan, vec *x, double *out, double *scratch, rhs_team *team) {
     const rhs_layout *layout = &plan->alone;
-    if (plan->crossover.kind == RHS_CUTS) ISA(cut)(plan, x, out, scratch, team);
+    if (plan->crossover.kind == RHS_CUTS) ISA(cut)(plan, x, 0, out, scratch, team);
     else ISA(unpad)(layout, out, ISA(recombine)(plan, layout, x, scratch, team), layout->span[0]);
 }
 
-static void ISA(mutate_plain)(const rhs_plan *plan, const double *p, vec *x, rhs_team *team) {
+static void ISA(mutate_plain)(const rhs_plan *plan, const double *p, vec *x) {
     const rhs_layout *layout = &plan->alone;
-    ISA(mutate)((ISA(mutation_job)){layout, &layout->mutation, x, p, layout->entries}, team);
+    ISA(mutate)((ISA(mutation_job)){layout, &layout->mutation, x, p, layout->entries, {NULL, 1}},
+                NULL);
 }
 
 static void ISA(apply)(const rhs_plan *plan, const double *p, double *out, double *scratch,
                        rhs_team *team) {
     const rhs_layout *layout = &plan->alone;
+    ISA(weighing) by = {NULL, 1};
+    if (plan->selection.classes) ISA(rank_alone)(plan, p, out, scratch), p = out;
+    else by = ISA(weights_for)(plan, p, team);
+    if (!plan->mixes) return ISA(weigh)(by, p, out, 0, plan->n);
+
     /* A long vector takes less of the cache if it works in the output, where it can. */
-    int in_place = plan->crossover.kind == RHS_CUTS && layout->entries == layout->width &&
-                   plan->n > L1_DOUBLES;
+    int long_cuts = plan->crossover.kind == RHS_CUTS && layout->span[0] >= 8 * layout->entries;
+    int in_place = long_cuts && layout->entries == layout->width && plan->n > L1_DOUBLES;
     vec *x = (vec *)(in_place ? out : scratch);
-    if (plan->selection.classes) {
-        ISA(rank_alone)(plan, p, out, scratch);
-        if (!plan->mixes) return;
-        ISA(mutate_plain)(plan, out, x, team);
-    } else {
-        ISA(weighing) by = ISA(weights_for)(plan, p, team);
-        if (!plan->mixes) return ISA(weigh)(by, p, out, 0, plan->n);
-        ISA(mutate)((ISA(mutation_job)){layout, &layout->mutation, x, p, layout->entries, &by, out},
-                    team);
-    }
-    ISA(cross)(plan, x, out, scratch + stored(layout), team);
+    ISA(mutation_job) job = {layout, &layout->mutation, x, p, layout->entries, by, long_cuts};
+    ISA(mutate)(job, team);
+    if (long_cuts) ISA(cut)(plan, x, 1, out, scratch + stored(layout), team);
+    else ISA(cross)(plan, x, out, scratch + stored(layout), team);
 }
 
 INLINE void ISA(apply_lanes_of)(const rhs_plan *plan, const rhs_layout *layout, const double *p,
@@ -88,7 +87,7 @@ static int ISA(linearize)(const rhs_plan *plan, const double *p, double *out, do
     ptrdiff_t size = stored(&plan->alone);
     int smooth = ISA(linearize_selection)(plan, p, out, state, scratch);
     if (!plan->mixes) return smooth;
-    ISA(mutate_plain)(plan, out, (vec *)scratch, NULL);
+    ISA(mutate_plain)(plan, out, (vec *)scratch);
     if (plan->crossover.kind) memcpy(ISA(parents)(plan, state), scratch, size * sizeof(double));
     ISA(cross)(plan, (vec *)scratch, out, scratch + size, NULL);
     return smooth;
@@ -101,7 +100,7 @@ static void ISA(push)(const rhs_plan *plan, const double *state, const double *v
     ISA(push_selection)(plan, state, v, out, scratch);
     if (!plan->mixes) return;
     vec *x = ISA(parents)(plan, state), *change = (vec *)scratch, *result = (vec *)(scratch + size);
-    ISA(mutate_plain)(plan, out, change, NULL);
+    ISA(mutate_plain)(plan, out, change);
     switch (plan->crossover.kind) {
     case RHS_CUTS: return ISA(push_cuts)(plan, x, change, out, scratch + size);
     case RHS_MASKS: ISA(cross_masks)(plan, layout, x, change, result, scratch + 2 * size, NULL); break;
@@ -120,8 +119,7 @@ static void ISA(pull)(const rhs_plan *plan, const double *state, const double *u
     ptrdiff_t size = stored(layout), rows = layout->span[0];
     if (plan->mixes) {
         vec *x = ISA(parents)(plan, state), *given = (vec *)scratch, *result = (vec *)(scratch + size);
-        if (layout->entries == layout->width) memcpy(given, u, size * sizeof(double));
-        else ISA(on_tails)(layout, given, u, layout->entries, rows, tail_marginal(layout, ~0ull));
+        ISA(weigh_rows)(layout, (ISA(weighing)){NULL, 1}, u, layout->entries, given, 0, rows);
         switch (plan->crossover.kind) {
         case RHS_MASKS: ISA(pull_masks)(plan, x, given, result, scratch + 2 * size); break;
         case RHS_CHAIN:
@@ -132,7 +130,7 @@ static void ISA(pull)(const rhs_plan *plan, const double *state, const double *u
         default: result = given;
         }
         ISA(mutate)((ISA(mutation_job)){layout, &layout->transposed, result, (double *)result,
-                                        layout->width}, NULL);
+                                        layout->width, {NULL, 1}}, NULL);
         ISA(unpad)(layout, out, result, rows);
     } else
         memcpy(out, u, plan->n * sizeof(double));

@@ -27,28 +27,28 @@ INLINE void ISA(interleave)(vec *x, ptrdiff_t V, double *plain, ptrdiff_t n, con
 }
 
 /* ROWS x VECTORS of the product, held in registers until every input has been read. */
-INLINE void ISA(tail_block)(vec *out, const double *x, ptrdiff_t stride, const vec *matrix,
+INLINE void ISA(tail_block)(vec *out, const double *x, const vec *matrix,
                             ptrdiff_t entries, ptrdiff_t V, const int ROWS, const int VECTORS) {
     vec sum[8][4];
     UNROLL for (int r = 0; r < ROWS; r++) UNROLL for (int v = 0; v < VECTORS; v++)
-        sum[r][v] = x[r * stride] * matrix[v];
+        sum[r][v] = x[r * V * W] * matrix[v];
     RHS_PRAGMA(GCC unroll 7) for (ptrdiff_t i = 1; i < entries; i++)
         UNROLL for (int r = 0; r < ROWS; r++) UNROLL for (int v = 0; v < VECTORS; v++)
-            sum[r][v] += x[r * stride + i] * matrix[i * V + v];
+            sum[r][v] += x[r * V * W + i] * matrix[i * V + v];
     UNROLL for (int r = 0; r < ROWS; r++) UNROLL for (int v = 0; v < VECTORS; v++)
         out[r * V + v] = sum[r][v];
 }
 
-INLINE void ISA(tail_rows)(vec *out, const double *x, ptrdiff_t stride, ptrdiff_t rows,
+INLINE void ISA(tail_rows)(vec *out, const double *x, ptrdiff_t rows,
                            const vec *matrix, ptrdiff_t entries, const int ROWS, const int V) {
     ptrdiff_t r = 0;
     for (; r + ROWS <= rows; r += ROWS)
-        ISA(tail_block)(out + r * V, x + r * stride, stride, matrix, entries, V, ROWS, V);
+        ISA(tail_block)(out + r * V, x + r * V * W, matrix, entries, V, ROWS, V);
     for (; r < rows; r++)
-        ISA(tail_block)(out + r * V, x + r * stride, stride, matrix, entries, V, 1, V);
+        ISA(tail_block)(out + r * V, x + r * V * W, matrix, entries, V, 1, V);
 }
 
-static void ISA(wide_tail_rows)(vec *out, const double *x, ptrdiff_t stride, ptrdiff_t rows,
+static void ISA(wide_tail_rows)(vec *out, const double *x, ptrdiff_t rows,
                                 const vec *matrix, ptrdiff_t entries, ptrdiff_t V) {
     enum { STEP = W == 8 ? 1 : 2 };
     vec block[4 * RHS_MAX_ALPHABET / W];
@@ -56,32 +56,31 @@ static void ISA(wide_tail_rows)(vec *out, const double *x, ptrdiff_t stride, ptr
         count = r + 4 <= rows ? 4 : 1;
         for (ptrdiff_t v = 0; v < V; v += STEP)
             if (count == 4)
-                ISA(tail_block)(block + v, x + r * stride, stride, matrix + v, entries, V, 4, STEP);
+                ISA(tail_block)(block + v, x + r * V * W, matrix + v, entries, V, 4, STEP);
             else
-                ISA(tail_block)(block + v, x + r * stride, stride, matrix + v, entries, V, 1, STEP);
+                ISA(tail_block)(block + v, x + r * V * W, matrix + v, entries, V, 1, STEP);
         memcpy(out + r * V, block, count * V * sizeof(vec));
     }
 }
 
-/* Each row of out = that row of x times the matrix. The rows of x are `stride` doubles apart, so
-   this also pads a plain vector. It may work in place. */
-static void ISA(on_tails)(const rhs_layout *layout, vec *out, const void *x, ptrdiff_t stride,
-                          ptrdiff_t rows, const double *matrix) {
+/* Each row of out = that row of x times the matrix. It may work in place. */
+static void ISA(on_tails)(const rhs_layout *layout, vec *out, const void *x, ptrdiff_t rows,
+                          const double *matrix) {
     const vec *m = (const vec *)matrix;
     ptrdiff_t entries = layout->entries, V = layout->width / W;
-    if (entries == 8 && stride == 8) ISA(tail_rows)(out, x, 8, rows, m, 8, W, 8 / W);
-    else if (V == 1) ISA(tail_rows)(out, x, stride, rows, m, entries, 4, 1);
-    else if (V == 2) ISA(tail_rows)(out, x, stride, rows, m, entries, 4, 2);
-    else if (V == 3) ISA(tail_rows)(out, x, stride, rows, m, entries, 4, 3);
-    else if (V == 4) ISA(tail_rows)(out, x, stride, rows, m, entries, W == 8 ? 4 : 2, 4);
-    else ISA(wide_tail_rows)(out, x, stride, rows, m, entries, V);
+    if (entries == 8) ISA(tail_rows)(out, x, rows, m, 8, W, 8 / W);
+    else if (V == 1) ISA(tail_rows)(out, x, rows, m, entries, 4, 1);
+    else if (V == 2) ISA(tail_rows)(out, x, rows, m, entries, 4, 2);
+    else if (V == 3) ISA(tail_rows)(out, x, rows, m, entries, 4, 3);
+    else if (V == 4) ISA(tail_rows)(out, x, rows, m, entries, W == 8 ? 4 : 2, 4);
+    else ISA(wide_tail_rows)(out, x, rows, m, entries, V);
 }
 
 /* x with the tail loci outside `kept` summed away. Returns x itself if there are none. */
 INLINE const vec *ISA(keep_tail)(const rhs_layout *layout, vec *out, const vec *x, ptrdiff_t rows,
                                  uint64_t kept) {
     if (tail_marginal(layout, kept) == tail_marginal(layout, ~(uint64_t)0)) return x;
-    ISA(on_tails)(layout, out, x, layout->width, rows, tail_marginal(layout, kept));
+    ISA(on_tails)(layout, out, x, rows, tail_marginal(layout, kept));
     return out;
 }
 

@@ -72,9 +72,8 @@ typedef struct {
     vec *x;
     const double *source;
     ptrdiff_t stride; /* between the source's rows */
-    /* Proportional selection, done block by block on the way in, or null. */
-    const ISA(weighing) *weighing;
-    double *staging; /* a plain vector that it may use */
+    ISA(weighing) by; /* proportional selection, done block by block on the way in */
+    int heads_only;   /* the caller mutates the tail later */
     int k;
 } ISA(mutation_job);
 
@@ -88,14 +87,9 @@ static void ISA(mutate_block)(const ISA(mutation_job) *job, int k, ptrdiff_t row
             ISA(mutate_block)(job, next, row + r);
         return ISA(butterflies)(layout, job->mutation, k, x, x + 1, 0, layout->span[next] * V);
     }
-    const double *source = job->source + row * job->stride;
-    if (job->weighing) {
-        double *selected =
-            job->stride == layout->width ? (double *)x : job->staging + row * job->stride;
-        ISA(weigh)(*job->weighing, job->source, selected, row * job->stride, rows * job->stride);
-        source = selected;
-    }
-    ISA(on_tails)(layout, x, source, job->stride, rows, job->mutation->tail);
+    ISA(weighing) by = {job->by.f, job->by.scale * job->mutation->scale};
+    ISA(weigh_rows)(layout, by, job->source, job->stride, x, row, rows);
+    if (!job->heads_only) ISA(on_tails)(layout, x, x, rows, job->mutation->tail);
     ISA(mutate_heads)(layout, job->mutation, k, x);
 }
 

@@ -48,11 +48,28 @@ INLINE ISA(weighing) ISA(weights_for)(const rhs_plan *plan, const double *p, rhs
     return (ISA(weighing)){f, 1 / total};
 }
 
-INLINE void ISA(weigh)(ISA(weighing) by, const double *restrict p, double *restrict out,
-                       ptrdiff_t first, ptrdiff_t count) {
-    const double *restrict f = by.f;
+/* out[0] gets entry `first`. */
+INLINE void ISA(weigh)(ISA(weighing) by, const double *p, double *out, ptrdiff_t first,
+                       ptrdiff_t count) {
+    const double *f = by.f;
     if (f) for (ptrdiff_t i = 0; i < count; i++) out[i] = f[first + i] * p[first + i] * by.scale;
     else for (ptrdiff_t i = 0; i < count; i++) out[i] = p[first + i] * by.scale;
+}
+
+/* The same into padded rows, from `row` on. p has `entries` to a row; loads run on into the next
+   row, and are zeroed. */
+INLINE void ISA(weigh_rows)(const rhs_layout *layout, ISA(weighing) by, const double *p,
+                            ptrdiff_t entries, vec *x, ptrdiff_t row, ptrdiff_t rows) {
+    ptrdiff_t width = layout->width, V = width / W;
+    ptrdiff_t i = row * entries, end = i + rows * entries, n = layout->span[0] * entries;
+    const vec *ones = (const vec *)tail_marginal(layout, 0);
+    if (entries == width) return ISA(weigh)(by, p, (double *)x, i, end - i);
+    for (; i < end && i + width <= n; i += entries, x += V)
+        for (ptrdiff_t v = 0; v < V; v++)
+            x[v] = vload(p + i + v * W) * (by.f ? vload(by.f + i + v * W) * ones[v] : ones[v]) *
+                   by.scale;
+    for (; i < end; i += entries, x += V)
+        ISA(weigh)(by, p, memset(x, 0, width * sizeof(double)), i, entries);
 }
 
 INLINE void ISA(weigh_lanes)(const rhs_plan *plan, vec *x, double scale, const int V) {

@@ -113,13 +113,13 @@ cdef int cheapest_tail(tuple sizes) except -1:
 
 
 cdef void fill_kronecker(double* out, const rhs_layout* layout, const ptrdiff_t* sizes,
-                         const double** factors, uint64_t used, double scale) noexcept:
-    """scale × the product of the tail's factors. NULL is the identity, and unused is all ones."""
+                         const double** factors, uint64_t used) noexcept:
+    """The product of the tail's factors. NULL is the identity, and unused is all ones."""
     cdef Py_ssize_t i, j, k, row, column, a, b
     cdef double entry
     for i in range(layout.entries):
         for j in range(layout.width):
-            entry = scale if j < layout.entries else 0
+            entry = j < layout.entries
             row, column = i, j
             for k in range(layout.tails - 1, -1, -1):
                 a, b = row % sizes[k], column % sizes[k]
@@ -213,7 +213,7 @@ cdef class GeneticStep(Step):
         cdef double* marginals = self.allocate(square << tails)
         for kept in range(1 << tails):
             fill_kronecker(marginals + kept * square, layout, layout.size + layout.heads,
-                           identities, kept, 1)
+                           identities, kept)
         layout.marginals = marginals
         self.plan_mutation(layout, &layout.mutation, matrices)
         if tails:
@@ -235,7 +235,7 @@ cdef class GeneticStep(Step):
                 head[k].group = head[k + 1].group % 3 + 1
         cdef double* tail = self.allocate(layout.entries * layout.width)
         fill_kronecker(tail, layout, layout.size + layout.heads, factors + layout.heads,
-                       ~(<uint64_t>0), mutation.scale)
+                       ~(<uint64_t>0))
         mutation.tail = tail
         return 0
 

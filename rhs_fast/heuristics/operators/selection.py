@@ -68,7 +68,7 @@ class Proportional(Selection):
             self._refuse(fitness)
         if not fitness.any():
             return None
-        return SelectionKernel(SelectionKind.PROPORTIONAL, fitness=with_headroom(fitness, 900))
+        return SelectionKernel(SelectionKind.PROPORTIONAL, fitness=with_headroom(fitness, 850))
 
     def _survivors(self, counts: np.ndarray, fitness: Floats) -> Bools:
         fit = (counts > 0) & (fitness > 0)
