@@ -36,6 +36,34 @@ cdef void times(const double* a, Py_ssize_t n, bint transposed, const double* x,
         out[i] = total
 
 
+cdef void times_rows(const double* a, Py_ssize_t n, const double* x, double* out,
+                     Py_ssize_t rows) noexcept nogil:
+    cdef Py_ssize_t block = 1024 if n > LARGEST_UNTHREADED else LARGEST_UNTHREADED, i, first
+    for i in range((rows + block - 1) // block):
+        first = i * block
+        gemm(False, True, min(block, rows - first), n, n, 1, x + first * n, n, a, n, 0,
+             out + first * n, n)
+
+
+cdef bint normalise_rows(double* x, Py_ssize_t rows, Py_ssize_t n) noexcept nogil:
+    """Whether every row's sum was positive. Short rows are not worth a call to a vector kernel."""
+    cdef Py_ssize_t i
+    cdef double total
+    for _ in range(rows):
+        if n > LARGEST_WITHOUT_BLAS:
+            total = normalise(x, x, n)
+        else:
+            total = 0
+            for i in range(n):
+                total += x[i]
+            for i in range(n):
+                x[i] /= total
+        if not total > 0:
+            return False
+        x += n
+    return True
+
+
 cdef class RatioStep(Step):
     """G = N / 1ᵀN for some N(x), and the quotient rule. The state is G, 1ᵀN and x."""
 
@@ -57,7 +85,7 @@ cdef class RatioStep(Step):
     cdef Status apply(self, const double* p, double* out, double* scratch,
                       Team* team) noexcept nogil:
         self.numerator(p, out, scratch, team)
-        return OK if normalise(out, out, self.n) > 0 else UNDEFINED
+        return OK if normalise_rows(out, 1, self.n) else UNDEFINED
 
     cdef Status linearize(self, const double* p, double* out, double* state,
                           double* scratch) noexcept nogil:
@@ -114,18 +142,8 @@ cdef class DenseStep(RatioStep):
 
     cdef Status apply_rows(self, const double* p, double* out, Py_ssize_t rows,
                            double* scratch) noexcept nogil:
-        cdef Py_ssize_t n = self.n, count, row
-        cdef Py_ssize_t block = 1024 if self.uses_blas else LARGEST_UNTHREADED
-        while rows > 0:
-            count = min(rows, block)
-            gemm(False, True, count, n, n, 1, p, n, self.a, n, 0, out, n)
-            for row in range(count):
-                if not normalise(out + row * n, out + row * n, n) > 0:
-                    return UNDEFINED
-            p += count * n
-            out += count * n
-            rows -= count
-        return OK
+        times_rows(self.a, self.n, p, out, rows)
+        return OK if normalise_rows(out, rows, self.n) else UNDEFINED
 
 
 @cython.final
@@ -206,6 +224,18 @@ cdef class DiploidStep(RatioStep):
         if RatioStep.apply(self, p, out, scratch, team) == OK:
             return OK
         return self.neutral.apply(p, out, scratch, team)
+
+    cdef Status apply_rows(self, const double* p, double* out, Py_ssize_t rows,
+                           double* scratch) noexcept nogil:
+        cdef Py_ssize_t n = self.n, row, i
+        times_rows(self.w, n, p, out, rows)
+        for i in range(rows * n):
+            out[i] *= self.keep * p[i]
+        for row in range(rows if self.masks else 0):
+            self.add_recombinants(p + row * n, p + row * n, out + row * n, NULL)
+        if normalise_rows(out, rows, n):
+            return OK
+        return Step.apply_rows(self, p, out, rows, scratch)
 
     cdef void numerator(self, const double* x, double* out, double* scratch,
                         Team* team) noexcept nogil:

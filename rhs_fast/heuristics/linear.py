@@ -63,6 +63,8 @@ class Linear(Heuristic):
             return None
         if not self._is_sparse:
             return DenseStep(with_headroom(self._A, HEADROOM))
+        if self.n**2 <= 8 * self._A.nnz and self.n <= 64:  # too full for indexing to pay
+            return DenseStep(with_headroom(self._A.toarray(), HEADROOM))
         scaled = self._A.copy()
         scaled.data = with_headroom(scaled.data, HEADROOM)
         return SparseStep(scaled)

@@ -183,6 +183,7 @@ def test_linear(n, form):
     rng = np.random.default_rng(n)
     matrix, batch = 10 ** rng.uniform(-100, 0, (n, n)), rng.dirichlet(np.ones(n), 300)
     matrix[:, 0] = 0
+    matrix *= (rng.random((n, n)) < 0.05) | np.eye(n, dtype=bool)
     G, image = rhs.Linear(form(matrix)), batch @ matrix.T
     assert_relative(G(batch), image / image.sum(axis=1, keepdims=True), 1e-13)
     assert_relative(G(batch[0]), image[0] / image[0].sum(), 1e-13)
