@@ -3,6 +3,11 @@ from rhs_fast._core.sampling import sample as sample
 from rhs_fast._util.errors import ConvergenceError as ConvergenceError
 from rhs_fast._util.errors import TooLargeError as TooLargeError
 from rhs_fast._util.verdict import Verdict as Verdict
+from rhs_fast.analysis.fixed import fixed_point as fixed_point
+from rhs_fast.analysis.fixed import fixed_points as fixed_points
+from rhs_fast.analysis.fixed import stable_points as stable_points
+from rhs_fast.analysis.point import FixedPoint as FixedPoint
+from rhs_fast.analysis.point import FixedPoints as FixedPoints
 from rhs_fast.heuristics.base import Heuristic as Heuristic
 from rhs_fast.heuristics.genetic import SGA as SGA
 from rhs_fast.heuristics.linear import Linear as Linear

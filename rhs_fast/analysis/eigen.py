@@ -1,0 +1,185 @@
+"""Every fixed point of G(x) = Ax / 1ᵀAx: the eigenvectors of A, less those with λ = 0 or 1ᵀv = 0.
+
+Which of them are populations follows from A's graph, with no rounding to blur it (Frobenius and
+Victory): there is one for each communicating class that grows faster than every class it feeds.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rhs_fast._util.errors import ConvergenceError
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Floats
+from rhs_fast.analysis.limit import CycleError, limit
+from rhs_fast.analysis.local import EPSILON, LinearForm, dense_matrix
+from rhs_fast.analysis.newton import root_anywhere, root_inside
+from rhs_fast.analysis.point import (
+    FixedPoint,
+    FixedPoints,
+    Spectrum,
+    in_domain,
+    ordered_spectrum,
+    same_point,
+)
+from rhs_fast.heuristics.base import Heuristic
+
+LARGEST_GRAPH = 1 << 14  # types whose offspring are listed one by one
+LARGEST_EIGENPROBLEM = 4096
+_LARGEST_DENSE = 1024
+_LARGEST_POLISHED = 64
+_MOST_ENTRIES = 1 << 25  # in all the points together
+_TIE = 1e-13
+
+
+def reaches_every_type(G: Heuristic) -> bool:
+    """Whether each type alone can have offspring of every type."""
+    rows = max(1, (1 << 17) // G.n)
+    try:
+        return G.n <= LARGEST_GRAPH and all(
+            G._support(np.eye(min(rows, G.n - first), G.n, first)).all()
+            for first in range(0, G.n, rows)
+        )
+    except ValueError:  # 0/0
+        return False
+
+
+def perron_points(G: Heuristic) -> FixedPoints | None:
+    """The fixed populations with λ > 0, or None if A's graph is too large to list."""
+    from scipy.sparse import csr_array, issparse
+    from scipy.sparse.csgraph import breadth_first_order, connected_components
+
+    if G.n > _LARGEST_DENSE and reaches_every_type(G):
+        only = FixedPoint(G, _perron_vector(G, None, np.arange(G.n)), isolated=True)
+        return FixedPoints([only], True, "the Perron vector")
+    try:
+        A = G._vertex_matrix() if G.n > LARGEST_EIGENPROBLEM else True
+    except ValueError:  # a column of zeros, in a matrix that is kept as it is
+        A = True
+    if A is None:
+        return None
+    A = G.matrix()
+    if not issparse(A):
+        A = dense_matrix(G)
+    offspring = csr_array(A.T)
+    count, labels = connected_components(offspring, connection="strong")
+    sizes = np.bincount(labels)
+    growth = np.zeros(count)
+    growth[labels] = A.diagonal()
+    for label in np.flatnonzero(sizes > 1) if count > 1 else ():
+        members = np.flatnonzero(labels == label)
+        growth[label] = _spectral_radius(A[members][:, members])
+    if count == 1 and offspring.nnz:
+        growth[0] = 1
+
+    sources, targets = (labels[ends] for ends in offspring.nonzero())
+    feeds = csr_array((np.ones(len(sources)), (sources, targets)), shape=(count, count))
+    leaders = []
+    for label in np.argsort(-growth)[: np.count_nonzero(growth)]:
+        near = feeds.indices[feeds.indptr[label] : feeds.indptr[label + 1]]
+        if (growth[near[near != label]] < (1 - _TIE) * growth[label]).all():
+            fed = breadth_first_order(feeds, label, return_predecessors=False)
+            if (growth[fed[1:]] < (1 - _TIE) * growth[label]).all():
+                leaders.append((growth[label], fed))
+                if len(leaders) * G.n > _MOST_ENTRIES:
+                    return None
+    rates = np.array([rate for rate, _ in leaders])
+    tied = [np.count_nonzero(abs(rates - rate) <= _TIE * rate) > 1 for rate in rates]
+    points = [
+        FixedPoint(G, _perron_vector(G, A, np.flatnonzero(np.isin(labels, fed))), isolated=not tie)
+        for (_, fed), tie in zip(leaders, tied, strict=True)
+    ]
+    if any(tied):
+        return FixedPoints(points, False, "Perron vectors, some of them corners of a continuum")
+    return FixedPoints(points, True, "Perron vectors")
+
+
+def _spectral_radius(block: Any) -> float:
+    if block.shape[0] <= _LARGEST_DENSE:
+        return abs(np.linalg.eigvals(block @ np.eye(block.shape[0]))).max()
+    from scipy.sparse.linalg import eigs
+
+    return eigs(block, 1, which="LR", v0=np.ones(block.shape[0]))[0][0].real
+
+
+def _perron_vector(G: Heuristic, A: Any, support: np.ndarray) -> Floats:
+    """The one fixed population that has all of a closed set of types."""
+    x = np.zeros(G.n)
+    x[support] = 1 / len(support)
+    if len(support) == 1:
+        return x
+    try:
+        return limit(G, x)
+    except ConvergenceError as error:  # the class is periodic, or nearly so
+        if isinstance(error, CycleError):
+            x = error.cycle.mean(axis=0)
+        elif A is not None and len(support) <= _LARGEST_DENSE:
+            values, vectors = np.linalg.eig(A[support][:, support] @ np.eye(len(support)))
+            x[support] = abs(vectors[:, values.real.argmax()])
+        if (root := root_inside(G, x)) is None:
+            raise
+        return root
+
+
+def eigenvector_points(G: Heuristic, domain: str, inside: FixedPoints) -> FixedPoints:
+    """The real or complex fixed points, given those in the simplex."""
+    require_memory(80 * G.n**2, f"the eigenvectors of order {G.n:,}", "use a quotient")
+    A = dense_matrix(G)
+    form = LinearForm(A / A.max())
+    values, vectors = np.linalg.eig(form.A)
+    points, complete = list(inside), inside.complete
+    rates = np.array([(form.A @ found.point).sum() for found in inside])
+    for index, x, isolated in _normalised_eigenvectors(form.A, values, vectors):
+        if abs(values[index].imag) <= _TIE * abs(values[index]):
+            x = x.real
+        elif domain == "real":
+            continue
+        complete &= isolated
+        twins = np.flatnonzero(abs(rates - values[index]) <= 1e-7 * abs(values[index])).tolist()
+        if any(same_point(x, inside[i].point) for i in twins) and isolated:
+            continue
+        if not isolated and any(not inside[i].isolated for i in twins):
+            continue
+        if G.n <= _LARGEST_POLISHED and isolated:
+            root = root_anywhere(form, x)
+            x = root if root is not None and abs(root - x).max() < 1e-3 * abs(x).max() else x
+        if in_domain(x, "simplex"):  # its negative entries are too small to have survived rounding
+            x[x.argmin()] = -np.finfo(float).tiny
+        spectrum = partial(_spectrum, values, vectors, index, x)
+        points.append(FixedPoint(G, x, form, spectrum, isolated))
+    method = "eigenvectors" if complete else "eigenvectors, some of them on a continuum"
+    return FixedPoints(points, complete, method)
+
+
+def _normalised_eigenvectors(
+    A: Floats, values: np.ndarray, vectors: np.ndarray
+) -> Iterator[tuple[int, np.ndarray, bool]]:
+    """For each eigenspace with λ ≠ 0 and 1ᵀv ≠ 0, the shortest v that sums to 1."""
+    n, noise = len(A), 8 * EPSILON * np.linalg.norm(A, 1)
+    pending = np.ones(n, bool)
+    for index, value in enumerate(values):
+        if not pending[index]:
+            continue
+        distances = abs(values - value)
+        equal = distances <= _TIE * abs(value) + noise * (abs(value) > 1e-9)
+        pending &= ~equal
+        basis, weights, _ = np.linalg.svd(vectors[:, equal], full_matrices=False)
+        basis = basis[:, weights > 1e-6]  # a defective eigenvalue repeats its vector
+        sums = basis.sum(axis=0)
+        gap = distances[~equal].min(initial=1)
+        if np.linalg.norm(sums) > min(n**0.5 * noise / gap + 1e-13, 1e-4):
+            x = basis @ sums.conj() / np.vdot(sums, sums)
+            # An eigenvalue that is truly 0 comes out as rounding, which Ax does not bear out.
+            if value and abs(A @ x - value * x).max() < 1e-3 * abs(value * x).max():
+                yield index, x, basis.shape[1] == 1
+
+
+def _spectrum(values: np.ndarray, vectors: np.ndarray, index: int, x: np.ndarray) -> Spectrum:
+    """At the fixed point x of eigenvalue λ, dG has eigenvalues λ_j / λ, on v_j - (1ᵀv_j) x."""
+    others = np.delete(vectors, index, axis=1).T
+    ratios = np.delete(values, index) / values[index]
+    return ordered_spectrum(ratios, others - np.outer(others.sum(axis=1), x), _TIE)

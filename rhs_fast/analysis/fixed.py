@@ -1,0 +1,156 @@
+"""Fixed points of G: where the flow ends, and where a finite population lingers (§4.2)."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from rhs_fast._util.checks import number, whole
+from rhs_fast._util.errors import ConvergenceError, TooLargeError
+from rhs_fast._util.types import Floats
+from rhs_fast.analysis.eigen import LARGEST_EIGENPROBLEM, eigenvector_points, perron_points
+from rhs_fast.analysis.homotopy import LARGEST_HOMOTOPY, homotopy_points
+from rhs_fast.analysis.limit import limit
+from rhs_fast.analysis.local import homogeneous, in_threads, quadratic_form
+from rhs_fast.analysis.newton import root_inside
+from rhs_fast.analysis.point import FixedPoint, FixedPoints, distinct, in_domain
+from rhs_fast.analysis.search import (
+    flow_limits,
+    flow_starts,
+    search_outside,
+    search_simplex,
+    vertex,
+)
+from rhs_fast.analysis.symmetry import keeping_symmetry
+from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.populations.starts import DrawnFrom
+
+_DOMAINS = ("simplex", "real", "complex")
+_LARGEST_TENSOR = 128
+
+
+def fixed_point(G: Heuristic, start: Any = None) -> FixedPoint:
+    """The limit of the flow from `start`, with every entry right relatively, however small.
+
+    `start` is proportions, counts, an element, `{element: count}` or a fixed point, and by
+    default `G.uniform`. The limit is unstable if the start lies on a saddle's stable manifold.
+    Raises ConvergenceError if the flow cycles or does not settle.
+    """
+    x = flow_start(homogeneous(G, "fixed_point"), start)
+    return FixedPoint(G, keeping_symmetry(G, x, limit(G, x)))
+
+
+def flow_start(G: Heuristic, start: Any, name: str = "start") -> Floats:
+    """The proportions that `start` names."""
+    if start is None or (isinstance(start, str) and start == "random"):
+        return G.uniform
+    if isinstance(start, str | int | np.integer):
+        return vertex(G.n, G.index(start))
+    if isinstance(start, Mapping):
+        weights = np.zeros(G.n)
+        for element, count in start.items():
+            weights[G.index(element)] += number(count, f"the count of {element!r}", least=0)
+        start = weights
+    return G._one_population(start.p if isinstance(start, DrawnFrom) else start, name)
+
+
+def stable_points(G: Heuristic, peaks: int = 100, *, workers: int | None = None) -> FixedPoints:
+    """The stable points that flows reach from the uniform population and from the highest peaks.
+
+    It is quick where `fixed_points` is not, and follows at most `peaks` + 3 flows.
+    """
+    peaks = whole(peaks, "peaks")
+    homogeneous(G, "stable_points")
+    limits, failures = flow_limits(G, flow_starts(G, 0 if G._is_linear else peaks, 2), workers)
+    points = [FixedPoint(G, x) for x in limits]
+    points = list(compress(points, in_threads(G, lambda found: found.stable, points, workers)))
+    # A stable point of a linear heuristic is A's dominant eigenvector, so it is the only one.
+    complete = G._is_linear and len(points) == 1 and points[0].differentiable
+    return FixedPoints(points, complete, "flows" + ", some with no limit" * bool(failures))
+
+
+def fixed_points(
+    G: Heuristic, domain: str = "simplex", *, workers: int | None = None
+) -> FixedPoints:
+    """The fixed points of G, stable or not, in the domain "simplex", "real" or "complex".
+
+    `.complete` says whether they are all there: as a rule for linear heuristics, and for the SGA
+    with proportional selection up to 12 types. Otherwise they are what a search found.
+    """
+    homogeneous(G, "fixed_points")
+    if not isinstance(domain, str) or domain not in _DOMAINS:
+        raise ValueError(f"domain must be 'simplex', 'real' or 'complex', not {domain!r}")
+    if G.n == 1:
+        return FixedPoints([FixedPoint(G, np.ones(1))], True, "there is one population")
+    if G._is_linear:
+        return _linear_points(G, domain, workers)
+    small = G.n <= (LARGEST_HOMOTOPY if domain == "simplex" else _LARGEST_TENSOR)
+    form = quadratic_form(G) if small else None
+    if form is not None and G.n <= LARGEST_HOMOTOPY:
+        found = homotopy_points(G, form, domain, workers)
+        found = _with_sterile(G, found, np.flatnonzero(form.f == 0))
+        return found if found.complete else _with_more(G, found, search_simplex(G), False)
+    if domain == "simplex":
+        return _searched(G, workers)
+    if not small:
+        raise TooLargeError(
+            f"fixed points outside the simplex are found for up to {_LARGEST_TENSOR} types, unless "
+            f"G is linear, and this one has {G.n:,}; use a quotient, or domain='simplex'"
+        )
+    if form is None:
+        raise ValueError(
+            f"{G!r} is defined only on the simplex: outside it, G must be linear, or quadratic "
+            "like the SGA with proportional selection. Use domain='simplex'"
+        )
+    roots = search_outside(G, form, search_simplex(G))
+    points = (FixedPoint(G, x, form) for x in roots if in_domain(x, domain))
+    return FixedPoints(points, False, "a search")
+
+
+def _searched(G: Heuristic, workers: int | None) -> FixedPoints:
+    return FixedPoints((FixedPoint(G, x) for x in search_simplex(G, workers)), False, "a search")
+
+
+def _linear_points(G: Heuristic, domain: str, workers: int | None) -> FixedPoints:
+    if domain != "simplex" and G.n > LARGEST_EIGENPROBLEM:
+        raise TooLargeError(
+            f"eigenvectors are found for up to {LARGEST_EIGENPROBLEM:,} types, not {G.n:,}; use a "
+            "quotient, or domain='simplex'"
+        )
+    found = perron_points(G)
+    if found is None:
+        return _searched(G, workers)
+    if domain != "simplex":
+        found = eigenvector_points(G, domain, found)
+    if G._is_smooth or G.fitness is None:
+        return found
+    return _with_sterile(G, found, np.flatnonzero(G.fitness == 0))
+
+
+def _with_sterile(G: Heuristic, found: FixedPoints, sterile: np.ndarray) -> FixedPoints:
+    """Add the fixed populations of fitness 0, where selection is neutral and the algebra 0/0."""
+    inside = np.isin(np.arange(G.n), sterile)
+    closed = []
+    for i in sterile:
+        try:
+            if not G._support(vertex(G.n, i))[~inside].any():
+                closed.append(i)
+        except ValueError:  # G has no neutral rule
+            return found
+    roots: list[Floats | None] = []
+    for i in closed[:64]:
+        try:
+            roots.append(limit(G, vertex(G.n, i)))
+        except ConvergenceError:
+            roots.append(root_inside(G, vertex(G.n, i)))
+    return _with_more(G, found, roots, found.complete and len(closed) <= 1)
+
+
+def _with_more(G: Heuristic, found: FixedPoints, roots: list[Any], complete: bool) -> FixedPoints:
+    known = [point.point for point in found]
+    more = [FixedPoint(G, x) for x in distinct(roots, known)[len(known) :]]
+    method = found.method + ", and a search" * (not complete and bool(roots))
+    return FixedPoints([*found, *more], complete, method)

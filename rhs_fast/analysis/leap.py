@@ -1,0 +1,116 @@
+"""Many generations of a slow flow in one step.
+
+In the coordinates log x, with S the differential and r the change in one step, k steps move x by
+r + Sr + ... + S^(k-1) r, as long as S stays the same. For k = ∞ and a stable S that is Newton's
+step; beside a saddle the sum grows, and leads away as the flow does. So a leap never lands on a
+root that the flow would leave. What S failed to foresee both corrects the leap and limits its
+length, as in an exponential Rosenbrock method.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from rhs_fast._util.types import Bools, Floats
+from rhs_fast.analysis.krylov import Krylov
+from rhs_fast.analysis.local import EPSILON, FLOOR, cost_of, within_support
+from rhs_fast.heuristics.base import Heuristic
+
+_OVERHEAD = 1e5  # nanoseconds
+_ERROR = 0.08  # the largest correction, as a part of the leap
+
+
+class Leaper:
+    """Leaps along one orbit, each as long as the one before suggests."""
+
+    def __init__(self, G: Heuristic) -> None:
+        self.G = G
+        #: The generations that cost about as much as a leap.
+        self.stride = self._least_stride = int(96 + _OVERHEAD / cost_of(G))
+        #: Whether some type was last seen growing at a rate that rounding is about to hide.
+        self.drifting = False
+        # A step is several generations, where they cost less than a longer Krylov basis would.
+        self._power = 8 if G._native is not None and G.n > 32 else 1
+        self._radius = 0.5  # the most that a leap may change any log x
+
+    def pays(self, change: float) -> bool:
+        """Whether a leap should beat walking, for a flow that changes this much relatively."""
+        return change * self.stride < min(4 * self._radius, 1)
+
+    def leap(self, x: Floats, trusted: Bools | bool) -> Floats | None:
+        """The flow many generations on from x, or None if no leap beats walking."""
+        power = self._power
+        image = self.G.iterate(x, power)
+        judged = (np.minimum(x, image) > FLOOR) & trusted
+        r = _log_ratio(image, x, judged)
+        if not r.any():
+            return None
+        S, change = LogDifferential(self.G, x, judged, power), abs(r).max()
+        horizon = min(4 * self._radius / change, 0.1 / EPSILON / power)
+        tolerance = min(max(min(change, 1e-3), power * EPSILON / change), 0.3)
+        krylov = Krylov(S, r, 1 + 4 / horizon, tolerance)
+        landing = None
+        for _ in range(3):
+            k, u = krylov.longest_sum(horizon, self._radius, self.stride / power)
+            if k < 4:
+                break
+            size, y = abs(u).max(), x * np.exp(u)
+            total = y.sum()
+            y /= total
+            image = self.G.iterate(y, power)
+            both = judged & (np.minimum(y, image) > FLOOR)
+            surprise = _log_ratio(image, y, both) - (r + S(u) - u + math.log(total)) * both
+            allowed = _ERROR * (abs(u) + min(size, 0.3)) + 4 * k * power * EPSILON
+            correction = _correction(S, surprise, k, allowed.min())
+            excess = math.inf if correction is None else (abs(correction) / allowed).max()
+            if correction is not None and excess <= 1:
+                self._radius = min(max(self._radius, size * 1.2 / max(excess, 0.1)), 600)
+                self.drifting = k * power > 1e11 and (self.drifting or u.max() > 0.05)
+                y *= np.exp(correction)
+                landing = y / y.sum()
+                break
+            self._radius = size * max(0.2, 0.8 / excess)
+        self._radius = max(self._radius, 0.05)
+        self.stride = self._least_stride + S.products // 2
+        if power > 1 and len(krylov.H) > 40:
+            self._power = min(2 * power, 256)
+        elif power > 8 and len(krylov.H) < 12:
+            self._power = power // 2
+        return landing
+
+
+class LogDifferential:
+    """S: the differential of `power` generations in the coordinates log x, held fixed at x."""
+
+    def __init__(self, G: Heuristic, x: Floats, judged: Bools, power: int) -> None:
+        self._local, self._power = within_support(G, x), power
+        self._scale, self._inverse = x * judged, 1 / np.where(judged, self._local.value, np.inf)
+        self._advance = x * self._inverse
+        self.products = 0
+
+    def __call__(self, v: Floats) -> Floats:
+        v = self._local.push(self._scale * v)
+        for _ in range(self._power - 1):
+            v *= self._advance
+            v = self._local.push(v)
+        v *= self._inverse
+        self.products += self._power
+        return v
+
+
+def _correction(S: LogDifferential, surprise: Floats, k: float, allowed: float) -> Floats | None:
+    """What a force does in k steps, if it grows to `surprise` with the square of time."""
+    size = abs(surprise).max()
+    if k * size <= allowed / 2:
+        return surprise
+    krylov = Krylov(S, surprise, 1 + 4 / k, min(max(allowed / (4 * k * size), 1e-9), 0.03))
+    sums = dict(krylov.sums(k / 2))
+    if k / 4 not in sums or k / 2 not in sums:
+        return None
+    return (2 * sums[k / 4] + sums[k / 2]) / 3 @ krylov.basis
+
+
+def _log_ratio(a: Floats, b: Floats, where: Bools) -> Floats:
+    return np.log(a / b if where.all() else np.divide(a, b, out=np.ones(len(a)), where=where))
