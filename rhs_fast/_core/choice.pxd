@@ -7,10 +7,11 @@ cdef extern from "choice.h" nogil:
     ctypedef struct Choice "rhs_choice":
         uint32_t n
 
+    int MOST_CHOICES "RHS_MOST_CHOICES"
     uint32_t choose "rhs_choose"(const Choice* choice, Stream* stream)
 
 
-# A fixed law over at most 2^30 - 1 items, drawn from with choose(&law.choice, stream).
-cdef class Law:
-    cdef Choice choice
-    cdef object weights, space
+# Fixed laws. Draw from law i with choose(laws.choices + i, stream).
+cdef class Laws:
+    cdef Choice* choices
+    cdef object arrays

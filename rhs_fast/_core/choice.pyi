@@ -1,4 +1,4 @@
 from numpy.typing import ArrayLike
 
-class Law:
-    def __init__(self, weights: ArrayLike) -> None: ...
+class Laws:
+    def __init__(self, weights: ArrayLike, sizes: ArrayLike | None = None) -> None: ...

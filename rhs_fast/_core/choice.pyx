@@ -1,4 +1,4 @@
-"""A fixed law, laid out so that one draw costs the same however many items it has."""
+"""Fixed laws, laid out so that one draw costs the same however many outcomes there are."""
 
 import numpy as np
 
@@ -13,19 +13,30 @@ cnp.import_array()
 
 
 cdef extern from "choice.h" nogil:
-    int RHS_MOST_CHOICES
     Py_ssize_t rhs_choice_size(Py_ssize_t n)
     Choice rhs_make_choice(const double* weights, uint32_t n, double largest, void* space)
 
 
-cdef class Law:
-    """Built from finite, non-negative weights that are not all zero."""
+cdef class Laws:
+    """One law, or one from each run of `sizes` weights: finite, non-negative, not all zero."""
 
-    def __init__(self, weights):
-        cdef Py_ssize_t n = whole(len(weights), "the number of outcomes", 1, RHS_MOST_CHOICES)
-        require_memory(8 * rhs_choice_size(n), f"a law over {count_text(n)} outcomes", "use fewer")
-        self.weights = np.ascontiguousarray(weights, np.float64)
-        self.space = np.empty(rhs_choice_size(n))
-        self.choice = rhs_make_choice(
-            doubles(self.weights), n, self.weights.max(), doubles(self.space)
+    def __init__(self, weights, sizes=None):
+        cdef Py_ssize_t total = whole(len(weights), "the number of outcomes", 1, MOST_CHOICES)
+        cdef list lengths = [total] if sizes is None else np.asarray(sizes).tolist()
+        cdef Py_ssize_t room = rhs_choice_size(total) + len(lengths) * rhs_choice_size(0), i, j, n
+        require_memory(8 * room, f"a law over {count_text(total)} outcomes", "use fewer")
+        self.arrays = (
+            np.ascontiguousarray(weights, np.float64),
+            np.empty(room),
+            np.empty(len(lengths) * sizeof(Choice), np.uint8),
         )
+        cdef double* law = doubles(self.arrays[0])
+        cdef double* space = doubles(self.arrays[1])
+        cdef double largest
+        self.choices = <Choice*>cnp.PyArray_DATA(self.arrays[2])
+        for i, n in enumerate(lengths):
+            largest = 0
+            for j in range(n):
+                largest = max(largest, law[j])
+            self.choices[i] = rhs_make_choice(law, n, largest, space)
+            law, space = law + n, space + rhs_choice_size(n)

@@ -37,5 +37,8 @@ cdef void multinomial_from(
     bitgen_t* bits, const double* weights, Py_ssize_t n, int64_t r, int64_t* counts, double* scratch
 ) noexcept nogil
 
+# A key from the next four words of a NumPy bit generator, whose lock the caller holds.
+cdef void read_key(bitgen_t* bits, Key* key) noexcept nogil
+
 # A key from anything that `rng=` accepts.
 cdef int fill_key(object rng, Key* key) except -1

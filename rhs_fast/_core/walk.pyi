@@ -1,6 +1,6 @@
 from typing import Any
 
-from rhs_fast._core.choice import Law
+from rhs_fast._core.choice import Laws
 from rhs_fast._core.engine import Engine
 from rhs_fast._util.types import Bools, Floats
 
@@ -16,7 +16,7 @@ class WalkEngine(Engine):
         self,
         plan: Any,
         ledger: Any,
-        start: Law | None,
+        start: Laws | None,
         inside: Bools | None,
         fitness: Floats | None,
         fittest: Floats | None,

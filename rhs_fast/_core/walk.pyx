@@ -4,7 +4,7 @@ import numpy as np
 
 cimport numpy as cnp
 
-from rhs_fast._core.choice cimport Law, choose
+from rhs_fast._core.choice cimport Laws, choose
 from rhs_fast._core.engine cimport Engine, between_polls, close_generation, data
 from rhs_fast._core.parallel cimport stopped
 from rhs_fast._core.sampling cimport multinomial, multinomial_scratch
@@ -55,7 +55,7 @@ cdef class WalkEngine(Engine):
     """
 
     cdef readonly Walk walk
-    cdef Law start
+    cdef Laws start
     cdef object tables
     cdef cnp.ndarray space
     cdef double* scratch
@@ -65,7 +65,7 @@ cdef class WalkEngine(Engine):
     cdef const double* fitness
     cdef const double* fittest
 
-    def __init__(self, plan, ledger, Law start, inside, fitness, fittest):
+    def __init__(self, plan, ledger, Laws start, inside, fitness, fittest):
         super().__init__(plan, ledger, 1, 30)
         self.start, self.tables = start, (inside, fitness, fittest)
         self.state, self.inside = <int64_t*>data(ledger.state), <unsigned char*>data(inside)
@@ -89,7 +89,7 @@ cdef class WalkEngine(Engine):
             if t > 0:
                 state = self.walk.move(state, t - 1, &stream, scratch)
             elif self.start is not None:
-                state = choose(&self.start.choice, &stream)
+                state = choose(self.start.choices, &stream)
             inside = self.inside != NULL and self.inside[state]
             if inside or due == 0:  # otherwise nothing is written that threads would share
                 self.state[i], due = state, self.stride

@@ -83,6 +83,10 @@ class Composed(Heuristic):
         trace = np.finfo(float).tiny * self.inner._support(counts, t)
         return self.outer._support(np.maximum(middle, trace), t)
 
+    def _on_strings(self) -> Any:
+        outer, inner = self.outer._on_strings(), self.inner._on_strings()
+        return None if outer is None or inner is None else inner.then(outer)
+
     def _admit(self, r: int) -> None:
         self.outer._admit(r)
         self.inner._admit(r)

@@ -4,7 +4,6 @@ Two parents are selected and mutated, they cross, and one of the two children is
 """
 
 from functools import cached_property, reduce
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +14,7 @@ from rhs_fast._util.checks import count_text
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.on_strings import Breeding
 from rhs_fast.heuristics.operators.common import varying, varying_sizes
 from rhs_fast.heuristics.operators.crossover import Crossover, as_crossover
 from rhs_fast.heuristics.operators.mutation import Mutation, as_mutation
@@ -135,10 +135,8 @@ class Generation(Heuristic):
         kernel = None if self.selection is None else self.selection._kernel(self.landscape.values)
         return compile_operators(self.landscape.cardinality, kernel, self.mutation, self._crossing)
 
-    def _on_strings(self) -> Any:
-        from rhs_fast.heuristics.on_strings import breeder
-
-        return breeder(self.landscape, self.selection, self.mutation, self._crossing)
+    def _on_strings(self) -> Breeding:
+        return Breeding(self.landscape, self.selection, self.mutation, self._crossing)
 
     @cached_property
     def _possible_children(self) -> "Generation":

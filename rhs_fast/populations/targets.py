@@ -88,10 +88,10 @@ class BoundSet:
     def program(self) -> SetProgram | None:
         """`test` for compiled loops, or None if it has to call the user's function."""
         if self.G._group > 1:
-            return _compile(Contains(np.flatnonzero(self.mask()[::-1]), 1))
+            return compile_set(Contains(np.flatnonzero(self.mask()[::-1]), 1))
         if any(isinstance(leaf, Predicate) for leaf in self.tree.leaves()):
             return None
-        return _compile(self._listed)
+        return compile_set(self._listed)
 
     @cached_property
     def _listed(self) -> PopulationSet:
@@ -151,7 +151,7 @@ class BoundSet:
                 small, n = _merge_alike(tree, n)
             if n <= 256:  # the vertices usually settle it
                 vertices = self.members * np.eye(n, dtype=np.int64)
-                if len(set(_compile(small).test(vertices, self.members).tolist())) == 2:
+                if len(set(compile_set(small).test(vertices, self.members).tolist())) == 2:
                     return {False, True}
             lattice = Lattice(n, self.members)
             if lattice.log_size < 20 and lattice.size * n <= _QUICK:
@@ -218,7 +218,8 @@ def _nodes(tree: Any) -> list[tuple[Operation, int, Any, float]]:
     return [(operation, 1 + len(below), None, 0), *below]
 
 
-def _compile(tree: PopulationSet) -> SetProgram:
+def compile_set(tree: PopulationSet) -> SetProgram:
+    """A bound tree without functions or "optimum", for compiled loops."""
     return SetProgram(_nodes(tree))
 
 
@@ -227,7 +228,7 @@ def _on_counts(tree: PopulationSet, counts: np.ndarray, r: int) -> Bools:
         lambda leaf: (
             leaf(counts.astype(np.int64))
             if isinstance(leaf, Predicate)
-            else _compile(leaf).test(counts, r)
+            else compile_set(leaf).test(counts, r)
         )
     )
 

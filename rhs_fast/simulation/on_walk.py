@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rhs_fast._core.choice import Law
+from rhs_fast._core.choice import Laws
 from rhs_fast._core.walk import Walk, WalkEngine
 from rhs_fast._util.types import Ints
 from rhs_fast.populations.starts import FixedStart
@@ -36,7 +36,7 @@ class OnWalk(Method):
         if isinstance(start, FixedStart):
             ledger.state[:] = start.elements[0] if plan.G._group == 1 else start.counts().argmax()
         else:
-            law = Law(start_law(start))
+            law = Laws(start_law(start))
         if plan.target is not None and self.tests_target:
             inside = plan.target.mask()[::-1].copy()  # type 0 is the lattice's last state
         engine = WalkEngine(plan, ledger, law, inside, *fitness_tables(plan.G))

@@ -16,10 +16,8 @@ from rhs_fast.populations.search import admitted_size, element_count
 from rhs_fast.populations.sets import SetLike
 from rhs_fast.populations.starts import parse_start
 from rhs_fast.populations.targets import bind
+from rhs_fast.simulation.choosing import choose_method
 from rhs_fast.simulation.driver import run_on, run_replicates
-from rhs_fast.simulation.method import Method
-from rhs_fast.simulation.on_counts import OnCounts
-from rhs_fast.simulation.on_walk import OnWalk
 from rhs_fast.simulation.plan import MOST_GENERATIONS, Plan, Schedule, population_sizes
 from rhs_fast.simulation.run import Run
 
@@ -90,7 +88,7 @@ def simulate(
         workers=1 if workers is None and executor is not None else worker_count(workers),
         key=new_key(rng),
     )
-    chosen = _choose(plan, method)
+    chosen = choose_method(plan, method)
     if executor is None:
         return Run(chosen, run_replicates(chosen, 0, plan.replicates, progress), replicates)
     return Run(chosen, run_on(executor, chosen, progress), replicates)
@@ -99,12 +97,3 @@ def simulate(
 def _partition(by: By, G: Heuristic) -> Partition:
     fitness = G.fitness if G.landscape is None and G._group == 1 else None
     return as_partition(by, G.landscape, element_count(G), fitness)
-
-
-def _choose(plan: Plan, method: str) -> Method:
-    if not isinstance(method, str) or method not in ("auto", "counts", "strings"):
-        raise ValueError(f'method must be "auto", "counts" or "strings", not {method!r}')
-    if method == "strings":
-        raise ValueError(f'{plan.G!r} has no form on strings: use method="counts"')
-    walk = plan.G._walk(0, 1) if plan.largest == 1 and plan.generations else None
-    return OnCounts(plan) if walk is None else OnWalk(plan, walk)

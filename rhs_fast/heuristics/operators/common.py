@@ -1,13 +1,25 @@
 """What the operators share."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rhs_fast._util.checks import stochastic
-from rhs_fast._util.types import Digits, Floats
+from rhs_fast._util.types import Digits, Floats, Ints
 from rhs_fast.landscapes.strings import Strings
+
+
+class StringForm(NamedTuple):
+    """A mutation or a crossover on strings, as csrc/breeding.h describes it."""
+
+    kind: int
+    rate: float = 1
+    coins: Floats | None = None
+    masks: Digits | None = None
+    weights: Floats | None = None
+    law_sizes: Ints | None = None
+    first_law: Ints | None = None
 
 
 def varying(cardinality: tuple[int, ...]) -> list[int]:

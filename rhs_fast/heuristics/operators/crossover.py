@@ -13,12 +13,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rhs_fast._core.breeding import Crossing
 from rhs_fast._core.genetic import CrossoverKind
 from rhs_fast._core.mixing import GenePoolStep
 from rhs_fast._core.step import Step
 from rhs_fast._util.checks import finite_array, number
 from rhs_fast._util.types import Bools, Floats
-from rhs_fast.heuristics.operators.common import MaskLaw, saturated, varying, varying_sizes
+from rhs_fast.heuristics.operators.common import (
+    MaskLaw,
+    StringForm,
+    saturated,
+    varying,
+    varying_sizes,
+)
 
 
 class CrossoverKernel(NamedTuple):
@@ -57,6 +64,10 @@ class Crossover:
         distinct, which = np.unique(numerals[chances > 0], return_inverse=True)
         weights = np.bincount(which, chances[chances > 0]).astype(float)
         return CrossoverKernel(CrossoverKind.MASKS, weights, distinct.astype(np.uint64))
+
+    def _on_strings(self, length: int) -> StringForm:
+        """The form on strings, of a scheme that is not idle."""
+        raise NotImplementedError
 
     def _saturated(self) -> "Crossover":
         """A scheme with the same possible outcomes, none of them rare."""
@@ -101,6 +112,9 @@ class OnePoint(_AtRate):
             CrossoverKind.CUTS, self._cuts(varying(cardinality), len(cardinality))
         )
 
+    def _on_strings(self, length: int) -> StringForm:
+        return StringForm(Crossing.ONE_CUT, self.rate)
+
 
 class TwoPoint(_AtRate):
     """With probability `rate`, two distinct cuts between neighbouring loci."""
@@ -117,6 +131,9 @@ class TwoPoint(_AtRate):
         chances[0] += 1 - self.rate
         locus = np.arange(len(loci))
         return (left[:, None] <= locus) & (locus < right[:, None]), chances
+
+    def _on_strings(self, length: int) -> StringForm:
+        return StringForm(Crossing.TWO_CUTS, self.rate)
 
 
 class _Markov(Crossover):
@@ -167,6 +184,10 @@ class Uniform(_AtRate, _Markov):
         first = _FIRST_PARENT if self.bias == 0.5 else law
         return self.rate, first, [np.array([law, law])] * (len(loci) - 1)
 
+    def _on_strings(self, length: int) -> StringForm:
+        coins = np.full(length, min(self.bias, 1 - self.bias))
+        return StringForm(Crossing.COIN_EACH, self.rate, coins)
+
     def _saturated(self) -> Crossover:
         return Uniform(float(saturated(self.rate)), float(saturated(self.bias)))
 
@@ -201,6 +222,11 @@ class GeneticMap(_Markov):
         gaps = [np.array([[1 - s, s], [s, 1 - s]]) for s in np.resize(self.switches, length - 1)]
         return 1, _FIRST_PARENT, [reduce(np.dot, gaps[a:b]) for a, b in itertools.pairwise(loci)]
 
+    def _on_strings(self, length: int) -> StringForm:
+        # A switch before the first locus only exchanges the parents, so it may have any chance.
+        switches = np.broadcast_to(self.switches, length - 1)
+        return StringForm(Crossing.SWITCHES, coins=np.append(switches[0], switches))
+
     def _saturated(self) -> Crossover:
         return GeneticMap(saturated(self.switches))
 
@@ -227,6 +253,10 @@ class MaskCrossover(Crossover):
     def _masks(self, loci: list[int], length: int) -> tuple[Bools, Floats]:
         return self._law.digits((2,) * length)[:, loci].astype(bool), self._law.chances
 
+    def _on_strings(self, length: int) -> StringForm:
+        masks = self._law.digits((2,) * length)
+        return StringForm(Crossing.LISTED_MASK, masks=masks, weights=self._law.chances)
+
     def _saturated(self) -> Crossover:
         return MaskCrossover(self._law.evenly())
 
@@ -239,6 +269,9 @@ class GenePool(_AtRate):
 
     def _form(self, cardinality: tuple[int, ...]) -> Step:
         return GenePoolStep(varying_sizes(cardinality), self.rate)
+
+    def _on_strings(self, length: int) -> StringForm:
+        return StringForm(Crossing.POOL, self.rate)
 
 
 def as_crossover(crossover: Crossover | float, length: int) -> Crossover:

@@ -6,11 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rhs_fast._core.breeding import Changing
 from rhs_fast._core.mixing import MaskMutationStep, OneFlipStep
 from rhs_fast._core.step import Step
 from rhs_fast._util.checks import finite_array, stochastic
 from rhs_fast._util.types import Digits, Floats
-from rhs_fast.heuristics.operators.common import MaskLaw, saturated, varying, varying_sizes
+from rhs_fast.heuristics.operators.common import (
+    MaskLaw,
+    StringForm,
+    saturated,
+    varying,
+    varying_sizes,
+)
 from rhs_fast.landscapes.strings import Strings
 
 
@@ -26,6 +33,10 @@ class Mutation:
 
     def _step(self, cardinality: tuple[int, ...]) -> Step:
         """The form on normalised vectors, for a scheme without `_matrices`."""
+        raise NotImplementedError
+
+    def _on_strings(self, sizes: np.ndarray) -> StringForm:
+        """The form on strings whose loci have alphabets of these sizes."""
         raise NotImplementedError
 
     def _saturated(self) -> "Mutation":
@@ -62,6 +73,10 @@ class RateMutation(Mutation):
         loci = list(zip(rates, cardinality, strict=True))
         matrices = {locus: rate_matrix(*locus) for locus in set(loci)}
         return [matrices[locus] for locus in loci]
+
+    def _on_strings(self, sizes: np.ndarray) -> StringForm:
+        rates = np.where(sizes > 1, self.rates, 0)
+        return StringForm(Changing.AT_RATES if rates.any() else Changing.NO_CHANGE, coins=rates)
 
     def _saturated(self) -> Mutation:
         return RateMutation(saturated(self.rates))
@@ -107,6 +122,25 @@ class LocusMutation(Mutation):
 
     def _matrices(self, cardinality: tuple[int, ...]) -> list[Floats]:
         return self.matrices * len(cardinality) if self._shared else self.matrices
+
+    def _on_strings(self, sizes: np.ndarray) -> StringForm:
+        # A coin picks the locus out at the rate of its most mutable digit, and the digit's own law
+        # then decides. Staying is a difference only where it is likely.
+        rates, weights = [], []
+        for matrix in self.matrices:
+            law = matrix * (1 - np.eye(len(matrix)))
+            leaving = law.sum(axis=1)
+            rate = leaving.max()
+            rates.append(rate if rate < 0.5 else 1)
+            weights.append((law + np.diag(rate - leaving) if 0 < rate < 0.5 else matrix).ravel())
+        orders = np.array([len(matrix) for matrix in self.matrices])
+        return StringForm(
+            Changing.BY_MATRICES,
+            coins=np.resize(rates, len(sizes)),
+            weights=np.concatenate(weights),
+            law_sizes=orders.repeat(orders),
+            first_law=np.resize(orders.cumsum() - orders, len(sizes)),
+        )
 
     def _saturated(self) -> Mutation:
         even = [(m > 0) / (m > 0).sum(axis=1, keepdims=True) for m in self.matrices]
@@ -154,6 +188,10 @@ class MaskMutation(Mutation):
         masks, chances = self._masks(cardinality)
         return MaskMutationStep(varying_sizes(cardinality), masks[:, varying(cardinality)], chances)
 
+    def _on_strings(self, sizes: np.ndarray) -> StringForm:
+        masks, chances = self._masks(tuple(sizes.tolist()))
+        return StringForm(Changing.ADD_MASK, masks=masks, weights=chances)
+
     def _saturated(self) -> Mutation:
         if self._law is not None:
             return MaskMutation(self._law.evenly())
@@ -168,6 +206,9 @@ class OneFlip(Mutation):
 
     def _step(self, cardinality: tuple[int, ...]) -> Step:
         return OneFlipStep(varying_sizes(cardinality), len(cardinality))
+
+    def _on_strings(self, sizes: np.ndarray) -> StringForm:
+        return StringForm(Changing.ONE_FLIP)
 
 
 def as_mutation(mutation: Mutation | ArrayLike, cardinality: tuple[int, ...]) -> Mutation:

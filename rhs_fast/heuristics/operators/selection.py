@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rhs_fast._core.breeding import Picking
 from rhs_fast._core.genetic import SelectionKind
 from rhs_fast._util.checks import count_text, number, whole
 from rhs_fast._util.types import Bools, Floats
@@ -30,6 +31,10 @@ class Selection:
 
     def _kernel(self, fitness: Floats) -> SelectionKernel | None:
         """The form on vectors, or None if it changes nothing."""
+        raise NotImplementedError
+
+    def _on_strings(self) -> tuple[Picking, float]:
+        """The form on strings: its kind and its parameter."""
         raise NotImplementedError
 
     def _survivors(self, counts: np.ndarray, fitness: Floats) -> Bools | None:
@@ -70,6 +75,9 @@ class Proportional(Selection):
             return None
         return SelectionKernel(SelectionKind.PROPORTIONAL, fitness=with_headroom(fitness, 850))
 
+    def _on_strings(self) -> tuple[Picking, float]:
+        return Picking.BY_FITNESS, 0
+
     def _survivors(self, counts: np.ndarray, fitness: Floats) -> Bools:
         fit = (counts > 0) & (fitness > 0)
         return np.where(fit.any(axis=-1, keepdims=True), fit, counts > 0)
@@ -90,6 +98,9 @@ class Tournament(Selection):
     def _kernel(self, fitness: Floats) -> SelectionKernel | None:
         return _by_rank(SelectionKind.TOURNAMENT, self.size, fitness)
 
+    def _on_strings(self) -> tuple[Picking, float]:
+        return Picking.BY_TOURNAMENT, self.size
+
 
 @dataclass(frozen=True)
 class Ranking(Selection):
@@ -105,6 +116,9 @@ class Ranking(Selection):
 
     def _kernel(self, fitness: Floats) -> SelectionKernel | None:
         return _by_rank(SelectionKind.RANKING, self.pressure, fitness)
+
+    def _on_strings(self) -> tuple[Picking, float]:
+        return Picking.BY_RANK, self.pressure
 
 
 @dataclass(frozen=True)
@@ -122,6 +136,9 @@ class Truncation(Selection):
         if self.fraction <= 0.5:
             return _by_rank(SelectionKind.KEEP_FIRST, self.fraction, -fitness)
         return _by_rank(SelectionKind.DROP_FIRST, self.fraction, fitness)
+
+    def _on_strings(self) -> tuple[Picking, float]:
+        return Picking.BY_CUT, self.fraction
 
     def _survivors(self, counts: np.ndarray, fitness: Floats) -> None:
         return None

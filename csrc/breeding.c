@@ -1,0 +1,108 @@
+#include "breeding.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "binomial.h"
+
+#define BATCH 256          /* the most strings that go through the passes together */
+#define BATCH_WORDS 1024   /* and the most words, unless one string has more */
+#define BATCHES_PER_TASK 16
+#define FEWEST_POOLED 8    /* children for which a gene pool's shares are worth computing */
+#define CACHED_WORDS 65536 /* a population of more is prefetched */
+#define RHS_INLINE static inline __attribute__((always_inline)) /* to take the caller's target */
+
+static inline ptrdiff_t smaller(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
+
+#include "breeding/coins.h"
+#include "breeding/fitness.h"
+#include "breeding/mutation.h"
+#include "breeding/selection.h"
+
+typedef struct {
+    const rhs_ga *ga;
+    const uint64_t *parents; /* NULL if the children exist, and lack only their fitness */
+    rhs_population children;
+    lottery lot;
+    const uint64_t *commoner; /* a gene pool of bits, or NULL */
+    rhs_coins rarer;
+    rhs_key key;
+    uint64_t *scratch;
+    int prefetches, status;
+} breeding;
+
+#define RHS_KERNELS "breeding/kernels.h"
+#include "each_isa.h"
+
+static ptrdiff_t batch_rows(const rhs_ga *ga) {
+    return smaller(BATCH, 1 + (BATCH_WORDS - 1) / ga->packing.words);
+}
+
+static ptrdiff_t worker_size(const rhs_ga *ga) {
+    return batch_rows(ga) * ga->packing.words * (ga->fitness.kind == RHS_CALLBACK ? 8 : 1) + 2 * LANES;
+}
+
+static ptrdiff_t pool_size(const rhs_ga *ga) {
+    return ga->crossing == RHS_POOL ? 65 * ga->packing.words + rhs_coins_size(&ga->packing) : 0;
+}
+
+ptrdiff_t rhs_ga_scratch(const rhs_ga *ga, ptrdiff_t r, int workers) {
+    return lottery_size(r) + pool_size(ga) + workers * worker_size(ga);
+}
+
+/* Each task has a stream of its own, and a fixed range of the children. */
+static void run_task(void *context, ptrdiff_t task, int worker) {
+    breeding *job = (breeding *)context;
+    const rhs_ga *ga = job->ga;
+    ptrdiff_t batch = batch_rows(ga), row = task * BATCHES_PER_TASK * batch;
+    ptrdiff_t end = smaller(row + BATCHES_PER_TASK * batch, job->children.r);
+    uint64_t *scratch = job->scratch + worker * worker_size(ga);
+    rhs_stream stream = rhs_open_stream(&job->key, task);
+    for (; row < end && !__atomic_load_n(&job->status, __ATOMIC_RELAXED); row += batch) {
+        ptrdiff_t rows = smaller(batch, end - row);
+        uint64_t *strings = job->children.strings + row * ga->packing.words;
+        if (job->parents) DISPATCH(breed)(job, &stream, strings, rows, scratch);
+        if (ga->fitness.kind == RHS_BY_CALLER) continue;
+        int status = DISPATCH(evaluate)(ga, strings, rows, job->children.fitness + row, scratch);
+        if (status) __atomic_store_n(&job->status, status, __ATOMIC_RELAXED);
+    }
+}
+
+static int run_tasks(breeding *job, rhs_team *team) {
+    ptrdiff_t tasks = 1 + (job->children.r - 1) / (BATCHES_PER_TASK * batch_rows(job->ga));
+    rhs_parallel(team, run_task, job, tasks);
+    return job->status;
+}
+
+int rhs_breed(const rhs_ga *ga, rhs_population parents, rhs_population children, rhs_stream *stream,
+              uint64_t *scratch, rhs_team *team) {
+    const rhs_packing *packing = &ga->packing;
+    uint64_t *pool = scratch + lottery_size(parents.r);
+    breeding job = {.ga = ga, .parents = parents.strings, .children = children};
+    job.scratch = pool + pool_size(ga), job.prefetches = parents.r * packing->words > CACHED_WORDS;
+    int pools = ga->crossing == RHS_POOL && packing->bits == 1 &&
+                ga->crossover_rate * children.r >= FEWEST_POOLED + parents.r / 16;
+    int status = open_lottery(&job.lot, ga, parents, pools, stream, scratch);
+    if (status) return status;
+    if (pools) {
+        double *shares = (double *)(pool + packing->words);
+        DISPATCH(pool_bits)(&job.lot, parents.strings, packing->words, pool, shares);
+        job.commoner = pool, job.rarer = rhs_make_coins(packing, shares, pool + 65 * packing->words);
+    }
+    for (int i = 0; i < 4; i++) job.key.word[i] = rhs_bits(stream);
+    return run_tasks(&job, team);
+}
+
+int rhs_evaluate(const rhs_ga *ga, rhs_population population, uint64_t *scratch, rhs_team *team) {
+    breeding job = {.ga = ga, .children = population, .scratch = scratch};
+    return run_tasks(&job, team);
+}
+
+rhs_summary rhs_summarise(const double *fitness, ptrdiff_t r) {
+    return DISPATCH(summarise)(fitness, r);
+}
+
+void rhs_count_ones(const rhs_packing *packing, const uint64_t *strings, ptrdiff_t rows,
+                    int64_t *ones) {
+    DISPATCH(count_ones)(packing, strings, rows, ones);
+}

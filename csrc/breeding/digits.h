@@ -1,0 +1,81 @@
+/* Reading and writing the digits of packed strings. */
+#include <string.h>
+
+#define RHS_TOP ((uint64_t)1 << 63)
+
+static inline unsigned rhs_digit(const rhs_packing *packing, const uint64_t *string, ptrdiff_t locus) {
+    size_t place = (size_t)locus * packing->bits;
+    return (unsigned)(string[place / 64] << place % 64 >> (64 - packing->bits));
+}
+
+/* digit ^= change */
+static inline void rhs_toggle(const rhs_packing *packing, uint64_t *string, ptrdiff_t locus,
+                              uint64_t change) {
+    size_t place = (size_t)locus * packing->bits;
+    string[place / 64] ^= change << (64 - packing->bits) >> place % 64;
+}
+
+/* The numeral of a string, for fewer than 2^63 strings. */
+static inline int64_t rhs_numeral(const rhs_packing *packing, const uint64_t *string) {
+    if (packing->full) return (int64_t)(string[0] >> (64 - packing->length * packing->bits));
+    int64_t index = 0;
+    for (ptrdiff_t k = 0; k < packing->length; k++)
+        index = index * packing->sizes[k] + rhs_digit(packing, string, k);
+    return index;
+}
+
+static inline void rhs_spell(const rhs_packing *packing, int64_t index, uint64_t *string) {
+    memset(string, 0, packing->words * sizeof *string);
+    if (packing->full)
+        string[0] = (uint64_t)index << (64 - packing->length * packing->bits);
+    else
+        for (ptrdiff_t k = packing->length; k--; index /= packing->sizes[k])
+            rhs_toggle(packing, string, k, (uint64_t)(index % packing->sizes[k]));
+}
+
+static inline void rhs_random_string(const rhs_packing *packing, rhs_stream *stream,
+                                     uint64_t *string) {
+    for (ptrdiff_t w = 0; w < packing->words; w++) string[w] = packing->full ? rhs_bits(stream) : 0;
+    string[packing->words - 1] &= ~(uint64_t)0 << (-packing->length * packing->bits & 63);
+    for (ptrdiff_t k = 0; !packing->full && k < packing->length; k++)
+        rhs_toggle(packing, string, k, rhs_below(stream, packing->sizes[k]));
+}
+
+static inline void rhs_pack(const rhs_packing *packing, const uint8_t *digits, uint64_t *string) {
+    ptrdiff_t k = 0;
+    for (ptrdiff_t w = 0; w < packing->words; w++) {
+        uint64_t word = 0;
+        for (int shift = 64; shift && k < packing->length; k++)
+            word |= (uint64_t)digits[k] << (shift -= packing->bits);
+        string[w] = word;
+    }
+}
+
+static inline void rhs_unpack(const rhs_packing *packing, const uint64_t *string, uint8_t *digits) {
+    ptrdiff_t k = 0, length = packing->length;
+#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+    /* The product holds eight copies of the byte, nine bits apart: bit 7 - j lands on top of byte j. */
+    for (; packing->bits == 1 && k + 8 <= length; k += 8) {
+        uint64_t eight = (string[k / 64] << k % 64 >> 56) * 0x8040201008040201 >> 7;
+        eight &= 0x0101010101010101;
+        memcpy(digits + k, &eight, 8);
+    }
+#endif
+    for (; k < length; k++) digits[k] = (uint8_t)rhs_digit(packing, string, k);
+}
+
+/* The place of a string in an ascending list, or -1. */
+static inline ptrdiff_t rhs_find(const uint64_t *list, ptrdiff_t count, const uint64_t *string,
+                                 ptrdiff_t words) {
+    for (ptrdiff_t low = 0, high = count; low < high;) {
+        ptrdiff_t middle = (low + high) / 2, w = 0;
+        const uint64_t *other = list + middle * words;
+        while (w < words && other[w] == string[w]) w++;
+        if (w == words) return middle;
+        if (other[w] < string[w])
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return -1;
+}

@@ -1,0 +1,287 @@
+/* The passes over a batch of strings, compiled for each instruction set. A batch stays in the first
+   level of cache from its parents' draw to its fitness. */
+
+#define VECTORS (LANES / W)
+#define WORDS(pointer) (*(uvec *)(pointer))
+
+static rhs_summary ISA(summarise)(const double *x, ptrdiff_t r) {
+    vec least = vsplat(x[0]), greatest = least, total[VECTORS] = {0};
+    ptrdiff_t i = 0;
+    for (; i + LANES <= r; i += LANES)
+        UNROLL for (int v = 0; v < VECTORS; v++) {
+            vec next = vload(x + i + v * W);
+            least = vwhere((ivec)(next < least), next, least);
+            greatest = vwhere((ivec)(next > greatest), next, greatest);
+            total[v] += next;
+        }
+    rhs_summary summary = {x[0], x[0], 0};
+    for (int lane = 0; lane < LANES; lane++) summary.total += total[lane / W][lane % W];
+    for (int lane = 0; lane < W; lane++) {
+        summary.least = least[lane] < summary.least ? least[lane] : summary.least;
+        summary.greatest = greatest[lane] > summary.greatest ? greatest[lane] : summary.greatest;
+    }
+    for (; i < r; i++) {
+        summary.least = x[i] < summary.least ? x[i] : summary.least;
+        summary.greatest = x[i] > summary.greatest ? x[i] : summary.greatest;
+        summary.total += x[i];
+    }
+    return summary;
+}
+
+/* rhs_bits in each lane. */
+INLINE uvec ISA(random_words)(uvec *s) {
+    uvec sum = s[0] + s[3], bits = (sum << 23 | sum >> 41) + s[0], shifted = s[1] << 17;
+    s[2] ^= s[0], s[3] ^= s[1], s[1] ^= s[2], s[0] ^= s[3];
+    s[2] ^= shifted, s[3] = s[3] << 45 | s[3] >> 19;
+    return bits;
+}
+
+/* See coins.h. It may write up to LANES - 1 words past the last row. */
+static void ISA(toss)(const rhs_packing *packing, const rhs_coins *coins, rhs_stream *stream,
+                      uint64_t *restrict heads, ptrdiff_t rows) {
+    if (coins->largest < RARE) {
+        toss_rare(packing, coins, stream, heads, rows);
+        return;
+    }
+    uint64_t seeds[4][LANES], ties[LANES];
+    uvec state[VECTORS][4];
+    for (int i = 0; i < 4 * LANES; i++) seeds[i / LANES][i % LANES] = rhs_bits(stream);
+    UNROLL for (int i = 0; i < 4 * VECTORS; i++) state[i / 4][i % 4] = WORDS(seeds[i % 4] + i / 4 * W);
+    ptrdiff_t words = packing->words, size = plane_size(packing), step = LANES % words;
+    const uint64_t *planes = coins->planes;
+    const int fair = coins->depth == 1;
+    for (ptrdiff_t done = 0, w = 0; done < rows * words; done += LANES) {
+        uvec any = {0};
+        UNROLL for (int v = 0; v < VECTORS; v++) {
+            const uint64_t *plane = planes + w + v * W;
+            uvec tied = WORDS(plane), won = {0};
+            if (fair)
+                won = tied & ISA(random_words)(state[v]), tied = (uvec){0};
+            else
+                UNROLL for (int d = 1; d <= DEPTH; d++) {
+                    uvec differs = tied & ISA(random_words)(state[v]);
+                    won |= differs & WORDS(plane + d * size), tied ^= differs;
+                }
+            WORDS(heads + done + v * W) = won, WORDS(ties + v * W) = tied, any |= tied;
+        }
+        if (!fair && vany((ivec)(any != 0)))
+            for (int lane = 0; lane < LANES; lane++)
+                if (ties[lane])
+                    heads[done + lane] |= break_ties(packing, coins, stream, (w + lane) % words, ties[lane]);
+        w += step, w -= w >= words ? words : 0;
+    }
+}
+
+/* Each mask is ones between two places. `ramp` is a string of zeros and then one of ones. */
+INLINE void ISA(cut)(const rhs_ga *ga, const uint64_t *ramp, rhs_stream *shared,
+                     uint64_t *restrict masks, ptrdiff_t rows, const ptrdiff_t words) {
+    rhs_stream stream = *shared;
+    const uint32_t gaps = (uint32_t)ga->packing.length - 1, bits = ga->packing.bits;
+    const int twice = ga->crossing == RHS_TWO_CUTS;
+    for (uint64_t *mask = masks; mask < masks + rows * words; mask += words) {
+        uint64_t random = rhs_bits(&stream);
+        uint32_t one = rhs_index(&stream, (uint32_t)random, gaps), two = 0;
+        if (twice) two = rhs_index(&stream, (uint32_t)(random >> 32), gaps - 1), two += 1 + (two >= one);
+        one = (one + 1) * bits, two *= bits; /* a cut at 0 only exchanges the parents */
+        if (words == 1) {
+            *mask = ~(uint64_t)0 >> one ^ ~(uint64_t)0 >> two;
+            continue;
+        }
+        const uint64_t *after_one = ramp + words - one / 64, *after_two = ramp + words - two / 64;
+        for (ptrdiff_t w = 0; w < words; w += W) WORDS(mask + w) = WORDS(after_one + w) ^ WORDS(after_two + w);
+        mask[one / 64] ^= ~(~(uint64_t)0 >> one % 64), mask[two / 64] ^= ~(~(uint64_t)0 >> two % 64);
+    }
+    *shared = stream;
+}
+
+/* The loci that each child takes from its second parent. */
+INLINE void ISA(draw_masks)(const breeding *job, rhs_stream *stream, uint64_t *restrict masks,
+                            ptrdiff_t rows, const ptrdiff_t words) {
+    const rhs_ga *ga = job->ga;
+    if (ga->crossing == RHS_ONE_CUT || ga->crossing == RHS_TWO_CUTS) {
+        ISA(cut)(ga, ga->crossover.masks, stream, masks, rows, words);
+    } else if (ga->crossing == RHS_LISTED_MASK) {
+        for (ptrdiff_t i = 0; i < rows; i++)
+            memcpy(masks + i * words, draw_mask(&ga->crossover, stream, words), words * sizeof *masks);
+    } else if (ga->crossing == RHS_COIN_EACH) {
+        ISA(toss)(&ga->packing, &ga->crossover.coins, stream, masks, rows);
+        for (int by = 1; by < ga->packing.bits; by *= 2)
+            for (ptrdiff_t w = 0; w < rows * words; w++) masks[w] |= masks[w] >> by;
+    } else { /* a locus is the second parent's after an odd number of switches */
+        ISA(toss)(&ga->packing, &ga->crossover.coins, stream, masks, rows);
+        for (ptrdiff_t w = 0; w < rows * words; w++)
+            UNROLL for (int by = 0; by < 6; by++) masks[w] ^= masks[w] >> (1 << by);
+        for (uint64_t *mask = masks; mask < masks + rows * words; mask += words)
+            for (ptrdiff_t w = 1; w < words; w++) mask[w] ^= -(mask[w - 1] & 1);
+    }
+}
+
+/* children[i] = first[i] outside masks[i] (NULL: none), and second[i] inside. */
+INLINE void ISA(blend)(const uint64_t *parents, const uint32_t *first, const uint32_t *second,
+                       const uint64_t *masks, uint64_t *restrict children, ptrdiff_t rows,
+                       const ptrdiff_t words) {
+    for (ptrdiff_t i = 0; i < rows; i++) {
+        const uint64_t *a = parents + first[i] * words, *b = masks ? parents + second[i] * words : a;
+        const uint64_t *mask = masks ? masks + i * words : a;
+        uint64_t *child = children + i * words;
+        if (words < W)
+            for (ptrdiff_t w = 0; w < words; w++) child[w] = a[w] ^ ((a[w] ^ b[w]) & mask[w]);
+        else
+            for (ptrdiff_t next = 0; next < words; next += W) { /* the last vector may overlap */
+                ptrdiff_t w = next + W > words ? words - W : next;
+                WORDS(child + w) = WORDS(a + w) ^ ((WORDS(a + w) ^ WORDS(b + w)) & WORDS(mask + w));
+            }
+    }
+}
+
+/* A gene pool of bits: the selected population's commoner bit at each locus, and the other's share. */
+static void ISA(pool_bits)(const lottery *lot, const uint64_t *strings, ptrdiff_t words,
+                           uint64_t *commoner, double *shares) {
+    uvec lane_bit;
+    for (int lane = 0; lane < W; lane++) lane_bit[lane] = RHS_TOP >> lane;
+    double unit = lot->largest > 0x1p500 ? 0x1p-64 : 1;
+    for (ptrdiff_t w = 0; w < words; w++) {
+        commoner[w] = 0;
+        for (int from = 0; from < 64; from += 4 * W) {
+            vec ones[4] = {0}, zeros[4] = {0};
+            for (ptrdiff_t i = 0; i < lot->r; i++) {
+                ivec weight = (ivec)vsplat(lot->weights ? lot->weights[i] * unit : 1);
+                uvec word = (uvec){0} + (strings[i * words + w] << from);
+                UNROLL for (int v = 0; v < 4; v++) {
+                    ivec clear = (ivec)((word & lane_bit >> v * W) == 0);
+                    zeros[v] += (vec)(weight & clear), ones[v] += (vec)(weight & ~clear);
+                }
+            }
+            for (int k = 0; k < 4 * W; k++) {
+                double one = ones[k / W][k % W], zero = zeros[k / W][k % W];
+                shares[64 * w + from + k] = (one < zero ? one : zero) / (one + zero);
+                commoner[w] |= (uint64_t)(one >= zero) << (63 - from - k);
+            }
+        }
+    }
+}
+
+/* Replace each crossed child by one that has a parent for every locus. */
+static void ISA(draw_from_pool)(const breeding *job, rhs_stream *stream, const uint8_t *crossed,
+                                uint64_t *heads, uint64_t *children, ptrdiff_t rows) {
+    const rhs_packing *packing = &job->ga->packing;
+    ptrdiff_t words = packing->words;
+    uint32_t givers[2 * BATCH + 1];
+    if (job->commoner) ISA(toss)(packing, &job->rarer, stream, heads, rows);
+    for (ptrdiff_t i = 0; i < rows; i++) {
+        uint64_t *child = children + i * words;
+        if (!crossed[i]) continue;
+        for (ptrdiff_t w = 0; w < words; w++)
+            child[w] = job->commoner ? job->commoner[w] ^ heads[i * words + w] : 0;
+        for (ptrdiff_t k = 0; !job->commoner && k < packing->length;) {
+            ptrdiff_t count = smaller(2 * BATCH, packing->length - k);
+            draw_parents(&job->lot, stream, givers, count);
+            for (ptrdiff_t j = 0; j < count; j++, k++)
+                rhs_toggle(packing, child, k, rhs_digit(packing, job->parents + givers[j] * words, k));
+        }
+    }
+}
+
+INLINE void ISA(breed_rows)(const breeding *job, rhs_stream *stream, uint64_t *restrict children,
+                            ptrdiff_t rows, uint64_t *restrict masks, const ptrdiff_t words) {
+    const rhs_ga *ga = job->ga;
+    const int pairs = ga->crossing != RHS_COPY && ga->crossing != RHS_POOL;
+    uint32_t first[2 * BATCH + 1], *second = first + rows;
+    uint8_t crossed[BATCH];
+    draw_parents(&job->lot, stream, first, rows << pairs);
+    memset(crossed, ga->crossing != RHS_COPY, rows);
+    if (ga->crossing != RHS_COPY && ga->crossover_rate < 1) {
+        rhs_stream local = *stream;
+        const double rate = ga->crossover_rate;
+        for (ptrdiff_t i = 0; i < rows; i++) crossed[i] = (uint8_t)rhs_bernoulli(&local, rate);
+        for (ptrdiff_t i = 0; pairs && i < rows; i++) second[i] = crossed[i] ? second[i] : first[i];
+        *stream = local;
+    }
+    for (ptrdiff_t i = 0; job->prefetches && i < rows << pairs; i++)
+        for (ptrdiff_t w = 0; w < smaller(words + 7, 32); w += 8)
+            __builtin_prefetch(job->parents + first[i] * words + smaller(w, words - 1), 0, 2);
+    if (pairs) {
+        ISA(draw_masks)(job, stream, masks, rows, words);
+        ISA(blend)(job->parents, first, second, masks, children, rows, words);
+    } else {
+        ISA(blend)(job->parents, first, NULL, NULL, children, rows, words);
+    }
+    if (ga->crossing == RHS_POOL) ISA(draw_from_pool)(job, stream, crossed, masks, children, rows);
+
+    if (ga->changing == RHS_ADD_MASK || ga->changing == RHS_ONE_FLIP) {
+        for (ptrdiff_t i = 0; i < rows; i++)
+            mutate_jointly(ga, stream, children + i * words, masks + i * words, crossed[i]);
+    } else if (ga->changing != RHS_NO_CHANGE) {
+        ISA(toss)(&ga->packing, &ga->mutation.coins, stream, masks, rows);
+        if (ga->changing == RHS_AT_RATES && ga->packing.bits == 1)
+            for (ptrdiff_t w = 0; w < rows * words; w++) children[w] ^= masks[w];
+        else
+            for (ptrdiff_t i = 0; i < rows; i++)
+                mutate_heads(ga, stream, children + i * words, masks + i * words);
+    }
+}
+
+static void ISA(breed)(const breeding *job, rhs_stream *stream, uint64_t *children, ptrdiff_t rows,
+                       uint64_t *scratch) {
+    if (job->ga->packing.words == 1)
+        ISA(breed_rows)(job, stream, children, rows, scratch, 1);
+    else
+        ISA(breed_rows)(job, stream, children, rows, scratch, job->ga->packing.words);
+}
+
+/* With the batch transposed, a neighbour's bit of many strings is one vector. */
+static void ISA(nk)(const rhs_ga *ga, const uint64_t *strings, ptrdiff_t rows,
+                    double *restrict values, uint64_t *restrict columns) {
+    const rhs_fitness *nk = &ga->fitness;
+    ptrdiff_t words = ga->packing.words, length = ga->packing.length;
+    uint64_t numerals[BATCH];
+    for (ptrdiff_t i = 0; i < rows; i++) {
+        values[i] = 0;
+        for (ptrdiff_t w = 0; w < words; w++) columns[w * rows + i] = strings[i * words + w];
+    }
+    for (ptrdiff_t locus = 0; locus < length; locus++) {
+        const int64_t *neighbors = nk->neighbors + locus * nk->size;
+        const double *table = nk->values + (locus << nk->size);
+        for (ptrdiff_t i = 0; i < rows; i += W) {
+            uvec numeral = {0};
+            for (ptrdiff_t j = 0; j < nk->size; j++) {
+                size_t k = (size_t)neighbors[j];
+                numeral += numeral + (WORDS(columns + k / 64 * rows + i) << k % 64 >> 63);
+            }
+            WORDS(numerals + i) = numeral;
+        }
+        for (ptrdiff_t i = 0; i < rows; i++) values[i] += table[numerals[i]];
+    }
+    for (ptrdiff_t i = 0; i < rows; i++) values[i] /= (double)length;
+}
+
+static int ISA(evaluate)(const rhs_ga *ga, const uint64_t *strings, ptrdiff_t rows,
+                         double *restrict values, uint64_t *scratch) {
+    const rhs_packing packing = ga->packing;
+    const rhs_fitness f = ga->fitness;
+    const ptrdiff_t words = packing.words;
+#define EACH(value) \
+    for (const uint64_t *string = strings; string < strings + rows * words; string += words) \
+        *values++ = (value); \
+    break
+    switch (f.kind) {
+    case RHS_TABLE: EACH(f.values[rhs_numeral(&packing, string)]);
+    case RHS_UNITATION: EACH(f.values[words == 1 ? __builtin_popcountll(*string) : count_ones(&packing, string)]);
+    case RHS_EVEN_ROAD: EACH(f.values[words == 1 ? full_blocks(&f, string, 1, NULL) : full_blocks(&f, string, words, NULL)]);
+    case RHS_WEIGHTED_ROAD: EACH(weighted_road(&f, string, words, scratch));
+    case RHS_LEADING_ONES: EACH(leading_ones(string, words));
+    case RHS_NK: ISA(nk)(ga, strings, rows, values, scratch); break;
+    case RHS_CALLBACK: return call_back(ga, strings, rows, values, (uint8_t *)scratch);
+    case RHS_BY_CALLER: break;
+    }
+#undef EACH
+    return RHS_BRED;
+}
+
+static void ISA(count_ones)(const rhs_packing *packing, const uint64_t *strings, ptrdiff_t rows,
+                            int64_t *restrict ones) {
+    for (ptrdiff_t i = 0; i < rows; i++) ones[i] = count_ones(packing, strings + i * packing->words);
+}
+
+#undef VECTORS
+#undef WORDS

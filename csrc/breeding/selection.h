@@ -1,0 +1,150 @@
+/* Drawing parents. Small tournaments and ranking are played out; the rest go by members' weights. */
+
+#define LARGEST_PLAYED 12  /* tournament */
+#define LEAST_ACCEPTED 0.3 /* the mean weight over the largest, below which a table is faster */
+
+typedef enum { EVENLY, PLAYED, ACCEPTED, TABULATED } drawing;
+
+typedef struct {
+    drawing way;
+    uint32_t r;
+    const double *fitness;
+    const double *weights; /* may be NULL if drawn evenly or played */
+    double largest;
+    int rounds;         /* of a tournament */
+    double last_counts; /* the chance that its last round is played */
+    rhs_choice table;
+} lottery;
+
+/* How many members truncation keeps. A product such as 0.3 · 10 is whole, as in the vector form. */
+static double kept_members(double fraction, double r) {
+    double kept = fraction * r, whole = round(kept);
+    return fabs(kept - whole) <= 16 * DBL_EPSILON * (fraction <= 0.5 ? kept : r) ? whole : kept;
+}
+
+/* The weight of each of `tied` members that have `below` worse ones. Nothing cancels. */
+static double rank_weight(const rhs_ga *ga, double r, double below, double tied) {
+    double s = ga->pressure, upto = below + tied;
+    if (ga->picking == RHS_BY_RANK) return (2 - s) + (s - 1) * (upto + below) / r;
+    if (ga->picking == RHS_BY_TOURNAMENT)
+        return exp(s * log1p((upto - r) / r)) * (below ? -expm1(s * log1p(-tied / upto)) : 1) / tied;
+    double room = kept_members(s, r) - (r - upto);
+    return room <= 0 ? 0 : room >= tied ? 1 : room / tied;
+}
+
+/* Move to the front, and count, the members whose fitness is below the pivot (or equal to it too). */
+static inline ptrdiff_t bring_forward(uint32_t *members, ptrdiff_t count, const double *fitness,
+                                      double pivot, const int or_equal) {
+    ptrdiff_t front = 0;
+    for (ptrdiff_t i = 0; i < count; i++) {
+        uint32_t member = members[i];
+        members[i] = members[front], members[front] = member;
+        front += or_equal ? fitness[member] <= pivot : fitness[member] < pivot;
+    }
+    return front;
+}
+
+/* Quicksort, as far as it takes to weigh `count` members that have `below` worse ones. */
+static void weigh_by_rank(const rhs_ga *ga, rhs_population parents, uint32_t *members,
+                          ptrdiff_t count, ptrdiff_t below, rhs_stream *stream, double *weights) {
+    double r = (double)parents.r;
+    while (count) {
+        ptrdiff_t worse = 0, tied = count;
+        double weight = ga->picking == RHS_BY_CUT ? rank_weight(ga, r, below, count) : 0.5;
+        if (weight != 0 && weight != 1) { /* unless they all lie on one side of the cut */
+            double pivot = parents.fitness[members[rhs_below(stream, count)]];
+            worse = bring_forward(members, count, parents.fitness, pivot, 0);
+            tied = bring_forward(members + worse, count - worse, parents.fitness, pivot, 1);
+            weight = rank_weight(ga, r, below + worse, tied);
+        }
+        ptrdiff_t upto = worse + tied, better = count - upto;
+        for (ptrdiff_t i = worse; i < upto; i++) weights[members[i]] = weight;
+        if (worse < better) {
+            weigh_by_rank(ga, parents, members, worse, below, stream, weights);
+            members += upto, below += upto, count = better;
+        } else {
+            weigh_by_rank(ga, parents, members + upto, better, below + upto, stream, weights);
+            count = worse;
+        }
+    }
+}
+
+static inline ptrdiff_t lottery_size(ptrdiff_t r) { return r + rhs_choice_size(r); }
+
+/* With `weighed`, it has weights unless it draws evenly. */
+static int open_lottery(lottery *lot, const rhs_ga *ga, rhs_population parents, int weighed,
+                        rhs_stream *stream, uint64_t *space) {
+    *lot = (lottery){.way = EVENLY, .r = (uint32_t)parents.r, .fitness = parents.fitness};
+    if (ga->picking == RHS_ANYONE) return RHS_BRED;
+    rhs_summary summary = rhs_summarise(parents.fitness, parents.r);
+    if (!isfinite(summary.total))
+        for (ptrdiff_t i = 0; i < parents.r; i++)
+            if (!isfinite(parents.fitness[i])) return RHS_FITNESS_NOT_FINITE;
+    if (ga->picking == RHS_BY_FITNESS && summary.least < 0) return RHS_NEGATIVE_FITNESS;
+    if (summary.least == summary.greatest) return RHS_BRED; /* the neutral rule too */
+
+    int ranks = ga->picking == RHS_BY_RANK;
+    if (ranks || (ga->picking == RHS_BY_TOURNAMENT && ga->pressure <= LARGEST_PLAYED)) {
+        /* Linear ranking is a tournament of two with chance pressure - 1, and of one otherwise. */
+        lot->way = PLAYED, lot->rounds = ranks ? 2 : (int)ga->pressure;
+        lot->last_counts = ranks ? ga->pressure - 1 : 1;
+        if (!weighed) return RHS_BRED;
+    }
+    lot->weights = parents.fitness;
+    if (ga->picking != RHS_BY_FITNESS) {
+        uint32_t *members = (uint32_t *)(space + parents.r);
+        for (uint32_t i = 0; i < lot->r; i++) members[i] = i;
+        weigh_by_rank(ga, parents, members, parents.r, 0, stream, (double *)space);
+        summary = rhs_summarise(lot->weights = (double *)space, parents.r);
+    }
+    lot->largest = summary.greatest;
+    if (lot->way == PLAYED) return RHS_BRED;
+    int ordinary = isfinite(summary.total) && lot->largest > 0x1p-900;
+    lot->way = ordinary && summary.total / lot->r > LEAST_ACCEPTED * lot->largest ? ACCEPTED : TABULATED;
+    if (lot->way == TABULATED)
+        lot->table = rhs_make_choice(lot->weights, lot->r, lot->largest, space + parents.r);
+    return RHS_BRED;
+}
+
+static inline void draw_evenly(uint32_t r, rhs_stream *stream, uint32_t *drawn, ptrdiff_t count) {
+    for (ptrdiff_t i = 0; i < count; i += 2) {
+        uint64_t random = rhs_bits(stream);
+        drawn[i] = rhs_index(stream, (uint32_t)random, r);
+        drawn[i + 1] = rhs_index(stream, (uint32_t)(random >> 32), r);
+    }
+}
+
+/* Draw count <= 2 BATCH parents. `drawn` has room for one more. No branch depends on a draw. */
+RHS_INLINE void draw_parents(const lottery *lot, rhs_stream *shared, uint32_t *restrict drawn,
+                         ptrdiff_t count) {
+    rhs_stream stream = *shared;
+    const double *fitness = lot->fitness, *weights = lot->weights;
+    uint32_t r = lot->r, rivals[2 * BATCH + 1];
+    if (lot->way == TABULATED) {
+        rhs_choice table = lot->table;
+        for (ptrdiff_t i = 0; i < count; i++) drawn[i] = rhs_choose(&table, &stream);
+    } else if (lot->way == ACCEPTED) {
+        double scale = 0x1p32 / lot->largest;
+        for (ptrdiff_t i = 0; i < count;) {
+            uint64_t random = rhs_bits(&stream);
+            drawn[i] = rhs_index(&stream, (uint32_t)(random >> 32), r);
+            double share = weights[drawn[i]] * scale;
+            int64_t slots = (int64_t)share, slot = (uint32_t)random;
+            if (__builtin_expect(slot == slots, 0))
+                i += rhs_bernoulli(&stream, fmax(share - (double)slots, 0));
+            else
+                i += slot < slots;
+        }
+    } else {
+        draw_evenly(r, &stream, drawn, count);
+        /* The earlier entrant keeps a tie, and is as random as the later. */
+        for (int round = 1; round < lot->rounds; round++) {
+            draw_evenly(r, &stream, rivals, count);
+            for (ptrdiff_t i = 0; lot->last_counts < 1 && i < count; i++)
+                rivals[i] ^= (rivals[i] ^ drawn[i]) & (rhs_bernoulli(&stream, lot->last_counts) - 1u);
+            for (ptrdiff_t i = 0; i < count; i++)
+                drawn[i] ^= (drawn[i] ^ rivals[i]) & -(uint32_t)(fitness[rivals[i]] > fitness[drawn[i]]);
+        }
+    }
+    *shared = stream;
+}

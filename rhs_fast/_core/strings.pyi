@@ -1,0 +1,29 @@
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rhs_fast._core.breeding import Breeder
+from rhs_fast._core.choice import Laws
+from rhs_fast._core.engine import Engine
+from rhs_fast._core.membership import SetProgram
+from rhs_fast._util.types import Floats, Ints
+
+LARGEST_POPULATION: int
+
+class StringsEngine(Engine):
+    def __init__(
+        self,
+        plan: Any,
+        ledger: Any,
+        breeder: Breeder,
+        cost: float,
+        start: Laws | str | None,
+        sought: list[np.ndarray | float],
+        target: SetProgram | None,
+        refuse: Callable[[Floats], None],
+    ) -> None: ...
+    def classify_by(
+        self, *, ones: bool = False, fitness: Floats | None = None, table: Ints | None = None
+    ) -> None: ...
+    def settle(self, t: int) -> None: ...

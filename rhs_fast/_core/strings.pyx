@@ -1,0 +1,251 @@
+"""A run on strings: each generation is bred from the last, member by member."""
+
+import numpy as np
+
+from rhs_fast._core.callback import FAILED
+
+cimport numpy as cnp
+from libc.math cimport isfinite
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy, memset
+
+from rhs_fast._core.breeding cimport (
+    BRED,
+    CALLBACK_FAILED,
+    FITNESS_NOT_FINITE,
+    NEGATIVE_FITNESS,
+    Breeder,
+    Layout,
+    Population,
+    Summary,
+    count_ones,
+    find,
+    numeral,
+    random_string,
+    spell,
+    summarise,
+)
+from rhs_fast._core.choice cimport MOST_CHOICES, Laws, choose
+from rhs_fast._core.engine cimport Engine, between_polls, close_generation, data, size_at
+from rhs_fast._core.membership cimport Node, SetProgram, holds
+from rhs_fast._core.parallel cimport Team, stop, stopped
+from rhs_fast._core.sampling cimport Stream
+
+cnp.import_array()
+
+LARGEST_POPULATION = MOST_CHOICES
+
+cdef enum:
+    BATCH = 256
+
+
+# Where a replicate's population is while it runs, alone in its line of cache.
+ctypedef struct Place:
+    uint64_t* row
+    int64_t r
+    uint64_t padding[6]
+
+
+cdef class StringsEngine(Engine):
+    """Runs replicates whose populations are the rows of `ledger.state`.
+
+    A row has room for the largest population's strings, then their fitness, then for each list in
+    `sought` the number of members in it.
+
+    Args:
+        start: a law over indices, "random", or None if the state holds the first strings.
+        sought: ascending lists of packed strings, or numbers, which stand for all strings so fit.
+        target: a set over those numbers of members.
+        refuse: raises the error for an array of fitness that selection cannot use.
+    """
+
+    cdef Breeder breeder
+    cdef Laws law
+    cdef bint random_start, classifies, by_ones
+    cdef object tables, refuse
+    cdef const Layout* layout
+    cdef uint64_t* state
+    cdef uint64_t* space
+    cdef Py_ssize_t row_size, space_per_worker, culprit
+    cdef Py_ssize_t lists
+    cdef const int64_t* list_sizes  # -1 for a level of fitness
+    cdef const uint64_t* listed
+    cdef const double* levels
+    cdef const Node* target
+    cdef const double* labels
+    cdef const int64_t* classes
+    cdef Place* places
+
+    def __init__(self, plan, ledger, Breeder breeder, double cost, start, list sought,
+                 SetProgram target, refuse):
+        super().__init__(plan, ledger, 1, cost)
+        self.breeder, self.layout, self.refuse = breeder, &breeder.ga.packing, refuse
+        self.law = start if isinstance(start, Laws) else None
+        self.random_start = start == "random"
+        self.alone = self.replicates == 1 or cost > 1e7
+        self.state, self.row_size = <uint64_t*>data(ledger.state), ledger.state.shape[1]
+        self.space_per_worker = 16 + self.row_size + breeder.scratch_size(
+            self.r, self.workers if self.alone else 1
+        )
+        sharers = 1 if self.alone else min(self.workers, self.replicates)
+        space = np.empty(sharers * self.space_per_worker, np.uint64)
+        places = np.empty(self.replicates * sizeof(Place), np.uint8)
+        self.space, self.places = <uint64_t*>data(space), <Place*>data(places)
+        self.tables = [space, places, target]
+        self.target, self.lists = NULL if target is None else target.nodes, len(sought)
+        if sought:
+            sizes = np.array([len(s) if np.ndim(s) else -1 for s in sought], np.int64)
+            levels = np.array([0 if np.ndim(s) else s for s in sought], np.float64)
+            listed = np.concatenate([space[:0], *[s.ravel() for s in sought if np.ndim(s)]])
+            self.tables += [sizes, levels, listed]
+            self.list_sizes, self.levels = <int64_t*>data(sizes), <double*>data(levels)
+            self.listed = <uint64_t*>data(listed)
+
+    def classify_by(self, *, ones=False, fitness=None, table=None):
+        """Record counts: by unitation, by a list of fitness, by a table, or of each string."""
+        fitness = None if fitness is None else np.ascontiguousarray(fitness, np.float64)
+        self.tables += [fitness, table]
+        self.classifies, self.by_ones = True, ones
+        self.labels, self.classes = <double*>data(fitness), <int64_t*>data(table)
+
+    cdef inline Population population(self, uint64_t* row, int64_t r) noexcept nogil:
+        return Population(row, <double*>row + self.r * self.layout.words, r)
+
+    cdef void run(self, Py_ssize_t i, Py_ssize_t count, int worker) noexcept nogil:
+        cdef uint64_t* home = self.state + i * self.row_size
+        cdef uint64_t* spare = self.space + worker * self.space_per_worker
+        cdef uint64_t* scratch = spare + self.row_size
+        cdef Place* place = self.places + i
+        cdef Team* team = self.team if self.alone else NULL
+        cdef Stream stream = self.streams[i]
+        cdef int64_t t, until_poll = between_polls(self.cost)
+        cdef int status
+        if self.hit[i] >= 0:
+            return
+        for t in range(self.begin, self.end):
+            if t == 0:
+                place.row, place.r = home, size_at(self, 0)
+                self.draw_start(self.population(home, place.r), &stream)
+                status = self.breeder.evaluate(self.population(home, place.r), scratch, team)
+            else:
+                status = self.breeder.generation(
+                    self.population(place.row, place.r),
+                    self.population(spare, size_at(self, t)),
+                    &stream,
+                    scratch,
+                    team,
+                )
+                if status == BRED:
+                    place.row, spare, place.r = spare, place.row, size_at(self, t)
+            if status != BRED:
+                self.failure, self.culprit = status, i
+                stop(self.team)
+            until_poll -= 1
+            if self.team.stop or until_poll == 0 and stopped(self.team):
+                break
+            if until_poll == 0:
+                until_poll = between_polls(self.cost)
+            if self.breeder.evaluates and self.close(i, t):
+                break
+        if place.row != home:
+            memcpy(home, place.row, self.row_size * sizeof(uint64_t))
+        place.row, self.streams[i] = home, stream
+
+    def settle(self, int64_t t):
+        """Test and record generation t, once the caller has written its fitness."""
+        cdef Py_ssize_t i
+        for i in range(self.replicates):
+            if self.hit[i] < 0:
+                self.close(i, t)
+
+    cdef void draw_start(self, Population first, Stream* stream) noexcept nogil:
+        cdef Py_ssize_t j, words = self.layout.words
+        for j in range(first.r):
+            if self.random_start:
+                random_string(self.layout, stream, first.strings + j * words)
+            elif self.law is not None:
+                spell(self.layout, choose(self.law.choices, stream), first.strings + j * words)
+            if j % BATCH == BATCH - 1 and self.alone and stopped(self.team):
+                return
+
+    cdef bint close(self, Py_ssize_t i, int64_t t) noexcept nogil:
+        """Count the members sought, and return whether the replicate stops."""
+        cdef Population now = self.population(self.places[i].row, self.places[i].r)
+        cdef int64_t* found = <int64_t*>now.strings + self.row_size - self.lists
+        cdef const uint64_t* listed = self.listed
+        cdef Py_ssize_t words = self.layout.words, k, j, size, members
+        for k in range(self.lists):
+            size, members = self.list_sizes[k], 0
+            if size >= 0:
+                for j in range(now.r):
+                    members += find(listed, size, now.strings + j * words, words) >= 0
+                listed += size * words
+            elif summarise(now.fitness, now.r).greatest >= self.levels[k]:
+                for j in range(now.r):
+                    members += now.fitness[j] >= self.levels[k]
+            found[k] = members
+        cdef bint inside = self.target != NULL and holds(self.target, found, now.r)
+        close_generation(self, i, t, inside)
+        return inside
+
+    cdef void record(self, Py_ssize_t replicate, Py_ssize_t number, int64_t r) noexcept nogil:
+        cdef Population now = self.population(self.places[replicate].row, r)
+        cdef Py_ssize_t j
+        cdef Summary summary
+        if self.mean != NULL:
+            summary = summarise(now.fitness, r)
+            self.mean[number], self.best[number] = summary.total / r, summary.greatest
+            if not isfinite(summary.total):
+                self.mean[number] = 0
+                for j in range(r):
+                    self.mean[number] += now.fitness[j] / r
+        if self.members != NULL:
+            for j in range(self.width):
+                self.members[number * self.width + j] = (
+                    numeral(self.layout, now.strings + j * self.layout.words) if j < r else -1
+                )
+        if self.counts != NULL and self.classifies:
+            self.tally(now, self.counts + number * self.width)
+
+    cdef void tally(self, Population now, int64_t* counts) noexcept nogil:
+        cdef int64_t classes[BATCH]
+        cdef Py_ssize_t words = self.layout.words, first = 0, rows, j
+        cdef const uint64_t* strings
+        memset(counts, 0, self.width * sizeof(int64_t))
+        while first < now.r:
+            rows, strings = min(<Py_ssize_t>BATCH, now.r - first), now.strings + first * words
+            if self.by_ones:
+                count_ones(self.layout, strings, rows, classes)
+            elif self.labels != NULL:
+                search(self.labels, self.width, now.fitness + first, rows, classes)
+            else:
+                for j in range(rows):
+                    classes[j] = numeral(self.layout, strings + j * words)
+                    if self.classes != NULL:
+                        classes[j] = self.classes[classes[j]]
+            for j in range(rows):
+                counts[classes[j]] += 1
+            first += rows
+
+    cdef int explain(self) except -1:
+        cdef Py_ssize_t first = self.r * self.layout.words
+        if self.failure == NEGATIVE_FITNESS:
+            row = self.arrays[1].state[self.culprit]
+            self.refuse(row[first : first + self.places[self.culprit].r].view(np.float64))
+        if self.failure == CALLBACK_FAILED:
+            raise ValueError(FAILED)
+        if self.failure == FITNESS_NOT_FINITE:
+            raise ValueError("the result of f must be a finite number for every string")
+        return 0
+
+
+cdef void search(const double* ascending, Py_ssize_t size, const double* values, Py_ssize_t count,
+                 int64_t* places) noexcept nogil:
+    """The last entry not above each value. All halve together, so no search waits or branches."""
+    cdef Py_ssize_t j, half
+    memset(places, 0, count * sizeof(int64_t))
+    while size > 1:
+        half = size // 2
+        for j in range(count):
+            places[j] += half & -<Py_ssize_t>(ascending[places[j] + half] <= values[j])
+        size -= half

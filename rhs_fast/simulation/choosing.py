@@ -1,0 +1,46 @@
+"""Which way to carry out a plan. The law is the same, so "auto" goes by cost alone.
+
+The estimates use only G, r and the amount of work: never the workers, the memory, or what happens
+to be cached, since one seed must give one result.
+"""
+
+import math
+
+from rhs_fast._core.breeding import Formula
+from rhs_fast._core.counts import generation_cost
+from rhs_fast._core.strings import LARGEST_POPULATION
+from rhs_fast.heuristics.on_strings import Breeding
+from rhs_fast.simulation.method import Method
+from rhs_fast.simulation.on_counts import OnCounts
+from rhs_fast.simulation.on_strings import LARGEST_TABLE, OnStrings
+from rhs_fast.simulation.on_walk import OnWalk
+from rhs_fast.simulation.plan import Plan
+
+
+def choose_method(plan: Plan, method: str) -> Method:
+    """The argument `method=`, checked."""
+    if not isinstance(method, str) or method not in ("auto", "counts", "strings"):
+        raise ValueError(f'method must be "auto", "counts" or "strings", not {method!r}')
+    breeding = None if method == "counts" else plan.G._on_strings()
+    if breeding is None and method == "strings":
+        raise ValueError(f'{plan.G!r} has no form on strings: use method="counts"')
+    if breeding is not None and (method == "strings" or _strings_are_cheaper(plan, breeding)):
+        return OnStrings(plan, breeding)
+    walk = plan.G._walk(0, 1) if plan.largest == 1 and plan.generations else None
+    return OnCounts(plan) if walk is None else OnWalk(plan, walk)
+
+
+def _strings_are_cheaper(plan: Plan, breeding: Breeding) -> bool:
+    n, r = plan.G.n, plan.largest
+    if n > LARGEST_TABLE or r > LARGEST_POPULATION:
+        return n > LARGEST_TABLE
+    if r > 16 * n and n <= 256:
+        return False
+    strings, counts = breeding.cost(r), generation_cost(None, n, r)
+    if breeding.fitness.kind != Formula.TABLE:
+        counts += n * breeding.fitness.cost / (plan.replicates * (plan.generations + 1))
+    # G is compiled only if it may win, at the least that it could cost.
+    if strings < counts + 0.1 * n * math.log2(n):
+        return True
+    step = plan.G._native
+    return step is None or strings < counts + step.cost

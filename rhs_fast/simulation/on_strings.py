@@ -1,0 +1,186 @@
+"""Runs on strings: the genetic algorithm itself, whose cost does not grow with n."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from rhs_fast._core.breeding import Formula
+from rhs_fast._core.choice import Laws
+from rhs_fast._core.strings import LARGEST_POPULATION, StringsEngine
+from rhs_fast._util.checks import count_text, finite_array
+from rhs_fast._util.errors import TooLargeError
+from rhs_fast._util.memory import fits
+from rhs_fast._util.types import Bools, Digits, Floats, Ints
+from rhs_fast.heuristics.on_strings import Breeding
+from rhs_fast.heuristics.operators.selection import Proportional
+from rhs_fast.landscapes.strings import Strings
+from rhs_fast.populations.sets import Contains, Optimum, Predicate
+from rhs_fast.populations.starts import FixedStart
+from rhs_fast.populations.targets import BoundSet, compile_set
+from rhs_fast.simulation.ledger import Ledger
+from rhs_fast.simulation.method import Method, tallied
+from rhs_fast.simulation.plan import Plan
+
+LARGEST_TABLE = 1 << 28  # strings; no vector over more is built on this path
+DIGITS_PER_CALL = 1 << 21  # of a function in Python, unless one population has more
+
+
+class OnStrings(Method):
+    """The state is packed strings and their fitness: see `StringsEngine`."""
+
+    name = "strings"
+
+    def __init__(self, plan: Plan, breeding: Breeding) -> None:
+        n, r, partition = plan.G.n, plan.largest, plan.partition
+        if r > LARGEST_POPULATION:
+            raise TooLargeError(
+                f"a population on strings has at most {LARGEST_POPULATION:,} members, not "
+                f"{count_text(r)}; run on counts, of a quotient if the strings are long"
+            )
+        self.breeding, self.packing, self.landscape = breeding, breeding.packing, breeding.landscape
+        self.in_python = breeding.fitness.kind == Formula.BY_CALLER
+        self.writes_counts = partition is None or partition.by is not None or n <= LARGEST_TABLE
+        self._sought: list[np.ndarray | float] = []
+        if plan.target is not None:
+            leaves = list(plan.target.tree.leaves())
+            self._sought = [self._list(leaf) for leaf in leaves if _is_counted(leaf)]
+            self.tests_target = len(self._sought) == len(leaves) and not (
+                plan.sizes is not None and plan.target.scales
+            )
+        row = 8 * r * (self.packing.words + 1)
+        used = row * plan.replicates + (row + 32 * r) * min(plan.workers, plan.replicates)
+        used += 10 * r * self.landscape.length * self.in_python
+        listed = partition is None and r < n and fits(8 * n * plan.replicates * plan.schedule.slots)
+        super().__init__(plan, used, True, members=r if listed else 0)
+
+    def _list(self, leaf: Any) -> np.ndarray | float:
+        """What the engine counts for a leaf of the target: some strings, or a level of fitness."""
+        if isinstance(leaf, Contains):
+            return self.packing.pack(self.landscape.digits(leaf.elements))
+        if not self.landscape.knows_bounds and self.landscape.n > LARGEST_TABLE:
+            raise TooLargeError(
+                f'"optimum" is not known among the {count_text(self.landscape.n)} strings of '
+                f"{self.landscape!r}; name it with contains(elements)"
+            )
+        return self.landscape.bounds[1]
+
+    def _engine(self, ledger: Ledger) -> StringsEngine:
+        plan, start, words = self.plan, self.plan.start, self.packing.words
+        shape = len(ledger.hit), plan.largest * (words + 1) + len(self._sought)
+        ledger.state = np.zeros(shape, np.uint64)
+        drawn: Laws | str | None = None
+        if isinstance(start, FixedStart):
+            strings = self.packing.pack(self.landscape.digits(start.elements))
+            ledger.state[:, : start.r * words] = strings.repeat(start.copies, axis=0).ravel()
+        else:
+            drawn = "random" if start.p is None else Laws(start.p)
+        program = None
+        if plan.target is not None and self.tests_target:
+            numbers = itertools.count()
+            program = compile_set(
+                plan.target.tree.fold(lambda leaf: Contains([next(numbers)], _needed(leaf)))
+            )
+        breeder, cost = self.breeding.compile(), self.breeding.cost(plan.largest)
+        engine = StringsEngine(
+            plan, ledger, breeder, cost, drawn, self._sought, program, Proportional()._refuse
+        )
+        if ledger.counts is not None and self.writes_counts:
+            if plan.partition is None or plan.partition.by == "unitation":
+                engine.classify_by(ones=plan.partition is not None)
+            elif plan.partition.by == "fitness":
+                engine.classify_by(fitness=plan.partition.labels)
+            else:
+                engine.classify_by(table=plan.partition.classes)
+        return engine
+
+    def advance(self, engine: Any, ledger: Ledger, begin: int, end: int) -> None:
+        if not self.in_python:
+            engine.advance(begin, end)
+            return
+        for t in range(begin, end):
+            running, r = ledger.running(), int(self.plan.size(t))
+            if not len(running):
+                return
+            engine.advance(t, t + 1)
+            together = max(1, DIGITS_PER_CALL // (r * self.landscape.length))
+            for first in range(0, len(running), together):
+                rows = running[first : first + together]
+                digits = self.packing.unpack(self._strings(ledger.state, r)[rows])
+                values = finite_array(self.landscape.evaluate(digits), "the fitness")
+                self._fitness(ledger.state, r)[rows] = values.reshape(-1, r)
+            engine.settle(t)
+
+    def _strings(self, state: np.ndarray, r: int) -> np.ndarray:
+        return state[..., : r * self.packing.words]
+
+    def _fitness(self, state: np.ndarray, r: int) -> Floats:
+        first = self.plan.largest * self.packing.words
+        return state[..., first : first + r].view(np.float64)
+
+    def counts(self, state: np.ndarray, sizes: Ints) -> Ints:
+        self.plan.G._width()
+        members = np.full((len(state), sizes.max()), -1)
+        for rows, r in _by_size(sizes):
+            members[rows, :r] = self.packing.indices(self._strings(state, r)[rows]).reshape(-1, r)
+        return tallied(members, self.plan.G.n)
+
+    def classes(self, state: np.ndarray, sizes: Ints) -> Ints:
+        partition = self.plan.partition
+        if partition is None:
+            return self.counts(state, sizes)
+        members = np.full((len(state), sizes.max()), -1)
+        for rows, r in _by_size(sizes):
+            if partition.by == "fitness":
+                members[rows, :r] = partition.classify(fitness=self._fitness(state, r)[rows])
+            else:
+                strings = self._strings(state, r)[rows].reshape(-1, self.packing.words)
+                parts = np.array_split(strings, 1 + 64 * strings.size // DIGITS_PER_CALL)
+                classes = [partition.classify(self.packing.unpack(part)) for part in parts]
+                members[rows, :r] = np.concatenate(classes).reshape(-1, r)
+        return tallied(members, len(partition))
+
+    def inside(self, state: np.ndarray, sizes: Ints, target: BoundSet) -> Bools:
+        found = iter(state[:, state.shape[1] - len(self._sought) :].T)
+
+        def holds(leaf: Any) -> Bools:
+            if _is_counted(leaf):
+                return next(found) >= _needed(leaf)
+            if not isinstance(leaf, Predicate):
+                return compile_set(leaf).test(self.counts(state, sizes), target.r)
+            long = self.plan.G.n > LARGEST_TABLE  # then the classes are the only counts there are
+            return leaf(self.classes(state, sizes) if long else self.counts(state, sizes))
+
+        return target.tree.fold(holds)
+
+    def tally(self, state: np.ndarray, size: int) -> dict[str, int]:
+        strings = self._strings(state, size).reshape(size, -1)
+        distinct, copies = np.unique(strings, axis=0, return_counts=True)
+        texts = _texts(self.landscape, self.packing.unpack(distinct))
+        return dict(zip(texts, copies.tolist(), strict=True))
+
+
+def _texts(space: Strings, digits: Digits) -> list[str]:
+    if space._separator or digits.size < 64 * space.length:
+        return [space.genotype(i) for i in space.indices(digits)]
+    letters = np.empty(digits.shape, "U1")
+    for locus, alphabet in enumerate(space.alphabets):
+        letters[:, locus] = np.array(list(alphabet))[digits[:, locus]]
+    return letters.view(f"U{space.length}").ravel().tolist()
+
+
+def _is_counted(leaf: Any) -> bool:
+    return isinstance(leaf, Contains | Optimum)
+
+
+def _needed(leaf: Any) -> int:
+    return leaf.at_least if isinstance(leaf, Contains) else 1
+
+
+def _by_size(sizes: Ints) -> Iterator[tuple[Bools, int]]:
+    """The populations of each size."""
+    for r in np.unique(sizes).tolist():
+        yield sizes == r, r
