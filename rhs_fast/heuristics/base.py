@@ -218,6 +218,10 @@ class Heuristic(flow.Map):
         """For a sparse walk of one member: row j is G(e_j). Stored zeros are underflows."""
         return None
 
+    def _vertex_logs(self, t: int | None = None) -> Floats | None:
+        """The logarithms of `_vertex_matrix`'s stored entries, if known where those underflow."""
+        return None
+
     def _walk(self, t: int, steps: int) -> Walk | None:
         """A compiled step of one member: for G(t, ·), and as many of the next `steps` as suits."""
         matrix = self._vertex_matrix(t if self.time_dependent else None)
