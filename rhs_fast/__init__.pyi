@@ -8,6 +8,9 @@ from rhs_fast.analysis.fixed import fixed_points as fixed_points
 from rhs_fast.analysis.fixed import stable_points as stable_points
 from rhs_fast.analysis.point import FixedPoint as FixedPoint
 from rhs_fast.analysis.point import FixedPoints as FixedPoints
+from rhs_fast.chains.chain import Chain as Chain
+from rhs_fast.chains.distribution import Distribution as Distribution
+from rhs_fast.chains.hitting import HittingTime as HittingTime
 from rhs_fast.heuristics.base import Heuristic as Heuristic
 from rhs_fast.heuristics.genetic import SGA as SGA
 from rhs_fast.heuristics.linear import Linear as Linear

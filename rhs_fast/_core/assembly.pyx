@@ -1,0 +1,202 @@
+# distutils: sources = csrc/transitions.c
+"""Rows of Q, dense, banded or sparse, from the rows g = G(p). Arguments are not checked."""
+
+import numpy as np
+
+cimport numpy as cnp
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from rhs_fast._core.parallel cimport Task, Team, close_team, open_team, parallel
+from rhs_fast._core.step cimport aligned, padded, workspace
+from rhs_fast._core.vectors cimport doubles
+
+cnp.import_array()
+
+
+cdef extern from "transitions.h" nogil:
+    ctypedef enum Use "rhs_use":
+        RHS_COUNT
+        RHS_STORE_32
+        RHS_STORE_64
+        RHS_PLACE
+        RHS_ADD
+        RHS_DOT
+
+    ctypedef struct Sink "rhs_sink":
+        Use use
+        double* values
+        void* indices
+        double scalar
+        int64_t count
+
+    ptrdiff_t rhs_walk_scratch(ptrdiff_t n, int64_t r)
+    void rhs_walk(const double* g, ptrdiff_t n, int64_t r, double cutoff, int64_t first,
+                  int64_t last, Sink* sink, double* scratch)
+    void rhs_monomial_row(const double* g, ptrdiff_t n, int64_t r, const double* coefficients,
+                          ptrdiff_t size, double* out, double* scratch)
+
+
+cdef enum:
+    TASK_ENTRIES = 1 << 18
+
+# Beyond the first five fields, each kind of task uses what it needs.
+ctypedef struct Job:
+    const double* g
+    Py_ssize_t rows, n, size
+    int64_t r
+    Py_ssize_t step, scratch_size, stride
+    double* scratch
+    double* out
+    double* vector
+    const double* coefficients
+    const int64_t* columns
+    const int64_t* lo
+    const int64_t* hi
+    int64_t* offsets
+    void* indices
+    double cutoff
+    Use use
+
+
+cdef Py_ssize_t row_scratch(Py_ssize_t n, int64_t r) noexcept nogil:
+    return 1 if r == 1 else rhs_walk_scratch(n, r)
+
+
+cdef void fill_row(
+    const double* g, Py_ssize_t n, int64_t r, Py_ssize_t size, double* out, double* scratch
+) noexcept nogil:
+    cdef Sink sink = Sink(RHS_PLACE, out, NULL, 0, 0)
+    cdef Py_ssize_t j
+    if r == 1:
+        for j in range(n):
+            out[j] = g[n - 1 - j]
+    else:
+        memset(out, 0, size * sizeof(double))
+        rhs_walk(g, n, r, 0, 0, r, &sink, scratch)
+
+
+cdef inline int64_t* integers(cnp.ndarray array) noexcept:
+    return <int64_t*>cnp.PyArray_DATA(array)
+
+
+cdef Job new_job(cnp.ndarray g, int64_t r, Py_ssize_t size) noexcept:
+    cdef Job job
+    memset(&job, 0, sizeof(Job))
+    job.g, job.rows, job.n = doubles(g), cnp.PyArray_DIM(g, 0), cnp.PyArray_DIM(g, 1)
+    job.r, job.size = r, size
+    job.step = max(1, TASK_ENTRIES // size)
+    job.scratch_size = padded(rhs_walk_scratch(job.n, r))
+    return job
+
+
+cdef int run(Job* job, Task task, int workers) except -1:
+    cdef Py_ssize_t tasks = (job.rows + job.step - 1) // job.step
+    workers = max(1, min(workers, tasks))
+    cdef cnp.ndarray space = workspace(workers * job.scratch_size)
+    cdef Team team = open_team(workers)
+    job.scratch = aligned(space)
+    with nogil:
+        parallel(&team, task, job, tasks)
+    return close_team()
+
+
+cdef void dense_task(void* context, ptrdiff_t task, int worker) noexcept nogil:
+    cdef Job* job = <Job*>context
+    cdef double* whole = job.scratch + worker * job.scratch_size
+    cdef double* scratch = whole + padded(job.size)
+    cdef double* out
+    cdef double* row
+    cdef const double* g
+    cdef Sink sink = Sink(RHS_PLACE, whole, NULL, 0, 0)
+    cdef Py_ssize_t i, j
+    cdef int64_t first, last
+    for i in range(task * job.step, min((task + 1) * job.step, job.rows)):
+        g, out = job.g + i * job.n, job.out + i * job.stride
+        row = whole if job.columns else out
+        if job.columns and job.lo[i] >= job.hi[i]:
+            continue
+        if job.columns and job.n == 2:
+            first, last = job.columns[job.lo[i]], job.columns[job.hi[i] - 1]
+            if last - first == job.hi[i] - 1 - job.lo[i]:  # no gaps, so no copy
+                sink.values = out + job.lo[i] - first
+                rhs_walk(g, 2, job.r, 0, first, last, &sink, scratch)
+                continue
+            memset(whole + first, 0, (last - first + 1) * sizeof(double))
+            sink.values = whole
+            rhs_walk(g, 2, job.r, 0, first, last, &sink, scratch)
+        elif job.coefficients:
+            rhs_monomial_row(g, job.n, job.r, job.coefficients, job.size, row, scratch)
+        else:
+            fill_row(g, job.n, job.r, job.size, row, scratch)
+        if job.columns:
+            for j in range(job.lo[i], job.hi[i]):
+                out[j] = whole[job.columns[j]]
+
+
+def dense(cnp.ndarray g, int64_t r, Py_ssize_t size, cnp.ndarray coefficients, cnp.ndarray out,
+          int workers, cnp.ndarray columns=None, cnp.ndarray lo=None, cnp.ndarray hi=None):
+    """Fill whole rows, or in a zeroed `out` entries lo[i] <= j < hi[i] of the ascending `columns`.
+
+    `coefficients` are the multinomial ones, or None to work from Poisson tables.
+    """
+    cdef Job job = new_job(g, r, size)
+    job.out, job.stride = doubles(out), cnp.PyArray_STRIDE(out, 0) // 8
+    if coefficients is not None:
+        job.coefficients, job.scratch_size = doubles(coefficients), padded(2 * size + job.n)
+    if columns is not None:
+        job.columns, job.lo, job.hi = integers(columns), integers(lo), integers(hi)
+    job.scratch_size += padded(size)
+    run(&job, dense_task, workers)
+
+
+cdef void walk_task(void* context, ptrdiff_t task, int worker) noexcept nogil:
+    cdef Job* job = <Job*>context
+    cdef double* scratch = job.scratch + worker * job.scratch_size
+    cdef double cutoff = job.cutoff
+    cdef Sink sink
+    cdef Py_ssize_t i
+    for i in range(task * job.step, min((task + 1) * job.step, job.rows)):
+        sink = Sink(job.use, job.out, job.indices, 0, 0)
+        if job.use == RHS_DOT:
+            sink.values = job.vector
+        elif job.use == RHS_ADD:
+            if job.vector[i] == 0:
+                continue
+            sink.scalar, cutoff = job.vector[i], job.cutoff / abs(job.vector[i])
+        elif job.use != RHS_COUNT:
+            sink.count = job.offsets[i]
+        rhs_walk(job.g + i * job.n, job.n, job.r, cutoff, 0, job.r, &sink, scratch)
+        if job.use == RHS_DOT:
+            job.out[i] = sink.scalar
+        elif job.use == RHS_COUNT:
+            job.offsets[i] = sink.count
+
+
+def count(cnp.ndarray g, int64_t r, Py_ssize_t size, double cutoff, int workers):
+    """How many entries of each row reach the cutoff."""
+    cdef Job job = new_job(g, r, size)
+    counts = np.empty(job.rows, np.int64)
+    job.use, job.cutoff, job.offsets = RHS_COUNT, cutoff, integers(counts)
+    run(&job, walk_task, workers)
+    return counts
+
+
+def store(cnp.ndarray g, int64_t r, Py_ssize_t size, double cutoff, cnp.ndarray offsets,
+          cnp.ndarray values, cnp.ndarray indices, int workers):
+    """Write those entries in CSR form, row i from offsets[i] on."""
+    cdef Job job = new_job(g, r, size)
+    job.use = RHS_STORE_32 if indices.dtype == np.int32 else RHS_STORE_64
+    job.cutoff, job.offsets = cutoff, integers(offsets)
+    job.out, job.indices = doubles(values), cnp.PyArray_DATA(indices)
+    run(&job, walk_task, workers)
+
+
+def product(cnp.ndarray g, int64_t r, Py_ssize_t size, cnp.ndarray vector, bint on_left):
+    """The product of these rows with a vector, from the terms that do not underflow."""
+    cdef Job job = new_job(g, r, size)
+    out = np.zeros(size if on_left else job.rows)
+    job.use = RHS_ADD if on_left else RHS_DOT
+    job.cutoff, job.vector, job.out = 2.3e-308, doubles(vector), doubles(out)
+    run(&job, walk_task, 1)
+    return out

@@ -1,0 +1,202 @@
+"""A probability distribution over the populations of one size."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._util.checks import frozen
+from rhs_fast._util.types import Floats
+from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
+from rhs_fast.chains.wide import Wide
+from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.populations.lattice import Lattice
+from rhs_fast.populations.sets import PopulationSet, SetLike
+from rhs_fast.populations.targets import bind
+
+_CHUNK = 1 << 21  # counts in memory at a time
+
+
+@dataclass(frozen=True)
+class Report:
+    """How a result was found."""
+
+    method: str
+    error: float = 0.0
+    products: int = 0
+
+    @staticmethod
+    def of(*engines: Any) -> Report:
+        """For the work of some solvers together."""
+        iterative = any(engine.method == "iterative" for engine in engines)
+        return Report(
+            "iterative" if iterative else engines[0].method if engines else "elimination",
+            sum(engine.error for engine in engines),
+            sum(engine.products for engine in engines),
+        )
+
+
+class Result:
+    """What the results of a chain's questions share."""
+
+    _report: Report
+
+    #: Whether the heuristic only approximates the search that it stands for.
+    approximate: bool
+
+    @property
+    def method(self) -> str:
+        """How it was found, such as "elimination" or "iterative"."""
+        return self._report.method
+
+    @property
+    def error(self) -> float:
+        """The iterative method's estimate of its relative error; 0 where only rounding is left."""
+        return self._report.error
+
+    @property
+    def products(self) -> int:
+        """How many products with Q the iterative method has used."""
+        return self._report.products
+
+    def _remarks(self) -> str:
+        error = f", relative error about {self.error:.0e}" if self.error else ""
+        return error + ", of an approximate model" * self.approximate
+
+
+class Distribution(Result):
+    """The probability of each population of a lattice. It can be the `start` of any chain of the
+    same heuristic, even one with another r.
+
+    Attributes:
+        lattice: the populations, in the order of `probabilities`.
+        generation: how many generations old it is, from which a time-dependent chain goes on.
+        log_likelihood: of the weights in the `condition` that made it, else 0.
+        total_log_likelihood: the sum of those over its whole history.
+        decay: for a quasi-stationary distribution, the probability of leaving in one generation.
+    """
+
+    log_likelihood = total_log_likelihood = 0.0
+    decay: float | None = None
+
+    def __init__(
+        self,
+        G: Heuristic,
+        lattice: Lattice,
+        law: Estimate,
+        report: Report,
+        *,
+        generation: int = 0,
+        exactly: Callable[[], Estimate] | None = None,
+    ) -> None:
+        """`exactly` finds the law again at greater cost, for when its doubt matters."""
+        self.lattice, self.generation, self.approximate = lattice, generation, G.approximate
+        self._G, self._law, self._report = G, law, report
+        self._exactly = None if law.doubt is None else exactly
+        self._derive(lambda law: law, "this distribution", NEGLIGIBLE)
+
+    def __repr__(self) -> str:
+        mean = np.array2string(self.mean, precision=6, threshold=8, separator=", ")
+        size = f"{self.lattice.size_text} populations of {self.lattice.r}"
+        return f"Distribution({size}, mean={mean}{self._remarks()})"
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        """The probability of each state, in the lattice's order."""
+        return frozen(np.minimum(self._law.value.floats(), 1))
+
+    @cached_property
+    def log_probabilities(self) -> Floats:
+        """Their natural logarithms, right even where the probabilities underflow."""
+        law = self._derive(lambda law: law, "the logarithm of the rarest states")
+        logs = law.log()
+        top = logs.argmax()
+        if logs[top] > -0.5:  # near 1, the others hold its digits
+            logs[top] = np.log1p(-float(law[np.arange(len(law)) != top].sum()))
+        return frozen(logs)
+
+    @cached_property
+    def mean(self) -> Floats:
+        """The expected population, as proportions."""
+        lattice, p = self.lattice, self.probabilities
+        if lattice.r == 1:
+            return frozen(p[::-1].copy())
+        step, total = max(1, _CHUNK // lattice.n), np.zeros(lattice.n)
+        for first in range(0, len(p), step):
+            total += p[first : first + step] @ lattice.states(first, min(first + step, len(p)))
+        return frozen(total / total.sum())
+
+    def probability(self, populations: SetLike) -> float:
+        """The probability of a set of populations."""
+        return min(float(self.probabilities[self._mask(populations)].sum()), 1.0)
+
+    def log_probability(self, populations: SetLike) -> float:
+        """Its natural logarithm, right even where the probability underflows."""
+        inside = self._mask(populations)
+        return float(self._derive(lambda law: law[inside].sum(), "that probability").log())
+
+    def condition(self, weights: ArrayLike | SetLike, *, log: bool = False) -> Distribution:
+        """Bayes' rule, given the likelihood of an observation in each state.
+
+        `weights` is an array in the lattice's order, a function from an (N, n) array of counts to
+        one, or a set of populations. With `log` they are logarithms. The result's
+        `log_likelihood` is that of the observation.
+        """
+        factors = Estimate(self._weights(weights, log))
+        likelihood = self._derive(lambda law: (law * factors).sum(), "the likelihood")
+        if not likelihood.mantissa:
+            raise ValueError("the observation is impossible: its weight is 0 wherever the chain is")
+        exactly = None if self._exactly is None else partial(_exact_posterior, self, factors)
+        posterior = Distribution(
+            self._G,
+            self.lattice,
+            _posterior(self._law, factors),
+            self._report,
+            generation=self.generation,
+            exactly=exactly,
+        )
+        posterior.log_likelihood = float(likelihood.log())
+        posterior.total_log_likelihood = self.total_log_likelihood + posterior.log_likelihood
+        return posterior
+
+    def _best(self) -> Estimate:
+        """The law, with as little doubt as can be had."""
+        if self._exactly is not None:
+            self._law, self._exactly = self._exactly(), None
+        return self._law
+
+    def _derive(self, f: Callable[[Estimate], Estimate], what: str, negligible: float = 0) -> Wide:
+        answer = f(self._law)
+        if answer.is_certain(negligible):
+            return answer.value
+        return f(self._best()).certain(what, negligible)
+
+    def _mask(self, populations: SetLike) -> np.ndarray:
+        return bind(populations, self._G, self.lattice.r, None).mask()
+
+    def _weights(self, weights: Any, log: bool) -> Wide:
+        if isinstance(weights, PopulationSet | str):
+            return Wide.of(self._mask(weights))
+        values = np.asarray(weights(self.lattice.states()) if callable(weights) else weights)
+        if values.shape != (self.lattice.size,) or values.dtype.kind not in "biuf":
+            raise ValueError(
+                f"weights must be one real number for each of the {self.lattice.size_text} states, "
+                f"not {values.dtype} of shape {values.shape}"
+            )
+        if not ((values < np.inf).all() and (log or (values >= 0).all())):
+            raise ValueError("weights must be finite and not negative")
+        return Wide.exp(values) if log else Wide.of(values)
+
+
+def _posterior(law: Estimate, weights: Estimate) -> Estimate:
+    joint = law * weights
+    return joint / joint.sum()
+
+
+def _exact_posterior(prior: Distribution, weights: Estimate) -> Estimate:
+    return _posterior(prior._best(), weights)

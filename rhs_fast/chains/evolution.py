@@ -1,0 +1,110 @@
+"""The law of the population after some generations, ν Q^t, by steps or by squaring."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from rhs_fast.chains.estimate import Estimate
+from rhs_fast.chains.powers import Powers, squaring_cost
+from rhs_fast.chains.settings import Cost, Settings
+from rhs_fast.chains.transitions import Transitions
+from rhs_fast.chains.wide import Numbers, Wide, as_kind, zeros
+from rhs_fast.populations.lattice import Lattice
+
+_UNDERFLOW = 1e-300  # a bound on what one step in doubles loses from an entry
+
+
+def step_doubt(transitions: Transitions, wide: bool) -> float:
+    """A bound on the mass that one step misplaces."""
+    return (transitions.leak + (0 if wide else _UNDERFLOW)) * transitions.size
+
+
+def stepping_cost(transitions: Transitions, steps: float, wide: bool) -> Cost:
+    """Of that many products."""
+    each = transitions.wide_product_seconds if wide else transitions.product_seconds
+    return Cost("steps", min(steps, 1e300) * each, 64.0 * transitions.size)
+
+
+def cheaper(transitions: Transitions, size: int, steps: float, wide: bool) -> Cost:
+    """Stepping or squaring, on that many of the states."""
+    stepping = stepping_cost(transitions, steps, wide)
+    if stepping.seconds < 1e-3 or transitions.settings.method == "iterative":
+        return stepping
+    squaring = squaring_cost(size, steps, wide, transitions.settings.workers)
+    return squaring if squaring.seconds < stepping.seconds and squaring.fits else stepping
+
+
+def advance(
+    transitions: Transitions,
+    start: Estimate,
+    steps: int,
+    wide: bool,
+    limit: Callable[[], Estimate | None] | None = None,
+) -> Estimate:
+    """The law after that many steps. `limit` gives the law that it tends to, if it has one."""
+    if steps == 0:
+        return start
+    size, settings = transitions.size, transitions.settings
+    cost = cheaper(transitions, size, steps, wide)
+    if cost.method == "squaring":
+        settings.admit(cost, f"squaring a Q of {size:,} states")
+        everywhere, nothing = np.ones(size, bool), zeros((size, 1), wide)
+        x = Powers(transitions, everywhere, start.value, nothing, nothing).law_at(steps)
+    else:
+        long = limit is not None and steps > 1000 and cost.seconds > 1
+        x = _step(transitions, as_kind(start.value, wide), steps, cost, limit() if long else None)  # type: ignore[misc]
+    return _with_doubt(x, Wide.of(float(steps)) * step_doubt(transitions, wide), start)
+
+
+def follow(
+    steps: Iterable[tuple[Transitions, Lattice]],
+    start: Estimate,
+    lattice: Lattice,
+    count: int,
+    wide: bool,
+    settings: Settings,
+) -> tuple[Lattice, Estimate]:
+    """The law after `count` steps that differ from each other, each to its own lattice."""
+    x, doubt = as_kind(start.value, wide), 0.0
+    with settings.bar("generations", count) as bar:
+        for done, (transitions, lattice) in enumerate(steps):  # noqa: B007
+            if not done:
+                cost = stepping_cost(transitions, count, wide)
+                settings.admit(cost, f"a distribution after {count:.3g} generations")
+            x = transitions.left(x)
+            x = x / x.sum()
+            doubt += step_doubt(transitions, wide)
+            bar.advance()
+    return lattice, _with_doubt(x, Wide.of(doubt), start) if count else start
+
+
+def _with_doubt(x: Numbers, doubt: Wide, start: Estimate) -> Estimate:
+    if start.doubt is not None:
+        doubt += start.sum().doubt
+    return Estimate(Wide.of(x), doubt if doubt.mantissa else None)
+
+
+def _step(
+    transitions: Transitions, x: Numbers, steps: int, cost: Cost, limit: Estimate | None
+) -> Numbers:
+    """A law that is within a factor of the stationary one in every entry stays so for ever."""
+    settings, what = transitions.settings, f"a distribution after {steps:.3g} generations"
+    patience = 0 if limit is None else min(steps, 1000 + 60 * steps / cost.seconds)
+    with settings.bar("generations", steps) as bar:
+        for step in range(steps):
+            if step == int(patience) and steps > 1:
+                settings.admit(cost, what)
+            x = transitions.left(x)
+            x = x / x.sum()
+            bar.advance()
+            if limit is not None and step % 16 == 0 and _agree(x, limit.value):
+                return limit.value
+    return x
+
+
+def _agree(x: Numbers, y: Wide) -> bool:
+    floor = 0.0 if isinstance(x, Wide) else _UNDERFLOW
+    x, slack = Wide.of(x), 1 + 1e-9
+    return not ((x > y * slack + floor).any() or (y > x * slack + floor).any())

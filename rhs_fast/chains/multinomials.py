@@ -1,0 +1,124 @@
+"""Multinomial laws over a lattice: each row g of an array gives the law of r draws from g."""
+
+from __future__ import annotations
+
+import math
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rhs_fast._core import assembly, wide_rows
+from rhs_fast._util.checks import frozen
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Floats, Ints
+from rhs_fast.chains.wide import Numbers, Wide
+from rhs_fast.populations.lattice import Lattice
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_CHUNK = 1 << 21  # wide entries in memory at a time
+
+
+@lru_cache(maxsize=4)
+def coefficients(lattice: Lattice) -> Floats:
+    """r! / ∏ q_j! for each state, for r up to 170."""
+    factorials = np.array([math.factorial(k) for k in range(lattice.r + 1)], dtype=float)
+    return frozen(factorials[-1] / factorials[_places(lattice) % (lattice.r + 1)].prod(axis=1))
+
+
+@lru_cache(maxsize=2)
+def _places(lattice: Lattice) -> Ints:
+    """Each state as min(n, r) numbers t·(r + 1) + k: it has k members of type t."""
+    n, r = lattice.n, lattice.r
+    if n <= r:
+        return frozen(lattice.states() + (r + 1) * np.arange(n))
+    members = lattice.members()
+    copies = np.ones_like(members)
+    for i in range(1, r):  # the last member of a type counts them all
+        repeated = members[:, i] == members[:, i - 1]
+        copies[:, i] += repeated * copies[:, i - 1]
+        copies[repeated, i - 1] = 0
+    return frozen(members * (r + 1) + copies)
+
+
+def _helpful_coefficients(lattice: Lattice) -> Floats | None:
+    """Monomials take about 1 + r / n passes over a row, and Poisson tables have short runs."""
+    n, r = lattice.n, lattice.r
+    return coefficients(lattice) if 1 < r <= 6 * n and r * math.log2(n) <= 200 and n > 2 else None
+
+
+def dense(g: Floats, lattice: Lattice, out: Floats, workers: int) -> None:
+    """Write whole rows."""
+    assembly.dense(g, lattice.r, lattice.size, _helpful_coefficients(lattice), out, workers)
+
+
+def fill(
+    g: Floats, lattice: Lattice, columns: Ints, lo: Ints, hi: Ints, out: Numbers, workers: int
+) -> None:
+    """Write entries lo[i] <= j < hi[i] of the ascending columns into zeros of either kind."""
+    if not isinstance(out, Wide):
+        helpful = _helpful_coefficients(lattice)
+        assembly.dense(g, lattice.r, lattice.size, helpful, out, workers, columns, lo, hi)
+    elif lattice.n == 2:
+        wide_rows.binomials(g, lattice.r, columns, lo, hi, out, workers)
+    else:
+        wide_rows.monomials(g, lattice.r, _places(lattice)[columns], lo, hi, out, workers)
+
+
+def wide_block(g: Floats, lattice: Lattice, columns: Ints, workers: int) -> Wide:
+    """All the entries in those columns."""
+    out = Wide.zeros((len(g), len(columns)))
+    lo = np.zeros(len(g), np.int64)
+    fill(g, lattice, columns, lo, lo + len(columns), out, workers)
+    return out
+
+
+def wide_sums(g: Floats, lattice: Lattice, columns: Ints, workers: int) -> Wide:
+    """Each row's sum over those columns."""
+    sums = Wide.zeros(len(g))
+    if lattice.n == 2:
+        lo = np.zeros(len(g), np.int64)
+        wide_rows.binomials(g, lattice.r, columns, lo, lo + len(columns), sums, workers)
+        return sums
+    step, ones = max(1, _CHUNK // len(columns)), np.ones(len(columns))
+    for first in range(0, len(g), step):
+        rows = slice(first, first + step)
+        sums[rows] = wide_block(g[rows], lattice, columns, workers) @ ones
+    return sums
+
+
+def wide_mixture(weights: Wide, g: Floats, lattice: Lattice, columns: Ints, workers: int) -> Wide:
+    """Σ weights[i] · row i, in those columns."""
+    used = np.flatnonzero(weights.mantissa)
+    total, step = Wide.zeros(len(columns)), max(1, _CHUNK // len(columns))
+    for first in range(0, len(used), step):
+        rows = used[first : first + step]
+        total += weights[rows] @ wide_block(g[rows], lattice, columns, workers)
+    return total
+
+
+def sparse(g: Floats, lattice: Lattice, tol: float, workers: int) -> csr_array:
+    """The rows in CSR form, each less at most `tol` of its mass."""
+    from scipy.sparse import csr_array
+
+    n, r, size = lattice.n, lattice.r, lattice.size
+    # What is dropped is single entries below the cutoff. It is also two binomial tails for each
+    # way of counting the first types, and a tail is a bounded multiple of its first term.
+    tails = 2 * math.comb(n + r - 1, r + 1) * (2 + 0.7 * math.sqrt(r))
+    cutoff = tol / max(1, min(size, tails))
+    what, instead = f"a sparse Q of {size:,} states", "raise tol, or use operator()"
+    if len(g) > 4096:
+        sample = g[:: len(g) // 256].copy()
+        require_memory(
+            10 * len(g) * assembly.count(sample, r, size, cutoff, 1).mean(), what, instead
+        )
+    offsets = np.append(0, assembly.count(g, r, size, cutoff, workers).cumsum())
+    kind = np.dtype(np.int32 if max(offsets[-1], size) < 2**31 else np.int64)
+    require_memory((8 + kind.itemsize) * offsets[-1], what, instead)
+    values, indices = np.empty(offsets[-1]), np.empty(offsets[-1], kind)
+    assembly.store(g, r, size, cutoff, offsets, values, indices, workers)
+    matrix = csr_array((values, indices, offsets.astype(kind)), shape=(len(g), size))
+    matrix.has_canonical_format = True
+    return matrix

@@ -1,0 +1,239 @@
+"""Q to enormous powers, by repeated squaring.
+
+Squaring alone would raise the rounding error of a row's sum to the same power. So the mass e that
+has left is carried beside each power, as a sum of products, and rows are rescaled to 1 - e.
+
+Powers shrink as they go: a state that can no longer be occupied is dropped, and once all rows are
+proportional the rest is a chain of one state. State 0 is a source that holds the first step.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Bools, Ints
+from rhs_fast.chains.settings import CALL, INSTEAD, MULTIPLY, STREAM, WIDE, Cost, Settings
+from rhs_fast.chains.transitions import Transitions
+from rhs_fast.chains.wide import Numbers, Wide, as_kind, positive, product, zeros
+
+_BATCH = 1 << 22  # entries of the vectors that advance together
+
+
+def squaring_cost(size: int, steps: float, wide: bool, workers: int) -> Cost:
+    """Most chains mix, or shrink, within a few dozen squarings."""
+    levels = min(int(steps).bit_length(), 64)
+    seconds = levels * (30 * CALL + 4 * STREAM * size**2 + MULTIPLY * size**3 / workers)
+    memory = 8.0 * size**2 * (3 + min(levels, 16))
+    return Cost("squaring", seconds * (WIDE if wide else 1), memory * (2 if wide else 1))
+
+
+@dataclass
+class _Level:
+    """2^k steps. `exits` has a column for each way out, and `weights` for each sum that is wanted.
+
+    Its states are those `kept` of the level before, or else the source and the law `shape`.
+    """
+
+    matrix: Numbers
+    exits: Numbers
+    weights: Numbers
+    kept: Ints | None = None
+    shape: Numbers | None = None
+
+
+class Powers:
+    """x Q^t on the states `inside`, for whole t >= 0.
+
+    `exits` and `weights` have a row for each of those states, and are of the kind to work in.
+    """
+
+    def __init__(
+        self, transitions: Transitions, inside: Bools, x: Wide, exits: Numbers, weights: Numbers
+    ) -> None:
+        self._settings: Settings = transitions.settings
+        self._wide = isinstance(exits, Wide)
+        states = np.flatnonzero(inside)
+        self._mass = x[states].sum()
+        law, size = as_kind(x[states] / self._mass, self._wide), len(states) + 1
+        matrix = zeros((size, size), self._wide)
+        lo = np.zeros_like(states)
+        transitions.fill(states, states, lo, lo + len(states), matrix[1:, 1:])
+        matrix[0, 1:] = product(law, matrix[1:, 1:])
+        self._law = law
+        level = _Level(matrix, self._with_source(law, exits), self._with_source(law, weights))
+        self._levels = [self._rescaled(level)]
+
+    def law_at(self, steps: int) -> Wide:
+        """The mass on each state inside."""
+        if steps == 0:
+            return self._mass * self._law
+        return self._mass * self._descend(np.array([steps], dtype=object), 0)[0][0, 1:]
+
+    def sums_at(self, times: np.ndarray) -> Wide:
+        """For ascending distinct times: the mass gone through each exit, then each weighted sum.
+
+        The leading bits of the times advance the start, sharing common prefixes. The last bits are
+        looked up in a table of what follows from each state, which makes a range of times cheap.
+        """
+        low = min(len(times).bit_length() // 2, 9)
+        table, ways = self._table(low), self._levels[0].exits.shape[1]
+        prefixes, places = np.unique(times >> low, return_inverse=True)
+        ends, width = (times & ((1 << low) - 1)).astype(np.int64), table.shape[1] >> low
+        sums = zeros((len(times), width), self._wide)
+        step = max(1, _BATCH // max(table.shape[1], len(self._levels[0].matrix)))
+        for first in range(0, len(prefixes), step):
+            x, gone = self._descend(prefixes[first : first + step] << low, low)
+            outcomes = self._times(x, table).reshape(len(x), 1 << low, width)
+            outcomes[:, :, :ways] = outcomes[:, :, :ways] + gone[:, None, :]
+            part = slice(*np.searchsorted(places, [first, first + step]))
+            sums[part] = outcomes[places[part] - first, ends[part]]
+        return self._mass * sums
+
+    def first_time(self, reached: Any, count: int) -> np.ndarray:
+        """For each of `count` conditions, false at time 0, the first time that it holds.
+
+        reached(sums) gives them all from a row of `sums_at` for each. Past 2^1024 it is inf.
+        """
+
+        def holds(level: _Level, x: Numbers, gone: Numbers) -> Bools:
+            sums = zeros((count, gone.shape[1] + level.weights.shape[1]), self._wide)
+            sums[:, : gone.shape[1]], sums[:, gone.shape[1] :] = gone, self._times(x, level.weights)
+            return reached(self._mass * sums)
+
+        source = np.zeros(count, np.int64)
+        for top in range(1025):
+            level = self._level(top)
+            ever = holds(level, level.matrix[source], level.exits[source])
+            if ever.all():
+                break
+        x, gone = self._sources(top, count)
+        times = np.zeros(count, dtype=object)
+        for k in reversed(range(top)):
+            x, level = self._expand(x, k), self._levels[k]
+            further, lost = self._times(x, level.matrix), gone + self._times(x, level.exits)
+            early = ~holds(level, further, lost)
+            x[early], gone[early] = further[early], lost[early]
+            times[early] += 1 << k
+        return np.array([t + 1.0 if t.bit_length() < 1024 else np.inf for t in times.tolist()])
+
+    def _descend(self, times: np.ndarray, last: int) -> tuple[Numbers, Numbers]:
+        """The law at level `last`, and the mass gone, for ascending multiples of 2^last."""
+        top = max(int(times[-1]).bit_length() - 1, last)
+        with self._settings.bar("squaring", top) as bar:
+            for k in range(top + 1):
+                self._level(k)
+                bar.advance()
+        x, gone = self._sources(top, 1)
+        owners = np.zeros(len(times), np.int64)
+        for k in range(top, last - 1, -1):
+            bits = ((times >> k) & 1).astype(np.int64)
+            keys, owners = np.unique(2 * owners + bits, return_inverse=True)
+            x, gone = (x if k == top else self._expand(x, k))[keys // 2], gone[keys // 2]
+            moves, level = np.flatnonzero(keys % 2), self._levels[k]
+            if len(moves):
+                gone[moves] = gone[moves] + self._times(x[moves], level.exits)
+                x[moves] = self._times(x[moves], level.matrix)
+        return x, gone
+
+    def _table(self, bits: int) -> Numbers:
+        """For each state of that level and each t < 2^bits, a row of `sums_at`."""
+        first = self._levels[0]
+        size, ways = first.exits.shape
+        table = zeros((size, ways + first.weights.shape[1]), self._wide)
+        table[:, ways:] = first.weights
+        for k in range(bits):
+            level = self._level(k)
+            later = self._times(level.matrix, table).reshape(len(table), 1 << k, -1)
+            later[:, :, :ways] = later[:, :, :ways] + level.exits[:, None, :]
+            both = zeros((len(table), 2 * table.shape[1]), self._wide)
+            both[:, : table.shape[1]], both[:, table.shape[1] :] = (
+                table,
+                later.reshape(len(table), -1),
+            )
+            table = self._restrict(both, self._level(k + 1))
+        return table
+
+    def _level(self, k: int) -> _Level:
+        while len(self._levels) <= k:
+            last = self._levels[-1]
+            require_memory(48 * len(last.matrix) ** 2, "the next power of Q", INSTEAD)
+            exits = last.exits + self._times(last.matrix, last.exits)
+            level = _Level(self._times(last.matrix, last.matrix), exits, last.weights)
+            self._levels.append(self._rescaled(self._shrunk(level)))
+        return self._levels[k]
+
+    def _rescaled(self, level: _Level) -> _Level:
+        gone = as_kind(level.exits.sum(axis=1), False)
+        sums = as_kind(product(level.matrix, np.ones(len(gone))), False)
+        factors = np.divide(1 - gone, sums, out=np.ones(len(gone)), where=gone < 0.5)
+        level.matrix *= factors[:, None]
+        return level
+
+    def _shrunk(self, level: _Level) -> _Level:
+        matrix = level.matrix
+        size = len(matrix)
+        if size <= 2:
+            return level
+        sums = product(matrix, np.ones(size))
+        shape = Wide.of(product(np.ones(size), matrix))
+        shape = as_kind(shape / shape.sum(), self._wide)
+        ends = [0, 1, size // 2, size - 1]
+        if _proportional(matrix[ends], sums[ends], shape) and _proportional(matrix, sums, shape):
+            level.shape, level.matrix = shape, zeros((size, 2), self._wide)
+            level.matrix[:, 1] = sums
+        else:
+            kept = np.append(0, np.flatnonzero(positive(shape)))
+            if 16 * len(kept) > 15 * size:
+                return level
+            level.kept, level.matrix = kept, matrix[:, kept]
+        level.matrix, level.exits, level.weights = (
+            self._restrict(rows, level) for rows in (level.matrix, level.exits, level.weights)
+        )
+        return level
+
+    def _restrict(self, rows: Numbers, level: _Level) -> Numbers:
+        """From a row for each state of the level before, to one for each of this level's."""
+        if level.shape is None:
+            return rows if level.kept is None else rows[level.kept]
+        fewer = rows[[0, 0]]
+        fewer[1] = product(level.shape, rows)
+        return fewer
+
+    def _expand(self, x: Numbers, k: int) -> Numbers:
+        """From laws on the states of level k + 1 to laws on those of level k."""
+        above = self._levels[k + 1]
+        if above.shape is not None:
+            out = x[:, 1:] * above.shape[None, :]
+            out[:, 0] = x[:, 0]
+            return out
+        if above.kept is None:
+            return x
+        out = zeros((len(x), len(self._levels[k].matrix)), self._wide)
+        out[:, above.kept] = x
+        return out
+
+    def _sources(self, k: int, count: int) -> tuple[Numbers, Numbers]:
+        size, ways = self._levels[k].exits.shape
+        x = zeros((count, size), self._wide)
+        x[:, 0] = 1.0
+        return x, zeros((count, ways), self._wide)
+
+    def _with_source(self, law: Numbers, rows: Numbers) -> Numbers:
+        more = rows[np.append(0, np.arange(len(rows)))]
+        more[0] = product(law, rows)
+        return more
+
+    def _times(self, a: Numbers, b: Numbers) -> Numbers:
+        return product(a, b, self._settings.workers)
+
+
+def _proportional(rows: Numbers, sums: Numbers, shape: Numbers) -> bool:
+    """Whether every entry is its row's sum times the shape, to rounding error or underflow."""
+    expected = sums[:, None] * shape[None, :]
+    floor = 0.0 if isinstance(rows, Wide) else 1e-305
+    slack = 1 + 2e-14
+    return not ((rows > expected * slack + floor).any() or (expected > rows * slack + floor).any())

@@ -1,0 +1,106 @@
+"""What the solvers need to know of one generation's matrix Q, however it is held."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rhs_fast._util.types import Bools, Floats, Ints
+from rhs_fast.chains.settings import Settings
+from rhs_fast.chains.structure import Structure
+from rhs_fast.chains.wide import Numbers, Wide, zeros
+from rhs_fast.populations.lattice import Lattice
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+#: A positive entry of G(p) below this has lost its digits, and is known only to be this small.
+UNDERFLOWED = 1e-310
+SMALLEST = 5e-324  # stands in for such an entry
+
+
+class Transitions(ABC):
+    """Q over a lattice. `states` is always an array of indices into it."""
+
+    lattice: Lattice
+    size: int
+    settings: Settings
+
+    #: A bound on the error of each entry, where G itself underflowed. Otherwise 0.
+    leak: float = 0.0
+
+    #: Whether `envelope` leaves out entries that are small but not zero.
+    truncates: bool = False
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is cached."""
+        kind = type(self)
+        return {
+            name: value
+            for name, value in self.__dict__.items()
+            if not isinstance(getattr(kind, name, None), cached_property)
+        }
+
+    @property
+    @abstractmethod
+    def structure(self) -> Structure:
+        """Which transitions are possible at all."""
+
+    def arrange(self, states: Ints) -> Ints:
+        """The states in an order that keeps their envelope narrow."""
+        return states
+
+    @abstractmethod
+    def envelope(self, states: Ints) -> tuple[Ints, Ints]:
+        """Row i of Q[states][:, states] lies, with its diagonal, in lo[i] <= j < hi[i]."""
+
+    @abstractmethod
+    def fill(self, rows: Ints, columns: Ints, lo: Ints, hi: Ints, out: Numbers) -> None:
+        """Write that part of each row of Q[rows][:, columns] into zeros of either kind."""
+
+    def block(self, rows: Ints, columns: Ints, wide: bool) -> Numbers:
+        """Q[rows][:, columns]."""
+        out = zeros((len(rows), len(columns)), wide)
+        self.fill(rows, columns, np.zeros_like(rows), np.full_like(rows, len(columns)), out)
+        return out
+
+    @abstractmethod
+    def mass(self, states: Ints, into: Bools) -> Wide:
+        """The probability of a step from each state into a set."""
+
+    def flux(self, x: Wide, columns: Ints) -> Wide:
+        """(x Q)[columns]."""
+        return self.left(x)[columns]
+
+    @abstractmethod
+    def diagonal(self, states: Ints) -> Floats:
+        """The probability that each state follows itself."""
+
+    @abstractmethod
+    def dense(self, out: Floats) -> None:
+        """Write all of Q."""
+
+    @abstractmethod
+    def sparse(self, tol: float) -> csr_array:
+        """Q less at most `tol` of each row."""
+
+    @property
+    @abstractmethod
+    def product_seconds(self) -> float:
+        """A prediction for one product with a vector of doubles."""
+
+    @property
+    @abstractmethod
+    def wide_product_seconds(self) -> float:
+        """The same for wide numbers."""
+
+    @abstractmethod
+    def left(self, x: Numbers) -> Numbers:
+        """x Q, in the kind of x."""
+
+    @abstractmethod
+    def right(self, v: Floats) -> Floats:
+        """Q v."""

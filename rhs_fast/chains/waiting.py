@@ -1,0 +1,100 @@
+"""The whole law of a waiting time: how much has left by each generation, and how much remains."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rhs_fast._util.types import Bools, Floats
+from rhs_fast.chains.evolution import cheaper
+from rhs_fast.chains.powers import Powers
+from rhs_fast.chains.transitions import Transitions
+from rhs_fast.chains.wide import Numbers, Wide, as_kind, positive, product, zeros
+
+HIT, MISSED, REMAINING = range(3)  # the columns of the sums
+
+
+class Waiting:
+    """Mass x moves on the states `inside` and leaves through two `exits`, a hit and a miss.
+
+    What remains is summed with `weights`. Both have a row for each state inside.
+    """
+
+    def __init__(
+        self,
+        transitions: Transitions,
+        inside: Bools,
+        x: Wide,
+        exits: Wide,
+        weights: Wide,
+        wide: bool,
+    ) -> None:
+        self._transitions, self._inside, self._wide = transitions, inside, wide
+        self._start, self._mass = x, x.sum()
+        self._columns = zeros((len(exits), 3), wide)
+        self._columns[:, :REMAINING] = as_kind(exits, wide)
+        self._columns[:, REMAINING] = as_kind(weights, wide)
+        self._powers: Powers | None = None
+        # Row t of the record holds the sums at generation t, for t < known.
+        self._x, self._record, self._known = as_kind(x / self._mass, wide), zeros((64, 3), wide), 0
+        self._gone = zeros(2, wide)
+
+    def sums_at(self, times: np.ndarray) -> Wide:
+        """The sums at ascending, distinct, whole times."""
+        last = int(times[-1])
+        if self._squares(last):
+            return self._squared().sums_at(times)
+        self._step_to(last)
+        return self._mass * self._record[np.minimum(times, self._known - 1).astype(np.int64)]
+
+    def first_time(self, reached: Callable[[Wide], Bools], count: int, guess: float) -> Floats:
+        """As `Powers.first_time`. `guess` is roughly the largest answer."""
+        last = max(self._known - 1, 1)
+        while not self._squares(max(last, int(min(guess, 1e300)))):
+            self._step_to(last)
+            final = min(last, self._known - 1)
+            if final < last or reached(self._mass * self._record[[final] * count]).all():
+                early, late = np.zeros(count, np.int64), np.full(count, final)
+                while (late - early > 1).any():
+                    middle = (early + late + 1) // 2
+                    holds = reached(self._mass * self._record[middle])
+                    early, late = np.where(holds, early, middle), np.where(holds, middle, late)
+                return late.astype(float)
+            last += 1 + last // 4
+        return self._squared().first_time(reached, count)
+
+    def _squares(self, last: int) -> bool:
+        if last < self._known or self._is_over():
+            return False
+        if self._powers is not None:
+            return True
+        size = len(self._columns)
+        cost = cheaper(self._transitions, size, last, self._wide)
+        self._transitions.settings.admit(cost, f"the law of a time up to {last:.3g}")
+        return cost.method == "squaring"
+
+    def _squared(self) -> Powers:
+        if self._powers is None:
+            exits, weights = self._columns[:, :REMAINING], self._columns[:, REMAINING:]
+            self._powers = Powers(self._transitions, self._inside, self._start, exits, weights)
+        return self._powers
+
+    def _is_over(self) -> bool:
+        """Whether the last row of the record holds for ever."""
+        return self._known > 0 and not positive(self._x).any()
+
+    def _step_to(self, last: int) -> None:
+        with self._transitions.settings.bar("generations", last + 1 - self._known) as bar:
+            while self._known <= last and not self._is_over():
+                if self._known == len(self._record):
+                    self._record = self._record[np.arange(2 * self._known) % self._known]
+                if self._known:
+                    self._x = self._transitions.left(self._x) * self._inside
+                sums: Any = product(self._x[self._inside], self._columns)
+                row: Numbers = self._record[self._known]
+                row[:REMAINING], row[REMAINING] = self._gone, sums[REMAINING]
+                self._gone = self._gone + sums[:REMAINING]
+                self._known += 1
+                bar.advance()

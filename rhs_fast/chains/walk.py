@@ -1,0 +1,139 @@
+"""Q for a single member that has few neighbours: a sparse matrix, in which nothing is O(n²)."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rhs_fast._util.types import Bools, Floats, Ints
+from rhs_fast.chains.settings import CALL, STREAM, Settings
+from rhs_fast.chains.structure import Structure, adjacency
+from rhs_fast.chains.transitions import SMALLEST, UNDERFLOWED, Transitions
+from rhs_fast.chains.wide import Numbers, Wide, as_kind
+from rhs_fast.populations.lattice import Lattice
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class Walk(Transitions):
+    """`matrix` has G(e_j) in row j, and `logs` may hold the logarithms of its stored entries.
+
+    The lattice lists the types backwards, so both axes are reversed.
+    """
+
+    def __init__(self, matrix: csr_array, logs: Floats | None, settings: Settings) -> None:
+        self.size, self.settings = matrix.shape[0], settings
+        self.lattice, self._by_type, self._logs = Lattice(self.size, 1), matrix, logs
+        if logs is None and matrix.data.min() < UNDERFLOWED:
+            self.leak = UNDERFLOWED
+
+    @cached_property
+    def matrix(self) -> csr_array:
+        """Q, in which a stored zero is an entry that underflowed."""
+        from scipy.sparse import csr_array
+
+        A = self._by_type
+        parts = A.data[::-1].copy(), self.size - 1 - A.indices[::-1], A.indptr[-1] - A.indptr[::-1]
+        return csr_array(parts, shape=A.shape)
+
+    @cached_property
+    def entries(self) -> Wide:
+        """The stored entries of `matrix`, none of them zero."""
+        entries = Wide.of(np.maximum(self.matrix.data, SMALLEST))
+        if self._logs is not None:
+            lost = self.matrix.data < 1e-300
+            entries[lost] = Wide.exp(self._logs[::-1][lost])
+        return entries
+
+    @cached_property
+    def sources(self) -> Ints:
+        """The row of each stored entry."""
+        return np.repeat(np.arange(self.size, dtype=np.int32), np.diff(self.matrix.indptr))
+
+    @cached_property
+    def structure(self) -> Structure:
+        return Structure(self.size, adjacency(np.diff(self.matrix.indptr), self.matrix.indices))
+
+    def arrange(self, states: Ints) -> Ints:
+        """Reverse Cuthill-McKee order, where the lattice's own is neither narrow nor triangular."""
+        from scipy.sparse import csgraph
+
+        def work(order: Ints) -> float:
+            lo, hi = self.envelope(order)
+            own = np.arange(len(order))
+            below = np.searchsorted(np.minimum.accumulate(lo[::-1])[::-1], own, side="right") - own
+            return (np.maximum.accumulate(hi) - own + 16.0) @ (below + 16.0)
+
+        if len(states) < 256 or (natural := work(states)) < 1e4 * len(states):
+            return states
+        if self.matrix.nnz > 2e6 and self._is_well_connected(states):
+            return states
+        graph = self.structure.graph[states][:, states]
+        order = states[csgraph.reverse_cuthill_mckee(graph, symmetric_mode=False)]
+        return order if work(order) < natural else states
+
+    def _is_well_connected(self, states: Ints) -> bool:
+        """Whether so many states lie within a few steps that no order has a narrow envelope."""
+        seen = np.zeros(self.size, bool)
+        front = states[len(states) // 2][None]
+        for _ in range(12):
+            seen[front] = True
+            front = np.unique(self.matrix[front].indices)
+            front = front[~seen[front]]
+            if len(front) > 30000:
+                return True
+        return False
+
+    def _within(self, rows: Ints, columns: Ints) -> tuple[Ints, Ints, Any]:
+        """The entries of Q[rows][:, columns]: their rows, columns, and a mask of those stored."""
+        places = np.full((2, self.size), -1, np.int32)
+        places[0, rows], places[1, columns] = np.arange(len(rows)), np.arange(len(columns))
+        i, j = np.repeat(places[0], np.diff(self.matrix.indptr)), places[1][self.matrix.indices]
+        kept = (i >= 0) & (j >= 0)
+        return i[kept], j[kept], kept
+
+    def envelope(self, states: Ints) -> tuple[Ints, Ints]:
+        places = np.full(self.size, -1, np.int32)
+        places[states] = own = np.arange(len(states))
+        j, starts = places[self.matrix.indices], self.matrix.indptr[:-1]
+        lo = np.minimum.reduceat(j.view(np.uint32), starts)[states]  # -1 is then the largest
+        return np.minimum(lo, own), np.maximum(np.maximum.reduceat(j, starts)[states], own) + 1
+
+    def fill(self, rows: Ints, columns: Ints, lo: Ints, hi: Ints, out: Numbers) -> None:
+        i, j, kept = self._within(rows, columns)
+        out[i, j] = (self.entries if isinstance(out, Wide) else self.matrix.data)[kept]
+
+    def mass(self, states: Ints, into: Bools) -> Wide:
+        kept = np.flatnonzero(into[self.matrix.indices])
+        return self.entries[kept].sum_by(self.sources[kept], self.size)[states]
+
+    def diagonal(self, states: Ints) -> Floats:
+        return self.matrix.diagonal()[states]
+
+    def dense(self, out: Floats) -> None:
+        self.matrix.toarray(out=out)
+
+    def sparse(self, tol: float) -> csr_array:
+        matrix = self.matrix.copy()
+        matrix.data[matrix.data * np.diff(matrix.indptr)[self.sources] < tol] = 0
+        matrix.eliminate_zeros()
+        return matrix
+
+    @property
+    def product_seconds(self) -> float:
+        return 4 * CALL + 4 * STREAM * self._by_type.nnz
+
+    @property
+    def wide_product_seconds(self) -> float:
+        return 25 * self.product_seconds
+
+    def left(self, x: Numbers) -> Numbers:
+        if isinstance(x, Wide):
+            return (x[self.sources] * self.entries).sum_by(self.matrix.indices, self.size)
+        return (self._by_type.T @ as_kind(x, False)[::-1])[::-1]
+
+    def right(self, v: Floats) -> Floats:
+        return (self._by_type @ v[::-1])[::-1]
