@@ -3,6 +3,12 @@ from rhs_fast._core.sampling import sample as sample
 from rhs_fast._util.errors import ConvergenceError as ConvergenceError
 from rhs_fast._util.errors import TooLargeError as TooLargeError
 from rhs_fast._util.verdict import Verdict as Verdict
+from rhs_fast.analysis.audit import Audit as Audit
+from rhs_fast.analysis.audit import audit as audit
+from rhs_fast.analysis.estimation import Estimate as Estimate
+from rhs_fast.analysis.estimation import estimate_heuristic as estimate_heuristic
+from rhs_fast.analysis.estimation import invert_inclusion as invert_inclusion
+from rhs_fast.analysis.findings import Finding as Finding
 from rhs_fast.analysis.fixed import fixed_point as fixed_point
 from rhs_fast.analysis.fixed import fixed_points as fixed_points
 from rhs_fast.analysis.fixed import stable_points as stable_points

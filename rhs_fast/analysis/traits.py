@@ -1,0 +1,180 @@
+"""Yes-or-no traits of a child, such as "differs from its parent at 2 or more loci".
+
+If a generation is r independent draws from G(p), the number of its members with a trait is
+binomial, whatever the trait. Among many types each one is too rare to test, so traits pool them in
+the ways that operators act: by distance from the parents, by locus, and by fitness.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from rhs_fast._util.types import Floats, Ints
+from rhs_fast.analysis.offspring import Offspring
+from rhs_fast.landscapes.strings import Strings
+
+_LEVELS = 16  # thresholds on a quantity with many values
+_NEAR = 8  # most parents from which distances are taken
+
+
+@dataclass(frozen=True, eq=False)
+class Traits:
+    """A family of traits, and how often the offspring showed each.
+
+    Attributes:
+        name: the words for trait j, to follow "children that".
+        per_generation: how many members of each generation had trait j.
+        size: the number of traits in the family, with those too rare to be listed.
+        totals: the children with each trait.
+        scatter: the squared deviations of `per_generation` from its mean, summed.
+        chance: the chance of each trait under G, and `against`, that of lacking it.
+        listed: where the traits are single types, which ones.
+    """
+
+    name: Callable[[int], str]
+    per_generation: Callable[[int], Floats]
+    size: int
+    totals: Floats
+    scatter: Floats
+    chance: Floats
+    against: Floats
+    listed: Ints | None = None
+
+
+def _tally(labels: np.ndarray, weights: np.ndarray, size: int) -> Floats:
+    return np.asarray(np.bincount(labels, weights, size), np.float64)
+
+
+def each_type(offspring: Offspring, law: Floats, name: Callable[[int], str]) -> Traits:
+    """Being of one type: for each that was seen, or whose absence could be a surprise."""
+    generations, types, copies = offspring.generations, offspring.types, offspring.copies
+    totals = _tally(types, copies, offspring.n)
+    listed = np.flatnonzero((totals > 0) | (law * offspring.children >= 1))
+    mean = totals / generations
+    scatter = _tally(types, (copies - mean[types]) ** 2, offspring.n)
+    scatter += (generations - np.bincount(types, minlength=offspring.n)) * mean**2
+    top = law.argmax()
+    against = np.where(listed == top, law[:top].sum() + law[top + 1 :].sum(), 1 - law[listed])
+
+    def per_generation(j: int) -> Floats:
+        mine = types == listed[j]
+        return _tally(offspring.rows[mine], copies[mine], generations)
+
+    return Traits(
+        lambda j: name(int(listed[j])),
+        per_generation,
+        offspring.n,
+        totals[listed],
+        scatter[listed],
+        law[listed],
+        against,
+        listed,
+    )
+
+
+def at_least(offspring: Offspring, law: Floats, level: np.ndarray, names: Sequence[str]) -> Traits:
+    """Having a level above j, called `names[j]`, where each type's level is 0 to len(names)."""
+    width = len(names) + 1
+
+    def table() -> Floats:
+        cells = (len(names) - level[offspring.types].astype(np.int64)) * offspring.generations
+        counts = _tally(cells + offspring.rows, offspring.copies, width * offspring.generations)
+        return counts.reshape(width, -1).cumsum(axis=0)[-2::-1]
+
+    counts, mass = table(), _tally(level, law, width)
+    deviations = counts - counts.mean(axis=1, keepdims=True)
+    return Traits(
+        names.__getitem__,
+        lambda j: table()[j],
+        len(names),
+        counts.sum(axis=1),
+        np.einsum("jt,jt->j", deviations, deviations),
+        mass[::-1].cumsum()[-2::-1],
+        mass.cumsum()[:-1],
+    )
+
+
+def by_value(
+    offspring: Offspring, law: Floats, values: np.ndarray, words: Callable[[float], str]
+) -> Traits:
+    """Having a value of at least v, for the greatest v and for a few that are typical under G."""
+    typical = law.cumsum().searchsorted((np.arange(_LEVELS) + 0.5) / _LEVELS)
+    edges = np.union1d(values[typical], values.max())
+    return at_least(offspring, law, edges.searchsorted(values, "right"), [*map(words, edges)])
+
+
+def by_rarity(offspring: Offspring, law: Floats) -> Traits:
+    """Being of a type that G makes rare. It needs no knowledge of what the types are."""
+    bounds = 10.0 ** -np.array([1, 2, 3, 4, 6, 8, 12])
+    level = len(bounds) - bounds[::-1].searchsorted(law, "right")
+    names = [f"are of a type whose chance under G is below {bound:g}" for bound in bounds]
+    return at_least(offspring, law, level, names)
+
+
+def by_novelty(
+    offspring: Offspring, law: Floats, parents: np.ndarray, kind: str = "type"
+) -> Traits:
+    """Being of a type that no parent has."""
+    names = [f"are of a {kind} that no parent has"]
+    return at_least(offspring, law, (parents == 0).view(np.uint8), names)
+
+
+def by_distance(offspring: Offspring, law: Floats, parents: Ints, space: Strings) -> Traits:
+    """Lying at least k loci from the nearest parent: mutation shows here."""
+    present = np.flatnonzero(parents)
+    if len(present) > _NEAR:
+        return by_novelty(offspring, law, parents)
+    distance = reduce(np.minimum, (_distances(space, digits) for digits in space.digits(present)))
+    whom = "their parent" if len(present) == 1 else "every parent"
+    names = [f"differ from {whom} at {k + 1} or more loci" for k in range(max(1, distance.max()))]
+    return at_least(offspring, law, distance, names)
+
+
+def _distances(space: Strings, digits: np.ndarray) -> np.ndarray:
+    table = np.zeros(1, np.uint8)
+    for size, digit in zip(space.cardinality[::-1], digits[::-1], strict=True):
+        table = np.add.outer(np.arange(size) != digit, table).ravel()
+    return table
+
+
+def by_switches(offspring: Offspring, law: Floats, parents: Ints, space: Strings) -> Traits:
+    """Changing at least k times from one of two parents to the other: crossover shows here."""
+    first, second = space.digits(np.flatnonzero(parents))
+    loci = np.flatnonzero(first != second).tolist()
+    sides = [_along(space, k, np.arange(space.cardinality[k]) == first[k]) for k in loci]
+    switches = sum(map(np.not_equal, sides, sides[1:]), np.zeros((), np.uint8))
+    names = [f"switch between the two parents {k} or more times" for k in range(1, len(loci))]
+    return at_least(offspring, law, np.broadcast_to(switches, space.cardinality).ravel(), names)
+
+
+def _along(space: Strings, locus: int, values: np.ndarray) -> np.ndarray:
+    return values.reshape([-1 if k == locus else 1 for k in range(space.length)])
+
+
+def by_locus(offspring: Offspring, law: Floats, reference: int, space: Strings) -> Traits:
+    """Having the reference string's symbol at a locus. Crossover leaves these chances alone."""
+    digits = space.digits(reference)
+    strides = space.n // np.cumprod(space.cardinality)
+
+    def per_generation(k: int) -> Floats:
+        same = np.repeat(np.arange(space.cardinality[k]) == digits[k], strides[k])
+        copies = offspring.copies * np.tile(same, space.n // len(same))[offspring.types]
+        return _tally(offspring.rows, copies, offspring.generations)
+
+    def columns(rest: Floats) -> Iterator[tuple[float, float, float, float]]:
+        for k, size in enumerate(space.cardinality):
+            counts, blocks = per_generation(k), rest.reshape(size, -1)
+            mass, rest = blocks.sum(axis=1), blocks.sum(axis=0)
+            against = np.delete(mass, digits[k]).sum()
+            yield counts.sum(), counts.var() * len(counts), mass[digits[k]], against
+
+    return Traits(
+        lambda k: f"have {space.alphabets[k][digits[k]]} at locus {k}",
+        per_generation,
+        space.length,
+        *np.array([*columns(law)]).T,
+    )
