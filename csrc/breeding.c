@@ -13,11 +13,18 @@
 #define RHS_INLINE static inline __attribute__((always_inline)) /* to take the caller's target */
 
 static inline ptrdiff_t smaller(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
+static inline ptrdiff_t in_lines(ptrdiff_t words) { return (words + 7) / 8 * 8; }
 
 #include "breeding/coins.h"
 #include "breeding/fitness.h"
 #include "breeding/mutation.h"
 #include "breeding/selection.h"
+
+/* A task's random numbers: one stream for lone draws, and LANES more side by side. */
+typedef struct {
+    _Alignas(64) uint64_t lanes[4][LANES];
+    rhs_stream stream;
+} source;
 
 typedef struct {
     const rhs_ga *ga;
@@ -39,11 +46,13 @@ static ptrdiff_t batch_rows(const rhs_ga *ga) {
 }
 
 static ptrdiff_t worker_size(const rhs_ga *ga) {
-    return batch_rows(ga) * ga->packing.words * (ga->fitness.kind == RHS_CALLBACK ? 8 : 1) + 2 * LANES;
+    ptrdiff_t words = batch_rows(ga) * ga->packing.words;
+    return in_lines((ga->fitness.kind == RHS_CALLBACK ? 8 * words : words) + 2 * LANES);
 }
 
 static ptrdiff_t pool_size(const rhs_ga *ga) {
-    return ga->crossing == RHS_POOL ? 65 * ga->packing.words + rhs_coins_size(&ga->packing) : 0;
+    if (ga->crossing != RHS_POOL) return 0;
+    return in_lines(65 * ga->packing.words + rhs_coins_size(&ga->packing));
 }
 
 ptrdiff_t rhs_ga_scratch(const rhs_ga *ga, ptrdiff_t r, int workers) {
@@ -57,11 +66,14 @@ static void run_task(void *context, ptrdiff_t task, int worker) {
     ptrdiff_t batch = batch_rows(ga), row = task * BATCHES_PER_TASK * batch;
     ptrdiff_t end = smaller(row + BATCHES_PER_TASK * batch, job->children.r);
     uint64_t *scratch = job->scratch + worker * worker_size(ga);
+    source from;
     rhs_stream stream = rhs_open_stream(&job->key, task);
+    for (int i = 0; i < 4 * LANES; i++) from.lanes[i / LANES][i % LANES] = rhs_bits(&stream);
+    from.stream = stream;
     for (; row < end && !__atomic_load_n(&job->status, __ATOMIC_RELAXED); row += batch) {
         ptrdiff_t rows = smaller(batch, end - row);
         uint64_t *strings = job->children.strings + row * ga->packing.words;
-        if (job->parents) DISPATCH(breed)(job, &stream, strings, rows, scratch);
+        if (job->parents) DISPATCH(breed)(job, &from, strings, rows, scratch);
         if (ga->fitness.kind == RHS_BY_CALLER) continue;
         int status = DISPATCH(evaluate)(ga, strings, rows, job->children.fitness + row, scratch);
         if (status) __atomic_store_n(&job->status, status, __ATOMIC_RELAXED);

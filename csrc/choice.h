@@ -90,4 +90,18 @@ static inline uint32_t rhs_choose(const rhs_choice *choice, rhs_stream *stream) 
     }
 }
 
+/* The same without a table, at a cost in proportion to n, from chances that sum to 1 within 1e-7. */
+static inline ptrdiff_t rhs_choose_once(const double *chances, ptrdiff_t n, rhs_stream *stream) {
+    const double scale = 0x1p62 - 0x1p42;
+    for (;;) {
+        int64_t slot = (int64_t)(rhs_bits(stream) >> 2);
+        ptrdiff_t passed = 0;
+        for (ptrdiff_t i = 0; i < n; i++) passed += (slot -= (int64_t)(chances[i] * scale)) >= 0;
+        if (__builtin_expect(passed < n, 1)) return passed;
+        if (slot >= n) continue;
+        volatile double share = chances[slot] * scale;
+        if (rhs_bernoulli(stream, share - (double)(int64_t)share)) return (ptrdiff_t)slot;
+    }
+}
+
 #endif

@@ -4,6 +4,8 @@
 #define VECTORS (LANES / W)
 #define WORDS(pointer) (*(uvec *)(pointer))
 
+#include "breeding/draws.h"
+
 static rhs_summary ISA(summarise)(const double *x, ptrdiff_t r) {
     vec least = vsplat(x[0]), greatest = least, total[VECTORS] = {0};
     ptrdiff_t i = 0;
@@ -28,87 +30,47 @@ static rhs_summary ISA(summarise)(const double *x, ptrdiff_t r) {
     return summary;
 }
 
-/* rhs_bits in each lane. */
-INLINE uvec ISA(random_words)(uvec *s) {
-    uvec sum = s[0] + s[3], bits = (sum << 23 | sum >> 41) + s[0], shifted = s[1] << 17;
-    s[2] ^= s[0], s[3] ^= s[1], s[1] ^= s[2], s[0] ^= s[3];
-    s[2] ^= shifted, s[3] = s[3] << 45 | s[3] >> 19;
-    return bits;
-}
-
-/* See coins.h. It may write up to LANES - 1 words past the last row. */
-static void ISA(toss)(const rhs_packing *packing, const rhs_coins *coins, rhs_stream *stream,
-                      uint64_t *restrict heads, ptrdiff_t rows) {
-    if (coins->largest < RARE) {
-        toss_rare(packing, coins, stream, heads, rows);
-        return;
-    }
-    uint64_t seeds[4][LANES], ties[LANES];
-    uvec state[VECTORS][4];
-    for (int i = 0; i < 4 * LANES; i++) seeds[i / LANES][i % LANES] = rhs_bits(stream);
-    UNROLL for (int i = 0; i < 4 * VECTORS; i++) state[i / 4][i % 4] = WORDS(seeds[i % 4] + i / 4 * W);
-    ptrdiff_t words = packing->words, size = plane_size(packing), step = LANES % words;
-    const uint64_t *planes = coins->planes;
-    const int fair = coins->depth == 1;
-    for (ptrdiff_t done = 0, w = 0; done < rows * words; done += LANES) {
-        uvec any = {0};
-        UNROLL for (int v = 0; v < VECTORS; v++) {
-            const uint64_t *plane = planes + w + v * W;
-            uvec tied = WORDS(plane), won = {0};
-            if (fair)
-                won = tied & ISA(random_words)(state[v]), tied = (uvec){0};
-            else
-                UNROLL for (int d = 1; d <= DEPTH; d++) {
-                    uvec differs = tied & ISA(random_words)(state[v]);
-                    won |= differs & WORDS(plane + d * size), tied ^= differs;
-                }
-            WORDS(heads + done + v * W) = won, WORDS(ties + v * W) = tied, any |= tied;
-        }
-        if (!fair && vany((ivec)(any != 0)))
-            for (int lane = 0; lane < LANES; lane++)
-                if (ties[lane])
-                    heads[done + lane] |= break_ties(packing, coins, stream, (w + lane) % words, ties[lane]);
-        w += step, w -= w >= words ? words : 0;
-    }
-}
-
 /* Each mask is ones between two places. `ramp` is a string of zeros and then one of ones. */
-INLINE void ISA(cut)(const rhs_ga *ga, const uint64_t *ramp, rhs_stream *shared,
-                     uint64_t *restrict masks, ptrdiff_t rows, const ptrdiff_t words) {
-    rhs_stream stream = *shared;
+INLINE void ISA(cut)(const rhs_ga *ga, source *from, uint64_t *restrict masks, ptrdiff_t rows,
+                     const ptrdiff_t words) {
+    _Alignas(64) uint32_t ones[2 * BATCH], twos[2 * BATCH];
+    const uint64_t *ramp = ga->crossover.masks, all = ~(uint64_t)0;
     const uint32_t gaps = (uint32_t)ga->packing.length - 1, bits = ga->packing.bits;
-    const int twice = ga->crossing == RHS_TWO_CUTS;
-    for (uint64_t *mask = masks; mask < masks + rows * words; mask += words) {
-        uint64_t random = rhs_bits(&stream);
-        uint32_t one = rhs_index(&stream, (uint32_t)random, gaps), two = 0;
-        if (twice) two = rhs_index(&stream, (uint32_t)(random >> 32), gaps - 1), two += 1 + (two >= one);
-        one = (one + 1) * bits, two *= bits; /* a cut at 0 only exchanges the parents */
+    ISA(draw_indices)(from, gaps, ones, rows);
+    if (ga->crossing == RHS_TWO_CUTS) {
+        ISA(draw_indices)(from, gaps - 1, twos, rows);
+        for (ptrdiff_t i = 0; i < rows; i++) twos[i] += 1 + (twos[i] >= ones[i]);
+    } else {
+        memset(twos, 0, rows * sizeof *twos); /* a cut at 0 only exchanges the parents */
+    }
+    for (ptrdiff_t i = 0; i < rows; i++) {
+        uint64_t one = (ones[i] + 1) * bits, two = twos[i] * bits, *mask = masks + i * words;
         if (words == 1) {
-            *mask = ~(uint64_t)0 >> one ^ ~(uint64_t)0 >> two;
+            *mask = all >> one ^ all >> two;
             continue;
         }
         const uint64_t *after_one = ramp + words - one / 64, *after_two = ramp + words - two / 64;
-        for (ptrdiff_t w = 0; w < words; w += W) WORDS(mask + w) = WORDS(after_one + w) ^ WORDS(after_two + w);
-        mask[one / 64] ^= ~(~(uint64_t)0 >> one % 64), mask[two / 64] ^= ~(~(uint64_t)0 >> two % 64);
+        for (ptrdiff_t w = 0; w < words; w += W)
+            WORDS(mask + w) = WORDS(after_one + w) ^ WORDS(after_two + w);
+        mask[one / 64] ^= ~(all >> one % 64), mask[two / 64] ^= ~(all >> two % 64);
     }
-    *shared = stream;
 }
 
 /* The loci that each child takes from its second parent. */
-INLINE void ISA(draw_masks)(const breeding *job, rhs_stream *stream, uint64_t *restrict masks,
+INLINE void ISA(draw_masks)(const breeding *job, source *from, uint64_t *restrict masks,
                             ptrdiff_t rows, const ptrdiff_t words) {
     const rhs_ga *ga = job->ga;
     if (ga->crossing == RHS_ONE_CUT || ga->crossing == RHS_TWO_CUTS) {
-        ISA(cut)(ga, ga->crossover.masks, stream, masks, rows, words);
+        ISA(cut)(ga, from, masks, rows, words);
     } else if (ga->crossing == RHS_LISTED_MASK) {
         for (ptrdiff_t i = 0; i < rows; i++)
-            memcpy(masks + i * words, draw_mask(&ga->crossover, stream, words), words * sizeof *masks);
+            memcpy(masks + i * words, draw_mask(&ga->crossover, &from->stream, words), words * sizeof *masks);
     } else if (ga->crossing == RHS_COIN_EACH) {
-        ISA(toss)(&ga->packing, &ga->crossover.coins, stream, masks, rows);
+        ISA(toss)(&ga->packing, &ga->crossover.coins, from, masks, rows);
         for (int by = 1; by < ga->packing.bits; by *= 2)
             for (ptrdiff_t w = 0; w < rows * words; w++) masks[w] |= masks[w] >> by;
     } else { /* a locus is the second parent's after an odd number of switches */
-        ISA(toss)(&ga->packing, &ga->crossover.coins, stream, masks, rows);
+        ISA(toss)(&ga->packing, &ga->crossover.coins, from, masks, rows);
         for (ptrdiff_t w = 0; w < rows * words; w++)
             UNROLL for (int by = 0; by < 6; by++) masks[w] ^= masks[w] >> (1 << by);
         for (uint64_t *mask = masks; mask < masks + rows * words; mask += words)
@@ -162,12 +124,12 @@ static void ISA(pool_bits)(const lottery *lot, const uint64_t *strings, ptrdiff_
 }
 
 /* Replace each crossed child by one that has a parent for every locus. */
-static void ISA(draw_from_pool)(const breeding *job, rhs_stream *stream, const uint8_t *crossed,
+static void ISA(draw_from_pool)(const breeding *job, source *from, const uint32_t *crossed,
                                 uint64_t *heads, uint64_t *children, ptrdiff_t rows) {
     const rhs_packing *packing = &job->ga->packing;
     ptrdiff_t words = packing->words;
-    uint32_t givers[2 * BATCH + 1];
-    if (job->commoner) ISA(toss)(packing, &job->rarer, stream, heads, rows);
+    _Alignas(64) uint32_t givers[2 * BATCH];
+    if (job->commoner) ISA(toss)(packing, &job->rarer, from, heads, rows);
     for (ptrdiff_t i = 0; i < rows; i++) {
         uint64_t *child = children + i * words;
         if (!crossed[i]) continue;
@@ -175,58 +137,56 @@ static void ISA(draw_from_pool)(const breeding *job, rhs_stream *stream, const u
             child[w] = job->commoner ? job->commoner[w] ^ heads[i * words + w] : 0;
         for (ptrdiff_t k = 0; !job->commoner && k < packing->length;) {
             ptrdiff_t count = smaller(2 * BATCH, packing->length - k);
-            draw_parents(&job->lot, stream, givers, count);
+            ISA(draw_parents)(&job->lot, from, givers, count);
             for (ptrdiff_t j = 0; j < count; j++, k++)
                 rhs_toggle(packing, child, k, rhs_digit(packing, job->parents + givers[j] * words, k));
         }
     }
 }
 
-INLINE void ISA(breed_rows)(const breeding *job, rhs_stream *stream, uint64_t *restrict children,
+INLINE void ISA(breed_rows)(const breeding *job, source *from, uint64_t *restrict children,
                             ptrdiff_t rows, uint64_t *restrict masks, const ptrdiff_t words) {
     const rhs_ga *ga = job->ga;
     const int pairs = ga->crossing != RHS_COPY && ga->crossing != RHS_POOL;
-    uint32_t first[2 * BATCH + 1], *second = first + rows;
-    uint8_t crossed[BATCH];
-    draw_parents(&job->lot, stream, first, rows << pairs);
-    memset(crossed, ga->crossing != RHS_COPY, rows);
+    _Alignas(64) uint32_t first[2 * BATCH], crossed[2 * BATCH];
+    uint32_t *second = first + rows;
+    ISA(draw_parents)(&job->lot, from, first, rows << pairs);
     if (ga->crossing != RHS_COPY && ga->crossover_rate < 1) {
-        rhs_stream local = *stream;
-        const double rate = ga->crossover_rate;
-        for (ptrdiff_t i = 0; i < rows; i++) crossed[i] = (uint8_t)rhs_bernoulli(&local, rate);
-        for (ptrdiff_t i = 0; pairs && i < rows; i++) second[i] = crossed[i] ? second[i] : first[i];
-        *stream = local;
+        ISA(draw_events)(from, ga->crossover_rate, crossed, rows);
+        for (ptrdiff_t i = 0; i < rows * pairs; i++) second[i] ^= (second[i] ^ first[i]) & ~crossed[i];
+    } else {
+        memset(crossed, ga->crossing != RHS_COPY, rows * sizeof *crossed);
     }
     for (ptrdiff_t i = 0; job->prefetches && i < rows << pairs; i++)
         for (ptrdiff_t w = 0; w < smaller(words + 7, 32); w += 8)
-            __builtin_prefetch(job->parents + first[i] * words + smaller(w, words - 1), 0, 2);
+            __builtin_prefetch(job->parents + first[i] * words + smaller(w, words - 1));
     if (pairs) {
-        ISA(draw_masks)(job, stream, masks, rows, words);
+        ISA(draw_masks)(job, from, masks, rows, words);
         ISA(blend)(job->parents, first, second, masks, children, rows, words);
     } else {
         ISA(blend)(job->parents, first, NULL, NULL, children, rows, words);
     }
-    if (ga->crossing == RHS_POOL) ISA(draw_from_pool)(job, stream, crossed, masks, children, rows);
+    if (ga->crossing == RHS_POOL) ISA(draw_from_pool)(job, from, crossed, masks, children, rows);
 
     if (ga->changing == RHS_ADD_MASK || ga->changing == RHS_ONE_FLIP) {
         for (ptrdiff_t i = 0; i < rows; i++)
-            mutate_jointly(ga, stream, children + i * words, masks + i * words, crossed[i]);
+            mutate_jointly(ga, &from->stream, children + i * words, masks + i * words, crossed[i] != 0);
     } else if (ga->changing != RHS_NO_CHANGE) {
-        ISA(toss)(&ga->packing, &ga->mutation.coins, stream, masks, rows);
+        ISA(toss)(&ga->packing, &ga->mutation.coins, from, masks, rows);
         if (ga->changing == RHS_AT_RATES && ga->packing.bits == 1)
             for (ptrdiff_t w = 0; w < rows * words; w++) children[w] ^= masks[w];
         else
             for (ptrdiff_t i = 0; i < rows; i++)
-                mutate_heads(ga, stream, children + i * words, masks + i * words);
+                mutate_heads(ga, &from->stream, children + i * words, masks + i * words);
     }
 }
 
-static void ISA(breed)(const breeding *job, rhs_stream *stream, uint64_t *children, ptrdiff_t rows,
+static void ISA(breed)(const breeding *job, source *from, uint64_t *children, ptrdiff_t rows,
                        uint64_t *scratch) {
     if (job->ga->packing.words == 1)
-        ISA(breed_rows)(job, stream, children, rows, scratch, 1);
+        ISA(breed_rows)(job, from, children, rows, scratch, 1);
     else
-        ISA(breed_rows)(job, stream, children, rows, scratch, job->ga->packing.words);
+        ISA(breed_rows)(job, from, children, rows, scratch, job->ga->packing.words);
 }
 
 /* With the batch transposed, a neighbour's bit of many strings is one vector. */

@@ -1,4 +1,4 @@
-/* Drawing parents. Small tournaments and ranking are played out; the rest go by members' weights. */
+/* Preparing to draw parents. Small tournaments and ranking are played out; the rest go by members' weights. */
 
 #define LARGEST_PLAYED 12  /* tournament */
 #define LEAST_ACCEPTED 0.3 /* the mean weight over the largest, below which a table is faster */
@@ -11,6 +11,8 @@ typedef struct {
     const double *fitness;
     const double *weights; /* may be NULL if drawn evenly or played */
     double largest;
+    const uint32_t *slots; /* if accepted: of 2^31, the whole part of weight · scale */
+    double scale;
     int rounds;         /* of a tournament */
     double last_counts; /* the chance that its last round is played */
     rhs_choice table;
@@ -69,7 +71,12 @@ static void weigh_by_rank(const rhs_ga *ga, rhs_population parents, uint32_t *me
     }
 }
 
-static inline ptrdiff_t lottery_size(ptrdiff_t r) { return r + rhs_choice_size(r); }
+static const uint32_t *own_slots(const double *weights, ptrdiff_t r, double scale, uint32_t *slots) {
+    for (ptrdiff_t i = 0; i < r; i++) slots[i] = (uint32_t)(int32_t)(weights[i] * scale);
+    return slots;
+}
+
+static inline ptrdiff_t lottery_size(ptrdiff_t r) { return in_lines(r + rhs_choice_size(r)); }
 
 /* With `weighed`, it has weights unless it draws evenly. */
 static int open_lottery(lottery *lot, const rhs_ga *ga, rhs_population parents, int weighed,
@@ -103,48 +110,8 @@ static int open_lottery(lottery *lot, const rhs_ga *ga, rhs_population parents, 
     lot->way = ordinary && summary.total / lot->r > LEAST_ACCEPTED * lot->largest ? ACCEPTED : TABULATED;
     if (lot->way == TABULATED)
         lot->table = rhs_make_choice(lot->weights, lot->r, lot->largest, space + parents.r);
+    else
+        lot->slots = own_slots(lot->weights, lot->r, lot->scale = INT32_MAX / lot->largest,
+                               (uint32_t *)(space + parents.r));
     return RHS_BRED;
-}
-
-static inline void draw_evenly(uint32_t r, rhs_stream *stream, uint32_t *drawn, ptrdiff_t count) {
-    for (ptrdiff_t i = 0; i < count; i += 2) {
-        uint64_t random = rhs_bits(stream);
-        drawn[i] = rhs_index(stream, (uint32_t)random, r);
-        drawn[i + 1] = rhs_index(stream, (uint32_t)(random >> 32), r);
-    }
-}
-
-/* Draw count <= 2 BATCH parents. `drawn` has room for one more. No branch depends on a draw. */
-RHS_INLINE void draw_parents(const lottery *lot, rhs_stream *shared, uint32_t *restrict drawn,
-                         ptrdiff_t count) {
-    rhs_stream stream = *shared;
-    const double *fitness = lot->fitness, *weights = lot->weights;
-    uint32_t r = lot->r, rivals[2 * BATCH + 1];
-    if (lot->way == TABULATED) {
-        rhs_choice table = lot->table;
-        for (ptrdiff_t i = 0; i < count; i++) drawn[i] = rhs_choose(&table, &stream);
-    } else if (lot->way == ACCEPTED) {
-        double scale = 0x1p32 / lot->largest;
-        for (ptrdiff_t i = 0; i < count;) {
-            uint64_t random = rhs_bits(&stream);
-            drawn[i] = rhs_index(&stream, (uint32_t)(random >> 32), r);
-            double share = weights[drawn[i]] * scale;
-            int64_t slots = (int64_t)share, slot = (uint32_t)random;
-            if (__builtin_expect(slot == slots, 0))
-                i += rhs_bernoulli(&stream, fmax(share - (double)slots, 0));
-            else
-                i += slot < slots;
-        }
-    } else {
-        draw_evenly(r, &stream, drawn, count);
-        /* The earlier entrant keeps a tie, and is as random as the later. */
-        for (int round = 1; round < lot->rounds; round++) {
-            draw_evenly(r, &stream, rivals, count);
-            for (ptrdiff_t i = 0; lot->last_counts < 1 && i < count; i++)
-                rivals[i] ^= (rivals[i] ^ drawn[i]) & (rhs_bernoulli(&stream, lot->last_counts) - 1u);
-            for (ptrdiff_t i = 0; i < count; i++)
-                drawn[i] ^= (drawn[i] ^ rivals[i]) & -(uint32_t)(fitness[rivals[i]] > fitness[drawn[i]]);
-        }
-    }
-    *shared = stream;
 }

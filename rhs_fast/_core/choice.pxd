@@ -9,6 +9,7 @@ cdef extern from "choice.h" nogil:
 
     int MOST_CHOICES "RHS_MOST_CHOICES"
     uint32_t choose "rhs_choose"(const Choice* choice, Stream* stream)
+    ptrdiff_t choose_once "rhs_choose_once"(const double* chances, ptrdiff_t n, Stream* stream)
 
 
 # Fixed laws. Draw from law i with choose(laws.choices + i, stream).

@@ -11,6 +11,8 @@ from rhs_fast._util.types import Floats, Ints
 
 LARGEST_POPULATION: int
 
+def word_rows(rows: int, words: int) -> np.ndarray: ...
+
 class StringsEngine(Engine):
     def __init__(
         self,

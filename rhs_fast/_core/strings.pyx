@@ -30,6 +30,7 @@ from rhs_fast._core.engine cimport Engine, between_polls, close_generation, data
 from rhs_fast._core.membership cimport Node, SetProgram, holds
 from rhs_fast._core.parallel cimport Team, stop, stopped
 from rhs_fast._core.sampling cimport Stream
+from rhs_fast._core.step cimport padded
 
 cnp.import_array()
 
@@ -37,6 +38,14 @@ LARGEST_POPULATION = MOST_CHOICES
 
 cdef enum:
     BATCH = 256
+
+
+def word_rows(Py_ssize_t rows, Py_ssize_t words):
+    """Zeros, in rows of at least that many words that each start a line of cache."""
+    words = padded(words)
+    space = np.zeros(rows * words + 8, np.uint64)
+    cdef Py_ssize_t first = (-<size_t>data(space) & 63) // 8
+    return space[first : first + rows * words].reshape(rows, words)
 
 
 # Where a replicate's population is while it runs, alone in its line of cache.
@@ -88,7 +97,8 @@ cdef class StringsEngine(Engine):
             self.r, self.workers if self.alone else 1
         )
         sharers = 1 if self.alone else min(self.workers, self.replicates)
-        space = np.empty(sharers * self.space_per_worker, np.uint64)
+        space = word_rows(sharers, self.space_per_worker)
+        self.space_per_worker = space.shape[1]
         places = np.empty(self.replicates * sizeof(Place), np.uint8)
         self.space, self.places = <uint64_t*>data(space), <Place*>data(places)
         self.tables = [space, places, target]
@@ -96,7 +106,7 @@ cdef class StringsEngine(Engine):
         if sought:
             sizes = np.array([len(s) if np.ndim(s) else -1 for s in sought], np.int64)
             levels = np.array([0 if np.ndim(s) else s for s in sought], np.float64)
-            listed = np.concatenate([space[:0], *[s.ravel() for s in sought if np.ndim(s)]])
+            listed = np.concatenate([space[0, :0], *[s.ravel() for s in sought if np.ndim(s)]])
             self.tables += [sizes, levels, listed]
             self.list_sizes, self.levels = <int64_t*>data(sizes), <double*>data(levels)
             self.listed = <uint64_t*>data(listed)

@@ -4,10 +4,9 @@ import numpy as np
 
 cimport numpy as cnp
 
-from rhs_fast._core.choice cimport Laws, choose
+from rhs_fast._core.choice cimport Laws, choose, choose_once
 from rhs_fast._core.engine cimport Engine, between_polls, close_generation, data
 from rhs_fast._core.parallel cimport stopped
-from rhs_fast._core.sampling cimport multinomial, multinomial_scratch
 from rhs_fast._core.step cimport aligned, padded, workspace
 
 cnp.import_array()
@@ -34,18 +33,11 @@ cdef class MatrixWalk(Walk):
         self.arrays, self.end = (starts, columns, chances), end
         self.starts, self.columns = <int64_t*>data(starts), <int64_t*>data(columns)
         self.chances = <double*>data(chances)
-        cdef Py_ssize_t longest = np.diff(starts).max()
-        self.scratch_size = longest + multinomial_scratch(longest)
 
     cdef int64_t move(self, int64_t state, int64_t t, Stream* stream,
                       double* scratch) noexcept nogil:
         cdef int64_t first = self.starts[state], size = self.starts[state + 1] - first
-        cdef int64_t* drawn = <int64_t*>scratch
-        cdef int64_t k, place = 0
-        multinomial(stream, self.chances + first, size, 1, drawn, scratch + size)
-        for k in range(size):
-            place |= k & -drawn[k]
-        return self.columns[first + place]
+        return self.columns[first + choose_once(self.chances + first, size, stream)]
 
 
 cdef class WalkEngine(Engine):

@@ -10,6 +10,7 @@ from rhs_fast._util.checks import count_text
 from rhs_fast._util.errors import TooLargeError
 
 ALWAYS_FITS = 1 << 25  # bytes; asking the system costs more than using this much
+NEVER_FITS = 1 << 50
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _CGROUPS = (  # folder, limit, use, and the part of the use that the kernel can drop
     ("/sys/fs/cgroup", "memory.max", "memory.current", "inactive_file"),
@@ -49,7 +50,7 @@ def available_memory() -> int:
 
 def fits(size: int | float) -> bool:
     """Whether `size` more bytes can be allocated, with a margin for everything else."""
-    return size <= ALWAYS_FITS or size <= 0.9 * available_memory()
+    return size <= ALWAYS_FITS or (size < NEVER_FITS and size <= 0.9 * available_memory())
 
 
 def bytes_text(size: int | float) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 
 from rhs_fast._core.breeding import Formula
 from rhs_fast._core.choice import Laws
-from rhs_fast._core.strings import LARGEST_POPULATION, StringsEngine
+from rhs_fast._core.strings import LARGEST_POPULATION, StringsEngine, word_rows
 from rhs_fast._util.checks import count_text, finite_array
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import fits
@@ -70,8 +70,7 @@ class OnStrings(Method):
 
     def _engine(self, ledger: Ledger) -> StringsEngine:
         plan, start, words = self.plan, self.plan.start, self.packing.words
-        shape = len(ledger.hit), plan.largest * (words + 1) + len(self._sought)
-        ledger.state = np.zeros(shape, np.uint64)
+        ledger.state = word_rows(len(ledger.hit), plan.largest * (words + 1) + len(self._sought))
         drawn: Laws | str | None = None
         if isinstance(start, FixedStart):
             strings = self.packing.pack(self.landscape.digits(start.elements))

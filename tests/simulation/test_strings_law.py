@@ -147,8 +147,9 @@ def assert_binomial(events, chance):
     hits, trials = events.sum(axis=0), len(events)
     tails = stats.binom.cdf(hits, trials, chance), stats.binom.sf(hits - 1, trials, chance)
     assert np.minimum(*tails).min() > SURPRISING / 100
-    variance = trials * events.sum(axis=1).var() + 1  # it is estimated, perhaps from no event
-    assert abs(np.sum(hits - trials * chance)) < 6 * variance**0.5
+    expected = np.broadcast_to(trials * chance, hits.shape)
+    variance = max(trials * events.sum(axis=1).var(), np.sum(expected * (1 - chance)))
+    assert abs(np.sum(hits - expected)) <= 6 * variance**0.5 + 1e-6
 
 
 @pytest.mark.kernel
@@ -168,9 +169,9 @@ def test_mutation_across_words(length, size, rates):
 def test_rare_mutation_is_not_rounded_to_a_grid(other):
     """3e-7 is far below the 11 binary digits that are compared together, and 1e-30 never shows."""
     for rate, expected in ((3e-7, 3e-7 * 999 * 3e5), (1e-30, 0)):
-        G = rhs.SGA(rhs.onemax(1000), mutation=[other] + [rate] * 999, crossover=0)
-        run = children(G, {0: 1}, 300_000, record=None)
-        mutants = sum(count for text, count in run.members.items() if "1" in text[1:])
+        road = rhs.royal_road(1000, 1, [1] + [2] * 999)
+        G = rhs.SGA(road, mutation=[other] + [rate] * 999, crossover=0)
+        mutants = children(G, {0: 1}, 300_000, by="fitness").final[2:].sum()
         assert abs(mutants - expected) <= 4 * expected**0.5
 
 
