@@ -86,7 +86,7 @@ def test_a_heuristic_in_python(compare):
 
 
 def genoxide_job(name, r):
-    """Our heuristic, and a function that runs the peer on the same GA and gives its best fitness."""
+    """Our heuristic, and a function that gives the peer's best fitness on the same GA."""
     gx = pytest.importorskip("genoxide")
     binary = gx.problems.binary
     if name == "royal road":

@@ -22,7 +22,7 @@ cdef enum:
 
 def generation_cost(Step step, double n, double r):
     """One generation of one replicate, in rough nanoseconds."""
-    return (0 if step is None else step.cost) + 30 + 1.5 * n + min(20 * n, 0.3 * r + 8 * min(r, n))
+    return (0 if step is None else step.cost) + 30 + n + min(15 * n, 0.3 * r + 2.5 * min(r, n))
 
 
 def block_size(Step step, Py_ssize_t replicates):

@@ -119,12 +119,12 @@ class Breeding:
         """One generation of r members, in rough nanoseconds."""
         (picking, pressure), mutation, crossover = self._forms
         length, words, bits = self.landscape.length, self.packing.words, self.packing.bits
-        draw = min(pressure, 15) if picking == Picking.BY_TOURNAMENT else 2
-        each = self.fitness.cost + draw + 0.5 * words + 8 * (picking == Picking.BY_CUT)
+        draw = 0.6 * min(pressure, 10) if picking == Picking.BY_TOURNAMENT else 1.2
+        each = self.fitness.cost + draw + 0.4 * words + 3 * (picking == Picking.BY_CUT)
         if crossover.kind == Crossing.POOL:
             each += 12 * words if bits == 1 and r > 8 else crossover.rate * length * (draw + 1)
         elif crossover.kind != Crossing.COPY:
-            each += draw + 2 + 0.5 * words
+            each += draw + 0.5 + 0.3 * words
         for coins in (mutation.coins, crossover.coins):
             each += 0 if coins is None else min(2 * length * coins.max(), 3 * words)
         if mutation.coins is None:

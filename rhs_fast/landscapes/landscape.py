@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rhs_fast._core.callback import Callback, is_compiled
 from rhs_fast._core.loci import peak_mask
 from rhs_fast._util.checks import count_text, finite_array, frozen, whole
 from rhs_fast._util.memory import require_memory
@@ -54,7 +55,10 @@ class Landscape(Strings):
     def from_function(f: Any, length: int, cardinality: Cardinality = 2) -> "Landscape":
         """A landscape that is tabulated only on demand.
 
-        f maps an (m, length) array of digits to m values.
+        f maps an (m, length) array of digits to m values. It may be a `scipy.LowLevelCallable`,
+        which runs without the GIL, on several threads at once, and returns 1, or 0 if it fails:
+
+            int f(uint8_t *digits, intptr_t m, intptr_t length, double *values, void *user_data)
         """
         return FunctionLandscape(f, per_locus(cardinality, length))
 
@@ -136,7 +140,8 @@ class Landscape(Strings):
 class FunctionLandscape(Landscape):
     """The user's own fitness function."""
 
-    def __init__(self, f: Callable[[Any], ArrayLike], cardinality: tuple[int, ...]) -> None:
+    def __init__(self, f: Any, cardinality: tuple[int, ...]) -> None:
+        f = Callback(f) if is_compiled(f) else f
         if not callable(f):
             raise ValueError(f"f must be a function of an array of digits, not {f!r}")
         Strings.__init__(self, cardinality)
@@ -145,7 +150,8 @@ class FunctionLandscape(Landscape):
     def evaluate(self, digits: Digits) -> Floats:
         """The fitness of each row of an (m, length) array of digits."""
         # Signed and wide, so that the user's arithmetic on digits cannot wrap around.
-        values = finite_array(self.function(digits.astype(np.int64)), "the result of f")
+        given = digits if isinstance(self.function, Callback) else digits.astype(np.int64)
+        values = finite_array(self.function(given), "the result of f")
         if values.shape != (len(digits),):
             raise ValueError(
                 f"f must return one value per row: {len(digits)} rows gave shape {values.shape}"

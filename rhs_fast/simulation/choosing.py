@@ -34,7 +34,7 @@ def _strings_are_cheaper(plan: Plan, breeding: Breeding) -> bool:
     n, r = plan.G.n, plan.largest
     if n > LARGEST_TABLE or r > LARGEST_POPULATION:
         return n > LARGEST_TABLE
-    if r > 16 * n and n <= 256:
+    if n <= 64 and r >= 4 * n:  # the estimate would take longer than many a run
         return False
     strings, counts = breeding.cost(r), generation_cost(None, n, r)
     if breeding.fitness.kind != Formula.TABLE:

@@ -62,6 +62,8 @@ class Method:
 
     def detached(self) -> Self:
         """A copy without the user's `until` and `record` functions, which may not pickle."""
+        if self.plan.target is None and self.plan.observer is None:
+            return self
         other = copy.copy(self)
         other.plan = replace(self.plan, target=None, observer=None)
         return other
