@@ -17,7 +17,9 @@ from rhs_fast.analysis.point import FixedPoints as FixedPoints
 from rhs_fast.chains.chain import Chain as Chain
 from rhs_fast.chains.distribution import Distribution as Distribution
 from rhs_fast.chains.hitting import HittingTime as HittingTime
+from rhs_fast.heuristics.annealing import Annealing as Annealing
 from rhs_fast.heuristics.base import Heuristic as Heuristic
+from rhs_fast.heuristics.beam import BeamSearch as BeamSearch
 from rhs_fast.heuristics.genetic import SGA as SGA
 from rhs_fast.heuristics.linear import Linear as Linear
 from rhs_fast.heuristics.mixing import Mixing as Mixing
@@ -34,6 +36,7 @@ from rhs_fast.heuristics.operators.selection import Proportional as Proportional
 from rhs_fast.heuristics.operators.selection import Ranking as Ranking
 from rhs_fast.heuristics.operators.selection import Tournament as Tournament
 from rhs_fast.heuristics.operators.selection import Truncation as Truncation
+from rhs_fast.heuristics.strategy import EvolutionStrategy as EvolutionStrategy
 from rhs_fast.heuristics.wright_fisher import WrightFisher as WrightFisher
 from rhs_fast.landscapes.builtin import jump as jump
 from rhs_fast.landscapes.builtin import leading_ones as leading_ones
@@ -56,6 +59,11 @@ from rhs_fast.populations.normal import normal_approximation as normal_approxima
 from rhs_fast.populations.sets import contains as contains
 from rhs_fast.populations.sets import near as near
 from rhs_fast.populations.starts import drawn_from as drawn_from
+from rhs_fast.quotients.coarsest import coarsest_partition as coarsest_partition
+from rhs_fast.quotients.compatibility import Compatibility as Compatibility
+from rhs_fast.quotients.compatibility import compatibility as compatibility
+from rhs_fast.quotients.quotient import Quotient as Quotient
+from rhs_fast.quotients.quotient import quotient as quotient
 from rhs_fast.simulation.run import Run as Run
 from rhs_fast.simulation.simulate import simulate as simulate
 

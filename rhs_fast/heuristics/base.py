@@ -23,10 +23,14 @@ from rhs_fast._util.types import Bools, Element, Floats
 from rhs_fast.heuristics.differential import Differential, FiniteDifferences, as_operator
 from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.partition import By, Partition, as_partition
+from rhs_fast.populations.search import element_count
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
     from scipy.sparse.linalg import LinearOperator
+
+    from rhs_fast.heuristics.levels import ClosedForm
+    from rhs_fast.heuristics.operators.selection import Selection
 
 
 class Heuristic(flow.Map):
@@ -235,11 +239,34 @@ class Heuristic(flow.Map):
         """The same generation as a procedure on a population of strings, or None."""
         return None
 
+    def _stages(self) -> list[Heuristic]:
+        """The heuristics that G applies in turn."""
+        return [self]
+
+    def _selection(self) -> Selection | None:
+        """The scheme, if G does nothing but select by `fitness`."""
+        return None
+
+    def _fertility(self) -> Floats | None:
+        """w, if G(x) is the mean of the G(e_j) with weights w_j x_j (x_j, if those are all 0)."""
+        return None
+
+    def _landing(self, partition: Partition) -> Floats | None:
+        """Row j is Ξ G(e_j), if G has a quicker way to them than one at a time."""
+        return None
+
+    def _closed_form(self, partition: Partition) -> ClosedForm | None:
+        """G by formula on the classes of this partition or a finer one, listing no element."""
+        return None
+
+    def _element_fitness(self) -> Floats | None:
+        """The fitness of the elements that sets and starts speak of: G's types, unless grouped."""
+        return self.fitness
+
     def _partition(self, by: By) -> Partition:
-        """The argument `by=`, as a partition of the elements that sets and starts speak of."""
-        if self.landscape is not None:
-            return as_partition(by, self.landscape, self.landscape.n)
-        return as_partition(by, None, self.n, self.fitness)
+        """The argument `by=`, as a partition of those elements."""
+        fitness = self._element_fitness() if self.landscape is None else None
+        return as_partition(by, self.landscape, element_count(self), fitness)
 
     def _admit(self, r: int) -> None:
         """Raise ValueError if G does not describe populations of size r."""

@@ -9,6 +9,8 @@ from rhs_fast._core.step import Composition, Step
 from rhs_fast._util.types import Bools, Element, Floats
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.differential import Differential
+from rhs_fast.heuristics.levels import BY_STAGES, ClosedForm
+from rhs_fast.landscapes.partition import By, Partition
 
 
 class Composed(Heuristic):
@@ -87,9 +89,65 @@ class Composed(Heuristic):
         outer, inner = self.outer._on_strings(), self.inner._on_strings()
         return None if outer is None or inner is None else inner.then(outer)
 
+    def _stages(self) -> list[Heuristic]:
+        return self.inner._stages() + self.outer._stages()
+
+    def _fertility(self) -> Floats | None:
+        return self.inner._fertility() if is_stochastic(self.outer) else None
+
+    def _vertex_matrix(self, t: int | None = None) -> Any:
+        if self.inner._selection() is not None:  # one member is selected whatever its fitness
+            return self.outer._vertex_matrix(t)
+        return None
+
+    def _quadratic_form(self) -> tuple[Floats, Floats] | None:
+        if self.time_dependent:
+            return None
+        if is_stochastic(self.outer) and (form := self.inner._quadratic_form()) is not None:
+            return form[0], np.tensordot(self.outer(np.eye(self.n)), form[1], (0, 0))
+        w = self.inner._fertility()
+        if w is None or (form := self.outer._quadratic_form()) is None:
+            return None
+        # Each parent goes through the inner heuristic by itself, and is then weighed by f.
+        f, T = form
+        rows = self.inner(np.eye(self.n))
+        gain = rows @ f
+        rows[gain > 0] *= f / gain[gain > 0, None]
+        return w * gain, rows @ T @ rows.T
+
+    def _closed_form(self, partition: Partition) -> ClosedForm | None:
+        inner, outer = self.inner._closed_form(partition), self.outer._closed_form(partition)
+        if inner is None or outer is None or not (inner.invariant or outer.compatible):
+            return None
+        if type(inner.partition) is not type(outer.partition):
+            return None
+        compatible = BY_STAGES if inner.compatible and outer.compatible else None
+        invariant = inner.invariant if inner.invariant and outer.invariant else None
+        if self.inner._selection() is not None and inner.compatible and inner.invariant:
+            compatible, invariant = outer.compatible, outer.invariant  # its witnesses are tied
+        return (inner if self._namer is self.inner else outer)._replace(
+            build=lambda: outer.build() @ inner.build(),
+            compatible=compatible,
+            invariant=invariant,
+            single=outer.single and self.inner._selection() is not None,
+            note=inner.note or outer.note,
+        )
+
+    def _element_fitness(self) -> Floats | None:
+        return self._namer._element_fitness()
+
+    def _partition(self, by: By) -> Partition:
+        return self._namer._partition(by)
+
     def _admit(self, r: int) -> None:
         self.outer._admit(r)
         self.inner._admit(r)
+
+
+def is_stochastic(G: Heuristic) -> bool:
+    """Whether G(x) is Px itself, so that it treats each member alone."""
+    w = G._fertility()
+    return w is not None and w.min() >= (1 - 1e-14) * w.max()
 
 
 class ChainRule:

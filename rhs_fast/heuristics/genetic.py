@@ -8,16 +8,18 @@ from functools import cached_property, reduce
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rhs_fast._core import flow
 from rhs_fast._core.genetic import GeneticStep
 from rhs_fast._core.step import Composition, Step
 from rhs_fast._util.checks import count_text
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.levels import ClosedForm
 from rhs_fast.heuristics.on_strings import Breeding
 from rhs_fast.heuristics.operators.common import varying, varying_sizes
 from rhs_fast.heuristics.operators.crossover import Crossover, as_crossover
-from rhs_fast.heuristics.operators.mutation import Mutation, as_mutation
+from rhs_fast.heuristics.operators.mutation import Mutation, OneFlip, as_mutation
 from rhs_fast.heuristics.operators.selection import (
     Proportional,
     Selection,
@@ -25,6 +27,7 @@ from rhs_fast.heuristics.operators.selection import (
     as_selection,
 )
 from rhs_fast.landscapes.landscape import Landscape, as_landscape
+from rhs_fast.landscapes.partition import Partition
 
 
 def compile_operators(
@@ -47,6 +50,13 @@ def compile_operators(
         steps = [GeneticStep(sizes, selection, matrices if sizes != (1,) else None, fused)]
     steps += [form] if isinstance(form, Step) else []
     return reduce(lambda inner, outer: Composition(outer, inner), steps)
+
+
+def polarised(mix: Heuristic) -> Floats:
+    """The symmetric T with mix(x)_k = Σ T[k, i, j] x_i x_j, for a heuristic that has one."""
+    # At the vertex e_i, the derivative towards e_j is 2 T[:, i, j] - 2 T[:, i, i].
+    form = np.stack([mix.jacobian(e) / 2 + mix(e)[:, None] for e in np.eye(mix.n)], axis=1)
+    return (form + form.swapaxes(1, 2)) / 2
 
 
 class Generation(Heuristic):
@@ -150,6 +160,45 @@ class Generation(Heuristic):
             parents = self.selection._survivors(counts, self.landscape.values)
         return self._possible_children(self.select(counts) > 0 if parents is None else parents) > 0
 
+    def _stages(self) -> list[Heuristic]:
+        operators = self.selection, self.mutation, self._crossing
+        if operators.count(None) > 1:
+            return [self]
+        stages = (
+            Generation(self.landscape, self.selection, None, None),
+            Generation(self.landscape, None, self.mutation, None),
+            Generation(self.landscape, None, None, self._crossing),
+        )
+        return [stage for stage, used in zip(stages, operators, strict=True) if used is not None]
+
+    def _selection(self) -> Selection | None:
+        return self.selection if self.mutation is None and self._crossing is None else None
+
+    def _fertility(self) -> Floats | None:
+        return self._weights() if self._is_linear else None
+
+    def _landing(self, partition: Partition) -> Floats | None:
+        """The transpose of mutation, applied to each class's indicator."""
+        if self._crossing is not None:
+            return None
+        cardinality = self.landscape.cardinality
+        if self.mutation is None or isinstance(self.mutation, OneFlip):
+            back = compile_operators(cardinality, None, self.mutation, None)
+        elif self.n > 1 and (matrices := self.mutation._matrices(cardinality)) is not None:
+            transposed = [matrices[k].T.copy() for k in varying(cardinality)]
+            back = GeneticStep(varying_sizes(cardinality), None, transposed)
+        else:
+            return None
+        members = np.arange(len(partition))[:, None] == partition.classes
+        return flow.iterate(back, members, 1, None).T * members.sum(axis=1)
+
+    def _closed_form(self, partition: Partition) -> ClosedForm | None:
+        from rhs_fast.heuristics.genetic_levels import genetic_closed_form  # it composes stages
+
+        return genetic_closed_form(
+            self.landscape, self.selection, self.mutation, self._crossing, partition
+        )
+
     def _quadratic_form(self) -> tuple[Floats, Floats] | None:
         loci, length = varying(self.landscape.cardinality), self.landscape.length
         many_parents = (
@@ -157,11 +206,8 @@ class Generation(Heuristic):
         )
         if not self._is_proportional or (many_parents and len(loci) > 2):
             return None
-        require_memory(16 * self.n**3, "the quadratic form of G", "use fewer loci")
-        # At the vertex e_i, the derivative of mixing towards e_j is 2 T[:, i, j] - 2 T[:, i, i].
-        vertices = np.eye(self.n)
-        form = np.stack([self.mix.jacobian(e) / 2 + self.mix(e)[:, None] for e in vertices], axis=1)
-        return self._weights(), (form + form.swapaxes(1, 2)) / 2
+        require_memory(24 * self.n**3, "the quadratic form of G", "use fewer loci")
+        return self._weights(), polarised(self.mix)
 
 
 class SGA(Generation):

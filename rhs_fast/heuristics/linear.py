@@ -80,6 +80,9 @@ class Linear(Heuristic):
             raise ValueError(_UNDEFINED)
         return support
 
+    def _fertility(self) -> Floats | None:
+        return self._A.sum(axis=0) if self._is_smooth else None
+
     def _vertex_matrix(self, t: int | None = None) -> csr_array | None:
         if not self._is_sparse:
             return None

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._util.checks import finite_array
+from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.differential import Differential, Jacobians
@@ -57,6 +58,11 @@ class Mixing(Heuristic):
         half = np.empty((*p.shape, self.n))
         half[..., np.arange(self.n)[:, None], self._translates] = p[..., self._translates] @ self.M
         return Jacobians(value, 2 * (half - value[..., None]))
+
+    def _quadratic_form(self) -> tuple[Floats, Floats]:
+        require_memory(16 * self.n**3, "the quadratic form of G", "use fewer loci")
+        back = self._translates.argsort(axis=1)  # entry k, i is i ⊖ k
+        return np.ones(self.n), self.M[back[:, :, None], back[:, None, :]]
 
     def _support(self, counts: np.ndarray, t: int | None = None) -> Bools:
         def possible(present: Bools) -> Bools:

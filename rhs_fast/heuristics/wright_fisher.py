@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._core.forms import DiploidStep
-from rhs_fast._core.genetic import GeneticStep
 from rhs_fast._core.step import Step
 from rhs_fast._core.vectors import as_proportions
 from rhs_fast._util.checks import finite_array, number, stochastic
@@ -21,39 +20,9 @@ from rhs_fast.heuristics.operators.common import varying, with_headroom
 from rhs_fast.heuristics.operators.crossover import Crossover, as_crossover
 from rhs_fast.heuristics.operators.mutation import Mutation, as_mutation
 from rhs_fast.heuristics.operators.selection import Proportional
+from rhs_fast.heuristics.selecting import Selecting
 from rhs_fast.landscapes.landscape import Landscape, as_landscape
 from rhs_fast.landscapes.strings import LARGEST_ALPHABET, Cardinality
-
-
-class HaploidSelection(Heuristic):
-    """Proportional selection among more alleles than an alphabet holds."""
-
-    _is_linear = True
-
-    def __init__(self, fitness: Floats) -> None:
-        super().__init__(len(fitness))
-        self._fitness, self._kernel = fitness, Proportional()._kernel(fitness)
-        self._is_smooth = bool(fitness.all()) or self._kernel is None
-
-    @property
-    def fitness(self) -> Floats:
-        """Each allele's fitness."""
-        return self._fitness
-
-    @property
-    def optima(self) -> np.ndarray:
-        """The fittest alleles."""
-        return np.flatnonzero(self._fitness == self._fitness.max())
-
-    def matrix(self) -> Floats:
-        """The diagonal matrix of the fitness."""
-        return np.eye(self.n) if self._kernel is None else np.diag(self._fitness)
-
-    def _compile(self) -> Step:
-        return GeneticStep((self.n,), self._kernel)
-
-    def _support(self, counts: np.ndarray, t: int | None = None) -> Bools:
-        return Proportional()._survivors(counts, self._fitness)
 
 
 class DiploidSelection(Heuristic):
@@ -150,7 +119,7 @@ class WrightFisher(Composed):
             Proportional()._check(landscape)
             select = Generation(landscape, Proportional(), None, crossing)
         else:
-            select = HaploidSelection(finite_array(values, "fitness"))
+            select = Selecting(finite_array(values, "fitness"), Proportional())
         self.ploidy = 1 if W is None else 2
         super().__init__(_mutation(mutation, select.n, landscape), select)
 
@@ -177,7 +146,7 @@ def _alleles(values: Floats, cardinality: Cardinality | None) -> Landscape | Non
 def _mutation(mutation: Any, n: int, landscape: Landscape | None) -> Heuristic:
     if mutation is None:
         if landscape is None:
-            return HaploidSelection(np.ones(n))
+            return Selecting(np.ones(n), Proportional())
         return Generation(landscape, None, None, None)
     if isinstance(mutation, Mutation) or finite_array(mutation, "mutation").ndim < 2:
         if landscape is not None:

@@ -16,11 +16,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._util.binomial import binomial_law
+from rhs_fast._core.levels import binomial_law
 from rhs_fast._util.checks import count_text, frozen
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Digits, Floats, Ints
-from rhs_fast.landscapes.builtin import LeadingOnes, RoyalRoad, Unitation
+from rhs_fast.landscapes.builtin import LeadingOnes, RoyalRoad, Solved, Unitation
 from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.strings import Strings
 
@@ -42,8 +42,8 @@ class Partition:
     by: str | None = None
     #: The strings that the elements stand for, if any.
     _space: Strings | None = None
-    #: The finer partition whose classes are the elements of this one, if they are classes.
-    _below: Partition | None = None
+    #: How many original elements each element stands for, if the elements are classes themselves.
+    _weights: np.ndarray | None = None
 
     def __init__(self, labels: ArrayLike) -> None:
         try:
@@ -122,9 +122,39 @@ class Partition:
         raise NotImplementedError
 
     def _count(self) -> list[int]:
-        if self._below is None:
+        if self._weights is None:
             return np.bincount(self.classes).tolist()
-        return self.project(self._below.sizes).tolist()
+        return self.project(self._weights).tolist()
+
+    def _weighted(self, weights: np.ndarray) -> Partition:
+        """The same classes, of elements that stand for this many original ones each."""
+        partition = Partition(self.labels[self.classes])
+        partition.by, partition._weights = self.by, weights
+        return partition
+
+    def _merges(self, finer: Partition) -> Ints | None:
+        """The class that holds each of `finer`'s classes, if it is known that one does."""
+        if type(self) is not Partition:
+            return np.arange(len(self)) if self._is_like(finer) else None
+        merge = np.empty(len(finer), np.int64)
+        merge[finer.classes] = self.classes
+        return merge if np.array_equal(merge[finer.classes], self.classes) else None
+
+    def _is_like(self, other: Partition) -> bool:
+        """Whether this partition by formula is the other one."""
+        if type(self) is not type(other) or self._space is None or other._space is None:
+            return False
+        return self._space.cardinality == other._space.cardinality
+
+    @cached_property
+    def _first(self) -> Ints:
+        """The first member of each class."""
+        order, starts = self._runs
+        return order[starts]
+
+    def _dominates(self, values: np.ndarray) -> bool:
+        """Whether equivalent elements have equal values (§5.2)."""
+        return np.array_equal(values[self._first][self.classes], values)
 
     @cached_property
     def _runs(self) -> tuple[Ints, Ints]:
@@ -136,7 +166,7 @@ class Partition:
     @cached_property
     def _within(self) -> Floats:
         """Each element's share of its class: the diagonal of D."""
-        own = 1 if self._below is None else self._below.sizes
+        own = 1 if self._weights is None else self._weights
         return (own / self.sizes[self.classes]).astype(float)
 
 
@@ -210,20 +240,33 @@ class ByFitness(Partition):
         return np.searchsorted(self.labels, self._space.values)
 
 
-class UnitationLevels(ByFitness):
-    """A unitation function's fitness classes, which merge its unitation classes."""
+class Merged(Partition):
+    """The classes of a finer partition, merged where they are given equal labels."""
 
-    def __init__(self, landscape: Unitation) -> None:
-        self._ones, self._merge = ByUnitation(landscape), Partition(landscape.by_ones)
-        super().__init__(landscape, self._merge.labels)
+    def __init__(self, finer: Partition, labels: ArrayLike, by: str | None = None) -> None:
+        self._finer, self._merge = finer, Partition(labels)
+        self.n, self.labels, self.by, self._space = finer.n, self._merge.labels, by, finer._space
 
     @cached_property
     def shares(self) -> Floats:
         """Each class's size over the total."""
-        return frozen(self._merge.project(self._ones.shares))
+        return frozen(self._merge.project(self._finer.shares))
+
+    def _merges(self, finer: Partition) -> Ints | None:
+        merge = self._finer._merges(finer)
+        return super()._merges(finer) if merge is None else self._merge.classes[merge]
+
+    def _is_like(self, other: Partition) -> bool:
+        return self is other
+
+    def _classify(self, digits: Digits) -> Ints:
+        return self._merge.classes[self._finer._classify(digits)]
+
+    def _tabulate(self) -> Ints:
+        return self._merge.classes[self._finer.classes]
 
     def _count(self) -> list[int]:
-        return self._merge.project(self._ones.sizes).tolist()
+        return self._merge.project(self._finer.sizes).tolist()
 
 
 class LeadingOnesLevels(ByFitness):
@@ -264,6 +307,9 @@ class RoyalRoadLevels(ByFitness):
         full = 0.5**self._space.block_size
         return frozen(binomial_law(self._space.blocks, full, 1 - full))
 
+    def _is_like(self, other: Any) -> bool:
+        return super()._is_like(other) and np.array_equal(self._space.weights, other._space.weights)
+
     def _count(self) -> list[int]:
         unfinished = 2**self._space.block_size - 1
         if self.is_even:
@@ -277,9 +323,30 @@ class RoyalRoadLevels(ByFitness):
         return [sizes[total] for total in self.labels.tolist()]
 
 
-def _by_fitness(landscape: Landscape | None, fitness: Floats | None) -> Partition:
+def fitness_by_ones(landscape: Landscape) -> Floats | None:
+    """The fitness at each number of ones, if that is known to be all that it depends on."""
     if isinstance(landscape, Unitation):
-        return UnitationLevels(landscape)
+        return landscape.by_ones
+    if isinstance(landscape, RoyalRoad) and landscape.blocks == 1:
+        return np.append(np.zeros(landscape.length), landscape.weights)
+    if isinstance(landscape, RoyalRoad) and landscape.block_size == 1:
+        even = (landscape.weights == landscape.weights[0]).all()
+        return np.append(0, np.cumsum(landscape.weights)) if even else None
+    listed = landscape.is_tabulated or landscape.n <= 1 << 16
+    if (
+        landscape.is_binary
+        and listed
+        and (landscape.length == 1 or not isinstance(landscape, Solved))
+    ):
+        values = landscape.values[(1 << np.arange(landscape.length + 1)) - 1]
+        if np.array_equal(values[ByUnitation(landscape).classes], landscape.values):
+            return values
+    return None
+
+
+def _by_fitness(landscape: Landscape | None, fitness: Floats | None) -> Partition:
+    if isinstance(landscape, Solved) and (values := fitness_by_ones(landscape)) is not None:
+        return Merged(ByUnitation(landscape), values, "fitness")
     if isinstance(landscape, RoyalRoad):
         return RoyalRoadLevels(landscape)
     if isinstance(landscape, LeadingOnes):

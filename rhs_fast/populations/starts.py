@@ -21,6 +21,7 @@ from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints, Seed
 from rhs_fast.populations.counts import as_counts
 from rhs_fast.populations.lattice import Lattice
+from rhs_fast.populations.multisets import multiset_law
 from rhs_fast.populations.search import Search, element_count
 
 
@@ -81,18 +82,7 @@ class DrawnStart:
 
     def law(self) -> Floats:
         """The law over G's types from which the r members are drawn."""
-        if self.p is None:
-            return self.G.uniform
-        k = self.G._group
-        if k == 1:
-            return self.p
-        # k! ∏ p^c / c!, one parent at a time: `repeats` counts the copies of its string so far.
-        parents = Lattice(len(self.p), k).members()
-        law, repeats = self.p[parents[:, 0]], np.ones(len(parents))
-        for i in range(1, k):
-            repeats = np.where(parents[:, i] == parents[:, i - 1], repeats + 1, 1)
-            law *= self.p[parents[:, i]] * (i + 1) / repeats
-        return law
+        return self.G.uniform if self.p is None else multiset_law(self.p, self.G._group)
 
     def draw(self, replicates: int, rng: Seed = None) -> Ints:
         """The first counts of that many replicates."""

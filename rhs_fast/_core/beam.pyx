@@ -1,0 +1,90 @@
+"""Stochastic beam search's G (§3.2): the law of one draw from the best children of a sample."""
+
+import numpy as np
+
+cimport cython
+cimport numpy as cnp
+from libc.stdint cimport int64_t
+from libc.string cimport memset
+
+from rhs_fast._core.parallel cimport Team
+from rhs_fast._core.step cimport NOT_SMOOTH, OK, Status, Step
+from rhs_fast._core.vectors cimport doubles
+
+cnp.import_array()
+
+
+@cython.final
+cdef class BeamStep(Step):
+    """`children` is in compressed rows, with each child named by its place in `order`, best first.
+
+    The first `width` children of the nodes present get their weights, or equal ones if all are 0.
+    """
+
+    cdef tuple held
+    cdef const int64_t* starts
+    cdef const int64_t* children
+    cdef const int64_t* order
+    cdef const double* weights
+    cdef Py_ssize_t width
+
+    def __init__(self, starts, children, order, weights, Py_ssize_t width):
+        self.held = (
+            *[np.ascontiguousarray(array, np.int64) for array in (starts, children, order)],
+            np.ascontiguousarray(weights, np.float64),
+        )
+        self.starts = <int64_t*>cnp.PyArray_DATA(self.held[0])
+        self.children = <int64_t*>cnp.PyArray_DATA(self.held[1])
+        self.order = <int64_t*>cnp.PyArray_DATA(self.held[2])
+        self.weights, self.width, self.n = doubles(self.held[3]), width, len(order)
+        self.cost = 20 + 2 * self.n + len(children)
+
+    cdef Py_ssize_t scratch_size(self, int workers) noexcept nogil:
+        return self.n + self.n // 8 + 1
+
+    cdef Py_ssize_t beam(self, const double* p, int64_t* nodes) noexcept nogil:
+        """List the beam of the nodes present in p, or of all nodes if p is NULL."""
+        cdef unsigned char* reached = <unsigned char*>(nodes + self.n)
+        cdef Py_ssize_t j, k, size = 0
+        memset(reached, 0, self.n)
+        for j in range(self.n):
+            if p == NULL or p[j] > 0:
+                for k in range(self.starts[j], self.starts[j + 1]):
+                    reached[self.children[k]] = True
+        for k in range(self.n):
+            if reached[k]:
+                nodes[size] = self.order[k]
+                size += 1
+                if size == self.width:
+                    break
+        return size
+
+    cdef Status apply(self, const double* p, double* out, double* scratch,
+                      Team* team) noexcept nogil:
+        cdef int64_t* nodes = <int64_t*>scratch
+        cdef Py_ssize_t size = self.beam(p, nodes), k
+        cdef double total = 0
+        for k in range(size):
+            total += self.weights[nodes[k]]
+        memset(out, 0, self.n * sizeof(double))
+        for k in range(size):
+            out[nodes[k]] = self.weights[nodes[k]] / total if total else 1.0 / size
+        return OK
+
+    cdef Status linearize(self, const double* p, double* out, double* state,
+                          double* scratch) noexcept nogil:
+        """G is constant near p if no absent node would change the beam, and jumps otherwise."""
+        cdef int64_t* nodes = <int64_t*>scratch
+        cdef Py_ssize_t size = self.beam(NULL, nodes)
+        cdef int64_t last = nodes[size - 1]
+        if self.beam(p, nodes) != size or nodes[size - 1] != last:
+            return NOT_SMOOTH
+        return self.apply(p, out, scratch, NULL)
+
+    cdef void push(self, const double* state, const double* v, double* out,
+                   double* scratch) noexcept nogil:
+        memset(out, 0, self.n * sizeof(double))
+
+    cdef void pull(self, const double* state, const double* u, double* out,
+                   double* scratch) noexcept nogil:
+        memset(out, 0, self.n * sizeof(double))

@@ -1,0 +1,17 @@
+from typing import final
+
+from numpy.typing import ArrayLike
+
+from rhs_fast._core.step import Step
+from rhs_fast._util.types import Floats
+
+def binomial_law(trials: int, hit: float, miss: float) -> Floats: ...
+def count_matrix(units: int, chances: ArrayLike) -> Floats: ...
+
+@final
+class UniformLevelsStep(Step):
+    def __init__(self, length: int, rate: float, bias: float) -> None: ...
+
+@final
+class GenePoolLevelsStep(Step):
+    def __init__(self, length: int, rate: float) -> None: ...

@@ -1,0 +1,286 @@
+"""The exact law of an evolution strategy's next parents.
+
+The λ offspring are independent draws from m, the mean of the parents' rows of the mutation matrix.
+Say that a of them survive, c_i being element i, beside the best μ - a parents. That has the chance
+
+    λ! / (λ - a)! · Π m_i^c_i / c_i! · P(the other λ - a offspring do not survive).
+
+If a parent is the last survivor, the others are all worse than it, since offspring win ties. If s
+offspring of one level are the last, the others are below that level or lose a tie at it.
+"""
+
+import numpy as np
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport exp, log1p, pow
+from libc.stdint cimport int32_t, int64_t
+from libc.stdlib cimport qsort
+
+from rhs_fast._core.parallel cimport Team, close_team, open_team, stopped
+
+cnp.import_array()
+
+
+# A sparse vector under construction. `listed` holds the places that were touched, even by zeros.
+ctypedef struct Tally:
+    double* values
+    unsigned char* touched
+    int32_t* listed
+    Py_ssize_t n, count
+
+
+cdef inline void add(Tally* tally, Py_ssize_t place, double value) noexcept nogil:
+    if tally.touched[place]:
+        tally.values[place] += value
+    else:
+        tally.touched[place], tally.values[place], tally.listed[tally.count] = True, value, place
+        tally.count += 1
+
+
+cdef int ascending(const void* a, const void* b) noexcept nogil:
+    return (<int32_t*>a)[0] - (<int32_t*>b)[0]
+
+
+cdef Py_ssize_t finish(Tally* tally) noexcept nogil:
+    """Sort `listed`, and return its length. The next `add` starts a new vector."""
+    cdef Py_ssize_t count = 0, i
+    if 32 * tally.count < tally.n:
+        qsort(tally.listed, tally.count, sizeof(int32_t), ascending)
+    else:
+        for i in range(tally.n):
+            tally.listed[count] = i
+            count += tally.touched[i]
+    count, tally.count = tally.count, 0
+    for i in range(count):
+        tally.touched[tally.listed[i]] = False
+    return count
+
+
+cdef inline double power(double x, double rest, int64_t exponent) noexcept nogil:
+    """x^exponent, where x + rest = 1. The smaller of the two is the better known."""
+    if exponent <= 2:
+        return 1 if exponent == 0 else x if exponent == 1 else x * x
+    if rest < 1e-17 / exponent:
+        return 1
+    return exp(exponent * log1p(-rest)) if rest < 0.5 else pow(x, exponent)
+
+
+cdef double lose_or_tie(int64_t draws, int64_t s, double above, double at,
+                        double below) noexcept nogil:
+    """Σ_(j ≥ s) C(draws, j) / C(draws, s) · at^(j - s) · below^(draws - j)."""
+    cdef double term, total = 0, head = 0, scale = 1
+    cdef int64_t j
+    if draws == s or at == 0:
+        return power(below, above + at, draws - s)
+    if draws * at < s * (at + below):  # the terms fall from the first
+        term = power(below, above + at, draws - s)
+        for j in range(s, draws + 1):
+            total += term
+            term *= (draws - j) * at / ((j + 1) * below)
+            if term <= 1e-17 * total:
+                break
+        return total
+    # s is at most the mean, so the terms below it are under half of the whole, which is 1.
+    cdef double hit = at / (at + below), miss = below / (at + below)
+    for j in range(s):
+        head += scale * power(miss, hit, draws - j)
+        scale *= (draws - j) * hit / (j + 1)
+    return (1 - head) / scale * power(at + below, above, draws - s)
+
+
+@cython.final
+cdef class Survival:
+    """Elements are numbered from the fittest down, and `levels` rises by 1 where fitness falls.
+
+    Args:
+        mutation: compressed rows, from each kind of parent to the elements.
+        own: the element of each kind of parent.
+        names, places: a multiset's type is Σ_i places[i, its i-th least name].
+    """
+
+    cdef list held
+    cdef Py_ssize_t parents, elements
+    cdef int64_t offspring
+    cdef bint plus
+    cdef const int64_t* starts
+    cdef const int32_t* columns
+    cdef const double* chances
+    cdef const int64_t* own
+    cdef const int64_t* levels
+    cdef const int64_t* names
+    cdef const int64_t* places
+    cdef Tally brood, row
+    cdef Team team
+
+    # Of the current parents: their elements, best first, and the law of an offspring by level.
+    cdef int64_t* family
+    cdef Py_ssize_t kinds
+    cdef double* above
+    cdef double* at
+    cdef double* below
+    # Of the current outcome: the survivors, offspring first.
+    cdef int64_t* survivors
+    cdef int64_t* sorted_names
+    cdef Py_ssize_t newcomers, worst_allowed, worst_kept
+    cdef double all_worse
+    cdef bint worse_exists
+
+    def __init__(self, mutation, own, levels, names, places, Py_ssize_t types, int64_t offspring,
+                 bint plus):
+        self.held, self.offspring, self.plus = [], offspring, plus
+        self.parents, self.elements = len(places), len(levels)
+        self.starts = <int64_t*>self.keep(mutation.indptr, np.int64)
+        self.columns = <int32_t*>self.keep(mutation.indices, np.int32)
+        self.chances = <double*>self.keep(mutation.data, float)
+        self.own = <int64_t*>self.keep(own, np.int64)
+        self.levels = <int64_t*>self.keep(levels, np.int64)
+        self.names = <int64_t*>self.keep(names, np.int64)
+        self.places = <int64_t*>self.keep(places, np.int64)
+        self.brood, self.row = self.tally(self.elements), self.tally(types)
+        self.family = <int64_t*>self.keep(np.zeros(3 * self.parents), np.int64)
+        self.survivors = self.family + self.parents
+        self.sorted_names = self.survivors + self.parents
+        self.above = <double*>self.keep(np.zeros(3 * self.elements), float)
+        self.at, self.below = self.above + self.elements, self.above + 2 * self.elements
+
+    cdef void* keep(self, object values, object dtype) except NULL:
+        cdef cnp.ndarray array = np.ascontiguousarray(values, dtype)
+        self.held.append(array)
+        return cnp.PyArray_DATA(array)
+
+    cdef Tally tally(self, Py_ssize_t n):
+        return Tally(
+            <double*>self.keep(np.zeros(n), float),
+            <unsigned char*>self.keep(np.zeros(n, np.uint8), np.uint8),
+            <int32_t*>self.keep(np.zeros(n + 1, np.int32), np.int32), n, 0)
+
+    def rows(self, members, Py_ssize_t room):
+        """(data, indices, indptr) for each row of kinds of parents, with at most `room` entries."""
+        cdef cnp.ndarray data = np.empty(room), indices = np.empty(room, np.int32)
+        cdef cnp.ndarray indptr = np.zeros(len(members) + 1, np.int64)
+        cdef const int64_t* member = <int64_t*>self.keep(members, np.int64)
+        cdef double* chances = <double*>cnp.PyArray_DATA(data)
+        cdef int32_t* columns = <int32_t*>cnp.PyArray_DATA(indices)
+        cdef int64_t* starts = <int64_t*>cnp.PyArray_DATA(indptr)
+        cdef Py_ssize_t count = len(members), i, k, size = 0
+        self.team = open_team(1)
+        with nogil:
+            for i in range(count):
+                self.breed(member + i * self.parents)
+                self.select()
+                for k in range(finish(&self.row)):
+                    columns[size] = self.row.listed[k]
+                    chances[size] = self.row.values[self.row.listed[k]]
+                    size += 1
+                starts[i + 1] = size
+                if stopped(&self.team):
+                    break
+        close_team()
+        return data[:size], indices[:size], indptr
+
+    cdef void breed(self, const int64_t* members) noexcept nogil:
+        """The law of one offspring, and its mass above, at and below the level of each element."""
+        cdef Py_ssize_t i, k, first = 0, last
+        cdef double total = 0, level
+        for i in range(self.parents):
+            insert(self.family, i, self.own[members[i]])
+            for k in range(self.starts[members[i]], self.starts[members[i] + 1]):
+                add(&self.brood, self.columns[k], self.chances[k] / self.parents)
+        self.kinds = finish(&self.brood)
+        while first < self.kinds:
+            level, last = 0, first
+            while last < self.kinds and self.level(last) == self.level(first):
+                level += self.brood.values[self.brood.listed[last]]
+                last += 1
+            for k in range(first, last):
+                self.above[k], self.at[k] = total, level
+            total, first = total + level, last
+        total = 0
+        for k in range(self.kinds - 1, -1, -1):
+            if k + 1 < self.kinds and self.level(k) != self.level(k + 1):
+                total += self.at[k + 1]
+            self.below[k] = total
+
+    cdef inline int64_t level(self, Py_ssize_t k) noexcept nogil:
+        return self.levels[self.brood.listed[k]]
+
+    cdef void select(self) noexcept nogil:
+        cdef Py_ssize_t a, kept, worse = 0, fewest = 0 if self.plus else self.parents
+        for a in range(min(self.parents, self.offspring), fewest - 1, -1):
+            self.newcomers, kept = a, self.parents - a
+            self.worst_allowed = self.elements
+            if self.plus and a:  # the offspring must be as good as the best parent to go
+                self.worst_allowed = self.levels[self.family[kept]]
+            self.worst_kept = -1
+            if kept:
+                self.worst_kept = self.levels[self.family[kept - 1]]
+                while worse < self.kinds and self.level(worse) <= self.worst_kept:
+                    worse += 1
+                self.worse_exists = worse < self.kinds or a == self.offspring
+                self.all_worse = 1 if a == self.offspring or worse == self.kinds else power(
+                    self.at[worse] + self.below[worse], self.above[worse], self.offspring - a)
+            self.choose_offspring(0, 0, 0, 0, 1)
+
+    cdef void choose_offspring(self, Py_ssize_t chosen, Py_ssize_t last, Py_ssize_t copies,
+                               Py_ssize_t ties, double weight) noexcept nogil:
+        """Extend a list that ends in `copies` of kind `last`, and in `ties` of its level."""
+        cdef Py_ssize_t k, repeat
+        if chosen < self.newcomers:
+            for k in range(last, self.kinds):
+                if self.level(k) > self.worst_allowed:
+                    break
+                self.survivors[chosen], repeat = self.brood.listed[k], 1 + copies * (k == last)
+                self.choose_offspring(
+                    chosen + 1, k, repeat, 1 + ties * (self.level(k) == self.level(last)),
+                    weight * (self.offspring - chosen) / repeat
+                    * self.brood.values[self.brood.listed[k]])
+        elif chosen and self.level(last) > self.worst_kept:
+            if weight:
+                weight *= lose_or_tie(self.offspring - chosen + ties, ties, self.above[last],
+                                      self.at[last], self.below[last])
+            self.choose_parents(chosen, 0, weight)
+        elif self.worse_exists:
+            self.choose_parents(chosen, 0, weight * self.all_worse)
+
+    cdef void choose_parents(self, Py_ssize_t chosen, Py_ssize_t first,
+                             double weight) noexcept nogil:
+        """Fill the rest from the parents from `first` on, drawing at random among those tied."""
+        cdef Py_ssize_t wanted = self.parents - chosen, same = 1, tied, taken, i, type = 0
+        if not wanted:
+            for i in range(self.parents):
+                insert(self.sorted_names, i, self.names[self.survivors[i]])
+            for i in range(self.parents):
+                type += self.places[i * self.elements + self.sorted_names[i]]
+            add(&self.row, type, weight)
+            return
+        while first + same < self.parents and self.family[first + same] == self.family[first]:
+            same += 1
+        tied = same
+        while first + tied < self.parents and (
+            self.levels[self.family[first + tied]] == self.levels[self.family[first]]
+        ):
+            tied += 1
+        wanted = min(wanted, tied)
+        for taken in range(max(0, wanted - (tied - same)), min(same, wanted) + 1):
+            for i in range(taken):
+                self.survivors[chosen + i] = self.family[first]
+            self.choose_parents(
+                chosen + taken, first + same,
+                weight * (choose(same, taken) * choose(tied - same, wanted - taken)
+                          / choose(tied, wanted)))
+
+
+cdef inline void insert(int64_t* ordered, Py_ssize_t count, int64_t value) noexcept nogil:
+    while count and ordered[count - 1] > value:
+        ordered[count] = ordered[count - 1]
+        count -= 1
+    ordered[count] = value
+
+
+cdef inline double choose(Py_ssize_t n, Py_ssize_t k) noexcept nogil:
+    cdef double ways = 1
+    cdef Py_ssize_t i
+    for i in range(min(k, n - k)):
+        ways = ways * (n - i) / (i + 1)
+    return ways

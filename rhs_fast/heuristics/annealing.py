@@ -1,0 +1,178 @@
+"""Simulated annealing (§3.1).
+
+G(t, j)_i = [i ∈ N(j)] / |N(j)| · min(1, exp((f(j) - f(i)) / T_t)) for i ≠ j, and the rest stays.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._core import flow
+from rhs_fast._core.metropolis import Metropolis, MetropolisStep, MetropolisWalk
+from rhs_fast._core.step import Step
+from rhs_fast._core.walk import Walk
+from rhs_fast._util.checks import count_text, finite_array, number
+from rhs_fast._util.errors import TooLargeError
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Floats
+from rhs_fast.heuristics.differential import Differential
+from rhs_fast.heuristics.graphs import as_graph, mutation_graph
+from rhs_fast.heuristics.levels import ClosedForm, find_levels
+from rhs_fast.heuristics.operators.mutation import Mutation, OneFlip, as_mutation
+from rhs_fast.heuristics.stochastic import Stochastic, compressed
+from rhs_fast.landscapes.landscape import Landscape, as_landscape
+from rhs_fast.landscapes.partition import Partition
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_LOOKAHEAD = 1 << 16  # temperatures handed to a run at a time
+_LARGEST_STORED = 1 << 22  # moves; beyond that, computing a chance beats fetching it
+
+
+def metropolis(objective: Floats, landscape: Landscape | None, proposals: Any) -> Metropolis:
+    """The compiled moves, for proposals that are a graph or a mutation of a landscape's strings."""
+    if len(objective) >= 2**31:
+        raise TooLargeError(f"{count_text(len(objective))} states are too many: use a quotient")
+    if isinstance(proposals, Mutation):
+        assert landscape is not None
+        flips = isinstance(proposals, OneFlip) and landscape.is_binary
+        proposals = None if flips else mutation_graph(landscape, proposals)
+    return Metropolis(objective, proposals)
+
+
+def metropolis_rows(moves: Metropolis, temperature: float) -> csr_array:
+    """The transition matrix at one temperature."""
+    size = moves.edges + 2 * moves.n
+    require_memory(12 * size, f"a matrix of {count_text(size)} moves", "use simulate")
+    return compressed(*moves.rows(temperature))
+
+
+class Annealing(Stochastic):
+    """Simulated annealing (§3.1), which minimises. The population size r must be 1.
+
+    Args:
+        objective: one value per state, or a `Landscape`.
+        neighbors: "bit flips" or a mutation such as `OneFlip()`, if the states are strings; an
+            adjacency list (or a dict or function that gives each state's list); or a matrix,
+            sparse or dense, whose row j weighs the proposals from j.
+        temperature: a number, or a function of the generation t. At 0 no rise is accepted.
+
+    >>> Annealing([0, 1], [[1], [0]], 0)([1, 1])
+    array([1., 0.])
+    """
+
+    def __init__(
+        self,
+        objective: Landscape | ArrayLike,
+        neighbors: Any,
+        temperature: float | Callable[[int], float],
+    ) -> None:
+        if isinstance(neighbors, str):
+            if "flip" not in neighbors.lower() and neighbors.lower() != "hamming":
+                raise ValueError(
+                    'neighbors must be "bit flips", a mutation, an adjacency list or a matrix, '
+                    f"not {neighbors!r}"
+                )
+            neighbors = OneFlip()
+        if isinstance(objective, Landscape) or isinstance(neighbors, Mutation):
+            landscape = as_landscape(objective)
+            super().__init__(landscape.n, landscape=landscape)
+        else:
+            self._objective = finite_array(objective, "objective", ndim=1)
+            super().__init__(len(self._objective))
+        if isinstance(neighbors, Mutation):
+            self._proposals = as_mutation(neighbors, landscape.cardinality)
+        else:
+            self._proposals = as_graph(neighbors, self._width(), "neighbors")
+        self.time_dependent = callable(temperature)
+        self.temperature: Any = (
+            temperature if callable(temperature) else number(temperature, "temperature", 0)
+        )
+        self._is_linear = not self.time_dependent
+
+    def __repr__(self) -> str:
+        states = repr(self.landscape) if self.landscape else f"{self.n:,} states"
+        temperature = "a schedule" if self.time_dependent else f"temperature={self.temperature:g}"
+        return f"Annealing({states}, {temperature})"
+
+    @property
+    def fitness(self) -> Floats:
+        """Each state's objective value, of which less is better."""
+        return self._objective if self.landscape is None else self.landscape.values
+
+    @property
+    def optima(self) -> np.ndarray:
+        """The states of least objective."""
+        return np.flatnonzero(self.fitness == self.fitness.min())
+
+    def _temperature(self, t: int | None) -> float:
+        if not self.time_dependent:
+            return self.temperature
+        value = self.temperature(self._time(t))
+        if type(value) is float and 0 <= value < np.inf:
+            return value
+        return number(value, f"temperature({t})", 0)
+
+    @cached_property
+    def _moves(self) -> Metropolis:
+        self._width()
+        return metropolis(self.fitness, self.landscape, self._proposals)
+
+    def _step(self, t: int | None) -> Step:
+        return self._native or MetropolisStep(self._moves, self._temperature(t))
+
+    def _compile(self) -> Step | None:
+        if self.time_dependent:
+            return None
+        if self._moves.edges <= _LARGEST_STORED:
+            return super()._compile()
+        return MetropolisStep(self._moves, self.temperature)
+
+    def _evaluate(self, p: Floats, t: int | None) -> Floats:
+        return flow.iterate(self._step(t), p, 1, None)
+
+    def _linearize(self, p: Floats, t: int | None = None) -> Differential:
+        return flow.Linearization(self._step(t), p)
+
+    def _transitions(self) -> csr_array:
+        return metropolis_rows(self._moves, self.temperature)
+
+    def _vertex_matrix(self, t: int | None = None) -> csr_array:
+        if self.time_dependent:
+            return metropolis_rows(self._moves, self._temperature(t))
+        return self._rows
+
+    def _walk(self, t: int, steps: int) -> Walk:
+        if not self.time_dependent:
+            return MetropolisWalk(self._moves, self.temperature)
+        # A run may stop early, so the schedule is read further ahead only as the run grows.
+        ahead = range(t, t + min(steps, 64 + t, _LOOKAHEAD))
+        return MetropolisWalk(self._moves, [self._temperature(s) for s in ahead], t)
+
+    def _closed_form(self, partition: Partition) -> ClosedForm | None:
+        if self.landscape is None or not isinstance(self._proposals, Mutation):
+            return None
+        levels = find_levels(self.landscape, self._proposals, partition)
+        if levels is None or levels.fitness is None:
+            return None
+
+        fitness = levels.fitness
+
+        def build() -> Annealing:
+            model = Annealing(fitness, {}, self.temperature)
+            model._proposals = levels.rows()  # as they are, with the chances that underflow
+            return model
+
+        return ClosedForm(
+            levels.partition, levels.fitness, build, *levels.verdicts(), minimises=True
+        )
+
+    def _admit(self, r: int) -> None:
+        if r != 1:
+            raise ValueError(f"annealing has one current state, so r must be 1, not {r}")

@@ -1,0 +1,109 @@
+"""Heuristics that move each member alone: G(x) = Pᵀx, for a stochastic matrix P (row = from).
+
+P is held in sorted, compressed rows with an entry for every possible move, so that a stored zero
+is a chance that underflowed.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rhs_fast._core.forms import DenseStep
+from rhs_fast._core.lumping import RowsStep
+from rhs_fast._core.step import Step
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Bools, Floats
+from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.linear import HEADROOM
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+ALWAYS_DENSE = 2048  # `matrix()` is an array up to this order
+
+
+def compressed(
+    data: Floats, indices: np.ndarray, indptr: np.ndarray, columns: int | None = None
+) -> csr_array:
+    """SciPy's compressed rows, square by default, with the narrowest indices that serve."""
+    from scipy.sparse import csr_array
+
+    kind, rows = np.int32 if indptr[-1] < 2**31 else np.int64, len(indptr) - 1
+    parts = data, indices.astype(kind, copy=False), indptr.astype(kind, copy=False)
+    return csr_array(parts, shape=(rows, columns or rows))
+
+
+def from_dense(values: Floats, support: Bools) -> csr_array:
+    """The entries of a matrix where `support` is true."""
+    columns = np.broadcast_to(np.arange(values.shape[1], dtype=np.int32), values.shape)
+    indptr = np.append(0, np.count_nonzero(support, axis=1).cumsum())
+    return compressed(values[support], columns[support], indptr, values.shape[1])
+
+
+def pattern(rows: csr_array) -> csr_array:
+    """Ones at the stored entries."""
+    return compressed(np.ones(rows.nnz), rows.indices, rows.indptr, rows.shape[1])
+
+
+def product(a: csr_array, b: csr_array) -> csr_array:
+    """a @ b, keeping the entries that underflow."""
+    both = a @ b + 1j * (pattern(a) @ pattern(b))
+    both.sort_indices()
+    return compressed(both.data.real.copy(), both.indices, both.indptr, b.shape[1])
+
+
+class Stochastic(Heuristic):
+    """G(x) = Pᵀx. A subclass defines `_transitions`."""
+
+    _is_linear = _is_smooth = True
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        blank, arguments, state = super().__reduce__()
+        return blank, arguments, {name: value for name, value in state.items() if name != "_rows"}
+
+    def _transitions(self) -> csr_array:
+        raise NotImplementedError
+
+    @cached_property
+    def _rows(self) -> csr_array:
+        return self._transitions()
+
+    def matrix(self) -> Any:
+        """A = Pᵀ, so column = from. It is sparse if it is large and mostly zeros."""
+        self._require_homogeneous("matrix()")
+        if self.n > ALWAYS_DENSE and 4 * self._rows.nnz < self.n**2:
+            return self._rows.T.tocsr()
+        require_memory(8 * self.n**2, f"A, of order {self.n:,},", "call G, which needs none")
+        return self._rows.toarray().T
+
+    def _compile(self) -> Step | None:
+        if self.n > 32 and 2 * np.count_nonzero(self._rows.data) < self.n**2:
+            return RowsStep(self._rows)
+        return DenseStep(np.ldexp(self.matrix(), HEADROOM, order="C"))
+
+    def _vertex_matrix(self, t: int | None = None) -> csr_array:
+        return self._rows
+
+    def _support(self, counts: np.ndarray, t: int | None = None) -> Bools:
+        from scipy.sparse import csr_array
+
+        present = csr_array(counts.reshape(-1, self.n) > 0)
+        reached = pattern(present) @ pattern(self._vertex_matrix(t))
+        return reached.astype(bool).toarray().reshape(counts.shape)
+
+    def _fertility(self) -> Floats:
+        return np.ones(self.n)
+
+
+class Transitions(Stochastic):
+    """A given P."""
+
+    def __init__(self, rows: csr_array) -> None:
+        super().__init__(rows.shape[0])
+        self._given = rows
+
+    def _transitions(self) -> csr_array:
+        return self._given

@@ -1,0 +1,70 @@
+"""Who survives in an evolution strategy, as a transition matrix between multisets of parents."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from rhs_fast._core.metropolis import Metropolis
+from rhs_fast._core.survival import Survival
+from rhs_fast._util.checks import count_text
+from rhs_fast._util.errors import TooLargeError
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Floats, Ints
+from rhs_fast.heuristics.stochastic import compressed
+from rhs_fast.populations.multisets import multiset_count, multiset_places, multisets
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class Survivors(NamedTuple):
+    """The rule (μ+λ) or (μ,λ)."""
+
+    parents: int
+    offspring: int
+    plus: bool
+
+    def rows(self, mutation: csr_array, fitness: Floats, own: Ints | None = None) -> csr_array:
+        """The law of the next parents, for each multiset of rows of `mutation`.
+
+        Row j is the law of a mutant of a parent that is element j, or `own[j]` if that is given.
+        """
+        if own is None and self == (1, 1, True):  # annealing of -fitness at temperature 0
+            return compressed(*Metropolis(-fitness, mutation).rows(0))
+        k, elements = self.parents, len(fitness)
+        types, room = multiset_count(elements, k), self.entries(mutation)
+        require_memory(
+            12 * room + (16 * k + 16) * multiset_count(mutation.shape[0], k),
+            f"a matrix between {count_text(types)} sets of parents",
+            "use fewer parents, or a quotient",
+        )
+        if types >= 2**31 or math.comb(self.offspring, min(k, self.offspring // 2)) > 1e200:
+            raise TooLargeError(f"there are too many ways to choose {k} parents: use fewer")
+        order = np.argsort(-fitness, kind="stable")
+        place = np.argsort(order).astype(np.int32)
+        levels = np.append(0, np.cumsum(fitness[order][1:] != fitness[order][:-1]))
+        ranked = compressed(mutation.data, place[mutation.indices], mutation.indptr, elements)
+        survival = Survival(
+            ranked,
+            place if own is None else place[own],
+            levels,
+            order,
+            multiset_places(elements, k),
+            types,
+            self.offspring,
+            self.plus,
+        )
+        return compressed(*survival.rows(multisets(mutation.shape[0], k), room), types)
+
+    def entries(self, mutation: csr_array) -> int:
+        """A bound on the number of entries in `rows`."""
+        k, (sources, elements) = self.parents, mutation.shape
+        if k == 1:
+            return mutation.nnz + sources
+        kinds = min(elements, k * int(np.diff(mutation.indptr).max()))
+        newcomers = range(min(k, self.offspring) + 1) if self.plus else [k]
+        outcomes = sum(multiset_count(kinds, a) * math.comb(k, a) for a in newcomers)
+        return multiset_count(sources, k) * min(outcomes, multiset_count(elements, k))

@@ -1,0 +1,118 @@
+"""The coarsest refinement of a partition with which a heuristic is compatible.
+
+If i and j share a class of any compatible refinement, then putting i or j into the same company
+gives next generations that agree on the present classes. So classes are split where that fails,
+until none is left to split.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from rhs_fast._util.errors import ConvergenceError, TooLargeError
+from rhs_fast._util.progress import duration_text
+from rhs_fast._util.types import Floats, Ints
+from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.landscapes.partition import By, Merged, Partition
+from rhs_fast.populations.multisets import multiset_types
+from rhs_fast.quotients.evidence import SMALLEST, Evidence, at_all_times, sample_times
+from rhs_fast.quotients.lumping import batches, over_types, vertices
+from rhs_fast.quotients.reduction import Reduction
+
+_COMPANIES = 12  # tried in one round
+_LONGEST_PROBE = 600  # seconds
+
+
+def coarsest_partition(G: Heuristic, by: By) -> Partition:
+    """Refine `by` as little as possible until G is compatible with it.
+
+    If G is compatible already, the partition is `by` itself. Otherwise its labels count from 0.
+    """
+    reduction = Reduction(G, by)
+    if reduction.compatible:
+        return reduction.partition
+    form = reduction.form
+    if form is not None and form.compatible:
+        return Merged(form.partition, _refined(reduction.base, reduction.merge, G._group))
+    return G._partition(_refined(G, reduction.partition, G._group))
+
+
+def _refined(G: Heuristic, partition: Partition, k: int) -> Ints:
+    G._width()
+    rng, times = np.random.default_rng(0), sample_times(G)
+    while True:
+        types = over_types(partition, k)
+        if at_all_times(G, types, "compatible"):
+            return partition.classes
+        probes = (_probes(Evidence(G, types, t), partition.n, k, rng) for t in times)
+        for signature, tolerance in (probe for each in zip(*probes, strict=True) for probe in each):
+            finer = _split(partition.classes, signature, tolerance)
+            if finer.max() >= len(partition):
+                break
+        else:
+            raise ConvergenceError(
+                "G is not compatible with these classes, but no two members of one can be told "
+                "apart beyond rounding"
+            )
+        partition = Partition(finer)
+
+
+def _probes(
+    evidence: Evidence, elements: int, k: int, rng: np.random.Generator
+) -> Iterator[tuple[Floats, float]]:
+    """Numbers that equivalent elements must share, with their rounding error. Cheap ones first."""
+    G, weights = evidence.G, rng.uniform(1, 2, len(evidence.partition))
+    weights *= rng.choice([-1, 1], len(weights))
+
+    def signature(rows: Any) -> tuple[Floats, float]:
+        """A random sum of logarithms, in which a tiny chance counts as much as a large one."""
+        sparse = hasattr(rows, "indptr")
+        floor = max(evidence.noise * 1e12, SMALLEST) if evidence.noise > SMALLEST else SMALLEST
+        logs = rows.copy()
+        values = logs.data if sparse else logs
+        np.log1p(values / floor, out=values)
+        terms = np.diff(rows.indptr).max() if sparse else rows.shape[1]
+        return logs @ weights, evidence.tolerance * (1 + terms / 10)
+
+    def in_company(company: Floats | None) -> tuple[Floats, float]:
+        seconds = 1e-9 * G.n * evidence.cost
+        if seconds > _LONGEST_PROBE:
+            raise TooLargeError(
+                f"each round of refinement would take {duration_text(seconds)}: use shorter strings"
+            )
+        parts = (vertices(part, G.n) for part in batches(np.arange(G.n), G.n))
+        sums = [
+            signature(evidence.image(x if company is None else (x + company) / 2)) for x in parts
+        ]
+        return np.concatenate([total for total, _ in sums]), sums[0][1]
+
+    w = G._fertility()
+    if not evidence._may_fail:
+        rows = evidence.landing()
+        alone, tolerance = in_company(None) if rows is None else signature(rows)
+        members = np.repeat(np.arange(elements)[:, None], k, axis=1)
+        for _ in range(1 if k == 1 else 4 * _COMPANIES):
+            yield alone[multiset_types(members, elements)], tolerance
+            members[:, 1:] = rng.integers(elements, size=k - 1)
+    if w is not None and k == 1:
+        yield (w > 0).astype(float), 0.5
+        yield np.log(np.maximum(w, SMALLEST)), 1e-13
+    for attempt in range(_COMPANIES if k == 1 else 0):
+        company = rng.lognormal(sigma=1 + attempt, size=G.n)
+        yield in_company(company / company.sum())
+
+
+def _split(classes: Ints, signature: Floats, tolerance: float) -> Ints:
+    """New classes, numbered by the old class and then by their first member."""
+    order = np.lexsort((signature, classes))
+    starts = np.append(
+        True, (np.diff(classes[order]) > 0) | (np.diff(signature[order]) > tolerance)
+    )
+    first = np.minimum.reduceat(order, np.flatnonzero(starts))
+    numbers = np.argsort(np.lexsort((first, classes[first])))
+    finer = np.empty_like(classes)
+    finer[order] = numbers[starts.cumsum() - 1]
+    return finer

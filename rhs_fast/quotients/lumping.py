@@ -1,0 +1,238 @@
+"""Thm 18's heuristic on classes, Ξ ∘ G ∘ DΞᵀ, in the cheapest form that G allows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import reduce
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._core.lumping import LumpedStep
+from rhs_fast._core.step import Step
+from rhs_fast._core.vectors import as_proportions
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Bools, Floats, Ints
+from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.composition import is_stochastic
+from rhs_fast.heuristics.differential import Differential
+from rhs_fast.heuristics.operators.selection import Proportional
+from rhs_fast.heuristics.selecting import Selecting
+from rhs_fast.heuristics.stochastic import Transitions, compressed, from_dense, product
+from rhs_fast.landscapes.partition import Partition
+from rhs_fast.populations.multisets import multiset_types, multisets, orderings
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+CHUNK = 1 << 21  # entries of a batch of populations in memory at a time
+_LARGEST_MATRIX = 1 << 28  # entries computed to turn a linear G into a matrix between classes
+_LARGEST_FORM = 256  # types whose quadratic form is written out
+
+
+def over_types(partition: Partition, k: int) -> Partition:
+    """The partition of the multisets of k elements by the multiset of their classes."""
+    if k == 1:
+        return partition
+    classes, members = partition.classes, multisets(partition.n, k)
+    types = Partition(multiset_types(classes[members], len(partition)))
+    types._weights = orderings(members)
+    if partition._weights is not None:
+        types._weights *= partition._weights.astype(object)[members].prod(axis=1)
+    return types
+
+
+def batches(indices: Ints, n: int) -> Iterator[Ints]:
+    """The indices in runs short enough to hold a vector of n for each."""
+    step = max(1, CHUNK // n)
+    return (indices[first : first + step] for first in range(0, len(indices), step))
+
+
+def vertices(indices: Ints, n: int) -> Floats:
+    """The populations e_i."""
+    rows = np.zeros((len(indices), n))
+    rows[np.arange(len(indices)), indices] = 1
+    return rows
+
+
+def indicator(partition: Partition) -> csr_array:
+    """Ξᵀ."""
+    n = partition.n
+    return compressed(np.ones(n), partition.classes, np.arange(n + 1), len(partition))
+
+
+def averaging(partition: Partition) -> csr_array:
+    """ΞD."""
+    order, starts = partition._runs
+    return compressed(partition._within[order], order, np.append(starts, partition.n), partition.n)
+
+
+def selects_by_class(stage: Heuristic, partition: Partition) -> bool:
+    """Thm 20: selection by a fitness that the partition dominates is compatible, and invariant."""
+    return stage._selection() is not None and partition._dominates(np.asarray(stage.fitness))
+
+
+def after_selection(G: Heuristic, partition: Partition) -> tuple[list[Heuristic], Heuristic | None]:
+    """G's first stages as long as they select by class, and the rest as one heuristic."""
+    stages, count = G._stages(), 0
+    while count < len(stages) and selects_by_class(stages[count], partition):
+        count += 1
+    if count in (0, len(stages)):
+        return stages[:count], None if count else G
+    return stages[:count], chained(stages[count:])
+
+
+def chained(stages: list[Heuristic]) -> Heuristic:
+    """The stages in turn."""
+    return reduce(lambda inner, outer: outer @ inner, stages)
+
+
+def lump(G: Heuristic, partition: Partition) -> Heuristic:
+    """Ξ ∘ G ∘ DΞᵀ. Selection by class stays a stage of its own, and a linear rest is a matrix."""
+    G._width()
+    selections, rest = after_selection(G, partition)
+    stages: list[Heuristic] = []
+    for stage in selections:
+        scheme, fitness = stage._selection(), np.asarray(stage.fitness)
+        assert scheme is not None
+        stages.append(Selecting(fitness[partition._first], scheme))
+    if rest is None:
+        return chained(stages)
+    lumped, w = Lumped(rest, partition), rest._fertility()
+    if w is None or rest.time_dependent:
+        return chained([*stages, lumped])
+    rows = lumped._vertex_matrix()
+    if rows is None and len(partition) * partition.n <= _LARGEST_MATRIX and len(partition) <= 2048:
+        rows = lumped.rows()
+    if rows is None:
+        return chained([*stages, lumped])
+    if not is_stochastic(rest):
+        stages.append(Selecting(partition.project(w * partition._within), Proportional()))
+    return chained([*stages, Transitions(rows)])
+
+
+class Lumped(Heuristic):
+    """Ξ ∘ G ∘ DΞᵀ as it is written: every call applies G to a vector over all the elements."""
+
+    def __init__(self, fine: Heuristic, partition: Partition) -> None:
+        super().__init__(len(partition))
+        self._fine, self._classes = fine, partition
+        self.time_dependent, self._is_linear = fine.time_dependent, fine._is_linear
+        self._is_smooth = fine._is_smooth or None
+
+    def matrix(self) -> Floats:
+        """B = ΞADΞᵀ (§6)."""
+        w = self._fertility()
+        if w is not None and self._is_linear:
+            return self.rows().toarray().T * w
+        A, partition = self._fine.matrix(), self._classes
+        require_memory(16 * self.n * partition.n, "ΞADΞᵀ", "call G, which needs no matrix")
+        return partition.project((A @ partition.lift(np.eye(self.n)).T).T).T
+
+    def rows(self) -> csr_array:
+        """The heuristic at each vertex."""
+        require_memory(
+            24 * self.n**2, f"a matrix of {self.n:,} classes", "call G, which needs none"
+        )
+        ends = np.eye(self.n)
+        return from_dense(self(ends), self._support(ends))
+
+    def _in_batches(self, f: Callable[[Floats], np.ndarray], p: np.ndarray) -> np.ndarray:
+        rows = p.reshape(-1, self.n)
+        parts = [f(rows[i]) for i in batches(np.arange(len(rows)), self._fine.n)]
+        return np.concatenate(parts or [rows]).reshape(p.shape)
+
+    def _compile(self) -> Step | None:
+        fine, partition = self._fine._native, self._classes
+        return fine and LumpedStep(fine, self.n, partition.classes, partition._within)
+
+    def _evaluate(self, p: Floats, t: int | None) -> Floats:
+        if self._native is not None:
+            return super()._evaluate(p, t)
+        project, lift = self._classes.project, self._classes.lift
+        return self._in_batches(
+            lambda y: project(self._fine._evaluate(lift(y), t)), as_proportions(p)
+        )
+
+    def _linearize(self, p: Floats, t: int | None = None) -> Differential:
+        if self._native is not None or type(self._fine)._linearize is Heuristic._linearize:
+            return super()._linearize(p, t)  # differences are cheaper over the classes
+        return _Between(self._fine._linearize(self._classes.lift(p), t), self._classes)
+
+    def _support(self, counts: np.ndarray, t: int | None = None) -> Bools:
+        partition = self._classes
+
+        def reached(y: Floats) -> Bools:
+            trace = np.finfo(float).tiny * (y > 0)[:, partition.classes]
+            x = np.maximum(partition.lift(y / y.sum(axis=1, keepdims=True)), trace * self._members)
+            return partition.project(self._fine._support(x, t)) > 0
+
+        return self._in_batches(reached, counts).astype(bool)
+
+    @property
+    def _members(self) -> Any:
+        """The elements that the lift can reach: all, however small their share, unless it is 0."""
+        return True if self._classes._weights is None else self._classes._weights > 0
+
+    def _fertility(self) -> Floats | None:
+        w = self._fine._fertility()
+        return None if w is None else self._classes.project(w * self._classes._within)
+
+    def _vertex_matrix(self, t: int | None = None) -> csr_array | None:
+        rows = self._fine._vertex_matrix(t) if is_stochastic(self._fine) else None
+        if rows is None:
+            return None
+        partition = self._classes
+        if len(partition) == partition.n:  # the classes only put the elements in another order
+            return rows[partition._first][:, partition._first].sorted_indices()
+        average = averaging(partition)
+        if self._members is not True:
+            kept = np.flatnonzero(self._members)
+            average, rows = average[:, kept], rows[kept]
+        return product(product(average, rows), indicator(partition))
+
+    def _quadratic_form(self) -> tuple[Floats, Floats] | None:
+        form = self._fine._quadratic_form() if self._fine.n <= _LARGEST_FORM else None
+        if form is None:
+            return None
+        (f, T), partition = form, self._classes
+        parents = partition.lift(np.eye(self.n))
+        mean = parents @ f
+        parents[mean > 0] *= f / mean[mean > 0, None]
+        return mean, partition.project((parents @ T @ parents.T).T).T
+
+
+class _Between:
+    """The differential of Ξ ∘ G ∘ DΞᵀ, from that of G."""
+
+    def __init__(self, fine: Differential, partition: Partition) -> None:
+        self._fine, self._partition = fine, partition
+        self.value = partition.project(fine.value)
+
+    def push(self, v: ArrayLike) -> Floats:
+        """J v."""
+        return self._partition.project(self._fine.push(self._partition.lift(v)))
+
+    def pull(self, u: ArrayLike) -> Floats:
+        """Jᵀ u."""
+        pulled = self._fine.pull(np.asarray(u)[..., self._partition.classes])
+        return self._partition.project(pulled * self._partition._within)
+
+
+class Represented(Heuristic):
+    """Ξ ∘ G ∘ lift, for a function that picks the user's own representatives (§5.2)."""
+
+    def __init__(
+        self, fine: Heuristic, partition: Partition, lift: Callable[[Floats], ArrayLike]
+    ) -> None:
+        super().__init__(len(partition))
+        self._fine, self._classes, self._lift = fine, partition, lift
+        self.time_dependent = fine.time_dependent
+
+    def apply(self, p: Floats, *args: Any, **time: Any) -> Floats:
+        """The classes' shares of G at the representative of p."""
+        x = self._fine._one_population(self._lift(p.copy()), "the lift's result")
+        if np.abs(self._classes.project(x) - p).max() > 1e-6:
+            raise ValueError("a lift must give each class the share that it was asked for")
+        return self._classes.project(self._fine._evaluate(x, time.get("t")))

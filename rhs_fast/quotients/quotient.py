@@ -1,0 +1,304 @@
+"""A heuristic on equivalence classes (§5).
+
+If G is compatible with the classes, its quotient gives the flow and the chain exactly (Thm 14). If
+only the representatives of greatest entropy are invariant, it gives the flows that start among them
+(Thm 19). Otherwise Ξ ∘ G ∘ DΞᵀ is a model whose fit is a matter of luck (Thm 18).
+"""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rhs_fast._core.step import Step
+from rhs_fast._core.walk import Walk
+from rhs_fast._util.checks import finite_array, frozen, whole
+from rhs_fast._util.types import Bools, Element, Floats
+from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.differential import Differential
+from rhs_fast.heuristics.operators.selection import Selection
+from rhs_fast.landscapes.partition import By, Partition, as_partition
+from rhs_fast.populations.multisets import multiset_law, multisets
+from rhs_fast.quotients.evidence import Evidence
+from rhs_fast.quotients.lumping import Represented, lump, over_types
+from rhs_fast.quotients.reduction import Reduction, class_name, label_text
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class Scope(IntEnum):
+    """What a quotient answers exactly."""
+
+    NOTHING = 0
+    FLOWS = 1
+    FLOWS_AND_ONE_MEMBER = 2
+    EVERYTHING = 3
+
+
+def quotient(G: Heuristic, by: By, *, approximate: Any = False, lift: Any = None) -> Quotient:
+    """G as a heuristic on the classes of `by`: labels, "fitness", "unitation" or a `Partition`.
+
+    If G is compatible with the classes, the quotient is exact for everything. If they are only
+    invariant, it is exact for flows, and for r = 1 where one member behaves like its whole class,
+    from starts that are uniform within each class; it refuses other uses. Otherwise this raises a
+    ValueError, whose `witness` is two equivalent populations that G tells apart.
+
+    Args:
+        approximate: True lifts those refusals, for the model Ξ ∘ G ∘ DΞᵀ (Thm 18). A lift may be
+            given in its place.
+        lift: other representatives for an approximate model: a weight for each element, a matrix
+            with one column per class, or a function from a population of classes to one of G's.
+
+    >>> import rhs_fast as rhs
+    >>> quotient(rhs.SGA(rhs.onemax(1000), mutation=0.001, crossover=0), "unitation").n
+    1001
+    """
+    if not isinstance(approximate, bool | np.bool_):
+        if lift is not None or not (callable(approximate) or np.ndim(approximate)):
+            raise ValueError(f"approximate must be True, False or a lift, not {approximate!r}")
+        approximate, lift = True, approximate
+    if lift is not None and not approximate:
+        raise ValueError("a lift of your own makes an approximate model: pass approximate=True")
+    reduction = Reduction(G, by)
+    if reduction.compatible:
+        scope = Scope.EVERYTHING
+    elif approximate:
+        scope = Scope.NOTHING
+    elif reduction.invariant:
+        scope = Scope.FLOWS_AND_ONE_MEMBER if reduction.single_is_typical() else Scope.FLOWS
+    else:
+        raise _incompatible(reduction)
+    model = reduction.model() if lift is None else _represented(reduction, lift)
+    return Quotient(reduction, model, scope, bool(approximate))
+
+
+def _incompatible(reduction: Reduction) -> ValueError:
+    verdict = reduction.compatible
+    witness = ""
+    if verdict.witness is not None:
+        x, y = (_population_text(reduction.G, population) for population in verdict.witness)
+        witness = f" (witness: {x} and {y})"
+    error = ValueError(
+        f"G is not {'' if verdict.proved else 'known to be '}compatible with these classes: "
+        f"{verdict.reason}{witness}. Refine them with coarsest_partition, or pass "
+        "approximate=True for the maximum-entropy model"
+    )
+    error.witness = verdict.witness  # type: ignore[attr-defined]
+    return error
+
+
+def _population_text(G: Heuristic, population: Any) -> str:
+    if not isinstance(population, dict):
+        commonest = np.argsort(-population, kind="stable")[: min(4, np.count_nonzero(population))]
+        population = {G.label(int(i)): population[i] for i in commonest}
+    short = (name if len(name) <= 64 else f"{name[:30]}...{name[-30:]}" for name in population)
+    parts = [
+        f"{name!r}: {share:.3g}" for name, share in zip(short, population.values(), strict=True)
+    ]
+    return "{" + ", ".join(parts[:3] + ["..."] * (len(parts) > 3)) + "}"
+
+
+def _represented(reduction: Reduction, lift: Any) -> Heuristic:
+    G = reduction.G
+    G._width()
+    types = over_types(reduction.partition, G._group)
+    if callable(lift):
+        return Represented(G, types, lift)
+    weights = finite_array(lift.toarray() if hasattr(lift, "toarray") else lift, "lift", least=0)
+    if weights.shape == (G.n, len(types)):
+        inside = weights[np.arange(G.n), types.classes]
+        if np.count_nonzero(inside) != np.count_nonzero(weights):
+            raise ValueError("each column of a lift must lie within its own class")
+        weights = inside
+    if weights.shape != (G.n,) or not types.project(weights).all():
+        raise ValueError(
+            f"a lift is a function, {G.n} weights or a matrix of shape {(G.n, len(types))}, and "
+            "gives some weight to every class"
+        )
+    types = types._weighted(weights)
+    types.__dict__["_within"] = weights / types.project(weights)[types.classes]
+    return lump(G, types)
+
+
+class Quotient(Heuristic):
+    """What `quotient` returns: a heuristic whose types are the classes of `partition`.
+
+    A class is named by its index, its text (`label`), or the text of one of its members.
+
+    Attributes:
+        source: the heuristic that it stands for.
+        partition: the classes of the source's elements.
+        compatible: the verdict on the source and the partition.
+        approximate: whether it answers questions for which it is not exact.
+    """
+
+    def __init__(
+        self, reduction: Reduction, model: Heuristic, scope: Scope, approximate: bool
+    ) -> None:
+        super().__init__(model.n)
+        G, form = reduction.G, reduction.form
+        self.source, self.partition, self._model = G, reduction.partition, model
+        self.compatible, self._own_scope = reduction.compatible, scope
+        self._group, self.time_dependent = G._group, G.time_dependent
+        self._is_linear, self._is_smooth = model._is_linear, model._is_smooth
+        self._scope: Scope = min(scope, G._scope) if isinstance(G, Quotient) else scope
+        self._root: Heuristic = G._root if isinstance(G, Quotient) else G
+        self.approximate = G.approximate or (approximate and self._scope < Scope.EVERYTHING)
+        self._note = "" if form is None or scope > Scope.NOTHING else form.note
+        self._fitness, self._optima = reduction.fitness(), reduction.optima()
+        self._shares = reduction.types.project(G.uniform) if form is None else None
+        # Sampled times prove nothing about the others, so each is tested when it is first used.
+        self._tested: set[int | None] | None = None
+        if G.time_dependent and scope > Scope.NOTHING:
+            verdict = reduction.compatible or reduction.invariant
+            self._tested = None if verdict.proved else set()
+            self._base, self._types = reduction.base, reduction.types
+
+    def __repr__(self) -> str:
+        exactness = {
+            Scope.EVERYTHING: "exact",
+            Scope.FLOWS_AND_ONE_MEMBER: "exact for flows and r = 1",
+            Scope.FLOWS: "exact for flows",
+        }
+        status = "approximate" if self.approximate else exactness[self._scope]
+        by = f" by {self.partition.by}" if self.partition.by else ""
+        note = f"; {self._note}" if self._note else ""
+        return f"Quotient({self.source!r}, {len(self.partition):,} classes{by}, {status}{note})"
+
+    # The types
+
+    @property
+    def uniform(self) -> Floats:
+        """The law of a random initial member: each class's share of the elements."""
+        if self._shares is not None:
+            return self._shares.copy()
+        return multiset_law(self.partition.shares, self._group)
+
+    @cached_property
+    def fitness(self) -> Floats | None:
+        """Each class's fitness, or None. In a model that is not compatible, its members' mean."""
+        if self._fitness is None:
+            return None
+        return frozen(self._fitness[multisets(len(self.partition), self._group)].mean(axis=1))
+
+    @property
+    def optima(self) -> np.ndarray | None:
+        """The classes of the optimal elements, or None if those share a class with others."""
+        return self._optima
+
+    @cached_property
+    def _indices(self) -> tuple[dict[str, int], dict[str, int]]:
+        classes = range(len(self.partition))
+        names = {class_name(self.partition, c): c for c in classes}
+        return names, {label_text(self.partition.labels[c]): c for c in classes}
+
+    def index(self, element: Element) -> int:
+        """The index of a class given by its index, its text, its label or a member's text."""
+        if not isinstance(element, str):
+            return whole(element, "a class's index", 0, len(self.partition) - 1)
+        names, labels = self._indices
+        if element in names:
+            return names[element]
+        try:
+            c = self.partition.class_of(self.source.index(element))
+        except ValueError as error:
+            if element in labels:
+                return labels[element]
+            raise ValueError(
+                f"{element!r} is not a class, such as {next(iter(names))!r}, nor a member: {error}"
+            ) from None
+        if self._scope < Scope.EVERYTHING and not self.approximate and self.partition.sizes[c] > 1:
+            raise ValueError(
+                f"this quotient is exact only from starts that are uniform within each class, so "
+                f"{element!r} cannot stand for its class, {class_name(self.partition, c)!r}"
+            )
+        return c
+
+    def label(self, i: int) -> str:
+        """The text of type i."""
+        (members,) = multisets(len(self.partition), self._group, i, i + 1)
+        return ", ".join(class_name(self.partition, c) for c in members)
+
+    def _element_fitness(self) -> Floats | None:
+        return self._fitness
+
+    def _partition(self, by: By) -> Partition:
+        """`by` labels the classes, or else the source's elements without splitting a class."""
+        own, count = self.partition, len(self.partition)
+        size = by.n if isinstance(by, Partition) else np.size(by)
+        if (by == "unitation") if isinstance(by, str) else size != count:
+            coarse = self.source._partition(by) if isinstance(by, str) or size >= own.n else None
+            merge = None if coarse is None else coarse._merges(own)
+            if coarse is None or merge is None:
+                raise ValueError(f"by must label the {count} classes, or keep each of them whole")
+            partition = Partition(coarse.labels[merge])
+            partition.by = coarse.by
+        else:
+            partition = as_partition(by, None, count, self._fitness)
+        return partition._weighted(own.sizes)
+
+    def _admit(self, r: int) -> None:
+        self._root._admit(r)
+        if self.approximate or self._scope == Scope.EVERYTHING:
+            return
+        if self._scope == Scope.FLOWS or r > 1:
+            uses = "flows" if self._scope == Scope.FLOWS else "flows and for r = 1"
+            raise ValueError(
+                f"this quotient is invariant but not compatible, so it is exact only for {uses}: "
+                f"a population of {r} is not uniform within its classes. Pass approximate=True to "
+                "quotient to use it all the same, or simulate the source with by="
+            )
+
+    def _test_time(self, t: int | None) -> None:
+        if self._tested is None or t in self._tested:
+            return
+        evidence = Evidence(self._base, self._types, self._time(t))
+        test = evidence.sampled_compatible if self.compatible else evidence.sampled_invariant
+        if not (verdict := test(thorough=False)):
+            raise ValueError(f"this quotient is not exact at t = {t}: {verdict.reason}")
+        self._tested.add(t)
+
+    # The rest is the model's
+
+    def matrix(self) -> Any:
+        """B = ΞADΞᵀ (§6), when the quotient is Bx / 1ᵀBx. Raises ValueError otherwise."""
+        return self._model.matrix() if self._is_linear else super().matrix()
+
+    def _compile(self) -> Step | None:
+        return self._model._native
+
+    def _evaluate(self, p: Floats, t: int | None) -> Floats:
+        self._test_time(t)
+        return self._model._evaluate(p, t)
+
+    def _linearize(self, p: Floats, t: int | None = None) -> Differential:
+        self._test_time(t)
+        return self._model._linearize(p, t)
+
+    def _support(self, counts: np.ndarray, t: int | None = None) -> Bools:
+        self._test_time(t)
+        return self._model._support(counts, t)
+
+    def _vertex_matrix(self, t: int | None = None) -> csr_array | None:
+        self._test_time(t)
+        return self._model._vertex_matrix(t)
+
+    def _walk(self, t: int, steps: int) -> Walk | None:
+        self._test_time(t)
+        return self._model._walk(t, steps if self._tested is None else 1)
+
+    def _quadratic_form(self) -> tuple[Floats, Floats] | None:
+        return self._model._quadratic_form()
+
+    def _stages(self) -> list[Heuristic]:
+        return self._model._stages() if self._tested is None else [self]
+
+    def _selection(self) -> Selection | None:
+        return self._model._selection()
+
+    def _fertility(self) -> Floats | None:
+        return self._model._fertility()

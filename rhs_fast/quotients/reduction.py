@@ -1,0 +1,169 @@
+"""A heuristic together with a partition: by formula where there is one, and else type by type."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rhs_fast._util.errors import TooLargeError
+from rhs_fast._util.memory import fits
+from rhs_fast._util.types import Floats
+from rhs_fast._util.verdict import Verdict
+from rhs_fast.heuristics.base import Heuristic, as_heuristic
+from rhs_fast.landscapes.partition import By, Partition
+from rhs_fast.populations.multisets import multiset_types, multisets
+from rhs_fast.populations.starts import parse_start
+from rhs_fast.quotients.evidence import Evidence, at_all_times
+from rhs_fast.quotients.lumping import lump, over_types, vertices
+
+LARGEST_WITNESS = 1 << 20  # types; past that, a witness is a dict instead of a vector
+
+
+class Reduction:
+    """G on the classes of `by`.
+
+    The work is done on `base` and its elements' partition `merge`. They are G and `partition`,
+    unless G has a closed form: then they are that form, and the way its classes merge.
+    """
+
+    def __init__(self, G: Heuristic, by: By) -> None:
+        self.G, self.k = as_heuristic(G), G._group
+        self.partition = self.merge = G._partition(by)
+        self.form = G._closed_form(self.partition)
+        self.is_natural = False  # whether the closed form's classes are the ones asked for
+        if self.form is not None:
+            natural = self.form.partition
+            self.merge = Partition(np.asarray(self.partition._merges(natural)))
+            self.is_natural = np.array_equal(self.merge.classes, np.arange(len(natural)))
+            if len(self.merge) < len(natural):
+                self.merge._weights = natural.sizes
+        elif G.n > LARGEST_WITNESS and not fits(64 * G.n):
+            raise TooLargeError(
+                f"{G!r} has too many types to list, and no closed form on these classes. There is "
+                "one for a single mutation rate or OneFlip, on unitation functions (with no "
+                "crossover, Uniform or GenePool), royal roads (with none) and, for a (1+λ) "
+                "strategy, leading ones. Otherwise use simulate with by="
+            )
+
+    @cached_property
+    def base(self) -> Heuristic:
+        """The closed form, or G."""
+        return self.G if self.form is None else self.form.build()
+
+    @cached_property
+    def types(self) -> Partition:
+        """`merge`, over the types of `base`."""
+        return over_types(self.merge, self.k)
+
+    def model(self) -> Heuristic:
+        """Ξ ∘ G ∘ DΞᵀ (Thm 18)."""
+        return self.base if self.is_natural else lump(self.base, self.types)
+
+    @cached_property
+    def compatible(self) -> Verdict:
+        """Whether G is compatible with the partition."""
+        return self._verdict("compatible")
+
+    @cached_property
+    def invariant(self) -> Verdict:
+        """Whether populations that are uniform within the classes stay so (Thm 19)."""
+        return self._verdict("invariant")
+
+    def single_is_typical(self) -> bool:
+        """Whether an invariant quotient also describes runs of one member."""
+        if self.form is not None and (self.is_natural or not self.form.single):
+            return self.form.single
+        return Evidence(self.base, self.types).single_is_typical()
+
+    def _verdict(self, question: str) -> Verdict:
+        if self.form is None:
+            return at_all_times(self.G, self.types, question)
+        if question == "compatible" and len(self.partition) == 1:
+            return Verdict(True, True, "there is one class")
+        known = getattr(self.form, question)
+        if len(self.merge) == self.merge.n:
+            if known is not None:
+                return known if known else _refuted(known, self._spelled_out(known.witness))
+        else:
+            # What fails between the closed form's classes fails for G at their representatives.
+            merged = at_all_times(self.base, self.types, question)
+            if not merged:
+                return _refuted(merged, self._lifted(merged.witness))
+            if known:
+                return merged
+        if self.G.n <= LARGEST_WITNESS:
+            return at_all_times(self.G, over_types(self.partition, self.k), question)
+        return Verdict(False, False, "no proof is known, and there are too many types to test")
+
+    def _spelled_out(self, witness: Any) -> Any:
+        """A closed form's witness in vectors over G's types, if those can be listed."""
+        assert self.form is not None
+        if isinstance(witness, tuple):
+            if self.G.n > LARGEST_WITNESS:
+                return witness
+            r = sum(witness[0].values()) // self.k
+            return tuple(parse_start(start, self.G, r).draw(1)[0] / r for start in witness)
+        if self.G.n > LARGEST_WITNESS:
+            return {class_name(self.form.partition, witness): self.k}
+        types = multiset_types(np.full((1, self.k), witness), len(self.form.partition))
+        natural = over_types(self.form.partition, self.k)
+        return natural.lift(vertices(types, len(natural))[0])
+
+    def _lifted(self, witness: Any) -> Any:
+        """Populations of the closed form's types, as G's or else by the names of the classes."""
+        assert self.form is not None
+        if isinstance(witness, tuple):
+            return tuple(map(self._lifted, witness))
+        natural = self.form.partition
+        if self.G.n <= LARGEST_WITNESS:
+            return over_types(natural, self.k).lift(witness)
+        members = multisets(len(natural), self.k)
+        return {
+            ", ".join(class_name(natural, c) for c in members[i]): float(witness[i])
+            for i in np.flatnonzero(witness)
+        }
+
+    def fitness(self) -> Floats | None:
+        """Each class's fitness. Where members differ it is their mean, if that is what G sees."""
+        values = self.G._element_fitness() if self.form is None else self.form.fitness
+        if values is None:
+            return None
+        if self.merge._dominates(values):
+            return values[self.merge._first]
+        return None if self.compatible else self.merge.project(values * self.merge._within)
+
+    def optima(self) -> np.ndarray | None:
+        """The classes of optimal elements, or None if one of them also holds others."""
+        if self.form is None:
+            best = self.G.optima
+        elif (fitness := self.form.fitness) is not None:
+            best = np.flatnonzero(fitness == (np.min if self.form.minimises else np.max)(fitness))
+        else:
+            best = None
+        if best is None:
+            return None
+        optimal = np.zeros(self.merge.n, bool)
+        optimal[best] = True
+        return np.unique(self.merge.classes[best]) if self.merge._dominates(optimal) else None
+
+
+def _refuted(verdict: Verdict, witness: Any) -> Verdict:
+    return Verdict(False, verdict.proved, verdict.reason, witness)
+
+
+def label_text(label: Any) -> str:
+    """A label as the user would write it."""
+    label = label.item() if isinstance(label, np.generic) else label
+    return str(label).removesuffix(".0") if isinstance(label, float) else str(label)
+
+
+def class_name(partition: Partition, c: int) -> str:
+    """The text of a class, such as "3 ones", which no string's text can be mistaken for."""
+    label = partition.labels[c]
+    if isinstance(label, str):
+        return str(label)
+    if partition.by == "unitation":
+        return f"{label} {'one' if label == 1 else 'ones'}"
+    return f"{partition.by or 'class'} {label_text(label)}"

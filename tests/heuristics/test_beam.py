@@ -1,0 +1,85 @@
+import pickle
+import random
+
+import numpy as np
+import pytest
+from scipy.stats import chi2_contingency
+
+import rhs_fast as rhs
+from reference import searches as ref
+from support import assert_relative
+
+TREE = [[1, 2, 3], [4, 5], [6, 7, 8], [9], [10, 11], [], [12], [], [13, 14], *[[]] * 6]
+SCORE = [1, 3, 2, 2, 1, 4, 4, 2, 5, 6, 9, 2, 4, 7, 1]
+
+
+def prefixes(node):
+    return [node + "a", node + "b"] if len(node) < 3 else []
+
+
+def by_rank(node, beam):
+    return len(beam) - beam.index(node)
+
+
+def test_g_is_the_law_of_one_draw_from_the_beam():
+    G = rhs.BeamSearch(TREE, SCORE, 2)
+    assert_relative(G(np.eye(15)[0]), np.bincount([1, 2], [0.6, 0.4], 15), 1e-15)  # 2 beats 3
+    assert_relative(
+        G(np.bincount([2, 2, 5], minlength=15)), np.bincount([8, 5], [5 / 9, 4 / 9], 15), 1e-15
+    )
+    assert G.optima.tolist() == [10]
+
+
+@pytest.mark.parametrize(("width", "r"), [(1, 2), (2, 1), (3, 2), (4, 5)])
+def test_agrees_with_the_procedure(width, r):
+    G, rng, runs = rhs.BeamSearch(TREE, SCORE, width), random.Random(1), 3000
+    theirs = []
+    for _ in range(runs):
+        sample = [0] * r
+        for _ in range(3):
+            sample = ref.beam_step(TREE, SCORE, width, sample, rng)
+        theirs.append(np.bincount(sample, minlength=15))
+    ours = rhs.simulate(G, r, 3, start={0: r}, replicates=runs, rng=2).counts[:, -1]
+    kinds = np.unique(np.vstack([theirs, ours]), axis=0, return_inverse=True)[1].reshape(2, -1)
+    table = np.array([np.bincount(row, minlength=kinds.max() + 1) for row in kinds])
+    common = table.sum(axis=0) >= 10
+    assert table[:, common].sum() > 1.8 * runs
+    assert chi2_contingency(table[:, common]).pvalue > 1e-3
+
+
+def test_a_tree_given_by_a_function_with_weights_that_see_the_beam():
+    G = rhs.BeamSearch(prefixes, lambda node: -node.count("a"), 3, weights=by_rank, root="")
+    p = np.bincount([G.index("a"), G.index("b")], minlength=15)
+    law = {G.label(i): share for i, share in enumerate(G(p)) if share}
+    assert law == pytest.approx({"bb": 3 / 6, "ab": 2 / 6, "ba": 1 / 6})
+    assert_relative(pickle.loads(pickle.dumps(G))(p), G(p), 0)
+
+
+def test_a_dict_of_nodes_and_a_beam_without_weight():
+    G = rhs.BeamSearch({"r": ["x", "y"]}, {"r": 1, "x": 0, "y": 0}, 5)
+    assert (G.nodes, G([1, 0, 0]).tolist()) == (["r", "x", "y"], [0, 0.5, 0.5])
+
+
+def test_the_differential_is_zero_unless_an_absent_node_would_matter():
+    G = rhs.BeamSearch(TREE, SCORE, 2)
+    assert not G.jacobian(G.uniform).any()
+    with pytest.raises(ValueError, match="no differential"):
+        G.jacobian(np.eye(15)[0])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((TREE, SCORE, 0), "width"),
+        ((TREE, SCORE[1:], 2), "14 values"),
+        ((TREE, -np.array(SCORE), 2), "weights="),
+        (([[1], [5]], [1, 1], 2), "indices"),
+        ((prefixes, len, 2), "root="),
+        (({"a": 3}, len, 2), "list"),
+        (([], [], 2), "nodes"),
+        ((None, [], 2), "children"),
+    ],
+)
+def test_bad_arguments(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        rhs.BeamSearch(*arguments)
