@@ -6,6 +6,8 @@ machines, and r = 1. We write G out, audit a plain implementation against it, an
 many evaluations it takes to evolve a perfect predictor.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 import rhs_fast as rhs
@@ -16,7 +18,7 @@ SIGNAL, RATE = [0, 0, 1] * 4, 1 / 8
 def score(machine):
     """Right predictions. For each state and input, two bits give the next state and the guess."""
     state = right = 0
-    for bit, following in zip(SIGNAL, SIGNAL[1:], strict=False):
+    for bit, following in pairwise(SIGNAL):
         state, guess = divmod(machine >> (4 * state + 2 * bit) & 3, 2)
         right += guess == following
     return right

@@ -119,8 +119,9 @@ def audit(
         probes = _given_probes(G, r, t, populations, rng)
     if generations is not None:
         probes = [replace(probe, generations=generations) for probe in probes]
+    check_request(step, G.n, r, max(probe.generations for probe in probes))
+    probes, error = _runnable(step, probes, rng)
     calls = np.array([probe.generations for probe in probes])
-    check_request(step, G.n, r, int(calls.max()))
 
     trials, impossible = [], []
     with Progress(progress, "audit", calls.sum()) as bar:
@@ -143,8 +144,33 @@ def audit(
     else:
         reason = f"no difference from G in {count_text(int(calls.sum()) * r)} children"
         mean = Verdict(True, False, reason + ("" if classes else _resolution(probes[0], clumping)))
+    if error is not None:
+        if mean:
+            raise error
+        mean = replace(mean, reason=f"{mean.reason}. On copies of one type step raised {error!r}")
     tried = np.array([probe.parents for probe in probes])
     return Audit(mean, spread, (*impossible, *wrong, *uneven), tried, calls)
+
+
+def _runnable(
+    step: Rule, probes: list[Probe], rng: np.random.Generator
+) -> tuple[list[Probe], Exception | None]:
+    """The probes at which step runs at all, and its first error at the others.
+
+    A roulette that subtracts the least fitness is 0/0 on copies of one type. The other populations
+    can name that fault, which is more use than the error; if they find none, the error is raised.
+    """
+    runnable, errors = [], []
+    for probe in probes:
+        try:
+            if np.count_nonzero(probe.parents) == 1:
+                breed(step, probe.parents, 1, rng, Progress(False, "", 1))
+            runnable.append(probe)
+        except Exception as error:
+            errors.append(error)
+    if not any(np.count_nonzero(probe.parents) > 1 for probe in runnable) and errors:
+        raise errors[0]
+    return runnable, errors[0] if errors else None
 
 
 def _given_probes(
@@ -163,7 +189,8 @@ def _given_probes(
 
 
 def _namer(G: Heuristic) -> Callable[[int], str]:
-    return lambda i: f"type {i}" if G.label(i) == str(i) and G.landscape is None else G.label(i)
+    named = strings_of(G) is not None or type(G).label is not Heuristic.label
+    return G.label if named else "type {}".format
 
 
 def _on_types(G: Heuristic, probe: Probe, offspring: Offspring) -> Trial:
@@ -228,7 +255,7 @@ def _failed_mean(wrong: list[Finding], trials: list[Trial]) -> Verdict:
         if trials[0].offspring.r == 1:
             advice = "Check how the one member is mutated, and whether the mutant is accepted"
     elif not any(np.count_nonzero(trial.parents) == 1 for trial in trials):
-        advice = "Audit copies of one type too, to tell mutation from the other operators"
+        advice = "Without a trial on copies of one type, the fault could lie in any operator"
     elif alleles:
         advice = "Mutation alone looks right and crossover moves no allele's share: check selection"
     elif "locus" in trials[0].families:

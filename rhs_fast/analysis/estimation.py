@@ -82,7 +82,7 @@ def invert_inclusion(probability: ArrayLike, r: int, *, absent: bool = False) ->
     """
     chance, r = finite_array(probability, "probability", least=0, most=1), whole(r, "r", 1)
     with np.errstate(divide="ignore"):
-        return abs(np.expm1((np.log(chance) if absent else np.log1p(-chance)) / r))
+        return abs(np.expm1((np.log(chance) if absent else np.log1p(-chance)) * (1 / r)))
 
 
 def estimate_heuristic(
@@ -123,7 +123,7 @@ def estimate_heuristic(
     with Progress(progress, "estimate", generations) as bar:
         offspring = breed(step, parents, generations, as_generator(rng), bar)
 
-    mean = np.bincount(offspring.types, offspring.copies, n) / offspring.children
+    mean = offspring.totals / offspring.children
     starts = [-(-n * k // 4) for k in (1, 2, 3)]
     quarters = np.repeat(np.arange(4, dtype=np.uint8), np.diff([0, *starts, n]))
     families = {
@@ -136,11 +136,10 @@ def estimate_heuristic(
     spread, _, clumping = judge_spread(
         [Trial(parents, "type {}".format, offspring, families)], _ALPHA
     )
-    varied = offspring.rows[offspring.types != mean.argmax()]
-    if np.count_nonzero(np.bincount(varied)) < _TELLING:
+    if np.count_nonzero(offspring.count(offspring.types != mean.argmax())) < _TELLING:
         clumping = r
     lower, upper = _intervals(families["type"], offspring, clumping, confidence)
-    inclusion = np.bincount(offspring.types, minlength=n) / generations
+    inclusion = offspring.per_type((offspring.counts > 0).sum(axis=0)) / generations
     return Estimate(mean, lower, upper, inclusion, spread, float(confidence), generations, r)
 
 

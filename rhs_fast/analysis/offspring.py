@@ -4,46 +4,84 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rhs_fast._core.repeat import repeat_step
 from rhs_fast._util.checks import count_text
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.progress import Progress
-from rhs_fast._util.types import Ints
+from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.populations.counts import as_counts
 
 Rule: TypeAlias = Callable[[Ints, np.random.Generator], ArrayLike]
 
 MOST_CHILDREN = 10**12  # of one population: log-factorials of more lose the digits that tests need
-_BLOCK = 1 << 15  # counts checked at once; they stay in cache
-_RESULT = "step's result"
+_BLOCK = 1 << 16  # counts gathered at once; they stay in cache
 
 
 @dataclass(frozen=True, eq=False)
 class Offspring:
-    """Independent next generations: number `rows[k]` had `copies[k]` members of type `types[k]`."""
+    """Independent next generations of r members, among n types.
 
-    generations: int
+    `counts` has a row for each, and a column for each of `types`, which include all that were
+    seen. It is a dense array, or a sparse one where a generation has few of the types.
+    """
+
     r: int
     n: int
-    rows: Ints
     types: Ints
-    copies: Ints
+    counts: Any
+
+    @property
+    def generations(self) -> int:
+        """How many were bred."""
+        return int(self.counts.shape[0])
 
     @property
     def children(self) -> int:
         """The members of all the generations together."""
         return self.generations * self.r
 
+    def count(self, has_trait: Bools) -> Floats:
+        """For each row of flags over `types`, how many members of each generation are flagged."""
+        return has_trait.astype(np.float64) @ self.counts.T
+
+    def per_type(self, values: ArrayLike) -> Floats:
+        """A value for each column, as a vector over all n types."""
+        vector = np.zeros(self.n)
+        vector[self.types] = values
+        return vector
+
+    @cached_property
+    def totals(self) -> Floats:
+        """The children of each of the n types."""
+        return self.per_type(np.ones(self.generations) @ self.counts)
+
+    def scatter(self) -> Floats:
+        """Each type's squared deviations from its mean count, summed over the generations."""
+        mean = self.totals[self.types] / self.generations
+        if isinstance(self.counts, np.ndarray):
+            return self.per_type(squares((self.counts - mean).T))
+        # Sparse counts are small whole numbers, so little cancels.
+        return self.per_type((self.counts**2).sum(axis=0) - self.generations * mean**2)
+
     def pooled(self, classes: Ints, n: int) -> Offspring:
         """The same generations, with the n classes as their types."""
-        cells, cell = np.unique(self.rows * n + classes[self.types], return_inverse=True)
-        copies = np.bincount(cell, self.copies).astype(np.int64)
-        return Offspring(self.generations, self.r, n, cells // n, cells % n, copies)
+        from scipy.sparse import csr_array
+
+        seen, column = np.unique(classes[self.types], return_inverse=True)
+        merge = csr_array((np.ones(len(column)), column, np.arange(len(column) + 1)))
+        return Offspring(self.r, n, seen, self.counts @ merge)
+
+
+def squares(rows: Floats) -> Floats:
+    """Each row's sum of squares."""
+    return np.einsum("jt,jt->j", rows, rows)
 
 
 def check_request(step: Any, n: int, r: int, generations: int) -> None:
@@ -63,48 +101,49 @@ def breed(
     step: Rule, parents: Ints, generations: int, rng: np.random.Generator, progress: Progress
 ) -> Offspring:
     """Call step that many times, each on a fresh copy of the parents' counts."""
+    parents = np.ascontiguousarray(parents, np.int64)
     n, r = len(parents), int(parents.sum())
-    buffer = np.empty((min(generations, max(1, _BLOCK // n)), n), np.int64)
-    cells, copies, done = [], [], 0
-    while done < generations:
-        block = buffer[: min(1 + done // 2, generations - done)]  # a fault shows at once
+    read, stride = partial(_as_generation, n=n, r=r), min(200, max(1, _BLOCK // n))
+
+    def fill(block: Floats) -> Floats:
         try:
-            _fill(block, step, parents, r, rng)
-            filled = np.flatnonzero(block != 0)
-            counts = block.ravel()[filled]
-            totals = np.bincount(filled // n, counts, len(block))
-            if (totals != r).any() or counts.min() < 0:
-                as_counts(block[((totals != r) | (block < 0).any(axis=1)).argmax()], n, r, _RESULT)
+            repeat_step(step, parents, r, rng, read, block)
         except Exception as error:
             given = {int(i): int(parents[i]) for i in np.flatnonzero(parents)[:12]}
             more = " and others" if sum(given.values()) < r else ""
             error.add_note(f"step was given the counts {{type: copies}} = {given}{more}")
             raise
-        cells.append(filled + done * n)
-        copies.append(counts)
-        done += len(block)
         progress.advance(len(block))
-    rows, types = np.divmod(np.concatenate(cells), n)
-    return Offspring(generations, r, n, rows, types, np.concatenate(copies))
+        return block
 
+    if n <= max(16, 4 * r):
+        counts = np.empty((generations, n))
+        for done in range(0, generations, stride):
+            fill(counts[done : done + stride])
+        return Offspring(r, n, np.arange(n), counts)
 
-def _fill(block: Ints, step: Rule, parents: Ints, r: int, rng: np.random.Generator) -> None:
-    shape, fresh = parents.shape, parents.copy
-    for i in range(len(block)):
-        result = step(fresh(), rng)
-        if type(result) is np.ndarray and result.dtype.kind == "i" and result.shape == shape:
-            block[i] = result
-        else:
-            block[i] = _as_generation(result, len(parents), r)
+    from scipy.sparse import csr_array
+
+    buffer, cells, copies = np.empty((stride, n)), [], []
+    for done in range(0, generations, stride):
+        block = fill(buffer[: generations - done]).ravel()
+        filled = np.flatnonzero(block != 0)
+        cells.append(filled + done * n)
+        copies.append(block[filled])
+    cell = np.concatenate(cells)
+    types, starts = cell % n, cell.searchsorted(np.arange(generations + 1) * n)
+    seen = np.bincount(types) > 0
+    sparse = csr_array((np.concatenate(copies), (seen.cumsum() - 1)[types], starts))
+    return Offspring(r, n, np.flatnonzero(seen), sparse)
 
 
 def _as_generation(result: Any, n: int, r: int) -> Ints:
     if result is None:
         raise ValueError("step returned None: it must return the next generation's counts")
     try:
-        counts = as_counts(result, n, r, _RESULT)
+        counts = as_counts(result, n, r, "step's result")
     except ValueError as error:
         raise ValueError(f"step must return {n} whole counts that sum to {r}: {error}") from None
     if counts.ndim != 1:
         raise ValueError(f"step must return one generation, not an array of shape {counts.shape}")
-    return counts
+    return np.array(counts, np.int64)

@@ -7,14 +7,15 @@ the ways that operators act: by distance from the parents, by locus, and by fitn
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from rhs_fast._util.types import Floats, Ints
-from rhs_fast.analysis.offspring import Offspring
+from rhs_fast._util.types import Bools, Floats, Ints
+from rhs_fast.analysis.offspring import Offspring, squares
 from rhs_fast.landscapes.strings import Strings
 
 _LEVELS = 16  # thresholds on a quantity with many values
@@ -45,57 +46,45 @@ class Traits:
     listed: Ints | None = None
 
 
-def _tally(labels: np.ndarray, weights: np.ndarray, size: int) -> Floats:
-    return np.asarray(np.bincount(labels, weights, size), np.float64)
-
-
 def each_type(offspring: Offspring, law: Floats, name: Callable[[int], str]) -> Traits:
     """Being of one type: for each that was seen, or whose absence could be a surprise."""
-    generations, types, copies = offspring.generations, offspring.types, offspring.copies
-    totals = _tally(types, copies, offspring.n)
-    listed = np.flatnonzero((totals > 0) | (law * offspring.children >= 1))
-    mean = totals / generations
-    scatter = _tally(types, (copies - mean[types]) ** 2, offspring.n)
-    scatter += (generations - np.bincount(types, minlength=offspring.n)) * mean**2
+    listed = np.flatnonzero((offspring.totals > 0) | (law * offspring.children >= 1))
     top = law.argmax()
-    against = np.where(listed == top, law[:top].sum() + law[top + 1 :].sum(), 1 - law[listed])
-
-    def per_generation(j: int) -> Floats:
-        mine = types == listed[j]
-        return _tally(offspring.rows[mine], copies[mine], generations)
-
     return Traits(
         lambda j: name(int(listed[j])),
-        per_generation,
+        lambda j: offspring.count(offspring.types == listed[j]),
         offspring.n,
-        totals[listed],
-        scatter[listed],
+        offspring.totals[listed],
+        offspring.scatter()[listed],
         law[listed],
-        against,
+        np.where(listed == top, law[:top].sum() + law[top + 1 :].sum(), 1 - law[listed]),
         listed,
+    )
+
+
+def _pools(
+    offspring: Offspring, flags: Bools, names: Sequence[str], chance: ArrayLike, against: ArrayLike
+) -> Traits:
+    """Traits given as rows of flags over the offspring's types."""
+    counts = offspring.count(flags)
+    totals = counts.sum(axis=1)
+    counts -= totals[:, None] / offspring.generations
+    return Traits(
+        names.__getitem__,
+        lambda j: offspring.count(flags[j]),
+        len(names),
+        totals,
+        squares(counts),
+        np.asarray(chance),
+        np.asarray(against),
     )
 
 
 def at_least(offspring: Offspring, law: Floats, level: np.ndarray, names: Sequence[str]) -> Traits:
     """Having a level above j, called `names[j]`, where each type's level is 0 to len(names)."""
-    width = len(names) + 1
-
-    def table() -> Floats:
-        cells = (len(names) - level[offspring.types].astype(np.int64)) * offspring.generations
-        counts = _tally(cells + offspring.rows, offspring.copies, width * offspring.generations)
-        return counts.reshape(width, -1).cumsum(axis=0)[-2::-1]
-
-    counts, mass = table(), _tally(level, law, width)
-    deviations = counts - counts.mean(axis=1, keepdims=True)
-    return Traits(
-        names.__getitem__,
-        lambda j: table()[j],
-        len(names),
-        counts.sum(axis=1),
-        np.einsum("jt,jt->j", deviations, deviations),
-        mass[::-1].cumsum()[-2::-1],
-        mass.cumsum()[:-1],
-    )
+    flags = level[offspring.types] > np.arange(len(names))[:, None]
+    mass = np.bincount(level, law, len(names) + 1)
+    return _pools(offspring, flags, names, mass[::-1].cumsum()[-2::-1], mass.cumsum()[:-1])
 
 
 def by_value(
@@ -158,23 +147,11 @@ def _along(space: Strings, locus: int, values: np.ndarray) -> np.ndarray:
 def by_locus(offspring: Offspring, law: Floats, reference: int, space: Strings) -> Traits:
     """Having the reference string's symbol at a locus. Crossover leaves these chances alone."""
     digits = space.digits(reference)
-    strides = space.n // np.cumprod(space.cardinality)
-
-    def per_generation(k: int) -> Floats:
-        same = np.repeat(np.arange(space.cardinality[k]) == digits[k], strides[k])
-        copies = offspring.copies * np.tile(same, space.n // len(same))[offspring.types]
-        return _tally(offspring.rows, copies, offspring.generations)
-
-    def columns(rest: Floats) -> Iterator[tuple[float, float, float, float]]:
-        for k, size in enumerate(space.cardinality):
-            counts, blocks = per_generation(k), rest.reshape(size, -1)
-            mass, rest = blocks.sum(axis=1), blocks.sum(axis=0)
-            against = np.delete(mass, digits[k]).sum()
-            yield counts.sum(), counts.var() * len(counts), mass[digits[k]], against
-
-    return Traits(
-        lambda k: f"have {space.alphabets[k][digits[k]]} at locus {k}",
-        per_generation,
-        space.length,
-        *np.array([*columns(law)]).T,
-    )
+    chance, against = [], []
+    for size, digit in zip(space.cardinality, digits, strict=True):
+        blocks = law.reshape(size, -1)
+        mass, law = blocks.sum(axis=1).tolist(), blocks.sum(axis=0)
+        chance.append(mass.pop(digit))
+        against.append(sum(mass))
+    names = [f"have {space.alphabets[k][d]} at locus {k}" for k, d in enumerate(digits)]
+    return _pools(offspring, (space.digits(offspring.types) == digits).T, names, chance, against)

@@ -55,6 +55,21 @@ def test_a_constant_subtracted_before_the_roulette(fitness, shift, r):
     assert verdicts(result) == (False, True) and "check selection" in result.mean.reason
 
 
+def test_a_roulette_that_subtracts_the_least_fitness_and_so_divides_by_zero():
+    def step(counts, rng):
+        weights = counts * (F - F.min())
+        return rng.multinomial(20, G.mix(weights * (1 / float(weights.sum()))))
+
+    mean = rhs.audit(step, G, 20, rng=0).mean
+    assert not mean and "check selection" in mean.reason and "ZeroDivisionError" in mean.reason
+
+    def otherwise_right(counts, rng):
+        return 1 / 0 if counts[0] == 20 else rng.multinomial(20, G(counts))
+
+    with pytest.raises(ZeroDivisionError):
+        rhs.audit(otherwise_right, G, 20, rng=0)
+
+
 def test_exactly_one_flip_where_a_rate_is_claimed():
     step = genetic_rule(F, None, 0.7, one_flip=True)
     result = rhs.audit(step, rhs.SGA(F, mutation=1 / 4, crossover=0.7), 20, rng=0)
@@ -206,6 +221,39 @@ def test_a_roulette_is_not_asked_to_divide_by_zero():
     assert result and (result.populations @ (F - 1) > 0).all()
 
 
+def test_quotients():
+    real = rhs.SGA(rhs.onemax(200), mutation=0.006, crossover=0)
+    claimed = rhs.SGA(rhs.onemax(200), mutation=0.005, crossover=0)
+    real, claimed = (rhs.quotient(H, "unitation") for H in (real, claimed))
+    assert rhs.audit(independent(claimed), claimed, 30, rng=0)
+    assert verdicts(rhs.audit(independent(real), claimed, 30, rng=0)) == (False, True)
+    assert not rhs.audit(independent(real), claimed, 30, "fitness", 0)
+
+
+class Pairs(rhs.Heuristic):
+    """Its types are the ten multisets of two strings of length 2."""
+
+    _group = 2
+
+    def __init__(self):
+        super().__init__(10)
+        self.landscape = rhs.onemax(2)
+
+    def apply(self, p):
+        return np.full(10, 0.1)
+
+
+def test_by_speaks_of_the_strings_in_a_multiset():
+    members = rhs.Lattice(4, 2).members().tolist()
+    merged = [members.index([1 if i == 2 else i for i in pair]) for pair in members]
+
+    def step(counts, rng):
+        return np.bincount([merged[rng.integers(10)]], minlength=10)
+
+    assert rhs.audit(step, Pairs(), 1, "unitation", 0, generations=300)
+    assert not rhs.audit(step, Pairs(), 1, rng=0, generations=300)
+
+
 def test_time_dependence():
     H = rhs.Heuristic.from_function(lambda p, t: (p + t) / (1 + 2 * t), 2, time_dependent=True)
     with pytest.raises(ValueError, match="give t="):
@@ -253,7 +301,7 @@ def test_what_step_returns_is_checked(result, message):
 
 
 def test_an_error_in_step_names_the_population():
-    with pytest.raises(ZeroDivisionError, match=r"given the counts .*\{15: 4\}"):
+    with pytest.raises(ZeroDivisionError, match=r"given the counts .*\{0: 2, 15: 2\}"):
         rhs.audit(lambda counts, rng: 1 / 0, G, 4)
 
 
