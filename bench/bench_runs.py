@@ -66,6 +66,24 @@ def test_counts(compare, length, r, generations, replicates, target):
     )
 
 
+def test_two_alleles(compare):
+    G, rng = rhs.WrightFisher([1, 1.01], mutation=1e-3), np.random.default_rng(1)
+
+    def ours():
+        options = {"start": [500, 500], "replicates": 1000, "rng": rng, "workers": 1}
+        return rhs.simulate(G, 1000, 100, **options).mean_fitness[:, -1]
+
+    def peer():
+        copies = np.full((101, 1000), 500)
+        for t in range(100):
+            selected = 1.01 * copies[t] / (1000 + 0.01 * copies[t])
+            copies[t + 1] = rng.binomial(1000, 0.998 * selected + 0.001)
+        return (1 + 1e-5 * copies)[-1]
+
+    assert_alike(ours(), peer())
+    compare("simulate, two alleles, r = 1000, 100 generations × 1000", ours, "NumPy loop", peer)
+
+
 def test_a_heuristic_in_python(compare):
     fitness, rng = np.linspace(1, 1.1, 16), np.random.default_rng(1)
 

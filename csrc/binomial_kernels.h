@@ -50,9 +50,9 @@ INLINE vec ISA(attempt)(vec n, vec p, vec u, vec v) {
 }
 
 /* fewer[i] ~ Binomial(trials[i], p[i]) for i < count <= MOST_BINOMIALS. Each p[i] is at most 1/2,
-   or NaN where there is no trial. */
-static void ISA(binomials)(rhs_stream *stream, int count, const int64_t *trials, const double *p,
-                           int64_t *fewer) {
+   or NaN where there is no trial. With `apart`, binomial i draws on stream i alone. */
+static void ISA(binomials)(rhs_stream *stream, int apart, int count, const int64_t *trials,
+                           const double *p, int64_t *fewer) {
     double lane_n[MOST_BINOMIALS + 8], lane_p[MOST_BINOMIALS + 8], u[MOST_BINOMIALS + 8],
         v[MOST_BINOMIALS + 8], verdict[MOST_BINOMIALS + 8];
     int open[MOST_BINOMIALS], singly[MOST_BINOMIALS], opened = 0, singles = 0;
@@ -66,9 +66,12 @@ static void ISA(binomials)(rhs_stream *stream, int count, const int64_t *trials,
         rhs_stream local = *stream;
         for (int k = 0; k < opened; k++) {
             lane_n[k] = (double)trials[open[k]], lane_p[k] = p[open[k]];
-            u[k] = rhs_uniform(&local) - 0.5, v[k] = rhs_uniform(&local);
+            if (apart)
+                u[k] = rhs_uniform(stream + open[k]) - 0.5, v[k] = rhs_uniform(stream + open[k]);
+            else
+                u[k] = rhs_uniform(&local) - 0.5, v[k] = rhs_uniform(&local);
         }
-        *stream = local;
+        if (!apart) *stream = local;
         for (int k = opened; k % W; k++) lane_n[k] = 100, lane_p[k] = u[k] = v[k] = 0.25;
         for (int k = 0; k < opened; k += W)
             vstore(verdict + k,
@@ -84,6 +87,8 @@ static void ISA(binomials)(rhs_stream *stream, int count, const int64_t *trials,
         }
     }
     while (opened) singly[singles++] = open[--opened];
-    for (int k = 0; k < singles; k++)
-        fewer[singly[k]] = rhs_binomial_minority(stream, trials[singly[k]], p[singly[k]]);
+    for (int k = 0; k < singles; k++) {
+        int i = singly[k];
+        fewer[i] = rhs_binomial_minority(stream + apart * i, trials[i], p[i]);
+    }
 }

@@ -28,6 +28,7 @@ typedef struct {
 /* Nodes that need binomials wait until there are enough to fill vectors. */
 typedef struct {
     int count;
+    int apart; /* whether each node has a stream of its own */
     node node[MOST_WAITING];
 } waiting;
 
@@ -63,6 +64,20 @@ void rhs_multinomial_rows(rhs_stream *stream, const double *weights, ptrdiff_t s
                           double *scratch) {
     batch all = {rows, n, r, counts};
     waiting queue;
-    queue.count = 0;
+    queue.count = queue.apart = 0;
     DISPATCH(draw_level)(stream, &queue, &all, weights, stride, n, scratch);
+}
+
+void rhs_multinomial_apart(rhs_stream *streams, const double *weights, ptrdiff_t stride,
+                           ptrdiff_t rows, ptrdiff_t n, int64_t r, int64_t *counts,
+                           double *scratch) {
+    if (n <= FAN && r > FEW_WHEN_ALONE * (n - 1)) {
+        batch all = {rows, n, r, counts};
+        waiting queue;
+        queue.count = 0, queue.apart = 1;
+        DISPATCH(draw_apart)(streams, &queue, &all, weights, stride, (int)n);
+        return;
+    }
+    for (ptrdiff_t i = 0; i < rows; i++)
+        rhs_multinomial_rows(streams + i, weights + i * stride, 0, 1, n, r, counts + i * n, scratch);
 }

@@ -18,4 +18,8 @@ static inline ptrdiff_t rhs_multinomial_scratch(ptrdiff_t n) {
 void rhs_multinomial_rows(rhs_stream *stream, const double *weights, ptrdiff_t stride,
                           ptrdiff_t rows, ptrdiff_t n, int64_t r, int64_t *counts, double *scratch);
 
+/* The same, but row i draws on stream i alone, and its counts do not depend on the other rows. */
+void rhs_multinomial_apart(rhs_stream *streams, const double *weights, ptrdiff_t stride,
+                           ptrdiff_t rows, ptrdiff_t n, int64_t r, int64_t *counts, double *scratch);
+
 #endif

@@ -88,7 +88,8 @@ static void ISA(halve_members)(rhs_stream *stream, waiting *queue) {
         const double *left = mass + 2 * size, *right = left + size;
         for (int i = 0; i < size; i++)
             p[i] = (left[i] < right[i] ? left[i] : right[i]) / (left[i] + right[i]);
-        ISA(binomials)(stream, size, members, p, fewer);
+        for (int i = 0, each = queue->apart ? nodes : size; i < size; i += each)
+            ISA(binomials)(stream, queue->apart, each, members + i, p + i, fewer + i);
         for (int i = 0; i < size; i++) {
             int64_t surplus = members[i] - fewer[i] - fewer[i];
             int64_t to_left = fewer[i] + (surplus & -(left[i] >= right[i]));
@@ -155,6 +156,17 @@ static void ISA(draw_level)(rhs_stream *stream, waiting *queue, const batch *row
             ISA(share)(stream, queue, w + i * FAN, FAN, counts[i], counts + i * FAN, few_per_class);
     }
     if (queue->count) ISA(halve_members)(stream, queue);
+}
+
+/* Rows of one node each. Their binomials still share vectors, though not streams. */
+static void ISA(draw_apart)(rhs_stream *streams, waiting *queue, const batch *rows,
+                            const double *weights, ptrdiff_t stride, int n) {
+    for (ptrdiff_t row = 0; row < rows->count; row++) {
+        int waited = queue->count++;
+        queue->node[waited] = (node){weights + row * stride, rows->counts + row * n, rows->r, n};
+        if (queue->count == MOST_WAITING || row + 1 == rows->count)
+            ISA(halve_members)(streams + row - waited, queue);
+    }
 }
 
 #undef fields

@@ -10,7 +10,7 @@ from libc.string cimport memcpy
 from rhs_fast._core.engine cimport Engine, between_polls, close_generation, data, size_at
 from rhs_fast._core.membership cimport Node, SetProgram, holds
 from rhs_fast._core.parallel cimport stop, stopped
-from rhs_fast._core.sampling cimport Stream, multinomial, multinomial_scratch
+from rhs_fast._core.sampling cimport Stream, multinomial_apart, multinomial_scratch
 from rhs_fast._core.step cimport OK, Status, Step, aligned, padded, raise_for, workspace
 
 cnp.import_array()
@@ -31,7 +31,9 @@ def block_size(Step step, Py_ssize_t replicates):
         return 1
     if step.uses_blas:
         return LARGEST_BLOCK if step.n > 64 else 16
-    return 1 if step.n > 64 or replicates < 16 else 8 if replicates < 128 else 16
+    if step.n > 64 or replicates < 16:
+        return 1
+    return 8 * max(1, min(replicates // 64, 128 // step.n, 8))
 
 
 cdef class CountsEngine(Engine):
@@ -80,42 +82,58 @@ cdef class CountsEngine(Engine):
 
     cdef void run(self, Py_ssize_t first, Py_ssize_t count, int worker) noexcept nogil:
         cdef Py_ssize_t running[LARGEST_BLOCK]
-        cdef Stream streams[LARGEST_BLOCK]  # private, since neighbours would share cache lines
+        cdef Stream streams[LARGEST_BLOCK]  # of the running replicates
         cdef Py_ssize_t n = self.n, rows = 0, kept, row, i
         cdef Py_ssize_t room = 0 if self.step is None else padded(self.block * n)
         cdef double* p = self.scratch + worker * self.scratch_per_worker
         cdef double* expected = p + room
         cdef double* scratch = expected + room
         cdef int64_t t, r, until_poll = between_polls(self.cost * count)
-        cdef int64_t* counts
         cdef const double* law
-        cdef bint compiled, inside
+        cdef bint inside
         for i in range(first, first + count):
-            streams[i - first] = self.streams[i]
             if self.hit[i] < 0:
-                running[rows] = i
+                running[rows], streams[rows] = i, self.streams[i]
                 rows += 1
         for t in range(self.begin, self.end):
-            compiled, r, kept = t > 0 and self.step is not None, size_at(self, t), 0
-            if rows == 0 or compiled and not self.expect(running, rows, p, expected, scratch):
-                break
+            r, kept = size_at(self, t), 0
+            if rows == 0:
+                return
+            if t > 0 and self.step is not None:
+                if not self.expect(running, rows, p, expected, scratch):
+                    return
+                self.draw(running, streams, rows, expected, r, <int64_t*>p, scratch)
+            elif self.law != NULL:
+                for row in range(rows):
+                    i = running[row]
+                    law = self.law + i * self.law_stride
+                    self.draw(&i, streams + row, 1, law, r, NULL, scratch)
             for row in range(rows):
                 i = running[row]
-                counts = self.state + i * n
-                law = expected + row * n if compiled else self.law + i * self.law_stride
-                if law != NULL:
-                    multinomial(&streams[i - first], law, n, r, counts, scratch)
-                inside = self.target != NULL and holds(self.target, counts, r)
+                inside = self.target != NULL and holds(self.target, self.state + i * n, r)
                 close_generation(self, i, t, inside)
-                running[kept] = i
+                if kept < row:
+                    running[kept], streams[kept] = i, streams[row]
                 kept += not inside
             rows = kept
             until_poll -= 1
             if until_poll == 0:
                 until_poll = between_polls(self.cost * count)
                 if stopped(self.team):
-                    break
-        memcpy(self.streams + first, streams, count * sizeof(Stream))
+                    return
+        for row in range(rows):
+            self.streams[running[row]] = streams[row]
+
+    cdef void draw(self, const Py_ssize_t* running, Stream* streams, Py_ssize_t rows,
+                   const double* laws, int64_t r, int64_t* spare, double* scratch) noexcept nogil:
+        """The next counts of each running replicate, through `spare` if there are gaps."""
+        cdef Py_ssize_t n = self.n, row
+        if running[rows - 1] - running[0] < rows:
+            multinomial_apart(streams, laws, n, rows, n, r, self.state + running[0] * n, scratch)
+            return
+        multinomial_apart(streams, laws, n, rows, n, r, spare, scratch)
+        for row in range(rows):
+            memcpy(self.state + running[row] * n, spare + row * n, n * sizeof(int64_t))
 
     cdef bint expect(self, const Py_ssize_t* running, Py_ssize_t rows, double* p,
                      double* expected, double* scratch) noexcept nogil:

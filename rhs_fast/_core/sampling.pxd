@@ -32,7 +32,14 @@ cdef void multinomial(
     Stream* stream, const double* weights, Py_ssize_t n, int64_t r, int64_t* counts, double* scratch
 ) noexcept nogil
 
-# The same from a NumPy bit generator, whose lock the caller holds. It advances by four words.
+# The same for consecutive rows of counts, row i from stream i alone and from the weights at
+# i * stride. Where r is large it is faster than row by row.
+cdef void multinomial_apart(
+    Stream* streams, const double* weights, Py_ssize_t stride, Py_ssize_t rows, Py_ssize_t n,
+    int64_t r, int64_t* counts, double* scratch
+) noexcept nogil
+
+# One row from a NumPy bit generator, whose lock the caller holds. It advances by four words.
 cdef void multinomial_from(
     bitgen_t* bits, const double* weights, Py_ssize_t n, int64_t r, int64_t* counts, double* scratch
 ) noexcept nogil

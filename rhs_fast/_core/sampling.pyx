@@ -28,6 +28,9 @@ cnp.import_array()
 
 
 cdef extern from "multinomial.h" nogil:
+    void rhs_multinomial_apart(
+        Stream*, const double*, ptrdiff_t, ptrdiff_t, ptrdiff_t, int64_t, int64_t*, double*
+    )
     void rhs_multinomial_rows(
         Stream*, const double*, ptrdiff_t, ptrdiff_t, ptrdiff_t, int64_t, int64_t*, double*
     )
@@ -47,6 +50,13 @@ cdef void multinomial(
     Stream* stream, const double* weights, Py_ssize_t n, int64_t r, int64_t* counts, double* scratch
 ) noexcept nogil:
     rhs_multinomial_rows(stream, weights, n, 1, n, r, counts, scratch)
+
+
+cdef void multinomial_apart(
+    Stream* streams, const double* weights, Py_ssize_t stride, Py_ssize_t rows, Py_ssize_t n,
+    int64_t r, int64_t* counts, double* scratch
+) noexcept nogil:
+    rhs_multinomial_apart(streams, weights, stride, rows, n, r, counts, scratch)
 
 
 cdef void read_key(bitgen_t* bits, Key* key) noexcept nogil:

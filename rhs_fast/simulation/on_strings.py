@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +14,7 @@ from rhs_fast._core.choice import Laws
 from rhs_fast._core.strings import LARGEST_POPULATION, StringsEngine, word_rows
 from rhs_fast._util.checks import count_text, finite_array
 from rhs_fast._util.errors import TooLargeError
-from rhs_fast._util.memory import fits
+from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Bools, Digits, Floats, Ints
 from rhs_fast.heuristics.on_strings import Breeding
 from rhs_fast.heuristics.operators.selection import Proportional
@@ -137,8 +138,7 @@ class OnStrings(Method):
                 members[rows, :r] = partition.classify(fitness=self._fitness(state, r)[rows])
             else:
                 strings = self._strings(state, r)[rows].reshape(-1, self.packing.words)
-                parts = np.array_split(strings, 1 + 64 * strings.size // DIGITS_PER_CALL)
-                classes = [partition.classify(self.packing.unpack(part)) for part in parts]
+                classes = list(map(partition.classify, self._digits(strings)))
                 members[rows, :r] = np.concatenate(classes).reshape(-1, r)
         return tallied(members, len(partition))
 
@@ -156,19 +156,32 @@ class OnStrings(Method):
         return target.tree.fold(holds)
 
     def tally(self, state: np.ndarray, size: int) -> dict[str, int]:
-        strings = self._strings(state, size).reshape(size, -1)
-        distinct, copies = np.unique(strings, axis=0, return_counts=True)
-        texts = _texts(self.landscape, self.packing.unpack(distinct))
-        return dict(zip(texts, copies.tolist(), strict=True))
+        strings = self._strings(state, size).view(f"V{8 * self.packing.words}")
+        distinct, copies = zip(*Counter(strings.tolist()).most_common(), strict=True)
+        length = self.landscape.length
+        require_memory(len(copies) * (length + 200), "the members' text", "count classes with by=")
+        packed = np.frombuffer(b"".join(distinct), np.uint64).reshape(len(copies), -1)
+        return dict(zip(_texts(self.landscape, self._digits(packed)), copies, strict=True))
+
+    def _digits(self, strings: np.ndarray) -> Iterator[Digits]:
+        """Rows of words as digits, a part at a time."""
+        rows = 1 + DIGITS_PER_CALL // self.landscape.length
+        for first in range(0, len(strings), rows):
+            yield self.packing.unpack(strings[first : first + rows])
 
 
-def _texts(space: Strings, digits: Digits) -> list[str]:
-    if space._separator or digits.size < 64 * space.length:
-        return [space.genotype(i) for i in space.indices(digits)]
-    letters = np.empty(digits.shape, "U1")
-    for locus, alphabet in enumerate(space.alphabets):
-        letters[:, locus] = np.array(list(alphabet))[digits[:, locus]]
-    return letters.view(f"U{space.length}").ravel().tolist()
+def _texts(space: Strings, batches: Iterator[Digits]) -> Iterator[str]:
+    """The text of each row of digits, without passing through its index."""
+    alphabets = {alphabet: i for i, alphabet in enumerate(set(space.alphabets))}
+    widest = max(map(len, alphabets))
+    table = np.array([[*alphabet, *[""] * (widest - len(alphabet))] for alphabet in alphabets])
+    offsets = widest * np.array([alphabets[alphabet] for alphabet in space.alphabets])
+    for digits in batches:
+        symbols = table.take(offsets + digits)
+        if space._separator:
+            yield from map(space._separator.join, symbols.tolist())
+        else:
+            yield from symbols.view(f"U{space.length}").ravel().tolist()
 
 
 def _is_counted(leaf: Any) -> bool:

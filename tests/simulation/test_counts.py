@@ -45,6 +45,22 @@ def test_records_agree_with_the_counts(H):
     assert run.hit is None
 
 
+@pytest.mark.kernel
+@pytest.mark.parametrize("n", [2, 3, 16])
+def test_large_replicates_share_vectors_but_not_their_fate(n):
+    p = np.append(1e-3, np.full(n - 1, 0.999 / (n - 1))) if n > 2 else np.array([0.3, 0.7])
+    H, r = rhs.Linear(np.tile(p[:, None], n)), 5000
+    full = simulate(H, r, 40, replicates=700).counts
+    for j in (0, n - 1):
+        edges = stats.binom.ppf(np.linspace(0.1, 0.9, 5), r, p[j])
+        seen = np.bincount(np.searchsorted(edges, full[:, 1:, j].ravel()))
+        law = np.diff(stats.binom.cdf(edges, r, p[j]), prepend=0, append=1)
+        assert stats.chisquare(seen, 28000 * law).pvalue > 1e-4
+    run = simulate(H, r, 40, replicates=700, until=rhs.contains(n - 1, int(edges[-1]) + 10))
+    last = np.nan_to_num(run.hit_time, nan=40).astype(int)
+    np.testing.assert_array_equal(run.final, full[np.arange(700), last])
+
+
 def test_one_run_has_no_axis_of_replicates():
     run = simulate(G, 10, 0, start="01")
     assert run.counts.tolist() == [[0, 10, 0, 0]]

@@ -130,6 +130,13 @@ def test_long_strings_need_no_vector():
         np.testing.assert_allclose(again.counts @ np.arange(201) / 100, run.mean_fitness)
 
 
+def test_members_are_spelled_in_the_landscapes_own_symbols():
+    for alphabets in (["ACGT", "XY"], [["wild", "mutant"], "ACGT"]):
+        landscape = rhs.Landscape(np.ones(8), [len(a) for a in alphabets], alphabets=alphabets)
+        run = simulate(ga(landscape), 200, 1)
+        assert run.members == {landscape.genotype(j): c for j, c in enumerate(run.final)}
+
+
 def test_classes_of_another_landscape_are_counted_on_long_strings():
     blocks = as_partition("fitness", rhs.royal_road(40, 2), 2**80)
     run = simulate(ga(rhs.onemax(80)), 30, 5, by=blocks)
