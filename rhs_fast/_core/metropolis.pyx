@@ -40,7 +40,8 @@ ctypedef struct Batch:
 cdef class Metropolis:
     """An objective, and proposals in sorted compressed rows, or if None, a flip of one bit."""
 
-    cdef tuple given, held
+    cdef tuple held
+    cdef readonly object proposals
     cdef readonly Py_ssize_t n, edges
     cdef Py_ssize_t bits, longest, room
     cdef bint even  # whether each state's proposals are equally likely
@@ -50,7 +51,7 @@ cdef class Metropolis:
     cdef const double* chances
 
     def __init__(self, objective, proposals):
-        self.given, self.n = (objective, proposals), len(objective)
+        self.proposals, self.n = proposals, len(objective)
         self.held = (np.ascontiguousarray(objective, np.float64),)
         self.objective = doubles(self.held[0])
         if proposals is None:
@@ -70,7 +71,7 @@ cdef class Metropolis:
         self.room = padded(BATCH + self.longest)
 
     def __reduce__(self):
-        return Metropolis, self.given
+        return Metropolis, (self.held[0], self.proposals)
 
     cdef bint is_even(self) noexcept:
         cdef Py_ssize_t j, k

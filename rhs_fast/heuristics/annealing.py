@@ -22,9 +22,9 @@ from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats
 from rhs_fast.heuristics.differential import Differential
 from rhs_fast.heuristics.graphs import as_graph, mutation_graph
-from rhs_fast.heuristics.levels import ClosedForm, find_levels
+from rhs_fast.heuristics.levels import ClosedForm, Ones, find_levels
 from rhs_fast.heuristics.operators.mutation import Mutation, OneFlip, as_mutation
-from rhs_fast.heuristics.stochastic import Stochastic, compressed
+from rhs_fast.heuristics.stochastic import TINY, Stochastic, compressed
 from rhs_fast.landscapes.landscape import Landscape, as_landscape
 from rhs_fast.landscapes.partition import Partition
 
@@ -148,6 +148,19 @@ class Annealing(Stochastic):
             return metropolis_rows(self._moves, self._temperature(t))
         return self._rows
 
+    def _vertex_logs(self, t: int | None = None) -> Floats | None:
+        rows, temperature = self._vertex_matrix(t), self._temperature(t)
+        proposals = self._moves.proposals
+        lost = np.flatnonzero(rows.data < TINY)
+        j, i = np.searchsorted(rows.indptr, lost, "right") - 1, rows.indices[lost]
+        chances = 1 / (self.n.bit_length() - 1) if proposals is None else proposals[j, i]
+        if (i == j).any() or np.min(chances) < TINY:
+            return None
+        logs = np.log(np.maximum(rows.data, TINY))
+        with np.errstate(over="ignore"):
+            logs[lost] = np.log(chances) - (self.fitness[i] - self.fitness[j]) / temperature
+        return logs if logs.min() > -1e15 else None
+
     def _walk(self, t: int, steps: int) -> Walk:
         if not self.time_dependent:
             return MetropolisWalk(self._moves, self.temperature)
@@ -159,7 +172,7 @@ class Annealing(Stochastic):
         if self.landscape is None or not isinstance(self._proposals, Mutation):
             return None
         levels = find_levels(self.landscape, self._proposals, partition)
-        if levels is None or levels.fitness is None:
+        if not isinstance(levels, Ones) or levels.fitness is None:
             return None
 
         fitness = levels.fitness

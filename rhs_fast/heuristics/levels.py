@@ -13,7 +13,7 @@ import numpy as np
 
 from rhs_fast._core.levels import count_matrix
 from rhs_fast._util.memory import require_memory
-from rhs_fast._util.types import Floats
+from rhs_fast._util.types import Floats, Ints
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.operators.mutation import Mutation, OneFlip
@@ -85,6 +85,25 @@ class Ones(Levels):
         if self.chances is None:
             return _one_unit(self.length, _FLIP, _FLIP > 0)
         return _every_unit(self.length, self.chances, self.chances > 0)
+
+    def logs(self, before: Ints, after: Ints) -> Floats:
+        """The logarithms of the chances of these moves, however small. Not for `OneFlip`."""
+        from scipy.special import gammaln, xlogy
+
+        assert self.chances is not None
+        log_factorial = gammaln(np.arange(self.length + 1) + 1.0)
+        total, lost = np.full(len(before), -np.inf), np.maximum(before - after, 0)
+        active = np.arange(len(before))
+        while len(active):  # over the number of ones lost, until the terms have become negligible
+            j, v, k = before[active], after[active], lost[active]
+            term = log_factorial[j] + log_factorial[self.length - j]
+            bits = self.length - v - k, v - j + k, k, j - k
+            for count, chance in zip(bits, self.chances.flat, strict=True):
+                term += xlogy(count, chance) - log_factorial[count]
+            total[active] = np.logaddexp(total[active], term)
+            lost[active] += 1
+            active = active[(term >= total[active] - 40) & (bits[0] > 0) & (bits[3] > 0)]
+        return total
 
 
 class Blocks(Levels):

@@ -6,6 +6,7 @@ is a chance that underflowed.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,7 @@ from rhs_fast.heuristics.linear import HEADROOM
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+TINY = 1e-300  # a chance below this may have lost its relative accuracy
 ALWAYS_DENSE = 2048  # `matrix()` is an array up to this order
 
 
@@ -99,11 +101,14 @@ class Stochastic(Heuristic):
 
 
 class Transitions(Stochastic):
-    """A given P."""
+    """A given P. `logs` may know the logarithms of its entries where those underflow."""
 
-    def __init__(self, rows: csr_array) -> None:
+    def __init__(self, rows: csr_array, logs: Callable[[], Floats | None] | None = None) -> None:
         super().__init__(rows.shape[0])
-        self._given = rows
+        self._given, self._logs = rows, logs
 
     def _transitions(self) -> csr_array:
         return self._given
+
+    def _vertex_logs(self, t: int | None = None) -> Floats | None:
+        return None if self._logs is None else self._logs()

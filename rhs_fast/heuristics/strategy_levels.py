@@ -7,6 +7,7 @@ those hidden bits, as Ξ ∘ G ∘ DΞᵀ requires (Thm 18).
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,9 +16,9 @@ from rhs_fast._core.levels import binomial_law
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast._util.verdict import Verdict
-from rhs_fast.heuristics.levels import TRIVIAL, Blocks, ClosedForm, find_levels, shared_matrix
+from rhs_fast.heuristics.levels import TRIVIAL, Blocks, ClosedForm, Ones, find_levels, shared_matrix
 from rhs_fast.heuristics.operators.mutation import Mutation, OneFlip
-from rhs_fast.heuristics.stochastic import Transitions, compressed, from_dense, product
+from rhs_fast.heuristics.stochastic import TINY, Transitions, compressed, from_dense, product
 from rhs_fast.heuristics.survival import Survivors
 from rhs_fast.landscapes.builtin import LeadingOnes
 from rhs_fast.landscapes.landscape import Landscape
@@ -45,7 +46,10 @@ def strategy_closed_form(
         verdicts = verdicts[0], None
 
     def build() -> Transitions:
-        return Transitions(rule.rows(levels.rows(), fitness))
+        rows = rule.rows(levels.rows(), fitness)
+        if isinstance(levels, Ones) and rule.parents == 1 and rule.plus and _is_stuck(rows):
+            return Transitions(rows, partial(_logs, levels, rule))
+        return Transitions(rows)
 
     form = ClosedForm(levels.partition, fitness, build, *verdicts)
     if not isinstance(levels, Blocks) or rule.offspring == 1 or verdicts[0]:
@@ -55,6 +59,32 @@ def strategy_closed_form(
     if multiset_count(landscape.n, rule.parents) <= LARGEST_TABLE:
         return None
     return form._replace(note="each offspring's parent has its own unfinished blocks")
+
+
+# Unitation functions
+
+_RARE = 1e-250
+
+
+def _is_stuck(rows: csr_array) -> bool:
+    """Whether some class can be left only by moves so rare that underflow may matter."""
+    sizes = np.diff(rows.indptr)
+    likely = np.add.reduceat(rows.data > 1e-200, rows.indptr[:-1], dtype=np.int64)
+    return bool(((sizes > 1) & (likely == 1) & (rows.diagonal() > 0.5)).any())
+
+
+def _logs(levels: Ones, rule: Survivors) -> Floats | None:
+    """A rare move's chance is in proportion to its mutation's, so it is found with that raised."""
+    assert levels.fitness is not None
+    mutants = levels.rows()
+    raised = compressed(np.maximum(mutants.data, _RARE), mutants.indices, mutants.indptr)
+    moves = rule.rows(raised, levels.fitness).tocoo()
+    if moves.data.min() < TINY or moves.diagonal().min() < 1e-200:
+        return None
+    logs = np.log(moves.data)
+    rare = (mutants[moves.row, moves.col] < _RARE) & (moves.row != moves.col)
+    logs[rare] += levels.logs(moves.row[rare], moves.col[rare]) - np.log(_RARE)
+    return logs
 
 
 # Royal roads

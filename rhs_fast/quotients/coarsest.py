@@ -16,9 +16,10 @@ from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.progress import duration_text
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.stochastic import TINY
 from rhs_fast.landscapes.partition import By, Merged, Partition
 from rhs_fast.populations.multisets import multiset_types
-from rhs_fast.quotients.evidence import SMALLEST, Evidence, at_all_times, sample_times
+from rhs_fast.quotients.evidence import Evidence, at_all_times, sample_times
 from rhs_fast.quotients.lumping import batches, over_types, vertices
 from rhs_fast.quotients.reduction import Reduction
 
@@ -45,9 +46,11 @@ def _refined(G: Heuristic, partition: Partition, k: int) -> Ints:
     rng, times = np.random.default_rng(0), sample_times(G)
     while True:
         types = over_types(partition, k)
-        if at_all_times(G, types, "compatible"):
+        if verdict := at_all_times(G, types, "compatible"):
             return partition.classes
-        probes = (_probes(Evidence(G, types, t), partition.n, k, rng) for t in times)
+        probes = (
+            _probes(Evidence(G, types, t), verdict.witness, partition.n, k, rng) for t in times
+        )
         for signature, tolerance in (probe for each in zip(*probes, strict=True) for probe in each):
             finer = _split(partition.classes, signature, tolerance)
             if finer.max() >= len(partition):
@@ -61,7 +64,7 @@ def _refined(G: Heuristic, partition: Partition, k: int) -> Ints:
 
 
 def _probes(
-    evidence: Evidence, elements: int, k: int, rng: np.random.Generator
+    evidence: Evidence, witness: Any, elements: int, k: int, rng: np.random.Generator
 ) -> Iterator[tuple[Floats, float]]:
     """Numbers that equivalent elements must share, with their rounding error. Cheap ones first."""
     G, weights = evidence.G, rng.uniform(1, 2, len(evidence.partition))
@@ -70,7 +73,7 @@ def _probes(
     def signature(rows: Any) -> tuple[Floats, float]:
         """A random sum of logarithms, in which a tiny chance counts as much as a large one."""
         sparse = hasattr(rows, "indptr")
-        floor = max(evidence.noise * 1e12, SMALLEST) if evidence.noise > SMALLEST else SMALLEST
+        floor = max(evidence.noise * 1e12, TINY) if evidence.noise > TINY else TINY
         logs = rows.copy()
         values = logs.data if sparse else logs
         np.log1p(values / floor, out=values)
@@ -99,10 +102,13 @@ def _probes(
             members[:, 1:] = rng.integers(elements, size=k - 1)
     if w is not None and k == 1:
         yield (w > 0).astype(float), 0.5
-        yield np.log(np.maximum(w, SMALLEST)), 1e-13
+        yield np.log(np.maximum(w, TINY)), 1e-13
     for attempt in range(_COMPANIES if k == 1 else 0):
         company = rng.lognormal(sigma=1 + attempt, size=G.n)
         yield in_company(company / company.sum())
+        # What G makes of a few members, as truncation and beam search do, a crowd can hide.
+        few = rng.integers(G.n, size=1 + attempt % 3)
+        yield in_company(witness[attempt] if attempt < 2 else vertices(few, G.n).mean(axis=0))
 
 
 def _split(classes: Ints, signature: Floats, tolerance: float) -> Ints:

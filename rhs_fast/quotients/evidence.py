@@ -19,6 +19,7 @@ from rhs_fast._util.types import Floats, Ints
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.levels import BY_STAGES
+from rhs_fast.heuristics.stochastic import TINY
 from rhs_fast.landscapes.partition import Partition
 from rhs_fast.quotients.lumping import (
     after_selection,
@@ -29,7 +30,6 @@ from rhs_fast.quotients.lumping import (
     vertices,
 )
 
-SMALLEST = 1e-300  # chances below this have lost their relative accuracy
 _EFFORT = 2e9  # rough nanoseconds that one exhaustive test may take
 _LARGEST_TABLE = 1 << 25  # elements times classes
 _LARGEST_FORM = 128
@@ -49,7 +49,7 @@ class Evidence:
         self.cost = 1e4 + 20 * G.n if step is None else step.cost + 3 * G.n
         self.tolerance = 1e-9 if step is None and not G._is_linear else 1e-11
         crossovers = (getattr(stage, "crossover", None) for stage in G._stages())
-        self.noise = SMALLEST if all(c is None or c.exact for c in crossovers) else 1e-14
+        self.noise = TINY if all(c is None or c.exact for c in crossovers) else 1e-14
 
     def image(self, x: Floats) -> Floats:
         """ΞG(x)."""
@@ -125,7 +125,7 @@ class Evidence:
         if gaps.any():
             j = gaps.argmax()
             return Verdict(False, True, _DIFFER, tuple(vertices(np.array([leader[j], j]), self.n)))
-        uneven = np.abs(w - w[leader]) / np.maximum(w + w[leader], SMALLEST)
+        uneven = np.abs(w - w[leader]) / np.maximum(w + w[leader], TINY)
         if uneven.max() > 1e-13:
             # Weights show only in company: try each with the type whose children differ most.
             j = uneven.argmax()

@@ -109,7 +109,9 @@ def lump(G: Heuristic, partition: Partition) -> Heuristic:
         return chained([*stages, lumped])
     if not is_stochastic(rest):
         stages.append(Selecting(partition.project(w * partition._within), Proportional()))
-    return chained([*stages, Transitions(rows)])
+    return chained(
+        [*stages, Transitions(rows, lumped._vertex_logs if len(partition) == G.n else None)]
+    )
 
 
 class Lumped(Heuristic):
@@ -185,12 +187,21 @@ class Lumped(Heuristic):
             return None
         partition = self._classes
         if len(partition) == partition.n:  # the classes only put the elements in another order
-            return rows[partition._first][:, partition._first].sorted_indices()
+            return self._reordered(rows)
         average = averaging(partition)
         if self._members is not True:
             kept = np.flatnonzero(self._members)
             average, rows = average[:, kept], rows[kept]
         return product(product(average, rows), indicator(partition))
+
+    def _vertex_logs(self, t: int | None = None) -> Floats | None:
+        logs = self._fine._vertex_logs(t) if self.n == self._fine.n else None
+        if logs is None or (rows := self._fine._vertex_matrix(t)) is None:
+            return None
+        return self._reordered(compressed(logs, rows.indices, rows.indptr)).data
+
+    def _reordered(self, rows: csr_array) -> csr_array:
+        return rows[self._classes._first][:, self._classes._first].sorted_indices()
 
     def _quadratic_form(self) -> tuple[Floats, Floats] | None:
         form = self._fine._quadratic_form() if self._fine.n <= _LARGEST_FORM else None

@@ -287,6 +287,9 @@ class Quotient(Heuristic):
         self._test_time(t)
         return self._model._vertex_matrix(t)
 
+    def _vertex_logs(self, t: int | None = None) -> Floats | None:
+        return self._model._vertex_logs(t)
+
     def _walk(self, t: int, steps: int) -> Walk | None:
         self._test_time(t)
         return self._model._walk(t, steps if self._tested is None else 1)

@@ -19,6 +19,7 @@ from rhs_fast.quotients.evidence import Evidence, at_all_times
 from rhs_fast.quotients.lumping import lump, over_types, vertices
 
 LARGEST_WITNESS = 1 << 20  # types; past that, a witness is a dict instead of a vector
+_MOST_MULTISETS = 1 << 12  # whose full matrix is built only to settle a verdict
 
 
 class Reduction:
@@ -93,7 +94,7 @@ class Reduction:
                 return _refuted(merged, self._lifted(merged.witness))
             if known:
                 return merged
-        if self.G.n <= LARGEST_WITNESS:
+        if self.G.n <= (LARGEST_WITNESS if self.k == 1 else _MOST_MULTISETS):
             return at_all_times(self.G, over_types(self.partition, self.k), question)
         return Verdict(False, False, "no proof is known, and there are too many types to test")
 

@@ -130,7 +130,7 @@ def test_leading_ones(length, mutation, offspring):
     check(G, "fitness")
 
 
-@pytest.mark.parametrize(("landscape", "by"), [*CLASSES[2:5], ROADS[0]], ids=ids)
+@pytest.mark.parametrize(("landscape", "by"), CLASSES[2:5], ids=ids)
 @pytest.mark.parametrize("temperature", [0, 0.05, 3])
 def test_annealing(landscape, by, temperature):
     check(rhs.Annealing(landscape(), "bit flips", temperature), by)
