@@ -205,6 +205,7 @@ def test_by_compares_classes_only():
         rhs.Linear([[0, 1, 2], [0, 3, 1], [0, 1, 1]]),
         rhs.Heuristic.from_function(lambda p: p**2 / (p @ p), 5),
         rhs.Heuristic.from_function(lambda p: p, 1),
+        rhs.BeamSearch([[1, 2, 3], [], [], []], [0, 1, 2, 6], width=2),
         G.mix @ G.select,
     ],
     ids=lambda H: type(H).__name__,
@@ -230,28 +231,32 @@ def test_quotients():
     assert not rhs.audit(independent(real), claimed, 30, "fitness", 0)
 
 
-class Pairs(rhs.Heuristic):
-    """Its types are the ten multisets of two strings of length 2."""
-
-    _group = 2
-
-    def __init__(self):
-        super().__init__(10)
-        self.landscape = rhs.onemax(2)
-
-    def apply(self, p):
-        return np.full(10, 0.1)
+@pytest.mark.parametrize(
+    ("family", "by"),
+    [
+        (lambda x: rhs.EvolutionStrategy(F, mutation=0.1 * x), None),
+        (lambda x: rhs.EvolutionStrategy(F, parents=2, offspring=3, mutation=0.1 * x), None),
+        (lambda x: rhs.EvolutionStrategy(F, parents=2, offspring=3, mutation=0.1 * x), "fitness"),
+        (lambda x: rhs.Annealing(F, "bit flips", x), None),
+    ],
+)
+def test_searches_with_one_member(family, by):
+    assert rhs.audit(independent(family(1)), family(1), 1, by, 0)
+    assert not rhs.audit(independent(family(1.2)), family(1), 1, by, 0).mean
+    with pytest.raises(ValueError, match=r"\br\b"):
+        rhs.audit(independent(family(1)), family(1), 2)
 
 
 def test_by_speaks_of_the_strings_in_a_multiset():
-    members = rhs.Lattice(4, 2).members().tolist()
+    H = rhs.EvolutionStrategy(rhs.onemax(2), parents=2, offspring=2, mutation=0.2)
+    members, honest = rhs.Lattice(4, 2).members().tolist(), independent(H)
     merged = [members.index([1 if i == 2 else i for i in pair]) for pair in members]
 
     def step(counts, rng):
-        return np.bincount([merged[rng.integers(10)]], minlength=10)
+        return np.bincount([merged[honest(counts, rng).argmax()]], minlength=10)
 
-    assert rhs.audit(step, Pairs(), 1, "unitation", 0, generations=300)
-    assert not rhs.audit(step, Pairs(), 1, rng=0, generations=300)
+    assert rhs.audit(step, H, 1, "unitation", 0, generations=300)
+    assert not rhs.audit(step, H, 1, rng=0, generations=300)
 
 
 def test_time_dependence():
