@@ -211,8 +211,8 @@ def test_a_walk(report):
     rows = np.arange(n)[:, None] ^ (1 << np.arange(20))
     G = rhs.Linear(sparse.csc_array((np.ones(20 * n), rows.ravel(), 20 * np.arange(n + 1))))
     report(
-        "simulate, one member on the 20-cube, 1e7 steps",
-        lambda: rhs.simulate(G, 1, 10**7, start=0, record=None, rng=0),
+        "simulate, one member on the 20-cube, 1e6 steps",
+        lambda: rhs.simulate(G, 1, 10**6, start=0, record=None, rng=0),
     )
 
 

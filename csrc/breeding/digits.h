@@ -67,6 +67,11 @@ static inline void rhs_unpack(const rhs_packing *packing, const uint64_t *string
 /* The place of a string in an ascending list, or -1. */
 static inline ptrdiff_t rhs_find(const uint64_t *list, ptrdiff_t count, const uint64_t *string,
                                  ptrdiff_t words) {
+    /* Most strings are turned away by their first word, in a search that has no branch to miss. */
+    const uint64_t *nearest = list;
+    for (ptrdiff_t size = count; size > 1; size -= size / 2)
+        nearest += size / 2 * words & -(ptrdiff_t)(nearest[size / 2 * words] <= *string);
+    if (!count || *nearest != *string) return -1;
     for (ptrdiff_t low = 0, high = count; low < high;) {
         ptrdiff_t middle = (low + high) / 2, w = 0;
         const uint64_t *other = list + middle * words;

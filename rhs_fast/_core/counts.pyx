@@ -1,9 +1,9 @@
+# distutils: sources = csrc/census.c
 """A run on counts: the next generation is a multinomial sample from G (§2.3, Thm 1)."""
 
 import numpy as np
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, isfinite
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
@@ -14,6 +14,14 @@ from rhs_fast._core.sampling cimport Stream, multinomial_apart, multinomial_scra
 from rhs_fast._core.step cimport OK, Status, Step, aligned, padded, raise_for, workspace
 
 cnp.import_array()
+
+
+cdef extern from "census.h" nogil:
+    ctypedef struct Census "rhs_census":
+        double mean, best
+
+    Census rhs_take_census(const int64_t*, const double*, const double*, ptrdiff_t, int64_t)
+
 
 cdef enum:
     LARGEST_BLOCK = 256
@@ -161,10 +169,11 @@ cdef class CountsEngine(Engine):
     cdef void record(self, Py_ssize_t replicate, Py_ssize_t number, int64_t r) noexcept nogil:
         cdef const int64_t* counts = self.state + replicate * self.n
         cdef int64_t* tally
+        cdef Census census
         cdef Py_ssize_t j, k
         if self.mean != NULL and self.fitness != NULL:
-            self.mean[number] = mean_of(counts, self.fitness, self.n, r)
-            self.best[number] = best_of(counts, self.fittest, self.n)
+            census = rhs_take_census(counts, self.fitness, self.fittest, self.n, r)
+            self.mean[number], self.best[number] = census.mean, census.best
         if self.counts == NULL:
             return
         tally = self.counts + number * self.width
@@ -179,29 +188,3 @@ cdef class CountsEngine(Engine):
 
     cdef int explain(self) except -1:
         return raise_for(<Status>self.failure)
-
-
-cdef double mean_of(const int64_t* counts, const double* fitness, Py_ssize_t n,
-                    int64_t r) noexcept nogil:
-    cdef double even = 0, odd = 0
-    cdef Py_ssize_t j
-    for j in range(0, n - 1, 2):
-        even += counts[j] * fitness[j]
-        odd += counts[j + 1] * fitness[j + 1]
-    if n & 1:
-        even += counts[n - 1] * fitness[n - 1]
-    if isfinite(even + odd):
-        return (even + odd) / r
-    even = 0
-    for j in range(n):
-        even += counts[j] / <double>r * fitness[j]
-    return even
-
-
-cdef double best_of(const int64_t* counts, const double* fitness, Py_ssize_t n) noexcept nogil:
-    cdef double best = -INFINITY
-    cdef double[2] penalty = [-INFINITY, 0]  # a look-up, since a branch on presence mispredicts
-    cdef Py_ssize_t j
-    for j in range(n):
-        best = max(best, fitness[j] + penalty[counts[j] > 0])
-    return best

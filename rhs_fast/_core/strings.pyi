@@ -10,6 +10,7 @@ from rhs_fast._core.membership import SetProgram
 from rhs_fast._util.types import Floats, Ints
 
 LARGEST_POPULATION: int
+NOT_FINITE: str
 
 def word_rows(rows: int, words: int) -> np.ndarray: ...
 

@@ -35,6 +35,7 @@ from rhs_fast._core.step cimport padded
 cnp.import_array()
 
 LARGEST_POPULATION = MOST_CHOICES
+NOT_FINITE = "the fitness of every string must be a finite number"
 
 cdef enum:
     BATCH = 256
@@ -163,9 +164,14 @@ cdef class StringsEngine(Engine):
 
     def settle(self, int64_t t):
         """Test and record generation t, once the caller has written its fitness."""
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, j
+        cdef Population now
         for i in range(self.replicates):
             if self.hit[i] < 0:
+                now = self.population(self.places[i].row, self.places[i].r)
+                for j in range(now.r):
+                    if not isfinite(now.fitness[j]):
+                        raise ValueError(NOT_FINITE)
                 self.close(i, t)
 
     cdef void draw_start(self, Population first, Stream* stream) noexcept nogil:
@@ -245,7 +251,7 @@ cdef class StringsEngine(Engine):
         if self.failure == CALLBACK_FAILED:
             raise ValueError(FAILED)
         if self.failure == FITNESS_NOT_FINITE:
-            raise ValueError("the result of f must be a finite number for every string")
+            raise ValueError(NOT_FINITE)
         return 0
 
 

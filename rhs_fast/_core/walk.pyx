@@ -12,6 +12,10 @@ from rhs_fast._core.step cimport aligned, padded, workspace
 cnp.import_array()
 
 
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void* address)
+
+
 cdef class Walk:
     cdef int64_t move(self, int64_t state, int64_t t, Stream* stream,
                       double* scratch) noexcept nogil:
@@ -37,6 +41,8 @@ cdef class MatrixWalk(Walk):
     cdef int64_t move(self, int64_t state, int64_t t, Stream* stream,
                       double* scratch) noexcept nogil:
         cdef int64_t first = self.starts[state], size = self.starts[state + 1] - first
+        prefetch(self.columns + first)
+        prefetch(self.columns + first + size - 1)
         return self.columns[first + choose_once(self.chances + first, size, stream)]
 
 

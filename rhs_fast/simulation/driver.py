@@ -18,6 +18,7 @@ from rhs_fast._util.types import Ints
 from rhs_fast.populations.targets import BoundSet, bind
 from rhs_fast.simulation.ledger import Ledger, joined
 from rhs_fast.simulation.method import Method
+from rhs_fast.simulation.plan import MOST_GENERATIONS
 
 SLICE = 0.1  # seconds between returns to Python, for the progress bar
 MOST_TASKS = 64  # given to an executor
@@ -32,10 +33,8 @@ def run_replicates(method: Method, first: int, count: int, show: bool | None = F
     span = 1 + int(0.3e9 * SLICE / (engine.cost * count))
     with Progress(show, "simulate", total) as progress:
         while begin < total and (plan.target is None or ledger.hit.min() < 0):
-            end = min(begin + span, watch.next_visit(begin) + 1, total)
-            began = time.monotonic()
-            method.advance(engine, ledger, begin, end)
-            watch.visit(end - 1)
+            end, began = min(begin + span, total), time.monotonic()
+            watch.advance(begin, end)
             pace = (end - begin) / max(time.monotonic() - began, 1e-6)
             span = 1 + min(int(SLICE * pace), 8 * span)
             progress.advance(end - begin)
@@ -73,44 +72,54 @@ class Watch:
         self.counts = ledger.counts is not None and not method.writes_counts
         self.mean = ledger.mean is not None and not method.writes_fitness
         self.records = self.counts or self.mean or self.plan.observer is not None
-        self._per_row = True
+        self._per_row, self._running = True, np.arange(len(ledger.hit))
         self._target = lru_cache(256)(self._bind) if self.tests else None
 
-    def next_visit(self, t: int) -> int:
+    def advance(self, begin: int, end: int) -> None:
+        """Form generations begin to end - 1, pausing at each that Python must see."""
+        while begin < end:
+            visit = self._next_visit(begin)
+            self.method.advance(self.engine, self.ledger, begin, min(visit + 1, end))
+            if visit < end and not self._visit(visit):
+                return
+            begin = visit + 1
+
+    def _next_visit(self, t: int) -> int:
         """The first generation from t on that Python must see."""
         if self.tests or (self.records and self.plan.target is not None):
             return t
         schedule = self.plan.schedule
-        return schedule.generation(schedule.slot(t)) if self.records else self.plan.generations
+        return schedule.generation(schedule.slot(t)) if self.records else MOST_GENERATIONS + 1
 
-    def visit(self, t: int) -> None:
-        """Test and record generation t, the last that was formed."""
-        ledger, schedule = self.ledger, self.plan.schedule
+    def _visit(self, t: int) -> bool:
+        """Test and record generation t, the last that was formed. False once all have stopped."""
+        ledger, schedule, r = self.ledger, self.plan.schedule, int(self.plan.size(t))
+        rows = self._running
         if self._target is not None:
-            rows, size = ledger.running(), int(self.plan.size(t))
-            sizes = np.full(len(rows), size)
-            inside = self.method.inside(ledger.state[rows], sizes, self._target(size))
-            self.engine.stop(rows[inside], t)
+            inside = self.method.inside(ledger.state[rows], r, self._target(r))
+            self.engine.stop(rows[inside].tolist(), t)
+        if self.plan.target is not None:
+            self._running = ledger.running()
         slot = schedule.slot(t)
         if self.records and slot < schedule.slots:
-            due = schedule.generation(slot) == t
-            rows = np.flatnonzero((ledger.hit == t) | (due & (ledger.hit < 0)))
+            rows = rows if schedule.generation(slot) == t else rows[ledger.hit[rows] == t]
             if len(rows):
-                self._record(rows, slot, np.full(len(rows), self.plan.size(t)))
+                self._record(rows, slot, r)
+        return len(self._running) > 0
 
     def _bind(self, r: int) -> BoundSet:
         target = self.plan.target
         assert target is not None
         return target if r == target.r else bind(target.description, self.plan.G, r, None)
 
-    def _record(self, rows: Ints, slot: int, sizes: Ints) -> None:
+    def _record(self, rows: Ints, slot: int, r: int) -> None:
         ledger, method, state = self.ledger, self.method, self.ledger.state[rows]
         if self.mean and ledger.mean is not None:
-            ledger.mean[rows, slot] = self.plan.G.mean_fitness(method.counts(state, sizes))
+            ledger.mean[rows, slot] = self.plan.G.mean_fitness(method.counts(state, r))
         if self.counts and ledger.counts is not None:
-            ledger.counts[rows, slot] = method.classes(state, sizes)
+            ledger.counts[rows, slot] = method.classes(state, r)
         if self.plan.observer is not None:
-            self._keep(rows, slot, self._observe(self.plan.observer, method.classes(state, sizes)))
+            self._keep(rows, slot, self._observe(self.plan.observer, method.classes(state, r)))
 
     def _observe(self, observer: Callable[[Any], Any], counts: Ints) -> np.ndarray:
         """The function gets one population, unless it asks for a second axis."""

@@ -37,7 +37,7 @@ class Ledger:
 
     def running(self) -> Ints:
         """The replicates that have not stopped."""
-        return np.flatnonzero(self.hit < 0)
+        return (self.hit < 0).nonzero()[0]
 
     def last_generation(self, plan: Plan) -> Ints:
         """The last generation that each replicate formed."""

@@ -24,7 +24,8 @@ from rhs_fast.simulation.plan import Plan
 class Method:
     """A way to carry out a plan. It pickles, so it holds nothing compiled.
 
-    A `state` has one population per row, in a subclass's own form, and `sizes` has their sizes.
+    A `state` has one population per row, in a subclass's own form. `sizes` has their common size,
+    or each one's.
     """
 
     name: str
@@ -89,15 +90,15 @@ class Method:
         """Form generations begin to end - 1."""
         engine.advance(begin, end)
 
-    def counts(self, state: np.ndarray, sizes: Ints) -> Ints:
+    def counts(self, state: np.ndarray, sizes: Ints | int) -> Ints:
         """The populations as counts of G's types."""
         raise NotImplementedError
 
-    def classes(self, state: np.ndarray, sizes: Ints) -> Ints:
+    def classes(self, state: np.ndarray, sizes: Ints | int) -> Ints:
         """The populations as they are recorded: as counts of the classes of `by`, if given."""
         raise NotImplementedError
 
-    def inside(self, state: np.ndarray, sizes: Ints, target: Any) -> Bools:
+    def inside(self, state: np.ndarray, sizes: Ints | int, target: Any) -> Bools:
         """Whether each population is in a bound set."""
         return target.test(self.counts(state, sizes))
 

@@ -48,8 +48,9 @@ class OnCounts(Method):
         if G._native is not None:
             engine.advance(begin, end)
             return
+        running = ledger.running()
         for t in range(begin, end):
-            running = ledger.running()
+            running = running if self.plan.target is None else ledger.running()
             if not len(running):
                 return
             if t > 0:
@@ -61,10 +62,10 @@ class OnCounts(Method):
                 engine.draw_from(laws)
             engine.advance(t, t + 1)
 
-    def counts(self, state: np.ndarray, sizes: Ints) -> Ints:
+    def counts(self, state: np.ndarray, sizes: Ints | int) -> Ints:
         return state
 
-    def classes(self, state: np.ndarray, sizes: Ints) -> Ints:
+    def classes(self, state: np.ndarray, sizes: Ints | int) -> Ints:
         plan = self.plan
         if plan.partition is None:
             return state

@@ -12,7 +12,7 @@ import numpy as np
 from rhs_fast._core.breeding import Formula
 from rhs_fast._core.choice import Laws
 from rhs_fast._core.strings import LARGEST_POPULATION, StringsEngine, word_rows
-from rhs_fast._util.checks import count_text, finite_array
+from rhs_fast._util.checks import count_text
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Bools, Digits, Floats, Ints
@@ -106,12 +106,13 @@ class OnStrings(Method):
             if not len(running):
                 return
             engine.advance(t, t + 1)
+            strings, fitness = self._strings(ledger.state, r), self._fitness(ledger.state, r)
             together = max(1, DIGITS_PER_CALL // (r * self.landscape.length))
             for first in range(0, len(running), together):
                 rows = running[first : first + together]
-                digits = self.packing.unpack(self._strings(ledger.state, r)[rows])
-                values = finite_array(self.landscape.evaluate(digits), "the fitness")
-                self._fitness(ledger.state, r)[rows] = values.reshape(-1, r)
+                rows = rows if len(rows) > 1 else rows[0]  # one row needs no copy
+                values = self.landscape.evaluate(self.packing.unpack(strings[rows]))
+                fitness[rows] = np.reshape(values, (-1, r))
             engine.settle(t)
 
     def _strings(self, state: np.ndarray, r: int) -> np.ndarray:
@@ -121,18 +122,18 @@ class OnStrings(Method):
         first = self.plan.largest * self.packing.words
         return state[..., first : first + r].view(np.float64)
 
-    def counts(self, state: np.ndarray, sizes: Ints) -> Ints:
+    def counts(self, state: np.ndarray, sizes: Ints | int) -> Ints:
         self.plan.G._width()
-        members = np.full((len(state), sizes.max()), -1)
+        members = np.full((len(state), np.max(sizes)), -1)
         for rows, r in _by_size(sizes):
             members[rows, :r] = self.packing.indices(self._strings(state, r)[rows]).reshape(-1, r)
         return tallied(members, self.plan.G.n)
 
-    def classes(self, state: np.ndarray, sizes: Ints) -> Ints:
+    def classes(self, state: np.ndarray, sizes: Ints | int) -> Ints:
         partition = self.plan.partition
         if partition is None:
             return self.counts(state, sizes)
-        members = np.full((len(state), sizes.max()), -1)
+        members = np.full((len(state), np.max(sizes)), -1)
         for rows, r in _by_size(sizes):
             if partition.by == "fitness":
                 members[rows, :r] = partition.classify(fitness=self._fitness(state, r)[rows])
@@ -142,7 +143,7 @@ class OnStrings(Method):
                 members[rows, :r] = np.concatenate(classes).reshape(-1, r)
         return tallied(members, len(partition))
 
-    def inside(self, state: np.ndarray, sizes: Ints, target: BoundSet) -> Bools:
+    def inside(self, state: np.ndarray, sizes: Ints | int, target: BoundSet) -> Bools:
         found = iter(state[:, state.shape[1] - len(self._sought) :].T)
 
         def holds(leaf: Any) -> Bools:
@@ -192,7 +193,9 @@ def _needed(leaf: Any) -> int:
     return leaf.at_least if isinstance(leaf, Contains) else 1
 
 
-def _by_size(sizes: Ints) -> Iterator[tuple[Bools, int]]:
+def _by_size(sizes: Ints | int) -> Iterator[tuple[Bools | slice, int]]:
     """The populations of each size."""
-    for r in np.unique(sizes).tolist():
-        yield sizes == r, r
+    if isinstance(sizes, int):
+        yield slice(None), sizes
+    else:
+        yield from ((sizes == r, r) for r in np.unique(sizes).tolist())

@@ -54,10 +54,10 @@ class OnWalk(Method):
             engine.advance(begin, reach)
             begin = reach
 
-    def counts(self, state: np.ndarray, sizes: Ints) -> Ints:
+    def counts(self, state: np.ndarray, sizes: Ints | int) -> Ints:
         return tallied(state[..., None], self.plan.G.n)
 
-    def classes(self, state: np.ndarray, sizes: Ints) -> Ints:
+    def classes(self, state: np.ndarray, sizes: Ints | int) -> Ints:
         return self.from_members(state[..., None])
 
     def from_members(self, members: Ints) -> Ints:

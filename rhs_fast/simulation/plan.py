@@ -64,7 +64,9 @@ class Plan:
 
     def size(self, t: Any) -> Any:
         """The population size at each given generation."""
-        return np.full(np.shape(t), self.largest)[()] if self.sizes is None else self.sizes[t]
+        if self.sizes is not None:
+            return self.sizes[t]
+        return self.largest if isinstance(t, int) else np.full(len(t), self.largest)
 
     @property
     def width(self) -> int:

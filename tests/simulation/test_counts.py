@@ -61,6 +61,17 @@ def test_large_replicates_share_vectors_but_not_their_fate(n):
     np.testing.assert_array_equal(run.final, full[np.arange(700), last])
 
 
+@pytest.mark.kernel
+@pytest.mark.parametrize("n", [3, 8, 27])
+@pytest.mark.parametrize("scale", [-1, 1e307])
+def test_mean_and_best_fitness_of_any_width_and_sign(n, scale):
+    fitness = scale * np.random.default_rng(n).uniform(1, 9, n)
+    H = rhs.Linear(np.ones((n, n)), landscape=rhs.Landscape(fitness, (n,)))
+    run = simulate(H, 5, 30)
+    np.testing.assert_allclose(run.mean_fitness, run.counts / 5 @ fitness, rtol=1e-14)
+    assert (run.best_fitness == np.where(run.counts, fitness, -np.inf).max(axis=1)).all()
+
+
 def test_one_run_has_no_axis_of_replicates():
     run = simulate(G, 10, 0, start="01")
     assert run.counts.tolist() == [[0, 10, 0, 0]]

@@ -62,3 +62,16 @@ def test_a_long_walk_over_many_types_keeps_no_vectors():
     assert run.members == [{"999999": 1}] * 2
     with pytest.raises(rhs.TooLargeError, match="by="):
         _ = run.counts
+
+
+@pytest.mark.parametrize("by", ["unitation", "fitness"])
+def test_records_of_a_strategy_speak_of_its_parents(by):
+    G = rhs.EvolutionStrategy(rhs.onemax(3), parents=2, offspring=2, mutation=0.2)
+    options = {"start": "000", "replicates": 20, "rng": 0}
+    run = rhs.simulate(G, 1, 200, by=by, until=rhs.contains("111", "all"), **options)
+    assert (run.counts.sum(axis=-1) == 2).all()
+    assert (run.final == [0, 0, 0, 2]).all()
+    np.testing.assert_array_equal(run.best_fitness, ((run.counts > 0) * np.arange(4)).max(axis=-1))
+    np.testing.assert_array_equal(run.hit_time, (run.counts[..., 3] == 2).argmax(axis=1))
+    with pytest.raises(ValueError, match="r must be 1"):
+        rhs.simulate(G, lambda t: 1 + t, 5)
