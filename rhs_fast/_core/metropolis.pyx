@@ -13,7 +13,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
 from rhs_fast._core.forms cimport RatioStep
-from rhs_fast._core.parallel cimport Team, close_team, open_team, stopped
+from rhs_fast._core.parallel cimport Team, close_team, open_team, parallel, stopped
 from rhs_fast._core.sampling cimport Stream, below, bernoulli, multinomial, multinomial_scratch
 from rhs_fast._core.step cimport aligned, padded, workspace
 from rhs_fast._core.vectors cimport doubles
@@ -24,8 +24,11 @@ cnp.import_array()
 
 cdef extern from "acceptance.h" nogil:
     void acceptance "rhs_acceptance"(double*, double*, ptrdiff_t, double)
+    void flip_step "rhs_flip_step"(const double*, const double*, double*, ptrdiff_t, ptrdiff_t,
+                                   ptrdiff_t, double)
 
 cdef Py_ssize_t BATCH = 512  # proposals whose exponentials are taken together
+cdef Py_ssize_t TASK = 4096  # states
 
 
 # The proposals of some consecutive states.
@@ -172,6 +175,31 @@ cdef class Metropolis:
         return size
 
 
+cdef bint is_sparse(const double* x, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i, present = 0
+    for i in range(n):
+        present += x[i] != 0
+        if 8 * present >= n:
+            return False
+    return True
+
+
+ctypedef struct Flips:
+    const double* objective
+    const double* x
+    double* out
+    Py_ssize_t n, bits
+    double temperature
+
+
+cdef void flip_task(void* context, ptrdiff_t task, int worker) noexcept nogil:
+    cdef Flips* job = <Flips*>context
+    cdef Py_ssize_t first = task * TASK, last = min(job.n, first + TASK), i
+    flip_step(job.objective, job.x, job.out, first, last, job.n, job.temperature)
+    for i in range(first, last):
+        job.out[i] /= job.bits
+
+
 @cython.final
 cdef class MetropolisStep(RatioStep):
     """One step of a distribution at one temperature, with no matrix stored."""
@@ -191,6 +219,11 @@ cdef class MetropolisStep(RatioStep):
         cdef Py_ssize_t j, k, first
         cdef double stay, mass
         cdef Batch b
+        cdef Flips job = Flips(self.moves.objective, x, out, self.n, self.moves.bits,
+                               self.temperature)
+        if job.bits >= 3 and job.temperature and not is_sparse(x, self.n):
+            parallel(team, flip_task, &job, (self.n + TASK - 1) // TASK)
+            return
         b.last = 0
         memset(out, 0, self.n * sizeof(double))
         while b.last < self.n:

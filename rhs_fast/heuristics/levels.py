@@ -225,7 +225,7 @@ def _every_unit(units: int, chances: Floats, possible: np.ndarray) -> csr_array:
 def _one_unit(units: int, chances: Floats, possible: np.ndarray) -> csr_array:
     """One unit, chosen at random, changes by `chances`."""
     on = np.arange(units + 1)
-    counts = np.stack([on[::-1], on], axis=1)
+    counts = np.stack([on[::-1], on], axis=1, dtype=float)
 
     def down_same_up(matrix: np.ndarray) -> np.ndarray:
         return counts @ np.array([[0, matrix[0, 0], matrix[0, 1]], [matrix[1, 0], matrix[1, 1], 0]])
