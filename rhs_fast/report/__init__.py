@@ -1,0 +1,1 @@
+"""What `rhs analyze` finds out, and how it is written down."""

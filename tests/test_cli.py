@@ -1,0 +1,141 @@
+"""`rhs analyze`, as a user runs it."""
+
+import json
+import random
+
+import numpy as np
+import pytest
+
+import rhs_fast as rhs
+from rhs_fast.cli import main
+from support import measured_landscape, run_python
+
+
+@pytest.fixture
+def analyze(capsys):
+    def run(*arguments, status=0):
+        words = [
+            word for part in arguments for word in getattr(part, "split", lambda p=part: [str(p)])()
+        ]
+        assert main(["analyze", *words]) == status
+        out, err = capsys.readouterr()
+        if status:
+            assert not out
+            assert err.startswith("rhs: ") and err.count("\n") == 1
+            return err
+        return json.loads(out) if "--json" in words else out
+
+    return run
+
+
+def test_figures_are_the_librarys(analyze):
+    data = analyze("trap:2 --mutation 1e-3 --crossover 0.8 --population 6 --generations 40 --json")
+    G = rhs.SGA(rhs.trap(2), mutation=1e-3, crossover=0.8)
+    for row in data["course"]:
+        p = G.iterate(G.uniform, row["generation"])
+        assert row["expected_mean_fitness"] == pytest.approx(p @ G.fitness, rel=1e-12)
+    assert data["course"][-1]["expected_commonest"][0] == {
+        "genotype": "11",
+        "share": pytest.approx(p[3], rel=1e-12),
+    }
+    wait = rhs.Chain(G, 6).hitting_time("optimum")
+    assert data["exact"]["mean"] == pytest.approx(wait.mean, rel=1e-12)
+    assert data["exact"]["within_generations"] == pytest.approx(wait.cdf(40), rel=1e-12)
+    points = data["stable_points"]["points"]
+    assert [point["commonest"][0]["genotype"] for point in points] == ["11", "00"]
+
+
+def test_simulated_and_exact_waits_agree(analyze):
+    data = analyze("needle:3,2 --mutation 0.1 --population 3 --replicates 4000 --json")
+    times = np.array(data["simulated"]["found_at"], dtype=float)
+    assert abs(times.mean() - data["exact"]["mean"]) < 4 * times.std() / np.sqrt(len(times))
+
+
+def test_a_seed_repeats(analyze):
+    first, again, other = (analyze(f"nk:6,2 --crossover uniform:1 --seed {s}") for s in (1, 1, 2))
+    assert first == again != other
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("royal-road:10,6", "Approximate: from a model of 11 fitness classes"),
+        ("onemax:200 --generations 20", "exact, and computed on 201 unitation classes"),
+        ("onemax:200 --crossover 0.5 --generations 20", "No expected course"),
+        ("nk:40,2 --generations 5", "the optimum is not known"),
+        ("onemax:30 --population 2 --mutation 0.03", "(a chain of 496 states)"),
+        ("onemax:3 --population 16 --crossover 1 --patience 1", "245,157 states, which would take"),
+        ("onemax:2 --population 2 --mutation 0", "found with probability 0.4375"),
+        ("trap:3 --population 2 --mutation 1e-200", "too small for a double"),
+        ("trap:3 --population 2 --mutation 1e-100", "e+199 generations"),
+        ("unitation:1,1 --population 2", "every genotype is optimal"),
+        ("onemax:4 --generations 0 --replicates 1 --population 1", "and 1 run "),
+        ("onemax:4 --mutation one-flip --selection truncation:0.5", "OneFlip()"),
+        ("unitation:-1,-2,0 --selection Tournament:2", "Tournament(size=2)"),
+    ],
+)
+def test_reports(analyze, arguments, expected):
+    assert expected in analyze(arguments)
+    assert analyze(arguments, "--json")["settings"]["seed"] == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("", "required"),
+        ("absent.csv", "neither a file nor a built-in"),
+        ("onemax", "onemax:LENGTH"),
+        ("onemax:4 --mutation 2", "--mutation: the rate must be between 0 and 1"),
+        ("onemax:4 --mutation nan", "one-flip"),
+        ("onemax:4 --crossover blend:1", "uniform:RATE"),
+        ("onemax:4 --selection tournament", "tournament:SIZE"),
+        ("onemax:4 --population 0", "--population: it must be at least 1"),
+        ("onemax:4 --generations 1e15", "fewer generations"),
+        ("onemax:4 --fitness w", "applies to files"),
+        ("unitation:-1,1", "negative"),
+        (".", "directory"),
+    ],
+)
+def test_errors_are_one_line(analyze, arguments, message):
+    assert message in analyze(arguments, status=2)
+
+
+def test_files_and_their_options(analyze, tmp_path):
+    path = tmp_path / "two\x1b[2J.csv"
+    path.write_text("genotype;growth;cost\nAA;-1;3\nAC;0;2\nCA;1;1\n", encoding="utf-16")
+    assert "encoding" in analyze(path, status=2)
+    assert "growth" in analyze(path, "--encoding utf-16", status=2)
+    options = "--encoding utf-16 --fitness growth --transform exp --missing 0.5"
+    assert analyze(path, options, "--json")["landscape"]["best"] == ["CA"]
+    assert "\x1b" not in analyze(path, options)
+
+
+def test_fuzzed_arguments_never_escape(capsys):
+    rng = random.Random(0)
+    names = [
+        "onemax",
+        "royal-road",
+        "needle",
+        "jump",
+        "trap",
+        "nk",
+        "unitation",
+        "leading_ones",
+        "",
+    ]
+    values = ["0", "1", "2", "3", "-1", "0.5", "1e400", "nan", "", "x", "9" * 30, "\0", "1e-320"]
+    options = ["--mutation", "--crossover", "--population", "--seed", "--patience", "--missing"]
+    for _ in range(300):
+        name = f"{rng.choice(names)}:{','.join(rng.choices(values[:6], k=rng.randint(1, 2)))}"
+        status = main(["analyze", name, "--generations=3", rng.choice(options), rng.choice(values)])
+        assert (status, capsys.readouterr().err.count("\n")) in ((0, 0), (2, 1))
+
+
+def test_a_measured_landscape_through_the_module():
+    path = measured_landscape("Poelwijk2019.csv")
+    settings = "--mutation 0.001 --crossover 0.7 --population 1000 --patience 0.01 --json"
+    data = json.loads(run_python("-m", "rhs_fast", "analyze", path, *settings.split()).stdout)
+    assert data["landscape"]["best"] == ["1011100101100"]
+    for row in data["course"]:
+        low, high = row["simulated_range"]
+        assert low < row["expected_mean_fitness"] < high
