@@ -52,7 +52,7 @@ static ptrdiff_t worker_size(const rhs_ga *ga) {
 
 static ptrdiff_t pool_size(const rhs_ga *ga) {
     if (ga->crossing != RHS_POOL) return 0;
-    return in_lines(65 * ga->packing.words + rhs_coins_size(&ga->packing));
+    return in_lines(129 * ga->packing.words + rhs_coins_size(&ga->packing));
 }
 
 ptrdiff_t rhs_ga_scratch(const rhs_ga *ga, ptrdiff_t r, int workers) {
@@ -86,6 +86,27 @@ static int run_tasks(breeding *job, rhs_team *team) {
     return job->status;
 }
 
+/* A gene pool of bits: the selected population's commoner bit at each locus, and a coin with the
+   other's share. Returns 0 if the team was stopped. */
+static int open_pool(breeding *job, uint64_t *space, rhs_team *team) {
+    const rhs_packing *packing = &job->ga->packing;
+    ptrdiff_t words = packing->words, r = job->lot.r;
+    double *zeros = (double *)space, *ones = zeros + 64 * words, *shares = zeros;
+    uint64_t *commoner = space + 128 * words;
+    memset(space, 0, 129 * words * sizeof *space);
+    for (ptrdiff_t first = 0; first < r; first += BATCH) {
+        ptrdiff_t rows = smaller(BATCH, r - first);
+        DISPATCH(pool_bits)(&job->lot, job->parents, first, rows, words, zeros, ones);
+        if (rhs_stopped(team)) return 0;
+    }
+    for (ptrdiff_t k = 0; k < packing->length; k++) {
+        rhs_toggle(packing, commoner, k, ones[k] >= zeros[k]);
+        shares[k] = (ones[k] < zeros[k] ? ones[k] : zeros[k]) / (ones[k] + zeros[k]);
+    }
+    job->commoner = commoner, job->rarer = rhs_make_coins(packing, shares, commoner + words);
+    return 1;
+}
+
 int rhs_breed(const rhs_ga *ga, rhs_population parents, rhs_population children, rhs_stream *stream,
               uint64_t *scratch, rhs_team *team) {
     const rhs_packing *packing = &ga->packing;
@@ -96,11 +117,7 @@ int rhs_breed(const rhs_ga *ga, rhs_population parents, rhs_population children,
                 ga->crossover_rate * children.r >= FEWEST_POOLED + parents.r / 16;
     int status = open_lottery(&job.lot, ga, parents, pools, stream, scratch);
     if (status) return status;
-    if (pools) {
-        double *shares = (double *)(pool + packing->words);
-        DISPATCH(pool_bits)(&job.lot, parents.strings, packing->words, pool, shares);
-        job.commoner = pool, job.rarer = rhs_make_coins(packing, shares, pool + 65 * packing->words);
-    }
+    if (pools && !open_pool(&job, pool, team)) return RHS_BRED;
     for (int i = 0; i < 4; i++) job.key.word[i] = rhs_bits(stream);
     return run_tasks(&job, team);
 }

@@ -1,8 +1,8 @@
 /* One generation of the genetic algorithm (§3.3) on the strings themselves.
 
-   Each child is an independent draw from G of the parents' population, exactly: no chance is rounded
-   to the grid of a random number. A seed gives the same children on every instruction set and for
-   any number of workers. Nothing here allocates. */
+   Each child is an independent draw from G of the parents' population, exactly: no chance is
+   rounded to the grid of a random number. A seed gives the same children on every instruction set
+   and for any number of workers. Nothing here allocates. */
 #ifndef RHS_BREEDING_H
 #define RHS_BREEDING_H
 
@@ -11,8 +11,8 @@
 
 enum { RHS_BRED, RHS_NEGATIVE_FITNESS, RHS_FITNESS_NOT_FINITE, RHS_CALLBACK_FAILED };
 
-/* A string is `words` words. Each digit has a field of 1, 2, 4 or 8 bits, locus 0 at the top of word
-   0, so strings compare as their indices do. The bits after the last locus are zero. */
+/* A string is `words` words. Each digit has a field of 1, 2, 4 or 8 bits, locus 0 at the top of
+   word 0, so strings compare as their indices do. The bits after the last locus are zero. */
 typedef struct {
     ptrdiff_t length, words;
     int bits;
@@ -29,7 +29,13 @@ typedef struct {
 } rhs_coins;
 
 typedef enum { RHS_ANYONE, RHS_BY_FITNESS, RHS_BY_TOURNAMENT, RHS_BY_RANK, RHS_BY_CUT } rhs_picking;
-typedef enum { RHS_NO_CHANGE, RHS_AT_RATES, RHS_BY_MATRICES, RHS_ADD_MASK, RHS_ONE_FLIP } rhs_changing;
+typedef enum {
+    RHS_NO_CHANGE,
+    RHS_AT_RATES,
+    RHS_BY_MATRICES,
+    RHS_ADD_MASK,
+    RHS_ONE_FLIP
+} rhs_changing;
 typedef enum {
     RHS_COPY, RHS_ONE_CUT, RHS_TWO_CUTS, RHS_COIN_EACH, RHS_SWITCHES, RHS_LISTED_MASK, RHS_POOL
 } rhs_crossing;
@@ -55,7 +61,7 @@ typedef struct {
 /* What a mutation or a crossover draws from. */
 typedef struct {
     rhs_coins coins;
-    const rhs_choice *laws;   /* of the mask; or law first_law[k] + d is of the digit after d at k */
+    const rhs_choice *laws; /* of the mask; or law first_law[k] + d is of the digit after d at k */
     const int64_t *first_law;
     const uint64_t *masks;
 } rhs_draws;

@@ -90,7 +90,7 @@ static inline uint32_t rhs_choose(const rhs_choice *choice, rhs_stream *stream) 
     }
 }
 
-/* The same without a table, at a cost in proportion to n, from chances that sum to 1 within 1e-7. */
+/* The same without a table, at a cost in proportion to n, from chances that sum to 1 ± 1e-7. */
 static inline ptrdiff_t rhs_choose_once(const double *chances, ptrdiff_t n, rhs_stream *stream) {
     const double scale = 0x1p62 - 0x1p42;
     for (;;) {

@@ -79,5 +79,6 @@ void rhs_multinomial_apart(rhs_stream *streams, const double *weights, ptrdiff_t
         return;
     }
     for (ptrdiff_t i = 0; i < rows; i++)
-        rhs_multinomial_rows(streams + i, weights + i * stride, 0, 1, n, r, counts + i * n, scratch);
+        rhs_multinomial_rows(streams + i, weights + i * stride, 0, 1, n, r, counts + i * n,
+                             scratch);
 }

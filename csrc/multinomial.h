@@ -20,6 +20,7 @@ void rhs_multinomial_rows(rhs_stream *stream, const double *weights, ptrdiff_t s
 
 /* The same, but row i draws on stream i alone, and its counts do not depend on the other rows. */
 void rhs_multinomial_apart(rhs_stream *streams, const double *weights, ptrdiff_t stride,
-                           ptrdiff_t rows, ptrdiff_t n, int64_t r, int64_t *counts, double *scratch);
+                           ptrdiff_t rows, ptrdiff_t n, int64_t r, int64_t *counts,
+                           double *scratch);
 
 #endif

@@ -1,9 +1,9 @@
 /* An independent coin for every locus of a batch of strings. Heads sets the top bit of the field.
 
    Where heads are rare, their number is one binomial variate, and they are scattered over distinct
-   places. Otherwise 64 coins are tossed at once: each compares the binary digits of a uniform number
-   with those of its chance, a plane of digits at a time, and the few still tied after DEPTH planes
-   are finished one by one. Both ways are exact for any chance. */
+   places. Otherwise 64 coins are tossed at once: each compares the binary digits of a uniform
+   number with those of its chance, a plane of digits at a time, and the few still tied after DEPTH
+   planes are finished one by one. Both ways are exact for any chance. */
 
 #define DEPTH 11
 #define RARE 0.03
@@ -48,7 +48,8 @@ static uint64_t break_ties(const rhs_packing *packing, const rhs_coins *coins, r
                            ptrdiff_t w, uint64_t tied) {
     uint64_t heads = 0;
     for (; tied; tied &= tied - 1) {
-        double chance = coins->chances[last_locus(packing, w, tied)], scaled = chance * (1 << DEPTH);
+        double chance = coins->chances[last_locus(packing, w, tied)],
+               scaled = chance * (1 << DEPTH);
         if (chance == 1 || rhs_bernoulli(stream, scaled - (double)(int64_t)scaled))
             heads |= tied & -tied;
     }

@@ -3,7 +3,8 @@
 
 #define RHS_TOP ((uint64_t)1 << 63)
 
-static inline unsigned rhs_digit(const rhs_packing *packing, const uint64_t *string, ptrdiff_t locus) {
+static inline unsigned rhs_digit(const rhs_packing *packing, const uint64_t *string,
+                                 ptrdiff_t locus) {
     size_t place = (size_t)locus * packing->bits;
     return (unsigned)(string[place / 64] << place % 64 >> (64 - packing->bits));
 }
@@ -54,7 +55,7 @@ static inline void rhs_pack(const rhs_packing *packing, const uint8_t *digits, u
 static inline void rhs_unpack(const rhs_packing *packing, const uint64_t *string, uint8_t *digits) {
     ptrdiff_t k = 0, length = packing->length;
 #if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
-    /* The product holds eight copies of the byte, nine bits apart: bit 7 - j lands on top of byte j. */
+    /* In eight copies of the byte, nine bits apart, bit 7 - j lands on top of byte j. */
     for (; packing->bits == 1 && k + 8 <= length; k += 8) {
         uint64_t eight = (string[k / 64] << k % 64 >> 56) * 0x8040201008040201 >> 7;
         eight &= 0x0101010101010101;

@@ -1,7 +1,7 @@
 /* Random draws, a batch at a time, compiled for each instruction set.
 
    LANES generators fill a buffer with 32-bit numbers, and a loop without branches turns them into
-   indices or events. The rare draw that 32 bits cannot decide exactly is then settled on its own. */
+   indices or events. The rare draw that 32 bits cannot decide exactly is then settled alone. */
 
 /* rhs_bits in each lane. */
 INLINE uvec ISA(random_words)(uvec *s) {
@@ -68,7 +68,8 @@ static void ISA(draw_events)(source *from, double p, uint32_t *restrict events, 
     for (ptrdiff_t i = 0; i < count; i++)
         events[i] = -(uint32_t)(random[i] < digits), doubt |= random[i] == digits;
     for (ptrdiff_t i = 0; doubt && i < count; i++)
-        if (random[i] == digits) events[i] = -(uint32_t)rhs_bernoulli(&from->stream, p * 0x1p32 - digits);
+        if (random[i] == digits)
+            events[i] = -(uint32_t)rhs_bernoulli(&from->stream, p * 0x1p32 - digits);
 }
 
 /* Draw members evenly, and keep each with the chance of its weight over the largest. */
@@ -80,7 +81,8 @@ static void ISA(draw_accepted)(const lottery *lot, source *from, uint32_t *restr
         ISA(draw_indices)(from, lot->r, members, tries);
         ISA(fill)(from, slots, tries);
         for (ptrdiff_t i = 0; i < tries; i++) {
-            uint32_t member = drawn[kept] = members[i], slot = slots[i] >> 1, owned = lot->slots[member];
+            uint32_t member = drawn[kept] = members[i], slot = slots[i] >> 1,
+                     owned = lot->slots[member];
             if (__builtin_expect(slot == owned, 0)) {
                 volatile double share = lot->weights[member] * lot->scale;
                 kept += rhs_bernoulli(&from->stream, share - owned);
@@ -112,7 +114,8 @@ static void ISA(draw_parents)(const lottery *lot, source *from, uint32_t *restri
             for (ptrdiff_t i = 0; i < count; i++) rivals[i] ^= (rivals[i] ^ drawn[i]) & ~played[i];
         }
         for (ptrdiff_t i = 0; i < count; i++)
-            drawn[i] ^= (drawn[i] ^ rivals[i]) & -(uint32_t)(fitness[rivals[i]] > fitness[drawn[i]]);
+            drawn[i] ^=
+                (drawn[i] ^ rivals[i]) & -(uint32_t)(fitness[rivals[i]] > fitness[drawn[i]]);
     }
 }
 

@@ -17,8 +17,8 @@ RHS_INLINE int64_t count_ones(const rhs_packing *packing, const uint64_t *string
     return ones;
 }
 
-/* Mark the first bit of each full block, and count them. Adding 1 at the last bit of a block carries
-   into its first exactly when all the others are ones. */
+/* Mark the first bit of each full block, and count them. Adding 1 at the last bit of a block
+   carries into its first exactly when all the others are ones. */
 RHS_INLINE int64_t full_blocks(const rhs_fitness *road, const uint64_t *string, ptrdiff_t words,
                            uint64_t *full) {
     const uint64_t *first = road->marks, *last = first + words;
@@ -39,7 +39,8 @@ RHS_INLINE double weighted_road(const rhs_fitness *road, const uint64_t *string,
     full_blocks(road, string, words, full);
     for (ptrdiff_t w = 0; w < words; w++)
         for (uint64_t rest = full[w]; rest; rest ^= RHS_TOP >> __builtin_clzll(rest))
-            total += road->values[(uint32_t)(64 * w + __builtin_clzll(rest)) / (uint32_t)road->size];
+            total +=
+                road->values[(uint32_t)(64 * w + __builtin_clzll(rest)) / (uint32_t)road->size];
     return total;
 }
 

@@ -64,7 +64,8 @@ INLINE void ISA(draw_masks)(const breeding *job, source *from, uint64_t *restric
         ISA(cut)(ga, from, masks, rows, words);
     } else if (ga->crossing == RHS_LISTED_MASK) {
         for (ptrdiff_t i = 0; i < rows; i++)
-            memcpy(masks + i * words, draw_mask(&ga->crossover, &from->stream, words), words * sizeof *masks);
+            memcpy(masks + i * words, draw_mask(&ga->crossover, &from->stream, words),
+                   words * sizeof *masks);
     } else if (ga->crossing == RHS_COIN_EACH) {
         ISA(toss)(&ga->packing, &ga->crossover.coins, from, masks, rows);
         for (int by = 1; by < ga->packing.bits; by *= 2)
@@ -83,7 +84,8 @@ INLINE void ISA(blend)(const uint64_t *parents, const uint32_t *first, const uin
                        const uint64_t *masks, uint64_t *restrict children, ptrdiff_t rows,
                        const ptrdiff_t words) {
     for (ptrdiff_t i = 0; i < rows; i++) {
-        const uint64_t *a = parents + first[i] * words, *b = masks ? parents + second[i] * words : a;
+        const uint64_t *a = parents + first[i] * words,
+                       *b = masks ? parents + second[i] * words : a;
         const uint64_t *mask = masks ? masks + i * words : a;
         uint64_t *child = children + i * words;
         if (words < W)
@@ -96,30 +98,26 @@ INLINE void ISA(blend)(const uint64_t *parents, const uint32_t *first, const uin
     }
 }
 
-/* A gene pool of bits: the selected population's commoner bit at each locus, and the other's share. */
-static void ISA(pool_bits)(const lottery *lot, const uint64_t *strings, ptrdiff_t words,
-                           uint64_t *commoner, double *shares) {
+/* Add the weight of `rows` members to the total of the bit that they have, at every locus. */
+static void ISA(pool_bits)(const lottery *lot, const uint64_t *strings, ptrdiff_t first,
+                           ptrdiff_t rows, ptrdiff_t words, double *zeros, double *ones) {
     uvec lane_bit;
     for (int lane = 0; lane < W; lane++) lane_bit[lane] = RHS_TOP >> lane;
     double unit = lot->largest > 0x1p500 ? 0x1p-64 : 1;
-    for (ptrdiff_t w = 0; w < words; w++) {
-        commoner[w] = 0;
-        for (int from = 0; from < 64; from += 4 * W) {
-            vec ones[4] = {0}, zeros[4] = {0};
-            for (ptrdiff_t i = 0; i < lot->r; i++) {
-                ivec weight = (ivec)vsplat(lot->weights ? lot->weights[i] * unit : 1);
-                uvec word = (uvec){0} + (strings[i * words + w] << from);
-                UNROLL for (int v = 0; v < 4; v++) {
-                    ivec clear = (ivec)((word & lane_bit >> v * W) == 0);
-                    zeros[v] += (vec)(weight & clear), ones[v] += (vec)(weight & ~clear);
-                }
-            }
-            for (int k = 0; k < 4 * W; k++) {
-                double one = ones[k / W][k % W], zero = zeros[k / W][k % W];
-                shares[64 * w + from + k] = (one < zero ? one : zero) / (one + zero);
-                commoner[w] |= (uint64_t)(one >= zero) << (63 - from - k);
+    for (ptrdiff_t locus = 0; locus < 64 * words; locus += 4 * W) {
+        vec zero[4], one[4];
+        UNROLL for (int v = 0; v < 4; v++)
+            zero[v] = vload(zeros + locus + v * W), one[v] = vload(ones + locus + v * W);
+        for (ptrdiff_t i = first; i < first + rows; i++) {
+            ivec weight = (ivec)vsplat(lot->weights ? lot->weights[i] * unit : 1);
+            uvec word = (uvec){0} + (strings[i * words + locus / 64] << locus % 64);
+            UNROLL for (int v = 0; v < 4; v++) {
+                ivec clear = (ivec)((word & lane_bit >> v * W) == 0);
+                zero[v] += (vec)(weight & clear), one[v] += (vec)(weight & ~clear);
             }
         }
+        UNROLL for (int v = 0; v < 4; v++)
+            vstore(zeros + locus + v * W, zero[v]), vstore(ones + locus + v * W, one[v]);
     }
 }
 
@@ -139,7 +137,8 @@ static void ISA(draw_from_pool)(const breeding *job, source *from, const uint32_
             ptrdiff_t count = smaller(2 * BATCH, packing->length - k);
             ISA(draw_parents)(&job->lot, from, givers, count);
             for (ptrdiff_t j = 0; j < count; j++, k++)
-                rhs_toggle(packing, child, k, rhs_digit(packing, job->parents + givers[j] * words, k));
+                rhs_toggle(packing, child, k,
+                           rhs_digit(packing, job->parents + givers[j] * words, k));
         }
     }
 }
@@ -153,7 +152,8 @@ INLINE void ISA(breed_rows)(const breeding *job, source *from, uint64_t *restric
     ISA(draw_parents)(&job->lot, from, first, rows << pairs);
     if (ga->crossing != RHS_COPY && ga->crossover_rate < 1) {
         ISA(draw_events)(from, ga->crossover_rate, crossed, rows);
-        for (ptrdiff_t i = 0; i < rows * pairs; i++) second[i] ^= (second[i] ^ first[i]) & ~crossed[i];
+        for (ptrdiff_t i = 0; i < rows * pairs; i++)
+            second[i] ^= (second[i] ^ first[i]) & ~crossed[i];
     } else {
         memset(crossed, ga->crossing != RHS_COPY, rows * sizeof *crossed);
     }
@@ -170,7 +170,8 @@ INLINE void ISA(breed_rows)(const breeding *job, source *from, uint64_t *restric
 
     if (ga->changing == RHS_ADD_MASK || ga->changing == RHS_ONE_FLIP) {
         for (ptrdiff_t i = 0; i < rows; i++)
-            mutate_jointly(ga, &from->stream, children + i * words, masks + i * words, crossed[i] != 0);
+            mutate_jointly(ga, &from->stream, children + i * words, masks + i * words,
+                           crossed[i] != 0);
     } else if (ga->changing != RHS_NO_CHANGE) {
         ISA(toss)(&ga->packing, &ga->mutation.coins, from, masks, rows);
         if (ga->changing == RHS_AT_RATES && ga->packing.bits == 1)
@@ -226,8 +227,11 @@ static int ISA(evaluate)(const rhs_ga *ga, const uint64_t *strings, ptrdiff_t ro
     break
     switch (f.kind) {
     case RHS_TABLE: EACH(f.values[rhs_numeral(&packing, string)]);
-    case RHS_UNITATION: EACH(f.values[words == 1 ? __builtin_popcountll(*string) : count_ones(&packing, string)]);
-    case RHS_EVEN_ROAD: EACH(f.values[words == 1 ? full_blocks(&f, string, 1, NULL) : full_blocks(&f, string, words, NULL)]);
+    case RHS_UNITATION:
+        EACH(f.values[words == 1 ? __builtin_popcountll(*string) : count_ones(&packing, string)]);
+    case RHS_EVEN_ROAD:
+        EACH(f.values[words == 1 ? full_blocks(&f, string, 1, NULL)
+                                 : full_blocks(&f, string, words, NULL)]);
     case RHS_WEIGHTED_ROAD: EACH(weighted_road(&f, string, words, scratch));
     case RHS_LEADING_ONES: EACH(leading_ones(string, words));
     case RHS_NK: ISA(nk)(ga, strings, rows, values, scratch); break;
@@ -240,7 +244,8 @@ static int ISA(evaluate)(const rhs_ga *ga, const uint64_t *strings, ptrdiff_t ro
 
 static void ISA(count_ones)(const rhs_packing *packing, const uint64_t *strings, ptrdiff_t rows,
                             int64_t *restrict ones) {
-    for (ptrdiff_t i = 0; i < rows; i++) ones[i] = count_ones(packing, strings + i * packing->words);
+    for (ptrdiff_t i = 0; i < rows; i++)
+        ones[i] = count_ones(packing, strings + i * packing->words);
 }
 
 #undef VECTORS

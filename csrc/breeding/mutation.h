@@ -14,7 +14,8 @@ static inline void add_to_digit(const rhs_packing *packing, uint64_t *string, pt
 static inline void change_digit(const rhs_packing *packing, rhs_stream *stream, uint64_t *string,
                                 ptrdiff_t locus) {
     unsigned others = packing->sizes[locus] - 1u;
-    add_to_digit(packing, string, locus, others < 2 ? others : 1 + (unsigned)rhs_below(stream, others));
+    add_to_digit(packing, string, locus,
+                 others < 2 ? others : 1 + (unsigned)rhs_below(stream, others));
 }
 
 /* Mutate the loci of one string whose coins showed heads. */
@@ -34,13 +35,14 @@ static void mutate_heads(const rhs_ga *ga, rhs_stream *stream, uint64_t *string,
         }
 }
 
-static inline const uint64_t *draw_mask(const rhs_draws *draws, rhs_stream *stream, ptrdiff_t words) {
+static inline const uint64_t *draw_mask(const rhs_draws *draws, rhs_stream *stream,
+                                        ptrdiff_t words) {
     return draws->masks + rhs_choose(draws->laws, stream) * words;
 }
 
 /* One parent's mask or flip, at the loci where `from` (NULL: zeros) differs from `other`. */
-static void mutate_part(const rhs_ga *ga, rhs_stream *stream, uint64_t *string, const uint64_t *from,
-                        uint64_t other) {
+static void mutate_part(const rhs_ga *ga, rhs_stream *stream, uint64_t *string,
+                        const uint64_t *from, uint64_t other) {
     const rhs_packing *packing = &ga->packing;
     if (ga->changing == RHS_ONE_FLIP) {
         ptrdiff_t locus = (ptrdiff_t)rhs_below(stream, packing->length);
@@ -75,10 +77,12 @@ static void mutate_each_locus(const rhs_ga *ga, rhs_stream *stream, uint64_t *st
 /* `mask` has the loci of the second parent, if the child was crossed. */
 static void mutate_jointly(const rhs_ga *ga, rhs_stream *stream, uint64_t *string,
                            const uint64_t *mask, int crossed) {
-    if (!crossed || ga->mutates_child)
+    if (!crossed || ga->mutates_child) {
         mutate_part(ga, stream, string, NULL, 0);
-    else if (ga->crossing == RHS_POOL)
+    } else if (ga->crossing == RHS_POOL) {
         mutate_each_locus(ga, stream, string);
-    else
-        mutate_part(ga, stream, string, mask, 0), mutate_part(ga, stream, string, mask, ~(uint64_t)0);
+    } else {
+        mutate_part(ga, stream, string, mask, 0);
+        mutate_part(ga, stream, string, mask, ~(uint64_t)0);
+    }
 }

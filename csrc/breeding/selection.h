@@ -1,4 +1,4 @@
-/* Preparing to draw parents. Small tournaments and ranking are played out; the rest go by members' weights. */
+/* Preparing to draw parents. Small tournaments and ranking are played out; the rest go by weight. */
 
 #define LARGEST_PLAYED 12  /* tournament */
 #define LEAST_ACCEPTED 0.3 /* the mean weight over the largest, below which a table is faster */
@@ -29,12 +29,13 @@ static double rank_weight(const rhs_ga *ga, double r, double below, double tied)
     double s = ga->pressure, upto = below + tied;
     if (ga->picking == RHS_BY_RANK) return (2 - s) + (s - 1) * (upto + below) / r;
     if (ga->picking == RHS_BY_TOURNAMENT)
-        return exp(s * log1p((upto - r) / r)) * (below ? -expm1(s * log1p(-tied / upto)) : 1) / tied;
+        return exp(s * log1p((upto - r) / r)) * (below ? -expm1(s * log1p(-tied / upto)) : 1) /
+               tied;
     double room = kept_members(s, r) - (r - upto);
     return room <= 0 ? 0 : room >= tied ? 1 : room / tied;
 }
 
-/* Move to the front, and count, the members whose fitness is below the pivot (or equal to it too). */
+/* Move to the front, and count, the members whose fitness is below the pivot (or equal to it). */
 static inline ptrdiff_t bring_forward(uint32_t *members, ptrdiff_t count, const double *fitness,
                                       double pivot, const int or_equal) {
     ptrdiff_t front = 0;
@@ -71,7 +72,8 @@ static void weigh_by_rank(const rhs_ga *ga, rhs_population parents, uint32_t *me
     }
 }
 
-static const uint32_t *own_slots(const double *weights, ptrdiff_t r, double scale, uint32_t *slots) {
+static const uint32_t *own_slots(const double *weights, ptrdiff_t r, double scale,
+                                 uint32_t *slots) {
     for (ptrdiff_t i = 0; i < r; i++) slots[i] = (uint32_t)(int32_t)(weights[i] * scale);
     return slots;
 }
@@ -107,7 +109,8 @@ static int open_lottery(lottery *lot, const rhs_ga *ga, rhs_population parents, 
     lot->largest = summary.greatest;
     if (lot->way == PLAYED) return RHS_BRED;
     int ordinary = isfinite(summary.total) && lot->largest > 0x1p-900;
-    lot->way = ordinary && summary.total / lot->r > LEAST_ACCEPTED * lot->largest ? ACCEPTED : TABULATED;
+    lot->way =
+        ordinary && summary.total / lot->r > LEAST_ACCEPTED * lot->largest ? ACCEPTED : TABULATED;
     if (lot->way == TABULATED)
         lot->table = rhs_make_choice(lot->weights, lot->r, lot->largest, space + parents.r);
     else

@@ -17,7 +17,7 @@ def deviation(method: Method, ledger: Ledger) -> Floats:
     plan, schedule = method.plan, method.plan.schedule
     count, slots = len(ledger.hit), int(ledger.last_slot(plan).max()) + 1
     require_memory(
-        8 * count * (slots + 5 * plan.G._width()),
+        8 * count * (slots + 5 * plan.G.n),
         f"the deviation of {count_text(count)} replicate(s)",
         "use fewer replicates, or compare classes with a quotient's flow",
     )

@@ -136,14 +136,17 @@ def fitness_tables(G: Heuristic) -> tuple[Floats, Floats] | tuple[None, None]:
     return fitness, G.landscape.values[elements_of_types(G)].max(axis=1)
 
 
+def require_counts(rows: int, width: int) -> None:
+    """Raise TooLargeError unless that many populations fit as counts."""
+    if not fits(size := 8 * rows * width):
+        what = f"an array of {count_text(rows)} × {count_text(width)} counts"
+        require_memory(size, what, "count classes with by=, or keep less with record=")
+
+
 def tallied(members: Ints, width: int) -> Ints:
     """How often each of `width` indices occurs along the last axis. -1 is nobody."""
     rows = members.reshape(-1, members.shape[-1])
-    require_memory(
-        8 * len(rows) * width + 3 * rows.nbytes,
-        f"an array of {count_text(len(rows))} × {count_text(width)} counts",
-        "count classes with by=, or keep fewer generations with record=",
-    )
+    require_counts(len(rows), width)
     places = rows + width * np.arange(len(rows))[:, None]
     counts = np.bincount(places[rows >= 0], minlength=len(rows) * width)
     return counts.reshape(*members.shape[:-1], width)

@@ -23,7 +23,7 @@ from rhs_fast.populations.sets import Contains, Optimum, Predicate
 from rhs_fast.populations.starts import FixedStart
 from rhs_fast.populations.targets import BoundSet, compile_set
 from rhs_fast.simulation.ledger import Ledger
-from rhs_fast.simulation.method import Method, tallied
+from rhs_fast.simulation.method import Method, require_counts, tallied
 from rhs_fast.simulation.plan import Plan
 
 LARGEST_TABLE = 1 << 28  # strings; no vector over more is built on this path
@@ -123,7 +123,7 @@ class OnStrings(Method):
         return state[..., first : first + r].view(np.float64)
 
     def counts(self, state: np.ndarray, sizes: Ints | int) -> Ints:
-        self.plan.G._width()
+        require_counts(len(state), self.plan.G.n)
         members = np.full((len(state), np.max(sizes)), -1)
         for rows, r in _by_size(sizes):
             members[rows, :r] = self.packing.indices(self._strings(state, r)[rows]).reshape(-1, r)

@@ -211,6 +211,9 @@ def test_limits_are_refused_at_once():
         rhs.simulate(ga(rhs.onemax(60)), 10, 1, method="counts")
     with pytest.raises(rhs.TooLargeError, match="contains"):
         rhs.simulate(ga(rhs.nk(60, 2)), 10, 1, until="optimum")
+    for given in ({"until": lambda c: c[:, 0] > 0}, {"record": np.max}):
+        with pytest.raises(rhs.TooLargeError, match="by="):
+            rhs.simulate(ga(rhs.onemax(100)), 10, 1, **given)
     with pytest.raises(ValueError, match="no form on strings"):
         simulate(rhs.Linear(np.eye(2)), 10, 1)
 
