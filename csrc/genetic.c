@@ -94,7 +94,9 @@ ptrdiff_t rhs_genetic_state(const rhs_plan *plan) {
 
 void rhs_genetic_apply(const rhs_plan *plan, const double *p, double *out, double *scratch,
                        rhs_team *team) {
-    DISPATCH(apply)(plan, p, out, scratch, team);
+    if (!plan->few.bits) return DISPATCH(apply)(plan, p, out, scratch, team);
+    if (plan->selection.classes) DISPATCH(rank_alone)(plan, p, out, scratch), p = out;
+    DISPATCH(apply_bits)(plan, p, out);
 }
 
 void rhs_genetic_apply_rows(const rhs_plan *plan, const double *p, double *out, ptrdiff_t rows,
@@ -107,7 +109,7 @@ void rhs_genetic_apply_rows(const rhs_plan *plan, const double *p, double *out, 
         row += count;
     }
     for (; row < rows; row++)
-        DISPATCH(apply)(plan, p + row * plan->n, out + row * plan->n, scratch, NULL);
+        rhs_genetic_apply(plan, p + row * plan->n, out + row * plan->n, scratch, NULL);
 }
 
 int rhs_genetic_linearize(const rhs_plan *plan, const double *p, double *out, double *state,

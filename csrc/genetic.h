@@ -17,6 +17,7 @@
 
 #define RHS_MAX_LOCI 64
 #define RHS_MAX_ALPHABET 256
+#define RHS_FEW_BITS 4 /* from two to this many binary loci have a kernel of their own */
 #define RHS_WIDE_LANES 4 /* SIMD vectors in a row, when n is so small that loop overhead would rule */
 
 typedef enum rhs_selection_kind {
@@ -86,12 +87,20 @@ typedef struct {
     rhs_mutation mutation, transposed;
 } rhs_layout;
 
+/* See genetic/few_bits.h. Bit 0 of an index is the last locus. */
+typedef struct {
+    int bits;                    /* 0 if that kernel does not apply */
+    const double *stay, *arrive; /* bits x n: the chance that the bit came from itself, or not */
+    double chances[1 << (RHS_FEW_BITS - 1)]; /* that these bits are not from the top bit's parent */
+} rhs_few_bits;
+
 typedef struct {
     ptrdiff_t n;
     rhs_selection selection;
     rhs_crossover crossover;
     int mixes;   /* whether anything follows selection */
     int batches; /* how many of `lanes` are set up: rows of one SIMD vector, then wide rows */
+    rhs_few_bits few;
     rhs_layout alone, lanes[2];
 } rhs_plan;
 

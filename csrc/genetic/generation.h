@@ -6,6 +6,7 @@
 #include "cuts_adjoint.h"
 #include "masks.h"
 #include "chain.h"
+#include "few_bits.h"
 
 static int ISA(lanes)(void) { return W; }
 

@@ -69,15 +69,22 @@ cdef extern from "genetic.h" nogil:
         const double* marginals
         rhs_mutation mutation, transposed
 
+    ctypedef struct rhs_few_bits:
+        int bits
+        const double* stay
+        const double* arrive
+        double* chances
+
     ctypedef struct rhs_plan:
         ptrdiff_t n
         rhs_selection selection
         rhs_crossover crossover
         int mixes, batches
+        rhs_few_bits few
         rhs_layout alone
         rhs_layout lanes[2]
 
-    int RHS_WIDE_LANES
+    int RHS_FEW_BITS, RHS_WIDE_LANES
     int rhs_genetic_lanes()
     ptrdiff_t rhs_genetic_scratch(const rhs_plan*, int)
     ptrdiff_t rhs_genetic_differential_scratch(const rhs_plan*)
@@ -151,6 +158,25 @@ cdef double describe(rhs_locus* locus, const double* matrix, Py_ssize_t size) no
     return 1
 
 
+cdef double mask_chance(const rhs_crossover* crossover, uint64_t mask, int loci) noexcept:
+    """The chance that the second parent gives the loci k whose bit k is set, and no others."""
+    cdef const double* weights = crossover.weights
+    cdef double chance = 0
+    cdef Py_ssize_t k
+    if crossover.kind == CUTS:
+        for k in range(1, loci + 1):
+            chance += weights[k] * (mask == (1ULL << loci) - (1ULL << k))
+    elif crossover.kind == MASKS:
+        for k in range(crossover.mask_count):
+            chance += weights[k] * (mask == crossover.masks[k])
+    elif crossover.kind == CHAIN:
+        chance = weights[mask & 1]
+        for k in range(loci - 1):
+            chance *= weights[2 + 4 * k + 2 * (mask >> k & 1) + (mask >> (k + 1) & 1)]
+        chance += crossover.keep * (mask == 0)
+    return chance
+
+
 @cython.final
 cdef class GeneticStep(Step):
     """`sizes` are the alphabets of the loci that vary, and `matrices` their mutation (row = from).
@@ -182,6 +208,8 @@ cdef class GeneticStep(Step):
         for i in range(plan.batches):
             plan.lanes[i].width = rhs_genetic_lanes() * (RHS_WIDE_LANES if i else 1)
             self.lay_out(&plan.lanes[i], sizes, 0, matrices)
+        if plan.mixes and 2 <= len(sizes) <= RHS_FEW_BITS and max(sizes) == 2:
+            self.plan_few_bits(len(sizes), matrices)
         self.state_size = rhs_genetic_state(plan)
         self.cost = self.estimate(len(sizes))
 
@@ -237,6 +265,27 @@ cdef class GeneticStep(Step):
         fill_kronecker(tail, layout, layout.size + layout.heads, factors + layout.heads,
                        ~(<uint64_t>0))
         mutation.tail = tail
+        return 0
+
+    cdef int plan_few_bits(self, int bits, matrices) except -1:
+        cdef rhs_few_bits* few = &self.plan.few
+        cdef Py_ssize_t n = self.n, b, i, digit
+        cdef double* stay = self.allocate(2 * bits * n)
+        cdef double* arrive = stay + bits * n
+        cdef const double* matrix
+        cdef uint64_t mask
+        few.bits, few.stay, few.arrive = bits, stay, arrive
+        for b in range(bits):
+            matrix = NULL if matrices is None else doubles(matrices[bits - 1 - b])
+            for i in range(n):
+                digit = i >> b & 1
+                stay[b * n + i] = 1 if matrix == NULL else matrix[3 * digit]
+                arrive[b * n + i] = 0 if matrix == NULL else matrix[2 - digit]
+        for i in range(n):
+            mask = 0
+            for b in range(bits):
+                mask |= (i >> b & 1) << (bits - 1 - b)
+            few.chances[min(i, n - 1 - i)] += mask_chance(&self.plan.crossover, mask, bits)
         return 0
 
     cdef double estimate(self, int loci) noexcept:
