@@ -65,15 +65,6 @@ cdef void read_key(bitgen_t* bits, Key* key) noexcept nogil:
         key.word[i] = bits.next_uint64(bits.state)
 
 
-cdef void multinomial_from(
-    bitgen_t* bits, const double* weights, Py_ssize_t n, int64_t r, int64_t* counts, double* scratch
-) noexcept nogil:
-    cdef Key key
-    read_key(bits, &key)
-    cdef Stream stream = open_stream(&key, 0)
-    multinomial(&stream, weights, n, r, counts, scratch)
-
-
 cdef int fill_key(object rng, Key* key) except -1:
     cdef bytes entropy
     if rng is None:
@@ -139,29 +130,42 @@ cdef void draw_block(void* context, ptrdiff_t task, int worker) noexcept nogil:
     )
 
 
-cdef cnp.ndarray share_among_blocks(Job* job):
-    """How many members each block of each long row gets. The blocks are then independent."""
-    cdef cnp.ndarray shares = np.empty((job.rows, job.blocks), np.int64)
-    cdef cnp.ndarray work = np.empty(job.blocks + multinomial_scratch(job.blocks))
-    cdef int64_t* counts = <int64_t*>cnp.PyArray_DATA(shares)
-    cdef double* weights = doubles(work)
+cdef void share_among_blocks(Job* job, int64_t* shares, double* weights) noexcept nogil:
+    """How many members each block of each long row gets. The blocks are then independent.
+
+    `weights` has room for the blocks and for a multinomial over them.
+    """
     cdef Stream stream = open_stream(&job.key, 0)
     cdef Py_ssize_t source, block, row
-    with nogil:
-        for source in range(job.p_rows):
-            for block in range(job.blocks):
-                weights[block] = total_of(
-                    job.p + source * job.n + block * BLOCK,
-                    min(<Py_ssize_t>BLOCK, job.n - block * BLOCK),
-                )
-            row = source
-            while row < job.rows:
-                multinomial(
-                    &stream, weights, job.blocks, job.r, counts + row * job.blocks,
-                    weights + job.blocks,
-                )
-                row += job.p_rows
-    return shares
+    job.block_counts = shares
+    for source in range(job.p_rows):
+        for block in range(job.blocks):
+            weights[block] = total_of(
+                job.p + source * job.n + block * BLOCK,
+                min(<Py_ssize_t>BLOCK, job.n - block * BLOCK),
+            )
+        row = source
+        while row < job.rows:
+            multinomial(
+                &stream, weights, job.blocks, job.r, shares + row * job.blocks, weights + job.blocks
+            )
+            row += job.p_rows
+
+
+cdef void multinomial_from(
+    bitgen_t* bits, const double* weights, Py_ssize_t n, int64_t r, int64_t* counts, double* scratch
+) noexcept nogil:
+    cdef Job job
+    cdef Stream stream
+    read_key(bits, &job.key)
+    if n <= BLOCK:
+        stream = open_stream(&job.key, 0)
+        multinomial(&stream, weights, n, r, counts, scratch)
+        return
+    job.p, job.counts, job.n, job.r, job.rows, job.p_rows = weights, counts, n, r, 1, 1
+    job.blocks = (n + BLOCK - 1) // BLOCK
+    share_among_blocks(&job, <int64_t*>scratch, scratch + job.blocks)
+    parallel(NULL, draw_block, &job, job.blocks)
 
 
 cdef int check_rows(cnp.ndarray p, Job* job) except -1:
@@ -180,9 +184,11 @@ cdef int draw(cnp.ndarray p, Job* job, object workers) except -1:
         check_rows(p, job)
     if job.n > BLOCK:
         job.blocks = (job.n + BLOCK - 1) // BLOCK
-        shares = share_among_blocks(job)
-        job.block_counts = <int64_t*>cnp.PyArray_DATA(shares)
+        shares = np.empty((job.rows, job.blocks), np.int64)
+        weights = np.empty(job.blocks + multinomial_scratch(job.blocks))
+        block_counts, block_weights = <int64_t*>cnp.PyArray_DATA(shares), doubles(weights)
         with nogil:
+            share_among_blocks(job, block_counts, block_weights)
             parallel(&team, draw_block, job, job.rows * job.blocks)
     elif job.rows:
         job.rows_per_task = BLOCK // job.n
