@@ -27,7 +27,9 @@ def test_unitation_quotient(compare, length):
 def test_royal_road_quotient(report):
     G = rhs.SGA(rhs.royal_road(10, 6), mutation=0.001, crossover=0)
     rhs.quotient(G, "fitness", approximate=True)
-    report("`quotient` of the 60-bit royal road", lambda: rhs.quotient(G, "fitness", approximate=True))
+    report(
+        "`quotient` of the 60-bit royal road", lambda: rhs.quotient(G, "fitness", approximate=True)
+    )
 
 
 @pytest.mark.parametrize("length", [73, 1000])
@@ -61,14 +63,16 @@ def test_project_and_lift(compare, shape):
 
     y = project()
     np.testing.assert_allclose(partition.project(x), y, rtol=1e-12)
-    compare(f"`Partition.project`, {shape}", lambda: partition.project(x), "NumPy", project, 1)
+    compare(f"`Partition.project`, {shape}", lambda: partition.project(x), "NumPy", project)
     assert np.allclose(partition.lift(y), (y / sizes).take(labels, axis=-1), rtol=1e-14)
 
 
 def test_lift(compare):
     labels = np.bitwise_count(np.arange(2**20)).astype(np.int64)
     partition, sizes, y = rhs.Partition(labels), np.bincount(labels), np.arange(21.0)
-    compare("`Partition.lift`, 2^20", lambda: partition.lift(y), "NumPy", lambda: (y / sizes)[labels], 1)
+    compare(
+        "`Partition.lift`, 2^20", lambda: partition.lift(y), "NumPy", lambda: (y / sizes)[labels]
+    )
 
 
 def test_compatibility(compare):
@@ -83,13 +87,20 @@ def test_compatibility(compare):
         return np.allclose(lumped, lumped[:, labels << 8], rtol=1e-11, atol=0)
 
     assert theirs() and rhs.quotient(G, labels).compatible.proved
-    compare("`quotient` by labels, with its proof, ℓ = 11", lambda: rhs.quotient(G, labels), "NumPy", theirs)
+    compare(
+        "`quotient` by labels, with its proof, ℓ = 11",
+        lambda: rhs.quotient(G, labels),
+        "NumPy",
+        theirs,
+    )
 
 
 @pytest.mark.parametrize("blocks", [4, 250])
 def test_all_verdicts(report, blocks):
     G = rhs.SGA(rhs.royal_road(blocks, 4), mutation=0.01, crossover=0)
-    report(f"`compatibility`, royal road of {4 * blocks} bits", lambda: rhs.compatibility(G, "fitness"))
+    report(
+        f"`compatibility`, royal road of {4 * blocks} bits", lambda: rhs.compatibility(G, "fitness")
+    )
 
 
 def test_coarsest_partition(report):

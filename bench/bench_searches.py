@@ -120,7 +120,10 @@ def test_beam_search(compare, n):
     leaves = np.arange(parents[-1] + 1, n)
     edges = np.append(parents, leaves), np.append(np.arange(1, n), leaves)
     children, score = sparse.csr_array((np.ones(len(edges[0])), edges)), rng.random(n)
-    G, p = rhs.BeamSearch(children, score, 10), np.bincount(rng.integers(n, size=20), minlength=n) / 20
+    G, p = (
+        rhs.BeamSearch(children, score, 10),
+        np.bincount(rng.integers(n, size=20), minlength=n) / 20,
+    )
 
     def theirs():
         return peer.beam(children, score, 10, p)

@@ -52,11 +52,17 @@ HEURISTICS = {
     "haploid": (lambda: rhs.WrightFisher(F, 0.05, 0.3), {}),
     "diploid": (lambda: rhs.WrightFisher(PAIRS, 0.05, 0.3), {}),
     "own": (lambda: rhs.Heuristic.from_function(smooth, 4), {}),
-    "own in time": (lambda: rhs.Heuristic.from_function(seasonal, 4, time_dependent=True), TIMELESS),
+    "own in time": (
+        lambda: rhs.Heuristic.from_function(seasonal, 4, time_dependent=True),
+        TIMELESS,
+    ),
     "annealing": (lambda: rhs.Annealing(F, "bit flips", 0.5), ONE_MEMBER),
     "annealing on a graph": (lambda: rhs.Annealing(F, sparse.csr_array(A), 0.5), ONE_MEMBER),
     "schedule": (lambda: rhs.Annealing(F, "bit flips", cooling), ONE_MEMBER | TIMELESS),
-    "beam": (lambda: rhs.BeamSearch(TREE, [1, 2, 3, 4, 5, 6], 2), {"equilibrium": "closed classes"}),
+    "beam": (
+        lambda: rhs.BeamSearch(TREE, [1, 2, 3, 4, 5, 6], 2),
+        {"equilibrium": "closed classes"},
+    ),
     "(1+1)": (strategy, ONE_MEMBER),
     "(1,3)": (lambda: strategy(offspring=3, plus=False), ONE_MEMBER),
     "(2+2)": (lambda: strategy(parents=2, offspring=2), ONE_MEMBER),
@@ -70,8 +76,14 @@ HEURISTICS = {
         {},
     ),
     "lumped quotient": (lambda: rhs.quotient(sga(), [0, 1, 1, 2], approximate=True), {}),
-    "quotient of a climber": (lambda: rhs.quotient(strategy(rhs.leading_ones(4)), "fitness"), ONE_MEMBER),
-    "quotient of parents": (lambda: rhs.quotient(strategy(rhs.onemax(3), parents=2), "fitness"), ONE_MEMBER),
+    "quotient of a climber": (
+        lambda: rhs.quotient(strategy(rhs.leading_ones(4)), "fitness"),
+        ONE_MEMBER,
+    ),
+    "quotient of parents": (
+        lambda: rhs.quotient(strategy(rhs.onemax(3), parents=2), "fitness"),
+        ONE_MEMBER,
+    ),
     "quotient of a schedule": (
         lambda: rhs.quotient(rhs.Annealing(rhs.trap(3), "bit flips", cooling), "unitation"),
         ONE_MEMBER | TIMELESS,

@@ -74,7 +74,9 @@ def annealing_step(f, p, temperature):
 
 def annealing_matrix(f, temperature):
     n, bits = len(f), len(f).bit_length() - 1
-    targets = np.arange(n, dtype=np.int32)[:, None] ^ np.append(0, 1 << np.arange(bits)).astype("i4")
+    targets = np.arange(n, dtype=np.int32)[:, None] ^ np.append(0, 1 << np.arange(bits)).astype(
+        "i4"
+    )
     chances = np.exp(np.minimum(f[:, None] - f[targets], 0) / temperature) / bits
     chances[:, 0] = 1 - chances[:, 1:].sum(axis=1)
     return sparse.csr_array((chances.ravel(), targets.ravel(), (bits + 1) * np.arange(n + 1)))

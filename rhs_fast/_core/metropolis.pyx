@@ -8,13 +8,20 @@ import numpy as np
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport exp
+from libc.math cimport INFINITY, exp, log
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
 from rhs_fast._core.forms cimport RatioStep
 from rhs_fast._core.parallel cimport Team, close_team, open_team, parallel, stopped
-from rhs_fast._core.sampling cimport Stream, below, bernoulli, multinomial, multinomial_scratch
+from rhs_fast._core.sampling cimport (
+    Stream,
+    below,
+    bernoulli,
+    multinomial,
+    multinomial_scratch,
+    random_bits,
+)
 from rhs_fast._core.step cimport aligned, padded, workspace
 from rhs_fast._core.vectors cimport doubles
 from rhs_fast._core.walk cimport Walk
@@ -257,6 +264,15 @@ cdef class MetropolisStep(RatioStep):
                 first += self.moves.degree(j)
 
 
+cdef enum:
+    CELLS = 1024
+
+# At the ends of the cells of (0, 1). The first is infinite, so at temperature 0 it compares false.
+cdef double[CELLS + 1] minus_log
+for k in range(CELLS + 1):
+    minus_log[k] = log(<double>CELLS / k) if k else INFINITY
+
+
 @cython.final
 cdef class MetropolisWalk(Walk):
     """The procedure itself, at one temperature for ever or at those of generations `begin` on."""
@@ -291,9 +307,12 @@ cdef class MetropolisWalk(Walk):
 
     cdef int64_t move(self, int64_t state, int64_t t, Stream* stream,
                       double* scratch) noexcept nogil:
+        """A uniform number's first digits nearly always decide, with no exponential to wait for."""
+        cdef double temperature = self.temperatures[t - self.begin if self.end else 0]
+        cdef int64_t cell = random_bits(stream) % CELLS
         cdef int64_t target = self.propose(state, stream, scratch)
         cdef double rise = self.moves.objective[target] - self.moves.objective[state]
-        cdef double temperature = self.temperatures[t - self.begin if self.end else 0]
-        if rise <= 0 or temperature and bernoulli(stream, exp(-rise / temperature)):
-            return target
-        return state
+        cdef int64_t accepted = rise <= temperature * minus_log[cell + 1]
+        if accepted < (rise <= temperature * minus_log[cell]):
+            accepted = bernoulli(stream, min(max(CELLS * exp(-rise / temperature) - cell, 0), 1))
+        return state ^ ((state ^ target) & -accepted)

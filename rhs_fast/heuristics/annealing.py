@@ -115,7 +115,7 @@ class Annealing(Stochastic):
         if not self.time_dependent:
             return self.temperature
         value = self.temperature(self._time(t))
-        if type(value) is float and 0 <= value < np.inf:
+        if isinstance(value, float) and 0 <= value < np.inf:
             return value
         return number(value, f"temperature({t})", 0)
 

@@ -61,7 +61,10 @@ class Composed(Heuristic):
         """A, when G(x) = Ax / 1ᵀAx. Raises ValueError for any other heuristic."""
         if not self._is_linear:
             return super().matrix()
-        return self.outer.matrix() @ self.inner.matrix()
+        outer = self.outer.matrix()
+        if self.inner._selection() is not None and isinstance(outer, np.ndarray):
+            return outer * self.inner._fertility()
+        return outer @ self.inner.matrix()
 
     def _compile(self) -> Step | None:
         outer, inner = self.outer._native, self.inner._native

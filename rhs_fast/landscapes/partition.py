@@ -16,6 +16,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rhs_fast._core.classes import project, spread
 from rhs_fast._core.levels import binomial_law
 from rhs_fast._util.checks import count_text, frozen
 from rhs_fast._util.memory import require_memory
@@ -91,14 +92,21 @@ class Partition:
         """Ξx: the total of each class, on the last axis. Counts stay whole."""
         x = _vectors(x, self.n, "element")
         order, starts = self._runs
-        kind = {"f": np.float64, "i": np.int64, "u": np.int64, "b": np.int64}.get(x.dtype.kind)
+        if x.dtype.kind == "f":
+            totals = project(np.ascontiguousarray(x, np.float64), order, starts)
+            return totals.reshape(*x.shape[:-1], len(self))
+        kind = np.int64 if x.dtype.kind in "biu" else None
         return np.add.reduceat(x.take(order, axis=-1), starts, axis=-1, dtype=kind)
 
     def lift(self, y: ArrayLike) -> Floats:
         """DΞᵀy: each class's total spread evenly over its members, on the last axis (Thm 17)."""
         y, classes = _vectors(y, len(self), "class"), self.classes
         require_memory(16 * y.size // len(self) * self.n, "the lift", "lift fewer vectors at once")
-        return y.take(classes, axis=-1) * self._within
+        if self._weights is not None or y.dtype.kind in "cO":
+            return y.take(classes, axis=-1) * self._within
+        return spread(np.ascontiguousarray(y / self.sizes, np.float64), classes).reshape(
+            *y.shape[:-1], self.n
+        )
 
     def classify(self, digits: Digits | None = None, fitness: Floats | None = None) -> Ints:
         """The class of each row of digits. Where `by` is "fitness", their fitness is enough."""

@@ -90,6 +90,13 @@ def test_agrees_with_a_plain_simulation(neighbors, lists, schedule):
         assert chisquare(counts, runs * G.iterate(G.uniform, 4)).pvalue > 1e-3
 
 
+@pytest.mark.parametrize("chance", [3e-4, 2.5 / 1024, 0.9995])
+def test_runs_accept_with_chances_that_their_first_digits_leave_open(chance):
+    G = rhs.Annealing([0, -math.log(chance)], [[1], [0]], 1)
+    run = rhs.simulate(G, 1, 1, start={0: 1}, replicates=400_000, record=None, rng=0)
+    assert abs(run.final[:, 1].mean() - chance) < 4 * math.sqrt(chance * (1 - chance) / 400_000)
+
+
 def test_a_run_follows_a_long_schedule_to_the_generation():
     G = rhs.Annealing([0, 1], [[1], [0]], lambda t: 1e300 if t % 97 == 0 else 0)
     run = rhs.simulate(G, 1, 1000, start={0: 1}, rng=0)
