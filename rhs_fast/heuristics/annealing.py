@@ -5,6 +5,7 @@ G(t, j)_i = [i ∈ N(j)] / |N(j)| · min(1, exp((f(j) - f(i)) / T_t)) for i ≠ 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -73,8 +74,10 @@ class Annealing(Stochastic):
         neighbors: Any,
         temperature: float | Callable[[int], float],
     ) -> None:
-        if isinstance(neighbors, str):
-            if "flip" not in neighbors.lower() and neighbors.lower() != "hamming":
+        if neighbors is None or isinstance(neighbors, str):
+            if neighbors is not None and not re.search(
+                "bit|flip|hamming|hypercube", neighbors, re.I
+            ):
                 raise ValueError(
                     'neighbors must be "bit flips", a mutation, an adjacency list or a matrix, '
                     f"not {neighbors!r}"

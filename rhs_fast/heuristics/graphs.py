@@ -47,7 +47,7 @@ def as_graph(given: Any, n: int, name: str) -> csr_array:
 
 
 def _is_dense_matrix(given: Any, n: int) -> bool:
-    """A square table is a matrix unless it can only be meant as lists of indices."""
+    """A square table is a matrix, unless each of its rows lists every node."""
     if not isinstance(given, np.ndarray | list) or len(given) != n:
         return False
     if not all(hasattr(row, "__len__") and len(row) == n for row in given):
@@ -55,7 +55,8 @@ def _is_dense_matrix(given: Any, n: int) -> bool:
     table = np.asarray(given)
     if table.dtype.kind not in "iu":
         return table.dtype.kind in "bf"
-    return table.max() <= 1 and (n > 2 or isinstance(given, np.ndarray))
+    lists_all = (np.sort(table, axis=1) == np.arange(n)).all()
+    return not lists_all or (n == 2 and isinstance(given, np.ndarray))
 
 
 def _from_lists(given: Any, n: int, name: str) -> csr_array:

@@ -24,7 +24,7 @@ from rhs_fast.landscapes.partition import By, Partition, as_partition
 from rhs_fast.populations.multisets import multiset_law, multisets
 from rhs_fast.quotients.evidence import Evidence
 from rhs_fast.quotients.lumping import Represented, lump, over_types
-from rhs_fast.quotients.reduction import Reduction, class_name, label_text
+from rhs_fast.quotients.reduction import LARGEST_WITNESS, Reduction, class_name, label_text
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -82,10 +82,12 @@ def _incompatible(reduction: Reduction) -> ValueError:
     if verdict.witness is not None:
         x, y = (_population_text(reduction.G, population) for population in verdict.witness)
         witness = f" (witness: {x} and {y})"
+    form = reduction.form
+    can_refine = reduction.G.n <= LARGEST_WITNESS or (form is not None and form.compatible)
     error = ValueError(
         f"G is not {'' if verdict.proved else 'known to be '}compatible with these classes: "
-        f"{verdict.reason}{witness}. Refine them with coarsest_partition, or pass "
-        "approximate=True for the maximum-entropy model"
+        f"{verdict.reason}{witness}. Pass approximate=True for the maximum-entropy model"
+        + (", or refine the classes with coarsest_partition" if can_refine else "")
     )
     error.witness = verdict.witness  # type: ignore[attr-defined]
     return error
