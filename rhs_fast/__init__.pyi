@@ -1,3 +1,4 @@
+from rhs_fast import embedding as embedding
 from rhs_fast._core.parallel import instruction_set as instruction_set
 from rhs_fast._core.sampling import sample as sample
 from rhs_fast._util.errors import ConvergenceError as ConvergenceError
@@ -17,6 +18,7 @@ from rhs_fast.analysis.point import FixedPoints as FixedPoints
 from rhs_fast.chains.chain import Chain as Chain
 from rhs_fast.chains.distribution import Distribution as Distribution
 from rhs_fast.chains.hitting import HittingTime as HittingTime
+from rhs_fast.embedding import get_include as get_include
 from rhs_fast.heuristics.annealing import Annealing as Annealing
 from rhs_fast.heuristics.base import Heuristic as Heuristic
 from rhs_fast.heuristics.beam import BeamSearch as BeamSearch

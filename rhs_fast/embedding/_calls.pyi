@@ -1,0 +1,1 @@
+"""Compiled only: see _calls.pxd."""

@@ -1,0 +1,275 @@
+# distutils: include_dirs = rhs_fast/embedding/include
+# distutils: depends = rhs_fast/embedding/include/rhs_fast.h
+"""Opening and closing the handles of rhs_fast.h, and the table that the header finds."""
+
+import numpy as np
+
+from rhs_fast._core.breeding import Formula
+from rhs_fast._core.strings import LARGEST_POPULATION
+from rhs_fast._util.checks import count_text, whole
+from rhs_fast._util.errors import TooLargeError
+from rhs_fast._util.memory import NEVER_FITS, require_memory
+from rhs_fast.heuristics.base import as_heuristic
+from rhs_fast.populations.lattice import Lattice
+from rhs_fast.populations.search import admitted_size
+
+cimport cython
+cimport numpy as cnp
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
+from cpython.ref cimport Py_DECREF, Py_INCREF
+from libc.stdint cimport int64_t, uint64_t
+from numpy.random cimport bitgen_t
+
+from rhs_fast._core.assembly cimport row_scratch
+from rhs_fast._core.breeding cimport Breeder
+from rhs_fast._core.lattice cimport Enumeration
+from rhs_fast._core.parallel cimport worker_count
+from rhs_fast._core.sampling cimport multinomial_scratch
+from rhs_fast._core.step cimport Step, padded
+from rhs_fast.embedding cimport RHS_API_MAJOR, RHS_API_MINOR, rhs_status_text
+from rhs_fast.embedding._calls cimport (
+    BREEDER,
+    CHAIN,
+    HEURISTIC,
+    LATTICE,
+    LINE,
+    Kind,
+    Record,
+    list_calls,
+    rhs_api,
+)
+
+cnp.import_array()
+
+cdef double WORTH_A_THREAD = 2e5  # nanoseconds
+cdef rhs_api api
+
+
+@cython.final
+cdef class Handle:
+    """An open handle, for callers that go through ctypes. It closes when it is collected.
+
+    `address` is the first argument of each call. The other attributes are those of `rhs_sizes`.
+    """
+
+    cdef Record record
+    cdef list kept
+
+    def __init__(self):
+        raise TypeError("use open_heuristic, open_lattice, open_chain or open_breeder")
+
+    def __repr__(self):
+        cdef dict sizes = self.record.sizes
+        listed = ", ".join([f"{name}={size}" for name, size in sizes.items() if size])
+        return f"Handle({listed})"
+
+    def __reduce__(self):
+        raise TypeError("a handle cannot be pickled: pickle G, and open it in each process")
+
+    @property
+    def address(self):
+        """The pointer that C code would get. It is valid while this object lives."""
+        return <size_t>&self.record
+
+    @property
+    def n(self):
+        """The number of types."""
+        return self.record.sizes.n
+
+    @property
+    def r(self):
+        """The number of members; for a breeder, the most parents."""
+        return self.record.sizes.r
+
+    @property
+    def states(self):
+        """The size of the lattice, or 0 if that is 2^63 or more."""
+        return self.record.sizes.states
+
+    @property
+    def length(self):
+        """Digits in a string."""
+        return self.record.sizes.length
+
+    @property
+    def words(self):
+        """Words in a packed string."""
+        return self.record.sizes.words
+
+    @property
+    def scratch(self):
+        """Bytes of scratch that suffice for any call."""
+        return self.record.sizes.scratch
+
+    cdef void* keep(self, object part) except NULL:
+        self.kept.append(part)
+        return <void*>part
+
+    cdef Step set_step(self, object G):
+        as_heuristic(G)._require_homogeneous("embedding")
+        cdef Step step = G._native
+        if step is None:
+            raise ValueError(f"{G!r} runs in Python, so it has no step that works without the GIL")
+        self.record.step, self.record.sizes.n = self.keep(step), step.n
+        return step
+
+    cdef int set_lattice(self, object lattice) except -1:
+        cdef Enumeration enumeration = lattice._enumeration
+        self.record.sizes.n, self.record.sizes.r = lattice.n, lattice.r
+        if enumeration is not None:
+            self.keep(enumeration)
+            self.record.grid, self.record.sizes.states = &enumeration.grid, enumeration.grid.size
+        return 0
+
+    cdef int set_workers(self, object workers, double cost) except -1:
+        self.record.workers = <int>max(1, min(worker_count(workers), cost / WORTH_A_THREAD))
+        return self.record.workers
+
+    cdef void set_scratch(self, int64_t words) noexcept:
+        self.record.sizes.scratch = 8 * words + LINE
+
+
+cdef Handle new_handle(Kind kind):
+    cdef Handle handle = Handle.__new__(Handle)
+    handle.kept = []
+    handle.record.api, handle.record.kind, handle.record.owner = &api, kind, <void*>handle
+    return handle
+
+
+def open_heuristic(G, workers=1):
+    """A handle for `step`. With more than one worker, a long step starts and joins threads."""
+    cdef Handle handle = new_handle(HEURISTIC)
+    cdef Step step = handle.set_step(G)
+    handle.set_scratch(
+        step.scratch_size(handle.set_workers(workers, 0 if step.uses_blas else step.cost))
+    )
+    return handle
+
+
+def open_lattice(n, r):
+    """A handle for `sample`, `rank` and `unrank`, on populations of r members over n types."""
+    cdef Handle handle = new_handle(LATTICE)
+    lattice = Lattice(n, r)
+    if 8 * lattice.n > NEVER_FITS:
+        raise TooLargeError(f"no memory holds {count_text(lattice.n)} counts: use open_breeder")
+    handle.set_lattice(lattice)
+    handle.set_scratch(multinomial_scratch(lattice.n))
+    return handle
+
+
+def open_chain(G, r):
+    """A handle for `transition_row`, in the chain of G on populations of r members."""
+    cdef Handle handle = new_handle(CHAIN)
+    lattice = Lattice(as_heuristic(G).n, admitted_size(G, r))
+    row, instead = f"a row of {lattice.size_text} states", "use sample, or a quotient"
+    if lattice._enumeration is None:
+        raise TooLargeError(f"no memory holds {row}; {instead}")
+    require_memory(8 * lattice.size + 24 * lattice.n * lattice.r, row, instead)
+    cdef Step step = handle.set_step(G)
+    handle.set_lattice(lattice)
+    handle.set_scratch(
+        3 * padded(step.n) + max(step.scratch_size(1), row_scratch(step.n, lattice.r))
+    )
+    return handle
+
+
+def open_breeder(G, r, workers=1):
+    """A handle for the four calls on strings, with at most r parents."""
+    cdef Handle handle = new_handle(BREEDER)
+    cdef Record* record = &handle.record
+    r = admitted_size(G, whole(r, "r", 1))
+    if r > LARGEST_POPULATION:
+        raise TooLargeError(
+            f"a population on strings has at most {LARGEST_POPULATION:,} members, not "
+            f"{count_text(r)}; use step and sample"
+        )
+    breeding = G._on_strings()
+    if breeding is None:
+        raise ValueError(f"{G!r} has no form on strings: use step and sample")
+    cdef Breeder evaluator = breeding.compile(), breeder = breeding.compile()
+    breeder.ga.fitness.kind, breeder.evaluates = Formula.BY_CALLER, False
+    cdef cnp.ndarray last_string = breeder.packing.pack(breeder.packing.sizes - 1)
+    handle.keep(last_string)
+    record.last_string = <uint64_t*>cnp.PyArray_DATA(last_string)
+    record.breeder = handle.keep(breeder)
+    if evaluator.evaluates:
+        record.evaluator = handle.keep(evaluator)
+    record.sizes.r = r
+    record.sizes.length, record.sizes.words = breeder.ga.packing.length, breeder.ga.packing.words
+    handle.set_scratch(evaluator.scratch_size(r, handle.set_workers(workers, breeding.cost(r))))
+    return handle
+
+
+def bit_generator(rng):
+    """The address of the state of a NumPy `Generator` or `BitGenerator`. Keep that alive."""
+    return <size_t>bits_of(rng)
+
+
+def status_text(int status):
+    """What a status means."""
+    return rhs_status_text(status).decode("ascii")
+
+
+cdef bitgen_t* bits_of(object rng) except NULL:
+    source = rng.bit_generator if isinstance(rng, np.random.Generator) else rng
+    if not isinstance(source, np.random.BitGenerator):
+        raise ValueError(
+            f"rng must be a NumPy Generator or BitGenerator that you keep alive, not {rng!r}"
+        )
+    return <bitgen_t*>PyCapsule_GetPointer(source.capsule, "BitGenerator")
+
+
+# A C caller owns one reference to the Handle around its record.
+
+cdef Record* hand_over(Handle handle) noexcept:
+    Py_INCREF(handle)
+    return &handle.record
+
+
+cdef void close(Record* record) noexcept with gil:
+    Py_DECREF(<object>record.owner)
+
+
+cdef object given(void* argument):
+    return None if argument == NULL else <object>argument
+
+
+cdef Record* heuristic_for_c(void* G, int workers) except NULL:
+    return hand_over(open_heuristic(given(G), workers))
+
+
+cdef Record* lattice_for_c(int64_t n, int64_t r) except NULL:
+    return hand_over(open_lattice(n, r))
+
+
+cdef Record* chain_for_c(void* G, int64_t r) except NULL:
+    return hand_over(open_chain(given(G), r))
+
+
+cdef Record* breeder_for_c(void* G, int64_t r, int workers) except NULL:
+    return hand_over(open_breeder(given(G), r, workers))
+
+
+cdef bitgen_t* bits_for_c(void* rng) except NULL:
+    return bits_of(given(rng))
+
+
+api.major, api.minor = RHS_API_MAJOR, RHS_API_MINOR
+api.open_heuristic, api.open_lattice = <void*>heuristic_for_c, <void*>lattice_for_c
+api.open_chain, api.open_breeder = <void*>chain_for_c, <void*>breeder_for_c
+api.bit_generator, api.close = <void*>bits_for_c, <void*>close
+list_calls(&api)
+
+API = PyCapsule_New(&api, "rhs_fast.embedding._API", NULL)
+VERSION = RHS_API_MAJOR, RHS_API_MINOR
+ADDRESSES = {
+    "step": <size_t>api.step,
+    "sample": <size_t>api.sample,
+    "rank": <size_t>api.rank,
+    "unrank": <size_t>api.unrank,
+    "transition_row": <size_t>api.transition_row,
+    "pack_strings": <size_t>api.pack_strings,
+    "unpack_strings": <size_t>api.unpack_strings,
+    "evaluate_strings": <size_t>api.evaluate_strings,
+    "breed_strings": <size_t>api.breed_strings,
+}
