@@ -6,6 +6,16 @@ from rhs_fast._util.errors import TooLargeError as TooLargeError
 from rhs_fast._util.verdict import Verdict as Verdict
 from rhs_fast.analysis.audit import Audit as Audit
 from rhs_fast.analysis.audit import audit as audit
+from rhs_fast.analysis.basins import Basins as Basins
+from rhs_fast.analysis.basins import basins as basins
+from rhs_fast.analysis.classify import Classification as Classification
+from rhs_fast.analysis.classify import classify as classify
+from rhs_fast.analysis.continuation import Continuation as Continuation
+from rhs_fast.analysis.continuation import continuation as continuation
+from rhs_fast.analysis.convergence import check_lyapunov as check_lyapunov
+from rhs_fast.analysis.convergence import convergence_time as convergence_time
+from rhs_fast.analysis.epochs import Epochs as Epochs
+from rhs_fast.analysis.epochs import epochs as epochs
 from rhs_fast.analysis.estimation import Estimate as Estimate
 from rhs_fast.analysis.estimation import estimate_heuristic as estimate_heuristic
 from rhs_fast.analysis.estimation import invert_inclusion as invert_inclusion
@@ -13,6 +23,9 @@ from rhs_fast.analysis.findings import Finding as Finding
 from rhs_fast.analysis.fixed import fixed_point as fixed_point
 from rhs_fast.analysis.fixed import fixed_points as fixed_points
 from rhs_fast.analysis.fixed import stable_points as stable_points
+from rhs_fast.analysis.meta import MetaChain as MetaChain
+from rhs_fast.analysis.meta import meta_chain as meta_chain
+from rhs_fast.analysis.paths import path_cost as path_cost
 from rhs_fast.analysis.point import FixedPoint as FixedPoint
 from rhs_fast.analysis.point import FixedPoints as FixedPoints
 from rhs_fast.chains.chain import Chain as Chain

@@ -16,6 +16,7 @@ from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats
 from rhs_fast.analysis.limit import CycleError, limit
+from rhs_fast.analysis.lineage import surely_interior
 from rhs_fast.analysis.local import EPSILON, LinearForm, dense_matrix
 from rhs_fast.analysis.newton import root_anywhere, root_inside
 from rhs_fast.analysis.point import (
@@ -28,7 +29,6 @@ from rhs_fast.analysis.point import (
 )
 from rhs_fast.heuristics.base import Heuristic
 
-LARGEST_GRAPH = 1 << 14  # types whose offspring are listed one by one
 LARGEST_EIGENPROBLEM = 4096
 _LARGEST_DENSE = 1024
 _LARGEST_POLISHED = 64
@@ -36,24 +36,12 @@ _MOST_ENTRIES = 1 << 25  # in all the points together
 _TIE = 1e-13
 
 
-def reaches_every_type(G: Heuristic) -> bool:
-    """Whether each type alone can have offspring of every type."""
-    rows = max(1, (1 << 17) // G.n)
-    try:
-        return G.n <= LARGEST_GRAPH and all(
-            G._support(np.eye(min(rows, G.n - first), G.n, first)).all()
-            for first in range(0, G.n, rows)
-        )
-    except ValueError:  # 0/0
-        return False
-
-
 def perron_points(G: Heuristic) -> FixedPoints | None:
     """The fixed populations with λ > 0, or None if A's graph is too large to list."""
     from scipy.sparse import csr_array, issparse
     from scipy.sparse.csgraph import breadth_first_order, connected_components
 
-    if G.n > _LARGEST_DENSE and reaches_every_type(G):
+    if G.n > _LARGEST_DENSE and surely_interior(G):
         only = FixedPoint(G, _perron_vector(G, None, np.arange(G.n)), isolated=True)
         return FixedPoints([only], True, "the Perron vector")
     try:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,8 @@ from rhs_fast._util.types import Floats
 from rhs_fast.analysis.eigen import LARGEST_EIGENPROBLEM, eigenvector_points, perron_points
 from rhs_fast.analysis.homotopy import LARGEST_HOMOTOPY, homotopy_points
 from rhs_fast.analysis.limit import limit
-from rhs_fast.analysis.local import homogeneous, in_threads, quadratic_form
+from rhs_fast.analysis.lineage import vertex
+from rhs_fast.analysis.local import homogeneous, in_threads, quadratic_form, worth_threads
 from rhs_fast.analysis.newton import root_inside
 from rhs_fast.analysis.point import FixedPoint, FixedPoints, distinct, in_domain
 from rhs_fast.analysis.search import (
@@ -22,7 +22,6 @@ from rhs_fast.analysis.search import (
     flow_starts,
     search_outside,
     search_simplex,
-    vertex,
 )
 from rhs_fast.analysis.symmetry import keeping_symmetry
 from rhs_fast.heuristics.base import Heuristic
@@ -66,7 +65,8 @@ def stable_points(G: Heuristic, peaks: int = 100, *, workers: int | None = None)
     homogeneous(G, "stable_points")
     limits, failures = flow_limits(G, flow_starts(G, 0 if G._is_linear else peaks, 2), workers)
     points = [FixedPoint(G, x) for x in limits]
-    points = list(compress(points, in_threads(G, lambda found: found.stable, points, workers)))
+    in_threads(worth_threads(G), FixedPoint.resolve, points, workers)
+    points = [found for found in points if found.stable]
     # A stable point of a linear heuristic is A's dominant eigenvector, so it is the only one.
     complete = G._is_linear and len(points) == 1 and points[0].differentiable
     return FixedPoints(points, complete, "flows" + ", some with no limit" * bool(failures))

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
 from rhs_fast._util.memory import fits, require_memory
-from rhs_fast._util.types import Floats
+from rhs_fast._util.types import Bools, Floats
 
 LARGEST_BASIS = 96
 
@@ -54,27 +55,29 @@ class Krylov:
         system = np.vstack([np.eye(m) - self.H, -self._rest * np.eye(m)[-1]])
         return np.linalg.lstsq(system, self.norm * np.eye(m + 1)[0], rcond=1e-14)[0] @ self.basis
 
-    def sums(self, most: float) -> Iterator[tuple[float, Floats]]:
-        """k and the coordinates of r + Sr + ... + S^(k-1) r, for k = 1, 2, 4, ...
+    def sums(self, most: float) -> tuple[Floats, Bools]:
+        """In row i, the coordinates of r + Sr + ... + S^(k-1) r for k = 2^i, up to `most`.
 
-        They end at `most`, and leave out those that the basis does not hold.
+        Also whether the basis holds each of those sums.
         """
-        power, k = self.H, 1.0
-        total = np.zeros(len(power))
-        total[0] = self.norm
-        while k <= most and abs(total).max() < 1e6 and abs(power).max() < 1e100:
-            if self._rest * abs(total[-1]) <= 30 * self.tolerance * self.norm:
-                yield k, total
-            total, power, k = total + power @ total, power @ power, 2 * k
+        power, totals = self.H, np.zeros((max(int(math.log2(most)), 0) + 1, len(self.H)))
+        totals[0, 0] = self.norm
+        with np.errstate(all="ignore"):  # an unstable sum overflows, and is then of no use
+            for total, doubled in pairwise(totals):
+                np.add(total, power.dot(total), out=doubled)
+                power = power.dot(power)
+            totals[~(abs(totals).max(axis=1) < 1e6)] = 1e6
+        return totals, self._rest * abs(totals[:, -1]) <= 30 * self.tolerance * self.norm
 
     def longest_sum(self, most: float, radius: float, least: float) -> tuple[float, Floats]:
         """k and the last sum with no entry above `radius`. Past `least`, it may have converged."""
-        best = 0.0, np.zeros(len(self.H))
-        for k, total in self.sums(most):
-            size = math.sqrt(total @ total)
-            if size > radius and abs(total @ self.basis).max() > radius:
+        totals, held = self.sums(most)
+        sizes, moves = abs(totals).sum(axis=1), abs(np.diff(totals, axis=0)).sum(axis=1)
+        converged = (moves < 1e-9 * sizes[1:]) & (2.0 ** np.arange(len(moves)) >= max(least, 4))
+        held[1:] &= ~np.logical_or.accumulate(converged)
+        for i in np.flatnonzero(held & (sizes > radius)):
+            if abs(totals[i] @ self.basis).max() > radius:
+                held[i:] = False
                 break
-            if best[0] >= max(least, 4) and abs(total - best[1]).max() < 1e-9 * size:
-                break
-            best = k, total
-        return best[0], best[1] @ self.basis
+        last = np.flatnonzero(held).max(initial=0)
+        return 2.0**last, totals[last] @ self.basis

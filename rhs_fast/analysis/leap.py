@@ -31,6 +31,8 @@ class Leaper:
         self.stride = self._least_stride = int(96 + _OVERHEAD / cost_of(G))
         #: Whether some type was last seen growing at a rate that rounding is about to hide.
         self.drifting = False
+        #: The types that were last seen dying out at such a rate, as a recessive allele does.
+        self.vanishing: Bools | bool = False
         # A step is several generations, where they cost less than a longer Krylov basis would.
         self._power = 8 if G._native is not None and G.n > 32 else 1
         self._radius = 0.5  # the most that a leap may change any log x
@@ -68,6 +70,7 @@ class Leaper:
             if correction is not None and excess <= 1:
                 self._radius = min(max(self._radius, size * 1.2 / max(excess, 0.1)), 600)
                 self.drifting = k * power > 1e11 and (self.drifting or u.max() > 0.05)
+                self.vanishing = k * power > 1e11 and self.vanishing | (u < -0.05)
                 y *= np.exp(correction)
                 landing = y / y.sum()
                 break
@@ -106,10 +109,8 @@ def _correction(S: LogDifferential, surprise: Floats, k: float, allowed: float) 
     if k * size <= allowed / 2:
         return surprise
     krylov = Krylov(S, surprise, 1 + 4 / k, min(max(allowed / (4 * k * size), 1e-9), 0.03))
-    sums = dict(krylov.sums(k / 2))
-    if k / 4 not in sums or k / 2 not in sums:
-        return None
-    return (2 * sums[k / 4] + sums[k / 2]) / 3 @ krylov.basis
+    totals, held = krylov.sums(k / 2)
+    return (2 * totals[-2] + totals[-1]) / 3 @ krylov.basis if held[-2:].all() else None
 
 
 def _log_ratio(a: Floats, b: Floats, where: Bools) -> Floats:

@@ -70,6 +70,10 @@ def _settle(G: Heuristic, x: Floats, known: Sequence[Floats]) -> Floats:
                     "the flow is still moving, but by less than rounding in each generation, so "
                     "its limit cannot be found in double precision"
                 )
+            if np.any(leaper.vanishing):
+                rest = np.where(leaper.vanishing & (image < 1e-6), 0, image)
+                if _largest_change(rest, G._evaluate(rest / rest.sum(), None), True) < 1e-6:
+                    return rest / rest.sum()
             if image.min() < FLOOR:  # rounding can hold a dying type at the smallest double
                 return G._evaluate(np.where(image < FLOOR, 0, image), None)
             return image

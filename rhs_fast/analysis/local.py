@@ -44,14 +44,17 @@ def worth_threads(G: Heuristic) -> bool:
 
 
 def in_threads(
-    G: Heuristic, job: Callable[[Any], T], items: Sequence[Any], workers: int | None
+    worthwhile: bool, job: Callable[[Any], T], items: Sequence[Any], workers: int | None
 ) -> list[T]:
-    """The job on each item, several at a time if most of it is spent in G."""
+    """The job on each item, several at a time if that is worthwhile."""
     threads = min(worker_count(workers), len(items))
-    if threads < 2 or not worth_threads(G):
+    if threads < 2 or not worthwhile:
         return [job(item) for item in items]
-    with ThreadPoolExecutor(threads) as pool:
+    pool = ThreadPoolExecutor(threads)
+    try:
         return list(pool.map(job, items))
+    finally:  # on Ctrl-C, do not wait for the jobs that are running
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 class RelativeDifferences:

@@ -5,28 +5,30 @@ Each equation and unknown is scaled by its own size, so that rare types come out
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from rhs_fast._util.types import Floats
 from rhs_fast.analysis.krylov import Krylov
 from rhs_fast.analysis.local import EPSILON, FLOOR, Linearize, within_support
 from rhs_fast.heuristics.base import Heuristic
-from rhs_fast.heuristics.differential import Differential
 
 LARGEST_DENSE = 64
 _ITERATIONS = 60
 _ACCEPTED = 1e-12  # the relative residual of a root, if rounding allows no better
 
 
-def relative_step(local: Differential, scale: Floats, residual: np.ndarray) -> np.ndarray:
+def relative_step(push: Callable[[Any], Any], scale: Floats, residual: np.ndarray) -> np.ndarray:
     """The solution of (I - J) step = residual, found in units of `scale`. Its zeros stay put."""
     inverse = 1 / np.where(scale > FLOOR, scale, np.inf)
     r = residual * inverse
     if not r.any():
         return r
     if len(r) > LARGEST_DENSE and r.dtype.kind == "f":
-        return scale * Krylov(lambda v: local.push(scale * v) * inverse, r, 1, 1e-6).solution()
-    system = np.eye(len(r)) - (local.push(np.diag(scale)) * inverse).T
+        return scale * Krylov(lambda v: push(scale * v) * inverse, r, 1, 1e-6).solution()
+    system = np.eye(len(r)) - (push(np.diag(scale)) * inverse).T
     try:
         step = np.linalg.solve(system, r)
         if abs(step).max() < 1e5 * abs(r).max():
@@ -55,7 +57,7 @@ def root_inside(G: Heuristic, x: Floats) -> Floats | None:
         if error < 4 * EPSILON or previous / 2 < error < _ACCEPTED:
             return x
         previous = error
-        moved = x + relative_step(local, scale * (x > 0), residual)
+        moved = x + relative_step(local.push, scale * (x > 0), residual)
         outside += (moved < -1e-6 * x).any()
         if outside > 10 or not np.isfinite(moved).all() or not (moved > 0).any():
             return None
@@ -95,5 +97,5 @@ def root_anywhere(form: Linearize, x: np.ndarray) -> np.ndarray | None:
         if error < 4 * EPSILON or (best is not None and error > previous / 2):
             break
         previous = error
-        x = x + relative_step(local, np.maximum(scale, 1e-100), residual)
+        x = x + relative_step(local.push, np.maximum(scale, 1e-100), residual)
     return best

@@ -154,12 +154,19 @@ class FixedPoint:
 
     @property
     def _spectrum(self) -> Spectrum:
-        if self._found is None:
-            self._found = self._find_spectrum()
+        self.resolve()
+        assert self._found is not None
         return self._found
 
+    def resolve(self) -> None:
+        """Find the eigenvalues now, and let go of G, which may be large or may not pickle."""
+        if self._found is None:
+            self._found = self._find_spectrum()
+            del self._find_spectrum
+
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_found": self._spectrum, "_find_spectrum": None}
+        self.resolve()
+        return self.__dict__
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.point, dtype=dtype, copy=copy)

@@ -15,6 +15,7 @@ from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.analysis.limit import CycleError, limit
+from rhs_fast.analysis.lineage import vertex
 from rhs_fast.analysis.local import Linearize, cost_of, in_threads, worth_threads
 from rhs_fast.analysis.newton import LARGEST_DENSE, refined, root_anywhere, root_inside
 from rhs_fast.analysis.point import distinct
@@ -36,11 +37,6 @@ def promising_types(G: Heuristic, most: int) -> Ints:
 
 def _breeds_true(G: Heuristic, i: int) -> float:
     return G._evaluate(0.9 * vertex(G.n, i) + 0.1 / G.n, None)[i]
-
-
-def vertex(n: int, i: int) -> Floats:
-    """The population that is all of type i."""
-    return np.eye(1, n, i)[0]
 
 
 def flow_starts(G: Heuristic, most: int, mixed: int) -> Iterator[Floats]:
@@ -72,7 +68,7 @@ def flow_limits(
     failures: list[ConvergenceError] = []
     while wave := list(islice(starts, 8 if worth_threads(G) else 1)):
         require_memory(8 * G.n * 16, "another fixed point", "ask for fewer")
-        ends = in_threads(G, follow, wave, workers)
+        ends = in_threads(worth_threads(G), follow, wave, workers)
         found = distinct((end for end in ends if isinstance(end, np.ndarray)), found)
         failures += [end for end in ends if isinstance(end, ConvergenceError)]
         if sum(not isinstance(failure, CycleError) for failure in failures) >= 3:

@@ -1,0 +1,119 @@
+"""Many flows at once, each followed until it falls into a trap around a known limit."""
+
+cimport numpy as cnp
+from libc.math cimport fabs
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from rhs_fast._core.parallel cimport (
+    Team,
+    close_team,
+    open_team,
+    parallel,
+    stop,
+    stopped,
+    worker_count,
+)
+from rhs_fast._core.step cimport OK, Status, Step, aligned, padded, raise_for, workspace
+from rhs_fast._core.vectors cimport doubles
+
+cnp.import_array()
+
+cdef enum:
+    STRIDE = 8  # generations between looks; even, so that a row ends where it began
+    BLOCK = 256  # the most rows that go together
+
+ctypedef struct Job:
+    void* step
+    Team* team
+    Status status
+    Py_ssize_t n, count, block, steps, traps, scratch_per_worker
+    const double* source
+    double* rows
+    double* scratch
+    const int64_t* pending
+    int64_t* labels
+    const double* centres
+    const double* radii
+    const double* faces
+
+
+cdef inline Py_ssize_t trap_of(const Job* job, const double* x) noexcept nogil:
+    """The trap whose centre is within its radius in the 1-norm and whose face holds x, or -1."""
+    cdef Py_ssize_t trap, j, n = job.n
+    cdef double distance
+    for trap in range(job.traps):
+        distance = 0
+        for j in range(n):
+            distance += fabs(x[j] - job.centres[trap * n + j])
+            if distance > job.radii[trap] or (x[j] > 0 and job.faces[trap * n + j] == 0):
+                break
+        else:
+            return trap
+    return -1
+
+
+cdef void follow(void* context, ptrdiff_t task, int worker) noexcept nogil:
+    """The block stays in cache, and closes up as its rows are caught."""
+    cdef Job* job = <Job*>context
+    cdef Py_ssize_t n = job.n, first = task * job.block, left = min(job.block, job.count - first)
+    cdef Py_ssize_t i, _, trap, taken = 0, size = n * sizeof(double)
+    cdef int64_t owner[BLOCK]
+    cdef double* x = job.scratch + worker * job.scratch_per_worker
+    cdef double* y = x + padded(job.block * n)
+    cdef double* scratch = y + padded(job.block * n)
+    cdef Status status
+    for i in range(left):
+        owner[i] = job.pending[first + i]
+        memcpy(x + i * n, job.source + owner[i] * n, size)
+    while True:
+        for i in range(left - 1, -1, -1):
+            trap = trap_of(job, x + i * n)
+            if trap >= 0:
+                job.labels[owner[i]] = trap
+                left -= 1
+                if i < left:
+                    owner[i] = owner[left]
+                    memcpy(x + i * n, x + left * n, size)
+        if left == 0 or taken >= job.steps or stopped(job.team):
+            break
+        for _ in range(STRIDE):
+            status = (<Step>job.step).apply_rows(x, y, left, scratch)
+            if status != OK:
+                job.status = status
+                stop(job.team)
+                return
+            x, y = y, x
+        taken += STRIDE
+    for i in range(left):
+        memcpy(job.rows + owner[i] * n, x + i * n, size)
+
+
+def capture(Step step, Py_ssize_t steps, cnp.ndarray source not None, cnp.ndarray rows not None,
+            cnp.ndarray pending not None, cnp.ndarray labels not None, cnp.ndarray centres not None,
+            cnp.ndarray radii not None, cnp.ndarray faces not None, workers):
+    """Label the pending rows of `source` that are trapped within `steps`. The rest go to `rows`.
+
+    With no step, it only labels. Arrays are C-ordered doubles, but pending and labels are int64.
+    """
+    cdef Job job
+    cdef int threads = worker_count(workers)
+    job.n, job.count, job.traps = cnp.PyArray_DIM(rows, 1), len(pending), len(radii)
+    job.block = max(1, min(BLOCK, 8192 // job.n))
+    job.step, job.steps, job.status = <void*>step, 0 if step is None else steps, OK
+    if step is None or step.uses_blas or job.count * steps * step.cost < 1e6:
+        threads = 1
+    job.scratch_per_worker = 2 * padded(job.block * job.n)
+    if step is not None:
+        job.scratch_per_worker += padded(step.scratch_size(1))
+    cdef cnp.ndarray scratch = workspace(threads * job.scratch_per_worker)
+    job.source, job.rows, job.scratch = doubles(source), doubles(rows), aligned(scratch)
+    job.pending = <int64_t*>cnp.PyArray_DATA(pending)
+    job.labels = <int64_t*>cnp.PyArray_DATA(labels)
+    job.centres, job.radii, job.faces = doubles(centres), doubles(radii), doubles(faces)
+    cdef Team team = open_team(threads)
+    job.team = &team
+    with nogil:
+        parallel(&team, follow, &job, (job.count + job.block - 1) // job.block)
+    close_team()
+    raise_for(job.status)

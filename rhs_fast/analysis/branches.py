@@ -1,0 +1,160 @@
+"""Following one branch of fixed points through a family of heuristics, by pseudo-arclength.
+
+A point of a branch is z = (x, s), where s runs from 0 to 1 over the parameter's values. Each step
+goes on along the last chord, and Newton's method returns to the branch at right angles to it, so
+that a fold, where s turns back, is like any other point.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._util.errors import ConvergenceError
+from rhs_fast._util.types import Floats
+from rhs_fast.analysis.local import EPSILON, FLOOR, homogeneous, within_support
+from rhs_fast.analysis.newton import relative_step, root_inside
+from rhs_fast.heuristics.base import Heuristic
+
+_LONGEST_STEP = 0.06
+_SHORTEST_STEP = 1e-6
+_STRAIGHT = 0.985  # the least cosine between successive chords
+_MOST_STEPS = 5000
+
+
+class Family:
+    """The heuristic at each s. The given values are evenly spaced in s, however they are spaced."""
+
+    def __init__(self, family: Callable[[float], Heuristic], values: Floats) -> None:
+        from scipy.interpolate import PchipInterpolator
+
+        self._family, self.values = family, values
+        self.nodes = np.linspace(0, 1, len(values))
+        slopes = np.diff(values)
+        # Without its slopes at the ends, the interpolant may level off there.
+        padded = [values[0] - slopes[0], *values, values[-1] + slopes[-1]]
+        self._curve = PchipInterpolator(np.arange(-1, len(values) + 1) * self.nodes[1], padded)
+        self.at = lru_cache(maxsize=4)(self._build)
+        self.n = homogeneous(family(float(values[0])), "continuation").n
+
+    def value(self, s: float) -> float:
+        """The parameter at s."""
+        node = round(s * (len(self.nodes) - 1))
+        if s == self.nodes[node]:
+            return float(self.values[node])
+        return float(np.clip(self._curve(s), self.values.min(), self.values.max()))
+
+    def _build(self, s: float) -> Heuristic:
+        try:
+            G = homogeneous(self._family(self.value(s)), "continuation")
+        except ValueError as error:
+            error.add_note(f"continuation calls family between the values too: {self.value(s)!r}")
+            raise
+        if G.n != self.n:
+            raise ValueError(f"the family must keep its {self.n:,} types, but one has {G.n:,}")
+        return G
+
+
+class Bordered:
+    """The differential of (x, s) ↦ (G_s(x), s - normal·z), whose fixed point ends a step."""
+
+    def __init__(self, family: Family, z: Floats, normal: Floats) -> None:
+        x, s = z[:-1], z[-1]
+        self._local, self._normal = within_support(family.at(s), x), normal
+        self.value = self._local.value
+        h = 1e-6 * family.nodes[1] * (1 if s < 0.5 else -1)
+        self._by_s = (family.at(s + h)._evaluate(x, None) - self.value) / h
+
+    def push(self, v: ArrayLike) -> Floats:
+        """J v."""
+        v = np.asarray(v)
+        image = self._local.push(v[..., :-1]) + v[..., -1:] * self._by_s
+        return np.concatenate([image, v[..., -1:] - (v @ self._normal)[..., None]], axis=-1)
+
+
+def moved(z: Floats, step: Floats) -> Floats:
+    """z + step, except that a type which would fall by more than half falls geometrically."""
+    x, change = z[:-1], step[:-1]
+    ratio = np.maximum(change, -50 * x) / np.maximum(x, FLOOR)
+    x = np.where(ratio < -0.5, x / 2 * np.exp(np.minimum(2 * ratio + 1, 0)), x + change)
+    return np.append(np.maximum(x, 0) / x.sum(), z[-1] + step[-1])
+
+
+def corrected(family: Family, z: Floats, normal: Floats) -> Floats | None:
+    """The point of a branch in the plane through z with this normal, or None."""
+    guess, previous = z, np.inf
+    for _ in range(12):
+        if not 0 <= z[-1] <= 1:
+            return None
+        if not z[:-1].all():
+            x = np.where(z[:-1] > 0, z[:-1], family.at(z[-1])._evaluate(z[:-1], None))
+            z = np.append(x / x.sum(), z[-1])
+        local = Bordered(family, z, normal)
+        scale = np.append(np.maximum(z[:-1], local.value) * (z[:-1] > 0), 1)
+        residual = np.append(local.value - z[:-1], normal @ (guess - z))
+        error = (abs(residual) / np.maximum(scale, FLOOR / EPSILON)).max()
+        if error < 2e-14 or previous / 2 < error < 1e-11:
+            return z
+        previous, step = error, relative_step(local.push, scale, residual)
+        if not abs(step).max() < 0.5:
+            return None
+        z = moved(z, step)
+    return None
+
+
+def at_parameter(family: Family, x: Floats, s: float) -> Floats | None:
+    """The fixed point near x at exactly s, as a point z."""
+    root = root_inside(family.at(s), x)
+    return None if root is None else np.append(root, s)
+
+
+def follow(family: Family, seed: Floats, direction: int) -> tuple[list[Floats], bool]:
+    """The points after `seed`, until the branch leaves the range or the simplex, or comes round.
+
+    Also whether it came round.
+    """
+    points, length = [seed], 1e-4
+    chord = np.append(np.zeros(family.n), direction)
+    while len(points) < _MOST_STEPS:
+        z = points[-1]
+        if (z[-1] == 0 and chord[-1] < 0) or (z[-1] == 1 and chord[-1] > 0):
+            return points[1:], False
+        guess = moved(z, length * chord)
+        if len(points) == 1 or not 0 < guess[-1] < 1:
+            new = at_parameter(family, guess[:-1], float(np.clip(guess[-1], 0, 1)))
+        else:
+            new = corrected(family, guess, chord)
+        if new is not None:
+            distance = np.linalg.norm(new - z)
+            turn = (new - z) @ chord / max(distance, FLOOR)
+            if distance < _LONGEST_STEP / 4 if len(points) == 1 else turn > _STRAIGHT:
+                if len(points) > 4 and _passes(z, new, seed):
+                    return [*points[1:], seed], True
+                points.append(new)
+                chord = (new - z) / distance
+                length = min(distance * (2 if turn > 0.997 else 1), _LONGEST_STEP)
+                continue
+        length /= 3
+        if length < _SHORTEST_STEP:  # a corner, or the edge of the simplex
+            s = float(np.clip(z[-1] + np.copysign(30 * _SHORTEST_STEP, chord[-1]), 0, 1))
+            new = at_parameter(family, z[:-1], s)
+            if new is None or not 0 < np.linalg.norm(new - z) < 0.01 or _lost_types(z, new):
+                return points[1:], False
+            rest, closed = follow(family, new, 1 if chord[-1] > 0 else -1)
+            return [*points[1:], new, *rest], closed
+    raise ConvergenceError(f"a branch of fixed points has not ended after {_MOST_STEPS:,} steps")
+
+
+def _passes(a: Floats, b: Floats, z: Floats) -> bool:
+    """Whether z lies on the chord from a to b, as nearly as a branch does."""
+    along = (z - a) @ (b - a) / ((b - a) @ (b - a))
+    miss = np.linalg.norm(a + along * (b - a) - z)
+    return bool(0 <= along <= 1 and miss < np.linalg.norm(b - a) / 20)
+
+
+def _lost_types(z: Floats, new: Floats) -> bool:
+    """Whether the step has gone over to a branch in a face of the simplex."""
+    return bool(((new[:-1] == 0) & (z[:-1] > 1e-100)).any())

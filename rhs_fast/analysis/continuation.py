@@ -1,0 +1,280 @@
+"""Fixed points along a parameter: their branches, and where they appear or change stability."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._util.checks import finite_array
+from rhs_fast._util.types import Bools, Floats
+from rhs_fast.analysis.branches import Family, at_parameter, corrected, follow
+from rhs_fast.analysis.fixed import fixed_point, fixed_points, stable_points
+from rhs_fast.analysis.newton import LARGEST_DENSE
+from rhs_fast.analysis.point import FixedPoint, FixedPoints, same_point
+from rhs_fast.heuristics.base import Heuristic
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Branch:
+    """A curve of fixed points, in order along it. At a fold, `values` turns back."""
+
+    values: Floats
+    fixed_points: tuple[FixedPoint, ...]
+
+    @property
+    def points(self) -> Floats:
+        """The population at each value."""
+        return np.array([found.point for found in self.fixed_points])
+
+    @property
+    def stable(self) -> Bools:
+        """Whether each is stable."""
+        return np.array([found.stable for found in self.fixed_points])
+
+    @property
+    def modulus(self) -> Floats:
+        """The modulus of each one's leading eigenvalue, or 0 where G has no differential."""
+        return np.array([_modulus(found) for found in self.fixed_points])
+
+    @property
+    def mean_fitness(self) -> Floats | None:
+        """The mean fitness of each, or None if G knows no fitness."""
+        means = [found.mean_fitness for found in self.fixed_points]
+        return None if means[0] is None else np.array(means)
+
+    def __repr__(self) -> str:
+        span = f"from {self.values.min():.6g} to {self.values.max():.6g}"
+        return f"Branch({len(self.values)} points {span}, {self.stable.sum()} stable)"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bifurcation:
+    """A place on a branch where something changes.
+
+    Attributes:
+        kind: "fold" (two fixed points meet and vanish), "branch point" (branches cross), "flip"
+            (an eigenvalue passes -1) or "torus" (a complex pair leaves the unit circle). Among
+            `thresholds` it is "threshold".
+        value: the parameter.
+        fixed_point: the point there.
+        branch: an index into `branches`.
+        changes_stability: whether the branch is stable on just one side.
+    """
+
+    kind: str
+    value: float
+    fixed_point: FixedPoint
+    branch: int
+    changes_stability: bool
+
+    def __repr__(self) -> str:
+        change = ", changes stability" * self.changes_stability
+        return f"Bifurcation({self.kind} at {self.value:.8g} on branch {self.branch}{change})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Continuation:
+    """The fixed points in the simplex of a family of heuristics.
+
+    Attributes:
+        values: the parameter values that were given.
+        fixed_points: for each of them, the fixed points that the branches have there.
+        branches: the curves.
+        bifurcations: where an eigenvalue crosses the unit circle, in order of the parameter.
+        thresholds: where a stable point's leading eigenvalue peaks without crossing. A finite
+            model's error threshold is such a place: the point moves fast, but stays stable.
+    """
+
+    values: Floats
+    fixed_points: tuple[FixedPoints, ...]
+    branches: tuple[Branch, ...]
+    bifurcations: tuple[Bifurcation, ...]
+    thresholds: tuple[Bifurcation, ...]
+
+    @property
+    def folds(self) -> tuple[Bifurcation, ...]:
+        """The bifurcations at which a branch turns back."""
+        return tuple(event for event in self.bifurcations if event.kind == "fold")
+
+    @property
+    def stability_changes(self) -> tuple[Bifurcation, ...]:
+        """The bifurcations at which a stable point appears, vanishes or loses its stability."""
+        return tuple(event for event in self.bifurcations if event.changes_stability)
+
+    def __repr__(self) -> str:
+        lines = (f"  {part!r}" for part in (*self.branches, *self.bifurcations, *self.thresholds))
+        return "\n".join(["Continuation(", *lines, ")"])
+
+
+class _Sample(NamedTuple):
+    z: Floats
+    found: FixedPoint
+
+
+def continuation(
+    family: Callable[[float], Heuristic], values: ArrayLike, *, start: Any = None
+) -> Continuation:
+    """Follow the fixed points of `family(value)` over the range of `values`, through folds.
+
+    `values` must be monotone; `family` is also called between them. Branches are begun from the
+    fixed points at a few of the values, or with `start`, only from the limit of its flow at the
+    first value.
+    """
+    if not callable(family) or isinstance(family, Heuristic):
+        raise ValueError("family must be a function from a parameter to a heuristic")
+    grid = finite_array(values, "values", ndim=1)
+    if len(grid) < 2 or not ((np.diff(grid) > 0).all() or (np.diff(grid) < 0).all()):
+        raise ValueError("values must be two or more numbers, strictly increasing or decreasing")
+    tracer = _Tracer(Family(family, grid))
+    if start is not None:
+        tracer.trace(0, fixed_point(tracer.family.at(0.0), start))
+    else:
+        tracer.trace_all()
+    return Continuation(
+        grid,
+        tuple(FixedPoints(found, False, "continuation") for found in tracer.at_nodes),
+        tuple(tracer.branches),
+        tuple(sorted(tracer.bifurcations, key=lambda event: event.value)),
+        tuple(sorted(tracer.thresholds, key=lambda event: event.value)),
+    )
+
+
+class _Tracer:
+    """Collects the branches of one family."""
+
+    def __init__(self, family: Family) -> None:
+        self.family = family
+        self.at_nodes: list[list[FixedPoint]] = [[] for _ in family.nodes]
+        self.branches: list[Branch] = []
+        self.bifurcations: list[Bifurcation] = []
+        self.thresholds: list[Bifurcation] = []
+        self._nodes_to_search: list[int] = []
+
+    def trace_all(self) -> None:
+        """Every branch that passes one of a few values, or one beside a branch point."""
+        small, last = self.family.n <= LARGEST_DENSE, len(self.family.nodes) - 1
+        spread = np.linspace(0, last, 7 if small else 3).round().astype(int).tolist()
+        self._nodes_to_search = [*spread[1:-1], 0, last]  # an end may well be degenerate
+        searched = set()
+        for node in self._nodes_to_search:  # which grows
+            if node not in searched:
+                searched.add(node)
+                G = self.family.at(self.family.nodes[node])
+                for found in fixed_points(G) if small else stable_points(G, peaks=8):
+                    if found.isolated and not self._is_known(node, found.point):
+                        self.trace(node, found)
+
+    def trace(self, node: int, found: FixedPoint) -> None:
+        """Add the branch through a fixed point at one of the values."""
+        seed = np.append(found.point, self.family.nodes[node])
+        ahead, closed = follow(self.family, seed, 1)
+        behind = [] if closed else follow(self.family, seed, -1)[0]
+        curve = list(self._with_nodes([*behind[::-1], seed, *ahead]))
+        samples = curve[:1]
+        for a, b in pairwise(curve):
+            samples += [*self._crossings(a, b), b]
+        for sample in samples:
+            node = round(sample.z[-1] * (len(self.family.nodes) - 1))
+            if sample.z[-1] == self.family.nodes[node] and not self._is_known(node, sample.z[:-1]):
+                self.at_nodes[node].append(sample.found)
+        self._find_thresholds(samples)
+        values = np.array([self.family.value(z[-1]) for z, _ in samples])
+        self.branches.append(Branch(values, tuple(found for _, found in samples)))
+
+    def _is_known(self, node: int, x: Floats) -> bool:
+        return any(same_point(x, found.point) for found in self.at_nodes[node])
+
+    def _sample(self, z: Floats) -> _Sample:
+        found = FixedPoint(self.family.at(z[-1]), z[:-1].copy())
+        found.resolve()
+        return _Sample(z, found)
+
+    def _between(self, a: Floats, b: Floats, part: float) -> Floats:
+        """The branch's point that far along a chord."""
+        guess = a + part * (b - a)
+        z = corrected(self.family, guess, (b - a) / np.linalg.norm(b - a))
+        return guess if z is None else z
+
+    def _with_nodes(self, points: list[Floats]) -> Iterator[_Sample]:
+        """The points, with more wherever they pass one of the given values."""
+        yield self._sample(points[0])
+        for a, b in pairwise(points):
+            nodes = self.family.nodes[(self.family.nodes - a[-1]) * (self.family.nodes - b[-1]) < 0]
+            for s in nodes if a[-1] < b[-1] else nodes[::-1]:
+                guess = a + (s - a[-1]) / (b[-1] - a[-1]) * (b - a)
+                z = at_parameter(self.family, guess[:-1], s)
+                if z is not None and np.linalg.norm(z - guess) < np.linalg.norm(b - a):
+                    yield self._sample(z)
+            yield self._sample(b)
+
+    def _crossings(self, a: _Sample, b: _Sample) -> Iterator[_Sample]:
+        """Each place between two samples where eigenvalues cross the unit circle."""
+        from scipy.optimize import brentq
+
+        if not (a.found.differentiable and b.found.differentiable):
+            return
+        few, many = sorted((_expanding(a.found), _expanding(b.found)))
+        if many > min(len(a.found.eigenvalues), len(b.found.eigenvalues)):
+            return
+
+        def excess(part: float, index: int) -> float:
+            found = {0.0: a, 1.0: b}.get(part) or self._sample(self._between(a.z, b.z, part))
+            moduli = abs(found.found.eigenvalues)
+            return moduli[index] - _NEUTRAL if index < len(moduli) else 0
+
+        parts = sorted(brentq(excess, 0, 1, (index,), xtol=1e-9) for index in range(few, many))
+        for part, before in zip(parts, [-1, *parts], strict=False):
+            if part - before > 1e-6:  # a complex pair, or a repeated eigenvalue, crosses together
+                sample = self._sample(self._between(a.z, b.z, part))
+                self._report(a, sample, b, few == 0)
+                yield sample
+
+    def _report(self, a: _Sample, sample: _Sample, b: _Sample, changes_stability: bool) -> None:
+        s, values = sample.z[-1], sample.found.eigenvalues
+        crossing = values[abs(abs(values) - 1).argmin()] if len(values) else 1
+        if abs(crossing.imag) > 1e-6:
+            kind = "torus"
+        elif crossing.real < 0:
+            kind = "flip"
+        else:
+            kind = "fold" if (s - a.z[-1]) * (s - b.z[-1]) > 0 else "branch point"
+        if kind == "branch point":
+            node = int(s * (len(self.family.nodes) - 1))
+            self._nodes_to_search += [node, min(node + 1, len(self.family.nodes) - 1)]
+        event = Bifurcation(
+            kind, self.family.value(s), sample.found, len(self.branches), changes_stability
+        )
+        self.bifurcations.append(event)
+
+    def _find_thresholds(self, samples: list[_Sample]) -> None:
+        from scipy.optimize import minimize_scalar
+
+        for a, middle, b in zip(samples, samples[1:], samples[2:], strict=False):
+            left, peak, right = (_modulus(sample.found) for sample in (a, middle, b))
+            onward = (middle.z[-1] - a.z[-1]) * (b.z[-1] - middle.z[-1]) > 0
+            if onward and max(left + 1e-9, right + 1e-9, 0.5) < peak < 1 - 1e-7:
+
+                def at(part: float, a: Floats = a.z, b: Floats = b.z) -> _Sample:
+                    return self._sample(self._between(a, b, part))
+
+                best = at(minimize_scalar(lambda t: -_modulus(at(t).found), bounds=(0, 1)).x)
+                value = self.family.value(best.z[-1])
+                self.thresholds.append(
+                    Bifurcation("threshold", value, best.found, len(self.branches), False)
+                )
+
+
+_NEUTRAL = 1 + 1e-10  # so that rounding about an eigenvalue that is always 1 is no crossing
+
+
+def _modulus(found: FixedPoint) -> float:
+    return abs(found.eigenvalues).max(initial=0)
+
+
+def _expanding(found: FixedPoint) -> int:
+    return int((abs(found.eigenvalues) > _NEUTRAL).sum())

@@ -1,0 +1,117 @@
+"""Whether the flow converges (Thm 7), and how soon (§4.2, Thm 10)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._core.vectors import as_proportions
+from rhs_fast._util.checks import finite_array, whole
+from rhs_fast._util.errors import ConvergenceError
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.streams import as_generator
+from rhs_fast._util.types import Floats, Ints, Seed
+from rhs_fast._util.verdict import Verdict
+from rhs_fast.analysis.basins import basins
+from rhs_fast.analysis.fixed import fixed_point, flow_start
+from rhs_fast.analysis.local import cost_of, homogeneous
+from rhs_fast.heuristics.base import Heuristic
+
+_SMALLEST_DELTA = 1e-15
+_MOVED = 1e-3  # a step this long must change a Lyapunov function by more than rounding
+
+
+def convergence_time(G: Heuristic, p: Any, delta: ArrayLike) -> Any:
+    """The least k with ‖G^k(p) - ω(p)‖ < delta, in the Euclidean norm.
+
+    By Thm 10 it is O(-log delta) if G is regular, focused and hyperbolic. p is a start as in
+    `fixed_point`, or a batch, and delta is a number or an array; the two broadcast.
+    """
+    homogeneous(G, "convergence_time")
+    deltas = finite_array(delta, "delta", least=_SMALLEST_DELTA)
+    if isinstance(p, str) or np.ndim(p) < 2:
+        starts = flow_start(G, p, "p")
+        ends = fixed_point(G, starts).point
+    else:
+        found = basins(G, p)
+        starts, ends = found.points, found.limits
+    shape = np.broadcast_shapes(starts.shape[:-1], deltas.shape)
+    require_memory(40 * G.n * np.prod(shape, dtype=float), "the flows", "take fewer at a time")
+    x, ends = (np.broadcast_to(a, (*shape, G.n)).reshape(-1, G.n) for a in (starts, ends))
+    most = int(max(1e10 / cost_of(G), 1e4) if G._native is not None else 3e5)
+    times = first_passages(G, x, ends, np.broadcast_to(deltas, shape).ravel(), most)
+    if (times < 0).any():
+        raise ConvergenceError(
+            f"the flow has not come within delta of its limit in {most:,} generations: it is too "
+            "slow to follow, or rounding keeps it away"
+        )
+    return times.reshape(shape) if shape else int(times[0])
+
+
+def first_passages(G: Heuristic, x: Floats, ends: Floats, deltas: Floats, most: int) -> Ints:
+    """When each flow first comes within its delta of its end, or -1 if not in `most` steps."""
+    times, pending = np.full(len(x), -1), np.arange(len(x))
+    t, steps = 0, 16
+    while len(pending) and t <= most:
+        steps = max(1, min(2 * steps, (1 << 18) // x.size))
+        orbit = G.orbit(x, steps)
+        x = orbit[-1].copy()
+        orbit -= ends
+        close = np.einsum("...j,...j->...", orbit, orbit) < deltas**2
+        arrived = close.any(axis=0)
+        if arrived.any():
+            times[pending[arrived]] = t + close[:, arrived].argmax(axis=0)
+            pending, x, ends, deltas = (a[~arrived] for a in (pending, x, ends, deltas))
+        t += steps
+    return times
+
+
+def check_lyapunov(
+    G: Heuristic, phi: Callable[[Floats], float], points: Any = 2000, *, rng: Seed = None
+) -> Verdict:
+    """Thm 7: whether phi strictly falls, or strictly rises, whenever G moves a population.
+
+    Then the flow converges, if the fixed points are finitely many. `points` is the populations to
+    try, or how many: they are drawn all over the simplex, near its faces and along flows. A true
+    verdict rests on those samples alone. A false one's witness is a population where phi goes
+    against its usual direction, or does not change.
+    """
+    homogeneous(G, "check_lyapunov")
+    if not callable(phi):
+        raise ValueError(f"phi must be a function of a population vector, not {phi!r}")
+    if np.ndim(points):
+        x = as_proportions(points, G.n, "points").reshape(-1, G.n)
+    else:
+        x = _samples(G, whole(points, "points", 1), as_generator(rng))
+    images = G._evaluate(x, None)
+    before, after = (
+        finite_array([phi(row.copy()) for row in rows], "the value of phi", ndim=1)
+        for rows in (x, images)
+    )
+    noise = 1e-13 * (abs(before) + abs(after) + abs(before).mean())
+    signs = np.sign(after - before) * (abs(after - before) > noise)
+    usual = 1 if signs.sum() > 0 else -1
+    verb, opposite = ("rises", "falls")[::usual]
+    if (signs == -usual).any():
+        worst = x[(usual * (after - before) + noise).argmin()]
+        return Verdict(False, True, f"phi mostly {verb}, but {opposite} at the witness", worst)
+    moved = abs(images - x).max(axis=1)
+    level = (signs == 0) & (moved > (_MOVED if signs.any() else 1e-12))
+    if level.any():
+        i = np.argmax(moved * level)
+        exact = bool(before[i] == after[i] and moved[i] > _MOVED)
+        return Verdict(False, exact, "G moves the witness, but phi does not change", x[i])
+    return Verdict(True, False, f"phi {verb} wherever G moves one of {len(x):,} populations")
+
+
+def _samples(G: Heuristic, count: int, rng: np.random.Generator) -> Floats:
+    require_memory(32 * count * G.n, f"{count:,} populations", "give points= a smaller number")
+    spread = np.resize([1, 0.3, 0.05, 1 / G.n, 5], count)[:, None]
+    x = rng.gamma(spread, size=(count, G.n)) + 1e-30
+    x /= x.sum(axis=1, keepdims=True)
+    for part, steps in enumerate((1, 2, 4, 8, 16, 32), start=6):
+        x[part::12] = G.iterate(x[part::12], steps)
+    return x

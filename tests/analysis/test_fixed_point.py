@@ -1,0 +1,197 @@
+"""The limit of the flow."""
+
+import pickle
+
+import mpmath
+import numpy as np
+import pytest
+
+import rhs_fast as rhs
+from support import assert_relative, measured_landscape
+
+TWO_PEAKS = rhs.SGA([1, 0.5, 0.5, 1.1], mutation=0.03, crossover=0.8)
+
+
+def perron_vector(A):
+    """By repeated squaring in 60 digits."""
+    with mpmath.workdps(60):
+        power = mpmath.matrix(A.tolist())
+        for _ in range(70):
+            power = power * power
+            power /= mpmath.mnorm(power, 1)
+        column = power * mpmath.ones(len(A), 1)
+        return [float(x / sum(column)) for x in column]
+
+
+def replicator(payoffs, mutation=0.0):
+    A = np.array(payoffs)
+    return rhs.Heuristic.from_function(
+        lambda x: (
+            (1 - mutation) * x * (x @ A.T) / np.sum(x * (x @ A.T), 1, keepdims=True)
+            + mutation / len(A)
+        ),
+        len(A),
+        batched=True,
+    )
+
+
+@pytest.mark.parametrize("start", ["00", 0, [5, 0, 0, 0], {"00": 9, "01": 1}, [0.9, 0.1, 0, 0]])
+def test_the_reference_point_from_every_form_of_start(start):
+    found = rhs.fixed_point(TWO_PEAKS, start)
+    assert found.point == pytest.approx([0.87261944, 0.06108551, 0.06108551, 0.00520955], abs=1e-8)
+    assert found.stable and found.hyperbolic and found.isolated and found.in_simplex
+    assert found.dimension == 3 and found.residual < 1e-15
+    assert found.mean_fitness == pytest.approx(found.point @ [1, 0.5, 0.5, 1.1])
+    assert_relative(rhs.fixed_point(TWO_PEAKS, found).point, found.point, 1e-14)
+
+
+@pytest.mark.parametrize(
+    "best, mutation", [(1.2, 1e-8), (1.2, 1e-15), (1.2, 1e-60), (1 + 1e-6, 1e-15)]
+)
+def test_a_stall_beside_a_saddle_is_not_the_limit(best, mutation):
+    G = rhs.SGA([1, 0.5, 0.5, best], mutation=mutation, crossover=0)
+    found = rhs.fixed_point(G, "00")
+    assert found.stable and found.point[3] > 0.99
+    assert_relative(found.point, perron_vector(G.matrix()), 1e-13 / (best - 1))
+
+
+@pytest.mark.parametrize(
+    "operators",
+    [
+        {"crossover": 0.6},
+        {"crossover": rhs.Uniform(0.9)},
+        {"crossover": rhs.GenePool(1)},
+        {"crossover": 0.6, "selection": rhs.Tournament(3)},
+        {"crossover": 0.6, "selection": rhs.Ranking(1.1)},
+        {"crossover": 0.6, "selection": rhs.Truncation(0.8)},
+    ],
+)
+@pytest.mark.parametrize("mutation", [0.01, 1e-7])
+def test_it_agrees_with_plain_iteration_in_every_entry(operators, mutation):
+    rng = np.random.default_rng(1)
+    G = rhs.SGA(1 + 0.2 * rng.random(64), mutation=mutation, **operators)
+    for start in rng.dirichlet(np.ones(64), 2):
+        assert_relative(rhs.fixed_point(G, start).point, G.iterate(start, 200_000), 1e-10)
+
+
+def test_leaps_keep_to_the_basin_of_a_slow_flow():
+    G = rhs.SGA(1 + 2e-4 * np.array([1, 0, 0, 1.1]), mutation=1e-6, crossover=0.8)
+    starts = np.random.default_rng(2).dirichlet(np.ones(4), 16)
+    ends = G.iterate(starts, 400_000)
+    assert len(np.unique(ends.argmax(axis=1))) == 2
+    for start, end in zip(starts, ends, strict=True):
+        assert_relative(rhs.fixed_point(G, start).point, end, 1e-9)
+
+
+def test_a_function_of_the_users_gets_the_same_limit():
+    G = rhs.SGA([1, 1 + 1e-5, 1 + 2e-5, 1 + 4e-5], mutation=1e-7, crossover=0.8)
+    ours, theirs = rhs.fixed_point(G), rhs.fixed_point(rhs.Heuristic.from_function(G, 4))
+    assert_relative(theirs.point, ours.point, 1e-8)
+    assert theirs.eigenvalues == pytest.approx(ours.eigenvalues, abs=1e-8)
+    assert theirs.mean_fitness is None
+
+
+def test_a_function_that_subtracts_still_settles():
+    G = rhs.SGA(np.random.default_rng(0).random(64) + 1, mutation=1e-6, crossover=rhs.Uniform(0.9))
+    blurred = rhs.SGA(G.landscape, mutation=1e-6, crossover=rhs.Uniform(0.9, exact=False))
+    assert rhs.fixed_point(blurred).point == pytest.approx(rhs.fixed_point(G).point, abs=1e-12)
+
+
+def test_types_that_die_out_reach_exactly_zero():
+    weak = rhs.SGA([1, 1 + 1e-6, 1 + 2e-6, 1 + 4e-6], mutation=0, crossover=0.8)
+    assert rhs.fixed_point(weak).point.tolist() == [0, 0, 0, 1]
+    absent = rhs.fixed_point(weak, [1, 1, 0, 0])
+    assert absent.point.tolist() == [0, 1, 0, 0] and not absent.stable
+    recessive = rhs.fixed_point(rhs.WrightFisher([[1, 1], [1, 0.5]]))
+    assert recessive.point.tolist() == [1, 0] and not recessive.hyperbolic
+
+
+def test_a_symmetric_start_ends_at_the_saddle():
+    fitness = [2, 1, 1, 1, 1, 1, 1, 2]
+    for selection in rhs.Proportional(), rhs.Tournament(3):
+        G = rhs.SGA(fitness, mutation=0.03, crossover=0.8, selection=selection)
+        found = rhs.fixed_point(G)
+        assert_relative(found.point, found.point[::-1], 1e-13)
+        assert not found.stable and found.dimension == 6
+        assert rhs.fixed_point(G, G.uniform + 1e-9 * np.eye(8)[0]).point[0] > 0.8
+
+
+def test_flows_without_a_limit_raise():
+    with pytest.raises(rhs.ConvergenceError, match="cycle of period 2") as caught:
+        rhs.fixed_point(rhs.SGA([1, 2, 3, 4], mutation=1, crossover=0), "01")
+    assert pickle.loads(pickle.dumps(caught.value)).cycle.shape == (2, 4)
+    spiral = replicator([[1, 0.2, 1.5], [1.5, 1, 0.2], [0.2, 1.5, 1]])
+    with pytest.raises(rhs.ConvergenceError, match="from one saddle to the next"):
+        rhs.fixed_point(spiral, [0.5, 0.3, 0.2])
+    logistic = rhs.Heuristic.from_function(lambda x: [a := 3.9 * x[0] * x[1], 1 - a], 2)
+    with pytest.raises(rhs.ConvergenceError, match="not settled"):
+        rhs.fixed_point(logistic)
+
+
+def test_a_drift_below_rounding_is_not_passed_off_as_a_limit():
+    slow = rhs.fixed_point(rhs.SGA([1, 1, 1, 1], mutation=1e-9, crossover=0.8), "00")
+    assert_relative(slow.point, np.full(4, 0.25), 1e-5)
+    with pytest.raises(rhs.ConvergenceError, match="less than rounding"):
+        rhs.fixed_point(rhs.SGA([1, 1, 1, 1], mutation=1e-30, crossover=0.8), "00")
+
+
+@pytest.mark.parametrize("length", [3, 9])
+def test_eigenvalues_are_the_jacobians(length):
+    G = rhs.SGA(rhs.nk(length, 2, rng=3), mutation=0.01, crossover=0.5)
+    found = rhs.fixed_point(G)
+    J, values, vectors = G.jacobian(found.point), found.eigenvalues, found.eigenvectors
+    assert len(values) == (7 if length == 3 else 6)
+    assert abs(values) == pytest.approx(np.sort(abs(np.linalg.eigvals(J)))[::-1][: len(values)])
+    assert abs(vectors @ J.T - values[:, None] * vectors).max() < 1e-7
+    assert abs(vectors.sum(axis=1)).max() < 1e-9
+
+
+def test_without_a_differential_stability_comes_from_nearby_flows():
+    found = rhs.fixed_point(rhs.SGA([0, 1], mutation=0, crossover=0), "0")
+    assert found.point.tolist() == [1, 0]
+    assert not (found.differentiable or found.stable or found.hyperbolic or found.eigenvalues.size)
+
+
+def test_a_result_pickles_without_its_heuristic():
+    found = rhs.fixed_point(rhs.Heuristic.from_function(lambda p: TWO_PEAKS(p), 4))
+    copy = pickle.loads(pickle.dumps(found))
+    assert repr(copy) == repr(found) and "stable" in repr(copy)
+
+
+@pytest.mark.parametrize("start", [[0.3, 0.3, 0, 0], [1, 0], "2", np.eye(4), [np.nan] * 4, {0: -1}])
+def test_bad_starts(start):
+    with pytest.raises(ValueError):
+        rhs.fixed_point(TWO_PEAKS, start)
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        rhs.fixed_point,
+        rhs.fixed_points,
+        rhs.stable_points,
+        rhs.classify,
+        rhs.meta_chain,
+        lambda G: rhs.basins(G, 10),
+        lambda G: rhs.check_lyapunov(G, max),
+        lambda G: rhs.convergence_time(G, None, 0.1),
+        lambda G: rhs.path_cost(G, [[1, 0]]),
+        lambda G: rhs.continuation(lambda value: G, [0, 1]),
+    ],
+)
+def test_every_question_refuses_what_it_cannot_answer(question):
+    with pytest.raises(ValueError, match="does not depend on time"):
+        question(rhs.Heuristic.from_function(lambda p, t: p, 2, time_dependent=True))
+    with pytest.raises(ValueError, match="must be a heuristic"):
+        question(lambda p: p)
+    with pytest.raises(rhs.TooLargeError):
+        question(rhs.SGA(rhs.onemax(60), mutation=0.01, crossover=0.5))
+
+
+def test_a_measured_landscape():
+    landscape = rhs.read_landscape(measured_landscape("Poelwijk2019.csv"))
+    G = rhs.SGA(landscape, mutation=0.001, crossover=0.5)
+    assert_relative(rhs.fixed_point(G).point, G.iterate(G.uniform, 5000), 1e-10)
+    found = rhs.stable_points(G, peaks=6)
+    assert len(found) >= 4 and not found.complete
+    assert found[0].point.argmax() == landscape.optima[0]
