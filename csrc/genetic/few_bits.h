@@ -40,15 +40,19 @@ INLINE void ISA(apply_bits_of)(const rhs_plan *plan, const double *p, double *ou
     const rhs_few_bits *few = &plan->few;
     vec x[MOST / W], summed[MOST][MOST / W]; /* summed[s] has the bits in s summed away */
     double total = ISA(weigh_bits)(x, plan->selection.fitness, p, V);
-    if (__builtin_expect(total < DBL_MIN, 0)) total = ISA(weigh_bits)(x, NULL, p, V);
+    if (__builtin_expect(total < 0.5, 0)) { /* dividing late would let products underflow */
+        if (total < DBL_MIN) total = ISA(weigh_bits)(x, NULL, p, V);
+        UNROLL for (int v = 0; v < V; v++) x[v] /= total;
+        total = 1;
+    }
+    double scale = 1 / total; /* used as late as overflow allows, so that nothing waits for it */
     UNROLL for (int b = 0; b < BITS; b++) {
         vec y[MOST / W];
         UNROLL for (int v = 0; v < V; v++)
-            y[v] = vload(few->stay + b * N + v * W) * x[v] +
-                   vload(few->arrive + b * N + v * W) * ISA(flipped)(x, v, 1 << b);
-        UNROLL for (int v = 0; v < V; v++) x[v] = y[v];
+            y[v] = vload(few->arrive + b * N + v * W) * ISA(flipped)(x, v, 1 << b) +
+                   vload(few->stay + b * N + v * W) * x[v];
+        UNROLL for (int v = 0; v < V; v++) summed[0][v] = x[v] = y[v];
     }
-    UNROLL for (int v = 0; v < V; v++) summed[0][v] = x[v] *= 1 / total;
     if (plan->crossover.kind != RHS_NO_CROSSOVER) {
         UNROLL for (int s = 1; s < N - 1; s++) UNROLL for (int v = 0; v < V; v++) {
             const vec *finer = summed[s & (s - 1)];
@@ -56,13 +60,15 @@ INLINE void ISA(apply_bits_of)(const rhs_plan *plan, const double *p, double *ou
                                      : finer[v] + ISA(flipped)(finer, v, s & -s);
         }
         UNROLL for (int v = 0; v < V; v++) {
-            vec sum[2] = {few->chances[0] * x[v], {0}};
-            UNROLL for (int s = 1; s < N / 2; s++)
-                sum[s % 2] += few->chances[s] * summed[N - 1 - s][v] * summed[s][v];
-            x[v] = sum[0] + sum[1];
+            vec sum[4] = {few->chances[0] * x[v]};
+            UNROLL for (int s = 1; s < N / 2; s++) {
+                vec first = scale * summed[N - 1 - s][v], second = few->chances[s] * summed[s][v];
+                sum[s % 4] = s < 4 ? first * second : first * second + sum[s % 4];
+            }
+            x[v] = N == 4 ? sum[0] + sum[1] : (sum[0] + sum[1]) + (sum[2] + sum[3]);
         }
     }
-    UNROLL for (int v = 0; v < V; v++) vstore(out + v * W, x[v]);
+    UNROLL for (int v = 0; v < V; v++) vstore(out + v * W, scale * x[v]);
 }
 
 static void ISA(apply_bits)(const rhs_plan *plan, const double *p, double *out) {
