@@ -21,6 +21,12 @@ from rhs_fast.embedding import (
 check = njit(embedding.check)
 
 
+def aligned(size):
+    """Doubles that start a line of cache, on which long steps are a little faster."""
+    space = np.empty(size + 7)
+    return space[-space.ctypes.data % 64 // 8 :][:size]
+
+
 def scratch_for(*handles):
     return np.empty(max(handle.scratch for handle in handles), np.uint8)
 
@@ -38,8 +44,8 @@ def flow_loop(G, p, out, steps, scratch):
 def flow(G, start, steps, workers=1):
     """G applied `steps` times."""
     heuristic = embedding.open_heuristic(G, workers)
-    p = np.array(start, np.float64)
-    out = np.empty_like(p)
+    p, out = aligned(len(start)), aligned(len(start))
+    p[:] = start
     flow_loop(heuristic.address, p, out, steps, scratch_for(heuristic))
     return out if steps % 2 else p
 

@@ -1,16 +1,23 @@
 #define RHS_NO_PYTHON
 #include "loops.h"
 
+#include <string.h>
+
 #define TRY(call) \
     do { \
         rhs_status status = (call); \
         if (status != RHS_OK) return status; \
     } while (0)
 
-rhs_status flow_loop(const rhs_heuristic *G, double *p[2], int64_t n, int64_t steps,
+/* The next start of a line of cache, from which long steps are a little faster. */
+static double *aligned(double *x) { return x + -(uintptr_t)x % 64 / sizeof *x; }
+
+rhs_status flow_loop(const rhs_heuristic *G, double *p, int64_t n, int64_t steps, double *work,
                      scratch_space scratch) {
-    for (int64_t t = 0; t < steps; t++)
-        TRY(rhs_step(G, p[t % 2], p[1 - t % 2], n, scratch.start, scratch.bytes));
+    double *buffers[2] = {aligned(work), aligned(aligned(work) + n)}, *now = p;
+    for (int64_t t = 0; t < steps; now = buffers[t++ % 2])
+        TRY(rhs_step(G, now, buffers[t % 2], n, scratch.start, scratch.bytes));
+    memmove(p, now, n * sizeof *p);
     return RHS_OK;
 }
 

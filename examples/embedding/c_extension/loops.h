@@ -6,8 +6,8 @@ typedef struct {
     int64_t bytes;
 } scratch_space;
 
-/* G applied `steps` times. The result is in p[steps % 2]. */
-rhs_status flow_loop(const rhs_heuristic *G, double *p[2], int64_t n, int64_t steps,
+/* G applied `steps` times, in place. `work` has 2n + 14 doubles. */
+rhs_status flow_loop(const rhs_heuristic *G, double *p, int64_t n, int64_t steps, double *work,
                      scratch_space scratch);
 
 /* A finite population: each generation is a sample from G of the last. `work` has 2n doubles. */

@@ -41,23 +41,24 @@ static PyObject *result_of(rhs_status status, PyArrayObject *array) {
 
 static PyObject *flow(PyObject *module, PyObject *args) {
     PyObject *G, *start, *result = NULL;
-    PyArrayObject *p = NULL, *out = NULL, *scratch = NULL;
+    PyArrayObject *p = NULL, *work = NULL, *scratch = NULL;
     long long steps;
     int workers = 1;
     if (!PyArg_ParseTuple(args, "OOL|i", &G, &start, &steps, &workers)) return NULL;
     rhs_heuristic *heuristic = rhs_open_heuristic(G, workers);
     if (heuristic && (p = copy_of(start, NPY_DOUBLE, 1)) &&
-        (out = empty(PyArray_SIZE(p), NPY_DOUBLE)) && (scratch = scratch_for(heuristic, NULL))) {
-        double *buffers[2] = {PyArray_DATA(p), PyArray_DATA(out)};
+        (work = empty(2 * PyArray_SIZE(p) + 14, NPY_DOUBLE)) &&
+        (scratch = scratch_for(heuristic, NULL))) {
         int64_t n = PyArray_SIZE(p);
         PyThreadState *thread = PyEval_SaveThread();
-        rhs_status status = flow_loop(heuristic, buffers, n, steps, space(scratch));
+        rhs_status status =
+            flow_loop(heuristic, PyArray_DATA(p), n, steps, PyArray_DATA(work), space(scratch));
         PyEval_RestoreThread(thread);
-        result = result_of(status, steps % 2 == 1 ? out : p);
+        result = result_of(status, p);
     }
     rhs_close(heuristic);
     Py_XDECREF(p);
-    Py_XDECREF(out);
+    Py_XDECREF(work);
     Py_XDECREF(scratch);
     return result;
 }

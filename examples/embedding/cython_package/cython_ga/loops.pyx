@@ -32,12 +32,19 @@ from rhs_fast.embedding cimport (
 rhs_import()
 
 
+def aligned(size):
+    """Doubles that start a line of cache, on which long steps are a little faster."""
+    space = np.empty(size + 7)
+    return space[-space.ctypes.data % 64 // 8 :][:size]
+
+
 def flow(G, start, int64_t steps, int workers=1):
     """G applied `steps` times."""
-    cdef double[::1] p = np.array(start, np.float64), out = np.empty_like(p)
+    cdef double[::1] p = aligned(len(start)), out = aligned(len(start))
     cdef double* buffers[2]
     cdef uint8_t[::1] scratch
     cdef int64_t t
+    np.copyto(np.asarray(p), start)
     cdef rhs_heuristic* heuristic = rhs_open_heuristic(G, workers)
     try:
         scratch = np.empty(rhs_sizes_of(heuristic).scratch, np.uint8)
@@ -109,7 +116,7 @@ def successor(G, start):
 def evolve(G, start, int64_t generations, rng):
     """G's operators on rows of digits, under a fitness of our own: the sum of the digits."""
     cdef uint8_t[:, ::1] digits = np.array(start, np.uint8, order="C")
-    cdef int64_t r = digits.shape[0], length = digits.shape[1], i, k, t
+    cdef int64_t r = digits.shape[0], length = digits.shape[1], total, i, k, t
     cdef double[::1] fitness = np.empty(r)
     cdef uint64_t[:, :, ::1] strings
     cdef uint8_t[::1] scratch
@@ -124,9 +131,10 @@ def evolve(G, start, int64_t generations, rng):
             )
             for t in range(generations):
                 for i in range(r):
-                    fitness[i] = 0
+                    total = 0
                     for k in range(length):
-                        fitness[i] += digits[i, k]
+                        total += digits[i, k]
+                    fitness[i] = total
                 rhs_check(rhs_breed_strings(
                     breeder, &strings[t & 1, 0, 0], &fitness[0], r, &strings[~t & 1, 0, 0], r, bits,
                     &scratch[0], scratch.shape[0],
