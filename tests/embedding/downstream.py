@@ -30,7 +30,9 @@ def example(name):
     pytest.importorskip(_NEEDS[name])
     site = Path(_site().name)
     if name in _PROJECTS:
-        project = shutil.copytree(EXAMPLES / _PROJECTS[name], site / _PROJECTS[name])
+        project = shutil.copytree(
+            EXAMPLES / _PROJECTS[name], site / _PROJECTS[name], dirs_exist_ok=True
+        )
         offline = ("--no-build-isolation", "--no-deps", "--no-index", "--no-cache-dir")
         run_python("-m", "pip", "install", *offline, "--target", site, project)
     else:

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 from Cython.Build import cythonize
 from setuptools import Extension, setup
@@ -7,4 +9,5 @@ import rhs_fast as rhs
 loops = Extension(
     "cython_ga.loops", ["cython_ga/loops.pyx"], include_dirs=[rhs.get_include(), np.get_include()]
 )
-setup(ext_modules=cythonize([loops], language_level=3))
+home = str(Path(rhs.__file__).parents[1])  # needed only if rhs_fast is an editable install
+setup(ext_modules=cythonize([loops], include_path=[home], language_level=3))

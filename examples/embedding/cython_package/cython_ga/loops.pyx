@@ -1,3 +1,4 @@
+# cython: boundscheck=False, wraparound=False
 """Four loops that run without the GIL. Each opens its handles and allocates once, before it."""
 
 import numpy as np
@@ -38,12 +39,12 @@ def aligned(size):
     return space[-space.ctypes.data % 64 // 8 :][:size]
 
 
-def flow(G, start, int64_t steps, int workers=1):
+def flow(G, start, size_t steps, int workers=1):
     """G applied `steps` times."""
     cdef double[::1] p = aligned(len(start)), out = aligned(len(start))
     cdef double* buffers[2]
     cdef uint8_t[::1] scratch
-    cdef int64_t t
+    cdef size_t t
     np.copyto(np.asarray(p), start)
     cdef rhs_heuristic* heuristic = rhs_open_heuristic(G, workers)
     try:
