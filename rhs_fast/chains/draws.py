@@ -124,7 +124,7 @@ class Draws(Transitions):
     def product_seconds(self) -> float:
         if self._is_stored:
             return CALL + STREAM * self.size**2 / 2
-        return product_seconds(self.lattice, self.settings.workers)
+        return product_seconds(self.lattice, self.settings)
 
     @property
     def wide_product_seconds(self) -> float:

@@ -13,7 +13,7 @@ from rhs_fast.chains.transitions import Transitions
 from rhs_fast.chains.wide import Numbers, Wide, as_kind, zeros
 from rhs_fast.populations.lattice import Lattice
 
-_UNDERFLOW = 1e-300  # a bound on what one step in doubles loses from an entry
+_UNDERFLOW = 1e-292  # a bound on what one step in doubles loses from an entry
 
 
 def step_doubt(transitions: Transitions, wide: bool) -> float:

@@ -10,21 +10,34 @@ from rhs_fast.chains.settings import MULTIPLY, STREAM, Cost, Settings
 from rhs_fast.populations.lattice import Lattice
 
 PRODUCTS = 60  # that the iterative method usually needs
+DEPTH = 24  # of its extrapolation
+STORED = 10**8  # entries that it keeps of the groups' images; past that it makes them twice
+
+
+def group_budget(lattice: Lattice) -> int:
+    """How many groups the iterative method may use. Each costs as much as about 100 rows of Q."""
+    return max(64, min(lattice.size // 100, STORED // lattice.size, 1000))
+
+
+def iterative_cost(lattice: Lattice, settings: Settings) -> Cost:
+    """Of one solve by aggregation."""
+    size, groups = float(lattice.size), group_budget(lattice)
+    kept = groups * size <= STORED
+    each = product_seconds(lattice, settings) * (1 if kept else 2) + 2e-9 * groups * size + 5e-3
+    vectors = 2 * DEPTH + 40 + 3 * lattice.n + groups * kept
+    return Cost("iterative", PRODUCTS * each, 8 * size * vectors)
 
 
 def lattice_costs(lattice: Lattice, settings: Settings) -> tuple[Cost, Cost]:
     """Of elimination and of the iterative method, if the walk can visit every state."""
     if lattice.log_size > 200:
         return Cost("elimination", math.inf, math.inf), Cost("iterative", math.inf, math.inf)
-    size, workers = float(lattice.size), settings.workers
-    table = 20 * size * lattice.n
+    size = float(lattice.size)
     if lattice.n == 2:
         reach = band.half_width(lattice.r)
         terms, width = size * reach**2, min(size, 2.6 * reach + 256)
     else:
         terms, width = size**3 / 3, size
-    direct = (terms * MULTIPLY + 4 * size * width * STREAM) / workers
-    iterative = PRODUCTS * product_seconds(lattice, workers)
-    return Cost("elimination", direct, table + 8 * size * width), Cost(
-        "iterative", iterative, table + 2500 * size
-    )
+    seconds = (terms * MULTIPLY + 4 * size * width * STREAM) / settings.workers
+    direct = Cost("elimination", seconds, 8 * size * (width + 3 * lattice.n))
+    return direct, iterative_cost(lattice, settings)

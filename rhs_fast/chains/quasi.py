@@ -1,8 +1,4 @@
-"""The quasi-stationary distribution: Q's leading left eigenvector outside the avoided set.
-
-Inverse iteration, x ← x(I - Q)⁻¹, tells apart rates of leaving as small as 1e-30 and 2e-30, which
-the eigenvalues 1 - 1e-30 and 1 - 2e-30 do not. It ends when every entry grows by the same factor.
-"""
+"""The quasi-stationary distribution: the limit of the law, given that a set has been avoided."""
 
 from __future__ import annotations
 
@@ -17,11 +13,11 @@ from rhs_fast._util.types import Bools
 from rhs_fast.chains import limits
 from rhs_fast.chains.distribution import Report
 from rhs_fast.chains.estimate import Estimate
+from rhs_fast.chains.perron import UNSETTLED, leading_vector, settle
 from rhs_fast.chains.solver import Solver
 from rhs_fast.chains.transitions import Transitions
 from rhs_fast.chains.wide import Wide, positive, product
 
-_SETTLED = 2e-14  # how far the entries' growth may differ
 _LARGEST_SQUARED = 2500  # states
 
 
@@ -64,46 +60,17 @@ def _by_elimination(transitions: Transitions, engine: Any, inside: Bools, start:
     states = np.flatnonzero(inside)
     small = len(states) <= _LARGEST_SQUARED
     x = engine.solve(start / start.sum())
-    x, settled = settle(step, x / x.sum(), 100 + len(states) if small else 20000, is_closed)
-    if not settled and small:
-        Q = transitions.block(states, states, wide=True)
-        power = Q.copy()
-        invert(power, transitions.mass(states, ~inside).copy())
-        power = product(Q, power, transitions.settings.workers)
-        for _ in range(60):
-            power = power / power.sum()
-            power = product(power, power, transitions.settings.workers)
-            x[states] = x[states] @ power
-            x, settled = settle(step, x / x.sum(), 2, is_closed)
-            if settled:
-                break
-    if not settled:
-        raise ConvergenceError(
-            "the quasi-stationary distribution does not settle: two sets of states are left at "
-            "nearly the same rate"
-        )
+    x, settled = settle(step, x / x.sum(), 20 + len(states) // 2 if small else 20000, is_closed)
+    if settled:
+        return x
+    if not small:
+        raise ConvergenceError(UNSETTLED)
+
+    def is_closed_within(chosen: Bools) -> bool:
+        whole = np.zeros_like(inside)
+        whole[states] = chosen
+        return is_closed(whole)
+
+    Q, exits = transitions.block(states, states, wide=True), transitions.mass(states, ~inside)
+    x[states] = leading_vector(Q, exits, x[states], is_closed_within, transitions.settings.workers)
     return x
-
-
-def settle(
-    step: Callable[[Wide], Wide],
-    x: Wide,
-    iterations: int,
-    is_closed: Callable[[Bools], bool] = lambda states: False,
-) -> tuple[Wide, bool]:
-    """The power method from a normalised x, and whether it settled.
-
-    States that only lose ground, and that the settled ones do not lead to, are zero in the limit.
-    """
-    for _ in range(iterations):
-        y = step(x)
-        y = y / y.sum()
-        growth, live, x = (y / x).floats(), positive(y), y
-        steady = np.abs(growth - 1) <= _SETTLED
-        fading = live & ~steady
-        if not fading.any():
-            return x, True
-        lost = (growth[fading] < 1).all() and float(x[fading].sum()) < _SETTLED
-        if lost and steady.any() and is_closed(steady):
-            return x * steady, True
-    return x, False
