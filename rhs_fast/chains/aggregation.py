@@ -75,7 +75,7 @@ class Aggregation:
             weights = factor(matrix, exits).solve(groups.totals(source), True)
             return (source + groups.step(weights)).log()
 
-        guess = np.zeros(len(self._states)) if self._left is None else self._left[1].log()
+        guess = self._first_guess() if self._left is None else self._left[1].log()
         x = Wide.exp(self._iterate(cycle, guess, self._states, reuse=True))
         self._left = None if source is None else (source, x)
         return self._spread(x, self._states)
@@ -88,7 +88,7 @@ class Aggregation:
             x = groups.step(leading_vector(*groups.coarse_chain(u), groups.totals(Wide.exp(u))))
             return (x / x.sum()).log()
 
-        x = Wide.exp(self._iterate(cycle, np.zeros(len(self._states)), self._states, reuse=False))
+        x = Wide.exp(self._iterate(cycle, self._first_guess(), self._states, reuse=False))
         return self._spread(x / x.sum(), self._states)
 
     def _solve_right(self, b: Wide, live: Bools) -> Wide:
@@ -146,6 +146,9 @@ class Aggregation:
             f"the iterative method cannot vouch for its answer after {self.products} products; "
             'use method="elimination" if the chain fits'
         )
+
+    def _first_guess(self) -> Floats:
+        return grouping.first_guess(self._transitions.lattice, self._transitions.g, self._states)
 
     def _grouped(self) -> _Groups:
         if self._groups is None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from rhs_fast._util.types import Floats
 
-_STEP = 1e-10  # the step at which the answer is first put to the test
+_STEP = 2e-10  # the step at which the answer is first put to the test
 _FINEST = 2e-13  # below this, a step is rounding error
 _PUSH = 1e-4  # the size of the disturbance
 _RETURN = 1e-8  # how near the iteration must come back

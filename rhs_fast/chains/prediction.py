@@ -11,12 +11,12 @@ from rhs_fast.populations.lattice import Lattice
 
 PRODUCTS = 60  # that the iterative method usually needs
 DEPTH = 24  # of its extrapolation
-STORED = 10**8  # entries that it keeps of the groups' images; past that it makes them twice
+STORED = 13 * 10**7  # entries that it keeps of the groups' images; past that it makes them twice
 
 
 def group_budget(lattice: Lattice) -> int:
     """How many groups the iterative method may use. Each costs as much as about 100 rows of Q."""
-    return max(64, min(lattice.size // 100, STORED // lattice.size, 1000))
+    return max(64, min(max(lattice.size // 16, lattice.n**2), STORED // lattice.size, 600))
 
 
 def iterative_cost(lattice: Lattice, settings: Settings) -> Cost:
