@@ -7,26 +7,19 @@ arguments are not checked.
 import numpy as np
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, M_LN2, exp, floor, frexp, ldexp
-from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy
+from libc.math cimport INFINITY, M_LN2, exp, floor
+from libc.stdint cimport int64_t
 
 from rhs_fast._core.law cimport log_probability_of
 from rhs_fast._core.parallel cimport Task, Team, close_team, open_team, parallel
 from rhs_fast._core.vectors cimport doubles
+from rhs_fast._core.wide cimport RHS_ZERO, Wide, add, tidy, widen
 
 cnp.import_array()
 
 
-cdef extern from "matrices.h":
-    double RHS_ZERO
-
-
 cdef enum:
     STEP = 16  # rows in a task
-
-ctypedef struct Wide:
-    double m, e
 
 ctypedef struct Job:
     const double* g
@@ -39,24 +32,6 @@ ctypedef struct Job:
     double* e
     Wide* tables
     Wide factorial
-
-
-cdef inline Wide tidy(double m, double e) noexcept nogil:
-    """m is zero or a normal number."""
-    cdef uint64_t bits
-    if m == 0:
-        return Wide(0, RHS_ZERO)
-    memcpy(&bits, &m, 8)
-    e += <int>(bits >> 52) - 1022
-    bits = bits & 0xFFFFFFFFFFFFFULL | 0x3FE0000000000000ULL
-    memcpy(&m, &bits, 8)
-    return Wide(m, e)
-
-
-cdef inline Wide widen(double x) noexcept nogil:
-    cdef int e
-    x = frexp(x, &e)
-    return tidy(x, e)
 
 
 cdef inline void put(Job* job, Py_ssize_t place, Wide x) noexcept nogil:
@@ -107,12 +82,10 @@ cdef Wide binomial_side(Job* job, Py_ssize_t i, Py_ssize_t j, Py_ssize_t end,
             x = tidy(x.m * (odds * share), x.e + toward.e - away.e)
         if job.stride:
             put(job, i * job.stride + j, x)
-        elif total.m == 0 and x.m != 0:
-            total = x
         elif x.m == 0 or x.e < total.e - 70:
             break
         else:
-            total.m += ldexp(x.m, <int>(x.e - total.e))
+            total = add(total, x)
         j, before = j + step, k
     return total
 
@@ -131,8 +104,8 @@ cdef void binomial_task(void* context, ptrdiff_t task, int worker) noexcept nogi
         up = binomial_side(job, i, low, job.hi[i], 1)
         down = binomial_side(job, i, low - 1, job.lo[i] - 1, -1)
         if not job.stride:
-            up, down = (up, down) if up.e >= down.e else (down, up)
-            put(job, i, tidy(up.m + ldexp(down.m, <int>max(down.e - up.e, -100)), up.e))
+            up = add(up, down)
+            put(job, i, tidy(up.m, up.e))
 
 
 cdef int run(Task task, cnp.ndarray g, int64_t r, cnp.ndarray columns, cnp.ndarray lo,

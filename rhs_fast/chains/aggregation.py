@@ -56,7 +56,9 @@ class Aggregation:
 
     def leak(self, x: Wide) -> float:
         """The trace matters only to a solution with a vast range."""
-        least = x.log().min() if self._left is None else min(x.log().min(), self._left[0].sum().log())
+        least = (
+            x.log().min() if self._left is None else min(x.log().min(), self._left[0].sum().log())
+        )
         return 0.0 if least - x.sum().log() > -500 else 10 * _TRACE
 
     def solve(self, b: Wide | None, on_left: bool = True, live: Bools | None = None) -> Wide:
@@ -92,7 +94,7 @@ class Aggregation:
         return self._spread(x / x.sum(), self._states)
 
     def _solve_right(self, b: Wide, live: Bools) -> Wide:
-        """h = b + Q h. Given any x = ν + x Q, the product x·h counts the visits of the reversed chain,
+        """h = b + Q h. Given any x = ν + x Q, x·h counts the visits of the reversed chain,
         whose small chain comes from the products that were made for x."""
         if self._left is None:
             self.solve(Wide.of(self._inside))
@@ -115,9 +117,13 @@ class Aggregation:
             onward = groups.products.right((h / h.sum()).floats())[states] + _TRACE
             return (b[states] + h.sum() * onward).log()
 
-        return self._spread(Wide.exp(self._iterate(cycle, np.zeros(len(states)), states, False)), states)
+        return self._spread(
+            Wide.exp(self._iterate(cycle, np.zeros(len(states)), states, False)), states
+        )
 
-    def _iterate(self, cycle: Callable[[Floats], Floats], u: Floats, states: Ints, reuse: bool) -> Floats:
+    def _iterate(
+        self, cycle: Callable[[Floats], Floats], u: Floats, states: Ints, reuse: bool
+    ) -> Floats:
         """The fixed point. Where something dies out too slowly, the groups are split along it."""
         lattice, settings = self._transitions.lattice, self._transitions.settings
         settings.admit(self.cost(), f"the iterative method on {len(self._states):,} states")
@@ -210,6 +216,8 @@ class _Groups:
         """Entry I, J is the sum over group I of h times the law that follows group J."""
         totals, weights = self.totals(h), np.zeros(self._size)
         weights[self._states] = (h / totals[self.labels]).floats()
-        images: Iterable[Floats] = self.products.images(self._shapes) if self._images is None else self._images
+        images: Iterable[Floats] = (
+            self.products.images(self._shapes) if self._images is None else self._images
+        )
         sums = [np.bincount(self._columns, y * weights, self._count + 1)[:-1] for y in images]
         return totals[:, None] * (np.array(sums).T + _TRACE)

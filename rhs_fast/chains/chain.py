@@ -8,7 +8,7 @@ accurate at 1e-30 as at 1/2.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -32,6 +32,7 @@ from rhs_fast.chains.transitions import Transitions
 from rhs_fast.chains.walk import Walk
 from rhs_fast.chains.wide import Wide
 from rhs_fast.heuristics.base import Heuristic, as_heuristic
+from rhs_fast.heuristics.composition import is_stochastic
 from rhs_fast.populations.lattice import Lattice
 from rhs_fast.populations.search import admitted_size
 from rhs_fast.populations.sets import SetLike
@@ -114,7 +115,7 @@ class Chain:
     def matrix(self, out: Floats | None = None, *, t: int | None = None) -> Floats:
         """Q as a dense array, row = from. A time-dependent G needs the generation `t`."""
         if out is None:
-            self._require_countable()
+            _require_countable(self.lattice)
             size = self.lattice.size
             instead = "use sparse(tol) or operator(); the chain's questions need neither"
             require_memory(8 * size**2, f"a dense Q of {self.lattice.size_text} states", instead)
@@ -172,9 +173,11 @@ class Chain:
         """π, the long-run share of time in each state. With several closed classes it depends on
         `start`: it is then π_ν, which for an absorbing chain says where the population ends."""
         transitions = self._solvable("stationary")
-        law = None if start is None else self._arrival(start)
-        if transitions.structure.closed.max() > 0 and law is None:
-            raise ValueError(self._name_classes(transitions))
+        first, law = None if start is None else self._start(start), None
+        if transitions.structure.closed.max() > 0:
+            if first is None:
+                raise ValueError(self._name_classes(transitions))
+            law = self._arrival(first)
         estimate, report, exactly = limits.stationary(transitions, law)
         return Distribution(self.G, self.lattice, estimate, report, exactly=exactly)
 
@@ -199,7 +202,7 @@ class Chain:
         `t` is the start's generation: by default 0, or the age of a `Distribution`.
         """
         generations = whole(generations, "generations", most=int(1e308))
-        self._require_countable()
+        _require_countable(self.lattice)
         first = self._start(start)
         t = first.generation if t is None else whole(t, "t")
         lattice, law = self._evolve(first, t, generations, False)
@@ -225,15 +228,24 @@ class Chain:
         stops = self._stops(target, avoid, self.r, "the target")
         first = self._start(start)
         if first.lattice == self.lattice:
-            return HittingTime(Passage(transitions, first._best(), *stops), self.G.approximate)
+            return HittingTime(
+                Passage(transitions, self._arrival(first), *stops), self.G.approximate
+            )
         # Generation 0 has another size, so it is judged on its own lattice.
         hit, missed = self._stops(target, avoid, first.lattice.r, None)
-        law, earlier = first._best(), Wide.zeros(2)
+        exactly = (
+            transitions.structure.graph is not None or first.lattice.size * self.lattice.size < 1e7
+        )
+        law, earlier = first._best() if exactly else first._law, Wide.zeros(2)
         earlier[0], earlier[1] = law.value[hit].sum(), law.value[missed & ~hit].sum()
         going = law * Estimate(Wide.of(~(hit | missed)))
         step = Draws(self.G, first.lattice, None, self._settings, self.lattice)
-        arrival = evolution.advance(step, going, 1, wide=True)
-        arrival = arrival * Estimate(going.value.sum())
+        total = Estimate(going.value.sum())
+        steps = [(step, self.lattice)]
+        arrival = (
+            total
+            * evolution.follow(steps, going / total, first.lattice, 1, exactly, self._settings)[1]
+        )
         return HittingTime(Passage(transitions, arrival, *stops, 1, earlier), self.G.approximate)
 
     # Q at each time
@@ -243,7 +255,7 @@ class Chain:
         return self._build(self.lattice, None, self.lattice)
 
     def _build(self, lattice: Lattice, t: int | None, following: Lattice) -> Transitions:
-        self._require_countable()
+        _require_countable(self.lattice)
         if lattice.r == following.r == 1:
             matrix = self.G._vertex_matrix(t)
             if matrix is not None:
@@ -265,7 +277,7 @@ class Chain:
     def _solvable(self, question: str) -> Transitions:
         """Q, unless the question is plainly too large, which is seen before allocating."""
         self.G._require_homogeneous(question)
-        self._require_countable()
+        _require_countable(self.lattice)
         if self.r > 1 and self.lattice.size > 1000 and "_transitions" not in self.__dict__:
             self._settings.admit(self.cost(), f"{question} on {self.lattice.size_text} states")
         return self._at(None)
@@ -273,10 +285,6 @@ class Chain:
     def _is_walk(self) -> bool:
         single = self.r == 1 and self._schedule is None and self.G.n < 2**31
         return single and self.G._vertex_matrix(0 if self.G.time_dependent else None) is not None
-
-    def _require_countable(self) -> None:
-        if self.lattice.log_size > math.log(2**31 - 1):
-            raise TooLargeError(f"the chain has {self.lattice.size_text} states; {INSTEAD}")
 
     # Starts and sets
 
@@ -286,7 +294,7 @@ class Chain:
                 raise ValueError(f"start is over {start.lattice.n} types, not {self.G.n}")
             return start
         parsed, size = parse_start(start, self.G, self.r), self.lattice.size
-        require_memory(100 * size, f"a distribution over {size:,} states", INSTEAD)
+        _require_room(self.lattice)
         if isinstance(parsed, FixedStart):
             law = Wide.zeros(size)
             law[self.lattice.rank(parsed.counts())] = 1.0
@@ -300,9 +308,8 @@ class Chain:
     def _arrival(self, start: Any) -> Estimate:
         """The law of the first generation that has this chain's size."""
         first = self._start(start)
-        if first.lattice == self.lattice:
-            return first._best()
-        return self._evolve_exactly(first, 0, 1)
+        exactly = self._transitions.structure.graph is not None  # then zeros decide what is reached
+        return self._evolve(first, 0, int(first.lattice != self.lattice), exactly)[1]
 
     def _stops(
         self, target: SetLike, avoid: SetLike | None, r: int, name: str | None
@@ -334,7 +341,7 @@ class Chain:
         if varies or lattice != self.lattice:
             stop = end if varies else min(end, t + 1)
             lattice, law = evolution.follow(
-                self._steps(lattice, t, stop), law, lattice, stop - t, wide, self._settings
+                self._steps(lattice, t, stop, wide), law, lattice, stop - t, wide, self._settings
             )
             t = stop
         if t < end:
@@ -345,14 +352,31 @@ class Chain:
     def _evolve_exactly(self, first: Distribution, t: int, generations: int) -> Estimate:
         return self._evolve(first, t, generations, True)[1]
 
-    def _steps(self, lattice: Lattice, t: int, stop: int) -> Any:
+    def _steps(
+        self, lattice: Lattice, t: int, stop: int, wide: bool
+    ) -> Iterator[tuple[evolution.Step, Lattice]]:
         """Each generation's Q, with the lattice that it leads to."""
+        G, sizes = self.G, None
+        flows = G.time_dependent and self.r == 1 and not wide and is_stochastic(G)
         for generation in range(t, stop):
             r = self.r if self._schedule is None else self._schedule(generation)
-            following = Lattice(self.G.n, admitted_size(self.G, r))
-            if following == lattice == self.lattice and not self.G.time_dependent:
-                yield self._transitions, following
-            else:
-                require_memory(100 * following.size, f"{following!r}", INSTEAD)
-                yield self._build(lattice, generation, following), following
+            following = Lattice(G.n, admitted_size(G, r))
+            step: evolution.Step
+            if flows and lattice.r == following.r == 1:
+                step = evolution.Flow(G, generation)
+            elif G.time_dependent or sizes != (lattice.r, following.r):
+                _require_room(following)
+                step, sizes = self._build(lattice, generation, following), (lattice.r, following.r)
+            yield step, following
             lattice = following
+
+
+def _require_countable(lattice: Lattice) -> None:
+    if lattice.log_size > math.log(2**31 - 1):
+        raise TooLargeError(f"the chain has {lattice.size_text} states; {INSTEAD}")
+
+
+def _require_room(lattice: Lattice) -> None:
+    _require_countable(lattice)
+    size = (64 + 24 * min(lattice.n, lattice.r)) * lattice.size
+    require_memory(size, f"a distribution over {lattice.size_text} states", INSTEAD)

@@ -6,22 +6,41 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from rhs_fast._util.types import Floats
 from rhs_fast.chains.estimate import Estimate
 from rhs_fast.chains.powers import Powers, squaring_cost
-from rhs_fast.chains.settings import Cost, Settings
+from rhs_fast.chains.settings import CALL, STREAM, Cost, Settings
 from rhs_fast.chains.transitions import Transitions
 from rhs_fast.chains.wide import Numbers, Wide, as_kind, zeros
+from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.lattice import Lattice
 
 _UNDERFLOW = 1e-292  # a bound on what one step in doubles loses from an entry
 
 
-def step_doubt(transitions: Transitions, wide: bool) -> float:
+class Flow:
+    """One generation of a single member under a stochastic G, for which x Q is G(x) itself."""
+
+    leak = 0.0
+
+    def __init__(self, G: Heuristic, t: int) -> None:
+        self._G, self._t, self.size = G, t, G.n
+        self.product_seconds = self.wide_product_seconds = 10 * CALL + 100 * STREAM * G.n
+
+    def left(self, x: Floats) -> Floats:
+        """For doubles only. The lattice lists the types backwards."""
+        return self._G._evaluate(x[::-1].copy(), self._t)[::-1]
+
+
+Step = Transitions | Flow
+
+
+def step_doubt(transitions: Step, wide: bool) -> float:
     """A bound on the mass that one step misplaces."""
     return (transitions.leak + (0 if wide else _UNDERFLOW)) * transitions.size
 
 
-def stepping_cost(transitions: Transitions, steps: float, wide: bool) -> Cost:
+def stepping_cost(transitions: Step, steps: float, wide: bool) -> Cost:
     """Of that many products."""
     each = transitions.wide_product_seconds if wide else transitions.product_seconds
     return Cost("steps", min(steps, 1e300) * each, 64.0 * transitions.size)
@@ -30,7 +49,7 @@ def stepping_cost(transitions: Transitions, steps: float, wide: bool) -> Cost:
 def cheaper(transitions: Transitions, size: int, steps: float, wide: bool) -> Cost:
     """Stepping or squaring, on that many of the states."""
     stepping = stepping_cost(transitions, steps, wide)
-    if stepping.seconds < 1e-3 or transitions.settings.method == "iterative":
+    if stepping.seconds < (10 if transitions.settings.method == "iterative" else 1e-3):
         return stepping
     squaring = squaring_cost(size, steps, wide, transitions.settings.workers)
     return squaring if squaring.seconds < stepping.seconds and squaring.fits else stepping
@@ -59,7 +78,7 @@ def advance(
 
 
 def follow(
-    steps: Iterable[tuple[Transitions, Lattice]],
+    steps: Iterable[tuple[Step, Lattice]],
     start: Estimate,
     lattice: Lattice,
     count: int,
@@ -83,7 +102,8 @@ def follow(
 def _with_doubt(x: Numbers, doubt: Wide, start: Estimate) -> Estimate:
     if start.doubt is not None:
         doubt += start.sum().doubt
-    return Estimate(Wide.of(x), doubt if doubt.mantissa else None)
+    x = Wide.of(x)
+    return Estimate(x, doubt if (doubt * 1e16 > x).any() else None)
 
 
 def _step(

@@ -43,7 +43,10 @@ class Anderson:
         depth = len(self._gram)
         if self._last is not None and (length := np.linalg.norm(change := step - self._last[0])):
             slot, self._count = self._count % depth, self._count + 1
-            self._steps[slot], self._images[slot] = change / length, (image - self._last[1]) / length
+            self._steps[slot], self._images[slot] = (
+                change / length,
+                (image - self._last[1]) / length,
+            )
             row = self._steps[: self._count] @ self._steps[slot]
             self._gram[slot, : len(row)] = self._gram[: len(row), slot] = row
         self._last, used = (step, image), min(self._count, depth)
@@ -56,7 +59,7 @@ class Anderson:
 
 @dataclass
 class Outcome:
-    """`point` is the best that was found. If it is not `settled`, `slow` is what would not die out."""
+    """`point` is the best found. If it is not `settled`, `slow` is what would not die out."""
 
     point: Floats
     settled: bool
@@ -94,7 +97,9 @@ class Iteration:
                 return Outcome(point, False, self._image - point)
             if distance() <= _RETURN:
                 condition = max(3 * distance() / max(self._size, size), 3.0)
-                return Outcome(point, True, self._step, min(condition * size, 2 * _RETURN), condition)
+                return Outcome(
+                    point, True, self._step, min(condition * size, 2 * _RETURN), condition
+                )
             if goal <= _FINEST or distance() > _PUSH / 100:
                 return Outcome(point, False, self._image - point)
             goal = max(goal / 30, _FINEST)

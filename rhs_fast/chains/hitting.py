@@ -14,6 +14,7 @@ from rhs_fast._util.types import Floats
 from rhs_fast.chains.distribution import Report, Result
 from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
 from rhs_fast.chains.passage import Passage
+from rhs_fast.chains.time_law import TimeLaw
 from rhs_fast.chains.wide import Wide
 
 
@@ -25,8 +26,15 @@ class HittingTime(Result):
         lattice: the populations, in the order of `visits`.
     """
 
-    def __init__(self, passage: Passage, approximate: bool, given_hit: bool = False) -> None:
+    def __init__(
+        self,
+        passage: Passage,
+        approximate: bool,
+        given_hit: bool = False,
+        law: TimeLaw | None = None,
+    ) -> None:
         self._passage, self.approximate, self._given_hit = passage, approximate, given_hit
+        self._law = law or TimeLaw(passage)
         self.lattice = passage.transitions.lattice
         self._is_sure = given_hit or passage.is_sure
         if self._is_sure:
@@ -100,7 +108,9 @@ class HittingTime(Result):
         """The same time, given that the target is reached."""
         if not self._passage.is_possible:
             raise ValueError("the target cannot be reached, so there is no conditional time")
-        return HittingTime(self._passage, self.approximate, self._given_hit or not self._is_sure)
+        return HittingTime(
+            self._passage, self.approximate, self._given_hit or not self._is_sure, self._law
+        )
 
     def cdf(self, t: ArrayLike) -> Any:
         """The probability of having reached the target by generation t, or by each of an array."""
@@ -120,7 +130,7 @@ class HittingTime(Result):
         if within.any():
             length = float(passage.visits().value.sum()) + 1
             guess = length * -math.log1p(-levels[within].max())
-            times[within] = passage.quantiles(levels[within], self._given_hit, guess)
+            times[within] = self._law.quantiles(levels[within], self._given_hit, guess)
         last = (levels > 0) & (levels == self.probability)
         if last.any():
             times[last] = passage.longest()
@@ -143,7 +153,7 @@ class HittingTime(Result):
             else:
                 whole = np.array([int(time) for time in whole.tolist()], dtype=object)
             distinct, places = np.unique(whole, return_inverse=True)
-            values[finite] = self._passage.tail(distinct, upper, self._given_hit)[places]
+            values[finite] = self._law.probabilities(distinct, upper, self._given_hit)[places]
         return values if values.ndim else float(values)
 
     def _missed(self) -> float:

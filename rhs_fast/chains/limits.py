@@ -47,9 +47,13 @@ def stationary(
     sizes = np.bincount(closed[recurrent])
     law = Estimate(Wide.of(recurrent & (sizes[closed] == 1)))
     for label in np.flatnonzero((sizes > 1) & positive(weights.value)):
-        law += solver(closed == label).stationary()
+        inside = closed == label
+        balanced = (
+            transitions.reversible_law(inside) if transitions.settings.method == "auto" else None
+        )
+        law += solver(inside).stationary() if balanced is None else Estimate(balanced)
     law = law * weights[np.maximum(closed, 0)]
-    report = Report.of(*(made.engine for made in engines))
+    report = Report.of(*(made.engine for made in engines)) if engines else Report("balance")
     return law, report, partial(_stationary_exactly, transitions, start)
 
 

@@ -6,19 +6,16 @@ chance of a hit in the next step, then νZe = P(hit), νZ²e = E[T; hit] and νZ
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from rhs_fast._util.types import Bools, Floats
-from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
-from rhs_fast.chains.evolution import step_doubt
+from rhs_fast._util.types import Bools
+from rhs_fast.chains.estimate import Estimate
 from rhs_fast.chains.solver import Solver
 from rhs_fast.chains.transitions import Transitions
-from rhs_fast.chains.waiting import HIT, MISSED, REMAINING, Waiting
+from rhs_fast.chains.waiting import HIT, MISSED
 from rhs_fast.chains.wide import Wide, positive
 
 
@@ -48,11 +45,7 @@ class Passage:
         self.is_sure = not (self.missed.any() or positive(self.earlier[MISSED]))
         self.is_possible = bool((reached & target).any() or positive(self.earlier[HIT]))
         self._visits = [start * Estimate(Wide.of(self.inside))]
-        self._waitings: dict[tuple[bool, bool], Waiting] = {}
         self.solver = Solver(transitions, self.inside) if self.inside.any() else None
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_waitings": {}}
 
     def visits(self, power: int = 1) -> Estimate:
         """ν Z^power."""
@@ -70,11 +63,11 @@ class Passage:
 
     def mass_hit(self) -> Estimate:
         """The probability of a hit."""
-        return Estimate(self.earlier[HIT]) + self._late_hits()
+        return Estimate(self.earlier[HIT]) + self.late_hits()
 
     def mass_missed(self) -> Estimate:
         """The probability of no hit."""
-        flux = self.visits()[self.inside] * Estimate(self._exits[:, MISSED])
+        flux = self.visits()[self.inside] * Estimate(self.exits[:, MISSED])
         return Estimate(self.earlier[MISSED]) + self.start[self.missed].sum() + flux.sum()
 
     def longest(self) -> float:
@@ -90,9 +83,10 @@ class Passage:
         total = self.visits(order).sum() if self.is_sure else self._flux(order + 1)
         if not self.delay:
             return total
-        return total + (self._late_hits() if order == 1 else self.moment(1))
+        return total + (self.late_hits() if order == 1 else self.moment(1))
 
-    def _late_hits(self) -> Estimate:
+    def late_hits(self) -> Estimate:
+        """The probability of a hit that is not among the `earlier` ones."""
         if not self.missed.any():
             return self.start.sum()
         return self.start[self.target].sum() + self._flux(1)
@@ -108,6 +102,15 @@ class Passage:
         return Estimate(exits, Wide.of(leak) if leak else None)
 
     @cached_property
+    def exits(self) -> Wide:
+        """For each state inside, the probabilities of a hit and of a miss in the next step."""
+        states = np.flatnonzero(self.inside)
+        exits = Wide.zeros((len(states), 2))
+        exits[:, HIT] = self._exit.value[states]
+        exits[:, MISSED] = self.transitions.mass(states, self.missed)
+        return exits
+
+    @cached_property
     def chances(self) -> Estimate:
         """The probability of a hit from each state where the walk goes on."""
         if self.solver is None or not self.missed.any():
@@ -117,114 +120,15 @@ class Passage:
             return Estimate(Wide.of(live))
         return self.solver.total(self._exit, on_left=False, live=live)
 
-    # The whole law
-
-    def tail(self, times: np.ndarray, upper: bool, given_hit: bool) -> Floats:
-        """P(T <= t), or if `upper` P(T > t), at ascending, distinct, whole times t >= 0."""
-        late = times >= self.delay
-        total = self.mass_hit() if given_hit else Estimate(Wide.of(1.0))
-        values = Wide.zeros(len(times))
-        values[~late] = self._before_delay(upper, given_hit)
-        for wide in (False, True):
-            doubt = self._doubt(float(times[-1]), wide, given_hit)
-            if late.any():
-                sums = self._sums_at(times[late] - self.delay, given_hit and upper, wide)
-                values[late] = self._tail_of(sums, upper, given_hit)
-            answer = Estimate(values, doubt) / total
-            if answer.is_certain(NEGLIGIBLE):
-                break
-        return np.minimum(answer.floats("the law of the time"), 1)
-
-    def quantiles(self, q: Floats, given_hit: bool, guess: float) -> Floats:
-        """The first times at which P(T <= t) reaches each q, all below its limit."""
-        total = self.mass_hit().value if given_hit else Wide.of(1.0)
-        upper = q > 0.5  # there the other tail holds the digits
-        weighted = given_hit and bool(upper.any())
-        wanted = total * np.where(upper, 1 - q, q)
-        slack = 1 + 1e-14  # an exact tie counts, however it rounds
-
-        def reached(sums: Wide, part: Any = slice(None)) -> Bools:
-            below, above = (self._tail_of(sums, side, given_hit) for side in (False, True))
-            short = np.where(
-                upper[part], above > wanted[part] * slack, wanted[part] > below * slack
-            )
-            return ~short
-
-        times = np.full(len(q), float(self.delay))
-        first = self._sums_at(np.zeros(1, np.int64), weighted, True)[[0] * len(q)]
-        later = np.flatnonzero(~reached(first))
-        times[~(total * q > self.earlier[HIT] * slack)] = 0
-        for wide in (False, True) if len(later) else ():
-            waiting = self._waiting(weighted, wide)
-            found = waiting.first_time(lambda sums: reached(sums, later), len(later), guess)
-            doubt = self._doubt(min(found.max(), 1e308), wide, given_hit)
-            times[later] = self.delay + found
-            if wide or Estimate(wanted, doubt).is_certain():
-                Estimate(wanted, doubt).certain("that quantile")
-                break
-        return times
-
-    def _before_delay(self, upper: bool, given_hit: bool) -> Wide:
-        if not upper:
-            return self.earlier[HIT]
-        if given_hit:
-            return self._late_hits().value
-        return self.start.value.sum() + self.earlier[MISSED]
-
-    def _tail_of(self, sums: Wide, upper: bool, given_hit: bool) -> Wide:
-        if not upper:
-            return sums[:, HIT] + (self._at_once[HIT] + self.earlier[HIT])
-        if given_hit:
-            return sums[:, REMAINING]
-        return sums[:, REMAINING] + sums[:, MISSED] + (self._at_once[MISSED] + self.earlier[MISSED])
-
-    @cached_property
-    def _at_once(self) -> Wide:
-        stopped = Wide.zeros(2)
-        stopped[HIT] = self.start.value[self.target].sum()
-        stopped[MISSED] = self.start.value[self.missed].sum()
-        return stopped
-
-    def _doubt(self, time: float, wide: bool, given_hit: bool) -> Wide:
-        """Mass is misplaced only while the walk goes on, so for no longer than its mean length."""
-        length = self.visits().value.sum() + 1.0
-        steps = length if math.log1p(time) > length.log() else Wide.of(time + 1)
-        doubt = steps * step_doubt(self.transitions, wide)
-        return doubt if self.start.doubt is None else doubt + self.start.sum().doubt
-
-    def _sums_at(self, times: np.ndarray, weighted: bool, wide: bool) -> Wide:
-        if self.solver is None:
-            return Wide.zeros((len(times), 3))
-        return self._waiting(weighted, wide).sums_at(times)
-
-    @cached_property
-    def _exits(self) -> Wide:
-        states = np.flatnonzero(self.inside)
-        exits = Wide.zeros((len(states), 2))
-        exits[:, HIT] = self._exit.value[states]
-        exits[:, MISSED] = self.transitions.mass(states, self.missed)
-        return exits
-
-    def _waiting(self, weighted: bool, wide: bool) -> Waiting:
-        """With `weighted`, what remains counts only as far as it will hit."""
-        weighted = weighted and not self.is_sure
-        if (weighted, wide) not in self._waitings:
-            weights = self.chances.value if weighted else Wide.of(self.inside)
-            x = self._visits[0].value
-            self._waitings[weighted, wide] = Waiting(
-                self.transitions, self.inside, x, self._exits, weights[self.inside], wide
-            )
-        return self._waitings[weighted, wide]
-
     def spread_about(self, centre: int) -> float:
         """The variance given a hit, as sums of squares about the whole time nearest the mean.
 
         This serves a time that is nearly certain, where E[T²] - E[T]² would cancel.
         """
-        x, exits = self._visits[0].value, self._exit.value
+        x, exits = self.visits(0).value, self._exit.value
         masses = Wide.zeros(centre + 1)
         masses[0] = self.earlier[HIT]
-        masses[self.delay] = masses[self.delay] + self._at_once[HIT]
+        masses[self.delay] = masses[self.delay] + self.start.value[self.target].sum()
         for t in range(self.delay + 1, centre + 1):
             masses[t] = x @ exits
             x = self.transitions.left(x) * self.inside

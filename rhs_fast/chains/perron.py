@@ -24,9 +24,13 @@ UNSETTLED = (
 
 
 def leading_vector(
-    Q: Wide, exits: Wide, x: Wide, is_closed: Callable[[Bools], bool] = lambda states: False, workers: int = 1
+    Q: Wide,
+    exits: Wide,
+    x: Wide,
+    is_closed: Callable[[Bools], bool] = lambda states: False,
+    workers: int = 1,
 ) -> Wide:
-    """For a dense Q, by the powers 1, 2, 4, ... of Q(I - Q)⁻¹, however near the next eigenvalue is."""
+    """For a dense Q, by powers 1, 2, 4, ... of Q(I - Q)⁻¹, however near the next eigenvalue."""
     inverse = Q.copy()
     invert(inverse, exits.copy())
     power = step = product(Q, inverse, workers)
@@ -45,6 +49,7 @@ def settle(
     x: Wide,
     iterations: int,
     is_closed: Callable[[Bools], bool],
+    tolerance: float = _SETTLED,
 ) -> tuple[Wide, bool]:
     """The power method from a normalised x, and whether it settled.
 
@@ -54,11 +59,11 @@ def settle(
         y = step(x)
         y = y / y.sum()
         growth, live, x = (y / x).floats(), positive(y), y
-        steady = np.abs(growth - 1) <= _SETTLED
+        steady = np.abs(growth - 1) <= tolerance
         fading = live & ~steady
         if not fading.any():
             return x, True
-        lost = (growth[fading] < 1).all() and float(x[fading].sum()) < _SETTLED
+        lost = (growth[fading] < 1).all() and float(x[fading].sum()) < tolerance
         if lost and steady.any() and is_closed(steady):
             return x * steady, True
     return x, False

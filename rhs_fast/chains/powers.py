@@ -169,7 +169,7 @@ class Powers:
     def _rescaled(self, level: _Level) -> _Level:
         gone = as_kind(level.exits.sum(axis=1), False)
         sums = as_kind(product(level.matrix, np.ones(len(gone))), False)
-        factors = np.divide(1 - gone, sums, out=np.ones(len(gone)), where=gone < 0.5)
+        factors = np.divide(1 - gone, sums, out=np.ones(len(gone)), where=(gone < 0.5) & (sums > 0))
         level.matrix *= factors[:, None]
         return level
 

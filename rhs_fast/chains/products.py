@@ -59,7 +59,7 @@ def _kernel(g: Floats, lattice: Lattice, vector: Floats, on_left: bool) -> Float
 
 
 class Products:
-    """Row i of Q is the law of r draws from g[i]. `groups` are sets of rows; by default, all in one.
+    """Row i of Q is the law of r draws from g[i]. `groups` are sets of rows, or all in one.
 
     A vector's entries must not be much above 1 in size, nor on the left their sum above 1e6.
     """
@@ -117,7 +117,7 @@ class Products:
         executor, window = settings.executor, 2 * settings.workers + 2
         tasks = ((multiply, self._data[i], self._lattice, vector(i), on_left) for i in pieces)
         if executor is None and (settings.workers == 1 or self._seconds < _WORTH_THREADS):
-            yield from self._reported(task(*arguments) for task, *arguments in tasks)
+            yield from self._reported(multiply(*task[1:]) for task in tasks)
             return
         pending: deque[Any] = deque()
 
@@ -143,7 +143,9 @@ class Products:
         if self._seconds < 20:
             yield from results
             return
-        self._settings.admit(Cost("iterative", self._seconds / self._settings.workers, 0), "one product with Q")
+        self._settings.admit(
+            Cost("iterative", self._seconds / self._settings.workers, 0), "one product with Q"
+        )
         with self._settings.bar("product", len(self._rows)) as bar:
             for result in results:
                 bar.advance()

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from rhs_fast._core.elimination import invert
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Bools
 from rhs_fast.chains import limits
@@ -16,7 +14,7 @@ from rhs_fast.chains.estimate import Estimate
 from rhs_fast.chains.perron import UNSETTLED, leading_vector, settle
 from rhs_fast.chains.solver import Solver
 from rhs_fast.chains.transitions import Transitions
-from rhs_fast.chains.wide import Wide, positive, product
+from rhs_fast.chains.wide import Wide, positive
 
 _LARGEST_SQUARED = 2500  # states
 

@@ -12,8 +12,10 @@ from rhs_fast._util.types import Bools
 from rhs_fast.chains.aggregation import Aggregation
 from rhs_fast.chains.elimination import Elimination
 from rhs_fast.chains.estimate import Estimate
+from rhs_fast.chains.multilevel import Multilevel
 from rhs_fast.chains.settings import Cost, Settings
 from rhs_fast.chains.transitions import Transitions
+from rhs_fast.chains.walk import Walk
 from rhs_fast.chains.wide import Wide
 
 _PROMPT = 3.0  # seconds; elimination is exact, so it is preferred while it takes no longer
@@ -39,7 +41,8 @@ class Solver:
         self.engine: Any = self._direct
         settings, cost = transitions.settings, self._direct.cost()
         if settings.method == "iterative" or cost.seconds > _PROMPT or not cost.fits:
-            iterative = Aggregation(transitions, inside)
+            kind: Any = Multilevel if isinstance(transitions, Walk) else Aggregation
+            iterative = kind(transitions, inside)
             if choose((cost, iterative.cost()), settings).method == "iterative":
                 self.engine = iterative
 

@@ -1,4 +1,4 @@
-"""The plan for products as matrix products of monomials (see monomials.h): it depends on n and r alone.
+"""The plan for products over monomials (see monomials.h). It depends on n and r alone.
 
 A monomial is the ascending list of its members' types, padded with -1.
 """

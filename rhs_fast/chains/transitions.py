@@ -71,6 +71,10 @@ class Transitions(ABC):
     def mass(self, states: Ints, into: Bools) -> Wide:
         """The probability of a step from each state into a set."""
 
+    def reversible_law(self, inside: Bools) -> Wide | None:
+        """The stationary law of a closed class, if it follows from detailed balance."""
+        return None
+
     def flux(self, x: Wide, columns: Ints) -> Wide:
         """(x Q)[columns]."""
         return self.left(x)[columns]

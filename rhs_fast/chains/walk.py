@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rhs_fast._core.sparse_walk import Edges
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.chains.settings import CALL, STREAM, Settings
 from rhs_fast.chains.structure import Structure, adjacency
 from rhs_fast.chains.transitions import SMALLEST, UNDERFLOWED, Transitions
-from rhs_fast.chains.wide import Numbers, Wide, as_kind
+from rhs_fast.chains.wide import Numbers, Wide
 from rhs_fast.populations.lattice import Lattice
 
 if TYPE_CHECKING:
@@ -26,6 +27,8 @@ class Walk(Transitions):
 
     def __init__(self, matrix: csr_array, logs: Floats | None, settings: Settings) -> None:
         self.size, self.settings = matrix.shape[0], settings
+        if logs is None and not matrix.has_sorted_indices:
+            matrix = matrix.sorted_indices()
         self.lattice, self._by_type, self._logs = Lattice(self.size, 1), matrix, logs
         if logs is None and matrix.data.min() < UNDERFLOWED:
             self.leak = UNDERFLOWED
@@ -95,6 +98,30 @@ class Walk(Transitions):
         kept = (i >= 0) & (j >= 0)
         return i[kept], j[kept], kept
 
+    def edges(self, states: Ints, entering: bool) -> Edges:
+        """The moves among some states that leave each, or that enter it. Staying is no move."""
+        from scipy.sparse import csr_array
+
+        i, j, kept = self._within(states, states)
+        moves = i != j
+        offsets = np.append(0, np.bincount(i[moves], minlength=len(states)).cumsum())
+        places = np.flatnonzero(kept).astype(self.matrix.indptr.dtype)[moves]
+        graph = csr_array(
+            (places, j[moves], offsets.astype(places.dtype)), shape=(len(states),) * 2
+        )
+        graph = graph.tocsc() if entering else graph
+        return Edges(graph.indptr, graph.indices, self.entries[graph.data])
+
+    @cached_property
+    def _edges(self) -> Edges:
+        return Edges(self.matrix.indptr, self.matrix.indices, self.entries)
+
+    def reversible_law(self, inside: Bools) -> Wide | None:
+        x = Wide.zeros(self.size)
+        return (
+            x / x.sum() if not self.leak and self._edges.balance(int(inside.argmax()), x) else None
+        )
+
     def envelope(self, states: Ints) -> tuple[Ints, Ints]:
         places = np.full(self.size, -1, np.int32)
         places[states] = own = np.arange(len(states))
@@ -128,12 +155,18 @@ class Walk(Transitions):
 
     @property
     def wide_product_seconds(self) -> float:
-        return 25 * self.product_seconds
+        return 4 * self.product_seconds
 
     def left(self, x: Numbers) -> Numbers:
         if isinstance(x, Wide):
-            return (x[self.sources] * self.entries).sum_by(self.matrix.indices, self.size)
-        return (self._by_type.T @ as_kind(x, False)[::-1])[::-1]
+            y = Wide.zeros(self.size)
+            self._edges.scatter(x.copy(), y)
+            return y
+        return (self._backwards @ x[::-1])[::-1]
+
+    @cached_property
+    def _backwards(self) -> Any:
+        return self._by_type.T
 
     def right(self, v: Floats) -> Floats:
         return (self._by_type @ v[::-1])[::-1]
