@@ -21,10 +21,10 @@ class Krylov:
         self, S: Callable[[Floats], Floats], r: Floats, shift: float, tolerance: float
     ) -> None:
         n, size = len(r), min(len(r), LARGEST_BASIS)
-        if not fits(16 * n * size):
-            size = 12
+        if not fits(24 * n * size):
+            size = 15
             require_memory(8 * n * (size + 8), f"solving for {n:,} types", "use a quotient")
-        basis, H = np.empty((size + 1, n)), np.zeros((size + 1, size))
+        basis, H = np.empty((min(size + 1, 16), n)), np.zeros((size + 1, size))
         self.norm, self.tolerance = math.sqrt(r @ r), tolerance
         np.divide(r, self.norm, out=basis[0])
         # Arnoldi's polynomials at the shift. The residual is the reciprocal of the last.
@@ -46,6 +46,8 @@ class Krylov:
             if rest <= tolerance * abs(last) or rest < 1e-15:
                 break
             polynomials[m] = last / rest
+            if m == len(basis):
+                basis = np.concatenate([basis, np.empty_like(basis)])
             np.divide(w, rest, out=basis[m])
         self.basis, self.H, self._rest = basis[:m], H[:m, :m], rest
 

@@ -49,7 +49,7 @@ class Leaper:
         r = _log_ratio(image, x, judged)
         if not r.any():
             return None
-        S, change = LogDifferential(self.G, x, judged, power), abs(r).max()
+        S, change = LogDifferential(self.G, x, image, judged, power), abs(r).max()
         horizon = min(4 * self._radius / change, 0.1 / EPSILON / power)
         tolerance = min(max(min(change, 1e-3), power * EPSILON / change), 0.3)
         krylov = Krylov(S, r, 1 + 4 / horizon, tolerance)
@@ -85,18 +85,16 @@ class Leaper:
 
 
 class LogDifferential:
-    """S: the differential of `power` generations in the coordinates log x, held fixed at x."""
+    """S: the differential of `power` generations in log x, with J held fixed at x."""
 
-    def __init__(self, G: Heuristic, x: Floats, judged: Bools, power: int) -> None:
+    def __init__(self, G: Heuristic, x: Floats, image: Floats, judged: Bools, power: int) -> None:
         self._local, self._power = within_support(G, x), power
-        self._scale, self._inverse = x * judged, 1 / np.where(judged, self._local.value, np.inf)
-        self._advance = x * self._inverse
+        self._scale, self._inverse = x * judged, 1 / np.where(judged, image, np.inf)
         self.products = 0
 
     def __call__(self, v: Floats) -> Floats:
-        v = self._local.push(self._scale * v)
-        for _ in range(self._power - 1):
-            v *= self._advance
+        v = self._scale * v
+        for _ in range(self._power):
             v = self._local.push(v)
         v *= self._inverse
         self.products += self._power

@@ -33,6 +33,11 @@ class Symmetrised(Heuristic):
 
 def keeping_symmetry(G: Heuristic, start: Floats, end: Floats) -> Floats:
     """The limit from `start` in exact arithmetic, given `end`, the limit with rounding."""
+    early = G.iterate(start, 8)  # ties that last this long are the only ones that can matter
+    order = early.argsort()
+    tied = np.flatnonzero(np.diff(early[order]) <= 100 * _EQUAL * early[order[1:]])
+    if _agree(end[order[tied]], end[order[tied + 1]], 1e-6):
+        return end
     labels = _lasting_ties(G, start)
     if labels is None or _agree(end, _class_means(end, labels), 1e-6):
         return end
@@ -50,9 +55,6 @@ def _lasting_ties(G: Heuristic, start: Floats) -> Ints | None:
     while (count := labels.max() + 1) < G.n:
         level = (rng.random(count) + 0.1)[labels]
         image = G._evaluate(level / level.sum(), None)
-        values = np.sort(image)
-        if (np.diff(values) > _EQUAL * values[1:]).all():
-            return None
         order = np.lexsort((image, labels))
         values = image[order]
         breaks = (np.diff(labels[order]) > 0) | (np.diff(values) > _EQUAL * values[1:])
