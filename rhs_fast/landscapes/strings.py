@@ -42,6 +42,38 @@ def _checked_alphabet(symbols: Sequence[str], size: int, locus: int) -> Sequence
     return "".join(symbols) if all(len(symbol) == 1 for symbol in symbols) else symbols
 
 
+def _count(sizes: tuple[int, ...]) -> int:
+    return math.prod(c ** sizes.count(c) for c in set(sizes))
+
+
+def _digits(numerals: np.ndarray, sizes: tuple[int, ...]) -> Digits:
+    """Long numerals are halved, since taking off one digit at a time is quadratic."""
+    if _count(sizes) > 2**63:
+        left, right = sizes[: len(sizes) // 2], sizes[len(sizes) // 2 :]
+        high = numerals // (base := _count(right))
+        return np.hstack([_digits(high, left), _digits(numerals - high * base, right)])
+    digits, rest = np.empty((len(numerals), len(sizes)), np.uint8), numerals.astype(np.int64)
+    for locus in reversed(range(len(sizes))):
+        above = rest // sizes[locus]
+        digits[:, locus] = rest - above * sizes[locus]
+        rest = above
+    return digits
+
+
+def _numerals(digits: Digits, sizes: tuple[int, ...]) -> np.ndarray:
+    if _count(sizes) > 2**63:
+        half = len(sizes) // 2
+        high, low = (
+            _numerals(digits[:, :half], sizes[:half]),
+            _numerals(digits[:, half:], sizes[half:]),
+        )
+        return high.astype(object) * _count(sizes[half:]) + low.astype(object)
+    numerals = np.zeros(len(digits), np.int64)
+    for locus, size in enumerate(sizes):
+        numerals = numerals * size + digits[:, locus]
+    return numerals
+
+
 class Strings:
     """All strings over given alphabets. An index is the numeral, leftmost locus most significant.
 
@@ -54,7 +86,7 @@ class Strings:
     ) -> None:
         self.cardinality = cardinality
         self.length = len(cardinality)
-        self.n: int = math.prod(c ** cardinality.count(c) for c in set(cardinality))
+        self.n: int = _count(cardinality)
         if alphabets is None:
             defaults = {size: _default_alphabet(size) for size in set(cardinality)}
             self.alphabets = tuple(map(defaults.__getitem__, cardinality))
@@ -108,12 +140,7 @@ class Strings:
             return np.unpackbits(octets.reshape(-1, width), axis=1)[:, -self.length :].reshape(
                 shape
             )
-        digits = np.empty((len(rest), self.length), np.uint8)
-        for locus in reversed(range(self.length)):
-            above = rest // self.cardinality[locus]
-            digits[:, locus] = rest - above * self.cardinality[locus]
-            rest = above
-        return digits.reshape(shape)
+        return _digits(rest, self.cardinality).reshape(shape)
 
     def indices(self, digits: ArrayLike) -> np.ndarray:
         """The index of each row of digits: int64, or Python integers when n passes 2^63."""
@@ -123,10 +150,7 @@ class Strings:
             spare = -self.length % 8
             numerals = [int.from_bytes(row.tobytes()) >> spare for row in np.packbits(rows, axis=1)]
             return np.array(numerals, dtype=object).reshape(shape)
-        indices: np.ndarray = np.zeros(len(rows), self._index_type)
-        for locus, size in enumerate(self.cardinality):
-            indices = indices * size + rows[:, locus].astype(self._index_type)
-        return indices.reshape(shape)
+        return _numerals(rows, self.cardinality).reshape(shape)
 
     @property
     def _index_type(self) -> type:
