@@ -3,7 +3,10 @@
 Two parents are selected and mutated, they cross, and one of the two children is kept.
 """
 
+from __future__ import annotations
+
 from functools import cached_property, reduce
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,7 +18,6 @@ from rhs_fast._util.checks import count_text
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.heuristics.base import Heuristic
-from rhs_fast.heuristics.levels import ClosedForm
 from rhs_fast.heuristics.on_strings import Breeding
 from rhs_fast.heuristics.operators.common import varying, varying_sizes
 from rhs_fast.heuristics.operators.crossover import Crossover, as_crossover
@@ -28,6 +30,9 @@ from rhs_fast.heuristics.operators.selection import (
 )
 from rhs_fast.landscapes.landscape import Landscape, as_landscape
 from rhs_fast.landscapes.partition import Partition
+
+if TYPE_CHECKING:
+    from rhs_fast.heuristics.levels import ClosedForm
 
 
 def compile_operators(
@@ -88,12 +93,12 @@ class Generation(Heuristic):
         return f"{type(self).__name__}({self.landscape!r}{operators})"
 
     @cached_property
-    def select(self) -> "Generation":
+    def select(self) -> Generation:
         """Selection alone: the paper's 𝓕."""
         return Generation(self.landscape, self.selection, None, None)
 
     @cached_property
-    def mix(self) -> "Generation":
+    def mix(self) -> Generation:
         """Mutation and crossover alone: the paper's 𝓜."""
         return Generation(self.landscape, None, self.mutation, self.crossover)
 
@@ -149,7 +154,7 @@ class Generation(Heuristic):
         return Breeding(self.landscape, self.selection, self.mutation, self._crossing)
 
     @cached_property
-    def _possible_children(self) -> "Generation":
+    def _possible_children(self) -> Generation:
         mutation = None if self.mutation is None else self.mutation._saturated()
         crossover = None if self._crossing is None else self._crossing._saturated()
         return Generation(self.landscape, None, mutation, crossover)
