@@ -1,4 +1,5 @@
 from rhs_fast import embedding as embedding
+from rhs_fast import plot as plot
 from rhs_fast._core.parallel import instruction_set as instruction_set
 from rhs_fast._core.sampling import sample as sample
 from rhs_fast._util.errors import ConvergenceError as ConvergenceError

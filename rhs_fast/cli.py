@@ -11,6 +11,7 @@ import numpy as np
 
 import rhs_fast as rhs
 from rhs_fast._util.checks import number, whole
+from rhs_fast._util.text import printable
 from rhs_fast.landscapes.names import landscape_forms, landscape_named
 
 _SELECTIONS = {
@@ -168,6 +169,10 @@ def _analyze(options: argparse.Namespace) -> str:
     from rhs_fast.report.summary import summarise
     from rhs_fast.report.text import as_text
 
+    if options.plot is not None:
+        from rhs_fast.plot.page import check_destination, draw_page
+
+        check_destination(options.plot)
     landscape = _landscape(options)
     mutation = options.mutation
     if mutation is None:
@@ -178,6 +183,8 @@ def _analyze(options: argparse.Namespace) -> str:
     sizes = options.population, options.generations, options.replicates
     study = Study(G, *sizes, options.seed, options.patience)
     summary = summarise(study, os.path.basename(options.landscape))
+    if options.plot is not None:
+        draw_page(study, summary, options.plot)
     return json.dumps(summary, indent=2, allow_nan=False) if options.json else as_text(summary)
 
 
@@ -191,8 +198,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (ValueError, OSError, MemoryError, ImportError, rhs.ConvergenceError) as error:
-        from rhs_fast.report.text import printable
-
         print(f"rhs: {printable(str(error) or 'out of memory')}", file=sys.stderr)
         return 2
     return 0

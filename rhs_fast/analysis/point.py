@@ -151,6 +151,7 @@ class FixedPoint:
         self.residual = float(abs(image - point).max())
         self._isolated = isolated
         self._found: Spectrum | None = None
+        self._label = G.label
 
     @property
     def _spectrum(self) -> Spectrum:
@@ -162,7 +163,14 @@ class FixedPoint:
         """Find the eigenvalues now, and let go of G, which may be large or may not pickle."""
         if self._found is None:
             self._found = self._find_spectrum()
-            del self._find_spectrum
+            kept = range(len(self.point)) if len(self.point) <= 4 else [self.point.real.argmax()]
+            self._labels = {int(i): self._label(int(i)) for i in kept}
+            del self._find_spectrum, self._label
+
+    def _name(self, i: int) -> str:
+        """The text of type i, for a picture: kept for the commonest, and for all of a few."""
+        self.resolve()
+        return self._labels.get(i, f"type {i}")
 
     def __getstate__(self) -> dict[str, Any]:
         self.resolve()

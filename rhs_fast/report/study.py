@@ -27,7 +27,7 @@ from rhs_fast.simulation.simulate import simulate
 
 _LARGEST_VECTOR = 1 << 24
 _STEPS_FOR_STABLE_POINTS = 30_000  # applications of G that a search usually needs
-_LEADERS = 3
+_LEADERS = 8
 _CHECKPOINTS = (0, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 1)
 
 Leaders = list[tuple[str, float]]

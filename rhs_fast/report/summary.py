@@ -99,6 +99,7 @@ def _exact(study: Study) -> Data:
     given = time.conditional if time.probability else time
     return {
         **data,
+        "sure": math.isfinite(time.log_mean) or time.mean == 0,
         "probability": time.probability,
         "within_generations": time.cdf(study.generations) if small else None,
         "mean": _finite(time.mean),

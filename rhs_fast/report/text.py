@@ -6,25 +6,16 @@ import math
 import statistics
 from collections.abc import Iterator
 
+from rhs_fast._util.text import printable, shortened
 from rhs_fast.report.summary import Data
 
-_LONGEST_GENOTYPE = 64
 _MOST_POINTS = 10
-
-
-def printable(text: str) -> str:
-    """The user's text on one line, with nothing in it that a terminal would obey."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def as_text(data: Data) -> str:
     """The whole report."""
-    sections = (_heading(data), _course(data), _optimum(data), _stable(data))
+    sections = (heading(data), _course(data), _optimum(data), _stable(data))
     return "\n\n".join("\n".join(map(printable, lines)) for lines in sections)
-
-
-def _short(genotype: str) -> str:
-    return genotype if len(genotype) <= _LONGEST_GENOTYPE else f"{genotype[:16]}...{genotype[-16:]}"
 
 
 def _count(number: int, noun: str, plural: str = "") -> str:
@@ -33,7 +24,7 @@ def _count(number: int, noun: str, plural: str = "") -> str:
 
 def _shares(top: list[Data], width: int = 50) -> str:
     """As many of the commonest types as fit, one at least."""
-    parts = [f"{_short(each['genotype'])} {_percent(each['share'])}" for each in top]
+    parts = [f"{shortened(each['genotype'])} {_percent(each['share'])}" for each in top[:3]]
     while len(parts) > 1 and len(", ".join(parts)) > width:
         parts.pop()
     return ", ".join(parts) or "all equally common"
@@ -50,14 +41,16 @@ def _table(rows: list[list[str]]) -> Iterator[str]:
         yield "  " + "  ".join([*map(str.rjust, numbers, widths), text]).rstrip()
 
 
-def _heading(data: Data) -> Iterator[str]:
+def heading(data: Data) -> Iterator[str]:
+    """The landscape and the settings."""
     landscape, settings = data["landscape"], data["settings"]
     loci = _count(landscape["loci"], "locus", "loci")
     yield f"{landscape['name']}: {landscape['genotypes']} genotypes on {loci}"
     if landscape["best"]:
         others = landscape["optima"] - 1
         tied = f" and {_count(others, 'other')}" if others else ""
-        yield f"Best: {_short(landscape['best'][0])}{tied}, fitness {landscape['best_fitness']:.6g}"
+        best = shortened(landscape["best"][0]) + tied
+        yield f"Best: {best}, fitness {landscape['best_fitness']:.6g}"
     yield (
         f"GA: population {settings['population']:,}, mutation {settings['mutation']}, "
         f"{settings['crossover']}, {settings['selection']}"
@@ -105,20 +98,21 @@ def _optimum(data: Data) -> Iterator[str]:
     if not exact["solved"]:
         yield f"  Exact: the chain has {exact['states']} states, {exact['why_not']}"
         return
-    chain = f"(a chain of {exact['states']} states)"
-    if exact["probability"] == 0:
-        yield f"  Exact: it is never found {chain}"
-        return
-    mean = exact["mean_if_found"]
-    if mean is None:
-        exponent, fraction = divmod(exact["log10_mean_if_found"], 1)
-    wait = f"{10**fraction:.5g}e+{exponent:.0f}" if mean is None else f"{mean:.7g}"
-    chance = f"found with probability {exact['probability']:.7g}, and then "
-    surely = exact["mean"] is not None or (mean is None and exact["probability"] == 1)
-    yield f"  Exact: {'' if surely else chance}after {wait} generations on average {chain}"
-    if exact["within_generations"] is not None:
+    yield f"  Exact: {exact_wait(exact)} (a chain of {exact['states']} states)"
+    if exact["probability"] and exact["within_generations"] is not None:
         horizon = _count(data["settings"]["generations"], "generation")
         yield f"         within {horizon} with probability {exact['within_generations']:.7g}"
+
+
+def exact_wait(exact: Data) -> str:
+    """What a solved chain says of the wait."""
+    if not exact["sure"] and not exact["probability"]:
+        return "it is never found"
+    if (mean := exact["mean_if_found"]) is not None:
+        wait = f"after {mean:.7g} generations on average"
+    else:
+        wait = f"after 10^{exact['log10_mean_if_found']:.3f} generations on average"
+    return wait if exact["sure"] else f"found with probability {exact['probability']:.7g}, {wait}"
 
 
 def _found(found_at: list[int | None], generations: int, reached: str) -> str:

@@ -1,0 +1,111 @@
+"""Exact distributions: of the population, and of a waiting time."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm, Normalize
+
+from rhs_fast._util.text import shortened
+from rhs_fast.chains.distribution import Distribution
+from rhs_fast.chains.hitting import HittingTime
+from rhs_fast.plot.frame import corners, frame
+from rhs_fast.plot.space import lattice_dots
+from rhs_fast.plot.style import BLUE, GREY, LITERAL, ORANGE, axes, expect, legend
+
+_BINS = 60
+_MOST_NAMED = 32
+
+
+def distribution(
+    result: Distribution | HittingTime, *, log: bool | None = None, ax: Axes | None = None
+) -> Axes:
+    """A distribution over populations, or the law of a hitting time.
+
+    Populations of two types go along a line and of three or four on the simplex. With more types,
+    it shows the law of the mean fitness, or without a fitness each type's expected share.
+
+    Args:
+        log: whether probabilities are on a logarithmic scale. By default, on the simplex only.
+    """
+    expect(result, "distribution", Distribution, HittingTime)
+    if isinstance(result, HittingTime):
+        return _waiting(ax, result, bool(log))
+    n, r = result.lattice.n, result.lattice.r
+    if r > 1 and n in (3, 4):
+        return _on_simplex(ax, result, log is not False)
+    ax = axes(ax)
+    if n == 2 and r > 1:
+        ax.set_xlabel(f"copies of {shortened(result._G.label(1), 24)} among {r:,}", **LITERAL)
+        ax.stairs(result.probabilities[::-1], np.arange(r + 2) - 0.5, fill=True, color=BLUE)
+        ax.set_ylabel("probability")
+    elif (r > 1 or n > _MOST_NAMED) and result._G.fitness is not None:
+        _by_fitness(ax, result)
+    else:
+        if n > _MOST_NAMED:
+            ax.stairs(result.mean, np.arange(n + 1) - 0.5, fill=True, color=BLUE)
+        else:
+            ax.bar(range(n), result.mean, color=BLUE)
+            names = [shortened(result._G.label(i), 24) for i in range(n)]
+            ax.set_xticks(range(n), names, rotation=90 * (n > 8), **LITERAL)
+        ax.set(xlabel="type", ylabel="probability" if r == 1 else "expected share")
+    if log:
+        ax.set_yscale("log")
+    return ax
+
+
+def _by_fitness(ax: Axes, result: Distribution) -> None:
+    fitness = np.asarray(result._G.fitness)[result.lattice.members()].mean(axis=1)
+    values = np.unique(fitness.round(12))
+    gap = np.diff(values).min(initial=np.ptp(values) or 1)
+    bins = round(np.ptp(values) / gap) + 1 if np.ptp(values) < 2 * _BINS * gap else _BINS
+    span = (values[0] - gap / 2, values[-1] + gap / 2)
+    mass, edges = np.histogram(fitness, bins, span, weights=result.probabilities)
+    ax.stairs(mass, edges, fill=True, color=BLUE)
+    ax.set(xlabel="mean fitness of the population", ylabel="probability")
+
+
+def _on_simplex(ax: Axes | None, result: Distribution, log: bool) -> Axes:
+    lattice, p = result.lattice, result.probabilities
+    order = np.argsort(p)[np.count_nonzero(p == 0) :]  # the likeliest on top
+    xy = lattice_dots(lattice)[order] / lattice.r @ corners(lattice.n)
+    ax = frame(ax, lattice.n, result._G.label)
+    floor = min(max(p[order[0]], 1e-30 * p.max()), p.max() / 10)
+    scale = LogNorm(floor, p.max()) if log else Normalize(0, p.max())
+    size = min(300, (250 if lattice.n == 3 else 170) ** 2 / lattice.r**2)
+    dots = ax.scatter(xy[:, 0], xy[:, 1], size, p[order], norm=scale, cmap="viridis_r", lw=0)
+    dots.set(rasterized=len(p) > 5000, zorder=3)
+    clipped = log and p[order[0]] < floor
+    label = f"probability of each population of {lattice.r:,}"
+    ax.figure.colorbar(dots, ax=ax, label=label, shrink=0.7, extend="min" if clipped else "neither")
+    return ax
+
+
+def _waiting(ax: Axes | None, time: HittingTime, log: bool) -> Axes:
+    if not time.probability:
+        raise ValueError("the target cannot be reached, so there is no waiting time to draw")
+    given = time.conditional
+    if given.mean > 1e300:
+        raise ValueError("the wait is too long to draw (past 1e300 generations): see its log_mean")
+    last = max(10.0, given.quantile(1 - 1e-3), 2 * given.mean)
+    long = last > 2000
+    t = np.unique(np.floor(np.geomspace(1, last, 300) if long else np.linspace(0, last, 400)))
+    ax = axes(ax)
+    if len(t) > last:
+        ax.step(t, time.cdf(t), where="post", color=BLUE, label="reached")
+    else:
+        ax.plot(t, time.cdf(t), color=BLUE, label="reached")
+    if log:
+        ax.plot(t, time.sf(t), color=ORANGE, ls="--", label="not yet reached")
+        ax.set_yscale("log")
+    else:
+        ax.set_ylim(0, 1.03 * time.probability)
+    if given.mean >= t[0]:
+        name = "mean" if math.isfinite(time.mean) else "mean if reached"
+        ax.axvline(given.mean, color=GREY, ls=":", label=f"{name}: {given.mean:.4g}")
+    ax.set(xscale="log" if long else "linear", xlabel="generation", ylabel="probability")
+    ax.margins(x=0)
+    legend(ax)
+    return ax

@@ -1,0 +1,112 @@
+"""A run's course, with its epochs over the predicted levels."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from rhs_fast._util.checks import whole
+from rhs_fast._util.errors import ConvergenceError, TooLargeError
+from rhs_fast._util.text import shortened
+from rhs_fast.analysis.epochs import Epochs
+from rhs_fast.analysis.epochs import epochs as find_epochs
+from rhs_fast.plot.style import BLUE, COLOURS, GREY, LITERAL, ORANGE, SKY, axes, expect, legend
+from rhs_fast.simulation.run import Run
+
+_MOST_POINTS = 800  # along a line; a longer record is drawn as block means and their range
+_LARGEST_UNASKED = 128  # types or classes among which epochs are sought by default
+
+
+def run(run: Run, *, epochs: Any = None, replicate: int = 0, ax: Axes | None = None) -> Axes:
+    """A run's mean fitness, with its epochs over the levels that the fixed points predict.
+
+    Of several replicates, one is drawn over the range of all. If G knows no fitness, the shares of
+    the commonest types are drawn instead.
+
+    Args:
+        epochs: a result of `epochs`, True to find them, or False. By default they are shown for
+            runs of up to 128 types or classes, where they can be found.
+    """
+    expect(run, "run", Run)
+    replicate = whole(replicate, "replicate", 0, (run.replicates or 1) - 1)
+    found = _epochs(run, epochs, replicate)
+    ax, t = axes(ax, (8, 4.5)), run.generations
+    ax.set_xlabel("generation")
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    ax.margins(x=0)
+    if run.mean_fitness is None:
+        _shares(ax, run, replicate)
+    else:
+        means = run.mean_fitness.reshape(-1, len(t))
+        if len(means) > 1:
+            _band(ax, t, means.min(axis=0), means.max(axis=0), SKY, f"range of {len(means):,} runs")
+        _trace(ax, t, means[replicate], BLUE, "one run")
+        ax.set_ylabel("mean fitness")
+        if found is not None:
+            _levels(ax, found)
+    legend(ax)
+    return ax
+
+
+def _epochs(run: Run, asked: Any, replicate: int) -> Epochs | None:
+    found = None if asked is False else asked
+    if asked is True:
+        found = find_epochs(run)
+    elif asked is None and len(run.partition or range(min(run.G.n, 1000))) <= _LARGEST_UNASKED:
+        with suppress(ValueError, TooLargeError, ConvergenceError):
+            found = find_epochs(run)
+    found = found[replicate] if isinstance(found, list) else found
+    if found is not None and not isinstance(found, Epochs):
+        raise ValueError(f"epochs must be True, False or a result of epochs(run), not {asked!r}")
+    return found
+
+
+def _blocks(count: int) -> np.ndarray:
+    return np.arange(0, count, -(-count // _MOST_POINTS))
+
+
+def _band(ax: Axes, t: np.ndarray, low: Any, high: Any, colour: str, label: str | None) -> None:
+    starts = _blocks(len(t))
+    low, high = np.minimum.reduceat(low, starts), np.maximum.reduceat(high, starts)
+    ax.fill_between(t[starts], low, high, color=colour, alpha=0.3, lw=0, label=label)
+
+
+def _trace(ax: Axes, t: np.ndarray, y: np.ndarray, colour: str, label: str) -> None:
+    starts = _blocks(len(t))
+    if len(starts) < len(t):
+        _band(ax, t, y, y, colour, None)
+    means = np.add.reduceat(y, starts) / np.diff(starts, append=len(t))
+    ax.plot(t[starts], means, "o" if len(t) == 1 else "-", color=colour, lw=1, label=label)
+
+
+def _levels(ax: Axes, found: Epochs) -> None:
+    low, high = ax.get_ylim()
+    levels = np.real([point.mean_fitness for point in found.fixed_points])
+    name = "approximate levels" if found.approximate else "predicted levels"
+    for level in levels[levels >= low]:
+        ax.axhline(level, color=GREY, lw=0.7, ls=(0, (5, 4)), zorder=1, label=name)
+    ax.set_ylim(low, max(high, levels.max(initial=low) + 0.04 * (high - low)))
+    for epoch in found:
+        level, span = np.real(epoch.fixed_point.mean_fitness), (epoch.start, epoch.stop - 1)
+        style: dict[str, Any] = {"lw": 2.5, "solid_capstyle": "butt", "zorder": 3, "alpha": 0.9}
+        ax.plot(span, (level, level), color=ORANGE, label="epochs", **style)
+
+
+def _shares(ax: Axes, run: Run, replicate: int) -> None:
+    counts = run.counts if run.replicates is None else run.counts[replicate]
+    if counts.ndim != 2:
+        raise ValueError("a run without fitness must record counts to be drawn")
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    commonest = np.argsort(-shares.sum(axis=0), kind="stable")[: len(COLOURS)].tolist()
+    for i, colour in zip(commonest, COLOURS, strict=False):
+        name = (
+            f"type {run.G.label(i)}"
+            if run.partition is None
+            else f"class {run.partition.labels[i]}"
+        )
+        _trace(ax, run.generations, shares[:, i], colour, shortened(name, 24))
+    ax.set_ylabel("share of the population", **LITERAL)

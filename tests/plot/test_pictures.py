@@ -1,0 +1,123 @@
+"""Each picture shows its result's own numbers, on labelled axes, with names as plain text."""
+
+import io
+
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+import rhs_fast as rhs
+from rhs_fast.cli import main
+from support import run_python
+
+matplotlib.use("agg")
+
+HOSTILE = [("$a", "$\\frac$"), ("_b$", "^$")]  # mathtext could not parse these
+G = rhs.SGA(rhs.Landscape([1, 0.5, 0.5, 1.1], alphabets=HOSTILE), mutation=0.03, crossover=0.8)
+TWO = rhs.WrightFisher([[1, 0.7], [0.7, 1.1]], 0.02)
+THREE = rhs.WrightFisher([[1, 0.6, 0.7], [0.6, 1.1, 0.5], [0.7, 0.5, 1.05]], 0.02)
+EIGHT = rhs.SGA([1, 0.4, 0.4, 1.05, 0.4, 1.1, 0.4, 0.3], mutation=0.02, crossover=0.8)
+OWN = rhs.Heuristic.from_function(lambda p: (p + 0.01) / 1.05, 5, batched=True)
+
+
+def bistable(mutation):
+    return rhs.SGA(G.landscape, mutation=mutation, crossover=0.8)
+
+
+PICTURES = {
+    "run": ("run", lambda: rhs.simulate(G, 20, 100, replicates=3, rng=0)),
+    "run of no generations": ("run", lambda: rhs.simulate(G, 20, 0, rng=0)),
+    "run without fitness": ("run", lambda: rhs.simulate(OWN, 20, 50, rng=0)),
+    "long strings": (
+        "run",
+        lambda: rhs.simulate(rhs.SGA(rhs.onemax(99), mutation=0.01, crossover=1), 9, 9),
+    ),
+    **{f"simplex {H.n}": ("simplex", lambda H=H: H) for H in (TWO, THREE, G)},
+    **{f"basins {H.n}": ("basins", lambda H=H: rhs.basins(H, 200, rng=0)) for H in (TWO, G, EIGHT)},
+    **{
+        f"stationary {H.n}, r = {r}": (
+            "distribution",
+            lambda H=H, r=r: rhs.Chain(H, r).stationary(),
+        )
+        for H, r in ((TWO, 30), (THREE, 9), (G, 5), (G, 1), (EIGHT, 3), (OWN, 3))
+    },
+    "wait": ("distribution", lambda: rhs.Chain(bistable(1e-9), 5).hitting_time("optimum", 0)),
+    "wait that may not end": (
+        "distribution",
+        lambda: rhs.Chain(bistable(0), 5).hitting_time("optimum"),
+    ),
+    "graph": ("fixed_points", lambda: G),
+    "graph of one": ("fixed_points", lambda: bistable(0.2)),
+    "chart": ("fixed_points", lambda: rhs.fixed_points(G)),
+    "continuation": ("continuation", lambda: rhs.continuation(bistable, np.linspace(0.01, 0.1, 5))),
+}
+
+
+@pytest.fixture
+def ax():
+    return Figure().subplots()
+
+
+@pytest.mark.parametrize(("function", "make"), PICTURES.values(), ids=PICTURES)
+def test_draws_on_the_given_axes(ax, function, make):
+    assert getattr(rhs.plot, function)(make(), ax=ax) is ax
+    ax.figure.savefig(io.BytesIO(), format="png", dpi=30)
+    assert ax.has_data()
+    assert ax.get_xlabel()
+    assert not any(text.get_parse_math() for text in ax.findobj(Text) if "frac" in text.get_text())
+
+
+def test_a_long_run_is_thinned_and_its_epochs_lie_on_the_levels(ax):
+    road = rhs.SGA(rhs.royal_road(4, 6), mutation=0.002, crossover=0)
+    run = rhs.simulate(road, 100, 10_000, by="fitness", rng=0)
+    rhs.plot.run(run, ax=ax)
+    heights = {name: [] for name in ("one run", "approximate levels", "epochs")}
+    for line in ax.lines:
+        heights[line.get_label()].append(line.get_ydata())
+    (trace,) = heights["one run"]
+    assert len(trace) < 2000
+    assert trace.mean() == pytest.approx(run.mean_fitness.mean(), rel=1e-3)
+    assert {y[0] for y in heights["epochs"]} <= {y[0] for y in heights["approximate levels"]}
+    assert len(heights["epochs"]) == len(rhs.epochs(run)) > 1
+
+
+def test_the_lattice_of_figure_five(ax):
+    (dots,) = rhs.plot.simplex(4, 4, ax=ax).collections
+    assert len(np.unique(dots.get_offsets().round(3), axis=0)) == 35
+    assert dots.get_sizes().argmax() == rhs.Lattice(4, 4).rank([1, 1, 1, 1])
+
+
+def test_two_alleles_run_from_no_copies_to_all(ax):
+    law = rhs.Chain(TWO, 10).distribution(1, start=[9, 1])
+    (steps,) = rhs.plot.distribution(law, ax=ax).patches
+    assert steps.get_data().values @ np.arange(11) == pytest.approx(10 * TWO([9, 1])[1])
+
+
+def test_refusals(ax):
+    with pytest.raises(ValueError, match="2, 3 or 4 types"):
+        rhs.plot.simplex(EIGHT, ax=ax)
+    with pytest.raises(rhs.TooLargeError, match="too many to draw"):
+        rhs.plot.simplex(G, 1000, ax=ax)
+    with pytest.raises(ValueError, match="draws a Run"):
+        rhs.plot.run(G, ax=ax)
+
+
+@pytest.mark.parametrize("suffix", ["png", "pdf", "svg"])
+def test_the_page_takes_names_as_text(tmp_path, suffix):
+    table, page = tmp_path / "$\\frac$.csv", tmp_path / f"page.{suffix}"
+    table.write_text("genotype,$w^$\n$$,1\n$^,0.5\n^$,0.5\n^^,1.1\n")
+    assert main(["analyze", str(table), "--population", "5", "--plot", str(page)]) == 0
+    assert page.stat().st_size > 10_000
+
+
+def test_the_page_says_what_is_wrong_before_any_work(tmp_path, capsys):
+    for name, message in (("page.txt", "ends in"), ("absent/page.png", "no folder")):
+        assert main(["analyze", "onemax:4", "--plot", str(tmp_path / name)]) == 2
+        assert message in capsys.readouterr().err
+    code = (
+        "import sys; sys.modules['matplotlib'] = None; import rhs_fast.cli as c; sys.exit(c.main())"
+    )
+    result = run_python("-c", code, "analyze", "onemax:4", "--plot", "page.png", check=False)
+    assert result.stderr == "rhs: plots need matplotlib: pip install matplotlib\n"
