@@ -44,7 +44,7 @@ def test_fixed_point(compare, name, landscape, mutation, crossover):
     G = rhs.SGA(landscape, mutation=mutation, crossover=crossover)
     peer_G = numpy_sga(landscape.values, landscape.cardinality, mutation, crossover)
     found = rhs.fixed_point(G)
-    accuracy = 5e-14 / (1 - abs(found.eigenvalues[0]))  # ours is about 2e-15 over that gap
+    accuracy = 2e-13 / (1 - abs(found.eigenvalues[0]))  # ours is about 2e-15 over that gap
     method, peer = best_solver(peer_G, G.uniform, found.point, accuracy)
     job = f"fixed_point, {name}, μ = {mutation:g}, χ = {crossover:g}"
     compare(job, lambda: rhs.fixed_point(G), f"SciPy's best: {method}", peer, 5)

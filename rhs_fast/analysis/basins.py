@@ -19,10 +19,10 @@ from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.streams import as_generator
 from rhs_fast._util.types import Bools, Floats, Ints, Seed
-from rhs_fast.analysis.limit import limit
+from rhs_fast.analysis.fixed import stable_points
 from rhs_fast.analysis.local import homogeneous
+from rhs_fast.analysis.perron import end_of_flow, is_primitive
 from rhs_fast.analysis.point import FixedPoint, FixedPoints, same_point
-from rhs_fast.analysis.symmetry import keeping_symmetry
 from rhs_fast.heuristics.base import Heuristic
 
 MOST_LIMITS = 1000
@@ -80,6 +80,8 @@ def basins(G: Heuristic, points: Any, *, rng: Seed = None, workers: int | None =
         points = as_generator(rng).dirichlet(np.ones(G.n), count)
     starts = as_proportions(points, G.n, "points")
     require_memory(starts.nbytes * (1 + 3 / G.n), "following the flows", "take fewer at a time")
+    if is_primitive(G):
+        return Basins(starts, np.zeros(starts.shape[:-1], np.int64), stable_points(G))
     traps = Traps(G)
     labels = _labels(traps, starts.reshape(-1, G.n), workers)
     found = [FixedPoint(G, x) for x in traps.limits]
@@ -125,7 +127,7 @@ class Traps:
     def follow(self, start: Floats) -> int:
         """The index of the limit from `start`, or -1. A new limit gets a trap, if it holds one."""
         try:
-            end = keeping_symmetry(self.G, start, limit(self.G, start))
+            end = end_of_flow(self.G, start)
         except ConvergenceError:
             return -1
         near = (i for i, x in enumerate(self.limits) if same_point(end, x))

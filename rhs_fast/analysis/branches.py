@@ -23,6 +23,7 @@ _LONGEST_STEP = 0.06
 _SHORTEST_STEP = 1e-6
 _STRAIGHT = 0.985  # the least cosine between successive chords
 _MOST_STEPS = 5000
+_MOST_CORNERS = 200
 
 
 class Family:
@@ -116,21 +117,22 @@ def follow(family: Family, seed: Floats, direction: int) -> tuple[list[Floats], 
 
     Also whether it came round.
     """
-    points, length = [seed], 1e-4
+    points, length, corners = [seed], 1e-4, 0
     chord = np.append(np.zeros(family.n), direction)
     while len(points) < _MOST_STEPS:
         z = points[-1]
         if (z[-1] == 0 and chord[-1] < 0) or (z[-1] == 1 and chord[-1] > 0):
             return points[1:], False
         guess = moved(z, length * chord)
-        if len(points) == 1 or not 0 < guess[-1] < 1:
+        fresh = not chord[:-1].any() and length <= 1e-4  # with no chord to go by yet
+        if fresh or not 0 < guess[-1] < 1:
             new = at_parameter(family, guess[:-1], float(np.clip(guess[-1], 0, 1)))
         else:
             new = corrected(family, guess, chord)
         if new is not None:
             distance = np.linalg.norm(new - z)
             turn = (new - z) @ chord / max(distance, FLOOR)
-            if distance < _LONGEST_STEP / 4 if len(points) == 1 else turn > _STRAIGHT:
+            if distance < _LONGEST_STEP / 4 if fresh else turn > _STRAIGHT:
                 if len(points) > 4 and _passes(z, new, seed):
                     return [*points[1:], seed], True
                 points.append(new)
@@ -143,9 +145,12 @@ def follow(family: Family, seed: Floats, direction: int) -> tuple[list[Floats], 
             new = at_parameter(family, z[:-1], s)
             if new is None or not 0 < np.linalg.norm(new - z) < 0.01 or _lost_types(z, new):
                 return points[1:], False
-            rest, closed = follow(family, new, 1 if chord[-1] > 0 else -1)
-            return [*points[1:], new, *rest], closed
-    raise ConvergenceError(f"a branch of fixed points has not ended after {_MOST_STEPS:,} steps")
+            corners += 1
+            if corners > _MOST_CORNERS:
+                break
+            points.append(new)
+            chord, length = np.append(np.zeros(family.n), np.sign(chord[-1])), 1e-4
+    raise ConvergenceError(f"a branch of fixed points has not ended after {len(points):,} steps")
 
 
 def _passes(a: Floats, b: Floats, z: Floats) -> bool:

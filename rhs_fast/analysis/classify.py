@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import chain
 
 import numpy as np
@@ -17,12 +17,15 @@ from rhs_fast.analysis.limit import CycleError, limit
 from rhs_fast.analysis.lineage import vertex
 from rhs_fast.analysis.local import cost_of, homogeneous
 from rhs_fast.analysis.newton import root_inside
+from rhs_fast.analysis.perron import is_primitive
 from rhs_fast.analysis.point import FixedPoint, FixedPoints
 from rhs_fast.analysis.recurrence import recurrence
 from rhs_fast.analysis.search import flow_limits, flow_starts, promising_types
 from rhs_fast.analysis.smoothness import regularity, smoothness
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.search import admitted_size
+
+_PERRON = Verdict(True, True, "A is primitive, so its Perron vector attracts every flow")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,10 +65,13 @@ def classify(G: Heuristic, r: int | None = None, *, workers: int | None = None) 
     ergodic, absorbing = recurrence(G, None if r is None else admitted_size(G, r))
     points, smooth, regular = fixed_points(G, workers=workers), smoothness(G), regularity(G)
     if G._is_linear and smooth.proved and smooth and ergodic.proved and ergodic:
-        perron = Verdict(True, True, "A is primitive, so its Perron vector attracts every flow")
-        return Classification(ergodic, absorbing, regular, perron, perron, perron, perron, points)
+        return Classification(
+            ergodic, absorbing, regular, _PERRON, _PERRON, _PERRON, _PERRON, points
+        )
     converges = convergence(G, workers)
     focused = converges if smooth or not converges else smooth
+    if focused and not smooth.proved:
+        focused = replace(focused, proved=False)
     hyperbolic = hyperbolicity(points, smooth)
     if not hyperbolic or not focused:  # a normal heuristic is focused, by Thm 7
         cause = max((v for v in (hyperbolic, focused) if not v), key=lambda v: v.proved)
@@ -84,6 +90,8 @@ def classify(G: Heuristic, r: int | None = None, *, workers: int | None = None) 
 
 def convergence(G: Heuristic, workers: int | None, repelling: bool = True) -> Verdict:
     """Whether every flow converges. It looks for `repelling` cycles too, if asked."""
+    if is_primitive(G):
+        return _PERRON
     effort = int(np.clip(1e5 / cost_of(G), 2, 16))
     pure = (vertex(G.n, i) for i in promising_types(G, effort) if G._is_smooth is not False)
     starts = list(chain(flow_starts(G, effort, effort), pure))

@@ -15,25 +15,25 @@ import numpy as np
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats
-from rhs_fast.analysis.limit import CycleError, limit
+from rhs_fast.analysis.limit import CycleError
 from rhs_fast.analysis.lineage import surely_interior
 from rhs_fast.analysis.local import EPSILON, LinearForm, dense_matrix
 from rhs_fast.analysis.newton import root_anywhere, root_inside
+from rhs_fast.analysis.perron import LARGEST_DENSE, end_of_flow
 from rhs_fast.analysis.point import (
     FixedPoint,
     FixedPoints,
-    Spectrum,
     in_domain,
-    ordered_spectrum,
     same_point,
 )
+from rhs_fast.analysis.spectrum import Spectrum, ordered_spectrum
 from rhs_fast.heuristics.base import Heuristic
 
 LARGEST_EIGENPROBLEM = 4096
-_LARGEST_DENSE = 1024
 _LARGEST_POLISHED = 64
 _MOST_ENTRIES = 1 << 25  # in all the points together
 _TIE = 1e-13
+_HORIZON = 1e8  # with a point this far out, one farther still may pass for having 1ᵀv = 0
 
 
 def perron_points(G: Heuristic) -> FixedPoints | None:
@@ -41,7 +41,7 @@ def perron_points(G: Heuristic) -> FixedPoints | None:
     from scipy.sparse import csr_array, issparse
     from scipy.sparse.csgraph import breadth_first_order, connected_components
 
-    if G.n > _LARGEST_DENSE and surely_interior(G):
+    if G.n > LARGEST_DENSE and surely_interior(G):
         only = FixedPoint(G, _perron_vector(G, None, np.arange(G.n)), isolated=True)
         return FixedPoints([only], True, "the Perron vector")
     try:
@@ -87,7 +87,7 @@ def perron_points(G: Heuristic) -> FixedPoints | None:
 
 
 def _spectral_radius(block: Any) -> float:
-    if block.shape[0] <= _LARGEST_DENSE:
+    if block.shape[0] <= LARGEST_DENSE:
         return abs(np.linalg.eigvals(block @ np.eye(block.shape[0]))).max()
     from scipy.sparse.linalg import eigs
 
@@ -101,11 +101,11 @@ def _perron_vector(G: Heuristic, A: Any, support: np.ndarray) -> Floats:
     if len(support) == 1:
         return x
     try:
-        return limit(G, x)
+        return end_of_flow(G, x)
     except ConvergenceError as error:  # the class is periodic, or nearly so
         if isinstance(error, CycleError):
             x = error.cycle.mean(axis=0)
-        elif A is not None and len(support) <= _LARGEST_DENSE:
+        elif A is not None and len(support) <= LARGEST_DENSE:
             values, vectors = np.linalg.eig(A[support][:, support] @ np.eye(len(support)))
             x[support] = abs(vectors[:, values.real.argmax()])
         if (root := root_inside(G, x)) is None:
@@ -119,9 +119,14 @@ def eigenvector_points(G: Heuristic, domain: str, inside: FixedPoints) -> FixedP
     A = dense_matrix(G)
     form = LinearForm(A / A.max())
     values, vectors = np.linalg.eig(form.A)
+    echoes = np.linalg.eigvals(form.A.T)  # the same, with other rounding
     points, complete = list(inside), inside.complete
     rates = np.array([(form.A @ found.point).sum() for found in inside])
     for index, x, isolated in _normalised_eigenvectors(form.A, values, vectors):
+        if x is None or abs(echoes - values[index]).min() > 1e-9 * abs(values).max():
+            complete = False
+            continue
+        complete &= abs(x).max() < _HORIZON
         if abs(values[index].imag) <= _TIE * abs(values[index]):
             x = x.real
         elif domain == "real":
@@ -139,14 +144,17 @@ def eigenvector_points(G: Heuristic, domain: str, inside: FixedPoints) -> FixedP
             x[x.argmin()] = -np.finfo(float).tiny
         spectrum = partial(_spectrum, values, vectors, index, x)
         points.append(FixedPoint(G, x, form, spectrum, isolated))
-    method = "eigenvectors" if complete else "eigenvectors, some of them on a continuum"
+    method = "eigenvectors" if complete else "eigenvectors, some on a continuum or lost to rounding"
     return FixedPoints(points, complete, method)
 
 
 def _normalised_eigenvectors(
     A: Floats, values: np.ndarray, vectors: np.ndarray
-) -> Iterator[tuple[int, np.ndarray, bool]]:
-    """For each eigenspace with λ ≠ 0 and 1ᵀv ≠ 0, the shortest v that sums to 1."""
+) -> Iterator[tuple[int, np.ndarray | None, bool]]:
+    """For each eigenspace with λ ≠ 0 and 1ᵀv ≠ 0, the shortest v that sums to 1.
+
+    It is None where rounding has spoilt the eigenvector, or leaves its sum in doubt.
+    """
     n, noise = len(A), 8 * EPSILON * np.linalg.norm(A, 1)
     pending = np.ones(n, bool)
     for index, value in enumerate(values):
@@ -164,6 +172,10 @@ def _normalised_eigenvectors(
             # An eigenvalue that is truly 0 comes out as rounding, which Ax does not bear out.
             if value and abs(A @ x - value * x).max() < 1e-3 * abs(value * x).max():
                 yield index, x, basis.shape[1] == 1
+            elif abs(value) > 1e-6:
+                yield index, None, False
+        elif np.linalg.norm(sums) > 1e-10 and abs(value) > 1e-6:
+            yield index, None, False
 
 
 def _spectrum(values: np.ndarray, vectors: np.ndarray, index: int, x: np.ndarray) -> Spectrum:

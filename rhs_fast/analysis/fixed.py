@@ -16,6 +16,7 @@ from rhs_fast.analysis.limit import limit
 from rhs_fast.analysis.lineage import vertex
 from rhs_fast.analysis.local import homogeneous, in_threads, quadratic_form, worth_threads
 from rhs_fast.analysis.newton import root_inside
+from rhs_fast.analysis.perron import end_of_flow, is_primitive, limit_point
 from rhs_fast.analysis.point import FixedPoint, FixedPoints, distinct, in_domain
 from rhs_fast.analysis.search import (
     flow_limits,
@@ -23,7 +24,6 @@ from rhs_fast.analysis.search import (
     search_outside,
     search_simplex,
 )
-from rhs_fast.analysis.symmetry import keeping_symmetry
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.starts import DrawnFrom
 
@@ -39,7 +39,7 @@ def fixed_point(G: Heuristic, start: Any = None) -> FixedPoint:
     Raises ConvergenceError if the flow cycles or does not settle.
     """
     x = flow_start(homogeneous(G, "fixed_point"), start)
-    return FixedPoint(G, keeping_symmetry(G, x, limit(G, x)))
+    return limit_point(G, end_of_flow(G, x))
 
 
 def flow_start(G: Heuristic, start: Any, name: str = "start") -> Floats:
@@ -63,6 +63,8 @@ def stable_points(G: Heuristic, peaks: int = 100, *, workers: int | None = None)
     """
     peaks = whole(peaks, "peaks")
     homogeneous(G, "stable_points")
+    if is_primitive(G):
+        return FixedPoints([fixed_point(G)], True, "the Perron vector")
     limits, failures = flow_limits(G, flow_starts(G, 0 if G._is_linear else peaks, 2), workers)
     points = [FixedPoint(G, x) for x in limits]
     in_threads(worth_threads(G), FixedPoint.resolve, points, workers)
@@ -120,7 +122,10 @@ def _linear_points(G: Heuristic, domain: str, workers: int | None) -> FixedPoint
             f"eigenvectors are found for up to {LARGEST_EIGENPROBLEM:,} types, not {G.n:,}; use a "
             "quotient, or domain='simplex'"
         )
-    found = perron_points(G)
+    if is_primitive(G):
+        found: FixedPoints | None = FixedPoints([fixed_point(G)], True, "the Perron vector")
+    else:
+        found = perron_points(G)
     if found is None:
         return _searched(G, workers)
     if domain != "simplex":

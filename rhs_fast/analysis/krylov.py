@@ -21,9 +21,7 @@ class Krylov:
         self, S: Callable[[Floats], Floats], r: Floats, shift: float, tolerance: float
     ) -> None:
         n, size = len(r), min(len(r), LARGEST_BASIS)
-        if not fits(24 * n * size):
-            size = 15
-            require_memory(8 * n * (size + 8), f"solving for {n:,} types", "use a quotient")
+        require_memory(8 * n * 24, f"solving for {n:,} types", "use a quotient")
         basis, H = np.empty((min(size + 1, 16), n)), np.zeros((size + 1, size))
         self.norm, self.tolerance = math.sqrt(r @ r), tolerance
         np.divide(r, self.norm, out=basis[0])
@@ -47,6 +45,8 @@ class Krylov:
                 break
             polynomials[m] = last / rest
             if m == len(basis):
+                if not fits(2 * basis.nbytes):
+                    break
                 basis = np.concatenate([basis, np.empty_like(basis)])
             np.divide(w, rest, out=basis[m])
         self.basis, self.H, self._rest = basis[:m], H[:m, :m], rest

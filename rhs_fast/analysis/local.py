@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from rhs_fast._core.parallel import worker_count
 from rhs_fast._util.types import Floats
 from rhs_fast.heuristics.base import Heuristic, as_heuristic
-from rhs_fast.heuristics.differential import Differential, FiniteDifferences, Jacobians
+from rhs_fast.heuristics.differential import Differential, FiniteDifferences
 
 EPSILON = float(np.finfo(float).eps)
 FLOOR = 1e-305  # below this a proportion is losing digits to underflow
@@ -101,7 +101,9 @@ class LinearForm:
     A: Floats
 
     def __call__(self, x: np.ndarray) -> Differential:
-        return _ratio(self.A @ x, self.A)
+        # In two parts, since a complex x would have all of A converted.
+        image = self.A @ x if x.dtype.kind == "f" else self.A @ x.real + self.A @ x.imag * 1j
+        return Ratio(image, self.A)
 
 
 @dataclass(frozen=True)
@@ -113,13 +115,25 @@ class QuadraticForm:
 
     def __call__(self, x: np.ndarray) -> Differential:
         half = self.T @ (self.f * x)
-        return _ratio(half @ (self.f * x), 2 * half * self.f)
+        return Ratio(half @ (self.f * x), 2 * half * self.f)
 
 
-def _ratio(image: np.ndarray, slopes: np.ndarray) -> Differential:
-    with np.errstate(all="ignore"):  # Newton's method gives up at a pole
-        value = image / image.sum()
-        return Jacobians(value, (slopes - np.outer(value, slopes.sum(axis=0))) / image.sum())
+class Ratio:
+    """The quotient rule for image / 1ᵀimage, given the image's Jacobian."""
+
+    def __init__(self, image: np.ndarray, slopes: np.ndarray) -> None:
+        # Newton's method gives up at a pole.
+        self._slopes, self._scale = slopes, 1 / image.sum() if abs(image.sum()) > 1e-100 else np.nan
+        self.value = image * self._scale
+
+    def push(self, v: ArrayLike) -> np.ndarray:
+        """J v."""
+        change = np.asarray(v) @ self._slopes.T
+        return (change - self.value * change.sum(axis=-1, keepdims=True)) * self._scale
+
+    def pull(self, u: ArrayLike) -> np.ndarray:
+        """Jᵀ u."""
+        return (u - (np.asarray(u) @ self.value)[..., None]) @ self._slopes * self._scale
 
 
 def dense_matrix(G: Heuristic) -> Floats:

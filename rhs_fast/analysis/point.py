@@ -3,119 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any, overload
 
 import numpy as np
 
-from rhs_fast._util.errors import ConvergenceError
-from rhs_fast._util.memory import require_memory
-from rhs_fast._util.types import Floats
 from rhs_fast.analysis.local import Linearize
+from rhs_fast.analysis.spectrum import Spectrum, spectrum_at, tangent_spectrum
 from rhs_fast.heuristics.base import Heuristic
-from rhs_fast.heuristics.differential import Differential, FiniteDifferences, Jacobians
 
-LARGEST_FULL_SPECTRUM = 256
 _SAME = 1e-7
-_LEADING = 6
-_MOST_LEADING = 96
-
-
-@dataclass(frozen=True)
-class Spectrum:
-    """Eigenvalues, largest modulus first, and how far from 1 a modulus must be to count."""
-
-    values: np.ndarray
-    vectors: np.ndarray
-    tolerance: float
-    #: Where G has no differential, whether nearby flows return. Elsewhere None.
-    attracts: bool | None = None
-
-
-def ordered_spectrum(values: np.ndarray, vectors: np.ndarray, tolerance: float) -> Spectrum:
-    """Sorted, with unit vectors, and real where it can be."""
-    order = np.lexsort((-values.imag, -values.real, -abs(values)))
-    values, vectors = values[order], vectors[order]
-    vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)
-    if not values.imag.any() and not vectors.imag.any():
-        values, vectors = values.real, vectors.real
-    return Spectrum(values, vectors, tolerance)
-
-
-def tangent_spectrum(local: Differential, x: np.ndarray, tolerance: float) -> Spectrum:
-    """The spectrum of J on the vectors that sum to 0."""
-    n = len(x)
-    if n > LARGEST_FULL_SPECTRUM and not isinstance(local, Jacobians):
-        return ordered_spectrum(*_leading(local, n), tolerance)
-    others = np.arange(n) != abs(x).argmax()
-    basis = np.eye(n)[others] - ~others
-    values, vectors = np.linalg.eig(local.push(basis)[:, others].T)
-    return ordered_spectrum(values, vectors.T @ basis, tolerance)
-
-
-def _leading(local: Differential, n: int) -> tuple[np.ndarray, np.ndarray]:
-    """Enough of the largest eigenvalues to include all the unstable ones, within a limit."""
-    from scipy.sparse.linalg import ArpackError, ArpackNoConvergence, LinearOperator, eigs
-
-    start = np.random.default_rng(0).standard_normal(n)
-    start -= start.mean()
-    for _ in range(32):
-        image = local.push(start)
-        if not (growth := np.linalg.norm(image)):
-            return np.zeros(1), start[None]
-        start = image / growth
-    # Eigenvalues that crowd near 1 stand farther apart in a power of J, which has the same vectors.
-    power = 9 if 0.85 < growth < 1.1 else 1
-    start += 1e-3 * local.push(np.random.default_rng(1).standard_normal(n))
-
-    def product(v: Floats) -> Floats:
-        for _ in range(power):
-            v = local.push(v.ravel())
-        return v
-
-    J = LinearOperator((n, n), product, dtype=float)
-    count = _LEADING
-    while True:
-        basis = 2 * count + 8
-        require_memory(8 * n * (basis + 6 * count), "finding eigenvalues", "use a quotient")
-        try:
-            values, vectors = eigs(J, count, v0=start, ncv=basis, tol=1e-10, maxiter=300)
-        except (ArpackNoConvergence, ArpackError) as error:
-            if count >= _MOST_LEADING:
-                raise ConvergenceError(f"the leading eigenvalues were not found: {error}") from None
-        else:
-            vectors = vectors.T
-            if power > 1:
-                images = local.push(vectors.real) + 1j * local.push(vectors.imag)
-                values = np.array([np.vdot(v, w) for v, w in zip(vectors, images, strict=True)])
-                if np.linalg.norm(images - values[:, None] * vectors) > 1e-7:
-                    power = 1  # the power has buried the smaller ones
-                    continue
-            if abs(values).min() < 1 + 1e-9 or count >= _MOST_LEADING:
-                return values, vectors
-        count *= 4
-
-
-def spectrum_at(G: Heuristic, x: Floats) -> Spectrum:
-    """The spectrum at a fixed point in the simplex."""
-    try:
-        local = G._linearize(x)
-        exact = 1e-13 if G._is_linear else 1e-11
-        return tangent_spectrum(local, x, 1e-8 if isinstance(local, FiniteDifferences) else exact)
-    except ValueError as error:
-        if "no differential" not in str(error):
-            raise
-    return Spectrum(np.empty(0), np.empty((0, G.n)), 0, _attracts(G, x))
-
-
-def _attracts(G: Heuristic, x: Floats) -> bool:
-    """Whether the flow undoes each of a few small pushes."""
-    rng = np.random.default_rng(0)
-    towards = rng.dirichlet(np.ones(G.n), 16)
-    towards[np.arange(min(G.n, 12)), rng.permutation(G.n)[:12]] += 1e3
-    pushed = x + 1e-6 * (towards / towards.sum(axis=1, keepdims=True) - x)
-    before, after = (abs(y - x).max(axis=1) for y in (pushed, G.iterate(pushed, 1000)))
-    return bool((after <= before / 2).all())
 
 
 class FixedPoint:

@@ -91,7 +91,7 @@ def regularity(G: Heuristic) -> Verdict:
         return Verdict(True, False, f"dG is not singular at {tried} random populations")
     if G._is_linear and G.n <= _LARGEST_DENSE and not (G.matrix().T @ np.ones(G.n)).all():
         return Verdict(False, True, "a type leaves no offspring, so G ignores it", singular)
-    return Verdict(False, False, "dG is singular to rounding at random populations", singular)
+    return Verdict(False, False, "dG is singular, or nearly so, at random populations", singular)
 
 
 def _is_invertible(G: Heuristic, x: Floats, rng: np.random.Generator) -> bool:

@@ -91,3 +91,14 @@ def test_crossover_makes_the_threshold_a_hysteresis_with_no_dense_matrix():
 def test_bad_values(values):
     with pytest.raises(ValueError):
         rhs.continuation(two_peaks, values)
+
+
+def test_a_branch_goes_round_the_corners_of_truncation():
+    def family(mutation):
+        selection = rhs.Truncation(0.5)
+        return rhs.SGA([1, 0.5, 0.5, 1.1], mutation=mutation, crossover=0.9, selection=selection)
+
+    values = np.linspace(0.01, 0.4, 6)
+    for value, points in zip(values, rhs.continuation(family, values).fixed_points, strict=True):
+        expected = rhs.stable_points(family(value)).points
+        assert points.stable.points == pytest.approx(expected, abs=1e-9)

@@ -195,3 +195,25 @@ def test_a_measured_landscape():
     found = rhs.stable_points(G, peaks=6)
     assert len(found) >= 4 and not found.complete
     assert found[0].point.argmax() == landscape.optima[0]
+
+
+@pytest.mark.parametrize("start", [None, 5])
+def test_cold_annealing_ends_at_the_boltzmann_law(start):
+    energy = np.random.default_rng(0).random(64)
+    found = rhs.fixed_point(rhs.Annealing(energy, "bit flips", 0.005), start)
+    weights = np.exp(-energy / 0.005)
+    assert_relative(found.point, weights / weights.sum(), 1e-11)
+    assert found.stable
+
+
+def test_equal_peaks_share_a_linear_flow_however_wide_the_valley():
+    G = rhs.SGA([1, 0.5, 0.5, 1], mutation=1e-20, crossover=0)
+    for start in "00", [0.7, 0, 0, 0.3]:
+        assert_relative(rhs.fixed_point(G, start).point, [0.5, 2e-20, 2e-20, 0.5], 1e-13)
+
+
+def test_eigenvalues_on_long_strings():
+    G = rhs.quotient(rhs.SGA(rhs.onemax(600), mutation=0.002, crossover=0), "unitation")
+    A = G.matrix()
+    exact = np.linalg.eigvalsh(np.sqrt(A) * np.sqrt(A.T))[::-1]  # mutation is reversible
+    assert rhs.fixed_point(G).eigenvalues == pytest.approx(exact[1:7] / exact[0], abs=1e-8)

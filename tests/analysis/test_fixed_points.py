@@ -181,3 +181,10 @@ def test_the_royal_roads_epochs():
     assert [p.mean_fitness for p in found][::-1] == pytest.approx(expected, abs=1e-8)
     assert found.complete and [p.in_simplex for p in found] == [True] + [False] * 9
     assert [p.dimension for p in found] == list(range(10, 0, -1))
+
+
+@pytest.mark.parametrize("length", [30, 200])
+def test_eigenvectors_lost_to_rounding_make_the_list_incomplete(length):
+    G = rhs.quotient(rhs.SGA(rhs.onemax(length), mutation=0.005, crossover=0), "unitation")
+    found = rhs.fixed_points(G, "real")
+    assert found.complete == (len(found) == length) == (length == 30)
