@@ -1,0 +1,112 @@
+"""The table of what fits. It takes about half an hour: `python bench/large_chains.py [rows]`.
+
+Each row runs in a process of its own, so that its peak memory is its own.
+"""
+
+import resource
+import subprocess
+import sys
+import time
+
+import numpy as np
+
+import rhs_fast as rhs
+
+
+def trap(length, mutation=1e-6):
+    """Two peaks, all zeros and all ones, with a valley between."""
+    values = [1, *[0.5] * (length - 1), 1.2]
+    return rhs.SGA(rhs.unitation(values), mutation=mutation, crossover=0.8)
+
+
+def escape(length, r):
+    chain = rhs.Chain(trap(length), r)
+    result = chain.hitting_time(rhs.contains("1" * length, r // 2), "0" * length)
+    return chain, "escape from a trap", result, f"{result.mean:.4g} generations"
+
+
+def stationary(length, r):
+    chain = rhs.Chain(trap(length), r)
+    result = chain.stationary()
+    return chain, "stationary distribution", result, f"{result.mean[0]:.4g} on the lower peak"
+
+
+def against_runs(length, r):
+    G, target = trap(length, 0.1), rhs.contains("1" * length, r // 4)
+    chain = rhs.Chain(G, r)
+    result = chain.hitting_time(target, "0" * length)
+    run = rhs.simulate(
+        G, r, 10**7, start="0" * length, replicates=20000, until=target, record=None, rng=0
+    )
+    mean, error = run.hit_time.mean(), run.hit_time.std() / 20000**0.5
+    assert abs(mean - result.mean) < 4 * error
+    return (
+        chain,
+        "escape at mutation 0.1",
+        result,
+        f"{result.mean:.5g}; runs: {mean:.5g} ± {error:.2g}",
+    )
+
+
+def fixation(r):
+    chain = rhs.Chain(rhs.WrightFisher([[1.0002, 1.0001], [1.0001, 1]], 1e-9), r)
+    result = chain.hitting_time(rhs.contains(0, "all"), [1, r - 1], rhs.contains(1, "all"))
+    return chain, "fixation", result, f"{result.conditional.mean:.5g} generations"
+
+
+def three_alleles(r):
+    chain = rhs.Chain(rhs.WrightFisher([1, 0.99, 1.01], 1e-5), r)
+    result = chain.hitting_time(rhs.contains(2, "all"), 0)
+    return chain, "substitution", result, f"{result.mean:.5g} generations"
+
+
+def annealing(length, question):
+    chain = rhs.Chain(rhs.Annealing(rhs.nk(length, 3, rng=1), "bit flips", 0.002), 1)
+    if question == "stationary distribution":
+        result = chain.stationary()
+        return (
+            chain,
+            "annealing: " + question,
+            result,
+            f"{np.max(result.probabilities):.4g} at best",
+        )
+    result = chain.hitting_time("optimum")
+    return chain, "annealing: " + question, result, f"{result.mean:.4g} steps"
+
+
+ROWS = [
+    (fixation, 20000),
+    (fixation, 100000),
+    (three_alleles, 300),
+    (escape, 2, 27),
+    (escape, 2, 100),
+    (escape, 3, 11),
+    (escape, 3, 16),
+    (stationary, 3, 16),
+    (against_runs, 3, 16),
+    (escape, 4, 8),
+    (annealing, 20, "stationary distribution"),
+    (annealing, 20, "hitting time"),
+]
+
+
+def measure(job, *arguments):
+    began = time.perf_counter()
+    chain, question, result, answer = job(*arguments)
+    seconds, peak = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak *= 1 if sys.platform == "darwin" else 1024
+    method = result.method + (f", {result.products} products" if result.products else "")
+    cells = f"{chain.G.n:,}", f"{chain.r:,}", chain.lattice.size_text, question, method
+    print(
+        "|", " | ".join(cells), f"| {seconds:.3g} s | {peak / 1e9:.2f} GB | {answer} |", flush=True
+    )
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--row"]:
+        measure(*ROWS[int(sys.argv[2])])
+    else:
+        print("| n | r | States | Question | Method | Time | Memory | Answer |")
+        print("|---|---|---|---|---|---|---|---|", flush=True)
+        for row in sys.argv[1:] or range(len(ROWS)):
+            subprocess.run([sys.executable, __file__, "--row", str(row)], check=True)
