@@ -24,6 +24,10 @@ ptrdiff_t rhs_walk_scratch(ptrdiff_t n, int64_t r) {
 #define RHS_KERNELS "chains/row_kernels.h"
 #include "each_isa.h"
 
+void rhs_prepare_walk(ptrdiff_t n, int64_t r, double *scratch) {
+    if (n == 2) DISPATCH(prepare_binomials)(r, scratch);
+}
+
 void rhs_walk(const double *g, ptrdiff_t n, int64_t r, double cutoff, int64_t first, int64_t last,
               rhs_sink *sink, double *scratch) {
     DISPATCH(walk)(g, n, r, cutoff > DBL_MIN ? cutoff : DBL_MIN, first, last, sink, scratch);

@@ -27,12 +27,15 @@ typedef struct {
 /* Doubles of scratch for a walk. */
 ptrdiff_t rhs_walk_scratch(ptrdiff_t n, int64_t r);
 
-/* Visit, in order, the entries that are at least `cutoff` and have first <= q_0 <= last. */
+/* Once for each scratch, before any walks in it. */
+void rhs_prepare_walk(ptrdiff_t n, int64_t r, double *scratch);
+
+/* Visit, in order, the entries of at least `cutoff`; for two types, with first <= q_0 <= last. */
 void rhs_walk(const double *g, ptrdiff_t n, int64_t r, double cutoff, int64_t first, int64_t last,
               rhs_sink *sink, double *scratch);
 
-/* A whole row as coefficients[state] · g^state, which is quicker unless r is far above n. The
-   coefficients are the multinomial ones, at most 2^200. Scratch: twice the row, and n more. */
+/* A whole row as coefficients[state] · g^state, which is quicker than a walk. The coefficients
+   are the multinomial ones, at most 2^300. Scratch: size + n + r + 1. */
 void rhs_monomial_row(const double *g, ptrdiff_t n, int64_t r, const double *coefficients,
                       ptrdiff_t size, double *out, double *scratch);
 

@@ -46,12 +46,11 @@ INLINE int64_t ISA(extend)(double *at, int sense, double mean, int64_t mode, int
     return k;
 }
 
-INLINE void ISA(tabulate)(table *t, int sense, int64_t first, int64_t last, int64_t r,
-                          double cutoff) {
+INLINE void ISA(tabulate)(table *t, int sense, int64_t r, double cutoff) {
     int64_t mode = least((int64_t)t->mean, r);
     t->at[sense * mode] = poisson_peak(mode, t->mean);
-    t->lo = most(first, ISA(extend)(t->at, sense, t->mean, mode, 0, first, cutoff));
-    t->hi = least(last, ISA(extend)(t->at, sense, t->mean, mode, 1, last, cutoff));
+    t->lo = most(0, ISA(extend)(t->at, sense, t->mean, mode, 0, 0, cutoff));
+    t->hi = least(r, ISA(extend)(t->at, sense, t->mean, mode, 1, r, cutoff));
 }
 
 /* The entries weight · a[i] · b[i] of `count` states in a row. */
@@ -136,10 +135,61 @@ static void ISA(descend)(const level *l, ptrdiff_t levels, int64_t rest, int64_t
     }
 }
 
+/* Two types need one table, the binomial itself. Lanes step by W counts, through the ratios
+   C(r, k ± W) / C(r, k), which are the same for every row. */
+static void ISA(prepare_binomials)(int64_t r, double *scratch) {
+    ptrdiff_t length = r + 1 + 2 * MARGIN;
+    double *ones = scratch + length + MARGIN, *up = ones + length, *down = up + length;
+    for (int64_t k = -W; k <= r; k += W) {
+        vec counts = vlanes() + (double)k, more = vsplat(1), fewer = vsplat(1);
+        UNROLL for (int i = 0; i < W; i++) more *= (double)(r - i) - counts, fewer *= counts + (i + 1.);
+        ivec inside = (counts >= vsplat(0)) & (counts <= vsplat(r - W));
+        more = vwhere(inside, more, vsplat(1)), fewer = vwhere(inside, fewer, vsplat(1));
+        vstore(ones + k, vsplat(1));
+        vstore(up + k, vwhere(inside, more / fewer, vsplat(0)));
+        vstore(down + k + W, vwhere(inside, fewer / more, vsplat(0)));
+    }
+}
+
+INLINE int64_t ISA(extend_binomial)(double *at, const double *ratios, double odds, int64_t r,
+                                    int64_t mode, int up, int64_t limit, double cutoff) {
+    int step = up ? 1 : -1;
+    int64_t k = mode;
+    for (double value = at[k]; step * (k - mode) < W; at[k] = value) {
+        if (step * (limit - k) <= 0 || value < cutoff) return k;
+        value *= odds * (up ? (r - k) / (k + 1.) : k / (r - k + 1.));
+        k += step;
+    }
+    double root = odds; /* of odds^W, which could underflow too soon */
+    for (int i = 2; i < W; i *= 2) root *= root;
+    int64_t place = up ? k - (W - 1) : k;
+    for (vec values = vload(at + place); step * (limit - k) > 0 && vbits(values, cutoff); k += step * W) {
+        values *= root * vload(ratios + place) * root;
+        vstore(at + (place += step * W), values);
+    }
+    return k;
+}
+
+static void ISA(walk_binomial)(const double *g, int64_t r, double cutoff, int64_t first,
+                               int64_t last, rhs_sink *sink, double *scratch) {
+    ptrdiff_t length = r + 1 + 2 * MARGIN;
+    double *at = scratch + MARGIN, *ones = at + length, *up = ones + length, *down = up + length;
+    int64_t mode = least((int64_t)(r * g[0] + 0.5), r);
+    at[mode] = poisson_peak(mode, r * g[0]) * poisson_peak(r - mode, r * g[1]) / poisson_peak(r, r);
+    level l = {{at, 0, 0, 0}, {ones + r, 0, 0, r}, NULL};
+    l.own.lo = most(first, ISA(extend_binomial)(at, down, g[1] / g[0], r, mode, 0, first, cutoff));
+    l.own.hi = least(last, ISA(extend_binomial)(at, up, g[0] / g[1], r, mode, 1, last, cutoff));
+    ISA(last_level)(&l, r, 0, 1, cutoff, sink);
+}
+
 static void ISA(walk)(const double *g, ptrdiff_t n, int64_t r, double cutoff, int64_t first,
                       int64_t last, rhs_sink *sink, double *scratch) {
     if (n == 1) {
         ISA(emit)(sink, sink->use, 0, 1, g, g, 1);
+        return;
+    }
+    if (n == 2) {
+        ISA(walk_binomial)(g, r, cutoff, first, last, sink, scratch);
         return;
     }
     ptrdiff_t length = r + 1 + 2 * MARGIN;
@@ -150,40 +200,46 @@ static void ISA(walk)(const double *g, ptrdiff_t n, int64_t r, double cutoff, in
         double *space = scratch + 3 * j * length + MARGIN;
         l->own = (table){space, r * g[j], 0, 0};
         l->later = (table){space + length + r, r * later, 0, 0};
-        ISA(tabulate)(&l->own, 1, j ? 0 : first, j ? r : last, r, cutoff / weight);
-        ISA(tabulate)(&l->later, -1, j ? 0 : r - last, j ? r : r - first, r, cutoff / weight);
+        ISA(tabulate)(&l->own, 1, r, cutoff / weight);
+        ISA(tabulate)(&l->later, -1, r, cutoff / weight);
         l->ways = (int64_t *)(space + 2 * length);
         for (int64_t s = 0, ways = 0; j < n - 2 && s <= r; s++)
             l->ways[s] = ways += j == n - 3 ? s + 1 : l[1].ways[s];
     }
-    if (n == 2)
-        ISA(last_level)(levels, r, 0, weight, cutoff, sink);
-    else
-        ISA(descend)(levels, n - 1, r, 0, weight, cutoff, sink);
+    ISA(descend)(levels, n - 1, r, 0, weight, cutoff, sink);
 }
 
 /* The monomials of one degree are, for each type j from the last, g_j times those of the degree
-   before that use no earlier type, and in lexicographic order those come first. So a degree is n
-   scaled copies. Starting from 2^200 keeps a monomial from underflowing before its entry does. */
+   before that use no earlier type, and in lexicographic order those come first. So each degree in
+   the types after the first is a few scaled copies, and the row is those times powers of g_0.
+   Starting from 2^300 keeps a monomial from underflowing before its entry does. */
 static void ISA(monomial_row)(const double *g, ptrdiff_t n, int64_t r, const double *coefficients,
                               ptrdiff_t size, double *out, double *scratch) {
-    double *before = scratch, *after = scratch + size;
-    int64_t *lengths = (int64_t *)(scratch + 2 * size);
-    before[0] = 0x1p200;
-    for (ptrdiff_t j = 0; j < n; j++) lengths[j] = 1;
+    int64_t *lengths = (int64_t *)(scratch + size), *ends = lengths + n;
+    scratch[0] = 0x1p300, ends[0] = 1;
+    for (ptrdiff_t j = 1; j < n; j++) lengths[j] = 1;
     for (int64_t degree = 1; degree <= r; degree++) {
+        const double *before = scratch + ends[degree - 1] - lengths[1];
+        double *after = scratch + ends[degree - 1];
         ptrdiff_t filled = 0;
-        for (ptrdiff_t j = n - 1; j >= 0; j--) {
+        for (ptrdiff_t j = n - 1; j > 0; j--) {
             ptrdiff_t count = lengths[j];
-            double share = g[j], *to = (degree < r ? after : out) + filled;
-            for (ptrdiff_t i = 0; i < count; i += W) {
-                vec x = share * load_some(before + i, count - i, 0);
-                if (degree == r) x *= 0x1p-200 * load_some(coefficients + filled + i, count - i, 0);
-                store_some(to + i, count - i, x);
-            }
+            double share = g[j];
+            for (ptrdiff_t i = 0; i < count; i += W)
+                store_some(after + filled + i, count - i,
+                           share * load_some(before + i, count - i, 0));
             lengths[j] = filled += count;
         }
-        double *spare = before;
-        before = after, after = spare;
+        ends[degree] = ends[degree - 1] + filled;
+    }
+    double power = 0x1p300;
+    for (int64_t degree = r; degree >= 0; degree--, power *= g[0]) {
+        ptrdiff_t start = degree ? ends[degree - 1] : 0, count = ends[degree] - start;
+        for (ptrdiff_t i = 0; i < count; i += W) {
+            vec factor = power * load_some(coefficients + i, count - i, 0);
+            vec entries = factor * load_some(scratch + start + i, count - i, 0);
+            store_some(out + i, count - i, entries * 0x1p-600);
+        }
+        out += count, coefficients += count;
     }
 }

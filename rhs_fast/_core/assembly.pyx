@@ -31,6 +31,7 @@ cdef extern from "transitions.h" nogil:
         int64_t count
 
     ptrdiff_t rhs_walk_scratch(ptrdiff_t n, int64_t r)
+    void rhs_prepare_walk(ptrdiff_t n, int64_t r, double* scratch)
     void rhs_walk(const double* g, ptrdiff_t n, int64_t r, double cutoff, int64_t first,
                   int64_t last, Sink* sink, double* scratch)
     void rhs_monomial_row(const double* g, ptrdiff_t n, int64_t r, const double* coefficients,
@@ -66,6 +67,14 @@ cdef Py_ssize_t row_scratch(Py_ssize_t n, int64_t r) noexcept nogil:
 cdef void fill_row(
     const double* g, Py_ssize_t n, int64_t r, Py_ssize_t size, double* out, double* scratch
 ) noexcept nogil:
+    if r > 1:
+        rhs_prepare_walk(n, r, scratch)
+    prepared_row(g, n, r, size, out, scratch)
+
+
+cdef void prepared_row(
+    const double* g, Py_ssize_t n, int64_t r, Py_ssize_t size, double* out, double* scratch
+) noexcept nogil:
     cdef Sink sink = Sink(RHS_PLACE, out, NULL, 0, 0)
     cdef Py_ssize_t j
     if r == 1:
@@ -95,16 +104,19 @@ cdef int run(Job* job, Task task, int workers) except -1:
     workers = max(1, min(workers, tasks))
     cdef cnp.ndarray space = workspace(workers * job.scratch_size)
     cdef Team team = open_team(workers)
+    cdef int worker
     job.scratch = aligned(space)
     with nogil:
+        for worker in range(workers):
+            rhs_prepare_walk(job.n, job.r, job.scratch + worker * job.scratch_size)
         parallel(&team, task, job, tasks)
     return close_team()
 
 
 cdef void dense_task(void* context, ptrdiff_t task, int worker) noexcept nogil:
     cdef Job* job = <Job*>context
-    cdef double* whole = job.scratch + worker * job.scratch_size
-    cdef double* scratch = whole + padded(job.size)
+    cdef double* scratch = job.scratch + worker * job.scratch_size
+    cdef double* whole = scratch + job.scratch_size - padded(job.size)
     cdef double* out
     cdef double* row
     cdef const double* g
@@ -128,7 +140,7 @@ cdef void dense_task(void* context, ptrdiff_t task, int worker) noexcept nogil:
         elif job.coefficients:
             rhs_monomial_row(g, job.n, job.r, job.coefficients, job.size, row, scratch)
         else:
-            fill_row(g, job.n, job.r, job.size, row, scratch)
+            prepared_row(g, job.n, job.r, job.size, row, scratch)
         if job.columns:
             for j in range(job.lo[i], job.hi[i]):
                 out[j] = whole[job.columns[j]]
@@ -143,7 +155,7 @@ def dense(cnp.ndarray g, int64_t r, Py_ssize_t size, cnp.ndarray coefficients, c
     cdef Job job = new_job(g, r, size)
     job.out, job.stride = doubles(out), cnp.PyArray_STRIDE(out, 0) // 8
     if coefficients is not None:
-        job.coefficients, job.scratch_size = doubles(coefficients), padded(2 * size + job.n)
+        job.coefficients, job.scratch_size = doubles(coefficients), padded(size + job.n + r + 1)
     if columns is not None:
         job.columns, job.lo, job.hi = integers(columns), integers(lo), integers(hi)
     job.scratch_size += padded(size)

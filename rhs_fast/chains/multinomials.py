@@ -43,10 +43,14 @@ def _places(lattice: Lattice) -> Ints:
     return frozen(members * (r + 1) + copies)
 
 
-def _helpful_coefficients(lattice: Lattice) -> Floats | None:
-    """Monomials take about 1 + r / n passes over a row, and Poisson tables have short runs."""
+def has_monomials(lattice: Lattice) -> bool:
+    """Whether the multinomial coefficients are small enough. Past that, rows are narrow instead."""
     n, r = lattice.n, lattice.r
-    return coefficients(lattice) if 1 < r <= 6 * n and r * math.log2(n) <= 200 and n > 2 else None
+    return n > 2 and 1 < r <= 170 and r * math.log2(n) <= 300
+
+
+def _helpful_coefficients(lattice: Lattice) -> Floats | None:
+    return coefficients(lattice) if has_monomials(lattice) else None
 
 
 def dense(g: Floats, lattice: Lattice, out: Floats, workers: int) -> None:

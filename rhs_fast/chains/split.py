@@ -16,12 +16,6 @@ from rhs_fast.chains.multinomials import coefficients
 from rhs_fast.populations.lattice import Lattice
 
 
-def splits(lattice: Lattice) -> bool:
-    """Whether the multinomial coefficients are small enough. Past that, rows are narrow instead."""
-    n, r = lattice.n, lattice.r
-    return n > 2 and 1 < r <= 170 and r * math.log2(n) <= 300
-
-
 @lru_cache(maxsize=2)
 def split(lattice: Lattice) -> Split:
     """The compiled plan."""
