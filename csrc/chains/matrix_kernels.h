@@ -140,11 +140,21 @@ INLINE void ISA(scale)(rhs_matrix y, wide factor, ptrdiff_t size) {
         wide_store(y, j, size - j, tidy(wide_times(factor, wide_load(y, j, size - j))));
 }
 
+/* A panel's rows are short and far apart, which the processor does not foresee. */
+INLINE void ISA(fetch)(rhs_matrix row, ptrdiff_t columns) {
+    for (ptrdiff_t j = 0; j < least(columns, RHS_DEPTH); j += 8) {
+        __builtin_prefetch(row.m + j);
+        if (row.e) __builtin_prefetch(row.e + j);
+    }
+}
+
 static void ISA(add_left)(rhs_matrix y, rhs_matrix x, rhs_matrix a, ptrdiff_t rows,
                           ptrdiff_t columns) {
     unsigned mode = flush_subnormals();
-    for (ptrdiff_t i = 0; i < rows; i++)
+    for (ptrdiff_t i = 0; i < rows; i++) {
+        if (i + 3 < rows) ISA(fetch)(rhs_at(a, i + 3, 0), columns);
         if (x.m[i] != 0) ISA(add_scaled)(y, wide_at(x, i), rhs_at(a, i, 0), columns);
+    }
     ISA(scale)(y, (wide){vsplat(1), vsplat(0)}, columns);
     restore_subnormals(mode);
 }
@@ -165,8 +175,10 @@ INLINE wide ISA(dot)(rhs_matrix row, rhs_matrix x, ptrdiff_t size) {
 static void ISA(add_right)(rhs_matrix y, rhs_matrix a, rhs_matrix x, ptrdiff_t rows,
                            ptrdiff_t columns) {
     unsigned mode = flush_subnormals();
-    for (ptrdiff_t i = 0; i < rows; i++)
+    for (ptrdiff_t i = 0; i < rows; i++) {
+        if (i + 3 < rows) ISA(fetch)(rhs_at(a, i + 3, 0), columns);
         wide_store(y, i, 1, tidy(wide_add(wide_at(y, i), ISA(dot)(rhs_at(a, i, 0), x, columns))));
+    }
     restore_subnormals(mode);
 }
 

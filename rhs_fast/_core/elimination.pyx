@@ -162,14 +162,6 @@ cdef class Factors:
                     add_right(own, at(self.a, p.first, p.last), later, size, p.right - p.last)
 
 
-def invert(a, exits):
-    """A wide a becomes (I - a)⁻¹, and `exits` is overwritten."""
-    cdef Matrix matrix = view(a), leaving = view(exits)
-    cdef Py_ssize_t size = a.shape[0]
-    with nogil:
-        rhs_invert(matrix, leaving, size)
-
-
 cdef Matrix short_vector(double* buffer) noexcept nogil:
     return Matrix(buffer, buffer + RHS_DEPTH, 0)
 

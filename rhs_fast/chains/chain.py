@@ -205,14 +205,15 @@ class Chain:
         _require_countable(self.lattice)
         first = self._start(start)
         t = first.generation if t is None else whole(t, "t")
-        lattice, law = self._evolve(first, t, generations, False)
+        lattice, law, error = self._evolve(first, t, generations, False)
         result = Distribution(
             self.G,
             lattice,
             law,
-            Report("products"),
+            Report("products", error),
             generation=t + generations,
             exactly=partial(self._evolve_exactly, first, t, generations),
+            source=first,
         )
         result.total_log_likelihood = first.total_log_likelihood
         return result
@@ -278,7 +279,7 @@ class Chain:
         """Q, unless the question is plainly too large, which is seen before allocating."""
         self.G._require_homogeneous(question)
         _require_countable(self.lattice)
-        if self.r > 1 and self.lattice.size > 1000 and "_transitions" not in self.__dict__:
+        if self.r > 1 and self.lattice.size > 10**5 and "_transitions" not in self.__dict__:
             self._settings.admit(self.cost(), f"{question} on {self.lattice.size_text} states")
         return self._at(None)
 
@@ -335,7 +336,8 @@ class Chain:
 
     def _evolve(
         self, first: Distribution, t: int, generations: int, wide: bool
-    ) -> tuple[Lattice, Estimate]:
+    ) -> tuple[Lattice, Estimate, float]:
+        error = first.error
         lattice, law = first.lattice, first._best() if wide else first._law
         end, varies = t + generations, self.G.time_dependent or self._schedule is not None
         if varies or lattice != self.lattice:
@@ -345,9 +347,10 @@ class Chain:
             )
             t = stop
         if t < end:
-            limit = partial(limits.limit_from, self._transitions, law)
+            limit = limits.Limit(self._transitions, law)
             law = evolution.advance(self._transitions, law, end - t, wide, limit)
-        return lattice, law
+            error += limit.error
+        return lattice, law, error
 
     def _evolve_exactly(self, first: Distribution, t: int, generations: int) -> Estimate:
         return self._evolve(first, t, generations, True)[1]

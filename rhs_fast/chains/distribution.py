@@ -93,11 +93,12 @@ class Distribution(Result):
         *,
         generation: int = 0,
         exactly: Callable[[], Estimate] | None = None,
+        source: Distribution | None = None,
     ) -> None:
-        """`exactly` finds the law again at greater cost, for when its doubt matters."""
+        """If its doubt matters, `exactly` finds the law again from `source`, at greater cost."""
         self.lattice, self.generation, self.approximate = lattice, generation, G.approximate
         self._G, self._law, self._report = G, law, report
-        self._exactly = None if law.doubt is None else exactly
+        self._exactly, self._source = (None, None) if law.doubt is None else (exactly, source)
         self._derive(lambda law: law, "this distribution", NEGLIGIBLE)
 
     def __repr__(self) -> str:
@@ -147,8 +148,8 @@ class Distribution(Result):
         one, or a set of populations. With `log` they are logarithms. The result's
         `log_likelihood` is that of the observation.
         """
-        factors = Estimate(self._weights(weights, log))
-        likelihood = self._derive(lambda law: (law * factors).sum(), "the likelihood")
+        factors = self._weights(weights, log)
+        likelihood = self._derive(lambda law: law.weighted(factors).sum(), "the likelihood")
         if not likelihood.mantissa:
             raise ValueError("the observation is impossible: its weight is 0 wherever the chain is")
         exactly = None if self._exactly is None else partial(_exact_posterior, self, factors)
@@ -159,6 +160,7 @@ class Distribution(Result):
             self._report,
             generation=self.generation,
             exactly=exactly,
+            source=self,
         )
         posterior.log_likelihood = float(likelihood.log())
         posterior.total_log_likelihood = self.total_log_likelihood + posterior.log_likelihood
@@ -166,9 +168,24 @@ class Distribution(Result):
 
     def _best(self) -> Estimate:
         """The law, with as little doubt as can be had."""
-        if self._exactly is not None:
-            self._law, self._exactly = self._exactly(), None
+        for step in self._history():
+            assert step._exactly is not None
+            step._law, step._exactly, step._source = step._exactly(), None, None
         return self._law
+
+    def _history(self) -> list[Distribution]:
+        """Those that would have to be found again, oldest first."""
+        steps: list[Distribution] = []
+        step: Distribution | None = self
+        while step is not None and step._exactly is not None:
+            steps.append(step)
+            step = step._source
+        return steps[::-1]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A long history is too deep to pickle. Without it, what is in doubt raises."""
+        forgotten = {"_exactly": None, "_source": None} if len(self._history()) > 40 else {}
+        return {**self.__dict__, **forgotten}
 
     def _derive(self, f: Callable[[Estimate], Estimate], what: str, negligible: float = 0) -> Wide:
         answer = f(self._law)
@@ -193,10 +210,10 @@ class Distribution(Result):
         return Wide.exp(values) if log else Wide.of(values)
 
 
-def _posterior(law: Estimate, weights: Estimate) -> Estimate:
-    joint = law * weights
+def _posterior(law: Estimate, weights: Wide) -> Estimate:
+    joint = law.weighted(weights)
     return joint / joint.sum()
 
 
-def _exact_posterior(prior: Distribution, weights: Estimate) -> Estimate:
+def _exact_posterior(prior: Distribution, weights: Wide) -> Estimate:
     return _posterior(prior._best(), weights)

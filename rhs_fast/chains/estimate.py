@@ -8,7 +8,7 @@ import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Floats
-from rhs_fast.chains.wide import Wide
+from rhs_fast.chains.wide import Wide, positive
 
 #: Below this, a probability that is returned as a double may have only absolute accuracy.
 NEGLIGIBLE = 1e-250
@@ -17,7 +17,7 @@ _TOLERANCE = 1e-12
 
 @dataclass(frozen=True)
 class Estimate:
-    """`value`, give or take `doubt`, which broadcasts against it. None is no doubt at all."""
+    """`value`, give or take `doubt`: one for each entry, or one for all together, or None."""
 
     value: Wide
     doubt: Wide | None = None
@@ -36,14 +36,32 @@ class Estimate:
 
     def __truediv__(self, other: Estimate) -> Estimate:
         """To first order, so the divisor should be certain."""
-        value = self.value / other.value
-        doubt = _add(self.doubt, None if other.doubt is None else other.doubt * value)
+        value, doubt = self.value / other.value, self.doubt
+        if other.doubt is not None:
+            together = doubt is not None and not doubt.shape and not other.doubt.shape
+            doubt = _add(doubt, other.doubt * (value.sum() if together else value))
         return Estimate(value, None if doubt is None else doubt / other.value)
 
     def sum(self) -> Estimate:
         """The sum of all entries."""
-        doubt = None if self.doubt is None else (self.doubt * np.ones(self.value.shape)).sum()
-        return Estimate(self.value.sum(), doubt)
+        return Estimate(self.value.sum(), None if self.doubt is None else self.doubt.sum())
+
+    def sum_by(self, labels: np.ndarray, count: int) -> Estimate:
+        """The sum of the entries with each label."""
+        doubt = self.doubt
+        if doubt is not None and doubt.shape:
+            doubt = doubt.sum_by(labels, count)
+        return Estimate(self.value.sum_by(labels, count), doubt)
+
+    def weighted(self, weights: Wide) -> Estimate:
+        """The product, keeping only the doubt that is more than a rounding error of its entry."""
+        if self.doubt is None:
+            return Estimate(self.value * weights)
+        factors = weights * (self.doubt * 1e16 > self.value)
+        largest = factors if self.doubt.shape else factors[np.argmax(factors.log())]
+        return Estimate(
+            self.value * weights, self.doubt * largest if positive(factors).any() else None
+        )
 
     def is_certain(self, negligible: float = 0.0) -> bool:
         """Whether every entry is accurate relatively, or else surely below `negligible`."""

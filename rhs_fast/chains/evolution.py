@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
 from rhs_fast._util.types import Floats
 from rhs_fast.chains.estimate import Estimate
+from rhs_fast.chains.limits import Limit
 from rhs_fast.chains.powers import Powers, squaring_cost
 from rhs_fast.chains.settings import CALL, STREAM, Cost, Settings
 from rhs_fast.chains.transitions import Transitions
@@ -60,9 +61,9 @@ def advance(
     start: Estimate,
     steps: int,
     wide: bool,
-    limit: Callable[[], Estimate | None] | None = None,
+    limit: Limit,
 ) -> Estimate:
-    """The law after that many steps. `limit` gives the law that it tends to, if it has one."""
+    """The law after that many steps."""
     if steps == 0:
         return start
     size, settings = transitions.size, transitions.settings
@@ -72,8 +73,7 @@ def advance(
         everywhere, nothing = np.ones(size, bool), zeros((size, 1), wide)
         x = Powers(transitions, everywhere, start.value, nothing, nothing).law_at(steps)
     else:
-        long = limit is not None and steps > 1000 and cost.seconds > 1
-        x = _step(transitions, as_kind(start.value, wide), steps, cost, limit() if long else None)  # type: ignore[misc]
+        x = _step(transitions, as_kind(start.value, wide), steps, cost, limit)
     return _with_doubt(x, Wide.of(float(steps)) * step_doubt(transitions, wide), start)
 
 
@@ -106,25 +106,17 @@ def _with_doubt(x: Numbers, doubt: Wide, start: Estimate) -> Estimate:
     return Estimate(x, doubt if (doubt * 1e16 > x).any() else None)
 
 
-def _step(
-    transitions: Transitions, x: Numbers, steps: int, cost: Cost, limit: Estimate | None
-) -> Numbers:
-    """A law that is within a factor of the stationary one in every entry stays so for ever."""
-    settings, what = transitions.settings, f"a distribution after {steps:.3g} generations"
-    patience = 0 if limit is None else min(steps, 1000 + 60 * steps / cost.seconds)
+def _step(transitions: Transitions, x: Numbers, steps: int, cost: Cost, limit: Limit) -> Numbers:
+    """A long run looks out for its limit, and is refused only once that is slow to come."""
+    settings, watches = transitions.settings, steps > 1000 and cost.seconds > 1
+    patience = min(200 + int(20 / cost.seconds * steps), 20000) if watches else 0
     with settings.bar("generations", steps) as bar:
         for step in range(steps):
-            if step == int(patience) and steps > 1:
-                settings.admit(cost, what)
+            if step == patience:
+                settings.admit(cost, f"a distribution after {steps:.3g} generations")
             x = transitions.left(x)
             x = x / x.sum()
             bar.advance()
-            if limit is not None and step % 16 == 0 and _agree(x, limit.value):
-                return limit.value
+            if watches and step % 16 == 15 and (law := limit.reached(x)) is not None:
+                return law
     return x
-
-
-def _agree(x: Numbers, y: Wide) -> bool:
-    floor = 0.0 if isinstance(x, Wide) else _UNDERFLOW
-    x, slack = Wide.of(x), 1 + 1e-9
-    return not ((x > y * slack + floor).any() or (y > x * slack + floor).any())

@@ -131,7 +131,7 @@ class HittingTime(Result):
             length = float(passage.visits().value.sum()) + 1
             guess = length * -math.log1p(-levels[within].max())
             times[within] = self._law.quantiles(levels[within], self._given_hit, guess)
-        last = (levels > 0) & (levels == self.probability)
+        last = (levels > 0) & (levels == self.probability) & (self._is_sure | (levels < 1))
         if last.any():
             times[last] = passage.longest()
         return times if times.ndim else float(times)

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.types import Bools
 from rhs_fast.chains.distribution import Report
 from rhs_fast.chains.estimate import Estimate
 from rhs_fast.chains.solver import Solver
 from rhs_fast.chains.transitions import Transitions
-from rhs_fast.chains.wide import Wide, positive
+from rhs_fast.chains.wide import Numbers, Wide, positive
+
+_FEW = 8  # closed classes that are solved one by one
 
 
 def stationary(
@@ -46,11 +49,12 @@ def stationary(
         )
     sizes = np.bincount(closed[recurrent])
     law = Estimate(Wide.of(recurrent & (sizes[closed] == 1)))
-    for label in np.flatnonzero((sizes > 1) & positive(weights.value)):
-        inside = closed == label
-        balanced = (
-            transitions.reversible_law(inside) if transitions.settings.method == "auto" else None
-        )
+    labels = np.flatnonzero((sizes > 1) & positive(weights.value))
+    if len(labels) > _FEW:
+        law += _all_at_once(transitions, np.isin(closed, labels), solver)
+    for label in labels if len(labels) <= _FEW else ():
+        inside, auto = closed == label, transitions.settings.method == "auto"
+        balanced = transitions.reversible_law(inside) if auto else None
         law += solver(inside).stationary() if balanced is None else Estimate(balanced)
     law = law * weights[np.maximum(closed, 0)]
     report = Report.of(*(made.engine for made in engines)) if engines else Report("balance")
@@ -59,6 +63,21 @@ def stationary(
 
 def _stationary_exactly(transitions: Transitions, start: Estimate | None) -> Estimate:
     return stationary(transitions, start, exactly=True)[0]
+
+
+def _all_at_once(
+    transitions: Transitions, chosen: Bools, solver: Callable[[Bools], Solver]
+) -> Estimate:
+    """In each class, π is in proportion to the visits between returns to its first state."""
+    closed = np.maximum(transitions.structure.closed, 0)
+    states, firsts = np.flatnonzero(chosen), np.zeros_like(chosen)
+    firsts[states[np.unique(closed[states], return_index=True)[1]]] = True
+    others, leak = chosen & ~firsts, transitions.leak
+    source = Estimate(
+        transitions.left(Wide.of(firsts)) * others, Wide.of(leak * others) if leak else None
+    )
+    visits = solver(others).total(source) + Estimate(Wide.of(firsts))
+    return visits / visits.sum_by(closed, closed.max() + 1)[closed]
 
 
 def _endings(
@@ -78,15 +97,32 @@ def _endings(
         if visits.doubt is not None:
             doubt = transitions.flux(visits.doubt, ends) + visits.value.sum() * transitions.leak
         arrivals += Estimate(transitions.flux(visits.value, ends), doubt)
-    count = closed.max() + 1
-    doubt = arrivals.doubt
-    if doubt is not None:
-        doubt = (doubt * np.ones(len(ends))).sum_by(closed[ends], count)
-    weights = Estimate(arrivals.value.sum_by(closed[ends], count), doubt)
+    weights = arrivals.sum_by(closed[ends], closed.max() + 1)
     return weights / weights.sum()
 
 
-def limit_from(transitions: Transitions, start: Estimate) -> Estimate | None:
-    """The stationary law from that start, if it is certain."""
-    law = stationary(transitions, start)[0]
-    return law if law.is_certain(1e-290) else None
+class Limit:
+    """The stationary law from a start, found only if it is asked for."""
+
+    def __init__(self, transitions: Transitions, start: Estimate) -> None:
+        self._transitions, self._start = transitions, start
+        #: The relative error of taking it for a law that has `reached` it.
+        self.error = 0.0
+
+    @cached_property
+    def _found(self) -> tuple[Estimate, Report] | None:
+        try:
+            return stationary(self._transitions, self._start)[:2]
+        except (ConvergenceError, TooLargeError):
+            return None
+
+    def reached(self, x: Numbers) -> Wide | None:
+        """The limit, if every entry of x is within a factor of it, as it then stays for ever."""
+        floor = 0.0 if isinstance(x, Wide) else 1e-270
+        if self._found is None or not self._found[0].is_certain(floor):
+            return None
+        x, y, error = Wide.of(x), self._found[0].value, 1e-12 + 3 * self._found[1].error
+        if (x > y * (1 + error) + floor).any() or (y > x * (1 + error) + floor).any():
+            return None
+        self.error = error
+        return y

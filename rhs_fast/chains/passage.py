@@ -99,7 +99,7 @@ class Passage:
         """The probability of a hit in the next step."""
         exits, leak = Wide.zeros(len(self.inside)), self.transitions.leak * self.target.sum()
         exits[self.inside] = self.transitions.mass(np.flatnonzero(self.inside), self.target)
-        return Estimate(exits, Wide.of(leak) if leak else None)
+        return Estimate(exits, Wide.of(leak * self.inside) if leak else None)
 
     @cached_property
     def exits(self) -> Wide:

@@ -10,9 +10,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rhs_fast._core.elimination import invert
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Bools
+from rhs_fast.chains.elimination import factor
 from rhs_fast.chains.wide import Wide, positive, product
 
 _SETTLED = 2e-14  # how far the entries' growth may differ
@@ -31,9 +31,10 @@ def leading_vector(
     workers: int = 1,
 ) -> Wide:
     """For a dense Q, by powers 1, 2, 4, ... of Q(I - Q)⁻¹, however near the next eigenvalue."""
-    inverse = Q.copy()
-    invert(inverse, exits.copy())
-    power = step = product(Q, inverse, workers)
+    factored, step = factor(Q, exits), Wide.zeros(Q.shape)
+    for i in range(len(Q)):
+        step[i] = factored.solve(Q[i], on_left=True)
+    power = step
     for _ in range(64):
         x = x @ power
         x, settled = settle(lambda x: x @ step, x / x.sum(), 2, is_closed)

@@ -6,10 +6,10 @@ import math
 
 from rhs_fast.chains import band
 from rhs_fast.chains.products import product_seconds
-from rhs_fast.chains.settings import MULTIPLY, STREAM, Cost, Settings
+from rhs_fast.chains.settings import MULTIPLY, STREAM, WIDE, Cost, Settings
 from rhs_fast.populations.lattice import Lattice
 
-PRODUCTS = 60  # that the iterative method usually needs
+PRODUCTS = 50  # that the iterative method usually needs
 DEPTH = 24  # of its extrapolation
 STORED = 13 * 10**7  # entries that it keeps of the groups' images; past that it makes them twice
 
@@ -21,11 +21,12 @@ def group_budget(lattice: Lattice) -> int:
 
 def iterative_cost(lattice: Lattice, settings: Settings) -> Cost:
     """Of one solve by aggregation."""
-    size, groups = float(lattice.size), group_budget(lattice)
+    size, groups = float(lattice.size), min(lattice.size, max(group_budget(lattice), 2 * lattice.n))
     kept = groups * size <= STORED
-    each = product_seconds(lattice, settings) * (1 if kept else 2) + 2e-9 * groups * size + 5e-3
+    small_chain = 5e-3 + 2e-9 * groups * size + WIDE * MULTIPLY * groups**3 / 3
+    each = product_seconds(lattice, settings) * (1 if kept else 2) + small_chain
     vectors = 2 * DEPTH + 40 + 3 * lattice.n + groups * kept
-    return Cost("iterative", PRODUCTS * each, 8 * size * vectors)
+    return Cost("iterative", PRODUCTS * each, 8 * size * vectors + 64.0 * groups**2)
 
 
 def lattice_costs(lattice: Lattice, settings: Settings) -> tuple[Cost, Cost]:

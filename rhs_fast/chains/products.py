@@ -17,9 +17,9 @@ import numpy as np
 
 from rhs_fast._core import assembly
 from rhs_fast._util.types import Floats, Ints
+from rhs_fast.chains.multinomials import has_monomials
 from rhs_fast.chains.settings import CALL, MULTIPLY, STREAM, Cost, Settings
 from rhs_fast.chains.split import split
-from rhs_fast.chains.multinomials import has_monomials
 from rhs_fast.populations.lattice import Lattice
 
 _PIECE = 0.1  # seconds of work, at most, so that Ctrl-C is prompt

@@ -10,7 +10,7 @@ from rhs_fast._util.memory import bytes_text, fits, require_memory
 from rhs_fast._util.progress import Progress, duration_text
 
 # Rough seconds for one core. Only their ratios decide anything short of a refusal.
-MULTIPLY = 2.5e-11  # a term of a matrix product
+MULTIPLY = 2e-11  # a term of a matrix product
 STREAM = 3e-10  # an entry that is built, or read from memory
 CALL = 5e-6  # a step that runs in Python
 WIDE = 7  # how much slower wide numbers are

@@ -51,6 +51,8 @@ def leading_eigenvalues(transitions: Transitions, k: int) -> np.ndarray:
     for end, size in zip(
         sizes.cumsum()[sizes > 1].tolist(), sizes[sizes > 1].tolist(), strict=True
     ):
+        if sum((values.real > 1 - 1e-14).sum() for values in found[: k + 1]) >= k:
+            break
         found.append(_of_class(transitions, order[end - size : end], k))
     values = _leading(np.concatenate(found), k)
     return values if np.abs(values.imag).max() > 1e-14 else values.real.copy()

@@ -15,20 +15,17 @@ from rhs_fast._util.types import Bools, Floats
 from rhs_fast.chains.waiting import HIT, MISSED, REMAINING
 from rhs_fast.chains.wide import Wide
 
-_SOLVES = 6
-_NOISE = 1e-10  # in the visits
-_ACCURACY = 1e-7
-
 
 class GeometricTail:
     """`visits(k)` is ν Z^k on the states inside, and `exits` is as for `Waiting`."""
 
-    def __init__(self, visits: Callable[[int], Wide], exits: Wide) -> None:
+    def __init__(self, visits: Callable[[int], Wide], exits: Wide, iterative: bool) -> None:
+        solves, self._noise, self._accuracy = (6, 1e-10, 1e-7) if iterative else (40, 1e-14, 1e-10)
         shapes: list[Wide] = []
         self._shares: list[float] = []
-        for k in range(1, _SOLVES + 1):
+        for k in range(1, solves + 1):
             shapes.append(visits(k) / visits(k).sum())
-            if k > 1 and np.abs((shapes[-1] / shapes[-2]).log()).max() < _ACCURACY:
+            if k > 1 and np.abs((shapes[-1] / shapes[-2]).log()).max() < self._accuracy:
                 self._shares = [np.abs(x.floats() - shapes[-1].floats()).sum() for x in shapes]
                 break
         rates = shapes[-1] @ exits
@@ -53,8 +50,10 @@ class GeometricTail:
         spans = np.maximum(self._lifetimes(times), 1e-30)
         error = np.full(len(times), np.inf)
         for k, share in enumerate(self._shares, 1):
-            error = np.minimum(error, (share + _NOISE) * np.maximum(k / (np.e * spans), 1) ** k)
-        return error < _ACCURACY * np.minimum(spans, 1)
+            error = np.minimum(
+                error, (share + self._noise) * np.maximum(k / (np.e * spans), 1) ** k
+            )
+        return error < self._accuracy * np.minimum(spans, 1)
 
     def first_time(self, reached: Callable[[Wide], Bools], count: int, weighted: bool) -> Floats:
         """As `Powers.first_time`, by bisection on the bits of a double."""

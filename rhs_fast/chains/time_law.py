@@ -129,20 +129,22 @@ class TimeLaw:
         return self._waiting(weighted, wide).first_time(reached, count, guess)
 
     def _is_late(self, times: np.ndarray) -> Bools:
-        """Whether a few more solves by the iterative method are much the quicker way there."""
+        """Whether a few more solves are much the quicker way there."""
         solver, transitions = self._passage.solver, self._passage.transitions
         assert solver is not None
-        if solver.engine.method == "iterative":
-            patience = max(10 * solver.engine.cost().seconds, 10)
-            last, size = min(times[-1], 1e308), int(solver.inside.sum())
-            if cheaper(transitions, size, last, False).seconds > patience:
-                return times.astype(np.float64) > patience / transitions.product_seconds
-        return np.zeros(len(times), bool)
+        patience = max(10 * solver.engine.cost().seconds, 30)
+        last, size = min(times[-1], 1e308), int(solver.inside.sum())
+        if cheaper(transitions, size, last, False).seconds <= patience:
+            return np.zeros(len(times), bool)
+        return times.astype(np.float64) > patience / transitions.product_seconds
 
     @cached_property
     def _tail(self) -> GeometricTail:
         passage = self._passage
-        return GeometricTail(lambda k: passage.visits(k).value[passage.inside], passage.exits)
+        iterative = passage.solver is not None and passage.solver.engine.method == "iterative"
+        return GeometricTail(
+            lambda k: passage.visits(k).value[passage.inside], passage.exits, iterative
+        )
 
     def _weights(self, weighted: bool) -> Wide:
         """With `weighted`, what remains counts only as far as it will hit."""

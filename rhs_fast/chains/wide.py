@@ -97,6 +97,8 @@ class Wide:
         return np.where(tied, self.mantissa > other.mantissa, self.exponent > other.exponent)
 
     def sum(self, axis: int | None = None) -> Wide:
+        if not self.shape:
+            return self
         top = self.exponent.max(axis=axis, keepdims=True, initial=ZERO)
         total = self._over(top).sum(axis=axis)
         return Wide.of(total, top.reshape(total.shape))

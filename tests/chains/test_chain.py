@@ -192,3 +192,12 @@ def test_what_cannot_fit_is_refused(length, r):
     for question in (chain.stationary, chain.matrix, lambda: chain.hitting_time("optimum")):
         with pytest.raises(rhs.TooLargeError, match="states"):
             question()
+
+
+def test_a_long_time_series_stays_in_doubles_and_pickles():
+    chain = rhs.Chain(rhs.WrightFisher([1, 1], 1e-3), 3000)
+    law, weights = chain.distribution(0), stats.binom.logpmf(1000, 2000, np.arange(3001) / 3000)
+    for _ in range(300):
+        law = chain.distribution(1, law).condition(weights, log=True)
+    assert len(law._history()) == 600
+    assert_relative(pickle.loads(pickle.dumps(law)).mean, [0.5, 0.5], 1e-12)

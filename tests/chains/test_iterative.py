@@ -143,9 +143,12 @@ def test_images_that_do_not_fit_are_made_twice(monkeypatch):
     assert_relative(found.conditional.visits, wanted.conditional.visits, 1e-8)
 
 
-def test_late_times_of_a_chain_too_large_to_square(monkeypatch):
+@pytest.mark.parametrize("method", ["iterative", "elimination"])
+def test_late_times_of_a_chain_too_large_to_square(method, monkeypatch):
     G = rhs.SGA([1, 0.5, 0.5, 1.2], mutation=1e-8, crossover=0.8)
-    found, wanted = (chain.hitting_time(rhs.contains(3, 8), "00") for chain in both(G, 14))
+    found, wanted = (
+        rhs.Chain(G, 14, m).hitting_time(rhs.contains(3, 8), "00") for m in (method, "auto")
+    )
     times, levels = np.array([5, wanted.mean / 3, 30 * wanted.mean]), [0.3, 0.999]
     expected = wanted.cdf(times), wanted.sf(times), wanted.quantile(levels)
     monkeypatch.setattr(evolution, "squaring_cost", lambda *_: Cost("squaring", np.inf, np.inf))

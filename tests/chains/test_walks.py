@@ -105,3 +105,12 @@ def test_a_jump_takes_a_geometric_time():
     assert_relative(time.sf(times), np.exp(-chance * times), 1e-10)
     assert_relative(time.cdf(times), -np.expm1(-chance * times), 1e-11)
     assert_relative(time.quantile(0.5), np.log(2) / chance, 1e-11)
+
+
+def test_many_closed_classes_are_solved_together():
+    objective = np.repeat(np.random.default_rng(5).random(2**7), 2)
+    chain = rhs.Chain(rhs.Annealing(objective, "bit flips", 0), 1)
+    assert len(chain.closed_classes) > 8
+    assert_relative(
+        chain.stationary("random").probabilities, chain.distribution(1e9).probabilities, 1e-12
+    )
