@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Ints
 from rhs_fast.chains.settings import INSTEAD
@@ -136,6 +137,8 @@ def adjacency(degrees: Ints, successors: np.ndarray) -> Any:
     """The graph in which each node in turn leads to that many of the successors."""
     from scipy.sparse import csr_array
 
+    if len(successors) >= 2**31:  # SciPy's graph routines number the edges in 32 bits
+        raise TooLargeError(f"the chain's graph has 2^31 edges or more; {INSTEAD}")
     offsets = np.append(0, degrees.cumsum()).astype(np.int32)
     entries = np.ones(len(successors)), successors.astype(np.int32, copy=False), offsets
     return csr_array(entries, shape=(len(degrees), len(degrees)))

@@ -5,6 +5,7 @@ import pytest
 from scipy.sparse import csgraph, csr_array
 
 import rhs_fast as rhs
+from rhs_fast.chains.structure import adjacency
 from support import assert_relative
 
 CYCLE = np.roll(np.eye(3), 1, axis=0)
@@ -131,3 +132,8 @@ def test_repeated_eigenvalues_are_all_found():
     values = rhs.Chain(rhs.WrightFisher(np.ones(4), rate, cardinality=4), r).eigenvalues(8)
     step = 1 - 4 * rate / 3
     assert_relative(values, [1] + 3 * [step] + 4 * [(1 - 1 / r) * step**2], 1e-9)
+
+
+def test_a_graph_of_2_31_edges_is_refused():
+    with pytest.raises(rhs.TooLargeError, match="edges"):
+        adjacency(np.full(2**16, 2**15), np.broadcast_to(np.int32(0), 2**31))
