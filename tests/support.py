@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+LONG = os.environ.get("RHS_FAST_LONG") == "1"  # run the tests that take minutes or gigabytes
 
 
 def measured_landscape(name):
