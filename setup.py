@@ -8,12 +8,14 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 CHECKED = os.environ.get("RHS_FAST_CHECKED") == "1"  # bounds checks and sanitizers
+BUILD = "build/checked" if CHECKED else "build"
 JOBS = os.cpu_count() or 1
 
 # No -march=native: the instruction set is picked at run time. No -ffast-math: loading such a
 # library flushes subnormals in the whole host process.
-SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=undefined"] if CHECKED else []
-OPTIMISE = ["-O1", "-g"] if CHECKED else ["-O3", "-g0"]
+SANITIZE = ["-fsanitize=address,undefined,float-cast-overflow"] if CHECKED else []
+# Python's own flags define signed overflow to wrap, which would hide it from the sanitizer.
+OPTIMISE = ["-O1", "-g1", "-fno-wrapv"] if CHECKED else ["-O3", "-g0"]
 FLAGS = [*OPTIMISE, *SANITIZE, "-pthread", "-fno-math-errno", "-ffp-contract=fast", "-Wno-psabi"]
 
 extensions = [
@@ -33,7 +35,7 @@ if __name__ == "__main__":
     setup(
         ext_modules=cythonize(
             extensions,
-            build_dir="build/checked" if CHECKED else "build/cython",
+            build_dir=f"{BUILD}/cython",
             nthreads=JOBS,
             compiler_directives={
                 "language_level": 3,
@@ -44,5 +46,5 @@ if __name__ == "__main__":
                 "auto_pickle": False,
             },
         ),
-        options={"build_ext": {"parallel": JOBS, "force": CHECKED}},
+        options={"build": {"build_base": BUILD}, "build_ext": {"parallel": JOBS}},
     )
