@@ -50,6 +50,7 @@ cdef inline void add(double* y, double a, const double* x, Py_ssize_t size) noex
 
 
 @cython.final
+@cython.internal
 cdef class Cost:
     """The cost of the path in `points`, whose two ends stay put."""
 

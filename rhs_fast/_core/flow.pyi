@@ -1,3 +1,5 @@
+from typing import final
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -18,6 +20,7 @@ class Map:
         workers: int | None = None,
     ) -> NDArray[np.float64]: ...
 
+@final
 class Linearization:
     def __init__(self, step: Step, p: NDArray[np.float64]) -> None: ...
     @property

@@ -1,5 +1,5 @@
 from enum import IntEnum
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,5 +13,5 @@ class Operation(IntEnum):
     OR = 4
 
 class SetProgram:
-    def __init__(self, nodes: list[tuple[Operation, int, Any, float]]) -> None: ...
+    def __new__(cls, nodes: list[tuple[Operation, int, Any, float]]) -> Self: ...
     def test(self, counts: np.ndarray, r: int) -> Bools: ...

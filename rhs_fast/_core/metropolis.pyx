@@ -269,6 +269,7 @@ cdef enum:
 
 # At the ends of the cells of (0, 1). The first is infinite, so at temperature 0 it compares false.
 cdef double[CELLS + 1] minus_log
+cdef int k
 for k in range(CELLS + 1):
     minus_log[k] = log(<double>CELLS / k) if k else INFINITY
 

@@ -1,3 +1,5 @@
+from typing import final
+
 import numpy as np
 
 from rhs_fast.heuristics.base import Heuristic
@@ -6,7 +8,9 @@ API: object
 VERSION: tuple[int, int]
 ADDRESSES: dict[str, int]
 
+@final
 class Handle:
+    def __init__(self) -> None: ...
     @property
     def address(self) -> int: ...
     @property
