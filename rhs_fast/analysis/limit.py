@@ -16,6 +16,7 @@ from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.analysis.leap import Leaper
 from rhs_fast.analysis.local import EPSILON, FLOOR, cost_of
+from rhs_fast.analysis.point import same_point
 from rhs_fast.heuristics.base import Heuristic
 
 _SETTLED = 8 * EPSILON  # a relative change that is only rounding
@@ -42,14 +43,18 @@ def limit(G: Heuristic, start: Floats, known: Sequence[Floats] = ()) -> Floats:
     A search may pass the limits that it knows. A flow that slows beside one is taken to end there.
     """
     x = _settle(G, start, known)
-    for _ in range(8):
+    visited: list[Floats] = []
+    while len(visited) < 64 and not any(same_point(x, earlier) for earlier in visited):
         # A type that underflowed on the way is still there, and may be favoured by now.
         if x.all() or G._is_smooth is False or not (lost := (start > 0) & (x == 0)).any():
             return x
         revived = G.iterate(x + _TRACE * lost, 16)
         if not G.iterate(revived, 16)[lost].sum() > (1 + 1e-9) * revived[lost].sum():
             return x
+        visited.append(x)
         x = _settle(G, revived, known)
+        if same_point(x, visited[-1]):
+            return x
     raise ConvergenceError("the flow has no limit: it goes round from one saddle to the next")
 
 

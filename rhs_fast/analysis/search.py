@@ -96,17 +96,19 @@ def search_simplex(G: Heuristic, workers: int | None = None) -> list[Floats]:
 
 def edge_state(G: Heuristic, a: Floats, b: Floats) -> Floats:
     """Where the flow along the edge of a's basin, on the way to b, is slowest."""
-    inner, outer = a, b
-    reach = abs(a - b).max()
+    inner, outer, reach, longest = a, b, abs(a - b).max(), 0
     for _ in range(20):
-        middle = (inner + outer) / 2
-        if abs(G.iterate(middle, 100) - a).max() < reach / 4:
-            inner = middle
-        else:
-            outer = middle
+        x = middle = (inner + outer) / 2
+        for steps in 32 << np.arange(10 if G._native is not None else 4):
+            x, before = G.iterate(x, int(steps)), x
+            home = abs(x - a).max() < reach / 8
+            if home or min(abs(x - b).max(), 10 * abs(x - before).max()) < reach / 100:
+                break
+        inner, outer = (middle, outer) if home else (inner, middle)
+        longest = max(longest, int(steps))
     x, slowest, least = (inner + outer) / 2, a, np.inf
-    for _ in range(30):
-        x, before = G.iterate(x, 3), x
+    for _ in range(40):
+        x, before = G.iterate(x, longest // 20), x
         speed = abs(x - before).max()
         if speed < least and min(abs(x - a).max(), abs(x - b).max()) > reach / 8:
             slowest, least = x, speed

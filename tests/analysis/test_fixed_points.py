@@ -188,3 +188,8 @@ def test_eigenvectors_lost_to_rounding_make_the_list_incomplete(length):
     G = rhs.quotient(rhs.SGA(rhs.onemax(length), mutation=0.005, crossover=0), "unitation")
     found = rhs.fixed_points(G, "real")
     assert found.complete == (len(found) == length) == (length == 30)
+
+
+def test_the_saddle_beside_a_barely_stable_point_is_found():
+    found = rhs.fixed_points(rhs.SGA(rhs.nk(7, 3, rng=1), mutation=0.005, crossover=0.7))
+    assert [p.dimension for p in found] == [127, 127, 126]
