@@ -14,6 +14,7 @@ from libc.float cimport DBL_MIN
 from libc.math cimport log, sqrt
 from libc.string cimport memcpy
 
+from rhs_fast._core.arnoldi cimport add, dot
 from rhs_fast._core.parallel cimport Team, close_team, open_team, stopped
 from rhs_fast._core.step cimport OK, Step, aligned, padded, raise_for, workspace
 from rhs_fast._core.vectors cimport doubles, normalise
@@ -26,27 +27,6 @@ cdef enum:
 
 #: About how many vectors the size of the path are needed.
 VECTORS = 2 * MEMORY + 15
-
-
-cdef inline double dot(const double* a, const double* b, Py_ssize_t size) noexcept nogil:
-    cdef double parts[8]
-    cdef Py_ssize_t i, k
-    for k in range(8):
-        parts[k] = 0
-    for i in range(size // 8):
-        for k in range(8):
-            parts[k] += a[8 * i + k] * b[8 * i + k]
-    for i in range(size - size % 8, size):
-        parts[0] += a[i] * b[i]
-    for k in range(1, 8):
-        parts[0] += parts[k]
-    return parts[0]
-
-
-cdef inline void add(double* y, double a, const double* x, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(size):
-        y[i] += a * x[i]
 
 
 @cython.final

@@ -3,15 +3,41 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 import numpy as np
 
+from rhs_fast._core.arnoldi import orthonormalise
 from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Bools, Floats
 
 LARGEST_BASIS = 96
+
+
+def arnoldi(S: Callable[[Floats], Floats], r: Floats) -> Iterator[tuple[Floats, Floats]]:
+    """Ever longer orthonormal bases V, in rows, each with the (m + 1) × m matrix H of S on it."""
+    n, size = len(r), min(len(r), LARGEST_BASIS)
+    require_memory(8 * n * 24, f"solving for {n:,} types", "use a quotient")
+    basis, H = np.empty((min(size + 1, 16), n)), np.zeros((size + 1, size))
+    basis[0] = r
+    orthonormalise(basis, 0)
+    for m in range(1, size + 1):
+        if m == len(basis):
+            if not fits(2 * basis.nbytes):
+                return
+            basis, known = np.empty((2 * m, n)), basis
+            basis[:m] = known
+        basis[m] = S(basis[m - 1])
+        H[: m + 1, m - 1] = orthonormalise(basis, m)
+        yield basis[:m], H[: m + 1, :m]
+        if H[m, m - 1] < 1e-15:
+            return
+
+
+def combination(coordinates: np.ndarray, basis: Floats) -> np.ndarray:
+    """coordinates @ basis, without waking BLAS's threads."""
+    return np.einsum("...i,ij->...j", coordinates, basis)
 
 
 class Krylov:
@@ -20,42 +46,22 @@ class Krylov:
     def __init__(
         self, S: Callable[[Floats], Floats], r: Floats, shift: float, tolerance: float
     ) -> None:
-        n, size = len(r), min(len(r), LARGEST_BASIS)
-        require_memory(8 * n * 24, f"solving for {n:,} types", "use a quotient")
-        basis, H = np.empty((min(size + 1, 16), n)), np.zeros((size + 1, size))
-        self.norm, self.tolerance = math.sqrt(r @ r), tolerance
-        np.divide(r, self.norm, out=basis[0])
+        self.norm, self.tolerance = math.sqrt(np.einsum("i,i", r, r)), tolerance
         # Arnoldi's polynomials at the shift. The residual is the reciprocal of the last.
-        polynomials = np.ones(size + 1)
-        for m in range(1, size + 1):
-            w, known = S(basis[m - 1]), basis[:m]
-            w -= known[-1]  # S is near the identity, which would only cancel
-            h = known @ w
-            w -= h @ known
-            rest = math.sqrt(w @ w)
-            if rest * rest < 0.5 * (h @ h):  # much has cancelled, so once is not enough
-                again = known @ w
-                w -= again @ known
-                h += again
-                rest = math.sqrt(w @ w)
-            h[-1] += 1
-            H[:m, m - 1], H[m, m - 1] = h, rest
-            last = shift * polynomials[m - 1] - h @ polynomials[:m]
-            if rest <= tolerance * abs(last) or rest < 1e-15:
+        polynomials = np.ones(LARGEST_BASIS + 1)
+        for m, (basis, H) in enumerate(arnoldi(S, r), start=1):
+            self.basis, self.H, self._rest = basis, H[:m], H[m, -1]
+            last = shift * polynomials[m - 1] - H[:m, -1] @ polynomials[:m]
+            if self._rest <= tolerance * abs(last):
                 break
-            polynomials[m] = last / rest
-            if m == len(basis):
-                if not fits(2 * basis.nbytes):
-                    break
-                basis = np.concatenate([basis, np.empty_like(basis)])
-            np.divide(w, rest, out=basis[m])
-        self.basis, self.H, self._rest = basis[:m], H[:m, :m], rest
+            polynomials[m] = last / self._rest
 
     def solution(self) -> Floats:
         """The u with the least residual in (1 - S) u = r (GMRES)."""
         m = len(self.H)
         system = np.vstack([np.eye(m) - self.H, -self._rest * np.eye(m)[-1]])
-        return np.linalg.lstsq(system, self.norm * np.eye(m + 1)[0], rcond=1e-14)[0] @ self.basis
+        u = np.linalg.lstsq(system, self.norm * np.eye(m + 1)[0], rcond=1e-14)[0]
+        return combination(u, self.basis)
 
     def sums(self, most: float) -> tuple[Floats, Bools]:
         """In row i, the coordinates of r + Sr + ... + S^(k-1) r for k = 2^i, up to `most`.
@@ -78,8 +84,8 @@ class Krylov:
         converged = (moves < 1e-9 * sizes[1:]) & (2.0 ** np.arange(len(moves)) >= max(least, 4))
         held[1:] &= ~np.logical_or.accumulate(converged)
         for i in np.flatnonzero(held & (sizes > radius)):
-            if abs(totals[i] @ self.basis).max() > radius:
+            if abs(combination(totals[i], self.basis)).max() > radius:
                 held[i:] = False
                 break
         last = np.flatnonzero(held).max(initial=0)
-        return 2.0**last, totals[last] @ self.basis
+        return 2.0**last, combination(totals[last], self.basis)

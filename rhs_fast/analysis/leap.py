@@ -14,7 +14,7 @@ import math
 import numpy as np
 
 from rhs_fast._util.types import Bools, Floats
-from rhs_fast.analysis.krylov import Krylov
+from rhs_fast.analysis.krylov import Krylov, combination
 from rhs_fast.analysis.local import EPSILON, FLOOR, cost_of, within_support
 from rhs_fast.heuristics.base import Heuristic
 
@@ -108,7 +108,7 @@ def _correction(S: LogDifferential, surprise: Floats, k: float, allowed: float) 
         return surprise
     krylov = Krylov(S, surprise, 1 + 4 / k, min(max(allowed / (4 * k * size), 1e-9), 0.03))
     totals, held = krylov.sums(k / 2)
-    return (2 * totals[-2] + totals[-1]) / 3 @ krylov.basis if held[-2:].all() else None
+    return combination((2 * totals[-2] + totals[-1]) / 3, krylov.basis) if held[-2:].all() else None
 
 
 def _log_ratio(a: Floats, b: Floats, where: Bools) -> Floats:

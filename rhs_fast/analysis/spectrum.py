@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,15 +11,18 @@ import numpy as np
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats
+from rhs_fast.analysis.krylov import arnoldi, combination
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.differential import Differential, FiniteDifferences, Jacobians
 
 LARGEST_FULL_SPECTRUM = 256
 _LEADING = 6
 _MOST_LEADING = 96
+_LARGEST_UNRESTARTED = 1 << 16
 _TAIL = 1e-6
 
 Product = Callable[[np.ndarray], np.ndarray]
+Pairs = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -71,49 +75,61 @@ def balancing_units(x: Floats, sizes: Floats) -> Floats | None:
     return units / units.max()
 
 
-def _leading(unscaled: Product, units: Floats) -> tuple[np.ndarray, np.ndarray]:
+def _leading(unscaled: Product, units: Floats) -> Pairs:
     """Enough of the largest eigenvalues to include all the unstable ones, within a limit."""
-    from scipy.sparse.linalg import ArpackError, ArpackNoConvergence, LinearOperator, eigs
-
-    n = len(units)
     push: Product = unscaled if units.min() == 1 else lambda v: unscaled(v * units) / units
-    start = np.random.default_rng(0).standard_normal(n)
-    start -= start.mean()
-    for _ in range(32):
-        image = push(start)
-        if not (growth := np.linalg.norm(image)):
-            return np.zeros(1), start[None] * units
-        start = image / growth
+    probe, start = np.random.default_rng(0).standard_normal((2, len(units)))
+    for _ in range(24):
+        probe = push(probe)
+        if not (growth := abs(probe).max()):
+            return np.zeros(1), (start - start.mean())[None]
+        probe /= growth
     # Eigenvalues that crowd near 1 stand farther apart in a power of J, which has the same vectors.
-    power = 9 if 0.85 < growth < 1.1 else 1
-    start += 1e-3 * push(np.random.default_rng(1).standard_normal(n))
+    power, count, start = 9 if 0.8 < growth < 1.1 else 1, _LEADING, probe + 1e-3 * push(start)
 
     def product(v: Floats) -> Floats:
         for _ in range(power):
             v = push(v.ravel())
         return v
 
-    J = LinearOperator((n, n), product, dtype=float)
-    count = _LEADING
     while True:
-        basis = 2 * count + 8
-        require_memory(8 * n * (basis + 6 * count), "finding eigenvalues", "use a quotient")
-        try:
-            values, vectors = eigs(J, count, v0=start, ncv=basis, tol=1e-10, maxiter=300)
-        except (ArpackNoConvergence, ArpackError) as error:
-            if count >= _MOST_LEADING:
-                raise ConvergenceError(f"the leading eigenvalues were not found: {error}") from None
+        vectors = _ritz_vectors(product, start) if count == _LEADING else None
+        vectors = _restarted(product, start, count) if vectors is None else vectors
+        images = push(vectors.real) + (1j * push(vectors.imag) if vectors.imag.any() else 0)
+        values = (vectors.conj() * images).sum(axis=1)
+        if power > 1 and abs(images - values[:, None] * vectors).max() > 1e-7:
+            power = 1  # the power has buried the smaller ones
+        elif abs(values).min() < 1 + 1e-9 or count >= _MOST_LEADING:
+            return values, vectors * units
         else:
-            vectors = vectors.T
-            if power > 1:
-                images = push(vectors.real) + 1j * push(vectors.imag)
-                values = np.array([np.vdot(v, w) for v, w in zip(vectors, images, strict=True)])
-                if np.linalg.norm(images - values[:, None] * vectors) > 1e-7:
-                    power = 1  # the power has buried the smaller ones
-                    continue
-            if abs(values).min() < 1 + 1e-9 or count >= _MOST_LEADING:
-                return values, vectors * units
-        count *= 4
+            count *= 4
+
+
+def _ritz_vectors(product: Product, start: Floats) -> np.ndarray | None:
+    """The leading eigenvectors, if they are inside the unit circle and one basis finds them."""
+    for basis, H in arnoldi(product, start) if len(start) <= _LARGEST_UNRESTARTED else ():
+        if len(basis) >= 16 and len(basis) % 6 == 0:
+            values, vectors = np.linalg.eig(H[:-1])
+            best = np.argsort(-abs(values))[:_LEADING]
+            if (abs(H[-1, -1] * vectors[-1, best]) < 1e-10 * abs(values[best])).all():
+                if abs(values[best[0]]) > 1:  # one basis sees a repeated eigenvalue only once
+                    return None
+                found = vectors[:, best].T
+                return combination(found if found.imag.any() else found.real, basis)
+    return None
+
+
+def _restarted(product: Product, start: Floats, count: int) -> np.ndarray:
+    """The same by ARPACK, which keeps few vectors however many products it needs."""
+    from scipy.sparse.linalg import ArpackError, LinearOperator, eigs
+
+    n = len(start)
+    J = LinearOperator((n, n), product, dtype=float)
+    for size in 2 * count + 8, min(2 * count + 80, n):
+        require_memory(8 * n * (size + 6 * count), "finding eigenvalues", "use a quotient")
+        with suppress(ArpackError):
+            return eigs(J, count, v0=start, ncv=size, tol=1e-10, maxiter=300)[1].T
+    raise ConvergenceError("the leading eigenvalues lie too close together to be found")
 
 
 def spectrum_at(G: Heuristic, x: Floats) -> Spectrum:
