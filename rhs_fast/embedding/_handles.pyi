@@ -1,4 +1,4 @@
-from typing import final
+from typing import Never, final
 
 import numpy as np
 
@@ -10,7 +10,7 @@ ADDRESSES: dict[str, int]
 
 @final
 class Handle:
-    def __init__(self) -> None: ...
+    def __init__(self, *args: Never) -> None: ...
     @property
     def address(self) -> int: ...
     @property
