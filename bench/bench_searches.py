@@ -64,6 +64,20 @@ def test_strategy_quotient(compare, length, offspring):
     compare(f"matrix of the (1+{offspring}) EA's quotient, ℓ = {length}", ours, "SciPy", theirs)
 
 
+@pytest.mark.parametrize("length", [77, 1000])
+def test_strategy_runs(compare, length):
+    G = rhs.EvolutionStrategy(rhs.onemax(length), mutation=1 / length)
+
+    def ours():
+        return rhs.simulate(G, 1, 300, replicates=100, record=None, rng=0, workers=1).mean_fitness
+
+    def theirs():
+        return peer.onemax_runs(length, 300, 100, np.random.default_rng(0))
+
+    assert abs(ours().mean() - theirs().mean()) < 0.3 * np.sqrt(length)
+    compare(f"100 runs of the (1+1) EA on strings, ℓ = {length}", ours, "NumPy", theirs)
+
+
 def test_two_parents(report):
     G = rhs.EvolutionStrategy(rhs.onemax(100), parents=2, offspring=2, mutation=0.01)
     report(

@@ -91,6 +91,16 @@ def annealing_runs(f, schedule, steps, replicates, rng):
     return state
 
 
+def onemax_runs(length, generations, replicates, rng):
+    """The (1+1) EA on the bits themselves."""
+    bits = rng.random((replicates, length)) < 0.5
+    for _ in range(generations):
+        flips = rng.random(bits.shape) < 1 / length
+        accepted = (flips & ~bits).sum(axis=1) >= (flips & bits).sum(axis=1)
+        bits ^= flips & accepted[:, None]
+    return bits.sum(axis=1)
+
+
 def beam(children, score, width, p):
     reached = np.flatnonzero(children.T @ (p > 0))
     best = reached[np.argsort(-score[reached], kind="stable")[:width]]

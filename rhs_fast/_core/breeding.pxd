@@ -85,6 +85,9 @@ cdef class Breeder:
     # One generation: each child is an independent draw from G of the parents.
     cdef int generation(self, Population parents, Population children, Stream* stream,
                         uint64_t* scratch, Team* team) noexcept nogil
+    # The same from generation t, for a subclass that depends on time.
+    cdef int generation_at(self, int64_t t, Population parents, Population children,
+                           Stream* stream, uint64_t* scratch, Team* team) noexcept nogil
     # The same from a NumPy bit generator, whose lock the caller holds. It advances by four words.
     cdef int generation_from(self, Population parents, Population children, bitgen_t* bits,
                              uint64_t* scratch) noexcept nogil

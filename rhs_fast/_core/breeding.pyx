@@ -164,6 +164,10 @@ cdef class Breeder:
                         uint64_t* scratch, Team* team) noexcept nogil:
         return rhs_breed(&self.ga, parents, children, stream, scratch, team)
 
+    cdef int generation_at(self, int64_t t, Population parents, Population children,
+                           Stream* stream, uint64_t* scratch, Team* team) noexcept nogil:
+        return self.generation(parents, children, stream, scratch, team)
+
     cdef int generation_from(self, Population parents, Population children, bitgen_t* bits,
                              uint64_t* scratch) noexcept nogil:
         cdef Key key

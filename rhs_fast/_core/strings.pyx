@@ -69,7 +69,7 @@ cdef class StringsEngine(Engine):
         refuse: raises the error for an array of fitness that selection cannot use.
     """
 
-    cdef Breeder breeder
+    cdef readonly Breeder breeder
     cdef Laws law
     cdef bint random_start, classifies, by_ones
     cdef object tables, refuse
@@ -139,7 +139,8 @@ cdef class StringsEngine(Engine):
                 self.draw_start(self.population(home, place.r), &stream)
                 status = self.breeder.evaluate(self.population(home, place.r), scratch, team)
             else:
-                status = self.breeder.generation(
+                status = self.breeder.generation_at(
+                    t - 1,
                     self.population(place.row, place.r),
                     self.population(spare, size_at(self, t)),
                     &stream,

@@ -21,8 +21,9 @@ from rhs_fast._util.checks import count_text, finite_array, number
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats
+from rhs_fast.heuristics.contest import Contesting
 from rhs_fast.heuristics.differential import Differential
-from rhs_fast.heuristics.graphs import as_graph, mutation_graph
+from rhs_fast.heuristics.graphs import as_graph, mutant_count, mutation_graph
 from rhs_fast.heuristics.levels import ClosedForm, Ones, find_levels
 from rhs_fast.heuristics.operators.mutation import Mutation, OneFlip, as_mutation
 from rhs_fast.heuristics.stochastic import TINY, Stochastic, compressed
@@ -45,6 +46,12 @@ def metropolis(objective: Floats, landscape: Landscape | None, proposals: Any) -
         flips = isinstance(proposals, OneFlip) and landscape.is_binary
         proposals = None if flips else mutation_graph(landscape, proposals)
     return Metropolis(objective, proposals)
+
+
+def metropolis_table(landscape: Landscape, mutation: Mutation) -> int:
+    """How many numbers those moves hold."""
+    flips = isinstance(mutation, OneFlip) and landscape.is_binary
+    return landscape.n * (1 if flips else mutant_count(landscape, mutation))
 
 
 def metropolis_rows(moves: Metropolis, temperature: float) -> csr_array:
@@ -170,6 +177,18 @@ class Annealing(Stochastic):
         # A run may stop early, so the schedule is read further ahead only as the run grows.
         ahead = range(t, t + min(steps, 64 + t, _LOOKAHEAD))
         return MetropolisWalk(self._moves, [self._temperature(s) for s in ahead], t)
+
+    def _contest(self) -> Contesting | None:
+        if self.landscape is None or not isinstance(self._proposals, Mutation):
+            return None
+        return Contesting(
+            self.landscape,
+            None,
+            self._proposals,
+            None,
+            table=metropolis_table(self.landscape, self._proposals),
+            temperature=self._temperature if self.time_dependent else self.temperature,
+        )
 
     def _closed_form(self, partition: Partition) -> ClosedForm | None:
         if self.landscape is None or not isinstance(self._proposals, Mutation):

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
     from scipy.sparse.linalg import LinearOperator
 
+    from rhs_fast.heuristics.contest import Contesting
     from rhs_fast.heuristics.levels import ClosedForm
     from rhs_fast.heuristics.operators.selection import Selection
 
@@ -237,6 +238,10 @@ class Heuristic(flow.Map):
 
     def _on_strings(self) -> Any:
         """The same generation as a procedure on a population of strings, or None."""
+        return None
+
+    def _contest(self) -> Contesting | None:
+        """The same, for one member whose mutants compete for its place; or None."""
         return None
 
     def _stages(self) -> list[Heuristic]:

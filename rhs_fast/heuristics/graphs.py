@@ -87,10 +87,19 @@ def _from_lists(given: Any, n: int, name: str) -> csr_array:
     return compressed(np.ones(len(targets)), targets, np.append(0, degrees.cumsum()))
 
 
+def mutant_count(landscape: Landscape, mutation: Mutation) -> int:
+    """At most how many mutants one string has."""
+    if isinstance(mutation, OneFlip):
+        return sum(landscape.cardinality) - landscape.length + 1
+    if isinstance(mutation, MaskMutation):
+        return int(np.count_nonzero(mutation.chances))
+    return landscape.n
+
+
 def mutation_graph(landscape: Landscape, mutation: Mutation) -> csr_array:
     """Row j is the law of a mutant of string j."""
     n, sizes = landscape.n, np.array(landscape.cardinality)
-    what, instead = f"the mutation matrix of {count_text(n)} strings", "use a quotient"
+    what, instead = f"the mutation matrix of {count_text(n)} strings", "use simulate, or a quotient"
     if isinstance(mutation, OneFlip):
         require_memory(32 * n * sum(landscape.cardinality), what, instead)
         moves = [(k, d) for k, size in enumerate(sizes) for d in range(min(1, size - 1), size)]

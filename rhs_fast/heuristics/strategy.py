@@ -17,8 +17,9 @@ from rhs_fast._core.metropolis import Metropolis, MetropolisWalk
 from rhs_fast._core.walk import Walk
 from rhs_fast._util.checks import frozen, whole
 from rhs_fast._util.types import Floats
-from rhs_fast.heuristics.annealing import metropolis, metropolis_rows
-from rhs_fast.heuristics.graphs import mutation_graph
+from rhs_fast.heuristics.annealing import metropolis, metropolis_rows, metropolis_table
+from rhs_fast.heuristics.contest import Contesting
+from rhs_fast.heuristics.graphs import mutant_count, mutation_graph
 from rhs_fast.heuristics.levels import ClosedForm
 from rhs_fast.heuristics.operators.mutation import Mutation, as_mutation
 from rhs_fast.heuristics.stochastic import Stochastic
@@ -120,6 +121,15 @@ class EvolutionStrategy(Stochastic):
         if self._survivors == (1, 1, True):
             return MetropolisWalk(self._climber, 0)
         return super()._walk(t, steps)
+
+    def _contest(self) -> Contesting:
+        table = metropolis_table(self.landscape, self.mutation)
+        if self._survivors != (1, 1, True):
+            kinds = min(
+                self.landscape.n, self.parents * mutant_count(self.landscape, self.mutation)
+            )
+            table = self.n * min(self.n, self._survivors.outcomes(min(kinds, 1 << 32)))
+        return Contesting(self.landscape, None, self.mutation, None, False, *self._survivors, table)
 
     def _closed_form(self, partition: Partition) -> ClosedForm | None:
         return strategy_closed_form(self.landscape, self.mutation, self._survivors, partition)

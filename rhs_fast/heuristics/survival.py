@@ -65,6 +65,10 @@ class Survivors(NamedTuple):
         if k == 1:
             return mutation.nnz + sources
         kinds = min(elements, k * int(np.diff(mutation.indptr).max()))
+        return multiset_count(sources, k) * min(self.outcomes(kinds), multiset_count(elements, k))
+
+    def outcomes(self, kinds: int) -> int:
+        """At most how many sets can follow given parents, whose offspring are of so many kinds."""
+        k = self.parents
         newcomers = range(min(k, self.offspring) + 1) if self.plus else [k]
-        outcomes = sum(multiset_count(kinds, a) * math.comb(k, a) for a in newcomers)
-        return multiset_count(sources, k) * min(outcomes, multiset_count(elements, k))
+        return sum(multiset_count(kinds, a) * math.comb(k, a) for a in newcomers)

@@ -9,12 +9,16 @@ import math
 from rhs_fast._core.breeding import Formula
 from rhs_fast._core.counts import generation_cost
 from rhs_fast._core.strings import LARGEST_POPULATION
+from rhs_fast.heuristics.contest import Contesting
 from rhs_fast.heuristics.on_strings import Breeding
 from rhs_fast.simulation.method import Method
+from rhs_fast.simulation.on_contest import OnContest
 from rhs_fast.simulation.on_counts import OnCounts
 from rhs_fast.simulation.on_strings import LARGEST_TABLE, OnStrings
 from rhs_fast.simulation.on_walk import OnWalk
 from rhs_fast.simulation.plan import Plan
+
+_SMALL_TABLE, _LARGE_TABLE = 1 << 16, 1 << 25
 
 
 def choose_method(plan: Plan, method: str) -> Method:
@@ -22,12 +26,22 @@ def choose_method(plan: Plan, method: str) -> Method:
     if not isinstance(method, str) or method not in ("auto", "counts", "strings"):
         raise ValueError(f'method must be "auto", "counts" or "strings", not {method!r}')
     breeding = None if method == "counts" else plan.G._on_strings()
+    contest = None if method == "counts" else plan.G._contest()
+    if contest is not None and (method == "strings" or _table_is_dearer(plan, contest)):
+        return OnContest(plan, contest)
     if breeding is None and method == "strings":
         raise ValueError(f'{plan.G!r} has no form on strings: use method="counts"')
     if breeding is not None and (method == "strings" or _strings_are_cheaper(plan, breeding)):
         return OnStrings(plan, breeding)
     walk = plan.G._walk(0, 1) if plan.largest == 1 and plan.generations else None
     return OnCounts(plan) if walk is None else OnWalk(plan, walk)
+
+
+def _table_is_dearer(plan: Plan, contest: Contesting) -> bool:
+    """A walk's steps are quicker, but its table takes about 15 ns an entry to make."""
+    if not _SMALL_TABLE < contest.table <= _LARGE_TABLE:
+        return contest.table > _LARGE_TABLE
+    return 15 * contest.table > plan.replicates * plan.generations * contest.cost(1)
 
 
 def _strings_are_cheaper(plan: Plan, breeding: Breeding) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections import Counter
 from dataclasses import replace
 from typing import Any, Self
 
@@ -116,6 +117,14 @@ def elements_of_types(G: Heuristic) -> Ints:
     return Lattice(element_count(G), G._group).members()
 
 
+def named(G: Heuristic, counts: dict[int, int]) -> dict[str, int]:
+    """Counts of types as {text: count} of the elements that they group, which can start a run."""
+    if G._group == 1:
+        return {G.label(j): count for j, count in counts.items()}
+    (parents,) = counts
+    return dict(Counter(G.label(parents).split(", ")))
+
+
 def class_table(plan: Plan) -> Ints | None:
     """Row j has the class of each element of type j."""
     if plan.partition is None:
@@ -131,9 +140,9 @@ def fitness_tables(G: Heuristic) -> tuple[Floats, Floats] | tuple[None, None]:
     fitness = np.ascontiguousarray(G.fitness, np.float64)
     if fitness.shape != (G.n,):
         raise ValueError(f"G.fitness must have one value per type, not shape {fitness.shape}")
-    if G._group == 1 or G.landscape is None:
+    if G._group == 1 or (elements := G._element_fitness()) is None:
         return fitness, fitness
-    return fitness, G.landscape.values[elements_of_types(G)].max(axis=1)
+    return fitness, elements[elements_of_types(G)].max(axis=1)
 
 
 def require_counts(rows: int, width: int) -> None:

@@ -8,7 +8,14 @@ from rhs_fast._core.counts import CountsEngine, block_size
 from rhs_fast._util.types import Ints
 from rhs_fast.populations.starts import FixedStart
 from rhs_fast.simulation.ledger import Ledger
-from rhs_fast.simulation.method import Method, by_class, class_table, fitness_tables, start_law
+from rhs_fast.simulation.method import (
+    Method,
+    by_class,
+    class_table,
+    fitness_tables,
+    named,
+    start_law,
+)
 from rhs_fast.simulation.plan import Plan
 
 
@@ -74,4 +81,4 @@ class OnCounts(Method):
         return by_class(plan, state.argmax(axis=-1))
 
     def tally(self, state: np.ndarray, size: int) -> dict[str, int]:
-        return {self.plan.G.label(int(j)): int(state[j]) for j in np.flatnonzero(state)}
+        return named(self.plan.G, {int(j): int(state[j]) for j in np.flatnonzero(state)})

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from rhs_fast._util.types import Bools, Digits, Floats, Ints
 from rhs_fast.heuristics.on_strings import Breeding
 from rhs_fast.heuristics.operators.selection import Proportional
 from rhs_fast.landscapes.strings import Strings
+from rhs_fast.populations.multisets import multiset_types
 from rhs_fast.populations.sets import Contains, Optimum, Predicate
 from rhs_fast.populations.starts import FixedStart
 from rhs_fast.populations.targets import BoundSet, compile_set
@@ -36,7 +38,9 @@ class OnStrings(Method):
     name = "strings"
 
     def __init__(self, plan: Plan, breeding: Breeding) -> None:
-        n, r, partition = plan.G.n, plan.largest, plan.partition
+        #: The strings in one member of the population, and in the largest population.
+        self.group, self.largest = plan.G._group, plan.G._group * plan.largest
+        n, r, partition = plan.G.n, self.largest, plan.partition
         if r > LARGEST_POPULATION:
             raise TooLargeError(
                 f"a population on strings has at most {LARGEST_POPULATION:,} members, not "
@@ -44,7 +48,9 @@ class OnStrings(Method):
             )
         self.breeding, self.packing, self.landscape = breeding, breeding.packing, breeding.landscape
         self.in_python = breeding.fitness.kind == Formula.BY_CALLER
-        self.writes_counts = partition is None or partition.by is not None or n <= LARGEST_TABLE
+        self.writes_counts = self.group == 1
+        if partition is not None:
+            self.writes_counts = partition.by is not None or self.landscape.n <= LARGEST_TABLE
         self._sought: list[np.ndarray | float] = []
         if plan.target is not None:
             leaves = list(plan.target.tree.leaves())
@@ -71,11 +77,15 @@ class OnStrings(Method):
 
     def _engine(self, ledger: Ledger) -> StringsEngine:
         plan, start, words = self.plan, self.plan.start, self.packing.words
+        if self.group > 1:
+            plan = replace(plan, largest=self.largest, sizes=None)
         ledger.state = word_rows(len(ledger.hit), plan.largest * (words + 1) + len(self._sought))
         drawn: Laws | str | None = None
         if isinstance(start, FixedStart):
             strings = self.packing.pack(self.landscape.digits(start.elements))
-            ledger.state[:, : start.r * words] = strings.repeat(start.copies, axis=0).ravel()
+            ledger.state[:, : start.r * self.group * words] = strings.repeat(
+                start.copies, axis=0
+            ).ravel()
         else:
             drawn = "random" if start.p is None else Laws(start.p)
         program = None
@@ -119,22 +129,35 @@ class OnStrings(Method):
         return state[..., : r * self.packing.words]
 
     def _fitness(self, state: np.ndarray, r: int) -> Floats:
-        first = self.plan.largest * self.packing.words
+        first = self.largest * self.packing.words
         return state[..., first : first + r].view(np.float64)
 
     def counts(self, state: np.ndarray, sizes: Ints | int) -> Ints:
         require_counts(len(state), self.plan.G.n)
-        members = np.full((len(state), np.max(sizes)), -1)
-        for rows, r in _by_size(sizes):
+        return self.from_members(self._indices(state, sizes))
+
+    def from_members(self, members: Ints) -> Ints:
+        if self.group > 1:
+            types = multiset_types(members.reshape(-1, self.group), self.landscape.n)
+            members = types.reshape(*members.shape[:-1], 1)
+        return super().from_members(members)
+
+    def _indices(self, state: np.ndarray, sizes: Ints | int) -> Ints:
+        members = np.full((len(state), self.group * np.max(sizes)), -1)
+        for rows, r in _by_size(self.group * sizes):
             members[rows, :r] = self.packing.indices(self._strings(state, r)[rows]).reshape(-1, r)
-        return tallied(members, self.plan.G.n)
+        return members
+
+    def _string_counts(self, state: np.ndarray, sizes: Ints | int) -> Ints:
+        require_counts(len(state), self.landscape.n)
+        return tallied(self._indices(state, sizes), self.landscape.n)
 
     def classes(self, state: np.ndarray, sizes: Ints | int) -> Ints:
         partition = self.plan.partition
         if partition is None:
             return self.counts(state, sizes)
-        members = np.full((len(state), np.max(sizes)), -1)
-        for rows, r in _by_size(sizes):
+        members = np.full((len(state), self.group * np.max(sizes)), -1)
+        for rows, r in _by_size(self.group * sizes):
             if partition.by == "fitness":
                 members[rows, :r] = partition.classify(fitness=self._fitness(state, r)[rows])
             else:
@@ -150,14 +173,14 @@ class OnStrings(Method):
             if _is_counted(leaf):
                 return next(found) >= _needed(leaf)
             if not isinstance(leaf, Predicate):
-                return compile_set(leaf).test(self.counts(state, sizes), target.r)
-            long = self.plan.G.n > LARGEST_TABLE  # then the classes are the only counts there are
-            return leaf(self.classes(state, sizes) if long else self.counts(state, sizes))
+                return compile_set(leaf).test(self._string_counts(state, sizes), target.members)
+            long = self.landscape.n > LARGEST_TABLE  # then classes are the only counts there are
+            return leaf(self.classes(state, sizes) if long else self._string_counts(state, sizes))
 
         return target.tree.fold(holds)
 
     def tally(self, state: np.ndarray, size: int) -> dict[str, int]:
-        strings = self._strings(state, size).view(f"V{8 * self.packing.words}")
+        strings = self._strings(state, self.group * size).view(f"V{8 * self.packing.words}")
         distinct, copies = zip(*Counter(strings.tolist()).most_common(), strict=True)
         length = self.landscape.length
         require_memory(len(copies) * (length + 200), "the members' text", "count classes with by=")

@@ -9,7 +9,7 @@ from rhs_fast._core.walk import Walk, WalkEngine
 from rhs_fast._util.types import Ints
 from rhs_fast.populations.starts import FixedStart
 from rhs_fast.simulation.ledger import Ledger
-from rhs_fast.simulation.method import Method, by_class, fitness_tables, start_law, tallied
+from rhs_fast.simulation.method import Method, by_class, fitness_tables, named, start_law, tallied
 from rhs_fast.simulation.plan import Plan
 
 
@@ -66,4 +66,4 @@ class OnWalk(Method):
         return by_class(self.plan, members[..., 0])
 
     def tally(self, state: np.ndarray, size: int) -> dict[str, int]:
-        return {self.plan.G.label(int(state)): 1}
+        return named(self.plan.G, {int(state): 1})

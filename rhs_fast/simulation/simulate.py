@@ -11,8 +11,8 @@ from rhs_fast._core.parallel import worker_count
 from rhs_fast._util.checks import whole
 from rhs_fast._util.types import Seed
 from rhs_fast.heuristics.base import Heuristic, as_heuristic
-from rhs_fast.landscapes.partition import By, Partition, as_partition
-from rhs_fast.populations.search import admitted_size, element_count
+from rhs_fast.landscapes.partition import By
+from rhs_fast.populations.search import admitted_size
 from rhs_fast.populations.sets import SetLike
 from rhs_fast.populations.starts import parse_start
 from rhs_fast.populations.targets import bind
@@ -82,7 +82,7 @@ def simulate(
         start=parse_start(start, G, first),
         replicates=replicates or 1,
         target=None if until is None else bind(until, G, largest, "until"),
-        partition=None if by is None else _partition(by, G),
+        partition=None if by is None else G._partition(by),
         schedule=Schedule.every(stride, generations),
         observer=observer,
         workers=1 if workers is None and executor is not None else worker_count(workers),
@@ -92,8 +92,3 @@ def simulate(
     if executor is None:
         return Run(chosen, run_replicates(chosen, 0, plan.replicates, progress), replicates)
     return Run(chosen, run_on(executor, chosen, progress), replicates)
-
-
-def _partition(by: By, G: Heuristic) -> Partition:
-    fitness = G.fitness if G.landscape is None and G._group == 1 else None
-    return as_partition(by, G.landscape, element_count(G), fitness)
