@@ -115,8 +115,8 @@ int rhs_breed(const rhs_ga *ga, rhs_population parents, rhs_population children,
     job.scratch = pool + pool_size(ga), job.prefetches = parents.r * packing->words > CACHED_WORDS;
     int pools = ga->crossing == RHS_POOL && packing->bits == 1 &&
                 ga->crossover_rate * children.r >= FEWEST_POOLED + parents.r / 16;
-    int status = open_lottery(&job.lot, ga, parents, pools, stream, scratch);
-    if (status) return status;
+    int status = open_lottery(&job.lot, ga, parents, pools, stream, scratch, team);
+    if (status || (parents.r > POLLED && rhs_stopped(team))) return status;
     if (pools && !open_pool(&job, pool, team)) return RHS_BRED;
     for (int i = 0; i < 4; i++) job.key.word[i] = rhs_bits(stream);
     return run_tasks(&job, team);

@@ -113,16 +113,16 @@ void rhs_genetic_apply_rows(const rhs_plan *plan, const double *p, double *out, 
 }
 
 int rhs_genetic_linearize(const rhs_plan *plan, const double *p, double *out, double *state,
-                          double *scratch) {
-    return DISPATCH(linearize)(plan, p, out, state, scratch);
+                          double *scratch, rhs_team *team) {
+    return DISPATCH(linearize)(plan, p, out, state, scratch, team);
 }
 
 void rhs_genetic_push(const rhs_plan *plan, const double *state, const double *v, double *out,
-                      double *scratch) {
-    DISPATCH(push)(plan, state, v, out, scratch);
+                      double *scratch, rhs_team *team) {
+    DISPATCH(push)(plan, state, v, out, scratch, team);
 }
 
 void rhs_genetic_pull(const rhs_plan *plan, const double *state, const double *u, double *out,
-                      double *scratch) {
-    DISPATCH(pull)(plan, state, u, out, scratch);
+                      double *scratch, rhs_team *team) {
+    DISPATCH(pull)(plan, state, u, out, scratch, team);
 }

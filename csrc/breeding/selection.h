@@ -1,6 +1,7 @@
 /* Preparing to draw parents. Small tournaments and ranking are played out; the rest go by weight. */
 
 #define LARGEST_PLAYED 12  /* tournament */
+#define POLLED 65536       /* members between looks at the stop flag */
 #define LEAST_ACCEPTED 0.3 /* the mean weight over the largest, below which a table is faster */
 
 typedef enum { EVENLY, PLAYED, ACCEPTED, TABULATED } drawing;
@@ -37,36 +38,39 @@ static double rank_weight(const rhs_ga *ga, double r, double below, double tied)
 
 /* Move to the front, and count, the members whose fitness is below the pivot (or equal to it). */
 static inline ptrdiff_t bring_forward(uint32_t *members, ptrdiff_t count, const double *fitness,
-                                      double pivot, const int or_equal) {
+                                      double pivot, const int or_equal, rhs_team *team) {
     ptrdiff_t front = 0;
-    for (ptrdiff_t i = 0; i < count; i++) {
-        uint32_t member = members[i];
-        members[i] = members[front], members[front] = member;
-        front += or_equal ? fitness[member] <= pivot : fitness[member] < pivot;
-    }
+    for (ptrdiff_t i = 0; i < count && !(i && rhs_stopped(team));)
+        for (ptrdiff_t end = smaller(count, i + POLLED); i < end; i++) {
+            uint32_t member = members[i];
+            members[i] = members[front], members[front] = member;
+            front += or_equal ? fitness[member] <= pivot : fitness[member] < pivot;
+        }
     return front;
 }
 
 /* Quicksort, as far as it takes to weigh `count` members that have `below` worse ones. */
 static void weigh_by_rank(const rhs_ga *ga, rhs_population parents, uint32_t *members,
-                          ptrdiff_t count, ptrdiff_t below, rhs_stream *stream, double *weights) {
+                          ptrdiff_t count, ptrdiff_t below, rhs_stream *stream, double *weights,
+                          rhs_team *team) {
     double r = (double)parents.r;
     while (count) {
         ptrdiff_t worse = 0, tied = count;
         double weight = ga->picking == RHS_BY_CUT ? rank_weight(ga, r, below, count) : 0.5;
         if (weight != 0 && weight != 1) { /* unless they all lie on one side of the cut */
             double pivot = parents.fitness[members[rhs_below(stream, count)]];
-            worse = bring_forward(members, count, parents.fitness, pivot, 0);
-            tied = bring_forward(members + worse, count - worse, parents.fitness, pivot, 1);
+            worse = bring_forward(members, count, parents.fitness, pivot, 0, team);
+            tied = bring_forward(members + worse, count - worse, parents.fitness, pivot, 1, team);
             weight = rank_weight(ga, r, below + worse, tied);
         }
+        if (count > POLLED && rhs_stopped(team)) return;
         ptrdiff_t upto = worse + tied, better = count - upto;
         for (ptrdiff_t i = worse; i < upto; i++) weights[members[i]] = weight;
         if (worse < better) {
-            weigh_by_rank(ga, parents, members, worse, below, stream, weights);
+            weigh_by_rank(ga, parents, members, worse, below, stream, weights, team);
             members += upto, below += upto, count = better;
         } else {
-            weigh_by_rank(ga, parents, members + upto, better, below + upto, stream, weights);
+            weigh_by_rank(ga, parents, members + upto, better, below + upto, stream, weights, team);
             count = worse;
         }
     }
@@ -80,9 +84,9 @@ static const uint32_t *own_slots(const double *weights, ptrdiff_t r, double scal
 
 static inline ptrdiff_t lottery_size(ptrdiff_t r) { return in_lines(r + rhs_choice_size(r)); }
 
-/* With `weighed`, it has weights unless it draws evenly. */
+/* With `weighed`, it has weights unless it draws evenly. A stopped team leaves it unusable. */
 static int open_lottery(lottery *lot, const rhs_ga *ga, rhs_population parents, int weighed,
-                        rhs_stream *stream, uint64_t *space) {
+                        rhs_stream *stream, uint64_t *space, rhs_team *team) {
     *lot = (lottery){.way = EVENLY, .r = (uint32_t)parents.r, .fitness = parents.fitness};
     if (ga->picking == RHS_ANYONE) return RHS_BRED;
     rhs_summary summary = rhs_summarise(parents.fitness, parents.r);
@@ -103,7 +107,8 @@ static int open_lottery(lottery *lot, const rhs_ga *ga, rhs_population parents, 
     if (ga->picking != RHS_BY_FITNESS) {
         uint32_t *members = (uint32_t *)(space + parents.r);
         for (uint32_t i = 0; i < lot->r; i++) members[i] = i;
-        weigh_by_rank(ga, parents, members, parents.r, 0, stream, (double *)space);
+        weigh_by_rank(ga, parents, members, parents.r, 0, stream, (double *)space, team);
+        if (parents.r > POLLED && rhs_stopped(team)) return RHS_BRED;
         summary = rhs_summarise(lot->weights = (double *)space, parents.r);
     }
     lot->largest = summary.greatest;

@@ -108,6 +108,7 @@ static void ISA(descend_adjoint)(const ISA(chain) *c, int k, vec *by_x, const ve
     ptrdiff_t size = c->layout->size[k], part = c->layout->span[k + 1] * c->layout->width / W, j = 0;
     const vec *Y = y;
     vec *by_X = by_x;
+    if (part * W >= L1_DOUBLES && rhs_stopped(c->team)) return;
     if (k >= c->summed) {
         ISA(fold)(scratch, y, size, part, NULL), Y = scratch, scratch += part;
         by_X = memset(scratch, 0, part * sizeof(vec)), scratch += part;
@@ -197,11 +198,13 @@ static void ISA(cross_chain)(const rhs_plan *plan, const rhs_layout *layout, vec
 }
 
 /* Overwrites x and u. */
-static void ISA(pull_chain)(const rhs_plan *plan, vec *x, vec *u, vec *out, double *scratch) {
+static void ISA(pull_chain)(const rhs_plan *plan, vec *x, vec *u, vec *out, double *scratch,
+                            rhs_team *team) {
     const rhs_layout *layout = &plan->alone;
     ISA(chain) c = ISA(chain_for)(plan, layout);
     ptrdiff_t size = stored(layout) / W, rows = layout->span[0];
     vec *other = (vec *)scratch, *by_x = other + size;
+    c.team = team;
     ISA(rebase)(&c, x, 1, 0);
     ISA(rebase)(&c, u, -1, 1);
     for (ptrdiff_t j = 0; j < size; j++) out[j] = plan->crossover.keep * u[j];

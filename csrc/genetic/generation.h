@@ -84,18 +84,18 @@ INLINE vec *ISA(parents)(const rhs_plan *plan, const double *state) {
 }
 
 static int ISA(linearize)(const rhs_plan *plan, const double *p, double *out, double *state,
-                          double *scratch) {
+                          double *scratch, rhs_team *team) {
     ptrdiff_t size = stored(&plan->alone);
     int smooth = ISA(linearize_selection)(plan, p, out, state, scratch);
     if (!plan->mixes) return smooth;
     ISA(mutate_plain)(plan, out, (vec *)scratch);
     if (plan->crossover.kind) memcpy(ISA(parents)(plan, state), scratch, size * sizeof(double));
-    ISA(cross)(plan, (vec *)scratch, out, scratch + size, NULL);
+    ISA(cross)(plan, (vec *)scratch, out, scratch + size, team);
     return smooth;
 }
 
 static void ISA(push)(const rhs_plan *plan, const double *state, const double *v, double *out,
-                      double *scratch) {
+                      double *scratch, rhs_team *team) {
     const rhs_layout *layout = &plan->alone;
     ptrdiff_t size = stored(layout);
     ISA(push_selection)(plan, state, v, out, scratch);
@@ -104,10 +104,12 @@ static void ISA(push)(const rhs_plan *plan, const double *state, const double *v
     ISA(mutate_plain)(plan, out, change);
     switch (plan->crossover.kind) {
     case RHS_CUTS: return ISA(push_cuts)(plan, x, change, out, scratch + size);
-    case RHS_MASKS: ISA(cross_masks)(plan, layout, x, change, result, scratch + 2 * size, NULL); break;
+    case RHS_MASKS:
+        ISA(cross_masks)(plan, layout, x, change, result, scratch + 2 * size, team);
+        break;
     case RHS_CHAIN:
         x = memcpy(scratch + 2 * size, x, size * sizeof(double));
-        ISA(cross_chain)(plan, layout, x, change, result, scratch + 3 * size, NULL);
+        ISA(cross_chain)(plan, layout, x, change, result, scratch + 3 * size, team);
         break;
     default: result = change;
     }
@@ -115,17 +117,17 @@ static void ISA(push)(const rhs_plan *plan, const double *state, const double *v
 }
 
 static void ISA(pull)(const rhs_plan *plan, const double *state, const double *u, double *out,
-                      double *scratch) {
+                      double *scratch, rhs_team *team) {
     const rhs_layout *layout = &plan->alone;
     ptrdiff_t size = stored(layout), rows = layout->span[0];
     if (plan->mixes) {
         vec *x = ISA(parents)(plan, state), *given = (vec *)scratch, *result = (vec *)(scratch + size);
         ISA(weigh_rows)(layout, (ISA(weighing)){NULL, 1}, u, layout->entries, given, 0, rows);
         switch (plan->crossover.kind) {
-        case RHS_MASKS: ISA(pull_masks)(plan, x, given, result, scratch + 2 * size); break;
+        case RHS_MASKS: ISA(pull_masks)(plan, x, given, result, scratch + 2 * size, team); break;
         case RHS_CHAIN:
             x = memcpy(scratch + 2 * size, x, size * sizeof(double));
-            ISA(pull_chain)(plan, x, given, result, scratch + 3 * size);
+            ISA(pull_chain)(plan, x, given, result, scratch + 3 * size, team);
             break;
         case RHS_CUTS: ISA(pull_cuts)(plan, x, given, scratch + size); /* fall through */
         default: result = given;

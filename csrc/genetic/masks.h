@@ -118,12 +118,13 @@ static void ISA(cross_masks)(const rhs_plan *plan, const rhs_layout *layout, con
 }
 
 static void ISA(pull_masks)(const rhs_plan *plan, const vec *x, const vec *u, vec *out,
-                            double *scratch) {
+                            double *scratch, rhs_team *team) {
     const rhs_layout *layout = &plan->alone;
     const rhs_crossover *c = &plan->crossover;
     vec *tables = (vec *)scratch;
     memset(out, 0, stored(layout) * sizeof(double));
     for (ptrdiff_t i = 0; i < c->mask_count; i++) {
+        if (stored(layout) > L1_DOUBLES && rhs_stopped(team)) return;
         ISA(split) s;
         ISA(split_by)(&s, layout, c->masks[i]);
         ptrdiff_t size = (s.rows[0] + s.rows[1]) * s.V;

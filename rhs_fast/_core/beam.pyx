@@ -72,7 +72,7 @@ cdef class BeamStep(Step):
         return OK
 
     cdef Status linearize(self, const double* p, double* out, double* state,
-                          double* scratch) noexcept nogil:
+                          double* scratch, Team* team) noexcept nogil:
         """G is constant near p if no absent node would change the beam, and jumps otherwise."""
         cdef int64_t* nodes = <int64_t*>scratch
         cdef Py_ssize_t size = self.beam(NULL, nodes)
@@ -82,9 +82,9 @@ cdef class BeamStep(Step):
         return self.apply(p, out, scratch, NULL)
 
     cdef void push(self, const double* state, const double* v, double* out,
-                   double* scratch) noexcept nogil:
+                   double* scratch, Team* team) noexcept nogil:
         memset(out, 0, self.n * sizeof(double))
 
     cdef void pull(self, const double* state, const double* u, double* out,
-                   double* scratch) noexcept nogil:
+                   double* scratch, Team* team) noexcept nogil:
         memset(out, 0, self.n * sizeof(double))

@@ -65,7 +65,7 @@ cdef class Cost:
             return 0
         for k in range(self.steps):
             status = self.step.linearize(self.x + k * n, self.ratio + k * n,
-                                         self.states + k * self.state_size, self.scratch)
+                                         self.states + k * self.state_size, self.scratch, NULL)
             if status != OK:
                 with gil:
                     raise_for(status)
@@ -79,7 +79,7 @@ cdef class Cost:
             return 0
         for k in range(1, self.steps):
             self.step.pull(self.states + k * self.state_size, self.ratio + k * n,
-                           self.pull + k * n, self.scratch)
+                           self.pull + k * n, self.scratch, NULL)
         return 0
 
     cdef void place(self, const double* z) noexcept nogil:

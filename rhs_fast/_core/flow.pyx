@@ -1,5 +1,7 @@
 """Calling a compiled heuristic from Python: once, on a batch, along an orbit, or linearized."""
 
+from rhs_fast._util.checks import whole
+
 cimport cython
 cimport numpy as cnp
 
@@ -166,6 +168,8 @@ cdef class Map:
         cdef Step step = self.step if self.compiled else self._native
         rows = as_rows(p, self._width() if step is None else step.n, "p", &tolerance)
         result = output_for(rows, out)
+        if t is not None:
+            whole(t, "t")
         if step is None:
             worker_count(workers)
             result[...] = self._call_in_python(p, t)
@@ -175,6 +179,11 @@ cdef class Map:
             return result
         out[...] = result
         return out
+
+
+cdef inline bint interrupted(Step step, Py_ssize_t row, Team* team) noexcept nogil:
+    """Whether to stop after this row. Cheap rows do not each pay for a look at the clock."""
+    return team.stop or (step.cost > WORTH_RELEASING_GIL or row % 256 == 255) and stopped(team)
 
 
 @cython.final
@@ -202,13 +211,15 @@ cdef class Linearization:
         cdef double* value = doubles(self.value)
         cdef double* states = aligned(self.states)
         cdef double* work = aligned(scratch)
+        cdef Team team = open_team(1)
         with nogil:
             for row in range(self.points):
                 status = step.linearize(source + row * n, value + row * n, states + row * size,
-                                        work)
-                if status != OK:
+                                        work, &team)
+                if status != OK or interrupted(step, row, &team):
                     break
         step.give_back(scratch)
+        close_team()
         raise_for(status)
 
     def push(self, v):
@@ -237,10 +248,10 @@ cdef class Linearization:
         with nogil:
             for row in range(count):
                 if transposed:
-                    step.pull(states + row * size, source + row * n, out + row * n, work)
+                    step.pull(states + row * size, source + row * n, out + row * n, work, &team)
                 else:
-                    step.push(states + row * size, source + row * n, out + row * n, work)
-                if step.cost > WORTH_RELEASING_GIL and stopped(&team):
+                    step.push(states + row * size, source + row * n, out + row * n, work, &team)
+                if interrupted(step, row, &team):
                     break
         step.give_back(scratch)
         close_team()

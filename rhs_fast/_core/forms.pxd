@@ -6,4 +6,4 @@ cdef class RatioStep(Step):
     cdef void numerator(self, const double* x, double* out, double* scratch,
                         Team* team) noexcept nogil
     cdef void derivative(self, const double* x, const double* v, double* out, double* scratch,
-                         bint transposed) noexcept nogil
+                         bint transposed, Team* team) noexcept nogil

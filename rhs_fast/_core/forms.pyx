@@ -79,7 +79,7 @@ cdef class RatioStep(Step):
         pass
 
     cdef void derivative(self, const double* x, const double* v, double* out, double* scratch,
-                         bint transposed) noexcept nogil:
+                         bint transposed, Team* team) noexcept nogil:
         pass
 
     cdef Status apply(self, const double* p, double* out, double* scratch,
@@ -88,32 +88,32 @@ cdef class RatioStep(Step):
         return OK if normalise_rows(out, 1, self.n) else UNDEFINED
 
     cdef Status linearize(self, const double* p, double* out, double* state,
-                          double* scratch) noexcept nogil:
-        self.numerator(p, out, scratch, NULL)
+                          double* scratch, Team* team) noexcept nogil:
+        self.numerator(p, out, scratch, team)
         state[self.n] = normalise(out, out, self.n)
         memcpy(state, out, self.n * sizeof(double))
         memcpy(state + self.n + 1, p, self.n * sizeof(double))
         return OK if state[self.n] >= DBL_MIN else NOT_SMOOTH
 
     cdef void push(self, const double* state, const double* v, double* out,
-                   double* scratch) noexcept nogil:
+                   double* scratch, Team* team) noexcept nogil:
         cdef Py_ssize_t i
         cdef double along = 0, scale = 1 / state[self.n]
-        self.derivative(state + self.n + 1, v, out, scratch, False)
+        self.derivative(state + self.n + 1, v, out, scratch, False, team)
         for i in range(self.n):
             along += out[i]
         for i in range(self.n):
             out[i] = (out[i] - along * state[i]) * scale
 
     cdef void pull(self, const double* state, const double* u, double* out,
-                   double* scratch) noexcept nogil:
+                   double* scratch, Team* team) noexcept nogil:
         cdef Py_ssize_t i
         cdef double along = 0, scale = 1 / state[self.n]
         for i in range(self.n):
             along += state[i] * u[i]
         for i in range(self.n):
             scratch[i] = u[i] - along
-        self.derivative(state + self.n + 1, scratch, out, scratch + padded(self.n), True)
+        self.derivative(state + self.n + 1, scratch, out, scratch + padded(self.n), True, team)
         for i in range(self.n):
             out[i] *= scale
 
@@ -137,7 +137,7 @@ cdef class DenseStep(RatioStep):
         times(self.a, self.n, False, x, out)
 
     cdef void derivative(self, const double* x, const double* v, double* out, double* scratch,
-                         bint transposed) noexcept nogil:
+                         bint transposed, Team* team) noexcept nogil:
         times(self.a, self.n, transposed, v, out)
 
     cdef Status apply_rows(self, const double* p, double* out, Py_ssize_t rows,
@@ -178,10 +178,10 @@ cdef class SparseStep(RatioStep):
             out[i] = total
 
     cdef void derivative(self, const double* x, const double* v, double* out, double* scratch,
-                         bint transposed) noexcept nogil:
+                         bint transposed, Team* team) noexcept nogil:
         cdef Py_ssize_t i, k
         if not transposed:
-            self.numerator(v, out, scratch, NULL)
+            self.numerator(v, out, scratch, team)
             return
         memset(out, 0, self.n * sizeof(double))
         for i in range(self.n):
@@ -260,7 +260,7 @@ cdef class DiploidStep(RatioStep):
                     out[part[i] + j - part[j]] += first * (self.w[i * n + j] * y[j])
 
     cdef void derivative(self, const double* x, const double* v, double* out, double* scratch,
-                         bint transposed) noexcept nogil:
+                         bint transposed, Team* team) noexcept nogil:
         cdef Py_ssize_t n = self.n, m, i, j
         cdef const int64_t* part
         cdef double term
@@ -272,10 +272,12 @@ cdef class DiploidStep(RatioStep):
         for i in range(n):
             out[i] = self.keep * (scratch[i] * v[i] + (out[i] if transposed else x[i] * out[i]))
         if not transposed:
-            self.add_recombinants(x, v, out, NULL)
-            self.add_recombinants(v, x, out, NULL)
+            self.add_recombinants(x, v, out, team)
+            self.add_recombinants(v, x, out, team)
             return
         for m in range(self.masks):
+            if n > LARGEST_UNTHREADED and stopped(team):
+                return
             part = self.part + m * n
             for i in range(n):
                 for j in range(n):

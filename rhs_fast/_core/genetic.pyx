@@ -91,9 +91,9 @@ cdef extern from "genetic.h" nogil:
     ptrdiff_t rhs_genetic_state(const rhs_plan*)
     void rhs_genetic_apply(const rhs_plan*, const double*, double*, double*, Team*)
     void rhs_genetic_apply_rows(const rhs_plan*, const double*, double*, ptrdiff_t, double*)
-    int rhs_genetic_linearize(const rhs_plan*, const double*, double*, double*, double*)
-    void rhs_genetic_push(const rhs_plan*, const double*, const double*, double*, double*)
-    void rhs_genetic_pull(const rhs_plan*, const double*, const double*, double*, double*)
+    int rhs_genetic_linearize(const rhs_plan*, const double*, double*, double*, double*, Team*)
+    void rhs_genetic_push(const rhs_plan*, const double*, const double*, double*, double*, Team*)
+    void rhs_genetic_pull(const rhs_plan*, const double*, const double*, double*, double*, Team*)
 
 
 cdef Py_ssize_t LARGEST_IN_LANES = 512  # beyond this n, one vector fills the registers by itself
@@ -320,13 +320,13 @@ cdef class GeneticStep(Step):
         return OK
 
     cdef Status linearize(self, const double* p, double* out, double* state,
-                          double* scratch) noexcept nogil:
-        return OK if rhs_genetic_linearize(&self.plan, p, out, state, scratch) else NOT_SMOOTH
+                          double* scratch, Team* team) noexcept nogil:
+        return OK if rhs_genetic_linearize(&self.plan, p, out, state, scratch, team) else NOT_SMOOTH
 
     cdef void push(self, const double* state, const double* v, double* out,
-                   double* scratch) noexcept nogil:
-        rhs_genetic_push(&self.plan, state, v, out, scratch)
+                   double* scratch, Team* team) noexcept nogil:
+        rhs_genetic_push(&self.plan, state, v, out, scratch, team)
 
     cdef void pull(self, const double* state, const double* u, double* out,
-                   double* scratch) noexcept nogil:
-        rhs_genetic_pull(&self.plan, state, u, out, scratch)
+                   double* scratch, Team* team) noexcept nogil:
+        rhs_genetic_pull(&self.plan, state, u, out, scratch, team)

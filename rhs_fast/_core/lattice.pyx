@@ -11,7 +11,7 @@ cimport numpy as cnp
 from libc.stdint cimport INT64_MAX, int8_t, int16_t, int32_t, uint64_t
 from libc.string cimport memset
 
-from rhs_fast._core.parallel cimport Team, close_team, open_team, parallel, worker_count
+from rhs_fast._core.parallel cimport Team, close_team, open_team, parallel, stopped, worker_count
 
 cnp.import_array()
 
@@ -314,17 +314,25 @@ cdef class Enumeration:
         These lists are in descending lexicographic order, and cost r a state instead of n.
         """
         cdef Py_ssize_t n = self.grid.n, r = self.grid.r, i, j, _
+        cdef Py_ssize_t until_poll = 0
         state = self.unrank(np.array(start), None)
         members = np.empty((rows, r), np.int64)
         present = np.flatnonzero(state)
         members[:1] = np.repeat(present, state[present])
         cdef int64_t* out = integers(members)
+        cdef Team team = open_team(1)
         with nogil:
             for _ in range(rows - 1):
+                until_poll -= r
+                if until_poll < 0:
+                    until_poll = 1 << 18
+                    if stopped(&team):
+                        break
                 i = r - 1  # becomes the first member of the last type, which moves down one
                 while i and out[i - 1] == out[i]:
                     i -= 1
                 for j in range(r):
                     out[r + j] = out[j] if j < i else out[j] - 1 if j == i else n - 1
                 out += r
+        close_team()
         return members

@@ -171,22 +171,22 @@ cdef class UniformLevelsStep(Step):
         return self.cross(p, out, scratch, scratch + self.state_size, team)
 
     cdef Status linearize(self, const double* p, double* out, double* state,
-                          double* scratch) noexcept nogil:
-        return self.cross(p, out, state, scratch, NULL)
+                          double* scratch, Team* team) noexcept nogil:
+        return self.cross(p, out, state, scratch, team)
 
     cdef void push(self, const double* state, const double* v, double* out,
-                   double* scratch) noexcept nogil:
+                   double* scratch, Team* team) noexcept nogil:
         cdef double* total = scratch + self.state_size
         cdef Py_ssize_t j
         self.marginals(v, 1, scratch)
         memset(total, 0, (self.n + MARGIN) * sizeof(double))
-        self.add_children(state, scratch, total, NULL)
-        self.add_children(scratch, state, total, NULL)
+        self.add_children(state, scratch, total, team)
+        self.add_children(scratch, state, total, team)
         for j in range(self.n):
             out[j] = total[j] / BIG
 
     cdef void pull(self, const double* state, const double* u, double* out,
-                   double* scratch) noexcept nogil:
+                   double* scratch, Team* team) noexcept nogil:
         """Horner's rule over k, with the transpose of dropping a locus."""
         cdef Py_ssize_t length = self.n - 1, width = padded(self.n + MARGIN), k, j, other
         cdef double* row = scratch + width
@@ -201,6 +201,8 @@ cdef class UniformLevelsStep(Step):
                 row[j] = (shorter[j] * (k - j) + shorter[j - 1] * j) / k
             correlate(state + place(other), other + 1, scratch, k + 1,
                       self.w[min(k, other)] * (2 if k == other else 1), row)
+            if k > 500 and stopped(team):
+                return
         for j in range(self.n):
             out[j] = row[j] / BIG
 
@@ -240,7 +242,7 @@ cdef class GenePoolLevelsStep(Step):
         return OK
 
     cdef Status linearize(self, const double* p, double* out, double* state,
-                          double* scratch) noexcept nogil:
+                          double* scratch, Team* team) noexcept nogil:
         cdef double* law = scratch + MARGIN
         cdef Span span = self.pooled(p, self.n - 2, law)
         cdef Py_ssize_t j
@@ -250,7 +252,7 @@ cdef class GenePoolLevelsStep(Step):
         return self.apply(p, out, scratch, NULL)
 
     cdef void push(self, const double* state, const double* v, double* out,
-                   double* scratch) noexcept nogil:
+                   double* scratch, Team* team) noexcept nogil:
         cdef double ones = 0
         cdef Py_ssize_t j
         for j in range(self.n):
@@ -259,7 +261,7 @@ cdef class GenePoolLevelsStep(Step):
             out[j] = (1 - self.rate) * v[j] + ones * state[j]
 
     cdef void pull(self, const double* state, const double* u, double* out,
-                   double* scratch) noexcept nogil:
+                   double* scratch, Team* team) noexcept nogil:
         cdef double slope = 0
         cdef Py_ssize_t j
         for j in range(self.n):

@@ -76,7 +76,7 @@ cdef class RowsStep(RatioStep):
         self.spread(x, HEADROOM, out)
 
     cdef void derivative(self, const double* x, const double* v, double* out, double* scratch,
-                         bint transposed) noexcept nogil:
+                         bint transposed, Team* team) noexcept nogil:
         cdef Py_ssize_t j, k
         cdef int size, one = 1
         cdef double total
@@ -138,22 +138,22 @@ cdef class LumpedStep(Step):
         return status
 
     cdef Status linearize(self, const double* p, double* out, double* state,
-                          double* scratch) noexcept nogil:
+                          double* scratch, Team* team) noexcept nogil:
         self.lift(p, scratch, True)
         cdef Status status = self.fine.linearize(scratch, scratch + self.width, state,
-                                                 scratch + 2 * self.width)
+                                                 scratch + 2 * self.width, team)
         if status == OK:
             self.project(scratch + self.width, out, False)
         return status
 
     cdef void push(self, const double* state, const double* v, double* out,
-                   double* scratch) noexcept nogil:
+                   double* scratch, Team* team) noexcept nogil:
         self.lift(v, scratch, True)
-        self.fine.push(state, scratch, scratch + self.width, scratch + 2 * self.width)
+        self.fine.push(state, scratch, scratch + self.width, scratch + 2 * self.width, team)
         self.project(scratch + self.width, out, False)
 
     cdef void pull(self, const double* state, const double* u, double* out,
-                   double* scratch) noexcept nogil:
+                   double* scratch, Team* team) noexcept nogil:
         self.lift(u, scratch, False)
-        self.fine.pull(state, scratch, scratch + self.width, scratch + 2 * self.width)
+        self.fine.pull(state, scratch, scratch + self.width, scratch + 2 * self.width, team)
         self.project(scratch + self.width, out, True)

@@ -246,7 +246,7 @@ cdef class MetropolisStep(RatioStep):
                 return
 
     cdef void derivative(self, const double* x, const double* v, double* out, double* scratch,
-                         bint transposed) noexcept nogil:
+                         bint transposed, Team* team) noexcept nogil:
         cdef Py_ssize_t j, k, first
         cdef double total
         cdef Batch b

@@ -72,16 +72,16 @@ cdef class LinearMutation(LociStep):
         return OK
 
     cdef Status linearize(self, const double* p, double* out, double* state,
-                          double* scratch) noexcept nogil:
-        return self.apply(p, out, scratch, NULL)
+                          double* scratch, Team* team) noexcept nogil:
+        return self.apply(p, out, scratch, team)
 
     cdef void push(self, const double* state, const double* v, double* out,
-                   double* scratch) noexcept nogil:
-        self.multiply(v, out, scratch, False, NULL)
+                   double* scratch, Team* team) noexcept nogil:
+        self.multiply(v, out, scratch, False, team)
 
     cdef void pull(self, const double* state, const double* u, double* out,
-                   double* scratch) noexcept nogil:
-        self.multiply(u, out, scratch, True, NULL)
+                   double* scratch, Team* team) noexcept nogil:
+        self.multiply(u, out, scratch, True, team)
 
 
 @cython.final
@@ -216,10 +216,10 @@ cdef class GenePoolStep(LociStep):
 
     cdef Status apply(self, const double* p, double* out, double* scratch,
                       Team* team) noexcept nogil:
-        return self.linearize(p, out, scratch, NULL)
+        return self.linearize(p, out, scratch, NULL, team)
 
     cdef Status linearize(self, const double* p, double* out, double* state,
-                          double* scratch) noexcept nogil:
+                          double* scratch, Team* team) noexcept nogil:
         cdef Py_ssize_t a, part
         cdef int k
         cdef double* product
@@ -234,7 +234,7 @@ cdef class GenePoolStep(LociStep):
         return OK
 
     cdef void push(self, const double* state, const double* v, double* out,
-                   double* scratch) noexcept nogil:
+                   double* scratch, Team* team) noexcept nogil:
         cdef Py_ssize_t a, part
         cdef int k
         cdef double* change
@@ -250,7 +250,7 @@ cdef class GenePoolStep(LociStep):
         add_scaled(out, v, 1 - self.rate, self.n)
 
     cdef void pull(self, const double* state, const double* u, double* out,
-                   double* scratch) noexcept nogil:
+                   double* scratch, Team* team) noexcept nogil:
         cdef Py_ssize_t a, part, i
         cdef int k
         cdef const double* given = u

@@ -32,12 +32,13 @@ cdef class Step:
                            double* scratch) noexcept nogil
 
     # With J the Jacobian at a normalised p: out = G(p), then out = J v and out = Jᵀ u.
+    # The team has one worker here, and is only for stopping.
     cdef Status linearize(self, const double* p, double* out, double* state,
-                          double* scratch) noexcept nogil
+                          double* scratch, Team* team) noexcept nogil
     cdef void push(self, const double* state, const double* v, double* out,
-                   double* scratch) noexcept nogil
+                   double* scratch, Team* team) noexcept nogil
     cdef void pull(self, const double* state, const double* u, double* out,
-                   double* scratch) noexcept nogil
+                   double* scratch, Team* team) noexcept nogil
 
     # Scratch that stays warm between calls from Python. Read it through aligned().
     cdef cnp.ndarray borrow(self, Py_ssize_t size)

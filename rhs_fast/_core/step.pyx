@@ -45,15 +45,15 @@ cdef class Step:
         return OK
 
     cdef Status linearize(self, const double* p, double* out, double* state,
-                          double* scratch) noexcept nogil:
+                          double* scratch, Team* team) noexcept nogil:
         return NOT_SMOOTH
 
     cdef void push(self, const double* state, const double* v, double* out,
-                   double* scratch) noexcept nogil:
+                   double* scratch, Team* team) noexcept nogil:
         pass
 
     cdef void pull(self, const double* state, const double* u, double* out,
-                   double* scratch) noexcept nogil:
+                   double* scratch, Team* team) noexcept nogil:
         pass
 
     cdef cnp.ndarray borrow(self, Py_ssize_t size):
@@ -113,19 +113,21 @@ cdef class Composition(Step):
         return status
 
     cdef Status linearize(self, const double* p, double* out, double* state,
-                          double* scratch) noexcept nogil:
-        cdef Status status = self.inner.linearize(p, scratch, state, scratch + self.middle)
+                          double* scratch, Team* team) noexcept nogil:
+        cdef Status status = self.inner.linearize(p, scratch, state, scratch + self.middle, team)
         if status != OK:
             return status
         return self.outer.linearize(scratch, out, state + padded(self.inner.state_size),
-                                    scratch + self.middle)
+                                    scratch + self.middle, team)
 
     cdef void push(self, const double* state, const double* v, double* out,
-                   double* scratch) noexcept nogil:
-        self.inner.push(state, v, scratch, scratch + self.middle)
-        self.outer.push(state + padded(self.inner.state_size), scratch, out, scratch + self.middle)
+                   double* scratch, Team* team) noexcept nogil:
+        self.inner.push(state, v, scratch, scratch + self.middle, team)
+        self.outer.push(state + padded(self.inner.state_size), scratch, out, scratch + self.middle,
+                        team)
 
     cdef void pull(self, const double* state, const double* u, double* out,
-                   double* scratch) noexcept nogil:
-        self.outer.pull(state + padded(self.inner.state_size), u, scratch, scratch + self.middle)
-        self.inner.pull(state, scratch, out, scratch + self.middle)
+                   double* scratch, Team* team) noexcept nogil:
+        self.outer.pull(state + padded(self.inner.state_size), u, scratch, scratch + self.middle,
+                        team)
+        self.inner.pull(state, scratch, out, scratch + self.middle, team)
