@@ -49,15 +49,17 @@ cdef int quota = read_quota()
 
 cpdef int worker_count(object workers) except -1:
     """The number of threads that `workers=` asks for. None and -1 mean the available cores."""
-    if workers is not None and not hasattr(workers, "__index__"):
-        raise ValueError(f"workers must be a whole number, not {workers!r}")
+    try:
+        workers = None if workers is None else operator.index(workers)
+    except TypeError:
+        raise ValueError(f"workers must be a whole number, not {workers!r}") from None
     if workers is None or workers == -1:
         if hasattr(os, "sched_getaffinity"):
             return min(len(os.sched_getaffinity(0)), quota)
         return min(os.cpu_count() or 1, quota)
     if workers < 1:
         raise ValueError(f"workers must be at least 1 (or -1 for all cores), not {workers}")
-    return min(operator.index(workers), RHS_MAX_WORKERS)
+    return min(workers, RHS_MAX_WORKERS)
 
 
 cdef Team open_team(int workers) noexcept:

@@ -15,7 +15,7 @@ def whole(value: Any, name: str, least: int = 0, most: int = LARGEST_COUNT) -> i
     """A whole number in a range. Floats such as 1e6 count as whole."""
     if type(value) is not int:
         real = isinstance(value, numbers.Real) and not isinstance(value, bool)
-        if not (real and math.isfinite(value) and value == int(value)):
+        if not (real and _is_finite(value) and value == int(value)):
             raise ValueError(f"{name} must be a whole number, not {value!r}")
         value = int(value)
     if value < least:
@@ -27,12 +27,42 @@ def whole(value: Any, name: str, least: int = 0, most: int = LARGEST_COUNT) -> i
 
 def number(value: Any, name: str, least: float = -math.inf, most: float = math.inf) -> float:
     """A finite number in a closed range."""
-    if not isinstance(value, numbers.Real) or not math.isfinite(value):
-        raise ValueError(f"{name} must be a finite number, not {value!r}")
+    if not isinstance(value, numbers.Real) or not _is_finite(value):
+        given = "one past 1e308" if isinstance(value, numbers.Rational) else repr(value)
+        raise ValueError(f"{name} must be a finite number, not {given}")
     if not least <= float(value) <= most:
         bound = f"at least {least:g}" if most == math.inf else f"between {least:g} and {most:g}"
         raise ValueError(f"{name} must be {bound}, not {value}")
     return float(value)
+
+
+def _is_finite(value: Any) -> bool:
+    try:
+        return math.isfinite(value)
+    except OverflowError:
+        return False
+
+
+def flag(value: Any, name: str) -> bool:
+    """True or False, or 1 or 0. Anything else, such as "no", would pass for one of them."""
+    if value is True or value is False:
+        return value
+    if not (isinstance(value, np.bool_ | numbers.Integral) and value in (0, 1)):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def optional_time(t: Any) -> int | None:
+    """The argument `t=`: a generation, or None. It is checked even where G ignores it."""
+    return None if t is None else whole(t, "t")
+
+
+def as_array(values: Any, name: str, dtype: Any = None) -> np.ndarray:
+    """An array of whatever was given, unless its rows differ in length."""
+    try:
+        return np.asarray(values, dtype)
+    except ValueError:
+        raise ValueError(f"{name} must have rows of one length, and these differ") from None
 
 
 def finite_array(
@@ -62,7 +92,8 @@ def finite_array(
 def stochastic(values: Any, name: str, ndim: int) -> Floats:
     """Probabilities that sum to 1 along the last axis within 1e-6, normalised."""
     array = finite_array(values, name, ndim, least=0)
-    totals = array.sum(axis=-1, keepdims=True)
+    with np.errstate(over="ignore"):
+        totals = array.sum(axis=-1, keepdims=True)
     worst = np.abs(totals - 1).argmax()
     if abs(totals.flat[worst] - 1) > 1e-6:
         what = name if ndim == 1 else f"row {worst} of {name} (row = from)"

@@ -4,6 +4,8 @@ import sys
 import time
 from typing import Self
 
+from rhs_fast._util.checks import flag
+
 _PATIENCE = 2.0  # seconds before a bar that nobody asked for appears
 _WIDTH = 24
 
@@ -20,6 +22,7 @@ class Progress:
     """A context that draws a bar. `show=None` draws it on a terminal, once the work proves long."""
 
     def __init__(self, show: bool | None, label: str, total: float) -> None:
+        show = None if show is None else flag(show, "progress")
         self._label, self._total = label, total
         self._done = 0.0
         self._began = time.monotonic()

@@ -74,10 +74,11 @@ class Basins:
 def basins(G: Heuristic, points: Any, *, rng: Seed = None, workers: int | None = None) -> Basins:
     """The limit of the flow from each of `points`: populations, or how many to draw uniformly."""
     homogeneous(G, "basins")
+    generator = as_generator(rng)
     if isinstance(points, numbers.Real):
         count = whole(points, "points", 1)
         require_memory(24 * count * (G.n + 1), f"{count:,} starts", "take fewer at a time")
-        points = as_generator(rng).dirichlet(np.ones(G.n), count)
+        points = generator.dirichlet(np.ones(G.n), count)
     starts = as_proportions(points, G.n, "points")
     require_memory(starts.nbytes * (1 + 3 / G.n), "following the flows", "take fewer at a time")
     if is_primitive(G):

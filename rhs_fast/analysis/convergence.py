@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._core.vectors import as_proportions
-from rhs_fast._util.checks import finite_array, whole
+from rhs_fast._util.checks import as_array, finite_array, whole
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.streams import as_generator
@@ -32,7 +32,7 @@ def convergence_time(G: Heuristic, p: Any, delta: ArrayLike) -> Any:
     """
     homogeneous(G, "convergence_time")
     deltas = finite_array(delta, "delta", least=_SMALLEST_DELTA)
-    if isinstance(p, str) or np.ndim(p) < 2:
+    if isinstance(p, str) or as_array(p, "p").ndim < 2:
         starts = flow_start(G, p, "p")
         ends = fixed_point(G, starts).point
     else:
@@ -82,7 +82,7 @@ def check_lyapunov(
     homogeneous(G, "check_lyapunov")
     if not callable(phi):
         raise ValueError(f"phi must be a function of a population vector, not {phi!r}")
-    if np.ndim(points):
+    if as_array(points, "points").ndim:
         x = as_proportions(points, G.n, "points").reshape(-1, G.n)
     else:
         x = _samples(G, whole(points, "points", 1), as_generator(rng))

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._core.vectors import as_weights
-from rhs_fast._util.checks import finite_array, number, whole
+from rhs_fast._util.checks import finite_array, flag, number, whole
 from rhs_fast._util.progress import Progress
 from rhs_fast._util.streams import as_generator
 from rhs_fast._util.types import Floats, Seed
@@ -81,6 +81,7 @@ def invert_inclusion(probability: ArrayLike, r: int, *, absent: bool = False) ->
     array([5.e-01, 1.e-30])
     """
     chance, r = finite_array(probability, "probability", least=0, most=1), whole(r, "r", 1)
+    absent = flag(absent, "absent")
     with np.errstate(divide="ignore"):
         return abs(np.expm1((np.log(chance) if absent else np.log1p(-chance)) * (1 / r)))
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rhs_fast._core.parallel import worker_count
 from rhs_fast._util.checks import number, whole
 from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.types import Floats
@@ -63,6 +64,7 @@ def stable_points(G: Heuristic, peaks: int = 100, *, workers: int | None = None)
     """
     peaks = whole(peaks, "peaks")
     homogeneous(G, "stable_points")
+    worker_count(workers)
     if is_primitive(G):
         return FixedPoints([fixed_point(G)], True, "the Perron vector")
     limits, failures = flow_limits(G, flow_starts(G, 0 if G._is_linear else peaks, 2), workers)
@@ -83,6 +85,7 @@ def fixed_points(
     with proportional selection up to 12 types. Otherwise they are what a search found.
     """
     homogeneous(G, "fixed_points")
+    worker_count(workers)
     if not isinstance(domain, str) or domain not in _DOMAINS:
         raise ValueError(f"domain must be 'simplex', 'real' or 'complex', not {domain!r}")
     if G.n == 1:

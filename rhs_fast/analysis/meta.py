@@ -11,7 +11,7 @@ from itertools import pairwise, permutations
 
 import numpy as np
 
-from rhs_fast._util.checks import whole
+from rhs_fast._util.checks import flag, whole
 from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast._util.verdict import Verdict
@@ -76,7 +76,7 @@ class MetaChain:
         else:  # only the cheapest tributaries count
             logs = -r * (self.tributary_costs - self.tributary_costs.min())
             logs -= np.logaddexp.reduce(logs)
-        return logs if log else np.exp(logs)
+        return logs if flag(log, "log") else np.exp(logs)
 
     def __repr__(self) -> str:
         verdict = f"tie between {self.ties}" if self.ties else f"dominant={self.dominant}"

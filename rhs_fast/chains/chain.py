@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rhs_fast._core.parallel import worker_count
-from rhs_fast._util.checks import number, whole
+from rhs_fast._util.checks import flag, number, optional_time, whole
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
@@ -85,7 +85,9 @@ class Chain:
             raise ValueError(f"method must be one of {', '.join(_METHODS)}, not {method!r}")
         if executor is not None and not hasattr(executor, "submit"):
             raise ValueError(f"executor must be a concurrent.futures.Executor, not {executor!r}")
-        limit = time_limit if time_limit == math.inf else number(time_limit, "time_limit", 0)
+        endless = isinstance(time_limit, float) and time_limit == math.inf
+        limit = math.inf if endless else number(time_limit, "time_limit", 0)
+        progress = None if progress is None else flag(progress, "progress")
         self._settings = Settings(method, worker_count(workers), executor, progress, limit)
 
     def __repr__(self) -> str:
@@ -265,6 +267,7 @@ class Chain:
         return Draws(self.G, lattice, t, self._settings, following)
 
     def _at(self, t: int | None) -> Transitions:
+        t = optional_time(t)
         if self._schedule is not None:
             raise ValueError("only distribution can follow a population whose size changes")
         if self.G.time_dependent:

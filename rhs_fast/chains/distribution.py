@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._util.checks import frozen
+from rhs_fast._util.checks import as_array, flag, frozen
 from rhs_fast._util.types import Floats
 from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
 from rhs_fast.chains.wide import Wide
@@ -199,7 +199,8 @@ class Distribution(Result):
     def _weights(self, weights: Any, log: bool) -> Wide:
         if isinstance(weights, PopulationSet | str):
             return Wide.of(self._mask(weights))
-        values = np.asarray(weights(self.lattice.states()) if callable(weights) else weights)
+        given = weights(self.lattice.states()) if callable(weights) else weights
+        values, log = as_array(given, "weights"), flag(log, "log")
         if values.shape != (self.lattice.size,) or values.dtype.kind not in "biuf":
             raise ValueError(
                 f"weights must be one real number for each of the {self.lattice.size_text} states, "

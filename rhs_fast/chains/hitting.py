@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._util.checks import frozen
+from rhs_fast._util.checks import as_array, frozen
 from rhs_fast._util.types import Floats
 from rhs_fast.chains.distribution import Report, Result
 from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
@@ -165,7 +165,7 @@ class HittingTime(Result):
 
 def _real_array(values: ArrayLike, name: str) -> np.ndarray:
     """Whole numbers keep all their digits."""
-    array = np.asarray(values)
+    array = as_array(values, name)
     try:
         valid = array.dtype.kind in "iufO" and not np.isnan(array.astype(np.float64)).any()
     except (TypeError, ValueError, OverflowError):

@@ -14,10 +14,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._core import flow
+from rhs_fast._core.parallel import worker_count
 from rhs_fast._core.step import Step
 from rhs_fast._core.vectors import as_proportions, as_weights
 from rhs_fast._core.walk import MatrixWalk, Walk
-from rhs_fast._util.checks import count_text, whole
+from rhs_fast._util.checks import LARGEST_COUNT, count_text, flag, optional_time, whole
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Element, Floats
 from rhs_fast.heuristics.differential import Differential, FiniteDifferences, as_operator
@@ -55,7 +56,9 @@ class Heuristic(flow.Map):
     approximate: bool = False
 
     def __init__(self, n: int, *, landscape: Landscape | None = None) -> None:
-        self.n = n if landscape is not None and n == landscape.n else whole(n, "n", 1)
+        if landscape is not None and not isinstance(landscape, Landscape):
+            raise ValueError(f"landscape must be a Landscape, not {type(landscape).__name__}")
+        self.n = whole(n, "n", 1, max(LARGEST_COUNT, 0 if landscape is None else landscape.n))
         if landscape is not None and landscape.n != n:
             raise ValueError(f"the landscape has {count_text(landscape.n)} strings, but n is {n}")
         self.landscape = landscape
@@ -137,7 +140,7 @@ class Heuristic(flow.Map):
 
     def label(self, i: int) -> str:
         """The text of type i."""
-        return str(i) if self.landscape is None else self.landscape.genotype(i)
+        return str(self.index(i)) if self.landscape is None else self.landscape.genotype(i)
 
     # The flow
 
@@ -145,9 +148,10 @@ class Heuristic(flow.Map):
         self, p: ArrayLike, steps: int, *, t: int = 0, workers: int | None = None
     ) -> Floats:
         """The flow after `steps` generations, starting at generation t."""
-        steps = whole(steps, "steps")
+        steps, t = whole(steps, "steps"), optional_time(t) or 0
         if steps and self._native is not None:
             return flow.iterate(self._native, p, steps, workers)
+        worker_count(workers)
         x = as_weights(p, self._width()) if steps else as_proportions(p, self._width())
         for generation in range(t, t + steps):
             x = self._evaluate(x, generation)
@@ -155,26 +159,28 @@ class Heuristic(flow.Map):
 
     def orbit(self, p: ArrayLike, steps: int, *, t: int = 0, workers: int | None = None) -> Floats:
         """p, G(p), G(G(p)), ...: steps + 1 populations, on the first axis."""
-        steps, x = whole(steps, "steps"), as_proportions(p, self._width())
+        steps, t = whole(steps, "steps"), optional_time(t) or 0
+        x = as_proportions(p, self._width())
         require_memory(x.nbytes * (steps + 1), "the orbit", "use iterate, which keeps only the end")
         orbit = np.empty((steps + 1, *x.shape))
         orbit[0] = x
         if self._native is not None:
             flow.fill_orbit(self._native, orbit, workers)
         else:
+            worker_count(workers)
             for i in range(steps):
                 orbit[i + 1] = self._evaluate(orbit[i], t + i)
         return orbit
 
     def differential(self, p: ArrayLike, *, t: int | None = None) -> LinearOperator:
         """The differential of G(p / sum p) at the normalised p, with both products."""
-        return as_operator(self._linearize(self._one_population(p), t), self.n)
+        return as_operator(self._linearize(self._one_population(p), optional_time(t)), self.n)
 
     def jacobian(self, p: ArrayLike, *, t: int | None = None) -> Floats:
         """The differential as a dense matrix: entry i, j is the derivative of G_i by p_j."""
         x = self._one_population(p)
         require_memory(16 * self.n**2, f"a Jacobian of order {self.n:,}", "use differential")
-        return self._linearize(x, t).push(np.eye(self.n)).T
+        return self._linearize(x, optional_time(t)).push(np.eye(self.n)).T
 
     def matrix(self) -> Any:
         """A, when G(x) = Ax / 1ᵀAx. Raises ValueError for any other heuristic."""
@@ -321,7 +327,8 @@ class FunctionHeuristic(Heuristic):
         if not callable(f):
             raise ValueError(f"f must be a function of a population vector, not {f!r}")
         super().__init__(n, landscape=landscape)
-        self.function, self.batched, self.time_dependent = f, batched, time_dependent
+        self.function, self.batched = f, flag(batched, "batched")
+        self.time_dependent = flag(time_dependent, "time_dependent")
 
     def apply(self, p: Floats, *args: Any, **time: Any) -> ArrayLike:
         """The user's function at p."""

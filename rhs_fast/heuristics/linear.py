@@ -48,7 +48,7 @@ class Linear(Heuristic):
             raise ValueError(f"A must be square, not of shape {A.shape}")
         super().__init__(A.shape[0], landscape=landscape)
         self._A = A
-        self._is_smooth = None if self._is_operator else bool(A.sum(axis=0).all())
+        self._is_smooth = None if self._is_operator else bool((A > 0).sum(axis=0).all())
 
     def matrix(self) -> Any:
         """A, in the form in which it was given."""
@@ -81,14 +81,18 @@ class Linear(Heuristic):
         return support
 
     def _fertility(self) -> Floats | None:
-        return self._A.sum(axis=0) if self._is_smooth else None
+        return self._summable().sum(axis=0) if self._is_smooth else None
+
+    def _summable(self) -> Any:
+        """A, scaled down if its sums could overflow."""
+        return self._A * 2.0**-64 if self._A.max() > 2.0**950 else self._A
 
     def _vertex_matrix(self, t: int | None = None) -> csr_array | None:
         if not self._is_sparse:
             return None
         if not self._is_smooth:
             raise ValueError(_UNDEFINED)
-        rows = self._A.T.tocsr()
+        rows = self._summable().T.tocsr()
         rows.data = rows.data / np.repeat(rows.sum(axis=1), np.diff(rows.indptr))
         return rows
 

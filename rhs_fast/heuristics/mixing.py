@@ -24,7 +24,7 @@ class Mixing(Heuristic):
     _is_smooth = True
 
     def __init__(self, M: ArrayLike, cardinality: Cardinality = 2) -> None:
-        given = finite_array(M, "M", ndim=2, least=0)
+        given = finite_array(M, "M", ndim=2, least=0, most=2)  # a skew part counts for nothing
         if given.shape[0] != given.shape[1]:
             raise ValueError(f"M must be square, not of shape {given.shape}")
         super().__init__(len(given))

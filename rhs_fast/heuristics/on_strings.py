@@ -57,7 +57,8 @@ def fitness_form(landscape: Landscape) -> FitnessForm:
         return FitnessForm(Formula.NK, cost, landscape.tables, size, neighbors=neighbors)
     if type(landscape) is FunctionLandscape and isinstance(landscape.function, Callback):
         return FitnessForm(Formula.CALLBACK, 5 + length, callback=landscape.function)
-    if type(landscape).evaluate is Landscape.evaluate:
+    kind = type(landscape)
+    if kind.evaluate is Landscape.evaluate and kind._evaluate is Landscape._evaluate:
         return FitnessForm(Formula.TABLE, 1 if landscape.is_binary else length, landscape.values)
     return FitnessForm(Formula.BY_CALLER, 10 + 2 * length)
 

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._core.metropolis import Metropolis, MetropolisWalk
 from rhs_fast._core.walk import Walk
-from rhs_fast._util.checks import frozen, whole
+from rhs_fast._util.checks import flag, frozen, whole
 from rhs_fast._util.types import Floats
 from rhs_fast.heuristics.annealing import metropolis, metropolis_rows, metropolis_table
 from rhs_fast.heuristics.contest import Contesting
@@ -64,10 +64,9 @@ class EvolutionStrategy(Stochastic):
     ) -> None:
         self.landscape = as_landscape(fitness)
         self.mutation = as_mutation(mutation, self.landscape.cardinality)
-        if not isinstance(plus, bool | np.bool_):
-            raise ValueError(f"plus must be True or False, not {plus!r}")
+        plus = flag(plus, "plus")
         self.parents = self._group = whole(parents, "parents", 1, 1000)
-        self.offspring, self.plus = whole(offspring, "offspring", 1, 10**9), bool(plus)
+        self.offspring, self.plus = whole(offspring, "offspring", 1, 10**9), plus
         if not plus and self.offspring < self.parents:
             raise ValueError(
                 f"without plus, {self.parents} parents need as many offspring, not {offspring}"
@@ -100,6 +99,7 @@ class EvolutionStrategy(Stochastic):
         """The text of type i: its parents, with commas between."""
         if self.parents == 1:
             return self.landscape.genotype(i)
+        i = whole(i, "a type's index", 0, self.n - 1)
         return ", ".join(map(self.landscape.genotype, self._multisets.members(i, i + 1)[0]))
 
     def _element_fitness(self) -> Floats:

@@ -133,7 +133,7 @@ def _pair_fitness(table: Floats) -> Floats:
     number(table.min(), "each pair's fitness", least=0)
     if not np.allclose(table, table.T, rtol=1e-12, atol=0):
         raise ValueError("diploid fitness must be symmetric: entry i, j is the same pair as j, i")
-    return (table + table.T) / 2
+    return np.maximum(table, table.T)
 
 
 def _alleles(values: Floats, cardinality: Cardinality | None) -> Landscape | None:

@@ -7,8 +7,9 @@ from functools import cached_property, reduce
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._util.checks import count_text, finite_array, frozen, number, whole
+from rhs_fast._util.checks import count_text, finite_array, flag, frozen, number, whole
 from rhs_fast._util.memory import require_memory
+from rhs_fast._util.streams import as_generator
 from rhs_fast._util.types import Digits, Floats, Seed
 from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.strings import LONGEST_STRING, Strings, per_locus
@@ -54,8 +55,7 @@ class Unitation(Solved):
         super().__init__(length, name or f"unitation({length + 1} values)")
         self.bounds = float(self.by_ones.min()), float(self.by_ones.max())
 
-    def evaluate(self, digits: Digits) -> Floats:
-        """The fitness of each row of an (m, length) array of digits."""
+    def _evaluate(self, digits: Digits) -> Floats:
         return self.by_ones[np.count_nonzero(digits, axis=-1)]
 
     def _tabulate(self) -> Floats:
@@ -100,16 +100,21 @@ class RoyalRoad(Solved):
         with np.errstate(over="ignore"):
             self.bounds = 0.0, number(np.cumsum(self.weights)[-1], "the sum of the weights")
 
-    def evaluate(self, digits: Digits) -> Floats:
-        """The fitness of each row of an (m, length) array of digits."""
+    def _evaluate(self, digits: Digits) -> Floats:
         full = digits.reshape(len(digits), self.blocks, self.block_size).all(axis=2)
         return np.cumsum(full * self.weights, axis=1)[:, -1]  # left to right, like every form
 
     def _tabulate(self) -> Floats:
-        table, size = np.zeros(1), 1 << self.block_size
+        # In place and in parts, from the end: a part never overwrites what is still to be read.
+        table, size, filled = np.zeros(self.n), 1 << self.block_size, 1
+        part = max(1, (1 << 20) // size)
         for weight in self.weights:
-            table = np.repeat(table, size)
-            table[size - 1 :: size] += weight
+            for first in reversed(range(0, filled, part)):
+                earlier = table[first : min(first + part, filled)].copy()
+                rows = table[first * size : (first + len(earlier)) * size].reshape(-1, size)
+                rows[:] = earlier[:, None]
+                rows[:, -1] += weight
+            filled *= size
         return table
 
 
@@ -120,8 +125,7 @@ class LeadingOnes(Solved):
         super().__init__(length, f"leading_ones({length})")
         self.bounds = 0.0, float(self.length)
 
-    def evaluate(self, digits: Digits) -> Floats:
-        """The fitness of each row of an (m, length) array of digits."""
+    def _evaluate(self, digits: Digits) -> Floats:
         return np.where(digits.all(axis=1), self.length, digits.argmin(axis=1)).astype(float)
 
     def _tabulate(self) -> Floats:
@@ -136,16 +140,15 @@ class NK(BuiltIn):
         super().__init__(length, f"nk({length}, {k})")
         length, k = self.length, whole(k, "k", 0, min(self.length - 1, 40))
         require_memory(length * 8 << (k + 1), f"the tables of {self!r}", "use a smaller k")
-        generator = np.random.default_rng(rng)
+        generator = as_generator(rng)
         steps = np.tile(np.arange(k + 1), (length, 1))
-        if not adjacent:
+        if not flag(adjacent, "adjacent"):
             for row in steps:
                 row[1:] = 1 + generator.choice(length - 1, k, replace=False)
         self.neighbors = frozen((np.arange(length)[:, None] + steps) % length)
         self.tables = frozen(generator.random((length, 1 << (k + 1))))
 
-    def evaluate(self, digits: Digits) -> Floats:
-        """The fitness of each row of an (m, length) array of digits."""
+    def _evaluate(self, digits: Digits) -> Floats:
         bits = np.ascontiguousarray(digits.T)
         numeral = np.min_scalar_type(self.tables.shape[1] - 1)
         total = np.zeros(len(digits))

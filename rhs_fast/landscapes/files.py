@@ -187,6 +187,8 @@ def read_landscape(
     leaves doubt. `transform` is a function such as `np.exp`. `missing` is the final fitness of
     absent genotypes, which are otherwise an error.
     """
+    if not isinstance(encoding, str):
+        raise ValueError(f'encoding must be a name such as "utf-8", not {encoding!r}')
     name = getattr(path, "name", "the file") if hasattr(path, "read") else path
     known = {*FITNESS_NAMES, *GENOTYPE_NAMES}
     known |= {name_key(n) for n in (fitness, genotype) if isinstance(n, str) and not n.isdigit()}

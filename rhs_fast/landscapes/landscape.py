@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._core.callback import Callback, is_compiled
 from rhs_fast._core.loci import peak_mask
-from rhs_fast._util.checks import count_text, finite_array, frozen, whole
+from rhs_fast._util.checks import as_array, count_text, finite_array, frozen, whole
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Digits, Floats
 from rhs_fast.landscapes.strings import LARGEST_ALPHABET, Cardinality, Strings, per_locus
@@ -40,7 +40,7 @@ class Landscape(Strings):
         if table.size not in table.shape and np.array_equal(cardinality, 2) and table.ndim:
             cardinality = table.shape
         length = None
-        if np.ndim(cardinality) == 0:
+        if as_array(cardinality, "cardinality").ndim == 0:
             size = whole(cardinality, "cardinality", 2, LARGEST_ALPHABET)
             length = max(1, round(math.log(table.size, size)))
         super().__init__(per_locus(cardinality, length), alphabets)
@@ -94,8 +94,15 @@ class Landscape(Strings):
         """Whether `values` exists already."""
         return "values" in self.__dict__
 
-    def evaluate(self, digits: Digits) -> Floats:
-        """The fitness of each row of an (m, length) array of digits."""
+    def evaluate(self, digits: ArrayLike) -> Floats:
+        """The fitness of each string, given as digits on the last axis."""
+        rows = self._checked_digits(digits)
+        if not rows.size:
+            return np.empty(rows.shape[:-1])
+        return self._evaluate(rows.reshape(-1, self.length)).reshape(rows.shape[:-1])
+
+    def _evaluate(self, digits: Digits) -> Floats:
+        """The same for an (m, length) array that has been checked."""
         return self.values[self.indices(digits)]
 
     def _tabulate(self) -> Floats:
@@ -147,8 +154,7 @@ class FunctionLandscape(Landscape):
         Strings.__init__(self, cardinality)
         self.function = f
 
-    def evaluate(self, digits: Digits) -> Floats:
-        """The fitness of each row of an (m, length) array of digits."""
+    def _evaluate(self, digits: Digits) -> Floats:
         # Signed and wide, so that the user's arithmetic on digits cannot wrap around.
         given = digits if isinstance(self.function, Callback) else digits.astype(np.int64)
         values = finite_array(self.function(given), "the result of f")

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import copy
 import math
+import numbers
 from collections import Counter
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -18,7 +19,7 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._core.classes import project, spread
 from rhs_fast._core.levels import binomial_law
-from rhs_fast._util.checks import count_text, frozen
+from rhs_fast._util.checks import as_array, count_text, frozen, whole
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Digits, Floats, Ints
 from rhs_fast.landscapes.builtin import LeadingOnes, RoyalRoad, Solved, Unitation
@@ -94,13 +95,13 @@ class Partition:
         order, starts = self._runs
         if x.dtype.kind == "f":
             totals = project(np.ascontiguousarray(x, np.float64), order, starts)
-            return totals.reshape(*x.shape[:-1], len(self))
+            return _finite(totals).reshape(*x.shape[:-1], len(self))
         kind = np.int64 if x.dtype.kind in "biu" else None
         return np.add.reduceat(x.take(order, axis=-1), starts, axis=-1, dtype=kind)
 
     def lift(self, y: ArrayLike) -> Floats:
         """DΞᵀy: each class's total spread evenly over its members, on the last axis (Thm 17)."""
-        y, classes = _vectors(y, len(self), "class"), self.classes
+        y, classes = _finite(_vectors(y, len(self), "class")), self.classes
         require_memory(16 * y.size // len(self) * self.n, "the lift", "lift fewer vectors at once")
         if self._weights is not None or y.dtype.kind in "cO":
             return y.take(classes, axis=-1) * self._within
@@ -114,10 +115,11 @@ class Partition:
             return np.searchsorted(self.labels, fitness)
         if digits is None or self._space is None:
             raise ValueError(f"{self!r} needs the digits of strings to classify them")
-        return self._classify(np.asarray(digits))
+        return self._classify(self._space._checked_digits(digits))
 
     def class_of(self, element: int) -> int:
         """The class of the element with this index."""
+        element = whole(element, "an element's index", 0, self.n - 1)
         if "classes" in self.__dict__ or self._space is None:
             return int(self.classes[element])
         return int(self._classify(self._space.digits([element]))[0])
@@ -179,13 +181,21 @@ class Partition:
 
 
 def _vectors(x: ArrayLike, n: int, each: str) -> np.ndarray:
-    x = np.asarray(x)
+    x = as_array(x, "the vectors")
     if x.shape[-1:] != (n,) or x.dtype.kind not in "biufcO":
         raise ValueError(
             f"expected {count_text(n)} numbers on the last axis, one per {each}, "
             f"not an array of {x.dtype} with shape {x.shape}"
         )
+    if x.dtype.kind == "O" and not all(isinstance(entry, numbers.Number) for entry in x.flat):
+        raise ValueError(f"expected a number for each {each}, but some are other objects")
     return x
+
+
+def _finite(totals: np.ndarray) -> np.ndarray:
+    if totals.dtype.kind == "f" and not np.isfinite(totals).all():
+        raise ValueError("the total of each class must be finite, but some are NaN or infinite")
+    return totals
 
 
 def _binomial_sizes(trials: int, hits: int, misses: int) -> list[int]:

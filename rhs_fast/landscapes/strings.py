@@ -2,14 +2,14 @@
 
 import math
 import string
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Sized
 from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._util.checks import whole
+from rhs_fast._util.checks import as_array, whole
 from rhs_fast._util.types import Digits, Element
 
 Cardinality: TypeAlias = int | Sequence[int]
@@ -22,7 +22,7 @@ _SYMBOLS = string.digits + string.ascii_uppercase + string.ascii_lowercase
 
 def per_locus(cardinality: Cardinality, length: int | None) -> tuple[int, ...]:
     """The alphabet size of each locus, from one size or from one per locus."""
-    if np.ndim(cardinality) == 0:
+    if as_array(cardinality, "cardinality").ndim == 0:
         size = whole(cardinality, "cardinality", 2, LARGEST_ALPHABET)
         return (size,) * whole(length, "length", 1, LONGEST_STRING)
     sizes = tuple(whole(c, "cardinality", 1, LARGEST_ALPHABET) for c in np.ravel(cardinality))
@@ -36,7 +36,7 @@ def _default_alphabet(size: int) -> Sequence[str]:
 
 
 def _checked_alphabet(symbols: Sequence[str], size: int, locus: int) -> Sequence[str]:
-    symbols = tuple(map(str, symbols))
+    symbols = tuple(map(str, symbols)) if isinstance(symbols, Iterable) else ()
     if len(set(symbols)) != size or len(symbols) != size or not all(symbols):
         raise ValueError(f"the alphabet of locus {locus} must have {size} distinct symbols")
     return "".join(symbols) if all(len(symbol) == 1 for symbol in symbols) else symbols
@@ -90,6 +90,8 @@ class Strings:
         if alphabets is None:
             defaults = {size: _default_alphabet(size) for size in set(cardinality)}
             self.alphabets = tuple(map(defaults.__getitem__, cardinality))
+        elif not isinstance(alphabets, Sized):
+            raise ValueError(f"alphabets must list the symbols of each locus, not {alphabets!r}")
         elif len(alphabets) != self.length:
             raise ValueError(f"{self.length} loci need as many alphabets, not {len(alphabets)}")
         else:
@@ -132,7 +134,11 @@ class Strings:
 
     def digits(self, indices: ArrayLike) -> Digits:
         """The digits of each index, on a new last axis."""
-        rest: np.ndarray = np.array(indices, dtype=self._index_type)
+        rest = as_array(indices, "indices", object if self._index_type is object else None)
+        if rest.size:
+            for i in (rest.min(), rest.max()) if rest.dtype.kind in "iu" else rest.flat:
+                whole(i, "an element's index", 0, self.n - 1)
+        rest = rest.astype(self._index_type)
         shape, rest = (*rest.shape, self.length), rest.ravel()
         if self.is_binary and rest.dtype == object:
             width = (self.length + 7) // 8
@@ -144,13 +150,36 @@ class Strings:
 
     def indices(self, digits: ArrayLike) -> np.ndarray:
         """The index of each row of digits: int64, or Python integers when n passes 2^63."""
-        digits = np.asarray(digits, dtype=np.uint8)
+        digits = self._checked_digits(digits)
         shape, rows = digits.shape[:-1], digits.reshape(-1, self.length)
         if self.is_binary and self._index_type is object:
             spare = -self.length % 8
             numerals = [int.from_bytes(row.tobytes()) >> spare for row in np.packbits(rows, axis=1)]
             return np.array(numerals, dtype=object).reshape(shape)
         return _numerals(rows, self.cardinality).reshape(shape)
+
+    def _checked_digits(self, digits: ArrayLike) -> Digits:
+        given = as_array(digits, "digits")
+        if given.shape[-1:] != (self.length,) or given.dtype.kind not in "biuf":
+            raise ValueError(
+                f"digits must be rows of {self.length:,} whole numbers, not an array of "
+                f"{given.dtype} with shape {given.shape}"
+            )
+        if given.dtype != np.uint8 or given.max(initial=0) >= self._smallest_alphabet:
+            valid = (given >= 0) & (given < np.array(self.cardinality, np.int16))
+            if given.dtype.kind == "f":
+                valid &= given == np.rint(given)
+            if not valid.all():
+                locus = (first := int(valid.argmin())) % self.length
+                raise ValueError(
+                    f"the digits of locus {locus} are 0 to {self.cardinality[locus] - 1}, "
+                    f"not {given.flat[first]}"
+                )
+        return given.astype(np.uint8, copy=False)
+
+    @cached_property
+    def _smallest_alphabet(self) -> int:
+        return min(self.cardinality)
 
     @property
     def _index_type(self) -> type:

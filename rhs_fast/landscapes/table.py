@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._util.checks import count_text, number
+from rhs_fast._util.checks import as_array, count_text, number
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats
 from rhs_fast.landscapes.columns import Column, MemoryColumn, listing, option
@@ -46,7 +46,7 @@ def _transformed(column: Column, transform: Transform | None) -> Floats:
     values = column.measurements()
     if transform is not None:
         with np.errstate(all="ignore"):
-            result = np.asarray(transform(values.copy()))
+            result = as_array(transform(values.copy()), "transform's result")
         if result.shape != values.shape or result.dtype.kind not in "biuf":
             raise ValueError("transform must map an array of values to as many real numbers")
         values = result.astype(float)

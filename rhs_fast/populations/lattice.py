@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from rhs_fast._core.lattice import Enumeration
 from rhs_fast._core.rounding import nearest
 from rhs_fast._core.vectors import as_proportions
-from rhs_fast._util.checks import LARGEST_COUNT, count_text, whole
+from rhs_fast._util.checks import LARGEST_COUNT, as_array, count_text, whole
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Ints
@@ -90,9 +90,12 @@ class Lattice:
         workers: int | None = None,
     ) -> np.ndarray:
         """The counts of every population, one per row, or of those from `start` up to `stop`."""
-        kind: Any = np.dtype(dtype)
+        try:
+            kind: Any = np.dtype(dtype)
+        except TypeError:
+            kind = np.dtype(object)
         if kind.kind not in "iu" or not kind.isnative or np.iinfo(kind).max < self.r:
-            raise ValueError(f"dtype must be an integer type that holds {self.r}, not {kind}")
+            raise ValueError(f"dtype must be an integer type that holds {self.r}, not {dtype!r}")
         start, rows = self._span(start, stop, self.n * kind.itemsize)
         if self._enumeration is None:
             return self.unrank(np.arange(rows).astype(object) + start).astype(kind)
@@ -128,7 +131,7 @@ class Lattice:
 
     def unrank(self, i: ArrayLike, *, workers: int | None = None) -> Ints:
         """The counts of the population with index i, or of each in an array of indices."""
-        indices = np.asarray(i, dtype=object if self._enumeration is None else None)
+        indices = as_array(i, "the indices", object if self._enumeration is None else None)
         self._require_room(indices.size, 8 * self.n)
         if indices.dtype.kind not in "iu":
             checked = [self._index(index) for index in indices.ravel().tolist()]

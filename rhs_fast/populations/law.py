@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._core import law
 from rhs_fast._core.vectors import as_proportions
-from rhs_fast._util.checks import whole
+from rhs_fast._util.checks import flag, optional_time, whole
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
@@ -28,12 +28,12 @@ def transition_probability(
     q is a population of r members, as counts or proportions, and p is any point of the simplex.
     Batches of the two broadcast. A time-dependent G needs the generation `t` of p.
     """
-    r = admitted_size(G, r)
+    r, t = admitted_size(G, r), optional_time(t)
     point, counts = as_point(p, G._width(), r, "p"), as_counts(q, G.n, r, "q")
     _require_room(point, counts)
     g = G._evaluate(point, t)
     value = law.log_multinomial(counts, g, r)
-    if not log:
+    if not flag(log, "log"):
         return np.exp(value)
     if np.any(value == -np.inf):
         _refuse_underflow(G, point, counts, value == -np.inf, r, t)
@@ -61,7 +61,7 @@ def dispersion(q: ArrayLike, r: int) -> Any:
 
 def noise(G: Search, p: ArrayLike, r: int, *, t: int | None = None) -> Any:
     """Thm 3: the next generation's expected squared distance from G(p), (1 - ‖G(p)‖²) / r."""
-    r = admitted_size(G, r)
+    r, t = admitted_size(G, r), optional_time(t)
     g = G._evaluate(as_point(p, G._width(), r, "p"), t)
     return variances(g).sum(axis=-1) / r
 

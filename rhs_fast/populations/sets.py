@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._core.vectors import as_proportions
-from rhs_fast._util.checks import frozen, number, whole
+from rhs_fast._util.checks import as_array, frozen, number, whole
 from rhs_fast._util.types import Element, Floats
 
 SetLike: TypeAlias = "PopulationSet | str | Callable[[Any], ArrayLike]"
@@ -97,7 +97,7 @@ class Predicate(PopulationSet):
     function: Callable[[Any], ArrayLike]
 
     def __call__(self, counts: np.ndarray) -> np.ndarray:
-        inside = np.asarray(self.function(counts))
+        inside = as_array(self.function(counts), "the result of a set's function")
         if inside.shape != (len(counts),) or inside.dtype != bool:
             raise ValueError(
                 f"a set's function must return one boolean per row of counts: {len(counts)} rows "

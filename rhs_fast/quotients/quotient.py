@@ -15,7 +15,7 @@ import numpy as np
 
 from rhs_fast._core.step import Step
 from rhs_fast._core.walk import Walk
-from rhs_fast._util.checks import finite_array, frozen, whole
+from rhs_fast._util.checks import as_array, finite_array, frozen, whole
 from rhs_fast._util.types import Bools, Element, Floats
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.differential import Differential
@@ -58,7 +58,9 @@ def quotient(G: Heuristic, by: By, *, approximate: Any = False, lift: Any = None
     1001
     """
     if not isinstance(approximate, bool | np.bool_):
-        if lift is not None or not (callable(approximate) or np.ndim(approximate)):
+        if lift is not None or not (
+            callable(approximate) or as_array(approximate, "the lift").ndim
+        ):
             raise ValueError(f"approximate must be True, False or a lift, not {approximate!r}")
         approximate, lift = True, approximate
     if lift is not None and not approximate:

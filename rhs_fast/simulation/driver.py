@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rhs_fast._core.engine import Engine
-from rhs_fast._util.checks import count_text
+from rhs_fast._util.checks import as_array, count_text
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.progress import Progress
 from rhs_fast._util.types import Ints
@@ -130,7 +130,7 @@ class Watch:
                 if self.ledger.observed is not None:
                     raise
                 self._per_row = False
-        values = np.asarray(observer(counts))
+        values = as_array(observer(counts), "the result of record's function")
         if values.shape[:1] != counts.shape[:1]:
             raise ValueError(
                 f"record's function gave shape {values.shape} for {len(counts)} population(s)"

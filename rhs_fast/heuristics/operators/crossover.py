@@ -17,7 +17,7 @@ from rhs_fast._core.breeding import Crossing
 from rhs_fast._core.genetic import CrossoverKind
 from rhs_fast._core.mixing import GenePoolStep
 from rhs_fast._core.step import Step
-from rhs_fast._util.checks import finite_array, number
+from rhs_fast._util.checks import as_array, finite_array, flag, number
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.heuristics.operators.common import (
     MaskLaw,
@@ -154,7 +154,7 @@ class _Markov(Crossover):
     def _form(self, cardinality: tuple[int, ...]) -> CrossoverKernel:
         rate, first, steps = self._chain(varying(cardinality), len(cardinality))
         weights = np.concatenate([rate * first, np.ravel(steps)])
-        return CrossoverKernel(CrossoverKind.CHAIN, weights, None, 1 - rate, bool(self.exact))
+        return CrossoverKernel(CrossoverKind.CHAIN, weights, None, 1 - rate, self.exact)
 
 
 # When the two parents play the same part, naming the first locus's parent halves the work.
@@ -175,6 +175,7 @@ class Uniform(_AtRate, _Markov):
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "bias", number(self.bias, "bias", 0, 1))
+        object.__setattr__(self, "exact", flag(self.exact, "exact"))
 
     def _is_idle(self, length: int) -> bool:
         return super()._is_idle(length) or self.bias in (0, 1)
@@ -200,9 +201,9 @@ class GeneticMap(_Markov):
 
     def __init__(self, switches: ArrayLike, exact: bool = True) -> None:
         name = "the switch probability"
-        empty = np.size(switches) == 0  # a single locus has no gaps
+        empty = as_array(switches, name).size == 0  # a single locus has no gaps
         self.switches = np.empty(0) if empty else finite_array(switches, name, least=0, most=1)
-        self.exact = exact
+        self.exact = flag(exact, "exact")
 
     def __repr__(self) -> str:
         switches = np.array2string(self.switches, separator=", ", threshold=8)
