@@ -12,7 +12,7 @@
 #include <stdint.h>
 
 #define RHS_GROUP 6   /* outer monomials that are taken together */
-#define RHS_LANES 128 /* rows of Q that are taken together, at most */
+#define RHS_LANES 256 /* rows of Q that are taken together, at most */
 
 /* The larger side of a block is the outer one, padded to whole groups. Its part of V is in order
    of group, then inner monomial, then place in the group. */

@@ -56,7 +56,7 @@ class Result:
 
     @property
     def error(self) -> float:
-        """The iterative method's estimate of its relative error; 0 where only rounding is left."""
+        """An estimate of the relative error of an iteration; 0 where only rounding is left."""
         return self._report.error
 
     @property

@@ -39,7 +39,8 @@ def leading_vector(
         x = x @ power
         x, settled = settle(lambda x: x @ step, x / x.sum(), 2, is_closed)
         if settled:
-            return x
+            x = (x @ power) @ power  # a small step may still be far from the end
+            return x / x.sum()
         power = power / power.sum()
         power = product(power, power, workers)
     raise ConvergenceError(UNSETTLED)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,14 @@ from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Bools
 from rhs_fast.chains import limits
 from rhs_fast.chains.distribution import Report
-from rhs_fast.chains.estimate import Estimate
+from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
 from rhs_fast.chains.perron import UNSETTLED, leading_vector, settle
 from rhs_fast.chains.solver import Solver
 from rhs_fast.chains.transitions import Transitions
 from rhs_fast.chains.wide import Wide, positive
 
 _LARGEST_SQUARED = 2500  # states
+_PUSH, _RETURN = 1e-5, 1e-9  # a disturbance of the answer, and how nearly it must die out
 
 
 def quasi_stationary(
@@ -31,44 +33,69 @@ def quasi_stationary(
         raise ValueError("from this start the chain cannot stay out of `avoid`")
     solver = Solver(transitions, inside)
 
-    def find(engine: Any) -> Wide:
+    def find(engine: Any) -> tuple[Estimate, float]:
         if engine.method == "iterative":
-            return engine.quasi_stationary()
-        return _by_elimination(transitions, engine, inside, start)
+            x, error = engine.quasi_stationary(), 0.0
+        else:
+            x, error = _InverseIteration(transitions, engine, inside).tested(start)
+        leak = engine.leak(x[positive(x)])
+        doubt = engine.solve(Wide.of(leak * inside)) * positive(x) / _PUSH if leak else None
+        Estimate(x, doubt).certain("this distribution", NEGLIGIBLE)
+        return Estimate(x, doubt), error
 
-    law = solver.run(find)
-    states = np.flatnonzero(inside)
-    decay = law[states] @ transitions.mass(states, stops)
-    doubt = None
-    if leak := solver.engine.leak(law[positive(law)]):
-        doubt = solver.solve(Wide.of(leak * inside)) * positive(law) * 1e6
-    return Estimate(law, doubt), Report.of(solver.engine), float(decay)
+    law, error = solver.run(find)
+    states, report = np.flatnonzero(inside), Report.of(solver.engine)
+    decay = law.value[states] @ transitions.mass(states, stops)
+    return law, replace(report, error=report.error + error), float(decay)
 
 
-def _by_elimination(transitions: Transitions, engine: Any, inside: Bools, start: Wide) -> Wide:
-    def step(x: Wide) -> Wide:
-        y = engine.solve(x)
-        if float(y.sum()) > 3:
-            return y
-        return transitions.left(y) * inside  # where little survives, Q separates and Z does not
+class _InverseIteration:
+    def __init__(self, transitions: Transitions, engine: Any, inside: Bools) -> None:
+        self._transitions, self._engine, self._inside = transitions, engine, inside
+        self._states = np.flatnonzero(inside)
 
-    def is_closed(states: Bools) -> bool:
-        return not (transitions.structure.reachable(states, ~inside) & inside & ~states).any()
+    def tested(self, start: Wide) -> tuple[Wide, float]:
+        """The limit, and its error where that is more than rounding.
 
-    states = np.flatnonzero(inside)
-    small = len(states) <= _LARGEST_SQUARED
-    x = engine.solve(start / start.sum())
-    x, settled = settle(step, x / x.sum(), 20 + len(states) // 2 if small else 20000, is_closed)
-    if settled:
+        Two wells that are left at the same rate, and hardly exchange, keep whatever shares they are
+        given. If they exchange at all, those shares are not the limit, and a disturbance shows it.
+        """
+        x = self._limit(self._engine.solve(start))
+        live = positive(x)
+        if not self._transitions.structure.is_connected(live):
+            return x, 0.0
+        noise = np.random.default_rng(0).uniform(-_PUSH, _PUSH, len(x))
+        again = self._limit(x * (1 + noise))
+        error = float(np.abs((again[live] / x[live]).log()).max())
+        if error > _RETURN:
+            raise ConvergenceError(UNSETTLED)
+        return x, error * (error > 1e-12)
+
+    def _limit(self, x: Wide) -> Wide:
+        transitions, states = self._transitions, self._states
+        small = len(states) <= _LARGEST_SQUARED
+        iterations = 30 + len(states) // 2 if small else 20000
+        x, settled = settle(self._step, x / x.sum(), iterations, self._is_closed)
+        if settled:
+            return x
+        if not small:
+            raise ConvergenceError(UNSETTLED)
+
+        def is_closed(chosen: Bools) -> bool:
+            whole = np.zeros_like(self._inside)
+            whole[states] = chosen
+            return self._is_closed(whole)
+
+        Q = transitions.block(states, states, wide=True)
+        exits = transitions.mass(states, ~self._inside)
+        x[states] = leading_vector(Q, exits, x[states], is_closed, transitions.settings.workers)
         return x
-    if not small:
-        raise ConvergenceError(UNSETTLED)
 
-    def is_closed_within(chosen: Bools) -> bool:
-        whole = np.zeros_like(inside)
-        whole[states] = chosen
-        return is_closed(whole)
+    def _step(self, x: Wide) -> Wide:
+        """Where little survives a generation, Q separates the eigenvalues and Z does not."""
+        y = self._engine.solve(x)
+        return y if float(y.sum()) > 3 else self._transitions.left(y) * self._inside
 
-    Q, exits = transitions.block(states, states, wide=True), transitions.mass(states, ~inside)
-    x[states] = leading_vector(Q, exits, x[states], is_closed_within, transitions.settings.workers)
-    return x
+    def _is_closed(self, states: Bools) -> bool:
+        reached = self._transitions.structure.reachable(states, ~self._inside)
+        return not (reached & self._inside & ~states).any()

@@ -77,6 +77,12 @@ class Structure:
         states = states[np.argsort(self.closed[states], kind="stable")]
         return np.split(states, np.bincount(self.closed[states]).cumsum()[:-1])
 
+    def is_connected(self, inside: Bools) -> bool:
+        """Whether the states of a set all reach each other within it."""
+        return self.graph is None or not np.ptp(
+            _strong(self._without(~inside))[: self.size][inside]
+        )
+
     def longest_walk(self, inside: Bools) -> float:
         """The most states that a walk within a set can visit: inf if the set has a cycle."""
         if self.graph is None or not inside.any():

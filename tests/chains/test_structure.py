@@ -137,3 +137,14 @@ def test_repeated_eigenvalues_are_all_found():
 def test_a_graph_of_2_31_edges_is_refused():
     with pytest.raises(rhs.TooLargeError, match="edges"):
         adjacency(np.full(2**16, 2**15), np.broadcast_to(np.int32(0), 2**31))
+
+
+def test_wells_that_are_left_at_the_same_rate():
+    def law(bias, r):
+        chain = rhs.Chain(rhs.WrightFisher([[1, 0.2], [0.2, 1 + bias]], 0.03), r)
+        return chain.quasi_stationary(rhs.contains(0, "all") | rhs.contains(1, "all"), [1, r - 1])
+
+    assert_relative(law(0, 10).mean, [0.5, 0.5], 1e-11)
+    assert law(-0.1, 100).mean[1] > 0.9
+    with pytest.raises(rhs.ConvergenceError, match="same rate"):
+        law(0, 100)
