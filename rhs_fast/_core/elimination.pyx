@@ -128,6 +128,8 @@ cdef class Factors:
         cdef double[2 * RHS_DEPTH] buffer
         cdef Matrix reward = short_vector(buffer), own = at(b, 0, p.first)
         cdef Py_ssize_t size = p.last - p.first
+        if is_zero(own, size):
+            return
         take(reward, own, size)
         add_right(own, at(self.a, p.first, p.first), reward, size, size)
         add_right(at(b, 0, p.last), at(self.a, p.last, p.first), own, p.bottom - p.last, size)
@@ -164,6 +166,12 @@ cdef class Factors:
 
 cdef Matrix short_vector(double* buffer) noexcept nogil:
     return Matrix(buffer, buffer + RHS_DEPTH, 0)
+
+
+cdef bint is_zero(Matrix x, Py_ssize_t size) noexcept nogil:
+    while size and x.m[size - 1] == 0:
+        size -= 1
+    return size == 0
 
 
 cdef void copy(Matrix to, Matrix x, Py_ssize_t size) noexcept nogil:

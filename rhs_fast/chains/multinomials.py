@@ -108,6 +108,8 @@ def sparse(g: Floats, lattice: Lattice, tol: float, workers: int) -> csr_array:
     from scipy.sparse import csr_array
 
     n, r, size = lattice.n, lattice.r, lattice.size
+    if r == 1:
+        return csr_array(np.where(g * n < tol, 0, g)[:, ::-1])
     # What is dropped is single entries below the cutoff. It is also two binomial tails for each
     # way of counting the first types, and a tail is a bounded multiple of its first term.
     tails = 2 * math.comb(n + r - 1, r + 1) * (2 + 0.7 * math.sqrt(r))

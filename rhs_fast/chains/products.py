@@ -54,6 +54,8 @@ def multiply(g: Floats, lattice: Lattice, vector: Floats, on_left: bool) -> Floa
 
 
 def _kernel(g: Floats, lattice: Lattice, vector: Floats, on_left: bool) -> Floats:
+    if lattice.r == 1:  # g is Q already, with the types backwards
+        return (vector @ g)[::-1].copy() if on_left else g @ vector[::-1]
     if has_monomials(lattice):
         return split(lattice).product(g, vector, on_left)
     return assembly.product(g, lattice.r, lattice.size, vector, on_left)
