@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define RHS_OVERRUN 8
+
 typedef enum {
     RHS_COUNT,    /* only count the entries */
     RHS_STORE_32, /* append them to `values`, and their states to `indices` */
@@ -15,7 +17,8 @@ typedef enum {
     RHS_DOT    /* scalar += values[state] · entry */
 } rhs_use;
 
-/* What becomes of the entries that a walk finds. */
+/* What becomes of the entries that a walk finds. For RHS_ADD and RHS_DOT, `values` needs
+   RHS_OVERRUN zeros at each end. */
 typedef struct {
     rhs_use use;
     double *values;

@@ -1,6 +1,6 @@
 /* The kernels of monomials.h. Lanes run across rows of Q, so a monomial for all of them is one
-   multiplication of two factors. Only a block's smaller side is stored; the larger one is made as it
-   is used, and never leaves the first cache. */
+   multiplication of two factors. Only a block's smaller side is stored; the larger one is made as
+   it is used, and never leaves the first cache. */
 #include "lanes.h"
 
 #undef TILE
@@ -124,7 +124,8 @@ static void ISA(split_left)(const rhs_split *split, const double *g, ptrdiff_t r
         ISA(make_factors)(split, g + first * split->n, count, lanes, S, shares, factors);
         for (ptrdiff_t p = 0; p < lanes; p++) weights[p] = p < count ? x[first + p] : 0;
         for (const rhs_block *k = split->block; k < split->block + split->blocks; k++) {
-            ISA(make_monomials)(split->pairs + k->inner, k->inners, factors, weights, lanes, S, inner);
+            ISA(make_monomials)(split->pairs + k->inner, k->inners, factors, weights, lanes, S,
+                                inner);
             for (ptrdiff_t a = 0; a < k->outers; a += RHS_GROUP) {
                 ISA(make_monomials)(split->pairs + k->outer + a, RHS_GROUP, factors, NULL, lanes, S,
                                     outer);
@@ -134,7 +135,8 @@ static void ISA(split_left)(const rhs_split *split, const double *g, ptrdiff_t r
                     ISA(left_tile)(outer, inner + b * S, TILE, lanes, to + b * RHS_GROUP);
                 for (; b + 2 <= k->inners; b += 2)
                     ISA(left_tile)(outer, inner + b * S, 2, lanes, to + b * RHS_GROUP);
-                if (b < k->inners) ISA(left_tile)(outer, inner + b * S, 1, lanes, to + b * RHS_GROUP);
+                if (b < k->inners)
+                    ISA(left_tile)(outer, inner + b * S, 1, lanes, to + b * RHS_GROUP);
             }
         }
     }

@@ -92,11 +92,13 @@ INLINE void ISA(emit)(rhs_sink *sink, rhs_use use, int64_t state, double weight,
 INLINE int ISA(span)(const level *l, int64_t rest, double weight, double cutoff, int64_t *lo,
                      int64_t *hi) {
     const double *a = l->own.at, *b = l->later.at - rest;
-    int64_t first = most(l->own.lo, rest - l->later.hi), last = least(l->own.hi, rest - l->later.lo);
+    int64_t first = most(l->own.lo, rest - l->later.hi);
+    int64_t last = least(l->own.hi, rest - l->later.lo);
     unsigned bits = 0;
     for (; first <= last; first += W) {
         ptrdiff_t count = last - first + 1;
-        bits = vbits(weight * load_some(a + first, count, 0) * load_some(b + first, count, 0), cutoff);
+        vec values = weight * load_some(a + first, count, 0) * load_some(b + first, count, 0);
+        bits = vbits(values, cutoff);
         if (bits) break;
     }
     if (!bits) return 0;
@@ -142,7 +144,8 @@ static void ISA(prepare_binomials)(int64_t r, double *scratch) {
     double *ones = scratch + length + MARGIN, *up = ones + length, *down = up + length;
     for (int64_t k = -W; k <= r; k += W) {
         vec counts = vlanes() + (double)k, more = vsplat(1), fewer = vsplat(1);
-        UNROLL for (int i = 0; i < W; i++) more *= (double)(r - i) - counts, fewer *= counts + (i + 1.);
+        UNROLL for (int i = 0; i < W; i++)
+            more *= (double)(r - i) - counts, fewer *= counts + (i + 1.);
         ivec inside = (counts >= vsplat(0)) & (counts <= vsplat(r - W));
         more = vwhere(inside, more, vsplat(1)), fewer = vwhere(inside, fewer, vsplat(1));
         vstore(ones + k, vsplat(1));
@@ -151,8 +154,10 @@ static void ISA(prepare_binomials)(int64_t r, double *scratch) {
     }
 }
 
+/* As `extend`, but a product uses each whole vector at once instead of storing it. */
 INLINE int64_t ISA(extend_binomial)(double *at, const double *ratios, double odds, int64_t r,
-                                    int64_t mode, int up, int64_t limit, double cutoff) {
+                                    int64_t mode, int up, int64_t limit, double cutoff,
+                                    rhs_sink *sink) {
     int step = up ? 1 : -1;
     int64_t k = mode;
     for (double value = at[k]; step * (k - mode) < W; at[k] = value) {
@@ -160,14 +165,23 @@ INLINE int64_t ISA(extend_binomial)(double *at, const double *ratios, double odd
         value *= odds * (up ? (r - k) / (k + 1.) : k / (r - k + 1.));
         k += step;
     }
-    double root = odds; /* of odds^W, which could underflow too soon */
-    for (int i = 2; i < W; i *= 2) root *= root;
-    int64_t place = up ? k - (W - 1) : k;
-    for (vec values = vload(at + place); step * (limit - k) > 0 && vbits(values, cutoff); k += step * W) {
+    double root = odds, scalar = sink->scalar, *vector = sink->values;
+    for (int i = 2; i < W; i *= 2) root *= root; /* odds^W itself could underflow too soon */
+    int64_t place = up ? k - (W - 1) : k, stored = k;
+    rhs_use use = sink->use;
+    vec values = vload(at + place), sum = {0};
+    for (; step * (limit - k) > 0 && vbits(values, cutoff); k += step * W) {
         values *= root * vload(ratios + place) * root;
-        vstore(at + (place += step * W), values);
+        place += step * W;
+        if (use == RHS_ADD)
+            vstore(vector + place, vload(vector + place) + scalar * values);
+        else if (use == RHS_DOT)
+            sum += vload(vector + place) * values;
+        else
+            vstore(at + place, values);
     }
-    return k;
+    if (use == RHS_DOT) sink->scalar += vsum(sum);
+    return use == RHS_ADD || use == RHS_DOT ? stored : k;
 }
 
 static void ISA(walk_binomial)(const double *g, int64_t r, double cutoff, int64_t first,
@@ -177,8 +191,9 @@ static void ISA(walk_binomial)(const double *g, int64_t r, double cutoff, int64_
     int64_t mode = least((int64_t)(r * g[0] + 0.5), r);
     at[mode] = poisson_peak(mode, r * g[0]) * poisson_peak(r - mode, r * g[1]) / poisson_peak(r, r);
     level l = {{at, 0, 0, 0}, {ones + r, 0, 0, r}, NULL};
-    l.own.lo = most(first, ISA(extend_binomial)(at, down, g[1] / g[0], r, mode, 0, first, cutoff));
-    l.own.hi = least(last, ISA(extend_binomial)(at, up, g[0] / g[1], r, mode, 1, last, cutoff));
+    int64_t lo = ISA(extend_binomial)(at, down, g[1] / g[0], r, mode, 0, first, cutoff, sink);
+    int64_t hi = ISA(extend_binomial)(at, up, g[0] / g[1], r, mode, 1, last, cutoff, sink);
+    l.own.lo = most(first, lo), l.own.hi = least(last, hi);
     ISA(last_level)(&l, r, 0, 1, cutoff, sink);
 }
 

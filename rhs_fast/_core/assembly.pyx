@@ -15,6 +15,9 @@ cnp.import_array()
 
 
 cdef extern from "transitions.h" nogil:
+    enum:
+        RHS_OVERRUN
+
     ctypedef enum Use "rhs_use":
         RHS_COUNT
         RHS_STORE_32
@@ -207,7 +210,10 @@ def store(cnp.ndarray g, int64_t r, Py_ssize_t size, double cutoff, cnp.ndarray 
 def product(cnp.ndarray g, int64_t r, Py_ssize_t size, cnp.ndarray vector, bint on_left):
     """The product of these rows with a vector, from the terms that do not underflow."""
     cdef Job job = new_job(g, r, size)
-    out = np.zeros(size if on_left else job.rows)
+    out = np.zeros(size + 2 * RHS_OVERRUN)[RHS_OVERRUN:size + RHS_OVERRUN]
+    if not on_left:
+        out[:] = vector
+        vector, out = out, np.empty(job.rows)
     job.use = RHS_ADD if on_left else RHS_DOT
     job.cutoff, job.vector, job.out = 2.3e-308, doubles(vector), doubles(out)
     run(&job, walk_task, 1)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from rhs_fast._util.types import Floats
-from rhs_fast.chains.estimate import Estimate
+from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
 from rhs_fast.chains.limits import Limit
 from rhs_fast.chains.powers import Powers, squaring_cost
 from rhs_fast.chains.settings import CALL, STREAM, Cost, Settings
@@ -67,6 +67,7 @@ def advance(
     if steps == 0:
         return start
     size, settings = transitions.size, transitions.settings
+    wide = wide or steps * _UNDERFLOW * size > 1e-12 * NEGLIGIBLE
     cost = cheaper(transitions, size, steps, wide)
     if cost.method == "squaring":
         settings.admit(cost, f"squaring a Q of {size:,} states")

@@ -63,15 +63,28 @@ class Powers:
         lo = np.zeros_like(states)
         transitions.fill(states, states, lo, lo + len(states), matrix[1:, 1:])
         matrix[0, 1:] = product(law, matrix[1:, 1:])
-        self._law = law
         level = _Level(matrix, self._with_source(law, exits), self._with_source(law, weights))
         self._levels = [self._rescaled(level)]
 
     def law_at(self, steps: int) -> Wide:
-        """The mass on each state inside."""
-        if steps == 0:
-            return self._mass * self._law
-        return self._mass * self._descend(np.array([steps], dtype=object), 0)[0][0, 1:]
+        """The mass on each state inside, after one or more steps. This uses up the powers.
+
+        Powers commute, so the source takes each bit's steps as it comes, and no power is kept.
+        """
+        top = steps.bit_length() - 1
+        with self._settings.bar("squaring", top) as bar:
+            for k in range(top):
+                level = self._levels[k]
+                if steps >> k & 1:
+                    level.exits[0] = level.exits[0] + product(level.matrix[0], level.exits)
+                    level.matrix[0] = product(level.matrix[0], level.matrix)
+                self._level(k + 1)
+                level.matrix = None
+                bar.advance()
+        x = self._levels[top].matrix[:1]
+        for k in reversed(range(top)):
+            x = self._expand(x, k)
+        return self._mass * x[0, 1:]
 
     def sums_at(self, times: np.ndarray) -> Wide:
         """For ascending distinct times: the mass gone through each exit, then each weighted sum.
@@ -212,7 +225,7 @@ class Powers:
             return out
         if above.kept is None:
             return x
-        out = zeros((len(x), len(self._levels[k].matrix)), self._wide)
+        out = zeros((len(x), len(self._levels[k].exits)), self._wide)
         out[:, above.kept] = x
         return out
 

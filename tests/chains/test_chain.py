@@ -201,3 +201,13 @@ def test_a_long_time_series_stays_in_doubles_and_pickles():
         law = chain.distribution(1, law).condition(weights, log=True)
     assert len(law._history()) == 600
     assert_relative(pickle.loads(pickle.dumps(law)).mean, [0.5, 0.5], 1e-12)
+
+
+def test_generations_without_number_cross_any_barrier():
+    chain = rhs.Chain(rhs.WrightFisher([[1, 0.01], [0.01, 1]], 1e-9), 90)
+    assert chain.hitting_time(rhs.contains(0, "all"), 1).mean > 1e50
+    assert_relative(
+        chain.distribution(10**300, 1).log_probabilities,
+        chain.stationary().log_probabilities,
+        1e-11,
+    )
