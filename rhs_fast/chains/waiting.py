@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from rhs_fast._core.diagonals import Diagonals
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.chains.evolution import cheaper
 from rhs_fast.chains.powers import Powers
+from rhs_fast.chains.settings import MULTIPLY
 from rhs_fast.chains.transitions import Transitions
 from rhs_fast.chains.wide import Numbers, Wide, as_kind, positive, product, zeros
 
 HIT, MISSED, REMAINING = range(3)  # the columns of the sums
+_MOST_COMPILED_STEPS = 1 << 17  # each may add a rounding error, which squaring does not
 
 
 class Waiting:
@@ -32,14 +36,15 @@ class Waiting:
         wide: bool,
     ) -> None:
         self._transitions, self._inside, self._wide = transitions, inside, wide
-        self._start, self._mass = x, x.sum()
+        self._start, self._mass, self._states = x, x.sum(), np.flatnonzero(inside)
         self._columns = zeros((len(exits), 3), wide)
         self._columns[:, :REMAINING] = as_kind(exits, wide)
         self._columns[:, REMAINING] = as_kind(weights, wide)
         self._powers: Powers | None = None
         # Row t of the record holds the sums at generation t, for t < known.
+        self._x: Any
         self._x, self._record, self._known = as_kind(x / self._mass, wide), zeros((64, 3), wide), 0
-        self._gone = zeros(2, wide)
+        self._gone: Any = zeros(2, wide)
 
     def sums_at(self, times: np.ndarray) -> Wide:
         """The sums at ascending, distinct, whole times."""
@@ -72,6 +77,10 @@ class Waiting:
             return True
         size = len(self._columns)
         cost = cheaper(self._transitions, size, last, self._wide)
+        band = self._band if last <= _MOST_COMPILED_STEPS else None
+        # A band's powers are mostly zeros too, so squaring them costs less than was predicted.
+        if band is not None and last * band[1] < cost.seconds / 5:
+            return False
         self._transitions.settings.admit(cost, f"the law of a time up to {last:.3g}")
         return cost.method == "squaring"
 
@@ -85,16 +94,36 @@ class Waiting:
         """Whether the last row of the record holds for ever."""
         return self._known > 0 and not positive(self._x).any()
 
+    @cached_property
+    def _band(self) -> tuple[Diagonals, float] | None:
+        """Q by its diagonals, if it is narrow, and the seconds of one step with them."""
+        entries = None if self._wide else self._transitions.banded_entries(self._states)
+        if entries is None:
+            return None
+        terms = len(entries[2]) + 8 * len(self._states)
+        return Diagonals(*entries, np.asarray(self._columns)), 2e-8 + MULTIPLY * terms
+
     def _step_to(self, last: int) -> None:
         with self._transitions.settings.bar("generations", last + 1 - self._known) as bar:
             while self._known <= last and not self._is_over():
-                if self._known == len(self._record):
-                    self._record = self._record[np.arange(2 * self._known) % self._known]
-                if self._known:
-                    self._x = self._transitions.left(self._x) * self._inside
-                sums: Any = product(self._x[self._inside], self._columns)
-                row: Numbers = self._record[self._known]
-                row[:REMAINING], row[REMAINING] = self._gone, sums[REMAINING]
-                self._gone = self._gone + sums[:REMAINING]
-                self._known += 1
-                bar.advance()
+                band = self._band if self._known else None
+                count = 1 if band is None else min(last + 1 - self._known, 1 + int(0.01 / band[1]))
+                if self._known + count > len(self._record):
+                    self._record = self._record[np.arange(2 * (self._known + count)) % self._known]
+                rows: Any = self._record[self._known : self._known + count]
+                if band is None:
+                    self._step(rows[0])
+                else:
+                    self._x[self._states], sums = band[0].advance(self._x[self._states], count)
+                    gone = np.cumsum(np.vstack([self._gone, sums[:, :REMAINING]]), axis=0)
+                    rows[:, :REMAINING], rows[:, REMAINING] = gone[:-1], sums[:, REMAINING]
+                    self._gone = gone[-1]
+                self._known += count
+                bar.advance(count)
+
+    def _step(self, row: Numbers) -> None:
+        if self._known:
+            self._x = self._transitions.left(self._x) * self._inside
+        sums: Any = product(self._x[self._inside], self._columns)
+        row[:REMAINING], row[REMAINING] = self._gone, sums[REMAINING]
+        self._gone = self._gone + sums[:REMAINING]

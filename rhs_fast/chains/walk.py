@@ -133,6 +133,14 @@ class Walk(Transitions):
         i, j, kept = self._within(rows, columns)
         out[i, j] = (self.entries if isinstance(out, Wide) else self.matrix.data)[kept]
 
+    def banded_entries(self, states: Ints) -> tuple[Ints, Ints, Floats] | None:
+        i, j, kept = self._within(states, states)
+        values = self.matrix.data[kept]
+        held = values > 1e-307  # the rest is within the doubt of a step in doubles
+        i, j, values = i[held], j[held], values[held]
+        diagonals = int((i - j).max(initial=0)) - int((i - j).min(initial=0)) + 1
+        return (i, j, values) if diagonals * len(states) <= 8 * len(values) else None
+
     def mass(self, states: Ints, into: Bools) -> Wide:
         kept = np.flatnonzero(into[self.matrix.indices])
         return self.entries[kept].sum_by(self.sources[kept], self.size)[states]
