@@ -1,5 +1,4 @@
 from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
-from numpy.random cimport bitgen_t
 
 from rhs_fast._core.callback cimport Function
 from rhs_fast._core.choice cimport Choice
@@ -88,9 +87,6 @@ cdef class Breeder:
     # The same from generation t, for a subclass that depends on time.
     cdef int generation_at(self, int64_t t, Population parents, Population children,
                            Stream* stream, uint64_t* scratch, Team* team) noexcept nogil
-    # The same from a NumPy bit generator, whose lock the caller holds. It advances by four words.
-    cdef int generation_from(self, Population parents, Population children, bitgen_t* bits,
-                             uint64_t* scratch) noexcept nogil
     cdef int evaluate(self, Population population, uint64_t* scratch, Team* team) noexcept nogil
 
     cdef int prepare(self, Draws* draws, object form) except -1

@@ -9,7 +9,6 @@ cimport numpy as cnp
 
 from rhs_fast._core.callback cimport Callback
 from rhs_fast._core.choice cimport Laws
-from rhs_fast._core.sampling cimport Key, open_stream, read_key
 
 cnp.import_array()
 
@@ -167,13 +166,6 @@ cdef class Breeder:
     cdef int generation_at(self, int64_t t, Population parents, Population children,
                            Stream* stream, uint64_t* scratch, Team* team) noexcept nogil:
         return self.generation(parents, children, stream, scratch, team)
-
-    cdef int generation_from(self, Population parents, Population children, bitgen_t* bits,
-                             uint64_t* scratch) noexcept nogil:
-        cdef Key key
-        read_key(bits, &key)
-        cdef Stream stream = open_stream(&key, 0)
-        return rhs_breed(&self.ga, parents, children, &stream, scratch, NULL)
 
     cdef int evaluate(self, Population population, uint64_t* scratch, Team* team) noexcept nogil:
         return rhs_evaluate(&self.ga, population, scratch, team)

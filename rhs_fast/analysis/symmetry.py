@@ -26,7 +26,7 @@ class Symmetrised(Heuristic):
         super().__init__(G.n)
         self._G, self._labels = G, labels
 
-    def apply(self, p: Floats, *args: Any, **time: Any) -> Floats:
+    def apply(self, p: Floats, **time: Any) -> Floats:
         """The class means of G(p)."""
         return _class_means(self._G._evaluate(p, None), self._labels)
 

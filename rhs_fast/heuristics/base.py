@@ -97,7 +97,7 @@ class Heuristic(flow.Map):
         """
         return FunctionHeuristic(f, n, batched, time_dependent, landscape)
 
-    def apply(self, p: Floats, *args: Any, **time: Any) -> ArrayLike:
+    def apply(self, p: Floats, **time: Any) -> ArrayLike:
         """What a subclass defines: G at normalised p. A time-dependent one also takes `t`."""
         if type(self).__call__ is flow.Map.__call__ and self._native is None:
             raise NotImplementedError(f"{type(self).__name__} must define apply(self, p)")
@@ -330,7 +330,7 @@ class FunctionHeuristic(Heuristic):
         self.function, self.batched = f, flag(batched, "batched")
         self.time_dependent = flag(time_dependent, "time_dependent")
 
-    def apply(self, p: Floats, *args: Any, **time: Any) -> ArrayLike:
+    def apply(self, p: Floats, **time: Any) -> ArrayLike:
         """The user's function at p."""
         return self.function(p, **time)
 

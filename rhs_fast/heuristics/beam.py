@@ -124,7 +124,7 @@ class BeamSearch(Heuristic):
         self.__dict__.pop("_even_step", None)
         return super().__reduce__()
 
-    def apply(self, p: Floats, *args: Any, **time: Any) -> Floats:
+    def apply(self, p: Floats, **time: Any) -> Floats:
         """G, with the user's function for the weights."""
         if self._weigh is None:
             return self(p)

@@ -54,7 +54,7 @@ class Linear(Heuristic):
         """A, in the form in which it was given."""
         return self._A.copy() if self._is_sparse else self._A
 
-    def apply(self, p: Floats, *args: Any, **time: Any) -> Floats:
+    def apply(self, p: Floats, **time: Any) -> Floats:
         """Ax / 1ᵀAx for each row x."""
         return _ratio(self._A, p)[0]
 

@@ -48,7 +48,7 @@ class Mixing(Heuristic):
             )
         return table
 
-    def apply(self, p: Floats, *args: Any, **time: Any) -> Floats:
+    def apply(self, p: Floats, **time: Any) -> Floats:
         """The n quadratic forms."""
         shifted = p[self._translates]
         return np.einsum("ki,ki->k", shifted @ self.M, shifted)

@@ -241,7 +241,7 @@ class Represented(Heuristic):
         self._fine, self._classes, self._lift = fine, partition, lift
         self.time_dependent = fine.time_dependent
 
-    def apply(self, p: Floats, *args: Any, **time: Any) -> Floats:
+    def apply(self, p: Floats, **time: Any) -> Floats:
         """The classes' shares of G at the representative of p."""
         x = self._fine._one_population(self._lift(p.copy()), "the lift's result")
         if np.abs(self._classes.project(x) - p).max() > 1e-6:

@@ -146,7 +146,7 @@ class Quotient(Heuristic):
         super().__init__(model.n)
         G, form = reduction.G, reduction.form
         self.source, self.partition, self._model = G, reduction.partition, model
-        self.compatible, self._own_scope = reduction.compatible, scope
+        self.compatible = reduction.compatible
         self._group, self.time_dependent = G._group, G.time_dependent
         self._is_linear, self._is_smooth = model._is_linear, model._is_smooth
         self._scope: Scope = min(scope, G._scope) if isinstance(G, Quotient) else scope
