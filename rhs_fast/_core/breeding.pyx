@@ -6,6 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 
 from rhs_fast._core.callback cimport Callback
 from rhs_fast._core.choice cimport Laws
@@ -89,6 +90,8 @@ cdef class Packing:
         for i in range(len(rows)):
             unpack(&self.layout, <uint64_t*>cnp.PyArray_GETPTR1(rows, i),
                    <uint8_t*>cnp.PyArray_GETPTR1(digits, i))
+            if i % 256 == 255:
+                PyErr_CheckSignals()
         return digits
 
     def indices(self, strings):

@@ -1,2 +1,6 @@
+from threading import Thread
+
+called_off: set[Thread]
+
 def worker_count(workers: int | None) -> int: ...
 def instruction_set() -> str: ...

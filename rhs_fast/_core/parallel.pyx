@@ -9,21 +9,17 @@
 import math
 import operator
 import os
+import threading
 
-from cpython.exc cimport PyErr_Occurred
+from cpython.exc cimport PyErr_CheckSignals, PyErr_Occurred
 
 
-cdef extern from *:
-    """
-    /* A signal handler's exception stays set in the thread's state until close_team raises it. */
-    static int rhs_poll_signals(void) {
-        PyGILState_STATE state = PyGILState_Ensure();
-        int failed = PyErr_CheckSignals();
-        PyGILState_Release(state);
-        return failed;
-    }
-    """
-    int rhs_poll_signals() noexcept nogil
+ctypedef int (*Poll)() noexcept nogil
+
+#: Signals reach the main thread alone. Compiled work on the threads in this set ends as if it had
+#: seen Ctrl-C.
+cdef set threads_to_stop = set()
+called_off = threads_to_stop
 
 
 cdef extern from "cpu.h":
@@ -62,12 +58,24 @@ cpdef int worker_count(object workers) except -1:
     return min(workers, RHS_MAX_WORKERS)
 
 
+cdef inline int obey_call_off() except -1:
+    if threads_to_stop and threading.current_thread() in threads_to_stop:
+        raise KeyboardInterrupt
+    return 0
+
+
+cdef int poll_signals() except -1 with gil:
+    """The exception stays set in the thread's state until close_team raises it."""
+    PyErr_CheckSignals()
+    return obey_call_off()
+
+
 cdef Team open_team(int workers) noexcept:
-    return make_team(workers, rhs_poll_signals)
+    return make_team(workers, <Poll>poll_signals)
 
 
 cdef int close_team() except -1:
-    return -1 if PyErr_Occurred() != NULL else 0
+    return -1 if PyErr_Occurred() != NULL else obey_call_off()
 
 
 def instruction_set():

@@ -1,5 +1,7 @@
 """The compiled form of a heuristic (step.pxd has the contract), and compositions of them."""
 
+from rhs_fast._util.memory import ALWAYS_FITS, require_memory
+
 cimport numpy as cnp
 
 from rhs_fast._core.parallel cimport Team
@@ -7,6 +9,7 @@ from rhs_fast._core.parallel cimport Team
 cnp.import_array()
 
 cdef Py_ssize_t LARGEST_SPARE = 1 << 26  # doubles; larger scratch is freed after each call
+cdef Py_ssize_t MOST_UNCHECKED = ALWAYS_FITS // 8
 
 
 cdef int raise_for(Status status) except -1:
@@ -20,6 +23,8 @@ cdef int raise_for(Status status) except -1:
 cdef cnp.ndarray workspace(Py_ssize_t size):
     """Room for `size` doubles from aligned() on."""
     cdef cnp.npy_intp length = size + 8
+    if size > MOST_UNCHECKED:
+        require_memory(8.0 * size, "working space", "use fewer workers, or a quotient")
     return cnp.PyArray_EMPTY(1, &length, cnp.NPY_DOUBLE, 0)
 
 

@@ -7,6 +7,8 @@ max(1e-6, √n·eps), with the eps of its own dtype.
 
 import numpy as np
 
+from rhs_fast._util.memory import ALWAYS_FITS, require_memory
+
 cimport numpy as cnp
 from libc.math cimport fmax, sqrt
 
@@ -17,6 +19,15 @@ cdef extern from "rows.h" nogil:
     ptrdiff_t rhs_check_rows(const double*, ptrdiff_t, ptrdiff_t, double, double*)
     double rhs_total(const double*, ptrdiff_t)
     double rhs_normalise(const double*, double*, ptrdiff_t)
+
+
+cdef Py_ssize_t MOST_UNCHECKED = ALWAYS_FITS // 8
+
+
+cdef inline int require_doubles(cnp.ndarray like, str what) except -1:
+    if cnp.PyArray_SIZE(like) > MOST_UNCHECKED:
+        require_memory(8 * like.size, what, "take fewer populations at a time")
+    return 0
 
 
 cdef inline bint is_plain(object x) noexcept:
@@ -42,6 +53,8 @@ cdef cnp.ndarray as_rows(object p, Py_ssize_t n, str name, double* tolerance):
                 eps = 2.0**-23
             elif cnp.PyArray_TYPE(rows) == cnp.NPY_FLOAT16:
                 eps = 2.0**-10
+            if not is_plain(rows):
+                require_doubles(rows, name)
             rows = cnp.PyArray_FROM_OTF(
                 rows, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST
             )
@@ -106,6 +119,7 @@ cdef cnp.ndarray output_for(cnp.ndarray p, object out):
             raise ValueError("out overlaps the input: give it a buffer of its own")
         if plain:
             return <cnp.ndarray>out
+    require_doubles(p, "the result")
     return cnp.PyArray_EMPTY(cnp.PyArray_NDIM(p), cnp.PyArray_DIMS(p), cnp.NPY_DOUBLE, 0)
 
 

@@ -65,6 +65,15 @@ def as_array(values: Any, name: str, dtype: Any = None) -> np.ndarray:
         raise ValueError(f"{name} must have rows of one length, and these differ") from None
 
 
+def require_copy(values: Any, name: str, entry_bytes: int) -> None:
+    """Raise TooLargeError unless that many bytes fit for each entry. A view or a range is free."""
+    size = len(values) if isinstance(values, range) else getattr(values, "size", 0)
+    if isinstance(size, int) and size > 1 << 18:
+        from rhs_fast._util.memory import require_memory  # it builds on this module
+
+        require_memory(entry_bytes * size, name, "use a function on strings, or fewer types")
+
+
 def finite_array(
     values: Any,
     name: str,
@@ -73,6 +82,7 @@ def finite_array(
     most: float = math.inf,
 ) -> Floats:
     """A read-only, C-ordered float64 copy, not empty, with every entry finite and in range."""
+    require_copy(values, name, 8)
     try:
         if np.iscomplexobj(values):
             raise TypeError("its entries are complex")

@@ -19,6 +19,7 @@ from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.streams import as_generator
 from rhs_fast._util.types import Bools, Floats, Ints, Seed
+from rhs_fast._util.waiting import in_parts
 from rhs_fast.analysis.fixed import stable_points
 from rhs_fast.analysis.local import homogeneous
 from rhs_fast.analysis.perron import end_of_flow, is_primitive
@@ -78,7 +79,9 @@ def basins(G: Heuristic, points: Any, *, rng: Seed = None, workers: int | None =
     if isinstance(points, numbers.Real):
         count = whole(points, "points", 1)
         require_memory(24 * count * (G.n + 1), f"{count:,} starts", "take fewer at a time")
-        points = generator.dirichlet(np.ones(G.n), count)
+        points = np.empty((count, G.n))
+        for part in in_parts(points):
+            part[:] = generator.dirichlet(np.ones(G.n), len(part))
     starts = as_proportions(points, G.n, "points")
     require_memory(starts.nbytes * (1 + 3 / G.n), "following the flows", "take fewer at a time")
     if is_primitive(G):

@@ -15,6 +15,7 @@ from rhs_fast._util.memory import require_memory
 from rhs_fast._util.streams import as_generator
 from rhs_fast._util.types import Floats, Ints, Seed
 from rhs_fast._util.verdict import Verdict
+from rhs_fast._util.waiting import in_parts
 from rhs_fast.analysis.basins import basins
 from rhs_fast.analysis.fixed import fixed_point, flow_start
 from rhs_fast.analysis.local import cost_of, homogeneous
@@ -109,9 +110,11 @@ def check_lyapunov(
 
 def _samples(G: Heuristic, count: int, rng: np.random.Generator) -> Floats:
     require_memory(32 * count * G.n, f"{count:,} populations", "give points= a smaller number")
+    x = np.empty((count, G.n))
     spread = np.resize([1, 0.3, 0.05, 1 / G.n, 5], count)[:, None]
-    x = rng.gamma(spread, size=(count, G.n)) + 1e-30
-    x /= x.sum(axis=1, keepdims=True)
+    for rows, shapes in zip(in_parts(x), in_parts(np.broadcast_to(spread, x.shape)), strict=True):
+        rows[:] = rng.gamma(shapes) + 1e-30
+        rows /= rows.sum(axis=1, keepdims=True)
     for part, steps in enumerate((1, 2, 4, 8, 16, 32), start=6):
         x[part::12] = G.iterate(x[part::12], steps)
     return x

@@ -15,6 +15,7 @@ import numpy as np
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats
+from rhs_fast._util.waiting import interruptibly
 from rhs_fast.analysis.limit import CycleError
 from rhs_fast.analysis.lineage import surely_interior
 from rhs_fast.analysis.local import EPSILON, LinearForm, dense_matrix
@@ -88,7 +89,7 @@ def perron_points(G: Heuristic) -> FixedPoints | None:
 
 def _spectral_radius(block: Any) -> float:
     if block.shape[0] <= LARGEST_DENSE:
-        return abs(np.linalg.eigvals(block @ np.eye(block.shape[0]))).max()
+        return abs(interruptibly(np.linalg.eigvals, block @ np.eye(block.shape[0]))).max()
     from scipy.sparse.linalg import eigs
 
     return eigs(block, 1, which="LR", v0=np.ones(block.shape[0]))[0][0].real
@@ -106,7 +107,9 @@ def _perron_vector(G: Heuristic, A: Any, support: np.ndarray) -> Floats:
         if isinstance(error, CycleError):
             x = error.cycle.mean(axis=0)
         elif A is not None and len(support) <= LARGEST_DENSE:
-            values, vectors = np.linalg.eig(A[support][:, support] @ np.eye(len(support)))
+            values, vectors = interruptibly(
+                np.linalg.eig, A[support][:, support] @ np.eye(len(support))
+            )
             x[support] = abs(vectors[:, values.real.argmax()])
         if (root := root_inside(G, x)) is None:
             raise
@@ -118,8 +121,8 @@ def eigenvector_points(G: Heuristic, domain: str, inside: FixedPoints) -> FixedP
     require_memory(80 * G.n**2, f"the eigenvectors of order {G.n:,}", "use a quotient")
     A = dense_matrix(G)
     form = LinearForm(A / A.max())
-    values, vectors = np.linalg.eig(form.A)
-    echoes = np.linalg.eigvals(form.A.T)  # the same, with other rounding
+    values, vectors = interruptibly(np.linalg.eig, form.A)
+    echoes = interruptibly(np.linalg.eigvals, form.A.T)  # the same, with other rounding
     points, complete = list(inside), inside.complete
     rates = np.array([(form.A @ found.point).sum() for found in inside])
     for index, x, isolated in _normalised_eigenvectors(form.A, values, vectors):
@@ -163,7 +166,7 @@ def _normalised_eigenvectors(
         distances = abs(values - value)
         equal = distances <= _TIE * abs(value) + noise * (abs(value) > 1e-9)
         pending &= ~equal
-        basis, weights, _ = np.linalg.svd(vectors[:, equal], full_matrices=False)
+        basis, weights, _ = interruptibly(np.linalg.svd, vectors[:, equal], full_matrices=False)
         basis = basis[:, weights > 1e-6]  # a defective eigenvalue repeats its vector
         sums = basis.sum(axis=0)
         gap = distances[~equal].min(initial=1)

@@ -17,6 +17,7 @@ from rhs_fast._util.checks import whole
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
+from rhs_fast._util.waiting import interruptibly
 from rhs_fast.analysis.fixed import fixed_points
 from rhs_fast.analysis.local import homogeneous
 from rhs_fast.analysis.point import FixedPoint, FixedPoints
@@ -117,7 +118,8 @@ def epochs(run: Run, *, shortest: int = 10, model: Heuristic | None = None) -> A
     points = _candidates(G)
     window = max(2, math.ceil(shortest / (generations[1] - generations[0])))
     records = counts.reshape(-1, len(generations), G.n)
-    require_memory(32 * records[0].size, "finding epochs", "give record= a stride")
+    size = len(generations) * (40 * (G.n + len(points)) + 8 * len(records))
+    require_memory(size, "finding epochs", "give record= a stride")
     fitness = None if run.mean_fitness is None else run.mean_fitness.reshape(len(records), -1)
     ends = np.full(len(records), np.nan) if run.hit_time is None else np.ravel(run.hit_time)
     results = []
@@ -126,7 +128,7 @@ def epochs(run: Run, *, shortest: int = 10, model: Heuristic | None = None) -> A
         live = len(generations) if np.isnan(end) else np.searchsorted(generations, end, "right")
         x = records[i, :live] / records[i, :live].sum(axis=1, keepdims=True)
         labels, found = np.full(len(generations), -1), []
-        for first, last, index in _periods(x, points, window):
+        for first, last, index in interruptibly(_periods, x, points, window):
             mean = x[first:last].mean(axis=0)
             distance = float(np.linalg.norm(mean - points[index].point))
             if distance < _FARTHEST:

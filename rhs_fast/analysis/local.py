@@ -5,6 +5,7 @@ Solvers here work in relative coordinates, where a type at 1e-30 counts as much 
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.parallel import worker_count
+from rhs_fast._core.parallel import called_off, worker_count
 from rhs_fast._util.types import Floats
 from rhs_fast.heuristics.base import Heuristic, as_heuristic
 from rhs_fast.heuristics.differential import Differential, FiniteDifferences
@@ -50,11 +51,23 @@ def in_threads(
     threads = min(worker_count(workers), len(items))
     if threads < 2 or not worthwhile:
         return [job(item) for item in items]
+    crew: list[threading.Thread] = []
+    ended = threading.Event()
+
+    def work(item: Any) -> T:
+        crew.append(threading.current_thread())
+        if ended.is_set():
+            raise KeyboardInterrupt
+        return job(item)
+
     pool = ThreadPoolExecutor(threads)
     try:
-        return list(pool.map(job, items))
-    finally:  # on Ctrl-C, do not wait for the jobs that are running
-        pool.shutdown(wait=False, cancel_futures=True)
+        return list(pool.map(work, items))
+    finally:  # after Ctrl-C or an error, the jobs that are running end at their next use of G
+        ended.set()
+        called_off.update(crew)
+        pool.shutdown(cancel_futures=True)
+        called_off.difference_update(crew)
 
 
 class RelativeDifferences:

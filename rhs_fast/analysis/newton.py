@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from rhs_fast._util.types import Floats
+from rhs_fast._util.waiting import interruptibly
 from rhs_fast.analysis.krylov import Krylov
 from rhs_fast.analysis.local import EPSILON, FLOOR, Linearize, within_support
 from rhs_fast.heuristics.base import Heuristic
@@ -35,7 +36,9 @@ def relative_step(push: Callable[[Any], Any], scale: Floats, residual: np.ndarra
             return scale * step
     except np.linalg.LinAlgError:
         pass
-    return scale * np.linalg.lstsq(system, r, rcond=1e-14)[0]  # straight towards a continuum
+    return (
+        scale * interruptibly(np.linalg.lstsq, system, r, rcond=1e-14)[0]
+    )  # straight towards a continuum
 
 
 def root_inside(G: Heuristic, x: Floats) -> Floats | None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from rhs_fast._util.types import Floats
 from rhs_fast._util.verdict import Verdict
+from rhs_fast._util.waiting import interruptibly
 from rhs_fast.analysis.lineage import vertex
 from rhs_fast.analysis.local import cost_of, within_support
 from rhs_fast.heuristics.base import Heuristic
@@ -100,7 +101,7 @@ def _is_invertible(G: Heuristic, x: Floats, rng: np.random.Generator) -> bool:
     if not (local.value > 0).all():
         return False
     if G.n <= _LARGEST_DENSE:
-        values = np.linalg.svd(local.push(np.diag(x)) / local.value, compute_uv=False)
+        values: Floats = interruptibly(np.linalg.svdvals, local.push(np.diag(x)) / local.value)
         noise = 1e-13 if G._native is not None else 1e-8
         return G.n == 1 or values[-2] > noise * max(values[0], 1)
     if G._native is None:  # no cheap transpose, so only the coarsest collapse can be seen

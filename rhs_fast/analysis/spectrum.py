@@ -11,6 +11,7 @@ import numpy as np
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats
+from rhs_fast._util.waiting import interruptibly
 from rhs_fast.analysis.krylov import arnoldi, combination
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.differential import Differential, FiniteDifferences, Jacobians
@@ -55,9 +56,10 @@ def tangent_spectrum(
     if n > LARGEST_FULL_SPECTRUM and not isinstance(local, Jacobians):
         pairs = _leading(local.push, np.ones(n) if units is None else units)
         return ordered_spectrum(*pairs, tolerance)
+    require_memory(96 * n**2, f"the spectrum over {n:,} types", "use a built-in heuristic")
     others = np.arange(n) != abs(x).argmax()
     basis = np.eye(n)[others] - ~others
-    values, vectors = np.linalg.eig(local.push(basis)[:, others].T)
+    values, vectors = interruptibly(np.linalg.eig, local.push(basis)[:, others].T)
     return ordered_spectrum(values, vectors.T @ basis, tolerance)
 
 

@@ -85,6 +85,7 @@ class Draws(Transitions):
         return np.minimum(lo, np.arange(size)), np.maximum(hi, np.arange(size) + 1)
 
     def fill(self, rows: Ints, columns: Ints, lo: Ints, hi: Ints, out: Numbers) -> None:
+        require_memory(8 * len(rows) * self.lattice.n, "G at the states to be solved", INSTEAD)
         multinomials.fill(self.g[rows], self.lattice, columns, lo, hi, out, self.settings.workers)
 
     def mass(self, states: Ints, into: Bools) -> Wide:

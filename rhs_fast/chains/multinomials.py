@@ -12,6 +12,7 @@ from rhs_fast._core import assembly, wide_rows
 from rhs_fast._util.checks import frozen
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
+from rhs_fast.chains.settings import INSTEAD
 from rhs_fast.chains.wide import Numbers, Wide
 from rhs_fast.populations.lattice import Lattice
 
@@ -24,6 +25,8 @@ _CHUNK = 1 << 21  # wide entries in memory at a time
 @lru_cache(maxsize=4)
 def coefficients(lattice: Lattice) -> Floats:
     """r! / ∏ q_j! for each state, for r up to 170."""
+    size = 24 * min(lattice.n, lattice.r) * lattice.size
+    require_memory(size, f"the coefficients of {lattice.size_text} states", INSTEAD)
     factorials = np.array([math.factorial(k) for k in range(lattice.r + 1)], dtype=float)
     return frozen(factorials[-1] / factorials[_places(lattice) % (lattice.r + 1)].prod(axis=1))
 

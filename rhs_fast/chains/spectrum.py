@@ -11,6 +11,7 @@ from scipy.sparse.linalg import ArpackError, LinearOperator, eigs
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import fits
 from rhs_fast._util.types import Floats, Ints
+from rhs_fast._util.waiting import interruptibly
 from rhs_fast.chains.settings import MULTIPLY, Cost
 from rhs_fast.chains.transitions import Transitions
 
@@ -69,7 +70,7 @@ def _of_class(transitions: Transitions, states: Ints, k: int) -> np.ndarray:
 
     def all_of_them() -> np.ndarray:
         settings.admit(dense, what)
-        return np.linalg.eigvals(transitions.block(states, states, False))
+        return interruptibly(np.linalg.eigvals, transitions.block(states, states, False))
 
     if size <= max(4 * k + 20, 0 if settings.method == "iterative" else _DENSE):
         return all_of_them()
@@ -112,11 +113,11 @@ def _arnoldi(product: Callable[[Floats], Floats], size: int, k: int) -> np.ndarr
         if len(found) >= k and np.abs(values).max() <= abs(found[-1]) + 1e-10:
             break
         parts = np.hstack([vectors.real, vectors.imag])
-        directions, lengths, _ = np.linalg.svd(
-            parts - basis @ (basis.T @ parts), full_matrices=False
+        directions, lengths, _ = interruptibly(
+            np.linalg.svd, parts - basis @ (basis.T @ parts), full_matrices=False
         )
         new = directions[:, lengths > 1e-6 * lengths[0]]
         basis = np.hstack([basis, new])
         images = np.hstack([images, np.array([product(v.copy()) for v in new.T]).T])
-        found = _leading(np.linalg.eigvals(basis.T @ images).astype(complex), k)
+        found = _leading(interruptibly(np.linalg.eigvals, basis.T @ images).astype(complex), k)
     return found

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rhs_fast._core.sparse_walk import Edges
+from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
-from rhs_fast.chains.settings import CALL, STREAM, Settings
+from rhs_fast.chains.settings import CALL, INSTEAD, STREAM, Settings
 from rhs_fast.chains.structure import Structure, adjacency
 from rhs_fast.chains.transitions import SMALLEST, UNDERFLOWED, Transitions
 from rhs_fast.chains.wide import Numbers, Wide
@@ -17,6 +18,7 @@ from rhs_fast.populations.lattice import Lattice
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+_FILLED = 4096  # entries at a time: each may touch a fresh page, and Ctrl-C waits for that
 
 
 class Walk(Transitions):
@@ -39,12 +41,15 @@ class Walk(Transitions):
         from scipy.sparse import csr_array
 
         A = self._by_type
+        require_memory(32 * A.nnz, f"a chain of {A.nnz:,} moves", INSTEAD)
         parts = A.data[::-1].copy(), self.size - 1 - A.indices[::-1], A.indptr[-1] - A.indptr[::-1]
         return csr_array(parts, shape=A.shape)
 
     @cached_property
     def entries(self) -> Wide:
         """The stored entries of `matrix`, none of them zero."""
+        moves = self.matrix.nnz
+        require_memory(64 * moves, f"solving a chain of {moves:,} moves", INSTEAD)
         entries = Wide.of(np.maximum(self.matrix.data, SMALLEST))
         if self._logs is not None:
             lost = self.matrix.data < 1e-300
@@ -131,7 +136,10 @@ class Walk(Transitions):
 
     def fill(self, rows: Ints, columns: Ints, lo: Ints, hi: Ints, out: Numbers) -> None:
         i, j, kept = self._within(rows, columns)
-        out[i, j] = (self.entries if isinstance(out, Wide) else self.matrix.data)[kept]
+        entries = (self.entries if isinstance(out, Wide) else self.matrix.data)[kept]
+        step = max(_FILLED, len(i) // 1000)
+        for part in (slice(k, k + step) for k in range(0, len(i), step)):
+            out[i[part], j[part]] = entries[part]
 
     def banded_entries(self, states: Ints) -> tuple[Ints, Ints, Floats] | None:
         i, j, kept = self._within(states, states)

@@ -8,6 +8,7 @@ their children, and the next sample is r independent draws from it:
 
 from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from rhs_fast._core.step import Step
 from rhs_fast._util.checks import finite_array, whole
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.types import Element, Floats
+from rhs_fast._util.waiting import interruptibly
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.graphs import as_graph
 from rhs_fast.heuristics.operators.common import with_headroom
@@ -63,7 +65,7 @@ class BeamSearch(Heuristic):
         super().__init__(whole(len(self.nodes), "the number of nodes", 1))
         self._children = as_graph(children, self.n, "children")
         self._score = self._per_node(score, "score")
-        self._order = np.argsort(-self._score, kind="stable")
+        self._order = interruptibly(np.argsort, -self._score, kind="stable")
         self._weigh = weights if callable(weights) else None
         if weights is None and self._score.min() < 0:
             raise ValueError("scores below 0 cannot serve as weights: give weights=")
@@ -149,13 +151,13 @@ def _explore(
     for node in nodes:
         given = children.get(node, ()) if isinstance(children, Mapping) else children(node)
         try:
-            lists[node] = list(given)
+            lists[node] = list(islice(given, MOST_NODES + 1))
             new = [child for child in dict.fromkeys(lists[node]) if child not in found]
         except TypeError:
             raise ValueError(f"the children of {node!r} must be a list of hashable nodes") from None
         found.update(new)
         nodes += new
-        if len(nodes) > MOST_NODES:
+        if max(len(nodes), len(lists[node])) > MOST_NODES:
             raise TooLargeError(f"the tree has over {MOST_NODES:,} nodes: bound its depth")
     if all(type(node) is int for node in nodes):
         nodes.sort()

@@ -17,6 +17,7 @@ from rhs_fast._core.step import Composition, Step
 from rhs_fast._util.checks import count_text
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats
+from rhs_fast._util.waiting import interruptibly
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.on_strings import Breeding
 from rhs_fast.heuristics.operators.common import varying, varying_sizes
@@ -125,8 +126,10 @@ class Generation(Heuristic):
         masks, chances = law
         nonzero = (self.landscape.digits(np.arange(self.n))[:, loci] > 0).astype(float)
         # The chance that each parent, once mutated, has zeros at all the loci that it gives.
-        first, second = (mutate @ (nonzero @ side.T == 0) for side in (masks, ~masks))
-        half = (first * (chances / 2)) @ second.T
+        first, second = (
+            interruptibly(np.matmul, mutate, nonzero @ side.T == 0) for side in (masks, ~masks)
+        )
+        half = interruptibly(np.matmul, first * (chances / 2), second.T)
         return half + half.T
 
     def _weights(self) -> Floats:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from rhs_fast._util.checks import finite_array
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
+from rhs_fast._util.waiting import interruptibly
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.differential import Differential, Jacobians
 from rhs_fast.landscapes.landscape import Landscape
@@ -28,6 +29,7 @@ class Mixing(Heuristic):
         if given.shape[0] != given.shape[1]:
             raise ValueError(f"M must be square, not of shape {given.shape}")
         super().__init__(len(given))
+        require_memory(40 * self.n**2, f"mixing by a matrix of order {self.n:,}", "use SGA")
         self.M = (given + given.T) / 2
         self.cardinality = Landscape(np.ones(self.n), cardinality).cardinality
         children = self.M[np.arange(self.n), self._translates].sum(axis=1)
@@ -51,12 +53,14 @@ class Mixing(Heuristic):
     def apply(self, p: Floats, **time: Any) -> Floats:
         """The n quadratic forms."""
         shifted = p[self._translates]
-        return np.einsum("ki,ki->k", shifted @ self.M, shifted)
+        return np.einsum("ki,ki->k", interruptibly(np.matmul, shifted, self.M), shifted)
 
     def _linearize(self, p: Floats, t: int | None = None) -> Differential:
         value = self._evaluate(p, t)
+        require_memory(32 * p.size * self.n, "the differential of mixing by a matrix", "use SGA")
         half = np.empty((*p.shape, self.n))
-        half[..., np.arange(self.n)[:, None], self._translates] = p[..., self._translates] @ self.M
+        products = interruptibly(np.matmul, p[..., self._translates], self.M)
+        half[..., np.arange(self.n)[:, None], self._translates] = products
         return Jacobians(value, 2 * (half - value[..., None]))
 
     def _quadratic_form(self) -> tuple[Floats, Floats]:

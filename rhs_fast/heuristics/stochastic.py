@@ -77,6 +77,7 @@ class Stochastic(Heuristic):
         """A = Pᵀ, so column = from. It is sparse if it is large and mostly zeros."""
         self._require_homogeneous("matrix()")
         if self.n > ALWAYS_DENSE and 4 * self._rows.nnz < self.n**2:
+            require_memory(16 * self._rows.nnz, "the entries of A", "call G, which needs none")
             return self._rows.T.tocsr()
         require_memory(8 * self.n**2, f"A, of order {self.n:,},", "call G, which needs none")
         return self._rows.toarray().T
@@ -84,6 +85,7 @@ class Stochastic(Heuristic):
     def _compile(self) -> Step | None:
         if self.n > 32 and 2 * np.count_nonzero(self._rows.data) < self.n**2:
             return RowsStep(self._rows)
+        require_memory(16 * self.n**2, f"A, of order {self.n:,},", "use a quotient")
         return DenseStep(np.ldexp(self.matrix(), HEADROOM, order="C"))
 
     def _vertex_matrix(self, t: int | None = None) -> csr_array:

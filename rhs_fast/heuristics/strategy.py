@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike
 from rhs_fast._core.metropolis import Metropolis, MetropolisWalk
 from rhs_fast._core.walk import Walk
 from rhs_fast._util.checks import flag, frozen, whole
+from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats
 from rhs_fast.heuristics.annealing import metropolis, metropolis_rows, metropolis_table
 from rhs_fast.heuristics.contest import Contesting
@@ -93,6 +94,8 @@ class EvolutionStrategy(Stochastic):
         """Each type's fitness: the mean over its parents."""
         if self.parents == 1:
             return self.landscape.values
+        size = (16 * self.parents + 8) * self.n
+        require_memory(size, "the fitness of every set of parents", "use simulate, or a quotient")
         return frozen(self.landscape.values[self._multisets.members()].mean(axis=1))
 
     def label(self, i: int) -> str:

@@ -37,7 +37,7 @@ class Survivors(NamedTuple):
         k, elements = self.parents, len(fitness)
         types, room = multiset_count(elements, k), self.entries(mutation)
         require_memory(
-            12 * room + (16 * k + 16) * multiset_count(mutation.shape[0], k),
+            16 * room + (16 * k + 16) * multiset_count(mutation.shape[0], k),
             f"a matrix between {count_text(types)} sets of parents",
             "use fewer parents, or a quotient",
         )

@@ -139,7 +139,8 @@ class NK(BuiltIn):
     def __init__(self, length: int, k: int, adjacent: bool, rng: Seed) -> None:
         super().__init__(length, f"nk({length}, {k})")
         length, k = self.length, whole(k, "k", 0, min(self.length - 1, 40))
-        require_memory(length * 8 << (k + 1), f"the tables of {self!r}", "use a smaller k")
+        size = length * ((16 << k) + 24 * (k + 1))
+        require_memory(size, f"the tables of {self!r}", "use a smaller k")
         generator = as_generator(rng)
         steps = np.tile(np.arange(k + 1), (length, 1))
         if not flag(adjacent, "adjacent"):

@@ -14,6 +14,7 @@ from rhs_fast._core.loci import peak_mask
 from rhs_fast._util.checks import as_array, count_text, finite_array, frozen, whole
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Digits, Floats
+from rhs_fast._util.waiting import in_parts
 from rhs_fast.landscapes.strings import LARGEST_ALPHABET, Cardinality, Strings, per_locus
 
 _BATCH = 1 << 13  # strings per call of a fitness function while tabulating: they stay in cache
@@ -132,12 +133,12 @@ class Landscape(Strings):
     @cached_property
     def optima(self) -> np.ndarray:
         """The indices of the fittest strings."""
-        return frozen(np.flatnonzero(self.values == self.values.max()))
+        return _listed(self.values == self.values.max(), "optima")
 
     @cached_property
     def peaks(self) -> np.ndarray:
         """The indices of the strings that no change of one locus improves."""
-        return frozen(np.flatnonzero(peak_mask(self.values, self.cardinality)))
+        return _listed(peak_mask(self.values, self.cardinality), "peaks")
 
     def __repr__(self) -> str:
         sizes = self.cardinality[0] if len(set(self.cardinality)) == 1 else self.cardinality
@@ -156,13 +157,26 @@ class FunctionLandscape(Landscape):
 
     def _evaluate(self, digits: Digits) -> Floats:
         # Signed and wide, so that the user's arithmetic on digits cannot wrap around.
-        given = digits if isinstance(self.function, Callback) else digits.astype(np.int64)
+        given = digits if isinstance(self.function, Callback) else _widened(digits)
         values = finite_array(self.function(given), "the result of f")
         if values.shape != (len(digits),):
             raise ValueError(
                 f"f must return one value per row: {len(digits)} rows gave shape {values.shape}"
             )
         return values
+
+
+def _widened(digits: Digits) -> np.ndarray:
+    wide = np.empty(digits.shape, np.int64)
+    for target, source in zip(in_parts(wide), in_parts(digits), strict=True):
+        target[:] = source
+    return wide
+
+
+def _listed(chosen: np.ndarray, what: str) -> np.ndarray:
+    count = int(np.count_nonzero(chosen))
+    require_memory(8 * count, f"a list of {count:,} {what}", "use a quotient")
+    return frozen(np.flatnonzero(chosen))
 
 
 def as_landscape(fitness: Landscape | ArrayLike) -> Landscape:

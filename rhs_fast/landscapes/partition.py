@@ -19,9 +19,10 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._core.classes import project, spread
 from rhs_fast._core.levels import binomial_law
-from rhs_fast._util.checks import as_array, count_text, frozen, whole
+from rhs_fast._util.checks import as_array, count_text, frozen, require_copy, whole
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Digits, Floats, Ints
+from rhs_fast._util.waiting import interruptibly
 from rhs_fast.landscapes.builtin import LeadingOnes, RoyalRoad, Solved, Unitation
 from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.strings import Strings
@@ -48,11 +49,12 @@ class Partition:
     _weights: np.ndarray | None = None
 
     def __init__(self, labels: ArrayLike) -> None:
+        require_copy(labels, "sorting the labels", 56)
         try:
             given = np.asarray(labels)
             if given.ndim != 1 or not given.size or (given != given).any():
                 raise ValueError("it must be a flat array, not empty and without NaN")
-            distinct, classes = np.unique(given, return_inverse=True)
+            distinct, classes = interruptibly(np.unique, given, return_inverse=True)
         except (TypeError, ValueError) as error:
             raise ValueError(f"a partition needs one sortable label per element: {error}") from None
         self.n, self.labels = len(given), frozen(distinct)
@@ -93,6 +95,9 @@ class Partition:
         """Ξx: the total of each class, on the last axis. Counts stay whole."""
         x = _vectors(x, self.n, "element")
         order, starts = self._runs
+        size = 8 * x.size * (not x.flags.c_contiguous or x.dtype != np.float64)
+        size += 9 * x.size // self.n * len(self)
+        require_memory(size, "the projection", "project fewer vectors at once")
         if x.dtype.kind == "f":
             totals = project(np.ascontiguousarray(x, np.float64), order, starts)
             return _finite(totals).reshape(*x.shape[:-1], len(self))
@@ -169,9 +174,10 @@ class Partition:
     @cached_property
     def _runs(self) -> tuple[Ints, Ints]:
         """The elements class by class, and where each class starts among them."""
+        require_memory(48 * len(self.classes), "sorting by class", "use fewer elements")
         small = self.classes.astype(np.min_scalar_type(len(self)))  # NumPy sorts these by radix
         members = np.bincount(self.classes)
-        return np.argsort(small, kind="stable"), np.cumsum(members) - members
+        return interruptibly(np.argsort, small, kind="stable"), np.cumsum(members) - members
 
     @cached_property
     def _within(self) -> Floats:

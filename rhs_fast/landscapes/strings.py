@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._util.checks import as_array, whole
+from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Digits, Element
 
 Cardinality: TypeAlias = int | Sequence[int]
@@ -134,7 +135,9 @@ class Strings:
 
     def digits(self, indices: ArrayLike) -> Digits:
         """The digits of each index, on a new last axis."""
-        rest = as_array(indices, "indices", object if self._index_type is object else None)
+        wide = self._index_type is object and not isinstance(indices, np.ndarray)
+        rest = as_array(indices, "indices", object if wide else None)
+        require_memory(rest.size * (2 * self.length + 64), "their digits", "take fewer indices")
         if rest.size:
             for i in (rest.min(), rest.max()) if rest.dtype.kind in "iu" else rest.flat:
                 whole(i, "an element's index", 0, self.n - 1)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._core.vectors import as_weights
+from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
 
 
@@ -16,6 +17,8 @@ def as_counts(population: ArrayLike, n: int, r: int, name: str) -> Ints:
     """
     weights = as_weights(population, n, name)
     given, totals = np.asarray(population), _totals(weights)
+    copies = 1 if given.dtype.kind in "biu" else 4
+    require_memory(copies * weights.nbytes, name, "take fewer populations at a time")
     if given.dtype.kind == "O" and (weights != np.rint(weights)).any():
         given = weights
     if given.dtype.kind == "f":
@@ -37,6 +40,7 @@ def as_point(population: ArrayLike, n: int, r: int, name: str) -> Floats:
     weights = as_weights(population, n, name)
     totals = _totals(weights)
     _require_size(population, totals, totals > 1.5, r, name)
+    require_memory(weights.nbytes, name, "take fewer populations at a time")
     return weights / totals
 
 

@@ -30,8 +30,8 @@ def transition_probability(
     """
     r, t = admitted_size(G, r), optional_time(t)
     point, counts = as_point(p, G._width(), r, "p"), as_counts(q, G.n, r, "q")
-    _require_room(point, counts)
     g = G._evaluate(point, t)
+    _require_room(g, counts)
     value = law.log_multinomial(counts, g, r)
     if not flag(log, "log"):
         return np.exp(value)
@@ -75,6 +75,7 @@ def variances(g: Floats) -> Floats:
 
 
 def _require_room(a: np.ndarray, b: np.ndarray) -> None:
+    require_memory(a.nbytes + b.nbytes, "comparing the populations", "take them in parts")
     if a.ndim > 1 and b.ndim > 1:
         pairs = np.broadcast(a[..., 0], b[..., 0]).size
         require_memory(16 * pairs, f"a value for each of {pairs:,} pairs", "take them in parts")

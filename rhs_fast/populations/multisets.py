@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.populations.lattice import Lattice
 
@@ -40,6 +41,8 @@ def multiset_types(members: Ints, elements: int) -> Ints:
 def multiset_law(p: Floats, k: int) -> Floats:
     """The law of the type of k independent draws from p."""
     # k! ∏ p^c / c!, one draw at a time: `repeats` counts the copies of its element so far.
+    size = (8 * k + 40) * multiset_count(len(p), k)
+    require_memory(size, f"the law of {k} parents", "use simulate, or a quotient")
     members = multisets(len(p), k)
     law, repeats = p[members[:, 0]], np.ones(len(members))
     for i in range(1, k):

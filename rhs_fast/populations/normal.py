@@ -18,6 +18,7 @@ from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.streams import as_generator
 from rhs_fast._util.types import Floats, Seed
+from rhs_fast._util.waiting import in_parts, interruptibly
 from rhs_fast.populations.counts import as_point
 from rhs_fast.populations.law import variances
 from rhs_fast.populations.search import Search, admitted_size
@@ -66,13 +67,17 @@ class NormalApproximation:
         """Draws from this law. They sum to 1, but need not be on the lattice or non-negative."""
         n, rows = len(self.mean), () if size is None else (whole(size, "size"),)
         require_memory(24 * n * math.prod(rows), "the sample", "draw it in parts")
-        z = as_generator(rng).standard_normal((*rows, n))
+        generator, z = as_generator(rng), np.empty((*rows, n))
+        for part in in_parts(z.reshape(-1, n)):
+            generator.standard_normal(out=part)
         if self._covariance is None:
             z *= np.sqrt(self.mean / self.r)
         else:  # by the correlations, so that a rare type's scale is kept
             scale = np.where(self.std > 0, self.std, 1)
-            values, vectors = np.linalg.eigh(self._covariance / scale / scale[:, None])
-            z = (z * np.sqrt(np.maximum(values, 0))) @ vectors.T * self.std
+            values, vectors = interruptibly(
+                np.linalg.eigh, self._covariance / scale / scale[:, None]
+            )
+            z = interruptibly(np.matmul, z * np.sqrt(np.maximum(values, 0)), vectors.T) * self.std
         return self.mean + (z - self.mean * z.sum(axis=-1, keepdims=True))
 
     def __repr__(self) -> str:
@@ -149,7 +154,7 @@ def _limit_of_flow(G: Search, x: Floats) -> Floats:
         residual = G._evaluate(x, None) - x
         if np.abs(residual).max() <= 1e-15:
             break
-        step = np.linalg.lstsq(np.eye(G.n) - G.jacobian(x), residual)[0]
+        step = interruptibly(np.linalg.lstsq, np.eye(G.n) - G.jacobian(x), residual)[0]
         x = np.maximum(x + step, 0) * (x > 0)
         x /= x.sum()
     if not np.abs(residual).max() <= 1e-12:
@@ -172,8 +177,8 @@ def _steady_covariance(J: Floats, x: Floats, r: int) -> Floats:
             return (covariance + covariance.T) / 2
         if size > 1e20:
             break
-        covariance += J @ covariance @ J.T
-        J = J @ J
+        covariance += interruptibly(lambda J, C: J @ C @ J.T, J, covariance)
+        J = interruptibly(np.matmul, J, J)
     raise ValueError(
         "the flow from p stops at a fixed point that is not stable, so its fluctuations grow "
         "without limit: give a stable one, from fixed_points(G)"

@@ -15,6 +15,7 @@ import numpy as np
 from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.progress import duration_text
 from rhs_fast._util.types import Floats, Ints
+from rhs_fast._util.waiting import interruptibly
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.stochastic import TINY
 from rhs_fast.landscapes.partition import By, Merged, Partition
@@ -113,7 +114,7 @@ def _probes(
 
 def _split(classes: Ints, signature: Floats, tolerance: float) -> Ints:
     """New classes, numbered by the old class and then by their first member."""
-    order = np.lexsort((signature, classes))
+    order = interruptibly(_sorted_within, classes, signature)
     starts = np.append(
         True, (np.diff(classes[order]) > 0) | (np.diff(signature[order]) > tolerance)
     )
@@ -122,3 +123,7 @@ def _split(classes: Ints, signature: Floats, tolerance: float) -> Ints:
     finer = np.empty_like(classes)
     finer[order] = numbers[starts.cumsum() - 1]
     return finer
+
+
+def _sorted_within(classes: Ints, signature: np.ndarray) -> Ints:
+    return np.lexsort((signature, classes))

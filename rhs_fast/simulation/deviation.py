@@ -17,13 +17,14 @@ def deviation(method: Method, ledger: Ledger) -> Floats:
     plan, schedule = method.plan, method.plan.schedule
     count, slots = len(ledger.hit), int(ledger.last_slot(plan).max()) + 1
     require_memory(
-        8 * count * (slots + 5 * plan.G.n),
+        8 * count * (slots + 7 * plan.G.n + 16) + 80 * slots,
         f"the deviation of {count_text(count)} replicate(s)",
         "use fewer replicates, or compare classes with a quotient's flow",
     )
     last = ledger.last_generation(plan)
     recorded = schedule.generation(np.arange(slots))
-    visits = np.unique(np.concatenate([[0], recorded[recorded <= last.max()], last])).tolist()
+    times = np.sort(np.concatenate([[0], recorded[recorded <= last.max()], last]))
+    visits = times[np.diff(times, prepend=-1) > 0].tolist()
     counts = ledger.counts if plan.partition is None and schedule.stride == 1 else None
     populations = _replay(method, ledger, visits) if counts is None else counts.swapaxes(0, 1)
     distances, before = np.zeros((count, slots)), 0

@@ -155,7 +155,7 @@ def require_counts(rows: int, width: int) -> None:
 def tallied(members: Ints, width: int) -> Ints:
     """How often each of `width` indices occurs along the last axis. -1 is nobody."""
     rows = members.reshape(-1, members.shape[-1])
-    require_counts(len(rows), width)
+    require_counts(len(rows), width + 3 * rows.shape[1])
     places = rows + width * np.arange(len(rows))[:, None]
     counts = np.bincount(places[rows >= 0], minlength=len(rows) * width)
     return counts.reshape(*members.shape[:-1], width)

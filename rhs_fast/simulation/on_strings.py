@@ -17,6 +17,7 @@ from rhs_fast._util.checks import count_text
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Bools, Digits, Floats, Ints
+from rhs_fast._util.waiting import in_parts
 from rhs_fast.heuristics.on_strings import Breeding
 from rhs_fast.heuristics.operators.selection import Proportional
 from rhs_fast.landscapes.strings import Strings
@@ -83,9 +84,7 @@ class OnStrings(Method):
         drawn: Laws | str | None = None
         if isinstance(start, FixedStart):
             strings = self.packing.pack(self.landscape.digits(start.elements))
-            ledger.state[:, : start.r * self.group * words] = strings.repeat(
-                start.copies, axis=0
-            ).ravel()
+            _copy_start(strings, start.copies, ledger.state)
         else:
             drawn = "random" if start.p is None else Laws(start.p)
         program = None
@@ -181,9 +180,12 @@ class OnStrings(Method):
 
     def tally(self, state: np.ndarray, size: int) -> dict[str, int]:
         strings = self._strings(state, self.group * size).view(f"V{8 * self.packing.words}")
-        distinct, copies = zip(*Counter(strings.tolist()).most_common(), strict=True)
-        length = self.landscape.length
-        require_memory(len(copies) * (length + 200), "the members' text", "count classes with by=")
+        found: Counter[bytes] = Counter()
+        each = self.landscape.length + 400
+        for part in in_parts(strings):
+            found.update(part.tolist())
+            require_memory(len(found) * each, "the members' text", "count classes with by=")
+        distinct, copies = zip(*found.most_common(), strict=True)
         packed = np.frombuffer(b"".join(distinct), np.uint64).reshape(len(copies), -1)
         return dict(zip(_texts(self.landscape, self._digits(packed)), copies, strict=True))
 
@@ -192,6 +194,17 @@ class OnStrings(Method):
         rows = 1 + DIGITS_PER_CALL // self.landscape.length
         for first in range(0, len(strings), rows):
             yield self.packing.unpack(strings[first : first + rows])
+
+
+def _copy_start(strings: np.ndarray, copies: Ints, state: np.ndarray) -> None:
+    """Begin each row of the state with that many copies of each string, a part at a time."""
+    ends, first, words = np.cumsum(copies), 0, strings.shape[1]
+    members = state[0, : ends[-1] * words]
+    for part in in_parts(members.reshape(-1, words)):
+        within: np.ndarray = np.diff(np.clip(ends, first, first + len(part)), prepend=first)
+        part[:], first = strings.repeat(within, axis=0), first + len(part)
+    for rows in in_parts(state[1:, : len(members)]):
+        rows[:] = members
 
 
 def _texts(space: Strings, batches: Iterator[Digits]) -> Iterator[str]:

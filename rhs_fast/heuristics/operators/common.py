@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rhs_fast._util.checks import stochastic
+from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Digits, Floats, Ints
 from rhs_fast.landscapes.strings import Strings
 
@@ -37,6 +38,7 @@ def with_headroom(weights: Floats, exponent: int) -> Floats:
 
     Their products with tiny proportions then neither underflow nor, with counts, overflow.
     """
+    require_memory(weights.nbytes, "a scaled copy of the weights", "use fewer types")
     return np.ldexp(weights, exponent - int(np.frexp(weights.max(initial=0))[1]))
 
 

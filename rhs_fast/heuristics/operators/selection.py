@@ -8,7 +8,9 @@ import numpy as np
 from rhs_fast._core.breeding import Picking
 from rhs_fast._core.genetic import SelectionKind
 from rhs_fast._util.checks import count_text, number, whole
+from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats
+from rhs_fast._util.waiting import interruptibly
 from rhs_fast.heuristics.operators.common import with_headroom
 from rhs_fast.landscapes.landscape import Landscape
 
@@ -46,7 +48,8 @@ class Selection:
 
 
 def _by_rank(kind: SelectionKind, parameter: float, fitness: Floats) -> SelectionKernel | None:
-    distinct, classes = np.unique(fitness, return_inverse=True)
+    require_memory(48 * len(fitness), "ranking the fitness", "use simulate, or a quotient")
+    distinct, classes = interruptibly(np.unique, fitness, return_inverse=True)
     if len(distinct) == 1:
         return None
     return SelectionKernel(kind, parameter, None, classes.astype(np.int32), len(distinct))
