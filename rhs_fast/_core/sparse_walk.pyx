@@ -66,18 +66,27 @@ cdef class Edges:
 
     # Where the edges are those that enter each state
 
-    def sweep(self, source, leaving, solution, bint backward, cnp.ndarray held):
-        """Gauss-Seidel: each x_j not `held` becomes its arrivals over its chance of leaving."""
+    def sweep(self, source, leaving, solution, bint backward, cnp.ndarray held, cnp.ndarray walls):
+        """Gauss-Seidel: each x_j not `held` becomes its arrivals over its chance of leaving.
+
+        With `walls`, arrivals come only from states that have the same label there.
+        """
         cdef Vector b = view(source), out = view(leaving), x = view(solution), w = self.w
         cdef Py_ssize_t step, j, k
         cdef double top, total, e
         cdef const char* skip = NULL
+        cdef const int64_t* label = NULL
+        if walls is not None:
+            label = <int64_t*>cnp.PyArray_DATA(walls)
         if held is not None:
             skip = <char*>cnp.PyArray_DATA(held)
         with nogil:
             for step in range(self.size):
                 j = self.size - 1 - step if backward else step
                 if skip and skip[j]:
+                    continue
+                if label:
+                    put(x, j, self.walled(x, j, label, get(out, j)))
                     continue
                 top = b.e[j]
                 for k in range(self.first[j], self.first[j + 1]):
@@ -88,6 +97,16 @@ cdef class Edges:
                     e = w.e[k] + x.e[self.other[k]]
                     total += w.m[k] * x.m[self.other[k]] * power_of_two(e - top)
                 put(x, j, tidy(total / out.m[j], top - out.e[j]))
+
+    cdef Wide walled(self, Vector x, Py_ssize_t j, const int64_t* label,
+                     Wide leaving) noexcept nogil:
+        cdef Wide total = Wide(0, RHS_ZERO)
+        cdef Py_ssize_t i, k
+        for k in range(self.first[j], self.first[j + 1]):
+            i = self.other[k]
+            if label[i] == label[j]:
+                total = add(total, Wide(self.w.m[k] * x.m[i], self.w.e[k] + x.e[i]))
+        return tidy(total.m / leaving.m, total.e - leaving.e)
 
     def likeliest(self, exits):
         """The state that each most likely leads to, or -1 for its exit. A hash breaks near ties."""

@@ -61,26 +61,49 @@ class Level:
             x = x if rough else self._swept(source, x, 2)
             totals = x.sum_by(labels, count)
             shapes = x / totals[labels]
-            edges.lump(shapes, labels, self._members, coarse.edges)
-            coarse.set_exits((shapes * self.exits).sum_by(labels, count))
+            self._lump(shapes, coarse)
+            leaving = coarse._leaving
             cheap = 3 * len(coarse.edges.ends) < len(edges.ends)
             totals = coarse.improve(
                 None if b is None else b.sum_by(labels, count), totals, rough, 1 + cheap
             )
             x = shapes * totals[labels]
-        if not rough:
-            return self._swept(source, x, 2)
-        # A sweep fills a deficit of any size at once, but only halves an excess. So all is emptied
-        # but the bottom of each basin, and filled again from there.
-        logs = x.log()
-        x[~self._bottoms] = Wide.exp(logs.min() - np.ptp(logs) - 50)
-        return self._swept(source, x, 6, self._bottoms)
+        if rough:
+            return self._refilled(source, x, totals * leaving, coarse)
+        return self._swept(source, x, 2)
 
-    def _swept(self, source: Wide, x: Wide, sweeps: int, held: Bools | None = None) -> Wide:
+    def _refilled(self, source: Wide, x: Wide, arrivals: Wide, coarse: Level) -> Wide:
+        """Two things are otherwise corrected by only a constant factor a cycle.
+
+        One is a deficit at the bottom of a basin, which traffic over its rim hides. So the bottom
+        is raised until what escapes from it nearly matches what arrives. The other is an excess
+        anywhere else. So all that is emptied, and filled again from the bottoms.
+        """
+        bottoms, basins = self._bottoms, self.labels[self._bottoms]
+        own = self._swept(Wide.zeros(len(x)), Wide.of(bottoms), 6, bottoms, self.labels)
+        self._lump(own, coarse)
+        escapes = coarse._leaving[basins]
+        logs = x.log()
+        x[bottoms] = x[bottoms] + arrivals[basins] / escapes * (1e-3 * positive(escapes))
+        x[~bottoms] = Wide.exp(logs.min() - np.ptp(logs) - 50)
+        return self._swept(source, x, 6, bottoms)
+
+    def _swept(
+        self,
+        source: Wide,
+        x: Wide,
+        sweeps: int,
+        held: Bools | None = None,
+        walls: Ints | None = None,
+    ) -> Wide:
         x = x.copy()
         for sweep in range(sweeps):
-            self.edges.sweep(source, self._leaving, x, sweep % 2 == 1, held)
+            self.edges.sweep(source, self._leaving, x, sweep % 2 == 1, held, walls)
         return x
+
+    def _lump(self, shapes: Wide, coarse: Level) -> None:
+        self.edges.lump(shapes, self.labels, self._members, coarse.edges)
+        coarse.set_exits((shapes * self.exits).sum_by(self.labels, coarse.edges.size))
 
     def set_exits(self, exits: Wide) -> None:
         """Also after the edges' weights have changed."""

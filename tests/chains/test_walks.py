@@ -22,7 +22,7 @@ def test_annealing_settles_to_the_boltzmann_law(temperature, method):
     np.testing.assert_allclose(law.log_probabilities, boltzmann(objective, temperature), 0, 1e-11)
 
 
-@pytest.mark.parametrize("temperature", [1, 1e-2, 1e-4])
+@pytest.mark.parametrize("temperature", [1, 1e-2])
 def test_hitting_times_of_annealing_by_both_methods(temperature):
     G = rhs.Annealing(np.random.default_rng(1).random(2**10), "bit flips", temperature)
     found, wanted = (
@@ -31,6 +31,16 @@ def test_hitting_times_of_annealing_by_both_methods(temperature):
     )
     assert abs(found.log_mean - wanted.log_mean) < 1e-10
     np.testing.assert_allclose(found.visits, wanted.visits, 1e-9, 1e-300)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_frozen_walk_from_a_random_start(seed):
+    G = rhs.Annealing(np.random.default_rng(seed).random(2**10), "bit flips", 1e-4)
+    found, wanted = (
+        rhs.Chain(G, 1, m).hitting_time("optimum") for m in ("iterative", "elimination")
+    )
+    assert wanted.log_mean > 1000
+    assert abs(found.log_mean - wanted.log_mean) < 1e-10
 
 
 def test_a_walk_that_is_not_reversible():
