@@ -33,6 +33,7 @@ def convergence_time(G: Heuristic, p: Any, delta: ArrayLike) -> Any:
     """
     homogeneous(G, "convergence_time")
     deltas = finite_array(delta, "delta", least=_SMALLEST_DELTA)
+    deltas = np.minimum(deltas, 2)  # no two populations are so far apart
     if isinstance(p, str) or as_array(p, "p").ndim < 2:
         starts = flow_start(G, p, "p")
         ends = fixed_point(G, starts).point

@@ -132,7 +132,7 @@ def epochs(run: Run, *, shortest: int = 10, model: Heuristic | None = None) -> A
             mean = x[first:last].mean(axis=0)
             distance = float(np.linalg.norm(mean - points[index].point))
             if distance < _FARTHEST:
-                level = None if fitness is None else float(fitness[i, first:last].mean())
+                level = None if fitness is None else _mean(fitness[i, first:last])
                 span = int(generations[first]), int(generations[last - 1]) + 1
                 found.append(Epoch(*span, points[index], mean, level, distance))
                 labels[first:last] = index
@@ -195,3 +195,8 @@ def _periods(x: Floats, points: FixedPoints, window: int) -> list[tuple[int, int
         if last - first >= window:
             periods.append((int(first), int(last), int(index)))
     return periods
+
+
+def _mean(values: Floats) -> float:
+    """Dividing first, so that the largest floats do not overflow."""
+    return float((values / len(values)).sum())

@@ -30,15 +30,16 @@ def relative_step(push: Callable[[Any], Any], scale: Floats, residual: np.ndarra
     if len(r) > LARGEST_DENSE and r.dtype.kind == "f":
         return scale * Krylov(lambda v: push(scale * v) * inverse, r, 1, 1e-6).solution()
     system = np.eye(len(r)) - (push(np.diag(scale)) * inverse).T
+    if not np.isfinite(system).all():  # J has overflowed, so there is no step to take
+        return np.full_like(r, np.nan)
     try:
         step = np.linalg.solve(system, r)
         if abs(step).max() < 1e5 * abs(r).max():
             return scale * step
     except np.linalg.LinAlgError:
         pass
-    return (
-        scale * interruptibly(np.linalg.lstsq, system, r, rcond=1e-14)[0]
-    )  # straight towards a continuum
+    # Straight towards a continuum.
+    return scale * interruptibly(np.linalg.lstsq, system, r, rcond=1e-14)[0]
 
 
 def root_inside(G: Heuristic, x: Floats) -> Floats | None:

@@ -140,7 +140,10 @@ class Heuristic(flow.Map):
 
     def label(self, i: int) -> str:
         """The text of type i."""
-        return str(self.index(i)) if self.landscape is None else self.landscape.genotype(i)
+        return self._label(whole(i, "a type's index", 0, self.n - 1))
+
+    def _label(self, i: int) -> str:
+        return str(i) if self.landscape is None else self.landscape.genotype(i)
 
     # The flow
 

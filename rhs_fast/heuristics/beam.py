@@ -107,8 +107,7 @@ class BeamSearch(Heuristic):
             raise ValueError(f"{element!r} is not a node of the tree")
         return self._indices[str(element)]
 
-    def label(self, i: int) -> str:
-        """The text of node i."""
+    def _label(self, i: int) -> str:
         return str(self.nodes[i])
 
     def _step(self) -> Step:

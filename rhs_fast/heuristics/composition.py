@@ -53,8 +53,7 @@ class Composed(Heuristic):
         """The index of an element given by its text or its index."""
         return self._namer.index(element)
 
-    def label(self, i: int) -> str:
-        """The text of type i."""
+    def _label(self, i: int) -> str:
         return self._namer.label(i)
 
     def matrix(self) -> Any:

@@ -98,11 +98,10 @@ class EvolutionStrategy(Stochastic):
         require_memory(size, "the fitness of every set of parents", "use simulate, or a quotient")
         return frozen(self.landscape.values[self._multisets.members()].mean(axis=1))
 
-    def label(self, i: int) -> str:
+    def _label(self, i: int) -> str:
         """The text of type i: its parents, with commas between."""
         if self.parents == 1:
             return self.landscape.genotype(i)
-        i = whole(i, "a type's index", 0, self.n - 1)
         return ", ".join(map(self.landscape.genotype, self._multisets.members(i, i + 1)[0]))
 
     def _element_fitness(self) -> Floats:

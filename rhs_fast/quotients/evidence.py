@@ -125,7 +125,7 @@ class Evidence:
         if gaps.any():
             j = gaps.argmax()
             return Verdict(False, True, _DIFFER, tuple(vertices(np.array([leader[j], j]), self.n)))
-        uneven = np.abs(w - w[leader]) / np.maximum(w + w[leader], TINY)
+        uneven = np.abs(w - w[leader]) / np.maximum(np.maximum(w, w[leader]), TINY) / 2
         if uneven.max() > 1e-13:
             # Weights show only in company: try each with the type whose children differ most.
             j = uneven.argmax()

@@ -222,8 +222,7 @@ class Quotient(Heuristic):
             )
         return c
 
-    def label(self, i: int) -> str:
-        """The text of type i."""
+    def _label(self, i: int) -> str:
         (members,) = multisets(len(self.partition), self._group, i, i + 1)
         return ", ".join(class_name(self.partition, c) for c in members)
 

@@ -57,7 +57,7 @@ def read(**arguments):
 
 def heuristic_calls(name, G):
     return {
-        name: (G, {"p": P, "out": np.empty(4), "t": 0, "workers": 1}),
+        name: (G, {"p": P, "out": np.zeros(4), "t": 0, "workers": 1}),
         f"{name}.iterate": (G.iterate, {"p": P, "steps": 2, "t": 0, "workers": 1}),
         f"{name}.orbit": (G.orbit, {"p": P, "steps": 2, "t": 0, "workers": 1}),
         f"{name}.differential": (lambda p, t: G.differential(p, t=t) @ P, {"p": P, "t": 0}),
@@ -174,6 +174,8 @@ def calls():
             rhs.Heuristic.from_function,
             {"f": smooth, "n": 4, "batched": False, "time_dependent": False, "landscape": land},
         ),
+        "BeamSearch.label": (rhs.BeamSearch(TREE, F, 2).label, {"i": 1}),
+        "quotient.label": (rhs.quotient(G, part, approximate=True).label, {"i": 1}),
         "Heuristic.mean_fitness": (G.mean_fitness, {"p": P}),
         **heuristic_calls("SGA G", G),
         **heuristic_calls("Heuristic G", own),
@@ -191,7 +193,7 @@ def calls():
             {"G": G, "r": 3, "method": "auto", "workers": 1, "executor": None, "progress": False}
             | {"time_limit": 60.0},
         ),
-        "Chain.matrix": (chain.matrix, {"out": np.empty((20, 20)), "t": 0}),
+        "Chain.matrix": (chain.matrix, {"out": np.zeros((20, 20)), "t": 0}),
         "Chain.sparse": (chain.sparse, {"tol": 1e-6, "t": 0}),
         "Chain.operator": (chain.operator, {"t": 0}),
         "Chain.eigenvalues": (chain.eigenvalues, {"k": 2}),

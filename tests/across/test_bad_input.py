@@ -5,7 +5,7 @@ import traceback
 
 import numpy as np
 import pytest
-from across.calls import Raised, calls, numbers_in, sga, spoiled
+from across.calls import Raised, calls, numbers_in, raising, returning, sga, smooth, spoiled
 
 import rhs_fast as rhs
 from support import assert_relative
@@ -31,7 +31,7 @@ def fault(function, arguments, may_pass, may_hold_nan):
     except Exception as error:
         where = traceback.extract_tb(error.__traceback__)[-1]
         deliberate = "rhs_fast" in where.filename and "raise" in (where.line or "raise")
-        return None if type(error) in ERRORS and deliberate else f"{error!r} in {where.name}"
+        return None if isinstance(error, ERRORS) and deliberate else f"{error!r} in {where.name}"
     if not may_hold_nan and any(np.any(x != x) for x in numbers):
         return "NaN"
     return None if may_pass else "no error"
@@ -95,3 +95,30 @@ def test_the_largest_floats_are_weights_like_any_others():
 def test_a_word_is_no_flag():
     with pytest.raises(ValueError, match="exact must be True or False, not 'no'"):
         sga(crossover=rhs.Uniform(1, exact="no"))
+
+
+def sometimes(bad):
+    """A heuristic that goes wrong only at some populations."""
+    return rhs.Heuristic.from_function(lambda p: bad() if p.max() > 0.45 else smooth(p), 4)
+
+
+AWKWARD = {
+    "raises": lambda: sometimes(raising),
+    "gives NaN": lambda: sometimes(returning(np.full(4, math.nan))),
+    "gives too few": lambda: sometimes(returning([0.5, 0.5])),
+    "fitness of NaN": lambda: sga(rhs.Landscape.from_function(lambda d: d[:, 0] * math.nan, 2)),
+    "no fitness": lambda: sga([0, 0, 0, 0], mutation=0, crossover=0),
+    "swings": lambda: sga(mutation=1, crossover=1),
+    "the ends of the floats": lambda: sga([5e-324, 1e308, 0, 1], mutation=1e-320, crossover=1e-320),
+}
+
+
+@pytest.mark.parametrize("kind", AWKWARD)
+def test_an_awkward_heuristic_gets_an_answer_or_a_reason_from_every_question(kind):
+    G = AWKWARD[kind]()
+    faults = {
+        name: fault(function, {**valid, "G": G}, True, False)
+        for name, (function, valid) in calls().items()
+        if "G" in valid
+    }
+    assert not {name: found for name, found in faults.items() if found}
