@@ -1,5 +1,6 @@
 """G, its differential and its flow."""
 
+import functools
 import math
 import tracemalloc
 
@@ -12,6 +13,7 @@ from peers.ffpopsim import ffpopsim
 from peers.sga import numpy_by_rank, numpy_sga
 
 MU, CHI = 0.001, 0.7
+BIASED = np.array([[0.99, 0.01], [0.002, 0.998]])
 
 
 def case(cardinality, rows=(), **operators):
@@ -135,9 +137,23 @@ def three_masks(x, length):
     return 0.5 * x + sum(0.25 * x[np.arange(len(x)) ^ mask] for mask in (5, 1234))
 
 
+def two_masks(x, length):
+    halves = x.reshape(1 << 7, -1)
+    return 0.5 * x + 0.5 * np.outer(halves.sum(axis=1), halves.sum(axis=0)).ravel()
+
+
+def biased_flips(x, length):
+    five = functools.reduce(np.kron, [BIASED] * 5)
+    for _ in range(length // 5):
+        x = (x.reshape(32, -1).T @ five).ravel()
+    return x
+
+
 @pytest.mark.parametrize(
     ("operators", "peer"),
     [
+        ({"crossover": rhs.MaskCrossover({0: 0.5, 255: 0.5})}, two_masks),
+        ({"mutation": rhs.LocusMutation(BIASED)}, biased_flips),
         ({"crossover": rhs.TwoPoint(1)}, two_point),
         ({"crossover": rhs.GenePool(1)}, gene_pool),
         ({"mutation": rhs.OneFlip()}, one_flip),
@@ -170,6 +186,23 @@ def test_differential(compare, cardinality, operators):
     for name, product in (("J v", J.matvec), ("Jᵀ u", J.rmatvec)):
         job = f"{name}{names}, {shape_text(cardinality)}"
         compare(job, lambda product=product: product(v), "one G", forward, 1 / 3)
+
+
+def test_explicit_forms(compare, report):
+    G, p, _ = case((2,) * 8)
+    M, translates = G.mixing_matrix(), np.arange(256) ^ np.arange(256)[:, None]
+    route, peer = rhs.Mixing(M), numpy_sga(G.fitness, (2,) * 8, MU, CHI)
+
+    def forms():
+        return ((p[translates] @ M) * p[translates]).sum(axis=1)
+
+    def differences():
+        return (peer(p + 1e-6 * np.eye(256)) - peer(p - 1e-6 * np.eye(256))).T / 2e-6
+
+    beside_numpy(compare, "`Mixing`, ℓ = 8", lambda: route(p), forms)
+    np.testing.assert_allclose(G.jacobian(p), differences(), atol=1e-8)
+    compare("`jacobian`, ℓ = 8", lambda: G.jacobian(p), "NumPy, by differences", differences)
+    report("`mixing_matrix`, ℓ = 8", G.mixing_matrix)
 
 
 def test_flow(compare):

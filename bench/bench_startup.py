@@ -15,7 +15,7 @@ def test_import(compare):
     )
 
 
-@pytest.mark.parametrize("landscape", ["onemax:2", "onemax:12"])
+@pytest.mark.parametrize("landscape", ["onemax:2", "onemax:12", "onemax:16", "royal-road:10,6"])
 def test_analyze(report, landscape):
     command = f"analyze {landscape} --mutation 0.01 --crossover 0.7"
     report(f"`rhs {command}`", lambda: run_python("-m", "rhs_fast", *command.split()))

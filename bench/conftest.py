@@ -63,6 +63,7 @@ def report(benchmark):
     """report(job, ours, note): one timed call of a job that has no peer. `note` sees its result."""
 
     def run(job, ours, note=lambda result: ""):
+        benchmark._mode = None
         result = benchmark.pedantic(ours)
         ROWS.append(
             f"| {job} | {_seconds(benchmark.stats.stats.min)} | none | | | {note(result)} |"

@@ -22,7 +22,7 @@ def hit_times(rate, **where):
 
 def main():
     cluster = LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     )
     with cluster, Client(cluster) as client:
         # Share out the replicates of one job, or make each point of a sweep a task.

@@ -27,7 +27,7 @@ def test_every_kind_of_run_is_the_same_on_a_cluster():
         (rhs.SGA(ones, mutation=0.01, crossover=0.7), 20, {"by": "unitation"}),
     ]
     cluster = distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     )
     with cluster, distributed.Client(cluster) as client:
         for H, r, given in jobs:

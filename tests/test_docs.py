@@ -1,0 +1,52 @@
+"""The manual is run as a reader would run it."""
+
+import doctest
+import importlib
+import pkgutil
+import re
+
+import pytest
+
+import rhs_fast as rhs
+from support import ROOT, run_python
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+@every_page
+def test_python_blocks_run_in_order(page, tmp_path, monkeypatch):
+    if code := blocks(page, "python"):
+        monkeypatch.chdir(tmp_path)
+        (tmp_path / "page.py").write_text("\n".join(code))
+        run_python("-W", "error::RuntimeWarning", "page.py", env={"MPLBACKEND": "agg"})
+
+
+@every_page
+def test_commands_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for line in "".join(blocks(page, "sh")).splitlines():
+        if (command := re.search(r"\brhs (analyze [a-z-]+:.*)", line)) is not None:
+            assert "Finding the optimum" in run_python("-m", "rhs_fast", *command[1].split()).stdout
+
+
+@every_page
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists(), target
+
+
+def test_docstring_examples():
+    names = [module.name for module in pkgutil.walk_packages(rhs.__path__, "rhs_fast.")]
+    results = [doctest.testmod(importlib.import_module(name)) for name in names]
+    assert sum(result.attempted for result in results) > 10
+    assert not any(result.failed for result in results)
+
+
+def test_the_reference_is_that_of_the_docstrings():
+    written = run_python(ROOT / "docs/write_reference.py", env={"PYTHONUTF8": "1"}).stdout
+    assert written == (ROOT / "docs/reference.md").read_text("utf-8"), "run docs/write_reference.py"
