@@ -130,6 +130,8 @@ def continuation(
     grid = finite_array(values, "values", ndim=1)
     if len(grid) < 2 or not ((np.diff(grid) > 0).all() or (np.diff(grid) < 0).all()):
         raise ValueError("values must be two or more numbers, strictly increasing or decreasing")
+    if abs(np.diff(grid)).min() < 1e-290:
+        raise ValueError("values must be at least 1e-290 apart: let family take their logarithm")
     tracer = _Tracer(Family(family, grid))
     if start is not None:
         tracer.trace(0, fixed_point(tracer.family.at(0.0), start))

@@ -198,5 +198,6 @@ def _periods(x: Floats, points: FixedPoints, window: int) -> list[tuple[int, int
 
 
 def _mean(values: Floats) -> float:
-    """Dividing first, so that the largest floats do not overflow."""
-    return float((values / len(values)).sum())
+    """Scaled exactly on the way, if the sum could overflow."""
+    scale = 2.0**64 if abs(values).max() > 1e280 else 1.0
+    return float((values / scale).mean() * scale)

@@ -38,16 +38,16 @@ class FixedPoint:
         self.in_simplex = bool(in_domain(point, "simplex"))
         if self.in_simplex:
             image, mean = G._evaluate(point, None), G.mean_fitness(point)
-            self._find_spectrum = spectrum or (lambda: spectrum_at(G, point))
+            find = spectrum or (lambda: spectrum_at(G, point))
         else:
             assert form is not None
             image, mean = form(point).value, None if G.fitness is None else point @ G.fitness
-            self._find_spectrum = spectrum or (lambda: tangent_spectrum(form(point), point, 1e-9))
+            find = spectrum or (lambda: tangent_spectrum(form(point), point, 1e-9))
         self.mean_fitness: Any = None if mean is None else np.asarray(mean).item()
         self.residual = float(abs(image - point).max())
         self._isolated = isolated
         self._found: Spectrum | None = None
-        self._label = G.label
+        self._pending: tuple[Callable[[], Spectrum], Callable[[int], str]] | None = find, G.label
 
     @property
     def _spectrum(self) -> Spectrum:
@@ -57,11 +57,11 @@ class FixedPoint:
 
     def resolve(self) -> None:
         """Find the eigenvalues now, and let go of G, which may be large or may not pickle."""
-        if self._found is None:
-            self._found = self._find_spectrum()
+        if (pending := self._pending) is not None:
+            find, label = pending
             kept = range(len(self.point)) if len(self.point) <= 4 else [self.point.real.argmax()]
-            self._labels = {int(i): self._label(int(i)) for i in kept}
-            del self._find_spectrum, self._label
+            self._labels = {int(i): label(int(i)) for i in kept}
+            self._found, self._pending = find(), None
 
     def _name(self, i: int) -> str:
         """The text of type i, for a picture: kept for the commonest, and for all of a few."""

@@ -169,8 +169,8 @@ class Distribution(Result):
     def _best(self) -> Estimate:
         """The law, with as little doubt as can be had."""
         for step in self._history():
-            assert step._exactly is not None
-            step._law, step._exactly, step._source = step._exactly(), None, None
+            if (exactly := step._exactly) is not None:  # unless another thread has just done it
+                step._law, step._exactly, step._source = exactly(), None, None
         return self._law
 
     def _history(self) -> list[Distribution]:

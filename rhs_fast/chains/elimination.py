@@ -179,14 +179,15 @@ class Elimination:
         states = self._states
         alive = np.ones(len(states), bool) if live is None else live[states]
         while True:
-            factored = self._factored = self._factored or self._factor()
+            # Kept only once accepted, since Ctrl-C may come after the plan has changed.
+            factored, self._factored = self._factored or self._factor(), None
             if not factored.trusted:
                 self._wide = True
             else:
                 x = factored.solve(None if b is None else b[states], on_left)
                 if self._accept(factored, x, on_left, alive):
+                    self._factored = factored
                     break
-            self._factored = None
             del factored  # before its successor is allocated
         solution = Wide.zeros(self._transitions.size)
         solution[states] = x

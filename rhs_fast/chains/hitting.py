@@ -87,7 +87,8 @@ class HittingTime(Result):
         twice = self._passage.vouch(lambda: self._moment(2), "the standard deviation") * 2.0
         share = 1 - float((self._mean + self._mean * self._mean) / twice)
         if share < 1e-4 and share * self.mean < 10:
-            return math.sqrt(self._passage.spread_about(round(self.mean)))
+            with self._passage.lock:
+                return math.sqrt(self._passage.spread_about(round(self.mean)))
         return float((twice * share).sqrt())
 
     @cached_property
@@ -128,9 +129,10 @@ class HittingTime(Result):
         passage, times = self._passage, np.where(levels == 0, 0.0, np.inf)
         within = (levels > 0) & (levels < self.probability)
         if within.any():
-            length = float(passage.visits().value.sum()) + 1
-            guess = length * -math.log1p(-levels[within].max())
-            times[within] = self._law.quantiles(levels[within], self._given_hit, guess)
+            with passage.lock:
+                length = float(passage.visits().value.sum()) + 1
+                guess = length * -math.log1p(-levels[within].max())
+                times[within] = self._law.quantiles(levels[within], self._given_hit, guess)
         last = (levels > 0) & (levels == self.probability) & (self._is_sure | (levels < 1))
         if last.any():
             times[last] = passage.longest()
@@ -153,7 +155,8 @@ class HittingTime(Result):
             else:
                 whole = np.array([int(time) for time in whole.tolist()], dtype=object)
             distinct, places = np.unique(whole, return_inverse=True)
-            values[finite] = self._law.probabilities(distinct, upper, self._given_hit)[places]
+            with self._passage.lock:
+                values[finite] = self._law.probabilities(distinct, upper, self._given_hit)[places]
         return values if values.ndim else float(values)
 
     def _missed(self) -> float:

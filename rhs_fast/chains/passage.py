@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
+from threading import RLock
+from typing import Any
 
 import numpy as np
 
@@ -46,6 +48,14 @@ class Passage:
         self.is_possible = bool((reached & target).any() or positive(self.earlier[HIT]))
         self._visits = [start * Estimate(Wide.of(self.inside))]
         self.solver = Solver(transitions, self.inside) if self.inside.any() else None
+        #: Held during a question, since each carries on from the work of those before it.
+        self.lock = RLock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name != "lock"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, lock=RLock())
 
     def visits(self, power: int = 1) -> Estimate:
         """ν Z^power."""
@@ -56,10 +66,12 @@ class Passage:
 
     def vouch(self, f: Callable[[], Estimate], what: str, negligible: float = 0.0) -> Wide:
         """f's value, from elimination if the iterative method's doubt is too great."""
-        if not f().is_certain(negligible) and self.solver is not None and self.solver.fall_back():
-            del self._visits[1:]
-            self.__dict__.pop("chances", None)
-        return f().certain(what, negligible)
+        with self.lock:
+            doubtful = not f().is_certain(negligible)
+            if doubtful and self.solver is not None and self.solver.fall_back():
+                del self._visits[1:]
+                self.__dict__.pop("chances", None)
+            return f().certain(what, negligible)
 
     def mass_hit(self) -> Estimate:
         """The probability of a hit."""

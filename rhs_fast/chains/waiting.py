@@ -111,19 +111,22 @@ class Waiting:
                 if self._known + count > len(self._record):
                     self._record = self._record[np.arange(2 * (self._known + count)) % self._known]
                 rows: Any = self._record[self._known : self._known + count]
-                if band is None:
-                    self._step(rows[0])
-                else:
-                    self._x[self._states], sums = band[0].advance(self._x[self._states], count)
-                    gone = np.cumsum(np.vstack([self._gone, sums[:, :REMAINING]]), axis=0)
-                    rows[:, :REMAINING], rows[:, REMAINING] = gone[:-1], sums[:, REMAINING]
-                    self._gone = gone[-1]
-                self._known += count
+                x, gone = self._step(rows[0]) if band is None else self._glide(band[0], rows)
+                # All at once, so that Ctrl-C leaves them in step.
+                self._x, self._gone, self._known = x, gone, self._known + count
                 bar.advance(count)
 
-    def _step(self, row: Numbers) -> None:
-        if self._known:
-            self._x = self._transitions.left(self._x) * self._inside
-        sums: Any = product(self._x[self._inside], self._columns)
+    def _step(self, row: Numbers) -> tuple[Numbers, Numbers]:
+        """Write the next row of the record. Returns the mass inside, and the mass gone after it."""
+        x = self._transitions.left(self._x) * self._inside if self._known else self._x
+        sums: Any = product(x[self._inside], self._columns)
         row[:REMAINING], row[REMAINING] = self._gone, sums[REMAINING]
-        self._gone = self._gone + sums[:REMAINING]
+        return x, self._gone + sums[:REMAINING]
+
+    def _glide(self, band: Diagonals, rows: Floats) -> tuple[Floats, Floats]:
+        """The same for many rows, by compiled steps."""
+        x = self._x.copy()
+        x[self._states], sums = band.advance(x[self._states], len(rows))
+        gone = np.cumsum(np.vstack([self._gone, sums[:, :REMAINING]]), axis=0)
+        rows[:, :REMAINING], rows[:, REMAINING] = gone[:-1], sums[:, REMAINING]
+        return x, gone[-1]

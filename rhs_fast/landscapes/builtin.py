@@ -11,6 +11,7 @@ from rhs_fast._util.checks import count_text, finite_array, flag, frozen, number
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.streams import as_generator
 from rhs_fast._util.types import Digits, Floats, Seed
+from rhs_fast._util.waiting import in_parts
 from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.strings import LONGEST_STRING, Strings, per_locus
 
@@ -105,17 +106,23 @@ class RoyalRoad(Solved):
         return np.cumsum(full * self.weights, axis=1)[:, -1]  # left to right, like every form
 
     def _tabulate(self) -> Floats:
-        # In place and in parts, from the end: a part never overwrites what is still to be read.
-        table, size, filled = np.zeros(self.n), 1 << self.block_size, 1
-        part = max(1, (1 << 20) // size)
+        table, size = np.zeros(1), 1 << self.block_size
+        require_memory(8 * (self.n + self.n // size), f"the table of {self!r}", "use simulate")
         for weight in self.weights:
-            for first in reversed(range(0, filled, part)):
-                earlier = table[first : min(first + part, filled)].copy()
-                rows = table[first * size : (first + len(earlier)) * size].reshape(-1, size)
-                rows[:] = earlier[:, None]
-                rows[:, -1] += weight
-            filled *= size
+            table = _repeated(table, size)
+            table[size - 1 :: size] += weight
         return table
+
+
+def _repeated(table: Floats, times: int) -> Floats:
+    """`np.repeat`, in parts if it would keep Ctrl-C waiting."""
+    if len(table) * times <= 1 << 24:
+        return np.repeat(table, times)
+    rows = np.empty((len(table), times))
+    source = np.broadcast_to(table[:, None], rows.shape)
+    for target, part in zip(in_parts(rows), in_parts(source), strict=True):
+        target[:] = part
+    return rows.ravel()
 
 
 class LeadingOnes(Solved):

@@ -199,7 +199,8 @@ def _vectors(x: ArrayLike, n: int, each: str) -> np.ndarray:
 
 
 def _finite(totals: np.ndarray) -> np.ndarray:
-    if totals.dtype.kind == "f" and not np.isfinite(totals).all():
+    suspect = totals.dtype.kind == "f" and not math.isfinite(np.vdot(totals, totals))  # quick
+    if suspect and not np.isfinite(totals).all():
         raise ValueError("the total of each class must be finite, but some are NaN or infinite")
     return totals
 

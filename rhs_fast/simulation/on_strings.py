@@ -201,8 +201,9 @@ def _copy_start(strings: np.ndarray, copies: Ints, state: np.ndarray) -> None:
     ends, first, words = np.cumsum(copies), 0, strings.shape[1]
     members = state[0, : ends[-1] * words]
     for part in in_parts(members.reshape(-1, words)):
-        within: np.ndarray = np.diff(np.clip(ends, first, first + len(part)), prepend=first)
-        part[:], first = strings.repeat(within, axis=0), first + len(part)
+        last = first + len(part)
+        within = np.maximum(np.minimum(ends, last) - np.maximum(ends - copies, first), 0)
+        part[:], first = strings.repeat(within, axis=0), last
     for rows in in_parts(state[1:, : len(members)]):
         rows[:] = members
 

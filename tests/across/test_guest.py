@@ -1,5 +1,6 @@
 """The library shares a process: with threads, with children, and with a user who presses Ctrl-C."""
 
+import linecache
 import multiprocessing
 import signal
 import sys
@@ -7,6 +8,7 @@ import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,7 +17,7 @@ from across.calls import numbers_in, sga
 import rhs_fast as rhs
 from rhs_fast._util.waiting import interruptibly
 from rhs_fast.analysis.local import in_threads
-from support import ROOT, run_python
+from support import ROOT, assert_relative, run_python
 
 
 def uniform(G):
@@ -53,22 +55,25 @@ def questions():
     ]
 
 
-def test_threads_share_heuristics_chains_landscapes_and_results():
-    expected, shared = [ask() for ask in questions()], questions()
-    together, interval = threading.Barrier(4, timeout=120), sys.getswitchinterval()
+@pytest.fixture
+def hasty_threads():
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    yield
+    sys.setswitchinterval(interval)
+
+
+def test_threads_share_heuristics_chains_and_landscapes(hasty_threads):
+    expected, together = [ask() for ask in questions()], threading.Barrier(4, timeout=120)
 
     def ask_together(ask):
         together.wait()
         return ask()
 
-    sys.setswitchinterval(1e-5)
-    try:
-        with ThreadPoolExecutor(4) as pool:
-            for ask, answer in zip(shared, expected, strict=True):
-                for found in pool.map(ask_together, [ask] * 4):
-                    np.testing.assert_allclose(found, answer, rtol=1e-9, atol=1e-300)
-    finally:
-        sys.setswitchinterval(interval)
+    with ThreadPoolExecutor(4) as pool:
+        for ask, answer in zip(questions(), expected, strict=True):
+            for found in pool.map(ask_together, [ask] * 4):
+                np.testing.assert_allclose(found, answer, rtol=1e-9, atol=1e-300)
 
 
 @pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
@@ -200,15 +205,85 @@ def test_ctrl_c_ends_the_work_of_other_threads(ctrl_c):
     assert set(threading.enumerate()) <= before
 
 
-def test_objects_give_the_same_answers_after_ctrl_c(ctrl_c):
-    expected = [ask() for ask in questions()]
-    for ask, answer in zip(questions(), expected, strict=True):
-        for delay in 1e-4 * 2.0 ** np.arange(8):
-            with suppress(KeyboardInterrupt):
-                ctrl_c(delay)
-                ask()
-                ctrl_c(0)
-        np.testing.assert_allclose(ask(), answer, rtol=1e-9, atol=1e-300)
+def lazy_results():
+    """How to make each result that computes as it is asked, and what to ask."""
+
+    climber = rhs.EvolutionStrategy(rhs.onemax(300), mutation=rhs.OneFlip())
+
+    def waiting(G, r):
+        return lambda: rhs.Chain(G, r).hitting_time(rhs.contains(0, r))
+
+    def everything(wait):
+        return [wait.std, *wait.cdf([3, 12]), wait.sf(1e9)]
+
+    return {
+        "a dense time": (waiting(sga([1.1, 1, 1, 1]), 6), everything),
+        "a banded time": (
+            lambda: rhs.Chain(rhs.quotient(climber, "unitation"), 1).hitting_time("optimum"),
+            lambda wait: [wait.sf(1000), wait.sf(3000)],
+        ),
+        "a fixed point": (
+            lambda: rhs.fixed_point(sga(rhs.onemax(4))),
+            lambda found: [*abs(found.eigenvalues), len(found._name(15))],
+        ),
+        "a rare state": (
+            lambda: rhs.Chain(sga(mutation=1e-60), 4).distribution(2, "00"),
+            lambda law: law.log_probabilities,
+        ),
+    }
+
+
+def lines_run(call, stop_at=None):
+    """How many lines of the library a call runs. Ctrl-C comes before line number `stop_at`."""
+    count, previous = 0, sys.gettrace()
+
+    def trace(frame, event, argument):
+        nonlocal count
+        if not frame.f_globals.get("__name__", "").startswith("rhs_fast"):
+            return None
+        # A signal cannot come between the end of a with block and its cleaning up.
+        text = linecache.getline(frame.f_code.co_filename, frame.f_lineno)
+        if event == "line" and not text.lstrip().startswith("with "):
+            count += 1
+            if count == stop_at:
+                raise KeyboardInterrupt
+        return trace
+
+    sys.settrace(trace)
+    try:
+        with suppress(KeyboardInterrupt):
+            call()
+    finally:
+        sys.settrace(previous)
+    return count
+
+
+@pytest.mark.parametrize("name", lazy_results())
+def test_a_result_gives_the_same_answers_wherever_ctrl_c_came(name):
+    make, ask = lazy_results()[name]
+    expected, lines = ask(make()), lines_run(partial(ask, make()))
+    for line in np.unique(np.linspace(1, lines, 150).astype(int)):
+        result = make()
+        lines_run(partial(ask, result), line)
+        assert_relative(ask(result), expected, 1e-10)
+
+
+@pytest.mark.parametrize("name", lazy_results())
+def test_threads_may_be_the_first_to_ask_a_result(name, hasty_threads):
+    make, ask = lazy_results()[name]
+    expected = ask(make())
+    with ThreadPoolExecutor(4) as pool:
+        for _ in range(10):
+            for found in pool.map(ask, [make()] * 4):
+                assert_relative(found, expected, 1e-10)
+
+
+def test_objects_give_the_same_answers_after_ctrl_c():
+    for ask, other in zip(questions(), questions(), strict=True):
+        lines = lines_run(other)
+        for share in (0.1, 0.3, 0.5, 0.7):
+            lines_run(ask, 1 + int(share * lines))
+        np.testing.assert_allclose(ask(), other(), rtol=1e-9, atol=1e-300)
 
 
 def test_a_routine_that_ignores_ctrl_c_is_left_behind(ctrl_c):

@@ -247,3 +247,12 @@ def test_the_number_of_workers_changes_no_bit(name):
     alone = SHARED_WORK[name](1)
     for workers in (2, 5):
         np.testing.assert_equal(SHARED_WORK[name](workers), alone)
+
+
+def test_work_done_in_parts_is_whole():
+    road = rhs.royal_road(5, 5, [1, 2, 4, 8, 16])
+    some = np.random.default_rng(0).integers(road.n, size=10_000) | 0b1111101111011111
+    assert np.array_equal(road.values[some], road.evaluate(road.digits(some)))
+    start = {"0" * 150: 100_000, "01" * 75: 1, "1" * 150: 99_999}
+    copied = rhs.simulate(long_strings(crossover=0), 200_000, 0, start=start, replicates=2)
+    assert copied.members == [start, start]
