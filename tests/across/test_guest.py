@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from across.calls import numbers_in, sga
+from across.calls import calls, numbers_in, sga
 
 import rhs_fast as rhs
 from rhs_fast._util.waiting import interruptibly
@@ -173,8 +173,15 @@ def endless():
     }
 
 
+@pytest.fixture(scope="module")
+def imported():
+    """Ctrl-C in the middle of importing SciPy would spoil it for later tests."""
+    for function, arguments in calls().values():
+        function(**arguments)
+
+
 @pytest.fixture
-def ctrl_c():
+def ctrl_c(imported):
     """Arms a timer whose signal does what Ctrl-C does."""
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     yield lambda seconds: signal.setitimer(signal.ITIMER_REAL, seconds)
