@@ -101,6 +101,8 @@ void rhs_genetic_apply(const rhs_plan *plan, const double *p, double *out, doubl
 
 void rhs_genetic_apply_rows(const rhs_plan *plan, const double *p, double *out, ptrdiff_t rows,
                             double *scratch) {
+    if (plan->few.bits == 2 && !plan->selection.classes)
+        return DISPATCH(apply_two_bits)(plan, p, out, rows);
     ptrdiff_t row = 0;
     for (int i = plan->batches - 1; i >= 0; i--) {
         const rhs_layout *layout = plan->lanes + i;

@@ -41,18 +41,34 @@ INLINE int ISA(whole)(const double *x, ptrdiff_t n) {
     return !vany(part);
 }
 
-/* Whether W short rows are all proportions or all counts. It reads up to W entries past them. */
-INLINE int ISA(check_block)(const double *p, ptrdiff_t n, ivec last, double tolerance, vec *total) {
+/* The sums of W rows, of which each vector holds several whole ones. */
+INLINE vec ISA(packed_sums)(const double *p, ivec *below, const int N) {
+    vec a[W];
+    UNROLL for (int j = 0; j < N; j++) a[j] = vload(p + j * W), *below |= (ivec)a[j];
+    return ISA(sum_runs_in)(a, N);
+}
+
+/* The sums of W short rows. It reads up to W entries past them, which `last` masks. */
+INLINE vec ISA(short_sums)(const double *p, ptrdiff_t n, ivec last, ivec *below) {
     vec sums[W];
-    ivec below = {0};
     ptrdiff_t whole = (n - 1) / W * W;
     UNROLL for (int j = 0; j < W; j++) {
         sums[j] = (vec)((ivec)vload(p + j * n + whole) & last);
-        below |= (ivec)sums[j];
+        *below |= (ivec)sums[j];
     }
     for (ptrdiff_t i = 0; i < whole; i += W) UNROLL for (int j = 0; j < W; j++)
-        sums[j] += vload(p + j * n + i), below |= (ivec)vload(p + j * n + i);
-    vec t = *total = ISA(sum_each)(sums);
+        sums[j] += vload(p + j * n + i), *below |= (ivec)vload(p + j * n + i);
+    return ISA(sum_each)(sums);
+}
+
+/* Whether W short rows are all proportions or all counts. */
+INLINE int ISA(check_block)(const double *p, ptrdiff_t n, ivec last, double tolerance, vec *total) {
+    ivec below = {0};
+    vec t;
+    if (n == 2) t = ISA(packed_sums)(p, &below, 2);
+    else if (W >= 4 && n == 4) t = ISA(packed_sums)(p, &below, W >= 4 ? 4 : W);
+    else t = ISA(short_sums)(p, n, last, &below);
+    *total = t;
     if (vany(below)) return 0;
     if (!vany(~((ivec)(t - 1 <= tolerance) & (ivec)(1 - t <= tolerance)))) return 1;
     return !vany(~((ivec)(t > 0) & (ivec)(t <= 0x1p100))) && ISA(whole)(p, W * n);

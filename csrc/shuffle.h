@@ -29,9 +29,12 @@ INLINE void ISA(transpose)(vec *a, const int COUNT, const int COLUMNS) {
     }
 }
 
-/* Lane i of the result is the sum of a[i]. */
-INLINE vec ISA(sum_each)(vec a[W]) {
-    UNROLL for (int count = W / 2; count; count /= 2) UNROLL for (int i = 0; i < count; i++)
+/* Lane i of the result is the sum of the i-th run of COUNT numbers in COUNT vectors. */
+INLINE vec ISA(sum_runs_in)(vec *a, const int COUNT) {
+    UNROLL for (int count = COUNT / 2; count; count /= 2) UNROLL for (int i = 0; i < count; i++)
         a[i] = PICK(a[2 * i], a[2 * i + 1], EVEN) + PICK(a[2 * i], a[2 * i + 1], ODD);
     return a[0];
 }
+
+/* Lane i of the result is the sum of a[i]. */
+INLINE vec ISA(sum_each)(vec a[W]) { return ISA(sum_runs_in)(a, W); }

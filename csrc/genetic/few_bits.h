@@ -80,3 +80,13 @@ static void ISA(apply_bits)(const rhs_plan *plan, const double *p, double *out) 
     else ISA(apply_bits_of)(plan, p, out, 2);
 #endif
 }
+
+/* At two bits this beats lanes even on a batch, since it transposes nothing. */
+static void ISA(apply_two_bits)(const rhs_plan *restrict plan, const double *restrict p,
+                                double *restrict out, ptrdiff_t rows) {
+#if W == 8
+    apply_two_bits_avx2(plan, p, out, rows);
+#else
+    for (ptrdiff_t i = 0; i < 4 * rows; i += 4) ISA(apply_bits_of)(plan, p + i, out + i, 2);
+#endif
+}
