@@ -123,7 +123,9 @@ class Heuristic(flow.Map):
 
     def mean_fitness(self, p: ArrayLike) -> Floats | None:
         """The mean fitness of each population in p, or None if G knows no fitness."""
-        return None if self.fitness is None else as_proportions(p, self.n) @ self.fitness
+        if self.fitness is None:
+            return None
+        return np.einsum("...i,i", as_proportions(p, self.n), self.fitness)  # wakes no BLAS thread
 
     @property
     def optima(self) -> np.ndarray | None:
