@@ -15,6 +15,8 @@ NOT_FINITE: str
 def word_rows(rows: int, words: int) -> np.ndarray: ...
 
 class StringsEngine(Engine):
+    @property
+    def breeder(self) -> Breeder: ...
     def __init__(
         self,
         plan: Any,

@@ -41,7 +41,7 @@ class Structure:
         graph = graph.T.tocsr() if back else graph
         root = graph.shape[0]
         indices = np.append(graph.indices, np.flatnonzero(sources).astype(graph.indices.dtype))
-        offsets = np.append(graph.indptr, len(indices)).astype(indices.dtype)
+        offsets = np.append(graph.indptr, np.int64(len(indices))).astype(indices.dtype)
         rooted = csr_array((np.ones(len(indices)), indices, offsets), shape=(root + 1, root + 1))
         found = np.zeros(root + 1, bool)
         found[csgraph.breadth_first_order(rooted, root, return_predecessors=False)] = True
