@@ -1,4 +1,4 @@
-# distutils: define_macros = CYTHON_CCOMPLEX=0
+# distutils: define_macros = CYTHON_CCOMPLEX=0 NPY_NO_DEPRECATED_API=NPY_2_0_API_VERSION
 """Path tracking for the eigenvectors of a tensor: Σ T[k, i, j] y_i y_j = λ y_k.
 
 The system is homogeneous in z = (y, λ), so z is kept at length 1 and no path goes to infinity.
