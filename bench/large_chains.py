@@ -1,4 +1,4 @@
-"""The table of what fits. It takes about half an hour: `python bench/large_chains.py [rows]`.
+"""The table of what fits. It takes about six minutes: `python bench/large_chains.py [rows]`.
 
 Each row runs in a process of its own, so that its peak memory is its own.
 """
