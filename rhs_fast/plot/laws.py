@@ -89,8 +89,9 @@ def _waiting(ax: Axes | None, time: HittingTime, log: bool) -> Axes:
     given = time.conditional
     if given.mean > 1e300:
         raise ValueError("the wait is too long to draw (past 1e300 generations): see its log_mean")
-    last = max(10.0, given.quantile(1 - 1e-3), 2 * given.mean)
-    long = last > 2000
+    early, late = given.quantile([0.25, 1 - 1e-3])
+    last = max(10.0, late, 2 * given.mean)
+    long = last > 1000 * max(early, 1)  # hits come on more than one scale of time
     t = np.unique(np.floor(np.geomspace(1, last, 300) if long else np.linspace(0, last, 400)))
     ax = axes(ax)
     if len(t) > last:
