@@ -123,6 +123,7 @@ def test_pickles_after_use():
     ("arguments", "message"),
     [
         ({"fitness": [-1, 1, -2, 2]}, "2 values are negative.*exp.*rank-based"),
+        ({"fitness": rhs.unitation([-1, -2, 3])}, "some values are negative .down to -2"),
         ({"fitness": [1, np.nan]}, "finite"),
         ({"mutation": 1.5}, "between 0 and 1"),
         ({"mutation": "often"}, "real numbers"),

@@ -61,13 +61,17 @@ class Proportional(Selection):
 
     def _check(self, landscape: Landscape) -> None:
         if landscape.knows_bounds and landscape.bounds[0] < 0:
-            self._refuse(landscape.values if landscape.is_tabulated else np.array(landscape.bounds))
+            listed = landscape.is_tabulated
+            self._refuse(landscape.values if listed else np.array(landscape.bounds), listed)
 
-    def _refuse(self, fitness: Floats) -> None:
-        count = int(np.count_nonzero(fitness < 0))
+    def _refuse(self, fitness: Floats, all_listed: bool = True) -> None:
+        which = "some values are"
+        if all_listed:
+            count = int(np.count_nonzero(fitness < 0))
+            which = f"{count_text(count)} {'value is' if count == 1 else 'values are'}"
         raise ValueError(
-            f"proportional selection needs fitness of at least 0, but {count_text(count)} "
-            f"{'value is' if count == 1 else 'values are'} negative (down to {fitness.min():.6g}): "
+            "proportional selection needs fitness of at least 0, "
+            f"but {which} negative (down to {fitness.min():.6g}): "
             "use a transform such as exp, or rank-based selection (Tournament, Ranking, Truncation)"
         )
 
