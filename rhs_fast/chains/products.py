@@ -45,7 +45,7 @@ def product_seconds(lattice: Lattice, settings: Settings) -> float:
 def multiply(g: Floats, lattice: Lattice, vector: Floats, on_left: bool) -> Floats:
     """One piece's product. This is all that a worker runs."""
     # Dask hands over arrays at any offset in its buffers, and the kernels need them aligned.
-    g, vector = np.require(g, requirements="CA"), np.require(vector, requirements="CA")
+    g, vector = np.require(g, requirements=["C", "A"]), np.require(vector, requirements=["C", "A"])
     if not on_left:
         return _kernel(g, lattice, vector, False)
     used = np.flatnonzero(vector)

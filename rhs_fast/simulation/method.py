@@ -137,7 +137,7 @@ def fitness_tables(G: Heuristic) -> tuple[Floats, Floats] | tuple[None, None]:
     """Each type's fitness, and that of the fittest element in it."""
     if G.fitness is None:
         return None, None
-    fitness = np.ascontiguousarray(G.fitness, np.float64)
+    fitness = np.require(G.fitness, np.float64, ["C", "A"])
     if fitness.shape != (G.n,):
         raise ValueError(f"G.fitness must have one value per type, not shape {fitness.shape}")
     if G._group == 1 or (elements := G._element_fitness()) is None:

@@ -62,6 +62,12 @@ class Plan:
     key: np.ndarray
     workers: int
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Dask hands over arrays at any offset in its buffers, but the engines need alignment."""
+        for name, value in state.items():
+            is_array = isinstance(value, np.ndarray)
+            setattr(self, name, np.require(value, requirements="A") if is_array else value)
+
     def size(self, t: Any) -> Any:
         """The population size at each given generation."""
         if self.sizes is not None:
