@@ -1,4 +1,8 @@
-"""`pytest bench` times each job beside its peer, and prints ours, the peer's and the ratio."""
+"""`pytest bench` times each job beside its peer, and prints ours, the peer's and the ratio.
+
+A job's text names in backticks the public functions that it times. `--page` writes the results to
+docs/benchmarks.md.
+"""
 
 import math
 import time
@@ -6,8 +10,10 @@ import time
 import pytest
 from threadpoolctl import threadpool_limits
 
+import page
+
 ROUND = 0.02  # seconds that one side runs before the other has its turn
-BUDGET = 1.0  # seconds for one comparison, unless three rounds take longer
+BUDGET = 0.4  # seconds for one comparison, unless three rounds take longer
 ROWS = []
 
 
@@ -28,7 +34,12 @@ def _repeater(function):
 
 
 @pytest.fixture
-def compare(benchmark):
+def area(request):
+    return request.path.stem.split("_")[1]
+
+
+@pytest.fixture
+def compare(benchmark, area):
     """compare(job, ours, peer_name, peer, target): the best of interleaved rounds on each side.
 
     The ratio is the peer's time over ours, times `work` when our call does that much more work.
@@ -50,33 +61,25 @@ def compare(benchmark):
         mine, theirs = benchmark.stats.stats.min / our_calls, min(peer_times) / peer_calls
         ratio = work * theirs / mine
         benchmark.extra_info.update(ours=mine, peer=theirs, ratio=ratio, target=target)
-        ROWS.append(
-            f"| {job} | {_seconds(mine)} | {peer_name} | {_seconds(theirs)} | {ratio:.3g}× "
-            f"| {target:.3g}×{' **missed**' if ratio < target else ''} |"
-        )
+        ROWS.append(page.Row(area, job, mine, peer_name, theirs, ratio, target))
 
     return run
 
 
 @pytest.fixture
-def report(benchmark):
+def report(benchmark, area):
     """report(job, ours, note): one timed call of a job that has no peer. `note` sees its result."""
 
     def run(job, ours, note=lambda result: ""):
         benchmark._mode = None
         result = benchmark.pedantic(ours)
-        ROWS.append(
-            f"| {job} | {_seconds(benchmark.stats.stats.min)} | none | | | {note(result)} |"
-        )
+        ROWS.append(page.Row(area, job, benchmark.stats.stats.min, note=note(result)))
 
     return run
 
 
-def _seconds(value):
-    for unit, scale in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
-        if value >= 0.9995 * scale:
-            return f"{value / scale:.3g} {unit}"
-    return f"{value * 1e9:.3g} ns"
+def pytest_addoption(parser):
+    parser.addoption("--page", action="store_true", help="write the results to the manual")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -85,6 +88,7 @@ def pytest_configure(config):
     config.option.reportchars += "s"  # name the peers that were skipped
 
 
-def pytest_terminal_summary(terminalreporter):
-    header = ["| Job | Ours | Peer | Peer's | Ratio | Target |", "|---|---|---|---|---|---|"]
-    terminalreporter.write_line("\n".join(["", *header, *ROWS]))
+def pytest_terminal_summary(terminalreporter, config):
+    terminalreporter.write_line(f"\n{page.table(ROWS)}\n\n{page.summary(ROWS)}")
+    if config.getoption("--page"):
+        page.write(ROWS)

@@ -59,16 +59,19 @@ def members(kind):
             yield name + signature(member), member
 
 
+def is_called_by_users(thing):
+    """False for the classes of results and errors."""
+    folder = [*thing.__module__.split("."), ""][1]
+    builds = folder in ("landscapes", "heuristics", "populations") or thing is rhs.Chain
+    return builds or not inspect.isclass(thing)
+
+
 def entry(name, thing):
-    is_class = inspect.isclass(thing)
-    built_by_users = not is_class or thing.__module__.split(".")[1] in (
-        "landscapes", "heuristics", "populations"
-    ) or thing is rhs.Chain  # fmt: skip
     print(f"\n### {name}\n")
-    if built_by_users:
+    if is_called_by_users(thing):
         print(f"`{name}{signature(thing)}`\n")
     print(prose(thing))
-    for title, member in members(thing) if is_class else ():
+    for title, member in members(thing) if inspect.isclass(thing) else ():
         print(f"\n**`.{title}`** {prose(member)}".rstrip())
 
 
