@@ -14,6 +14,7 @@
 #endif
 
 #include "cpu.h"
+#include "sizes.h"
 
 #define INLINE static inline __attribute__((always_inline, unused))
 #define RHS_PRAGMA(text) _Pragma(#text)

@@ -3,8 +3,8 @@
 #include <float.h>
 #include <string.h>
 
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#include "sizes.h"
+
 #define PADDED(doubles) (((doubles) + 7) & ~(ptrdiff_t)7)
 
 #define L1_DOUBLES 4096    /* a block that several passes share in the first-level cache */
@@ -31,14 +31,14 @@ typedef struct {
 
 static void run_range(void *context, ptrdiff_t task, int worker) {
     const ranges *r = context;
-    r->kernel(r->job, task * r->grain, MIN((task + 1) * r->grain, r->count));
+    r->kernel(r->job, task * r->grain, least((task + 1) * r->grain, r->count));
 }
 
 /* kernel(job, first, last) over [0, count), where one item is `doubles` of memory traffic. */
 static inline void in_ranges(rhs_team *team, range_kernel kernel, const void *job, ptrdiff_t count,
                              ptrdiff_t doubles) {
     if (count * doubles <= TASK_DOUBLES) return kernel(job, 0, count);
-    ranges r = {kernel, job, count, MAX(1, TASK_DOUBLES / doubles)};
+    ranges r = {kernel, job, count, most(1, TASK_DOUBLES / doubles)};
     rhs_parallel(team, run_range, &r, (count + r.grain - 1) / r.grain);
 }
 
@@ -76,11 +76,11 @@ static ptrdiff_t crossover_scratch(const rhs_plan *plan, const rhs_layout *layou
 static ptrdiff_t layout_scratch(const rhs_plan *plan, const rhs_layout *layout, int workers) {
     ptrdiff_t ranks = 2 * per_class(&plan->selection, layout->tails ? 1 : layout->width);
     return (plan->mixes || !layout->tails ? stored(layout) : 0) +
-           MAX(ranks, crossover_scratch(plan, layout, workers));
+           most(ranks, crossover_scratch(plan, layout, workers));
 }
 
 ptrdiff_t rhs_genetic_scratch(const rhs_plan *plan, int workers) {
-    return MAX(layout_scratch(plan, &plan->alone, workers),
+    return most(layout_scratch(plan, &plan->alone, workers),
                plan->batches ? layout_scratch(plan, plan->lanes + plan->batches - 1, 1) : 0);
 }
 

@@ -8,9 +8,6 @@
 #define load_some ISA(load_some_)
 #define store_some ISA(store_some_)
 
-static inline ptrdiff_t least(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
-static inline ptrdiff_t most(ptrdiff_t a, ptrdiff_t b) { return a > b ? a : b; }
-
 /* Subnormals cost some processors a hundred cycles each, and every caller allows for the loss of
    anything below 1e-307. The mode belongs to the thread, and is restored before returning. */
 #ifdef __x86_64__

@@ -126,7 +126,7 @@ static void ISA(descend_adjoint)(const ISA(chain) *c, int k, vec *by_x, const ve
 
 static ISA(chain) ISA(chain_for)(const rhs_plan *plan, const rhs_layout *layout) {
     int heads = layout->heads, bits = heads >= 3 && layout->span[heads - 3] == 8;
-    ISA(chain) c = {layout, plan->crossover.weights + 2, bits ? heads - 3 : MAX(0, heads - 1)};
+    ISA(chain) c = {layout, plan->crossover.weights + 2, bits ? heads - 3 : most(0, heads - 1)};
     c.summed = plan->crossover.exact ? 0 : c.leaf;
     c.start = plan->crossover.weights;
     return c;

@@ -58,7 +58,7 @@ static void ISA(fold_and_mutate_tails)(const void *context, ptrdiff_t first, ptr
     const ISA(first_fold_job) *job = context;
     const rhs_layout *layout = job->layout;
     ptrdiff_t V = layout->width / W;
-    for (ptrdiff_t rows; (rows = MIN(32, last - first)); first += rows) {
+    for (ptrdiff_t rows; (rows = least(32, last - first)); first += rows) {
         vec *out = job->fold.out + first * V;
         ISA(fold_range)(&job->fold, first * V, (first + rows) * V);
         ISA(on_tails)(layout, out, out, rows, layout->mutation.tail);
@@ -189,7 +189,7 @@ INLINE void ISA(cut_tiles)(const ISA(cut_job) *job, ptrdiff_t first, ptrdiff_t l
         at.suffix[k] = job->second->suffix[k] + (row - prefix * layout->span[k]) * V;
     }
     while (first < last) {
-        ptrdiff_t count = MIN(batch, last - first), rows = count * job->height;
+        ptrdiff_t count = least(batch, last - first), rows = count * job->height;
         for (ptrdiff_t s = 0; LANES == 1 && job->matrix && s < job->stretches; s++) {
             vec *own = x + s * job->stretch;
             ISA(on_tails)(layout, own, own, rows, job->matrix);
@@ -230,8 +230,8 @@ INLINE ptrdiff_t ISA(plan_cuts)(ISA(cut_job) *job, const rhs_plan *plan, const r
     }
     job->height = layout->span[level], job->tile = job->height * V;
     job->stretch = layout->span[job->top] * V;
-    job->outer = MAX(0, MIN(level, layout->heads - 1));
-    job->inner = MAX(0, layout->heads - 1 - level);
+    job->outer = most(0, least(level, layout->heads - 1));
+    job->inner = most(0, layout->heads - 1 - level);
     for (int i = 0; i < job->inner; i++) {
         ptrdiff_t run = layout->span[level + 1 + i] * V, prefix = 0, suffix = 0;
         for (ptrdiff_t q = 0; q < job->tile; q++) {

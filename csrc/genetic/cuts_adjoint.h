@@ -22,13 +22,13 @@ INLINE void ISA(contract_prefixes)(const vec *u, ptrdiff_t run, double weight, c
 static void ISA(contract_tails)(const rhs_layout *layout, const double *weights, const vec *x,
                                 const vec *u, vec *by_suffix, vec *gram) {
     ptrdiff_t V = layout->width / W, size = layout->entries * V;
-    ptrdiff_t height = MAX(1, L1_DOUBLES / 4 / layout->width);
+    ptrdiff_t height = most(1, L1_DOUBLES / 4 / layout->width);
     memset(gram, 0, size * sizeof(vec));
     for (ptrdiff_t top = 0; top < layout->span[0]; top += height)
         for (ptrdiff_t v = 0; v < V; v++)
             for (ptrdiff_t i = 0; i < layout->entries; i += 8) {
                 vec sum[8] = {{0}};
-                for (ptrdiff_t r = top; r < MIN(top + height, layout->span[0]); r++)
+                for (ptrdiff_t r = top; r < least(top + height, layout->span[0]); r++)
                     UNROLL for (int j = 0; j < 8; j++)
                         sum[j] += ((const double *)(x + r * V))[i + j] * u[r * V + v];
                 UNROLL for (int j = 0; j < 8; j++)

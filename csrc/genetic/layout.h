@@ -17,9 +17,9 @@ INLINE void ISA(interleave)(vec *x, ptrdiff_t V, double *plain, ptrdiff_t n, con
     for (ptrdiff_t v = 0; v < V; v++, x++, plain += n * W)
         if (n >= W)
             for (ptrdiff_t i = 0; i < n; i += W)
-                ISA(interleave_block)(x + MIN(i, n - W) * V, V, plain + MIN(i, n - W), n, W, BACK);
+                ISA(interleave_block)(x + least(i, n - W) * V, V, plain + least(i, n - W), n, W, BACK);
         else if (n == 2) ISA(interleave_block)(x, V, plain, W, 2, BACK);
-        else if (n == 4) ISA(interleave_block)(x, V, plain, W, MIN(4, W), BACK);
+        else if (n == 4) ISA(interleave_block)(x, V, plain, W, least(4, W), BACK);
         else
             for (ptrdiff_t i = 0; i < n; i++) UNROLL for (int lane = 0; lane < W; lane++)
                 if (BACK) plain[lane * n + i] = ((double *)(x + i * V))[lane];

@@ -91,7 +91,7 @@ static void ISA(mask_marginals)(const rhs_layout *layout, const ISA(split) *s, c
     memset(tables, 0, (s->rows[0] + s->rows[1]) * s->V * sizeof(vec));
     ISA(walk)(s, (vec *)x, tables, second, 0, WALK_SUM);
     ISA(keep_tails)(layout, s, tables);
-    for (ptrdiff_t j = 0; j < MIN(s->rows[0], s->rows[1]) * s->V; j++) smaller[j] *= weight;
+    for (ptrdiff_t j = 0; j < least(s->rows[0], s->rows[1]) * s->V; j++) smaller[j] *= weight;
 }
 
 static void ISA(mask_product)(const ISA(split) *s, vec *out, vec *first, vec *second) {

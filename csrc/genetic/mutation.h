@@ -104,7 +104,7 @@ static void ISA(mutate_columns)(const void *context, ptrdiff_t first, ptrdiff_t 
     ptrdiff_t V = layout->width / W;
     ptrdiff_t columns = layout->span[job->k + job->mutation->head[job->k].group] * V;
     while (first < last) {
-        ptrdiff_t j = first % columns, count = MIN(last - first, columns - j);
+        ptrdiff_t j = first % columns, count = least(last - first, columns - j);
         vec *x = job->x + first / columns * layout->span[job->k] * V;
         ISA(butterflies)(layout, job->mutation, job->k, x, x + 1, j, j + count);
         first += count;

@@ -20,16 +20,16 @@ typedef struct {
 
 static void ISA(dot_task)(void *context, ptrdiff_t task, int worker) {
     ISA(dot_job) *job = context;
-    ptrdiff_t last = MIN((task + 1) * job->grain, job->n);
+    ptrdiff_t last = least((task + 1) * job->grain, job->n);
     double total = 0;
     for (ptrdiff_t i = task * job->grain; i < last; i += L1_DOUBLES)
-        total += ISA(dot_run)(job->f ? job->f + i : NULL, job->p + i, MIN(L1_DOUBLES, last - i));
+        total += ISA(dot_run)(job->f ? job->f + i : NULL, job->p + i, least(L1_DOUBLES, last - i));
     job->parts[task] = total;
 }
 
 INLINE double ISA(dot)(const double *f, const double *p, ptrdiff_t n, rhs_team *team) {
     if (n <= L1_DOUBLES) return ISA(dot_run)(f, p, n);
-    ISA(dot_job) job = {f, p, n, MAX(TASK_DOUBLES, PADDED(n / 64 + 1)), {0}};
+    ISA(dot_job) job = {f, p, n, most(TASK_DOUBLES, PADDED(n / 64 + 1)), {0}};
     ptrdiff_t tasks = (n + job.grain - 1) / job.grain;
     rhs_parallel(team, ISA(dot_task), &job, tasks);
     return ISA(dot_run)(NULL, job.parts, tasks);
@@ -166,7 +166,7 @@ INLINE void ISA(rank)(const rhs_plan *plan, const double *p, double *out, double
     ISA(tally)(plan, p, mass, before, LANES);
     for (int lane = 0; lane < LANES; lane += W) {
         vec total = vload(before + s->class_count * LANES + lane), unit = scale / total;
-        for (ptrdiff_t c = lane; c < s->class_count * LANES; c += MAX(LANES, W))
+        for (ptrdiff_t c = lane; c < s->class_count * LANES; c += most(LANES, W))
             vstore(mass + c, unit * ISA(rank_factor)(s, vload(before + c + LANES), vload(before + c),
                                                      vload(mass + c), total).value);
     }
