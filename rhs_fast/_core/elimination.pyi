@@ -2,8 +2,6 @@ from typing import Any
 
 import numpy as np
 
-ZERO: float
-
 def multiply(c: Any, a: Any, b: Any, workers: int) -> None: ...
 def multiply_vector(y: Any, a: Any, x: Any, on_left: bool) -> None: ...
 

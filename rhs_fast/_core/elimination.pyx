@@ -36,8 +36,6 @@ cdef extern from "matrices.h" nogil:
     bint rhs_invert(Matrix a, Matrix exits, ptrdiff_t size)
 
 
-ZERO = RHS_ZERO
-
 # States first <= k < last are eliminated together. Their rows end at `right`, columns at `bottom`.
 ctypedef struct Panel:
     int64_t first, last, right, bottom

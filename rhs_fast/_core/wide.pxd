@@ -31,11 +31,16 @@ cdef inline Wide widen(double x) noexcept nogil:
     return tidy(x, e)
 
 
-cdef inline double power_of_two(double d) noexcept nogil:
-    """For a whole d <= 0. It stops falling at 2^-200, which no sum can notice."""
-    cdef uint64_t bits = <uint64_t>(<int64_t>(d if d > -200 else -200) + 1023) << 52
+cdef inline double exactly_two_to(double d) noexcept nogil:
+    """For a whole d within the range of a double's exponent."""
+    cdef uint64_t bits = <uint64_t>(<int64_t>d + 1023) << 52
     memcpy(&d, &bits, 8)
     return d
+
+
+cdef inline double power_of_two(double d) noexcept nogil:
+    """For a whole d <= 0. It stops falling at 2^-200, which no sum can notice."""
+    return exactly_two_to(d if d > -200 else -200)
 
 
 cdef inline Wide add(Wide a, Wide b) noexcept nogil:
