@@ -1,6 +1,7 @@
 /* Many independent binomials at once. The scalar method spends its time on mispredicted branches
    and on logarithms; here a vector of attempts is judged without a branch, and the few that are too
    close to call go to the scalar test, so the law is that of binomial.h. */
+#include "logarithm.h"
 
 INLINE vec ISA(magnitude)(vec x) { return (vec)((ivec)x & INT64_MAX); }
 
@@ -20,16 +21,7 @@ INLINE vec ISA(root)(vec x) {
 #endif
 }
 
-/* log(a / b) = e log 2 + 2 atanh z, where 2^e b is nearest to a and z = (a - 2^e b) / (a + 2^e b).
-   The error is under |z|^11 / 5 with |z| < 0.21, so it vanishes quickly as a nears b. */
-INLINE vec ISA(log_ratio)(vec a, vec b) {
-    const uint64_t bias = (uint64_t)1024 << 52;
-    uvec biased = ((uvec)a - (uvec)b + bias + ((uint64_t)1 << 51)) >> 52;
-    vec e = (vec)(biased | (uvec)vsplat(0x1p52)) - (0x1p52 + 1024);
-    vec near = (vec)((uvec)b + (biased << 52) - bias), z = (a - near) / (a + near), y = z * z;
-    return e * 0.69314718055994531 +
-           z * (2 + y * (2. / 3 + y * (2. / 5 + y * (2. / 7 + y * (2. / 9)))));
-}
+INLINE vec ISA(log_ratio)(vec a, vec b) { return ISA(log_of_ratio)(a, b, 4).value; }
 
 /* rhs_binomial_attempt on each lane: the successes, REJECTED or DOUBTFUL. Stirling's tails are cut
    after one term, which errs by under 0.0023 (at 0 successes). */

@@ -8,10 +8,11 @@ j, that is the number of later states: the combinatorial number system.
 import numpy as np
 
 cimport numpy as cnp
-from libc.stdint cimport INT64_MAX, int8_t, int16_t, int32_t, uint64_t
-from libc.string cimport memset
+from libc.stdint cimport INT64_MAX, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from rhs_fast._core.parallel cimport Team, close_team, open_team, parallel, stopped, worker_count
+from rhs_fast._core.vectors cimport doubles, last_axis, total_of
 
 cnp.import_array()
 
@@ -21,10 +22,10 @@ cdef extern from *:
 
 
 ctypedef fused count:
-    int8_t
-    int16_t
-    int32_t
-    int64_t
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
 
 cdef enum:
     LARGEST_TABLE = 65536  # past this, n or r is so small that a binomial takes a few steps
@@ -48,24 +49,21 @@ cdef inline int64_t later(Py_ssize_t types, int64_t s) noexcept nogil:
     return s if types == 2 or s <= 1 else choose(s - 1, types - 1)
 
 
-cdef bint make_grid(Grid* grid, Py_ssize_t n, int64_t r) noexcept nogil:
-    grid.n, grid.r, grid.size, grid.table = n, r, choose(r, n - 1), NULL
-    return grid.size > 0
+cdef inline int64_t later_from(const Grid* grid, Py_ssize_t j, int64_t s) noexcept nogil:
+    if grid.table != NULL and j < grid.n - 2:
+        return grid.table[j * (grid.r + 1) + s]
+    return later(grid.n - j, s)
 
 
 cdef inline int64_t rank_of(const Grid* grid, const int64_t* counts) noexcept nogil:
     cdef Py_ssize_t n = grid.n, j
     cdef uint64_t rest = grid.r
     cdef int64_t index = grid.size - 1
-    cdef const int64_t* table = grid.table
     for j in range(n - 1):
         if <uint64_t>counts[j] > rest:
             return -1
         rest -= counts[j]
-        if table != NULL and j < n - 2:
-            index -= table[j * (grid.r + 1) + rest]
-        else:
-            index -= later(n - j, rest)
+        index -= later_from(grid, j, rest)
     return index if <uint64_t>counts[n - 1] == rest else -1
 
 
@@ -80,12 +78,12 @@ cdef void unrank(const Grid* grid, int64_t index, int64_t* counts) noexcept nogi
         low, high = (after if j == n - 2 else 0), min(rest, after)
         while low < high:
             middle = high - (high - low) // 2
-            if later(n - j, middle) <= after:
+            if later_from(grid, j, middle) <= after:
                 low = middle
             else:
                 high = middle - 1
         counts[j] = rest - low
-        after -= later(n - j, low)
+        after -= later_from(grid, j, low)
         rest = low
     counts[n - 1] = rest
 
@@ -154,45 +152,38 @@ cdef void unrank_by_dual(
             counts[place] += 1
 
 
-cdef inline void write_runs(
-    Py_ssize_t n, int64_t* state, Py_ssize_t rows, count* out
+cdef void write_states(
+    const Grid* grid, const int64_t* first, Py_ssize_t rows, count* out
 ) noexcept nogil:
-    """States come in runs that differ only in the last two counts, which stay in registers.
+    """Rows are copied in blocks from those just written.
 
-    The runs are the states over n - 1 types, with those two merged.
+    After a state whose last type present is j + 1, with s members, come all that have one more of
+    type j and s - 1 of later types. They repeat as many states before them, but for that member.
     """
-    cdef int64_t first = state[n - 2], both = state[n - 2] + state[n - 1], k, stop
-    cdef Py_ssize_t last, j
-    state[n - 2] = both
-    last = last_present(state, n - 1)
-    while True:
-        stop = first + min(both - first, rows - 1)
-        rows -= stop - first + 1
-        for k in range(stop - first + 1):
-            for j in range(n - 2):
-                out[j] = <count>state[j]
-            out[n - 2], out[n - 1] = <count>(first + k), <count>(both - first - k)
-            out += n
-        if rows == 0:
-            return
-        last = next_state(state, n - 1, last)
-        first, both = 0, state[n - 2]
-
-
-cdef void write_states(Py_ssize_t n, int64_t* state, Py_ssize_t rows, count* out) noexcept nogil:
-    """A constant n lets the compiler unroll a short row."""
-    if n == 1:
-        out[0] = <count>state[0]
-    elif n == 2:
-        write_runs(2, state, rows, out)
-    elif n == 3:
-        write_runs(3, state, rows, out)
-    elif n == 4:
-        write_runs(4, state, rows, out)
-    elif n == 8:
-        write_runs(8, state, rows, out)
-    else:
-        write_runs(n, state, rows, out)
+    cdef Py_ssize_t n = grid.n, written = 1, block, i, j
+    cdef count rest
+    for j in range(n):
+        out[j] = <count>first[j]
+    if n == 2:
+        for i in range(rows):
+            out[2 * i], out[2 * i + 1] = <count>(first[0] + i), <count>(first[1] - i)
+        return
+    out += n
+    while written < rows:
+        j = n - 2
+        while out[j + 1 - n] == 0:
+            j -= 1
+        rest = out[j + 1 - n]
+        block = 1 if j == n - 2 else later_from(grid, j + 1, rest)
+        if block > written:  # they began before this task did
+            memcpy(out, out - n, n * sizeof(count))
+            out[j], out[j + 1], out[n - 1], block = out[j] + 1, 0, rest - 1, 1
+        else:
+            memcpy(out, out - block * n, min(block, rows - written) * n * sizeof(count))
+            for i in range(min(block, rows - written)):
+                out[i * n + j] += 1
+                out[i * n + j + 1] -= 1
+        written, out = written + block, out + min(block, rows - written) * n
 
 
 ctypedef struct Job:
@@ -212,13 +203,13 @@ cdef void states_task(void* context, ptrdiff_t task, int worker) noexcept nogil:
     cdef int64_t* state = job.scratch + worker * n
     unrank(job.grid, job.start + first, state)
     if job.itemsize == 1:
-        write_states(n, state, rows, <int8_t*>job.counts + first * n)
+        write_states(job.grid, state, rows, <uint8_t*>job.counts + first * n)
     elif job.itemsize == 2:
-        write_states(n, state, rows, <int16_t*>job.counts + first * n)
+        write_states(job.grid, state, rows, <uint16_t*>job.counts + first * n)
     elif job.itemsize == 4:
-        write_states(n, state, rows, <int32_t*>job.counts + first * n)
+        write_states(job.grid, state, rows, <uint32_t*>job.counts + first * n)
     else:
-        write_states(n, state, rows, <int64_t*>job.counts + first * n)
+        write_states(job.grid, state, rows, <uint64_t*>job.counts + first * n)
 
 
 cdef void rank_task(void* context, ptrdiff_t task, int worker) noexcept nogil:
@@ -249,8 +240,9 @@ cdef int run(
     job.rows_per_task = max(1, TASK // job.grid.n)
     cdef Py_ssize_t tasks = (job.rows + job.rows_per_task - 1) // job.rows_per_task
     cdef Team team = open_team(1 if tasks < 4 and workers is None else worker_count(workers))
-    scratch = np.empty(team.workers * job.grid.n if task == states_task else 0, np.int64)
-    job.scratch = integers(scratch)
+    if task == states_task:
+        scratch = new_integers(1, [team.workers * job.grid.n])
+        job.scratch = integers(scratch)
     with nogil:
         parallel(&team, task, job, tasks)
     return close_team()
@@ -260,13 +252,58 @@ cdef inline int64_t* integers(cnp.ndarray array) noexcept:
     return <int64_t*>cnp.PyArray_DATA(array)
 
 
+cdef inline cnp.ndarray new_integers(int dimensions, cnp.npy_intp* shape):
+    return cnp.PyArray_EMPTY(dimensions, shape, cnp.NPY_INT64, 0)
+
+
+cdef inline bint is_plain(object counts, object n) except -1:
+    return (
+        cnp.PyArray_CheckExact(counts)
+        and cnp.PyArray_TYPE(counts) == cnp.NPY_INT64
+        and cnp.PyArray_ISCARRAY_RO(counts)
+        and cnp.PyArray_NDIM(counts) > 0
+        and last_axis(counts) == n
+    )
+
+
+def are_counts(counts, n, int64_t r):
+    """Whether this is a plain int64 array of populations, which needs no conversion."""
+    if not is_plain(counts, n):
+        return False
+    cdef const int64_t* row = integers(counts)
+    cdef const int64_t* end = row + cnp.PyArray_SIZE(counts)
+    cdef Py_ssize_t width = n, j
+    cdef uint64_t total, bits
+    while row < end:
+        total = bits = 0
+        for j in range(width):  # a negative count, or a sum past 2^63, sets the top bit
+            total += row[j]
+            bits |= total | row[j]
+        if bits >> 63 or total != <uint64_t>r:
+            return False
+        row += width
+    return True
+
+
+def have_size(cnp.ndarray weights, int64_t r, double least):
+    """Whether each checked row that sums to `least` or more is known to sum to r exactly."""
+    cdef Py_ssize_t n = last_axis(weights), row
+    cdef double total
+    for row in range(cnp.PyArray_SIZE(weights) // n):
+        total = total_of(doubles(weights) + row * n, n)
+        if total >= least and (total != r or total >= 2.0**53):
+            return False
+    return True
+
+
 cdef class Enumeration:
-    """The compiled half of `Lattice`. Its arguments are checked there, and arrays are C-ordered."""
+    """The compiled half of `Lattice`. Its arguments are checked there."""
 
     def __init__(self, Py_ssize_t n, int64_t r):
         cdef Py_ssize_t j, s, width
         cdef int64_t* table
-        if not make_grid(&self.grid, n, r):
+        self.grid = Grid(n, r, choose(r, n - 1), NULL)
+        if self.grid.size < 0:
             raise OverflowError("the lattice has 2^63 states or more")
         if 3 * (r + 1.0) < 2 * n:
             self.dual = Enumeration(r + 1, n - 1)
@@ -287,41 +324,56 @@ cdef class Enumeration:
         job.counts, job.itemsize = cnp.PyArray_DATA(out), cnp.PyArray_ITEMSIZE(out)
         run(states_task, &job, workers)
 
-    def rank(self, cnp.ndarray counts, workers):
-        """The index of each row of int64 counts, or -1 for a row that is no state."""
+    def rank(self, counts, workers):
+        """The index of each row of a plain int64 array of states. None for anything else."""
         cdef Job job
-        indices = cnp.PyArray_EMPTY(
-            cnp.PyArray_NDIM(counts) - 1, cnp.PyArray_DIMS(counts), cnp.NPY_INT64, 0
-        )
+        cdef int64_t signs = 0
+        cdef Py_ssize_t row
+        if not is_plain(counts, self.grid.n):
+            return None
+        if cnp.PyArray_NDIM(counts) == 1 and workers is None:
+            signs = rank(&self.grid, integers(counts))
+            return None if signs < 0 else signs
+        indices = new_integers(cnp.PyArray_NDIM(counts) - 1, cnp.PyArray_DIMS(counts))
         job.grid, job.rows = &self.grid, cnp.PyArray_SIZE(indices)
         job.counts, job.indices = integers(counts), integers(indices)
         run(rank_task, &job, workers)
-        return indices
+        for row in range(job.rows):
+            signs |= job.indices[row]
+        return None if signs < 0 else indices if cnp.PyArray_NDIM(indices) else signs
 
-    def unrank(self, cnp.ndarray indices, workers):
-        """The counts at each int64 index."""
+    def unrank(self, given, workers):
+        """The counts at one index, or at each of an array of them."""
         cdef Job job
-        counts = np.empty((*np.shape(indices), self.grid.n), np.int64)
-        job.grid, job.rows = &self.grid, cnp.PyArray_SIZE(indices)
-        job.counts, job.indices = integers(counts), integers(indices)
+        cdef int64_t index
+        if type(given) is int:
+            index, counts = given, new_integers(1, [self.grid.n])
+            job.rows, job.indices = 1, &index
+        else:
+            indices = np.require(given, np.int64, "CA")
+            counts = np.empty((*np.shape(given), self.grid.n), np.int64)
+            job.rows, job.indices = cnp.PyArray_SIZE(indices), integers(indices)
+        job.grid, job.counts = &self.grid, integers(counts)
         job.dual = NULL if self.dual is None else &self.dual.grid
         run(unrank_task, &job, workers)
         return counts
 
     def members(self, int64_t start, Py_ssize_t rows):
-        """The ascending types of the r members of each state from `start` on.
+        """The ascending types of the r members of one or more states from `start` on.
 
         These lists are in descending lexicographic order, and cost r a state instead of n.
         """
         cdef Py_ssize_t n = self.grid.n, r = self.grid.r, i, j, _
-        cdef Py_ssize_t until_poll = 0
-        state = self.unrank(np.array(start), None)
-        members = np.empty((rows, r), np.int64)
-        present = np.flatnonzero(state)
-        members[:1] = np.repeat(present, state[present])
+        cdef Py_ssize_t until_poll = 1 << 18, filled = 0
+        state, members = self.unrank(start, None), new_integers(2, [rows, r])
+        cdef const int64_t* counts = integers(state)
         cdef int64_t* out = integers(members)
         cdef Team team = open_team(1)
         with nogil:
+            for j in range(n):
+                for i in range(filled, filled + counts[j]):
+                    out[i] = j
+                filled += counts[j]
             for _ in range(rows - 1):
                 until_poll -= r
                 if until_poll < 0:

@@ -1,3 +1,4 @@
+# distutils: sources = csrc/deviance.c
 """The multinomial law in Thm 1's form, which is also Loader's saddle-point form:
 
     log P(counts) = -r·discrepancy - dispersion + (the dispersion of r equal members).
@@ -8,12 +9,21 @@ numbers of size r log r, and has lost half its digits by r = 1e6.
 
 import numpy as np
 
-cimport numpy as cnp
-from libc.math cimport INFINITY, M_PI, fabs, lgamma, log
+from rhs_fast._util.memory import require_memory
 
-from rhs_fast._core.vectors cimport doubles, last_axis
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport M_PI, fabs, lgamma, log
+
+from rhs_fast._core.parallel cimport Team, close_team, open_team, stopped
+from rhs_fast._core.vectors cimport doubles, last_axis, total_of
 
 cnp.import_array()
+
+
+cdef extern from "deviance.h" nogil:
+    double rhs_deviance(const double*, double, const double*, double, double, ptrdiff_t)
+
 
 cdef enum:
     TABULATED = 1024
@@ -23,15 +33,17 @@ cdef double[TABULATED] dispersions
 ctypedef double (*Measure)(const double*, const double*, Py_ssize_t, double) noexcept nogil
 
 
+cdef inline double stirling_tail(double c) noexcept nogil:
+    """Thm 1's 1 / (12c + θ), for c >= 15."""
+    cdef double x = 1 / c, y = x * x
+    return x * (1.0 / 12 - y * (1.0 / 360 - y * (1.0 / 1260 - y * (1.0 / 1680 - y * (1.0 / 1188)))))
+
+
 cdef double stirling(double c) noexcept nogil:
-    """log c! - c log c + c, which Thm 1 writes as log √(2πc) + 1 / (12c + θ)."""
-    cdef double y
+    """log c! - c log c + c."""
     if c < 15:
         return lgamma(c + 1) - c * log(c) + c if c > 0 else 0
-    y = 1 / (c * c)
-    return 0.5 * log(2 * M_PI * c) + (
-        1.0 / 12 - y * (1.0 / 360 - y * (1.0 / 1260 - y * (1.0 / 1680 - y / 1188)))
-    ) / c
+    return 0.5 * log(2 * M_PI * c) + stirling_tail(c)
 
 
 cdef void tabulate() noexcept:
@@ -43,60 +55,60 @@ cdef void tabulate() noexcept:
 tabulate()
 
 
-cdef inline double spread(double c) noexcept nogil:
-    """`stirling`, by table if c is a small count up to the rounding of r·q."""
-    if c < TABULATED - 1 and fabs(c - <int>(c + 0.5)) <= 1e-15 * c:
-        return dispersions[<int>(c + 0.5)]
-    return stirling(c)
-
-
-cdef inline double deviance(double x, double mean) noexcept nogil:
-    """x log(x / mean) + mean - x, which is never negative, to full relative accuracy."""
-    cdef double v, series = 0
-    cdef int k
-    if x == 0:
-        return mean
-    if mean == 0:
-        return INFINITY
-    if fabs(x - mean) >= 0.1 * (x + mean):
-        v = x / mean
-        return x * (log(v) if 0 < v < INFINITY else log(x) - log(mean)) + mean - x
-    v = (x - mean) / (x + mean)
-    for k in range(17, 1, -2):  # 2 atanh v = log(x / mean)
-        series = (series + 1.0 / k) * v * v
-    return v * (x - mean + 2 * x * series)
+cdef inline double spread(const double* q, double scale, Py_ssize_t n) noexcept nogil:
+    """Σ stirling(scale·q). Small counts are tabulated, and large ones share their logarithm."""
+    cdef double total = 0, product = 1, c
+    cdef Py_ssize_t j
+    for j in range(n):
+        c = scale * q[j]
+        if c >= TABULATED - 1:
+            total, product = total + stirling_tail(c), product * (2 * M_PI * c)
+            if product > 1e250:
+                total, product = total + 0.5 * log(product), 1
+        elif fabs(c - <int>(c + 0.5)) <= 1e-15 * c:
+            total += dispersions[<int>(c + 0.5)]
+        else:
+            total += stirling(c)
+    return total if product == 1 else total + 0.5 * log(product)
 
 
 cdef double discrepancy_of(
-    const double* q, const double* g, Py_ssize_t n, double r
+    const double* q, const double* g, Py_ssize_t n, double unused
 ) noexcept nogil:
-    cdef double total = 0
-    cdef Py_ssize_t j
-    for j in range(n):
-        total += deviance(q[j], r * g[j])
-    return total
+    return rhs_deviance(q, total_of(q, n), g, total_of(g, n), 1, n)
 
 
 cdef double dispersion_of(
     const double* q, const double* unused, Py_ssize_t n, double r
 ) noexcept nogil:
-    cdef double total = 0
-    cdef Py_ssize_t j
-    for j in range(n):
-        total += spread(r * q[j])
-    return total
+    return spread(q, r / total_of(q, n), n)
 
 
 cdef double log_probability_of(
     const double* counts, const double* g, Py_ssize_t n, double r
 ) noexcept nogil:
-    return (spread(r) - dispersion_of(counts, NULL, n, 1)) - discrepancy_of(counts, g, n, r)
+    return (spread(&r, 1, 1) - spread(counts, 1, n)) - rhs_deviance(counts, 1, g, 1, r, n)
+
+
+cdef void fill_variances(const double* g, Py_ssize_t n, double r, double* out) noexcept nogil:
+    """g(1 - g) / r, where the complement of an entry near 1 is the sum of the others."""
+    cdef Py_ssize_t j
+    cdef double share = 1 / r
+    for j in range(n):
+        out[j] = g[j] * (1 - g[j]) * share
+    if total_of(out, n) * r < 0.5:  # or no entry is above 3/4
+        for j in range(n):
+            if g[j] > 0.75:
+                out[j] = g[j] * (total_of(g, j) + total_of(g + j + 1, n - j - 1)) * share
+
+
+cdef inline cnp.ndarray as_doubles(object x):
+    return cnp.PyArray_FROM_OTF(x, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
 
 
 cdef object over_rows(Measure measure, q, g, double r):
     """The measure of each pair of rows, broadcast, without repeating either side in memory."""
-    cdef cnp.ndarray left = np.ascontiguousarray(q, np.float64)
-    cdef cnp.ndarray right = np.ascontiguousarray(g, np.float64)
+    cdef cnp.ndarray left = as_doubles(q), right = as_doubles(g)
     cdef Py_ssize_t n = last_axis(left), i
     if last_axis(right) != n:
         raise ValueError(f"the populations have {n} and {last_axis(right)} types")
@@ -109,8 +121,12 @@ cdef object over_rows(Measure measure, q, g, double r):
         raise ValueError(
             f"populations of shapes {np.shape(q)} and {np.shape(g)} do not broadcast"
         ) from None
+    size = (<object>pairs).size
+    require_memory(16 * size, f"a value for each of {size:,} pairs", "take them in parts")
     cdef cnp.ndarray values = np.empty((<object>pairs).shape)
     cdef double* out = doubles(values)
+    cdef Py_ssize_t between_polls = 1 + 100_000 // n, until_poll = between_polls
+    cdef Team team = open_team(1)
     with nogil:
         for i in range(cnp.PyArray_SIZE(values)):
             out[i] = measure(
@@ -120,6 +136,12 @@ cdef object over_rows(Measure measure, q, g, double r):
                 r,
             )
             cnp.PyArray_MultiIter_NEXT(pairs)
+            until_poll -= 1
+            if until_poll == 0:
+                until_poll = between_polls
+                if stopped(&team):
+                    break
+    close_team()
     return values
 
 
@@ -129,10 +151,47 @@ def log_multinomial(counts, g, double r):
 
 
 def discrepancy(q, g):
-    """Σ q log(q / g) for normalised rows."""
+    """Σ q log(q / g), once each row is normalised."""
     return over_rows(discrepancy_of, q, g, 1)
 
 
 def dispersion(q, double r):
-    """Σ log c! - c log c + c with c = r·q, for normalised rows."""
+    """Σ log c! - c log c + c, with each row scaled to counts c that sum to r."""
     return over_rows(dispersion_of, q, q, r)
+
+
+def noise(g, double r):
+    """The sum of the variances, for each normalised row."""
+    cdef cnp.ndarray rows = as_doubles(g)
+    cdef Py_ssize_t n = last_axis(rows), i
+    cdef cnp.ndarray work = np.empty(n), values = cnp.PyArray_EMPTY(
+        cnp.PyArray_NDIM(rows) - 1, cnp.PyArray_DIMS(rows), cnp.NPY_DOUBLE, 0
+    )
+    for i in range(cnp.PyArray_SIZE(values)):
+        fill_variances(doubles(rows) + i * n, n, r, doubles(work))
+        doubles(values)[i] = total_of(doubles(work), n)
+    return values[()]
+
+
+def variances(g, double r):
+    """The variance of each type's share of r draws from one normalised g."""
+    cdef cnp.ndarray law = as_doubles(g), out = np.empty(len(law))
+    fill_variances(doubles(law), len(law), r, doubles(out))
+    return out
+
+
+def covariance(g, double r):
+    """The covariance of those shares, (diag g - ggᵀ) / r."""
+    cdef cnp.ndarray law = as_doubles(g), diagonal = variances(law, r)
+    cdef Py_ssize_t n = len(law), i, j
+    cdef cnp.ndarray matrix = np.empty((n, n))
+    cdef const double* p = doubles(law)
+    cdef double* row = doubles(matrix)
+    cdef double share = -1 / r
+    for i in range(n):
+        for j in range(n):
+            row[j] = p[i] * p[j] * share
+        row[i] = doubles(diagonal)[i]
+        row += n
+        PyErr_CheckSignals()
+    return matrix

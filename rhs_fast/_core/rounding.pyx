@@ -2,15 +2,18 @@
 
 import numpy as np
 
+from rhs_fast._util.memory import require_memory
+
 cimport numpy as cnp
 from libc.stdint cimport int64_t
 
-from rhs_fast._core.vectors cimport doubles, last_axis
+from rhs_fast._core.vectors cimport doubles, last_axis, total_of
 
 cnp.import_array()
 
 cdef enum:
     BINS = 32
+    SHORT = 32  # types
 
 
 cdef double kth_largest(double* x, Py_ssize_t n, Py_ssize_t k) noexcept nogil:
@@ -50,18 +53,50 @@ cdef double kth_remainder(const double* x, Py_ssize_t n, Py_ssize_t k, double* w
     return work[0] if kept == 1 else kth_largest(work, kept, k)
 
 
-cdef void round_row(
-    double* p, Py_ssize_t n, int64_t r, int64_t* counts, double* work
+cdef inline bint round_by_ranks(
+    const double* x, Py_ssize_t n, int missing, int64_t* counts, int width
 ) noexcept nogil:
-    """p is left holding the remainders."""
+    """Rank n <= width remainders by comparing every pair, in single precision and with no branch.
+
+    That settles it unless the last to go up ties with the next.
+    """
+    cdef float keys[SHORT]
+    cdef int above[SHORT]
+    cdef int i, j, raised = 0
+    for i in range(width):
+        keys[i], above[i] = x[i], 0
+    for j in range(n):
+        for i in range(width):
+            above[i] += keys[j] > keys[i]
+    for i in range(width):
+        raised += above[i] < missing
+    if raised != missing:
+        return False
+    for i in range(n):
+        counts[i] += above[i] < missing
+    return True
+
+
+cdef void round_row(
+    const double* weights, Py_ssize_t n, int64_t r, int64_t* counts, double* p, double* work
+) noexcept nogil:
+    """p gets the remainders, and has zeros from n up to SHORT."""
     cdef Py_ssize_t j, commonest = 0
     cdef int64_t missing = r, up
-    cdef double scale = min(<double>r, 2.0**63 - 2048), least = 0, remainder
+    cdef double scale = min(<double>r, 2.0**63 - 2048), total = total_of(weights, n), least = 0
+    cdef double share
     for j in range(n):
-        counts[j] = <int64_t>(p[j] * scale)
-        remainder = min(p[j] * scale - counts[j], 1 - 2.0**-53)  # a fused product may leave [0, 1)
-        p[j] = remainder if remainder > 0 else 0
+        share = weights[j] / total * scale
+        counts[j] = <int64_t>share
+        share = min(share - counts[j], 1 - 2.0**-53)  # a fused product may leave [0, 1)
+        p[j] = share if share > 0 else 0
         missing -= counts[j]
+    if 0 < missing < n <= SHORT and (
+        round_by_ranks(p, n, missing, counts, 8) if n <= 8
+        else round_by_ranks(p, n, missing, counts, 16) if n <= 16
+        else round_by_ranks(p, n, missing, counts, SHORT)
+    ):
+        return
     if 0 < missing <= n:
         least = kth_remainder(p, n, missing, work)
     if least > 0:
@@ -80,14 +115,15 @@ cdef void round_row(
         counts[commonest] += missing
 
 
-def nearest(cnp.ndarray p, int64_t r):
-    """The counts nearest to each normalised row of p, which is overwritten."""
-    cdef Py_ssize_t n = last_axis(p), rows = cnp.PyArray_SIZE(p) // n, row
-    counts, scratch = np.empty(np.shape(p), np.int64), np.empty(n)
+def nearest(cnp.ndarray weights, int64_t r):
+    """The counts nearest to each checked row."""
+    cdef Py_ssize_t n = last_axis(weights), rows = cnp.PyArray_SIZE(weights) // n, row
+    require_memory(8 * n * (rows + 2), "the counts", "take fewer populations at a time")
+    counts, scratch = np.empty(np.shape(weights), np.int64), np.zeros(2 * n + SHORT)
     cdef int64_t* out = <int64_t*>cnp.PyArray_DATA(counts)
-    cdef double* points = doubles(p)
+    cdef const double* points = doubles(weights)
     cdef double* work = doubles(scratch)
     with nogil:
         for row in range(rows):
-            round_row(points + row * n, n, r, out + row * n, work)
+            round_row(points + row * n, n, r, out + row * n, work + n, work)
     return counts

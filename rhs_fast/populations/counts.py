@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rhs_fast._core.lattice import are_counts, have_size
 from rhs_fast._core.vectors import as_weights
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
@@ -15,33 +16,34 @@ def as_counts(population: ArrayLike, n: int, r: int, name: str) -> Ints:
 
     A vertex written in floats, such as [1.0, 0.0], is proportions; in integers it is counts.
     """
-    weights = as_weights(population, n, name)
-    given, totals = np.asarray(population), _totals(weights)
+    if are_counts(population, n, r):
+        return population  # type: ignore[return-value]
+    weights, given = as_weights(population, n, name), np.asarray(population)
     copies = 1 if given.dtype.kind in "biu" else 4
     require_memory(copies * weights.nbytes, name, "take fewer populations at a time")
     if given.dtype.kind == "O" and (weights != np.rint(weights)).any():
         given = weights
     if given.dtype.kind == "f":
         slack = min(1e-6 * r, 1e-3) + 2 * r * float(np.finfo(given.dtype).eps)
+        totals = _totals(weights)
         exact = weights * np.where(totals < 1.5, r / totals, 1)
-        given = np.rint(exact)
-        totals = _totals(given)
+        given = weights = np.rint(exact)
         if (np.abs(exact - given) > slack).any():
             raise ValueError(
                 f"{name} is not a population of {r} members: its proportions must be multiples of "
                 f"1/{r}. Lattice(n, r).nearest(p) rounds p, and drawn_from(p) starts from a sample"
             )
-    _require_size(given, totals, True, r, name)
-    return np.ascontiguousarray(given, dtype=np.int64)
+    if not have_size(weights, r, 0):
+        _require_size(given, weights, 0, r, name)
+    return np.array(given, np.int64, order="C")
 
 
 def as_point(population: ArrayLike, n: int, r: int, name: str) -> Floats:
-    """Any points of the simplex, normalised. Counts must sum to r."""
+    """Any points of the simplex, checked but not normalised. Counts must sum to r."""
     weights = as_weights(population, n, name)
-    totals = _totals(weights)
-    _require_size(population, totals, totals > 1.5, r, name)
-    require_memory(weights.nbytes, name, "take fewer populations at a time")
-    return weights / totals
+    if not have_size(weights, r, 1.5):
+        _require_size(population, weights, 1.5, r, name)
+    return weights
 
 
 def _totals(weights: Floats) -> Floats:
@@ -49,9 +51,12 @@ def _totals(weights: Floats) -> Floats:
     return (np.einsum("...j->...", weights) if short_rows else weights.sum(axis=-1))[..., None]
 
 
-def _require_size(counts: Any, totals: Floats, are_counts: Any, r: int, name: str) -> None:
+def _require_size(counts: Any, weights: Floats, least: float, r: int, name: str) -> None:
+    """Each row that sums to `least` or more must sum to r exactly."""
+    totals = _totals(weights)
+    counted = totals >= least
     if (totals >= 2**53).any():
         totals = np.frompyfunc(int, 1, 1)(counts).sum(axis=-1, keepdims=True)
-    wrong = totals[are_counts & (totals != r)]
+    wrong = totals[counted & (totals != r)]
     if wrong.size:
         raise ValueError(f"the counts of {name} sum to {int(wrong[0])}, not to r = {r}")

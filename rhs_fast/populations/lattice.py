@@ -10,14 +10,15 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from rhs_fast._core.lattice import Enumeration
 from rhs_fast._core.rounding import nearest
-from rhs_fast._core.vectors import as_proportions
+from rhs_fast._core.vectors import as_weights
 from rhs_fast._util.checks import LARGEST_COUNT, as_array, count_text, whole
 from rhs_fast._util.errors import TooLargeError
-from rhs_fast._util.memory import require_memory
+from rhs_fast._util.memory import ALWAYS_FITS, require_memory
 from rhs_fast._util.types import Ints
 from rhs_fast.populations.counts import as_counts
 
 _MOST_DIGITS = 10**6  # of an exact size
+_LARGEST = {np.dtype(code): np.iinfo(code).max for code in np.typecodes["AllInteger"]}
 
 
 class Lattice:
@@ -94,7 +95,7 @@ class Lattice:
             kind: Any = np.dtype(dtype)
         except TypeError:
             kind = np.dtype(object)
-        if kind.kind not in "iu" or not kind.isnative or np.iinfo(kind).max < self.r:
+        if _LARGEST.get(kind, 0) < self.r:
             raise ValueError(f"dtype must be an integer type that holds {self.r}, not {dtype!r}")
         start, rows = self._span(start, stop, self.n * kind.itemsize)
         if self._enumeration is None:
@@ -116,37 +117,35 @@ class Lattice:
 
         Where `size` passes 2^63 that array holds Python ints.
         """
-        rows: Any = counts
-        plain = type(rows) is np.ndarray and rows.dtype == np.int64 and rows.flags.c_contiguous
-        if self._enumeration is None or not plain or rows.shape[-1:] != (self.n,):
-            rows = as_counts(counts, self.n, self.r, "the population")
-        if self._enumeration is None:
-            ranks = [self._wide_rank(row) for row in rows.reshape(-1, self.n)]
-            indices = np.array(ranks, dtype=object).reshape(rows.shape[:-1])
-        else:
-            indices = self._enumeration.rank(rows, workers)
-            if indices.size and (indices.min() if indices.ndim else indices.item()) < 0:
-                as_counts(rows, self.n, self.r, "the population")  # raises, with the reason
-        return indices if indices.ndim else indices.item()
+        if (enumeration := self._enumeration) is not None:
+            if (indices := enumeration.rank(counts, workers)) is not None:
+                return indices
+            return enumeration.rank(as_counts(counts, self.n, self.r, "the population"), workers)
+        rows = as_counts(counts, self.n, self.r, "the population")
+        ranks = [self._wide_rank(row) for row in rows.reshape(-1, self.n)]
+        return np.array(ranks, dtype=object).reshape(rows.shape[:-1])[()]
 
     def unrank(self, i: ArrayLike, *, workers: int | None = None) -> Ints:
         """The counts of the population with index i, or of each in an array of indices."""
-        indices = as_array(i, "the indices", object if self._enumeration is None else None)
+        enumeration = self._enumeration
+        if type(i) is int and enumeration and 0 <= i < self.size and 8 * self.n < ALWAYS_FITS:
+            return enumeration.unrank(i, workers)
+        indices = as_array(i, "the indices", object if enumeration is None else None)
         self._require_room(indices.size, 8 * self.n)
         if indices.dtype.kind not in "iu":
             checked = [self._index(index) for index in indices.ravel().tolist()]
-            if self._enumeration is None:
+            if enumeration is None:
                 counts = np.array([self._wide_unrank(index) for index in checked], np.int64)
                 return counts.reshape(*indices.shape, self.n)
         elif indices.size:
             for index in (indices.min(), indices.max()) if indices.ndim else (indices,):
                 self._index(int(index))
-        assert self._enumeration is not None
-        return self._enumeration.unrank(np.asarray(indices, np.int64, order="C"), workers)
+        assert enumeration is not None
+        return enumeration.unrank(indices, workers)
 
     def nearest(self, p: ArrayLike) -> Ints:
         """The counts of the population nearest to p, which is within 1/√r of it (Thm 5)."""
-        return nearest(as_proportions(p, self.n), self.r)
+        return nearest(as_weights(p, self.n), self.r)
 
     def _index(self, i: Any) -> int:
         return whole(i, "a state's index", 0, self.size - 1)
@@ -160,11 +159,12 @@ class Lattice:
         return start, rows
 
     def _require_room(self, rows: int, row_bytes: int) -> None:
-        require_memory(
-            rows * row_bytes,
-            f"a table of {count_text(rows)} populations",
-            "take part of the lattice with states(start, stop), or use simulate",
-        )
+        if rows * row_bytes > ALWAYS_FITS:
+            require_memory(
+                rows * row_bytes,
+                f"a table of {count_text(rows)} populations",
+                "take part of the lattice with states(start, stop), or use simulate",
+            )
 
     # Past 64 bits, in Python's integers
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._core import law
-from rhs_fast._core.vectors import as_proportions
+from rhs_fast._core.vectors import as_weights
 from rhs_fast._util.checks import flag, optional_time, whole
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import require_memory
@@ -31,12 +31,12 @@ def transition_probability(
     r, t = admitted_size(G, r), optional_time(t)
     point, counts = as_point(p, G._width(), r, "p"), as_counts(q, G.n, r, "q")
     g = G._evaluate(point, t)
-    _require_room(g, counts)
+    require_memory(counts.nbytes, "comparing the populations", "take them in parts")
     value = law.log_multinomial(counts, g, r)
     if not flag(log, "log"):
         return np.exp(value)
-    if np.any(value == -np.inf):
-        _refuse_underflow(G, point, counts, value == -np.inf, r, t)
+    if np.count_nonzero(impossible := value == -np.inf):
+        _refuse_underflow(G, point / point.sum(axis=-1, keepdims=True), counts, impossible, r, t)
     return value
 
 
@@ -45,9 +45,7 @@ def discrepancy(q: ArrayLike, g: ArrayLike) -> Any:
 
     It is infinite if q has a type that g lacks. Batches of the two broadcast.
     """
-    first, second = as_proportions(q, name="q"), as_proportions(g, name="g")
-    _require_room(first, second)
-    return law.discrepancy(first, second)
+    return law.discrepancy(as_weights(q, -1, "q"), as_weights(g, -1, "g"))
 
 
 def dispersion(q: ArrayLike, r: int) -> Any:
@@ -62,23 +60,7 @@ def dispersion(q: ArrayLike, r: int) -> Any:
 def noise(G: Search, p: ArrayLike, r: int, *, t: int | None = None) -> Any:
     """Thm 3: the next generation's expected squared distance from G(p), (1 - ‖G(p)‖²) / r."""
     r, t = admitted_size(G, r), optional_time(t)
-    g = G._evaluate(as_point(p, G._width(), r, "p"), t)
-    return variances(g).sum(axis=-1) / r
-
-
-def variances(g: Floats) -> Floats:
-    """g(1 - g), where the complement of an entry near 1 is the sum of the others."""
-    major = g > 0.75
-    if not major.any():
-        return g * (1 - g)
-    return g * np.where(major, g.sum(axis=-1, keepdims=True, where=~major), 1 - g)
-
-
-def _require_room(a: np.ndarray, b: np.ndarray) -> None:
-    require_memory(a.nbytes + b.nbytes, "comparing the populations", "take them in parts")
-    if a.ndim > 1 and b.ndim > 1:
-        pairs = np.broadcast(a[..., 0], b[..., 0]).size
-        require_memory(16 * pairs, f"a value for each of {pairs:,} pairs", "take them in parts")
+    return law.noise(G._evaluate(as_point(p, G._width(), r, "p"), t), r)
 
 
 def _refuse_underflow(

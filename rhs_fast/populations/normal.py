@@ -9,22 +9,26 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rhs_fast._core import law
+from rhs_fast._core.vectors import as_proportions
 from rhs_fast._util.checks import whole
 from rhs_fast._util.errors import ConvergenceError
-from rhs_fast._util.memory import require_memory
+from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.streams import as_generator
 from rhs_fast._util.types import Floats, Seed
 from rhs_fast._util.waiting import in_parts, interruptibly
 from rhs_fast.populations.counts import as_point
-from rhs_fast.populations.law import variances
 from rhs_fast.populations.search import Search, admitted_size
 
 _NEARLY_FIXED = 1e-7  # a step of the flow this small hands over to Newton's method
 _LONGEST_FLOW = 100_000  # generations
+_DENSE = 100  # types, up to which two matrix products are quicker than n with the differential
 _DOUBLINGS = 39  # so a perturbation must die out within 2^39 generations
 
 
@@ -49,13 +53,13 @@ class NormalApproximation:
         if self._covariance is not None:
             return self._covariance
         _require_matrices(1, len(self.mean))
-        return _sampling_covariance(self.mean, self.r)
+        return law.covariance(self.mean, self.r)
 
     @property
     def variance(self) -> Floats:
         """The variance of each type's proportion."""
         if self._covariance is None:
-            return variances(self.mean) / self.r
+            return law.variances(self.mean, self.r)
         return np.maximum(self._covariance.diagonal(), 0)
 
     @property
@@ -66,19 +70,25 @@ class NormalApproximation:
     def sample(self, size: int | None = None, rng: Seed = None) -> Floats:
         """Draws from this law. They sum to 1, but need not be on the lattice or non-negative."""
         n, rows = len(self.mean), () if size is None else (whole(size, "size"),)
-        require_memory(24 * n * math.prod(rows), "the sample", "draw it in parts")
+        require_memory(8 * n * math.prod(rows), "the sample", "draw it in parts")
         generator, z = as_generator(rng), np.empty((*rows, n))
         for part in in_parts(z.reshape(-1, n)):
             generator.standard_normal(out=part)
-        if self._covariance is None:
-            z *= np.sqrt(self.mean / self.r)
-        else:  # by the correlations, so that a rare type's scale is kept
-            scale = np.where(self.std > 0, self.std, 1)
-            values, vectors = interruptibly(
-                np.linalg.eigh, self._covariance / scale / scale[:, None]
-            )
-            z = interruptibly(np.matmul, z * np.sqrt(np.maximum(values, 0)), vectors.T) * self.std
-        return self.mean + (z - self.mean * z.sum(axis=-1, keepdims=True))
+            if self._covariance is None:
+                part *= np.sqrt(self.mean / self.r)
+                part += self.mean * (1 - part.sum(axis=1, keepdims=True))
+            else:
+                np.add(part.dot(self._root), self.mean, out=part)
+        return z
+
+    @cached_property
+    def _root(self) -> Floats:
+        """R with RᵀR the covariance. It comes from the correlations, so rare types keep scale."""
+        _require_matrices(4, len(self.mean))
+        scale = np.where(self.std > 0, self.std, 1)
+        values, vectors = interruptibly(np.linalg.eigh, self.covariance / scale / scale[:, None])
+        root = np.sqrt(np.maximum(values, 0))[:, None] * vectors.T * self.std
+        return root - self.mean * root.sum(axis=1, keepdims=True)
 
     def __repr__(self) -> str:
         mean, std = (np.array2string(x, precision=4, threshold=8) for x in (self.mean, self.std))
@@ -97,7 +107,7 @@ def normal_approximation(
     approaches. `t` is the generation of p, for a time-dependent G.
     """
     r, t = admitted_size(G, r), whole(t, "t")
-    x = as_point(p, G._width(), r, "p")
+    x = as_proportions(as_point(p, G._width(), r, "p"))
     if x.ndim != 1:
         raise ValueError(f"p must be one population, not an array of shape {x.shape}")
     if isinstance(generations, float | np.floating) and generations == math.inf:
@@ -109,14 +119,15 @@ def normal_approximation(
     if steps == 1:
         return NormalApproximation(G._evaluate(x, t), r, 1, None)
     _require_matrices(5, G.n)
-    covariance = np.zeros((G.n, G.n))
+    covariance, noisy = np.zeros((G.n, G.n)), False
     for step in range(steps):
-        if covariance.any():
-            J = G.differential(x, t=t + step)
-            covariance = J @ (J @ covariance).T
-        x = G._evaluate(x, t + step)
-        covariance += _sampling_covariance(x, r)
-        if not np.abs(covariance).max() < 1e150:
+        if noisy := noisy or bool(covariance.any()):  # until then, G needs no differential
+            differential = G._linearize(x, t + step)
+            x, covariance = differential.value, _carried(covariance, differential)
+        else:
+            x = G._evaluate(x, t + step)
+        covariance = covariance + law.covariance(x, r)
+        if not np.vdot(covariance, covariance) < 1e300:
             raise ValueError(
                 f"the flow from p is unstable: by generation {step + 1} the fluctuations have "
                 "grown past any meaning. Use simulate or Chain"
@@ -125,18 +136,17 @@ def normal_approximation(
 
 
 def _require_matrices(count: int, n: int) -> None:
-    require_memory(
-        8 * count * n * n,
-        f"a covariance over {n:,} types",
-        "use a quotient, or one generation's std",
-    )
+    if not fits(size := 8 * count * n * n):
+        instead = "use a quotient, or one generation's std"
+        require_memory(size, f"a covariance over {n:,} types", instead)
 
 
-def _sampling_covariance(q: Floats, r: int) -> Floats:
-    covariance = np.multiply.outer(q, q)
-    covariance /= -r
-    np.fill_diagonal(covariance, variances(q) / r)
-    return covariance
+def _carried(covariance: Floats, differential: Any) -> Floats:
+    """J Σ Jᵀ."""
+    if len(covariance) > _DENSE:
+        return differential.push(differential.push(covariance).T)
+    transposed = differential.push(np.eye(len(covariance)))
+    return transposed.T.dot(covariance).dot(transposed)
 
 
 def _limit_of_flow(G: Search, x: Floats) -> Floats:
@@ -170,7 +180,7 @@ def _limit_of_flow(G: Search, x: Floats) -> Floats:
 
 def _steady_covariance(J: Floats, x: Floats, r: int) -> Floats:
     """Σ_k J^k·noise·J^kᵀ, doubling the number of terms at each step (Smith's method)."""
-    covariance = _sampling_covariance(x, r)
+    covariance = law.covariance(x, r)
     for _ in range(_DOUBLINGS):
         size = np.abs(J).sum(axis=0).max()
         if size < 1e-17:

@@ -34,6 +34,14 @@ def test_against_brute_force(n, r):
         assert np.array_equal(lattice.states(i, min(i + 3, len(expected))), expected[i : i + 3])
 
 
+@pytest.mark.parametrize(("n", "r"), [(2, 255), (3, 255), (6, 17), (27, 3)])
+def test_any_range_of_states_in_the_narrowest_type(n, r):
+    lattice = rhs.Lattice(n, r)
+    for start, stop in np.sort(np.random.default_rng(0).integers(lattice.size, size=(20, 2))):
+        expected = lattice.unrank(np.arange(start, stop))
+        assert np.array_equal(lattice.states(start, stop, dtype=np.uint8), expected)
+
+
 def test_many_tasks_and_workers():
     lattice = rhs.Lattice(7, 22)
     states = lattice.states(workers=3)
@@ -82,6 +90,12 @@ def test_nearest_is_nearest(n, r):
     np.testing.assert_allclose(np.linalg.norm(counts / r - p, axis=1), best, atol=1e-14)
 
 
+@pytest.mark.parametrize("n", [3, 8, 16, 31, 40])
+def test_nearest_tells_close_remainders_apart(n):
+    p = 1 / n + 1e-13 * np.random.default_rng(n).permutation(n)
+    assert np.array_equal(rhs.Lattice(n, 2).nearest(p), p >= np.sort(p)[-2])
+
+
 @pytest.mark.parametrize("r", [10**18, 2**63 - 1])
 def test_nearest_sums_exactly(r):
     counts = rhs.Lattice(4, r).nearest([1 / 3, 1 / 3, 1 / 3, 0]).tolist()
@@ -102,6 +116,7 @@ def test_too_many_states_are_refused(n, r):
     [
         (lambda x: x.rank(np.array([1, 1, 1])), "sum to 3"),
         (lambda x: x.rank(np.array([[4, 0, 0], [5, -1, 0]])), "non-negative"),
+        (lambda x: x.rank(np.array([2**63 - 1, 2**63 - 1, 6])), "sum to 18446744073709551620"),
         (lambda x: x.rank([4, 0]), "3 entries"),
         (lambda x: x.rank([0.3, 0.3, 0.4]), "multiples"),
         (lambda x: x.unrank(15), "at most"),

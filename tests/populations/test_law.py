@@ -78,6 +78,31 @@ def test_discrepancy_and_dispersion():
     assert_relative(rhs.dispersion([10**9, 0], 10**9), math.log(2e9 * math.pi) / 2, 1e-10)
 
 
+@pytest.mark.kernel
+@pytest.mark.parametrize("n", [2, 7, 37])
+@pytest.mark.parametrize("spread", [1e-3, 0.3, 3, 200])
+def test_discrepancy_against_many_digits(n, spread):
+    rng = np.random.default_rng(n)
+    q = rng.integers(2**10, size=n) * (rng.random(n) < 0.7) + np.eye(n)[0]
+    g = np.rint(np.clip((q + 0.01) * np.exp(spread * rng.normal(size=n)), 1e-6, 1e6) * 2**30)
+    with mpmath.workdps(50):
+        x, y = ([mpmath.mpf(entry) / v.sum() for entry in v] for v in (q, g))
+        exact = sum(a * mpmath.log(a / b) for a, b in zip(x, y, strict=True) if a)
+    assert_relative(rhs.discrepancy(q, g), float(exact), 1e-14 / min(spread, 1))
+
+
+@pytest.mark.kernel
+def test_discrepancy_of_subnormal_entries():
+    assert_relative(rhs.discrepancy([1, 1], [1, 5e-324]), 536 * math.log(2), 1e-15)
+    assert_relative(rhs.discrepancy([1, 5e-324], [1, 1]), math.log(2), 1e-15)
+    assert_relative(rhs.discrepancy([49, 0], [1, 1e-300]), 1e-300, 1e-15)
+
+
+def test_dispersion_of_many_large_counts():
+    each = math.log(2e15 * math.pi) / 2
+    assert_relative(rhs.dispersion(np.full(1000, 10**15), 10**18), 1000 * each, 1e-14)
+
+
 def test_noise_beside_a_vertex():
     assert_relative(rhs.noise(drift(2), [1, 1e-30], 10), 2e-31, 1e-15)
     normal = rhs.normal_approximation(drift(2), [1, 1e-30], 10)
