@@ -11,6 +11,7 @@ typedef struct {
     const double *entries;
     const double *columns; /* 3 rows of `size` weights, whose sums with x are recorded */
     ptrdiff_t size, count, offset;
+    double floor; /* a state's mass is dropped unless it is more than this */
 } rhs_diagonals;
 
 /* `steps` times: x becomes x Q, and the next three `sums` its weighted sums. x and `spare` are

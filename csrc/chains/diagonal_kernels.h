@@ -9,7 +9,10 @@ INLINE int ISA(step_block)(const rhs_diagonals *q, const double *x, double *y, p
     ptrdiff_t from = j + q->offset, last = least(q->count, hi - from);
     for (ptrdiff_t d = most(0, lo - from - 4 * W); d < last; d++) UNROLL for (int v = 0; v < 4; v++)
         sum[v] += vload(x + from + d + v * W) * vload(q->entries + d * q->size + j + v * W);
-    UNROLL for (int v = 0; v < 4; v++) vstore(y + j + v * W, sum[v]);
+    UNROLL for (int v = 0; v < 4; v++) {
+        sum[v] = vwhere((ivec)(sum[v] > q->floor), sum[v], vsplat(0));
+        vstore(y + j + v * W, sum[v]);
+    }
     UNROLL for (int c = 0; c < 3; c++) {
         const vec *w = (const vec *)(q->columns + c * q->size + j);
         weighted[c] += (sum[0] * w[0] + sum[1] * w[1]) + (sum[2] * w[2] + sum[3] * w[3]);

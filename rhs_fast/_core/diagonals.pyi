@@ -7,6 +7,8 @@ from rhs_fast._util.types import Floats
 @final
 class Diagonals:
     def __init__(
-        self, rows: np.ndarray, ends: np.ndarray, values: Floats, columns: Floats
+        self, rows: np.ndarray, ends: np.ndarray, values: Floats, columns: Floats, floor: float = 0
     ) -> None: ...
     def advance(self, x: Floats, steps: int) -> tuple[Floats, Floats]: ...
+
+def binomial_means(record: Floats, trials: Floats, rate: float, floor: float) -> Floats: ...

@@ -14,47 +14,62 @@ import numpy as np
 cimport cython
 cimport numpy as cnp
 from libc.math cimport exp, log1p, pow
-from libc.stdint cimport int32_t, int64_t
-from libc.stdlib cimport qsort
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from rhs_fast._core.parallel cimport Team, close_team, open_team, stopped
 
 cnp.import_array()
 
 
-# A sparse vector under construction. `listed` holds the places that were touched, even by zeros.
+cdef extern from * nogil:
+    int lowest_bit "__builtin_ctzll"(uint64_t word)
+
+
+# A sparse vector under construction. Bit i of marks[0] says that place i was touched, even by a
+# zero, and each further row of marks has a bit for each word of the row before.
 ctypedef struct Tally:
     double* values
-    unsigned char* touched
-    int32_t* listed
-    Py_ssize_t n, count
+    uint64_t* marks[6]
+    int top
+    int32_t* places  # these hold the vector once it is finished
+    double* entries
+    Py_ssize_t count
 
 
-cdef inline void add(Tally* tally, Py_ssize_t place, double value) noexcept nogil:
-    if tally.touched[place]:
-        tally.values[place] += value
-    else:
-        tally.touched[place], tally.values[place], tally.listed[tally.count] = True, value, place
-        tally.count += 1
+cdef inline void add(Tally* tally, size_t place, double value) noexcept nogil:
+    cdef uint64_t before
+    cdef int depth
+    tally.values[place] += value
+    for depth in range(tally.top + 1):
+        before = tally.marks[depth][place >> 6]
+        tally.marks[depth][place >> 6] = before | 1ULL << (place & 63)
+        place >>= 6
+        if before:
+            break
 
 
-cdef int ascending(const void* a, const void* b) noexcept nogil:
-    return (<int32_t*>a)[0] - (<int32_t*>b)[0]
+cdef void drain(Tally* tally, int depth, size_t index) noexcept nogil:
+    """Append the entries under one word of marks, in order, and clear them."""
+    cdef uint64_t word = tally.marks[depth][index]
+    cdef Py_ssize_t count = tally.count
+    cdef size_t place
+    tally.marks[depth][index] = 0
+    while word:
+        place, word = 64 * index + lowest_bit(word), word & (word - 1)
+        if depth:
+            drain(tally, depth - 1, place)
+        else:
+            tally.places[count], tally.entries[count] = place, tally.values[place]
+            tally.values[place], count = 0, count + 1
+    if not depth:
+        tally.count = count
 
 
-cdef Py_ssize_t finish(Tally* tally) noexcept nogil:
-    """Sort `listed`, and return its length. The next `add` starts a new vector."""
-    cdef Py_ssize_t count = 0, i
-    if 32 * tally.count < tally.n:
-        qsort(tally.listed, tally.count, sizeof(int32_t), ascending)
-    else:
-        for i in range(tally.n):
-            tally.listed[count] = i
-            count += tally.touched[i]
-    count, tally.count = tally.count, 0
-    for i in range(count):
-        tally.touched[tally.listed[i]] = False
-    return count
+cdef Py_ssize_t finish(Tally* tally, int32_t* places, double* entries) noexcept nogil:
+    """Write the vector in compressed form, and return its length. The tally is left empty."""
+    tally.places, tally.entries, tally.count = places, entries, 0
+    drain(tally, tally.top, 0)
+    return tally.count
 
 
 cdef inline double power(double x, double rest, int64_t exponent) noexcept nogil:
@@ -94,8 +109,8 @@ cdef class Survival:
     """Elements are numbered from the fittest down, and `levels` rises by 1 where fitness falls.
 
     Args:
-        mutation: compressed rows, from each kind of parent to the elements.
-        own: the element of each kind of parent.
+        mutation: compressed rows, from each kind of parent to the elements' names.
+        own: the name of each kind of parent.
         names, places: a multiset's type is Σ_i places[i, its i-th least name].
     """
 
@@ -106,6 +121,7 @@ cdef class Survival:
     cdef const int64_t* starts
     cdef const int32_t* columns
     cdef const double* chances
+    cdef const int64_t* ranks
     cdef const int64_t* own
     cdef const int64_t* levels
     cdef const int64_t* names
@@ -116,6 +132,8 @@ cdef class Survival:
     # Of the current parents: their elements, best first, and the law of an offspring by level.
     cdef int64_t* family
     cdef Py_ssize_t kinds
+    cdef int32_t* child
+    cdef double* chance
     cdef double* above
     cdef double* at
     cdef double* below
@@ -133,7 +151,9 @@ cdef class Survival:
         self.starts = <int64_t*>self.keep(mutation.indptr, np.int64)
         self.columns = <int32_t*>self.keep(mutation.indices, np.int32)
         self.chances = <double*>self.keep(mutation.data, float)
-        self.own = <int64_t*>self.keep(own, np.int64)
+        ranks = np.argsort(names)
+        self.ranks = <int64_t*>self.keep(ranks, np.int64)
+        self.own = <int64_t*>self.keep(ranks[own], np.int64)
         self.levels = <int64_t*>self.keep(levels, np.int64)
         self.names = <int64_t*>self.keep(names, np.int64)
         self.places = <int64_t*>self.keep(places, np.int64)
@@ -141,8 +161,10 @@ cdef class Survival:
         self.family = <int64_t*>self.keep(np.zeros(3 * self.parents), np.int64)
         self.survivors = self.family + self.parents
         self.sorted_names = self.survivors + self.parents
-        self.above = <double*>self.keep(np.zeros(3 * self.elements), float)
+        self.above = <double*>self.keep(np.zeros(4 * self.elements), float)
         self.at, self.below = self.above + self.elements, self.above + 2 * self.elements
+        self.chance = self.above + 3 * self.elements
+        self.child = <int32_t*>self.keep(np.zeros(self.elements, np.int32), np.int32)
 
     cdef void* keep(self, object values, object dtype) except NULL:
         cdef cnp.ndarray array = np.ascontiguousarray(values, dtype)
@@ -150,10 +172,12 @@ cdef class Survival:
         return cnp.PyArray_DATA(array)
 
     cdef Tally tally(self, Py_ssize_t n):
-        return Tally(
-            <double*>self.keep(np.zeros(n), float),
-            <unsigned char*>self.keep(np.zeros(n, np.uint8), np.uint8),
-            <int32_t*>self.keep(np.zeros(n + 1, np.int32), np.int32), n, 0)
+        cdef Tally tally
+        tally.values, tally.top = <double*>self.keep(np.zeros(n), float), -1
+        while tally.top < 0 or n > 1:
+            tally.top, n = tally.top + 1, (n + 63) // 64
+            tally.marks[tally.top] = <uint64_t*>self.keep(np.zeros(n, np.uint64), np.uint64)
+        return tally
 
     def rows(self, members, Py_ssize_t room):
         """(data, indices, indptr) for each row of kinds of parents, with at most `room` entries."""
@@ -163,16 +187,13 @@ cdef class Survival:
         cdef double* chances = <double*>cnp.PyArray_DATA(data)
         cdef int32_t* columns = <int32_t*>cnp.PyArray_DATA(indices)
         cdef int64_t* starts = <int64_t*>cnp.PyArray_DATA(indptr)
-        cdef Py_ssize_t count = len(members), i, k, size = 0
+        cdef Py_ssize_t count = len(members), i, size = 0
         self.team = open_team(1)
         with nogil:
             for i in range(count):
                 self.breed(member + i * self.parents)
                 self.select()
-                for k in range(finish(&self.row)):
-                    columns[size] = self.row.listed[k]
-                    chances[size] = self.row.values[self.row.listed[k]]
-                    size += 1
+                size += finish(&self.row, columns + size, chances + size)
                 starts[i + 1] = size
                 if stopped(&self.team):
                     break
@@ -181,29 +202,27 @@ cdef class Survival:
 
     cdef void breed(self, const int64_t* members) noexcept nogil:
         """The law of one offspring, and its mass above, at and below the level of each element."""
-        cdef Py_ssize_t i, k, first = 0, last
-        cdef double total = 0, level
+        cdef Py_ssize_t i, k
+        cdef double total = 0, level = 0, share = 1.0 / self.parents
+        cdef Tally brood = self.brood
         for i in range(self.parents):
             insert(self.family, i, self.own[members[i]])
             for k in range(self.starts[members[i]], self.starts[members[i] + 1]):
-                add(&self.brood, self.columns[k], self.chances[k] / self.parents)
-        self.kinds = finish(&self.brood)
-        while first < self.kinds:
-            level, last = 0, first
-            while last < self.kinds and self.level(last) == self.level(first):
-                level += self.brood.values[self.brood.listed[last]]
-                last += 1
-            for k in range(first, last):
-                self.above[k], self.at[k] = total, level
-            total, first = total + level, last
+                add(&brood, self.ranks[self.columns[k]], self.chances[k] * share)
+        self.kinds = finish(&self.brood, self.child, self.chance)
+        for k in range(self.kinds):
+            if k and self.level(k) != self.level(k - 1):
+                total, level = total + level, 0
+            level += self.chance[k]
+            self.above[k], self.at[k] = total, level  # so far: the level's last has all of it
         total = 0
         for k in range(self.kinds - 1, -1, -1):
             if k + 1 < self.kinds and self.level(k) != self.level(k + 1):
-                total += self.at[k + 1]
-            self.below[k] = total
+                total, level = total + level, self.at[k]
+            self.at[k], self.below[k] = level, total
 
     cdef inline int64_t level(self, Py_ssize_t k) noexcept nogil:
-        return self.levels[self.brood.listed[k]]
+        return self.levels[self.child[k]]
 
     cdef void select(self) noexcept nogil:
         cdef Py_ssize_t a, kept, worse = 0, fewest = 0 if self.plus else self.parents
@@ -220,40 +239,50 @@ cdef class Survival:
                 self.worse_exists = worse < self.kinds or a == self.offspring
                 self.all_worse = 1 if a == self.offspring or worse == self.kinds else power(
                     self.at[worse] + self.below[worse], self.above[worse], self.offspring - a)
-            self.choose_offspring(0, 0, 0, 0, 1)
+            if a:
+                self.choose_offspring(0, 0, 0, 0, 1)
+            elif self.worse_exists:
+                self.choose_parents(0, 0, self.all_worse)
 
     cdef void choose_offspring(self, Py_ssize_t chosen, Py_ssize_t last, Py_ssize_t copies,
                                Py_ssize_t ties, double weight) noexcept nogil:
         """Extend a list that ends in `copies` of kind `last`, and in `ties` of its level."""
-        cdef Py_ssize_t k, repeat
-        if chosen < self.newcomers:
-            for k in range(last, self.kinds):
-                if self.level(k) > self.worst_allowed:
-                    break
-                self.survivors[chosen], repeat = self.brood.listed[k], 1 + copies * (k == last)
-                self.choose_offspring(
-                    chosen + 1, k, repeat, 1 + ties * (self.level(k) == self.level(last)),
-                    weight * (self.offspring - chosen) / repeat
-                    * self.brood.values[self.brood.listed[k]])
-        elif chosen and self.level(last) > self.worst_kept:
-            if weight:
-                weight *= lose_or_tie(self.offspring - chosen + ties, ties, self.above[last],
-                                      self.at[last], self.below[last])
-            self.choose_parents(chosen, 0, weight)
-        elif self.worse_exists:
-            self.choose_parents(chosen, 0, weight * self.all_worse)
+        cdef Py_ssize_t k, repeat, tied
+        cdef double ways = weight * (self.offspring - chosen)
+        for k in range(last, self.kinds):
+            if self.level(k) > self.worst_allowed:
+                break
+            repeat, tied = 1 + copies * (k == last), 1 + ties * (self.level(k) == self.level(last))
+            self.survivors[chosen] = self.child[k]
+            weight = (ways if repeat == 1 else ways / repeat) * self.chance[k]
+            if chosen + 1 < self.newcomers:
+                self.choose_offspring(chosen + 1, k, repeat, tied, weight)
+            elif self.level(k) > self.worst_kept:
+                if weight:
+                    weight *= lose_or_tie(self.offspring - chosen - 1 + tied, tied, self.above[k],
+                                          self.at[k], self.below[k])
+                self.complete(chosen + 1, 0, weight)
+            elif self.worse_exists:
+                self.complete(chosen + 1, 0, weight * self.all_worse)
+
+    cdef inline void complete(self, Py_ssize_t chosen, Py_ssize_t first,
+                              double weight) noexcept nogil:
+        """Count this set of survivors, once parents from `first` on have filled it."""
+        cdef Py_ssize_t i, type = 0
+        if chosen < self.parents:
+            self.choose_parents(chosen, first, weight)
+            return
+        for i in range(self.parents):
+            insert(self.sorted_names, i, self.names[self.survivors[i]])
+        for i in range(self.parents):
+            type += self.places[i * self.elements + self.sorted_names[i]]
+        add(&self.row, type, weight)
 
     cdef void choose_parents(self, Py_ssize_t chosen, Py_ssize_t first,
                              double weight) noexcept nogil:
-        """Fill the rest from the parents from `first` on, drawing at random among those tied."""
-        cdef Py_ssize_t wanted = self.parents - chosen, same = 1, tied, taken, i, type = 0
-        if not wanted:
-            for i in range(self.parents):
-                insert(self.sorted_names, i, self.names[self.survivors[i]])
-            for i in range(self.parents):
-                type += self.places[i * self.elements + self.sorted_names[i]]
-            add(&self.row, type, weight)
-            return
+        """Take copies of parent `first`, drawing at random among those that tie with it."""
+        cdef Py_ssize_t wanted = self.parents - chosen, same = 1, tied, taken, i
+        cdef double share = 1
         while first + same < self.parents and self.family[first + same] == self.family[first]:
             same += 1
         tied = same
@@ -265,10 +294,10 @@ cdef class Survival:
         for taken in range(max(0, wanted - (tied - same)), min(same, wanted) + 1):
             for i in range(taken):
                 self.survivors[chosen + i] = self.family[first]
-            self.choose_parents(
-                chosen + taken, first + same,
-                weight * (choose(same, taken) * choose(tied - same, wanted - taken)
-                          / choose(tied, wanted)))
+            if tied > same:
+                share = (choose(same, taken) * choose(tied - same, wanted - taken)
+                         / choose(tied, wanted))
+            self.complete(chosen + taken, first + same, weight * share)
 
 
 cdef inline void insert(int64_t* ordered, Py_ssize_t count, int64_t value) noexcept nogil:

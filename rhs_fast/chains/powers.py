@@ -9,6 +9,7 @@ proportional the rest is a chain of one state. State 0 is a source that holds th
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +22,7 @@ from rhs_fast.chains.transitions import Transitions
 from rhs_fast.chains.wide import Numbers, Wide, as_kind, positive, product, zeros
 
 _BATCH = 1 << 22  # entries of the vectors that advance together
+_WORTH_RESTARTING = 20_000  # times, by the states that they are spared
 
 
 def squaring_cost(size: int, steps: float, wide: bool, workers: int) -> Cost:
@@ -49,11 +51,19 @@ class Powers:
     """x Q^t on the states `inside`, for whole t >= 0.
 
     `exits` and `weights` have a row for each of those states, and are of the kind to work in.
+    Entries of the powers below `floor` are dropped, so that they shrink sooner.
     """
 
     def __init__(
-        self, transitions: Transitions, inside: Bools, x: Wide, exits: Numbers, weights: Numbers
+        self,
+        transitions: Transitions,
+        inside: Bools,
+        x: Wide,
+        exits: Numbers,
+        weights: Numbers,
+        floor: float = 0.0,
     ) -> None:
+        self._floor = floor
         self._settings: Settings = transitions.settings
         self._wide = isinstance(exits, Wide)
         states = np.flatnonzero(inside)
@@ -89,22 +99,53 @@ class Powers:
     def sums_at(self, times: np.ndarray) -> Wide:
         """For ascending distinct times: the mass gone through each exit, then each weighted sum.
 
-        The leading bits of the times advance the start, sharing common prefixes. The last bits are
-        looked up in a table of what follows from each state, which makes a range of times cheap.
+        Many times that all come after the powers have shrunk need only the states that are left.
+        """
+        self._square_to(times[-1])
+        sizes = np.array([len(level.exits) for level in self._levels])
+        usual = sizes[max(int(times[len(times) // 8]).bit_length() - 1, 0)]
+        k = int(np.argmax(sizes <= 2 * usual))
+        if len(times) * (sizes[0] - sizes[k]) < _WORTH_RESTARTING:
+            return self._mass * self._sums(times)
+        early, sums = np.count_nonzero(times < 1 << k), Wide.zeros((len(times), self._width))
+        if early:
+            sums[:early] = self.sums_at(times[:early])
+        sums[early:] = self._restarted(k).sums_at(times[early:] - ((1 << k) - 1))
+        return sums
+
+    @property
+    def _width(self) -> int:
+        return self._levels[0].exits.shape[1] + self._levels[0].weights.shape[1]
+
+    def _restarted(self, k: int) -> Powers:
+        """The same chain on the states of level k, whose source takes 2^k steps at once."""
+        matrix, exits, level = self._levels[0].matrix, self._levels[0].exits, self._levels[k]
+        for above in self._levels[1 : k + 1]:
+            matrix, exits = self._narrow(matrix, above), self._restrict(exits, above)
+        matrix[0], exits[0] = level.matrix[0], level.exits[0]
+        later = copy.copy(self)
+        later._levels = [self._rescaled(_Level(matrix, exits, level.weights))]
+        return later
+
+    def _sums(self, times: np.ndarray) -> Numbers:
+        """The leading bits of the times advance the start, sharing common prefixes.
+
+        The last bits are looked up in a table of what follows from each state, which makes a range
+        of times cheap.
         """
         low = min(len(times).bit_length() // 2, 9)
         table, ways = self._table(low), self._levels[0].exits.shape[1]
         prefixes, places = np.unique(times >> low, return_inverse=True)
-        ends, width = (times & ((1 << low) - 1)).astype(np.int64), table.shape[1] >> low
-        sums = zeros((len(times), width), self._wide)
+        ends = (times & ((1 << low) - 1)).astype(np.int64)
+        sums = zeros((len(times), self._width), self._wide)
         step = max(1, _BATCH // max(table.shape[1], len(self._levels[0].matrix)))
         for first in range(0, len(prefixes), step):
             x, gone = self._descend(prefixes[first : first + step] << low, low)
-            outcomes = self._times(x, table).reshape(len(x), 1 << low, width)
+            outcomes = self._times(x, table).reshape(len(x), 1 << low, self._width)
             outcomes[:, :, :ways] = outcomes[:, :, :ways] + gone[:, None, :]
             part = slice(*np.searchsorted(places, [first, first + step]))
             sums[part] = outcomes[places[part] - first, ends[part]]
-        return self._mass * sums
+        return sums
 
     def first_time(self, reached: Any, count: int) -> np.ndarray:
         """For each of `count` conditions, false at time 0, the first time that it holds.
@@ -136,10 +177,6 @@ class Powers:
     def _descend(self, times: np.ndarray, last: int) -> tuple[Numbers, Numbers]:
         """The law at level `last`, and the mass gone, for ascending multiples of 2^last."""
         top = max(int(times[-1]).bit_length() - 1, last)
-        with self._settings.bar("squaring", top) as bar:
-            for k in range(top + 1):
-                self._level(k)
-                bar.advance()
         x, gone = self._sources(top, 1)
         owners = np.zeros(len(times), np.int64)
         for k in range(top, last - 1, -1):
@@ -170,12 +207,21 @@ class Powers:
             table = self._restrict(both, self._level(k + 1))
         return table
 
+    def _square_to(self, time: int) -> None:
+        levels = range(len(self._levels), int(time).bit_length())
+        with self._settings.bar("squaring", len(levels)) as bar:
+            for k in levels:
+                self._level(k)
+                bar.advance()
+
     def _level(self, k: int) -> _Level:
         while len(self._levels) <= k:
             last = self._levels[-1]
             require_memory(48 * len(last.matrix) ** 2, "the next power of Q", INSTEAD)
             exits = last.exits + self._times(last.matrix, last.exits)
             level = _Level(self._times(last.matrix, last.matrix), exits, last.weights)
+            if self._floor:
+                level.matrix *= level.matrix > self._floor
             self._levels.append(self._rescaled(self._shrunk(level)))
         return self._levels[k]
 
@@ -195,18 +241,34 @@ class Powers:
         shape = Wide.of(product(np.ones(size), matrix))
         shape = as_kind(shape / shape.sum(), self._wide)
         ends = [0, 1, size // 2, size - 1]
-        if _proportional(matrix[ends], sums[ends], shape) and _proportional(matrix, sums, shape):
-            level.shape, level.matrix = shape, zeros((size, 2), self._wide)
-            level.matrix[:, 1] = sums
+        if all(self._proportional(matrix[rows], sums[rows], shape) for rows in (ends, slice(None))):
+            level.shape = shape
         else:
             kept = np.append(0, np.flatnonzero(positive(shape)))
             if 16 * len(kept) > 15 * size:
                 return level
-            level.kept, level.matrix = kept, matrix[:, kept]
-        level.matrix, level.exits, level.weights = (
-            self._restrict(rows, level) for rows in (level.matrix, level.exits, level.weights)
+            level.kept = kept
+        level.matrix = self._narrow(matrix, level)
+        level.exits, level.weights = (
+            self._restrict(rows, level) for rows in (level.exits, level.weights)
         )
         return level
+
+    def _proportional(self, rows: Numbers, sums: Numbers, shape: Numbers) -> bool:
+        """Whether every entry is its row's sum times the shape, to rounding error or underflow."""
+        expected = sums[:, None] * shape[None, :]
+        floor, slack = 0.0 if self._wide else max(self._floor, 1e-305), 1 + 2e-14
+        return not (
+            (rows > expected * slack + floor).any() or (expected > rows * slack + floor).any()
+        )
+
+    def _narrow(self, matrix: Numbers, level: _Level) -> Numbers:
+        """From a matrix between the states of the level before, to one between this level's."""
+        if level.shape is None:
+            return matrix if level.kept is None else matrix[:, level.kept][level.kept]
+        two = zeros((2, 2), self._wide)
+        two[:, 1] = self._restrict(matrix, level).sum(axis=1)
+        return two
 
     def _restrict(self, rows: Numbers, level: _Level) -> Numbers:
         """From a row for each state of the level before, to one for each of this level's."""
@@ -242,11 +304,3 @@ class Powers:
 
     def _times(self, a: Numbers, b: Numbers) -> Numbers:
         return product(a, b, self._settings.workers)
-
-
-def _proportional(rows: Numbers, sums: Numbers, shape: Numbers) -> bool:
-    """Whether every entry is its row's sum times the shape, to rounding error or underflow."""
-    expected = sums[:, None] * shape[None, :]
-    floor = 0.0 if isinstance(rows, Wide) else 1e-305
-    slack = 1 + 2e-14
-    return not ((rows > expected * slack + floor).any() or (expected > rows * slack + floor).any())

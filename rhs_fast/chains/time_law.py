@@ -1,8 +1,13 @@
-"""The distribution of a hitting time. Each tail is a sum of its own, never 1 minus the other."""
+"""The distribution of a hitting time. Each tail is a sum of its own, never 1 minus the other.
+
+An answer is sought in the cheapest arithmetic first, and kept where the mass that this may have
+lost could not matter. The other times are tried again in a better one.
+"""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,8 +18,10 @@ from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
 from rhs_fast.chains.evolution import cheaper, step_doubt
 from rhs_fast.chains.passage import Passage
 from rhs_fast.chains.tail import GeometricTail
-from rhs_fast.chains.waiting import HIT, MISSED, REMAINING, Waiting
+from rhs_fast.chains.waiting import HIT, MISSED, REMAINING, Precision, Waiting
 from rhs_fast.chains.wide import Wide
+
+_FEWEST_CUT = 150  # states
 
 
 class TimeLaw:
@@ -22,26 +29,32 @@ class TimeLaw:
 
     def __init__(self, passage: Passage) -> None:
         self._passage = passage
-        self._waitings: dict[tuple[bool, bool], Waiting] = {}
+        self._waitings: dict[tuple[bool, Precision], Waiting] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TimeLaw, (self._passage,)
 
     def probabilities(self, times: np.ndarray, upper: bool, given_hit: bool) -> Floats:
         """P(T <= t), or if `upper` P(T > t), at ascending, distinct, whole times t >= 0."""
-        late = times >= self._passage.delay
         total = self._passage.mass_hit() if given_hit else Estimate(Wide.of(1.0))
-        values = Wide.zeros(len(times))
-        values[~late] = self._before_delay(upper, given_hit)
-        for wide in (False, True):
-            doubt = self._doubt(float(times[-1]), wide)
-            if late.any():
-                sums = self._sums_at(times[late] - self._passage.delay, given_hit and upper, wide)
-                values[late] = self._tail_of(sums, upper, given_hit)
-            answer = Estimate(values, doubt) / total
-            if answer.is_certain(NEGLIGIBLE):
+        values, weighted = np.empty(len(times)), given_hit and upper
+        early = np.count_nonzero(times < self._passage.delay)
+        if early:
+            before = Estimate(self._before_delay(upper, given_hit), self._doubt(0, Precision(True)))
+            values[:early] = (before / total).floats("the law of the time")
+        unsure = np.arange(early, len(times))
+        for precision in self._precisions(float(times[-1]), weighted) if len(unsure) else ():
+            sums = self._sums_at(times[unsure] - self._passage.delay, weighted, precision)
+            doubt = self._doubt(float(times[unsure[-1]]), precision)
+            answer = Estimate(self._tail_of(sums, upper, given_hit), doubt) / total
+            values[unsure] = answer.value.floats()
+            if precision.wide:
+                answer.certain("the law of the time", NEGLIGIBLE)
+            if precision.wide or answer.is_certain(NEGLIGIBLE):
                 break
-        return np.minimum(answer.floats("the law of the time"), 1)
+            assert answer.doubt is not None
+            unsure = unsure[answer.doubt * 1e13 > answer.value]
+        return np.minimum(values, 1)
 
     def quantiles(self, q: Floats, given_hit: bool, guess: float) -> Floats:
         """The first times at which P(T <= t) reaches each q, all below its limit."""
@@ -63,16 +76,27 @@ class TimeLaw:
         first[:, REMAINING] = self._passage.visits(0).value @ self._weights(weighted)
         later = np.flatnonzero(~reached(first))
         times[~(total * q > self._passage.earlier[HIT] * slack)] = 0
-        for wide in (False, True) if len(later) else ():
+        for precision in self._precisions(guess, weighted) if len(later) else ():
+            if precision.floor and not Estimate(wanted, self._doubt(guess, precision)).is_certain():
+                continue
             found = self._first_time(
-                partial(reached, part=later), len(later), guess, weighted, wide
+                partial(reached, part=later), len(later), guess, weighted, precision
             )
-            doubt = self._doubt(min(found.max(), 1e308), wide)
+            answer = Estimate(wanted, self._doubt(min(found.max(), 1e308), precision))
             times[later] = self._passage.delay + found
-            if wide or Estimate(wanted, doubt).is_certain():
-                Estimate(wanted, doubt).certain("that quantile")
+            if precision.wide or answer.is_certain():
+                answer.certain("that quantile")
                 break
         return times
+
+    def _precisions(self, time: float, weighted: bool) -> Iterator[Precision]:
+        """A long band is first cut to what an answer over 1e-23 needs, in one of a few ways."""
+        if self._passage.inside.sum() > _FEWEST_CUT:
+            digits = float(self._doubt(time, Precision(False, 1.0)).log()) / math.log(10)
+            cut = Precision(False, 0.1 ** (35 + 5 * math.ceil(digits / 5)))
+            if digits < 100 and self._waiting(weighted, cut).is_banded:
+                yield cut
+        yield from (Precision(False), Precision(True))
 
     def _before_delay(self, upper: bool, given_hit: bool) -> Wide:
         if not upper:
@@ -99,68 +123,72 @@ class TimeLaw:
         stopped[MISSED] = self._passage.start.value[self._passage.missed].sum()
         return stopped
 
-    def _doubt(self, time: float, wide: bool) -> Wide:
+    def _doubt(self, time: float, precision: Precision) -> Wide:
         """Mass is misplaced only while the walk goes on, so for no longer than its mean length."""
         length = self._passage.visits().value.sum() + 1.0
         steps = length if math.log1p(time) > length.log() else Wide.of(time + 1)
-        doubt = steps * step_doubt(self._passage.transitions, wide)
+        transitions = self._passage.transitions
+        dropped = precision.floor * transitions.size**2  # a state's, or its share of each row
+        doubt = steps * (step_doubt(transitions, precision.wide) + dropped)
         return (
             doubt if self._passage.start.doubt is None else doubt + self._passage.start.sum().doubt
         )
 
-    def _sums_at(self, times: np.ndarray, weighted: bool, wide: bool) -> Wide:
+    def _sums_at(self, times: np.ndarray, weighted: bool, precision: Precision) -> Wide:
         if self._passage.solver is None:
             return Wide.zeros((len(times), 3))
         sums, late = Wide.zeros((len(times), 3)), self._is_late(times)
         if late.any():
+            if not self._tail.holds(times[late]).all():
+                self._tail.settle()
             late &= self._tail.holds(times)
             sums[late] = self._tail.sums_at(times[late], weighted)
         if not late.all():
-            sums[~late] = self._waiting(weighted, wide).sums_at(times[~late])
+            sums[~late] = self._waiting(weighted, precision).sums_at(times[~late])
         return sums
 
     def _first_time(
-        self, reached: Any, count: int, guess: float, weighted: bool, wide: bool
+        self, reached: Any, count: int, guess: float, weighted: bool, precision: Precision
     ) -> Floats:
         if self._is_late(np.array([guess]))[0]:
             times = self._tail.first_time(reached, count, weighted)
+            if not self._tail.holds(times).all() and self._tail.settle():
+                times = self._tail.first_time(reached, count, weighted)
             if self._tail.holds(times).all():
                 return times
-        return self._waiting(weighted, wide).first_time(reached, count, guess)
+        return self._waiting(weighted, precision).first_time(reached, count, guess)
+
+    @property
+    def _patience(self) -> float:
+        """Seconds, beyond which a few more solves are much the quicker way."""
+        assert self._passage.solver is not None
+        return max(10 * self._passage.solver.engine.cost().seconds, 30)
 
     def _is_late(self, times: np.ndarray) -> Bools:
-        """Whether a few more solves are much the quicker way there."""
-        solver, transitions = self._passage.solver, self._passage.transitions
-        assert solver is not None
-        patience = max(10 * solver.engine.cost().seconds, 30)
-        last, size = min(times[-1], 1e308), int(solver.inside.sum())
-        if cheaper(transitions, size, last, False).seconds <= patience:
+        transitions, size = self._passage.transitions, int(self._passage.inside.sum())
+        if cheaper(transitions, size, min(times[-1], 1e308), False).seconds <= self._patience:
             return np.zeros(len(times), bool)
-        return times.astype(np.float64) > patience / transitions.product_seconds
+        return times.astype(np.float64) > self._patience / transitions.product_seconds
 
     @cached_property
     def _tail(self) -> GeometricTail:
-        passage = self._passage
-        iterative = passage.solver is not None and passage.solver.engine.method == "iterative"
-        return GeometricTail(
-            lambda k: passage.visits(k).value[passage.inside], passage.exits, iterative
-        )
+        return GeometricTail(self._passage, self._patience)
 
     def _weights(self, weighted: bool) -> Wide:
         """With `weighted`, what remains counts only as far as it will hit."""
         return self._passage.chances.value if weighted else Wide.of(self._passage.inside)
 
-    def _waiting(self, weighted: bool, wide: bool) -> Waiting:
+    def _waiting(self, weighted: bool, precision: Precision) -> Waiting:
         weighted = weighted and not self._passage.is_sure
-        if (weighted, wide) not in self._waitings:
+        if (weighted, precision) not in self._waitings:
             weights = self._weights(weighted)
             x = self._passage.visits(0).value
-            self._waitings[weighted, wide] = Waiting(
+            self._waitings[weighted, precision] = Waiting(
                 self._passage.transitions,
                 self._passage.inside,
                 x,
                 self._passage.exits,
                 weights[self._passage.inside],
-                wide,
+                precision,
             )
-        return self._waitings[weighted, wide]
+        return self._waitings[weighted, precision]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rhs_fast._core.sparse_rows import Rows
 from rhs_fast._core.sparse_walk import Edges
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
@@ -50,20 +51,36 @@ class Walk(Transitions):
         """The stored entries of `matrix`, none of them zero."""
         moves = self.matrix.nnz
         require_memory(64 * moves, f"solving a chain of {moves:,} moves", INSTEAD)
-        entries = Wide.of(np.maximum(self.matrix.data, SMALLEST))
+        return self._wide(slice(None))
+
+    def _wide(self, places: Any) -> Wide:
+        values = self.matrix.data[places]
+        entries = Wide.of(np.maximum(values, SMALLEST))
         if self._logs is not None:
-            lost = self.matrix.data < 1e-300
-            entries[lost] = Wide.exp(self._logs[::-1][lost])
+            lost = values < 1e-300
+            entries[lost] = Wide.exp(self._logs[::-1][places][lost])
         return entries
 
     @cached_property
-    def sources(self) -> Ints:
-        """The row of each stored entry."""
-        return np.repeat(np.arange(self.size, dtype=np.int32), np.diff(self.matrix.indptr))
+    def rows(self) -> Rows:
+        """The compiled passes over `matrix`."""
+        return Rows(self.matrix, None if self._logs is None else self.entries)
+
+    @cached_property
+    def order(self) -> Ints | None:
+        """The states so that every move leads to a later one, if there is such an order."""
+        return self.rows.topological_order()
 
     @cached_property
     def structure(self) -> Structure:
-        return Structure(self.size, adjacency(np.diff(self.matrix.indptr), self.matrix.indices))
+        moves = np.diff(self.matrix.indptr)
+        structure = Structure(self.size, adjacency(moves, self.matrix.indices))
+        if self.order is not None:  # then the closed classes are the states that cannot be left
+            ends = (moves == 1) & (
+                self.matrix.indices[self.matrix.indptr[:-1]] == np.arange(self.size)
+            )
+            structure.closed = np.where(ends, ends.cumsum() - 1, -1)
+        return structure
 
     def arrange(self, states: Ints) -> Ints:
         """Reverse Cuthill-McKee order, where the lattice's own is neither narrow nor triangular."""
@@ -95,22 +112,14 @@ class Walk(Transitions):
                 return True
         return False
 
-    def _within(self, rows: Ints, columns: Ints) -> tuple[Ints, Ints, Any]:
-        """The entries of Q[rows][:, columns]: their rows, columns, and a mask of those stored."""
-        places = np.full((2, self.size), -1, np.int32)
-        places[0, rows], places[1, columns] = np.arange(len(rows)), np.arange(len(columns))
-        i, j = np.repeat(places[0], np.diff(self.matrix.indptr)), places[1][self.matrix.indices]
-        kept = (i >= 0) & (j >= 0)
-        return i[kept], j[kept], kept
-
     def edges(self, states: Ints, entering: bool) -> Edges:
         """The moves among some states that leave each, or that enter it. Staying is no move."""
         from scipy.sparse import csr_array
 
-        i, j, kept = self._within(states, states)
+        i, j, places = self.rows.within(states, states, 0)
         moves = i != j
         offsets = np.append(0, np.bincount(i[moves], minlength=len(states)).cumsum())
-        places = np.flatnonzero(kept).astype(self.matrix.indptr.dtype)[moves]
+        places = places.astype(self.matrix.indptr.dtype)[moves]
         graph = csr_array(
             (places, j[moves], offsets.astype(places.dtype)), shape=(len(states),) * 2
         )
@@ -135,23 +144,27 @@ class Walk(Transitions):
         return np.minimum(lo, own), np.maximum(np.maximum.reduceat(j, starts)[states], own) + 1
 
     def fill(self, rows: Ints, columns: Ints, lo: Ints, hi: Ints, out: Numbers) -> None:
-        i, j, kept = self._within(rows, columns)
-        entries = (self.entries if isinstance(out, Wide) else self.matrix.data)[kept]
+        wide = isinstance(out, Wide)
+        i, j, places = self.rows.within(rows, columns, 0 if wide else SMALLEST)
+        entries = self.entries if wide else self.matrix.data
         step = max(_FILLED, len(i) // 1000)
         for part in (slice(k, k + step) for k in range(0, len(i), step)):
-            out[i[part], j[part]] = entries[part]
+            out[i[part], j[part]] = entries[places[part]]
 
-    def banded_entries(self, states: Ints) -> tuple[Ints, Ints, Floats] | None:
-        i, j, kept = self._within(states, states)
-        values = self.matrix.data[kept]
-        held = values > 1e-307  # the rest is within the doubt of a step in doubles
-        i, j, values = i[held], j[held], values[held]
-        diagonals = int((i - j).max(initial=0)) - int((i - j).min(initial=0)) + 1
-        return (i, j, values) if diagonals * len(states) <= 8 * len(values) else None
+    def banded_entries(
+        self, states: Ints, floor: float = 1e-307
+    ) -> tuple[Ints, Ints, Floats] | None:
+        """The entries below `floor` are left out."""
+        i, j, places = self.rows.within(states, states, floor)
+        gaps = i - j
+        diagonals = int(gaps.max(initial=0)) - int(gaps.min(initial=0)) + 1
+        return (i, j, self.matrix.data[places]) if diagonals * len(states) <= 8 * len(i) else None
 
     def mass(self, states: Ints, into: Bools) -> Wide:
-        kept = np.flatnonzero(into[self.matrix.indices])
-        return self.entries[kept].sum_by(self.sources[kept], self.size)[states]
+        if not into.any():
+            return Wide.zeros(len(states))
+        i, _, places = self.rows.within(states, np.flatnonzero(into), 0)
+        return self._wide(places).sum_by(i, len(states))
 
     def diagonal(self, states: Ints) -> Floats:
         return self.matrix.diagonal()[states]
@@ -160,8 +173,8 @@ class Walk(Transitions):
         self.matrix.toarray(out=out)
 
     def sparse(self, tol: float) -> csr_array:
-        matrix = self.matrix.copy()
-        matrix.data[matrix.data * np.diff(matrix.indptr)[self.sources] < tol] = 0
+        matrix, moves = self.matrix.copy(), np.diff(self.matrix.indptr)
+        matrix.data[matrix.data * moves.repeat(moves) < tol] = 0
         matrix.eliminate_zeros()
         return matrix
 

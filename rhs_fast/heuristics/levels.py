@@ -219,7 +219,8 @@ def _every_unit(units: int, chances: Floats, possible: np.ndarray) -> csr_array:
     if np.array_equal(least, most):
         return compressed(np.ones(units + 1), least, np.arange(units + 2))
     require_memory(24 * len(on) ** 2, f"mutation between {len(on):,} classes", "use simulate")
-    return from_dense(count_matrix(units, chances), (least[:, None] <= on) & (on <= most[:, None]))
+    support = np.array(True) if possible.all() else (least[:, None] <= on) & (on <= most[:, None])
+    return from_dense(count_matrix(units, chances), support)
 
 
 def _one_unit(units: int, chances: Floats, possible: np.ndarray) -> csr_array:

@@ -40,9 +40,12 @@ def compressed(
 
 def from_dense(values: Floats, support: Bools) -> csr_array:
     """The entries of a matrix where `support` is true."""
-    columns = np.broadcast_to(np.arange(values.shape[1], dtype=np.int32), values.shape)
+    rows, width = values.shape
+    columns = np.broadcast_to(np.arange(width, dtype=np.int32), values.shape)
+    if support.all():
+        return compressed(values.ravel(), columns.ravel(), width * np.arange(rows + 1), width)
     indptr = np.append(0, np.count_nonzero(support, axis=1).cumsum())
-    return compressed(values[support], columns[support], indptr, values.shape[1])
+    return compressed(values[support], columns[support], indptr, width)
 
 
 def pattern(rows: csr_array) -> csr_array:

@@ -44,12 +44,10 @@ class Survivors(NamedTuple):
         if types >= 2**31 or math.comb(self.offspring, min(k, self.offspring // 2)) > 1e200:
             raise TooLargeError(f"there are too many ways to choose {k} parents: use fewer")
         order = np.argsort(-fitness, kind="stable")
-        place = np.argsort(order).astype(np.int32)
         levels = np.append(0, np.cumsum(fitness[order][1:] != fitness[order][:-1]))
-        ranked = compressed(mutation.data, place[mutation.indices], mutation.indptr, elements)
         survival = Survival(
-            ranked,
-            place if own is None else place[own],
+            mutation,
+            np.arange(elements) if own is None else own,
             levels,
             order,
             multiset_places(elements, k),

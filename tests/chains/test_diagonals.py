@@ -1,17 +1,18 @@
-"""The compiled steps of a chain with few diagonals."""
+"""The quick ways to the law of a time: compiled steps, thinning, floors and the tail."""
 
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
-from scipy.stats import nbinom
+from scipy.stats import binom, nbinom
 
 import rhs_fast as rhs
-from rhs_fast._core.diagonals import Diagonals
+from rhs_fast._core.diagonals import Diagonals, binomial_means
+from rhs_fast.chains import evolution, powers, waiting
+from rhs_fast.chains.settings import Cost
 from support import assert_relative
 
-pytestmark = pytest.mark.kernel
 
-
+@pytest.mark.kernel
 @pytest.mark.parametrize("size", [1, 31, 32, 200])
 @pytest.mark.parametrize(("below", "above"), [(0, 0), (0, 1), (3, 0), (40, 70)])
 def test_steps_match_products(size, below, above):
@@ -28,11 +29,71 @@ def test_steps_match_products(size, below, above):
         assert_relative(sums, laws @ columns, 1e-13)
 
 
-def test_both_tails_of_a_climb():
+@pytest.mark.kernel
+@pytest.mark.parametrize("chance", [0.25, 0.01, 1e-9])
+def test_both_tails_of_a_climb(chance):
     stages = 300
-    A = np.diag(np.append(np.full(stages, 0.75), 1)) + np.diag(np.full(stages, 0.25), -1)
+    A = np.diag(np.append(np.full(stages, 1 - chance), 1)) + np.diag(np.full(stages, chance), -1)
     time = rhs.Chain(rhs.Linear(csr_array(A)), 1).hitting_time(rhs.contains(stages), start=0)
-    law, t = nbinom(stages, 0.25, loc=stages), np.arange(0, 3000, 7)
-    assert_relative(time.cdf(t), law.cdf(t), 1e-11)
+    law, t = nbinom(stages, chance, loc=stages), np.floor(np.arange(0, 750, 1.75) / chance)
+    assert_relative(time.cdf(t) + 1e-240, law.cdf(t) + 1e-240, 1e-11)
     assert_relative(time.sf(t), law.sf(t), 1e-11)
     assert time.quantile(0.3) == law.ppf(0.3)
+
+
+def test_binomial_means_repeat_the_last_row():
+    record, trials = np.random.default_rng(0).random((40, 3)), np.array([0.0, 1, 7, 300, 900])
+    k = np.arange(901)
+    expected = binom.pmf(k, trials[:, None], 0.1) @ record[np.minimum(k, 39)]
+    assert_relative(binomial_means(record, trials, 0.1, 1e-50), expected, 1e-13)
+    assert_relative(binomial_means(record, np.array([1e300]), 0.1, 1e-50), record[-1:], 1e-13)
+
+
+CLIMBS = {
+    "onemax": (rhs.onemax(160), 3, 1 / 160, 1e5),
+    "slow onemax": (rhs.onemax(160), 1, 1e-7, 1e10),
+    "jump": (rhs.jump(160, 9), 1, 1 / 160, 1e23),
+    "leading ones": (rhs.leading_ones(160), 1, 1 / 160, 4e5),
+}
+
+
+@pytest.mark.parametrize("avoid", [None, rhs.contains(100)])
+@pytest.mark.parametrize("name", CLIMBS)
+def test_short_cuts_agree_with_plain_squaring(name, avoid, monkeypatch):
+    f, offspring, rate, last = CLIMBS[name]
+    G = rhs.EvolutionStrategy(f, offspring=offspring, mutation=rate)
+    chain = rhs.Chain(rhs.quotient(G, "fitness" if "leading" in name else "unitation"), 1)
+    t, q = np.append(0, np.geomspace(1, last, 300)), [1e-40, 1e-5, 0.3, 1 - 1e-12]
+
+    def answers():
+        time = chain.hitting_time("optimum", avoid=avoid)
+        laws = [tail(t) + 1e-240 for law in (time, time.conditional) for tail in (law.cdf, law.sf)]
+        return np.concatenate([*laws, time.conditional.quantile(q) + 1])
+
+    found = answers()
+    monkeypatch.setattr(waiting.Waiting, "_band", None)
+    monkeypatch.setattr(powers, "_WORTH_RESTARTING", np.inf)
+    assert_relative(found, answers(), 2e-12)
+
+
+def test_many_late_times_of_a_dense_chain():
+    G = rhs.SGA([1, 0.5, 0.5, 1.2], mutation=1e-3, crossover=0.8)
+    time = rhs.Chain(G, 8).hitting_time(rhs.contains(3, 5), "00")
+    t = np.linspace(0, 30 * time.mean, 1000)
+    for tail in (time.cdf, time.sf):
+        assert_relative(tail(t)[::111], [tail(one) for one in t[::111]], 1e-12)
+
+
+@pytest.mark.parametrize("method", ["iterative", "elimination"])
+def test_times_long_before_the_mean_of_a_chain_too_large_to_square(method, monkeypatch):
+    G = rhs.SGA([1, 0.05, 0.05, 0.1], mutation=1e-3, crossover=0.8)
+    found, wanted = (
+        rhs.Chain(G, 14, m).hitting_time(rhs.contains(3, 12), "00") for m in (method, "auto")
+    )
+    times, levels = np.append(5, np.geomspace(1e10, 30 * wanted.mean, 8)), [1e-12, 0.3]
+    expected = wanted.cdf(times), wanted.sf(times), wanted.quantile(levels)
+    monkeypatch.setattr(evolution, "squaring_cost", lambda *_: Cost("squaring", np.inf, np.inf))
+    assert expected[0][1] < 1e-12
+    assert_relative(found.cdf(times), expected[0], 1e-7)
+    assert_relative(found.sf(times), expected[1], 1e-7)
+    assert_relative(found.quantile(levels), expected[2], 1e-7)

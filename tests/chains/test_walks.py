@@ -140,3 +140,21 @@ def test_a_frozen_conditional_time_is_right_or_refused(seed):
     assert abs(log_mean("auto") - wanted) < 1e-10
     with contextlib.suppress(rhs.ConvergenceError):
         assert abs(log_mean("iterative") - wanted) < 1e-10
+
+
+@pytest.mark.parametrize("scale", [1, 1e-40])
+def test_a_walk_that_never_returns_is_solved_like_any_other(scale):
+    rng = np.random.default_rng(0)
+    P = np.triu(rng.random((60, 60)) * (rng.random((60, 60)) < 0.3), 1) * scale / 60
+    P[:-2, -2:] += scale / 1000
+    shuffle = rng.permutation(60)
+    P = (P + np.diag(1 - P.sum(axis=1)))[shuffle][:, shuffle]
+    target = rhs.contains(int(shuffle.argmax()))
+    chains = [rhs.Chain(rhs.Linear(sparse.csr_array(P.T)), 1) for _ in range(2)]
+    assert chains[0]._transitions.order is not None
+    chains[1]._transitions.order = None
+    found, wanted = (chain.hitting_time(target) for chain in chains)
+    np.testing.assert_array_equal(*(chain.closed_classes for chain in chains))
+    assert_relative(found.probability, wanted.probability, 1e-13)
+    for name in ("mean", "std", "visits"):
+        assert_relative(getattr(found.conditional, name), getattr(wanted.conditional, name), 1e-12)
