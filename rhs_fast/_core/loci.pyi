@@ -1,9 +1,7 @@
-from collections.abc import Sequence
 
 import numpy as np
 
-from rhs_fast._util.types import Bools, Digits, Floats, Ints
+from rhs_fast._util.types import Bools, Digits, Ints
 
 def codes_seen(codes: Digits) -> Bools: ...
 def numerals(codes: Digits, worth: np.ndarray) -> Ints: ...
-def peak_mask(table: Floats, cardinality: Sequence[int]) -> Bools: ...

@@ -2,12 +2,13 @@
 
 import itertools
 import math
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._util.checks import count_text, finite_array, flag, frozen, number, whole
+from rhs_fast._core import formulas, tables
+from rhs_fast._util.checks import count_text, flag, frozen, number, whole
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.streams import as_generator
 from rhs_fast._util.types import Digits, Floats, Seed
@@ -42,28 +43,30 @@ class Solved(BuiltIn):
     @cached_property
     def optima(self) -> np.ndarray:
         """The indices of the fittest strings."""
-        return frozen(np.array([self.n - 1], dtype=self._index_type))
+        return self._listed([self.n - 1])
+
+    def _listed(self, indices: list[int]) -> np.ndarray:
+        return frozen(np.array(indices, np.int64 if self.n <= 2**63 else object))
 
 
 class Unitation(Solved):
     """Fitness is `by_ones[number of ones]`."""
 
     def __init__(self, by_ones: ArrayLike, name: str | None = None) -> None:
-        self.by_ones = finite_array(by_ones, "values", ndim=1)
-        if len(self.by_ones) < 2:
+        self.by_ones, self.bounds = tables.bounded_copy(by_ones, "values")
+        if self.by_ones.ndim != 1 or len(self.by_ones) < 2:
             raise ValueError("values needs one entry for each number of ones, 0 to length")
         length = len(self.by_ones) - 1
         super().__init__(length, name or f"unitation({length + 1} values)")
-        self.bounds = float(self.by_ones.min()), float(self.by_ones.max())
 
     def _evaluate(self, digits: Digits) -> Floats:
-        return self.by_ones[np.count_nonzero(digits, axis=-1)]
+        return formulas.unitation(digits, self.by_ones)
 
     def _tabulate(self) -> Floats:
-        low = min(self.length, 12)
+        low = min(self.length // 2 + 1, 12)
         ones = np.bitwise_count(np.arange(1 << low))
         rows = self.by_ones[np.add.outer(np.arange(self.length - low + 1), ones)]
-        return rows[np.bitwise_count(np.arange(self.n >> low))].ravel()
+        return rows.take(np.bitwise_count(np.arange(self.n >> low)), axis=0).ravel()
 
     @cached_property
     def optima(self) -> np.ndarray:
@@ -78,13 +81,13 @@ class Unitation(Solved):
                 'use quotient(G, "unitation")',
             )
         if count > self.n // 64:
-            return frozen(np.flatnonzero(self.values == self.bounds[1]))
+            return tables.optima(self.values)
         indices = []
         for ones in best:
             base = self.n - 1 if 2 * ones > self.length else 0
             for loci in itertools.combinations(range(self.length), min(ones, self.length - ones)):
                 indices.append(base ^ sum(1 << locus for locus in loci))
-        return frozen(np.array(sorted(indices), dtype=self._index_type))
+        return self._listed(sorted(indices))
 
 
 class RoyalRoad(Solved):
@@ -95,15 +98,15 @@ class RoyalRoad(Solved):
         self.block_size = whole(block_size, "block_size", 1)
         name = f"royal_road({blocks}, {block_size}{'' if weights is None else ', weights'})"
         super().__init__(_length(self.blocks * self.block_size), name)
-        self.weights = finite_array(np.ones(self.blocks) if weights is None else weights, "weights")
-        if self.weights.shape != (self.blocks,) or self.weights.min() <= 0:
+        given = np.ones(self.blocks) if weights is None else weights
+        self.weights, (least, _) = tables.bounded_copy(given, "weights")
+        if self.weights.shape != (self.blocks,) or least <= 0:
             raise ValueError(f"weights must be {blocks} positive numbers, one per block")
-        with np.errstate(over="ignore"):
-            self.bounds = 0.0, number(np.cumsum(self.weights)[-1], "the sum of the weights")
+        total = self._evaluate(np.ones((1, self.length), np.uint8)).item()
+        self.bounds = 0.0, number(total, "the sum of the weights")
 
     def _evaluate(self, digits: Digits) -> Floats:
-        full = digits.reshape(len(digits), self.blocks, self.block_size).all(axis=2)
-        return np.cumsum(full * self.weights, axis=1)[:, -1]  # left to right, like every form
+        return formulas.royal_road(digits, self.weights)
 
     def _tabulate(self) -> Floats:
         table, size = np.zeros(1), 1 << self.block_size
@@ -117,7 +120,7 @@ class RoyalRoad(Solved):
 def _repeated(table: Floats, times: int) -> Floats:
     """`np.repeat`, in parts if it would keep Ctrl-C waiting."""
     if len(table) * times <= 1 << 24:
-        return np.repeat(table, times)
+        return table.repeat(times)
     rows = np.empty((len(table), times))
     source = np.broadcast_to(table[:, None], rows.shape)
     for target, part in zip(in_parts(rows), in_parts(source), strict=True):
@@ -133,7 +136,7 @@ class LeadingOnes(Solved):
         self.bounds = 0.0, float(self.length)
 
     def _evaluate(self, digits: Digits) -> Floats:
-        return np.where(digits.all(axis=1), self.length, digits.argmin(axis=1)).astype(float)
+        return formulas.leading_ones(digits)
 
     def _tabulate(self) -> Floats:
         sizes = [*(1 << np.arange(self.length)[::-1]), 1]
@@ -157,26 +160,22 @@ class NK(BuiltIn):
         self.tables = frozen(generator.random((length, 1 << (k + 1))))
 
     def _evaluate(self, digits: Digits) -> Floats:
-        bits = np.ascontiguousarray(digits.T)
-        numeral = np.min_scalar_type(self.tables.shape[1] - 1)
-        total = np.zeros(len(digits))
-        for table, loci in zip(self.tables, self.neighbors, strict=True):
-            total += table[reduce(lambda high, i: 2 * high + bits[i], loci, numeral.type(0))]
-        return total / self.length
+        return formulas.nk(digits, self.tables, self.neighbors)
 
     def _tabulate(self) -> Floats:
         # Each term is written out over the last loci, so that NumPy adds long runs, and broadcast
         # over the leading loci that it does not read.
-        low = min(self.length, 10)
+        low = min(self.length, 10, self.length // 2 + 1)
         high = self.length - low
         largest_term = min(self.n, self.tables.shape[1] << low)
         require_memory(8 * (self.n + largest_term), f"the table of {self!r}", "use simulate")
         total = np.zeros((2,) * high + (1 << low,))
-        for table, loci in zip(self.tables, self.neighbors, strict=True):
+        for table, loci in zip(self.tables, self.neighbors.tolist(), strict=True):
             shape = [2 if locus in loci else 1 for locus in range(self.length)]
             term = table.reshape((2,) * len(loci)).transpose(np.argsort(loci)).reshape(shape)
-            term = np.broadcast_to(term, shape[:high] + [2] * low)
-            total += term.reshape(*shape[:high], -1)
+            runs = np.empty(shape[:high] + [2] * low)
+            runs[...] = term
+            total += runs.reshape(*shape[:high], -1)
         total /= self.length
         return total.ravel()
 
@@ -188,7 +187,7 @@ def unitation(values: ArrayLike) -> Landscape:
 
 def onemax(length: int) -> Landscape:
     """The number of ones."""
-    return Unitation(np.arange(_length(length) + 1), f"onemax({length})")
+    return Unitation(np.arange(_length(length) + 1.0), f"onemax({length})")
 
 
 def needle(length: int, height: float) -> Landscape:

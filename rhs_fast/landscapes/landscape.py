@@ -9,15 +9,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rhs_fast._core import tables
 from rhs_fast._core.callback import Callback, is_compiled
-from rhs_fast._core.loci import peak_mask
-from rhs_fast._util.checks import as_array, count_text, finite_array, frozen, whole
+from rhs_fast._util.checks import count_text, frozen, whole
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Digits, Floats
 from rhs_fast._util.waiting import in_parts
-from rhs_fast.landscapes.strings import LARGEST_ALPHABET, Cardinality, Strings, per_locus
+from rhs_fast.landscapes.strings import (
+    LARGEST_ALPHABET,
+    Cardinality,
+    Strings,
+    is_one_size,
+    per_locus,
+)
 
-_BATCH = 1 << 13  # strings per call of a fitness function while tabulating: they stay in cache
+_BATCH = 1 << 16  # digits per call of a fitness function while tabulating: they stay in cache
 
 
 class Landscape(Strings):
@@ -37,11 +43,11 @@ class Landscape(Strings):
         *,
         alphabets: Sequence[Sequence[str]] | None = None,
     ) -> None:
-        table = finite_array(values, "fitness")
-        if table.size not in table.shape and np.array_equal(cardinality, 2) and table.ndim:
+        table, self.bounds = tables.bounded_copy(values, "fitness")
+        if table.ndim > 1 and table.size not in table.shape and np.array_equal(cardinality, 2):
             cardinality = table.shape
         length = None
-        if as_array(cardinality, "cardinality").ndim == 0:
+        if is_one_size(cardinality):
             size = whole(cardinality, "cardinality", 2, LARGEST_ALPHABET)
             length = max(1, round(math.log(table.size, size)))
         super().__init__(per_locus(cardinality, length), alphabets)
@@ -97,28 +103,22 @@ class Landscape(Strings):
 
     def evaluate(self, digits: ArrayLike) -> Floats:
         """The fitness of each string, given as digits on the last axis."""
-        rows = self._checked_digits(digits)
+        if type(self)._evaluate is Landscape._evaluate:  # indices checks as it sums
+            indices = self._numerals.indices(digits)
+            return np.asarray(self.values[indices])
+        rows = self._numerals.checked(digits)
         if not rows.size:
             return np.empty(rows.shape[:-1])
+        if rows.ndim == 2:
+            return self._evaluate(rows)
         return self._evaluate(rows.reshape(-1, self.length)).reshape(rows.shape[:-1])
 
     def _evaluate(self, digits: Digits) -> Floats:
-        """The same for an (m, length) array that has been checked."""
+        """The same for a C-ordered (m, length) array that has been checked."""
         return self.values[self.indices(digits)]
 
     def _tabulate(self) -> Floats:
-        # Only the leading digits change from one batch to the next.
-        split = self.length - 1
-        while split and math.prod(self.cardinality[split - 1 :]) <= _BATCH:
-            split -= 1
-        digits = self.digits(np.arange(math.prod(self.cardinality[split:])))
-        table = np.empty((self.n // len(digits), len(digits)))
-        prefixes = itertools.product(*map(range, self.cardinality[:split]))
-        for row, leading in zip(table, prefixes, strict=True):
-            for locus in np.flatnonzero(digits[0, :split] != leading):
-                digits[:, locus] = leading[locus]
-            row[:] = self.evaluate(digits)
-        return table.ravel()
+        raise NotImplementedError  # a landscape that was given no table makes its own
 
     @cached_property
     def bounds(self) -> tuple[float, float]:
@@ -133,12 +133,12 @@ class Landscape(Strings):
     @cached_property
     def optima(self) -> np.ndarray:
         """The indices of the fittest strings."""
-        return _listed(self.values == self.values.max(), "optima")
+        return tables.optima(self.values)
 
     @cached_property
     def peaks(self) -> np.ndarray:
         """The indices of the strings that no change of one locus improves."""
-        return _listed(peak_mask(self.values, self.cardinality), "peaks")
+        return tables.peaks(self.values, self.cardinality)
 
     def __repr__(self) -> str:
         sizes = self.cardinality[0] if len(set(self.cardinality)) == 1 else self.cardinality
@@ -156,27 +156,41 @@ class FunctionLandscape(Landscape):
         self.function = f
 
     def _evaluate(self, digits: Digits) -> Floats:
-        # Signed and wide, so that the user's arithmetic on digits cannot wrap around.
-        given = digits if isinstance(self.function, Callback) else _widened(digits)
-        values = finite_array(self.function(given), "the result of f")
+        return self._call(digits if isinstance(self.function, Callback) else _widened(digits))
+
+    def _call(self, digits: np.ndarray) -> Floats:
+        values, _ = tables.bounded_copy(self.function(digits), "the result of f")
         if values.shape != (len(digits),):
             raise ValueError(
                 f"f must return one value per row: {len(digits)} rows gave shape {values.shape}"
             )
         return values
 
+    def _tabulate(self) -> Floats:
+        # Only the leading digits change from one batch to the next. f gets a copy, to do with as it
+        # likes, in the layout that `evaluate` gives it, so that its sums round in the same way.
+        split, rows = self.length - 1, self.cardinality[-1]
+        while split and rows * self.cardinality[split - 1] * self.length <= _BATCH:
+            split, rows = split - 1, rows * self.cardinality[split - 1]
+        digits = self.digits(np.arange(rows))
+        digits = digits if isinstance(self.function, Callback) else _widened(digits)
+        table, before = np.empty((self.n // rows, rows)), (0,) * split
+        for i, leading in enumerate(itertools.product(*map(range, self.cardinality[:split]))):
+            for locus in range(split):
+                if leading[locus] != before[locus]:
+                    digits[:, locus] = leading[locus]
+            table[i], before = self._call(digits.copy()), leading
+        return table.ravel()
+
 
 def _widened(digits: Digits) -> np.ndarray:
+    """Signed and wide, so that the user's arithmetic on digits cannot wrap around."""
+    if digits.size <= _BATCH:
+        return digits.astype(np.int64)
     wide = np.empty(digits.shape, np.int64)
     for target, source in zip(in_parts(wide), in_parts(digits), strict=True):
         target[:] = source
     return wide
-
-
-def _listed(chosen: np.ndarray, what: str) -> np.ndarray:
-    count = int(np.count_nonzero(chosen))
-    require_memory(8 * count, f"a list of {count:,} {what}", "use a quotient")
-    return frozen(np.flatnonzero(chosen))
 
 
 def as_landscape(fitness: Landscape | ArrayLike) -> Landscape:

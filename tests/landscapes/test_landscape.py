@@ -18,17 +18,43 @@ def literal_peaks(values, sizes):
     ]
 
 
-@pytest.mark.parametrize("sizes", [(2,), (2,) * 12, (3, 1, 2, 4), (2, 5, 2, 3), (20, 20, 7)])
-def test_indices_peaks_and_optima(sizes):
+@pytest.mark.kernel
+@pytest.mark.parametrize("levels", [2, 9, 10**9])
+@pytest.mark.parametrize("sizes", [(2,), (2,) * 12, (3, 1, 2, 4), (3, 5, 2, 2), (20, 19, 7)])
+def test_indices_peaks_and_optima(sizes, levels):
     strings = np.array(list(np.ndindex(sizes)))
-    values = np.random.default_rng(0).integers(9, size=len(strings))
+    values = np.random.default_rng(0).integers(levels, size=len(strings))
+    values = values if levels > 2 else values * (np.arange(len(values)) % 53 == 0)  # a plateau
     landscape = rhs.Landscape(values, sizes)
     assert np.array_equal(landscape.digits(np.arange(landscape.n)), strings)
     assert np.array_equal(landscape.evaluate(strings), values)
     assert landscape.index(landscape.genotype(landscape.n - 1)) == landscape.n - 1
     assert landscape.peaks.tolist() == literal_peaks(values, sizes)
     assert np.array_equal(landscape.optima, np.flatnonzero(values == values.max()))
+    assert landscape.bounds == (values.min(), values.max())
     assert rhs.Landscape(values.reshape(sizes)).cardinality == sizes
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+def test_every_entry_of_a_table_is_checked(bad):
+    for i in range(81):
+        values = np.full(81, 1e308)
+        values[i] = bad
+        with pytest.raises(ValueError, match=rf"fitness\[{i}\]"):
+            rhs.Landscape(values, 3)
+
+
+def test_a_table_is_copied_in_any_form():
+    values = np.random.default_rng(0).random(2**22).astype(np.float32)
+    doubles = values.astype(float)
+    for given in (values, doubles, doubles[::2], doubles[:64].astype(">f8"), doubles[:8].tolist()):
+        landscape = rhs.Landscape(given)
+        assert np.array_equal(landscape.values, given)
+        assert landscape.bounds == (np.min(given), np.max(given))
+        assert not np.shares_memory(landscape.values, given)
+        assert not landscape.values.flags.writeable
+    assert doubles.flags.writeable
 
 
 @pytest.mark.parametrize(("length", "size"), [(63, 2), (64, 2), (1001, 2), (50, 3), (9, 256)])
@@ -48,6 +74,18 @@ def test_a_function_is_tabulated_on_demand(sizes):
     assert np.array_equal(landscape.values, np.arange(landscape.n))
 
 
+def test_a_function_may_write_on_its_digits():
+    def spins(x):
+        assert x.dtype == np.int64 and x.flags.c_contiguous
+        x *= 2
+        x -= 1
+        return x.sum(axis=1)
+
+    assert np.array_equal(
+        rhs.Landscape.from_function(spins, 15).values, 2 * rhs.onemax(15).values - 15
+    )
+
+
 def blocks_of(x, size):
     return [all(x[i : i + size]) for i in range(0, len(x), size)]
 
@@ -61,6 +99,7 @@ DEFINITIONS = [
     (rhs.leading_ones(7), lambda x: (*x, 0).index(0)),
     (rhs.jump(8, 3), lambda x: 3 + sum(x) if sum(x) <= 5 or all(x) else 8 - sum(x)),
     (rhs.trap(6), lambda x: 6 if all(x) else 5 - sum(x)),
+    (rhs.royal_road(1, 9), all),
     (rhs.royal_road(3, 2), lambda x: sum(blocks_of(x, 2))),
     (rhs.royal_road(2, 3, [0.5, 4]), lambda x: np.dot(blocks_of(x, 3), [0.5, 4])),
 ]
