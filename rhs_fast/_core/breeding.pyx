@@ -8,6 +8,7 @@ import numpy as np
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 
+from rhs_fast._core.arrays cimport plain
 from rhs_fast._core.callback cimport Callback
 from rhs_fast._core.choice cimport Laws
 
@@ -84,7 +85,7 @@ cdef class Packing:
 
     def unpack(self, strings):
         """One row of digits for each row of words."""
-        cdef cnp.ndarray rows = np.ascontiguousarray(strings, np.uint64).reshape(-1, self.words)
+        cdef cnp.ndarray rows = plain(strings, cnp.NPY_UINT64).reshape(-1, self.words)
         cdef cnp.ndarray digits = np.empty((len(rows), self.layout.length), np.uint8)
         cdef Py_ssize_t i
         for i in range(len(rows)):
@@ -96,7 +97,7 @@ cdef class Packing:
 
     def indices(self, strings):
         """The index of each row of words, where there are fewer than 2^63 strings."""
-        cdef cnp.ndarray rows = np.ascontiguousarray(strings, np.uint64).reshape(-1, self.words)
+        cdef cnp.ndarray rows = plain(strings, cnp.NPY_UINT64).reshape(-1, self.words)
         cdef cnp.ndarray indices = np.empty(len(rows), np.int64)
         cdef int64_t* index = <int64_t*>cnp.PyArray_DATA(indices)
         cdef Py_ssize_t i
@@ -138,7 +139,7 @@ cdef class Breeder:
     cdef void* keep(self, object values, object kind) except? NULL:
         if values is None:
             return NULL
-        cdef cnp.ndarray array = np.ascontiguousarray(values, kind)
+        cdef cnp.ndarray array = plain(values, np.dtype(kind).num)
         self.kept.append(array)
         return cnp.PyArray_DATA(array)
 

@@ -7,6 +7,7 @@ from rhs_fast._util.memory import require_memory
 
 cimport numpy as cnp
 
+from rhs_fast._core.arrays cimport plain
 from rhs_fast._core.vectors cimport doubles
 
 cnp.import_array()
@@ -26,7 +27,7 @@ cdef class Laws:
         cdef Py_ssize_t room = rhs_choice_size(total) + len(lengths) * rhs_choice_size(0), i, j, n
         require_memory(8 * room, f"a law over {count_text(total)} outcomes", "use fewer")
         self.arrays = (
-            np.ascontiguousarray(weights, np.float64),
+            plain(weights, cnp.NPY_DOUBLE),
             np.empty(room),
             np.empty(len(lengths) * sizeof(Choice), np.uint8),
         )

@@ -1,12 +1,12 @@
 # distutils: sources = csrc/census.c
 """A run on counts: the next generation is a multinomial sample from G (§2.3, Thm 1)."""
 
-import numpy as np
-
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
+from rhs_fast._core.arrays cimport plain
 from rhs_fast._core.engine cimport Engine, between_polls, close_generation, data, size_at
 from rhs_fast._core.membership cimport Node, SetProgram, holds
 from rhs_fast._core.parallel cimport stop, stopped
@@ -42,6 +42,22 @@ def block_size(Step step, Py_ssize_t replicates):
     if step.n > 64 or replicates < 16:
         return 1
     return 8 * max(1, min(replicates // 64, 128 // step.n, 8))
+
+
+def tally_rows(members, Py_ssize_t width):
+    """How often each index below `width` occurs in each row. -1 is nobody."""
+    cdef cnp.ndarray rows = plain(members, cnp.NPY_INT64)
+    cdef Py_ssize_t r = cnp.PyArray_DIM(rows, 1), j, _
+    cdef cnp.ndarray counts = cnp.PyArray_ZEROS(2, [len(rows), width], cnp.NPY_INT64, 0)
+    cdef const int64_t* member = <int64_t*>data(rows)
+    cdef int64_t* tally = <int64_t*>data(counts)
+    for _ in range(len(rows)):
+        for j in range(r):
+            if 0 <= member[j] < width:
+                tally[member[j]] += 1
+        member, tally = member + r, tally + width
+        PyErr_CheckSignals()
+    return counts
 
 
 cdef class CountsEngine(Engine):
@@ -85,7 +101,7 @@ cdef class CountsEngine(Engine):
 
     def draw_from(self, laws):
         """Give the law of the next generation: one for all, or a row for each replicate."""
-        self.laws = np.ascontiguousarray(laws, np.float64)
+        self.laws = plain(laws, cnp.NPY_DOUBLE)
         self.law, self.law_stride = <double*>data(self.laws), self.n * (self.laws.ndim - 1)
 
     cdef void run(self, Py_ssize_t first, Py_ssize_t count, int worker) noexcept nogil:

@@ -11,6 +11,7 @@ cimport numpy as cnp
 from libc.stdint cimport INT64_MAX, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from rhs_fast._core.arrays cimport plain
 from rhs_fast._core.parallel cimport Team, close_team, open_team, parallel, stopped, worker_count
 from rhs_fast._core.vectors cimport doubles, last_axis, total_of
 
@@ -350,7 +351,7 @@ cdef class Enumeration:
             index, counts = given, new_integers(1, [self.grid.n])
             job.rows, job.indices = 1, &index
         else:
-            indices = np.require(given, np.int64, "CA")
+            indices = plain(given, cnp.NPY_INT64)
             counts = np.empty((*np.shape(given), self.grid.n), np.int64)
             job.rows, job.indices = cnp.PyArray_SIZE(indices), integers(indices)
         job.grid, job.counts = &self.grid, integers(counts)

@@ -15,6 +15,7 @@ cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport M_PI, fabs, lgamma, log
 
+from rhs_fast._core.arrays cimport plain
 from rhs_fast._core.parallel cimport Team, close_team, open_team, stopped
 from rhs_fast._core.vectors cimport doubles, last_axis, total_of
 
@@ -102,13 +103,9 @@ cdef void fill_variances(const double* g, Py_ssize_t n, double r, double* out) n
                 out[j] = g[j] * (total_of(g, j) + total_of(g + j + 1, n - j - 1)) * share
 
 
-cdef inline cnp.ndarray as_doubles(object x):
-    return cnp.PyArray_FROM_OTF(x, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
-
-
 cdef object over_rows(Measure measure, q, g, double r):
     """The measure of each pair of rows, broadcast, without repeating either side in memory."""
-    cdef cnp.ndarray left = as_doubles(q), right = as_doubles(g)
+    cdef cnp.ndarray left = plain(q, cnp.NPY_DOUBLE), right = plain(g, cnp.NPY_DOUBLE)
     cdef Py_ssize_t n = last_axis(left), i
     if last_axis(right) != n:
         raise ValueError(f"the populations have {n} and {last_axis(right)} types")
@@ -162,7 +159,7 @@ def dispersion(q, double r):
 
 def noise(g, double r):
     """The sum of the variances, for each normalised row."""
-    cdef cnp.ndarray rows = as_doubles(g)
+    cdef cnp.ndarray rows = plain(g, cnp.NPY_DOUBLE)
     cdef Py_ssize_t n = last_axis(rows), i
     cdef cnp.ndarray work = np.empty(n), values = cnp.PyArray_EMPTY(
         cnp.PyArray_NDIM(rows) - 1, cnp.PyArray_DIMS(rows), cnp.NPY_DOUBLE, 0
@@ -175,14 +172,14 @@ def noise(g, double r):
 
 def variances(g, double r):
     """The variance of each type's share of r draws from one normalised g."""
-    cdef cnp.ndarray law = as_doubles(g), out = np.empty(len(law))
+    cdef cnp.ndarray law = plain(g, cnp.NPY_DOUBLE), out = np.empty(len(law))
     fill_variances(doubles(law), len(law), r, doubles(out))
     return out
 
 
 def covariance(g, double r):
     """The covariance of those shares, (diag g - ggᵀ) / r."""
-    cdef cnp.ndarray law = as_doubles(g), diagonal = variances(law, r)
+    cdef cnp.ndarray law = plain(g, cnp.NPY_DOUBLE), diagonal = variances(law, r)
     cdef Py_ssize_t n = len(law), i, j
     cdef cnp.ndarray matrix = np.empty((n, n))
     cdef const double* p = doubles(law)

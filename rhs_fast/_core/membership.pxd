@@ -15,7 +15,7 @@ ctypedef struct Node:
     Py_ssize_t span  # nodes in its subtree, itself included
     Py_ssize_t length  # of `types` or `point`
     const int64_t* types
-    int64_t at_least
+    int64_t at_least  # -1 for all the members
     const double* point
     double limit  # on the squared distance
 
@@ -26,14 +26,14 @@ cdef class SetProgram:
 
 
 cdef inline bint holds(const Node* node, const int64_t* counts, int64_t r) noexcept nogil:
-    """Whether a population of r members is in the set. r is that for which the set was bound."""
+    """Whether a population of r members is in the set."""
     cdef Py_ssize_t i
     cdef int64_t members = 0
     cdef double distance = 0, gap, share
     if node.operation == Operation.CONTAINS:
         for i in range(node.length):
             members += counts[node.types[i]]
-        return members >= node.at_least
+        return members >= (r if node.at_least < 0 else node.at_least)
     if node.operation == Operation.NEAR:
         share = 1.0 / r
         for i in range(node.length):

@@ -8,6 +8,8 @@ import numpy as np
 cimport numpy as cnp
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
+from rhs_fast._core.arrays cimport plain
+
 cnp.import_array()
 
 
@@ -25,10 +27,10 @@ cdef class SetProgram:
             node = self.nodes + <Py_ssize_t>i
             node.operation, node.span = operation, span
             if node.operation == Operation.CONTAINS:
-                data = np.ascontiguousarray(array, np.int64)
+                data = plain(array, cnp.NPY_INT64)
                 node.types, node.at_least = <int64_t*>cnp.PyArray_DATA(data), threshold
             elif node.operation == Operation.NEAR:
-                data = np.ascontiguousarray(array, np.float64)
+                data = plain(array, cnp.NPY_DOUBLE)
                 node.point, node.limit = <double*>cnp.PyArray_DATA(data), threshold
             else:
                 continue
@@ -40,7 +42,7 @@ cdef class SetProgram:
 
     def test(self, counts, int64_t r):
         """One boolean for each row of an (m, n) array of counts."""
-        cdef cnp.ndarray rows = np.ascontiguousarray(counts, np.int64)
+        cdef cnp.ndarray rows = plain(counts, cnp.NPY_INT64)
         cdef cnp.ndarray inside = np.empty(len(rows), np.bool_)
         cdef const int64_t* data = <int64_t*>cnp.PyArray_DATA(rows)
         cdef unsigned char* out = <unsigned char*>cnp.PyArray_DATA(inside)

@@ -3,7 +3,7 @@ from typing import Any
 
 import numpy as np
 
-from rhs_fast._core.breeding import Breeder
+from rhs_fast._core.breeding import Breeder, Packing
 from rhs_fast._core.choice import Laws
 from rhs_fast._core.engine import Engine
 from rhs_fast._core.membership import SetProgram
@@ -13,6 +13,17 @@ LARGEST_POPULATION: int
 NOT_FINITE: str
 
 def word_rows(rows: int, words: int) -> np.ndarray: ...
+
+class Classifier:
+    def __init__(
+        self,
+        packing: Packing,
+        width: int,
+        ones: bool = False,
+        fitness: Floats | None = None,
+        table: Ints | None = None,
+    ) -> None: ...
+    def counts(self, state: np.ndarray, room: int, sizes: Ints | int) -> Ints: ...
 
 class StringsEngine(Engine):
     @property
@@ -26,9 +37,7 @@ class StringsEngine(Engine):
         start: Laws | str | None,
         sought: list[np.ndarray | float],
         target: SetProgram | None,
+        classifier: Classifier | None,
         refuse: Callable[[Floats], None],
-    ) -> None: ...
-    def classify_by(
-        self, *, ones: bool = False, fitness: Floats | None = None, table: Ints | None = None
     ) -> None: ...
     def settle(self, t: int) -> None: ...

@@ -5,10 +5,12 @@ import numpy as np
 from rhs_fast._core.callback import FAILED
 
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport isfinite
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
+from rhs_fast._core.arrays cimport plain
 from rhs_fast._core.breeding cimport (
     BRED,
     CALLBACK_FAILED,
@@ -16,6 +18,7 @@ from rhs_fast._core.breeding cimport (
     NEGATIVE_FITNESS,
     Breeder,
     Layout,
+    Packing,
     Population,
     Summary,
     count_ones,
@@ -56,6 +59,60 @@ ctypedef struct Place:
     uint64_t padding[6]
 
 
+cdef class Classifier:
+    """Counts members in `width` classes: by their ones, by their place in an ascending list of
+    fitness, by a table over the indices, or failing those by the index itself.
+    """
+
+    cdef Packing packing
+    cdef Py_ssize_t width
+    cdef bint by_ones
+    cdef object fitness, table
+    cdef const double* labels
+    cdef const int64_t* classes
+
+    def __init__(self, Packing packing not None, width, ones=False, fitness=None, table=None):
+        self.packing, self.width, self.by_ones = packing, width, ones
+        self.fitness = None if fitness is None else plain(fitness, cnp.NPY_DOUBLE)
+        self.table = None if table is None else plain(table, cnp.NPY_INT64)
+        self.labels, self.classes = <double*>data(self.fitness), <int64_t*>data(self.table)
+
+    def counts(self, state, Py_ssize_t room, sizes):
+        """For each row of a state with room for that many members, and `sizes` of them."""
+        cdef cnp.ndarray rows = plain(state, cnp.NPY_UINT64), each = plain(sizes, cnp.NPY_INT64)
+        cdef cnp.ndarray counts = np.zeros((len(rows), self.width), np.int64)
+        cdef Py_ssize_t i, words = self.packing.layout.words
+        cdef uint64_t* row
+        cdef int64_t r
+        for i in range(len(rows)):
+            row = <uint64_t*>cnp.PyArray_GETPTR1(rows, i)
+            r = (<int64_t*>data(each))[i * cnp.PyArray_NDIM(each)]
+            self.tally(Population(row, <double*>row + room * words, r),
+                       <int64_t*>cnp.PyArray_GETPTR1(counts, i))
+            PyErr_CheckSignals()
+        return counts
+
+    cdef void tally(self, Population now, int64_t* counts) noexcept nogil:
+        cdef int64_t classes[BATCH]
+        cdef const Layout* layout = &self.packing.layout
+        cdef Py_ssize_t words = layout.words, first = 0, rows, j
+        cdef const uint64_t* strings
+        while first < now.r:
+            rows, strings = min(<Py_ssize_t>BATCH, now.r - first), now.strings + first * words
+            if self.by_ones:
+                count_ones(layout, strings, rows, classes)
+            elif self.labels != NULL:
+                search(self.labels, self.width, now.fitness + first, rows, classes)
+            else:
+                for j in range(rows):
+                    classes[j] = numeral(layout, strings + j * words)
+                    if self.classes != NULL:
+                        classes[j] = self.classes[classes[j]]
+            for j in range(rows):
+                counts[classes[j]] += 1
+            first += rows
+
+
 cdef class StringsEngine(Engine):
     """Runs replicates whose populations are the rows of `ledger.state`.
 
@@ -66,12 +123,14 @@ cdef class StringsEngine(Engine):
         start: a law over indices, "random", or None if the state holds the first strings.
         sought: ascending lists of packed strings, or numbers, which stand for all strings so fit.
         target: a set over those numbers of members.
+        classifier: what writes the ledger's counts, or None if the caller does.
         refuse: raises the error for an array of fitness that selection cannot use.
     """
 
     cdef readonly Breeder breeder
     cdef Laws law
-    cdef bint random_start, classifies, by_ones
+    cdef Classifier classifier
+    cdef bint random_start
     cdef object tables, refuse
     cdef const Layout* layout
     cdef uint64_t* state
@@ -82,14 +141,13 @@ cdef class StringsEngine(Engine):
     cdef const uint64_t* listed
     cdef const double* levels
     cdef const Node* target
-    cdef const double* labels
-    cdef const int64_t* classes
     cdef Place* places
 
     def __init__(self, plan, ledger, Breeder breeder, double cost, start, list sought,
-                 SetProgram target, refuse):
+                 SetProgram target, Classifier classifier, refuse):
         super().__init__(plan, ledger, 1, cost)
         self.breeder, self.layout, self.refuse = breeder, &breeder.ga.packing, refuse
+        self.classifier = classifier
         self.law = start if isinstance(start, Laws) else None
         self.random_start = start == "random"
         self.alone = self.replicates == 1 or cost > 1e7
@@ -111,13 +169,6 @@ cdef class StringsEngine(Engine):
             self.tables += [sizes, levels, listed]
             self.list_sizes, self.levels = <int64_t*>data(sizes), <double*>data(levels)
             self.listed = <uint64_t*>data(listed)
-
-    def classify_by(self, *, ones=False, fitness=None, table=None):
-        """Record counts: by unitation, by a list of fitness, by a table, or of each string."""
-        fitness = None if fitness is None else np.ascontiguousarray(fitness, np.float64)
-        self.tables += [fitness, table]
-        self.classifies, self.by_ones = True, ones
-        self.labels, self.classes = <double*>data(fitness), <int64_t*>data(table)
 
     cdef inline Population population(self, uint64_t* row, int64_t r) noexcept nogil:
         return Population(row, <double*>row + self.r * self.layout.words, r)
@@ -221,28 +272,9 @@ cdef class StringsEngine(Engine):
                 self.members[number * self.width + j] = (
                     numeral(self.layout, now.strings + j * self.layout.words) if j < r else -1
                 )
-        if self.counts != NULL and self.classifies:
-            self.tally(now, self.counts + number * self.width)
-
-    cdef void tally(self, Population now, int64_t* counts) noexcept nogil:
-        cdef int64_t classes[BATCH]
-        cdef Py_ssize_t words = self.layout.words, first = 0, rows, j
-        cdef const uint64_t* strings
-        memset(counts, 0, self.width * sizeof(int64_t))
-        while first < now.r:
-            rows, strings = min(<Py_ssize_t>BATCH, now.r - first), now.strings + first * words
-            if self.by_ones:
-                count_ones(self.layout, strings, rows, classes)
-            elif self.labels != NULL:
-                search(self.labels, self.width, now.fitness + first, rows, classes)
-            else:
-                for j in range(rows):
-                    classes[j] = numeral(self.layout, strings + j * words)
-                    if self.classes != NULL:
-                        classes[j] = self.classes[classes[j]]
-            for j in range(rows):
-                counts[classes[j]] += 1
-            first += rows
+        if self.counts != NULL and self.classifier is not None:
+            memset(self.counts + number * self.width, 0, self.width * sizeof(int64_t))
+            self.classifier.tally(now, self.counts + number * self.width)
 
     cdef int explain(self) except -1:
         cdef Py_ssize_t first = self.r * self.layout.words

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from rhs_fast._core import assembly
+from rhs_fast._util.executors import submit
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.chains.multinomials import has_monomials
 from rhs_fast.chains.settings import CALL, MULTIPLY, STREAM, Cost, Settings
@@ -44,8 +45,6 @@ def product_seconds(lattice: Lattice, settings: Settings) -> float:
 
 def multiply(g: Floats, lattice: Lattice, vector: Floats, on_left: bool) -> Floats:
     """One piece's product. This is all that a worker runs."""
-    # Dask hands over arrays at any offset in its buffers, and the kernels need them aligned.
-    g, vector = np.require(g, requirements=["C", "A"]), np.require(vector, requirements=["C", "A"])
     if not on_left:
         return _kernel(g, lattice, vector, False)
     used = np.flatnonzero(vector)
@@ -104,7 +103,7 @@ class Products:
                 total += image
             else:
                 yield total
-                owner, total = group, np.require(image, requirements="W")
+                owner, total = group, np.require(image, requirements=["W", "A"])
         yield total
 
     def right(self, v: Floats) -> Floats:
@@ -128,7 +127,7 @@ class Products:
         def results() -> Iterator[Floats]:
             for i, task in enumerate(tasks):
                 local = self._cluster is None
-                pending.append(executor.submit(*task) if local else self._on_cluster(i, *task))
+                pending.append(submit(executor, *task) if local else self._on_cluster(i, *task))
                 if len(pending) >= window:
                     yield pending.popleft().result()
             while pending:
@@ -158,7 +157,9 @@ class Products:
     def _on_cluster(self, piece: int, *task: Any) -> Any:
         """A piece keeps to one worker while that lives. The scheduler can rebuild its data."""
         home = self._homes[piece % len(self._homes)]
-        return self._cluster.submit(*task, pure=False, workers=home, allow_other_workers=bool(home))
+        return submit(
+            self._cluster, *task, pure=False, workers=home, allow_other_workers=bool(home)
+        )
 
 
 def _keep(data: Floats) -> Floats:

@@ -48,10 +48,14 @@ class PopulationSet:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Contains(PopulationSet):
-    """Once bound, `elements` is an ascending array of distinct indices and `at_least` a number."""
+    """Once bound, `elements` is an ascending array of distinct indices."""
 
     elements: Any
     at_least: Any
+
+    def needed(self, members: Any) -> Any:
+        """`at_least` as a number, in a population of that many members."""
+        return members if self.at_least == "all" else self.at_least
 
     @property
     def is_mask(self) -> bool:

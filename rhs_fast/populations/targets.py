@@ -52,8 +52,8 @@ class BoundSet:
     """A set of the populations of size r under G.
 
     Attributes:
-        tree: the description, with elements as indices and "all" as a number. `Optimum` stays as
-            it is, so that a run on strings can decide it by fitness.
+        tree: the description, with elements as indices. `Optimum` stays as it is, so that a run
+            on strings can decide it by fitness.
         members: how many elements a population holds: r, or the number of parents.
     """
 
@@ -65,24 +65,17 @@ class BoundSet:
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in self.__dict__.items() if key != "program"}
 
-    @property
-    def scales(self) -> bool:
-        """Whether `program` is for this r alone, because the set asks for all the members."""
-        leaves = self.description.leaves()
-        return any(isinstance(leaf, Contains) and leaf.at_least == "all" for leaf in leaves)
-
     def mask(self) -> Bools:
         """Whether each state of `Lattice(G.n, r)` is in the set."""
         inside = _mask(self._listed, Lattice(self._elements, self.members))
         self._require_proper({bool(inside.any()), bool(inside.all())})
         return inside if self.G._group == 1 else inside[::-1].copy()  # type 0 is the last state
 
-    def test(self, counts: np.ndarray) -> Bools:
-        """Whether each population is in the set, given counts of G's types on the last axis."""
-        rows = counts.reshape(-1, self.G.n)
+    def test(self, counts: np.ndarray, r: int | None = None) -> Bools:
+        """Whether each row of counts of G's types is in the set, for the size bound or for r."""
         if self.program is not None:
-            return self.program.test(rows, self.r).reshape(counts.shape[:-1])
-        return _on_counts(self._listed, rows, self.r).reshape(counts.shape[:-1])
+            return self.program.test(counts, r or self.r)
+        return _on_counts(self._listed, counts, r or self.r)
 
     @cached_property
     def program(self) -> SetProgram | None:
@@ -131,7 +124,7 @@ class BoundSet:
             indices = np.unique(leaf.elements).astype(kind)
         else:
             indices = np.array(sorted(set(map(self.G.index, leaf.elements))), kind)
-        return Contains(indices, self.members if leaf.at_least == "all" else leaf.at_least)
+        return Contains(indices, leaf.at_least)
 
     def _require_proper(self, outcomes: set[bool]) -> None:
         if self.name is not None and len(outcomes) == 1:
@@ -164,7 +157,7 @@ class BoundSet:
         if isinstance(leaf, Contains):
             most = self.members * (len(leaf.elements) > 0)
             least = self.members * (len(leaf.elements) == self._elements)
-            return {most >= leaf.at_least, least >= leaf.at_least}
+            return {found >= leaf.needed(self.members) for found in (least, most)}
         if isinstance(leaf, Near):
             extremes = np.zeros((2, self._elements), np.int64)
             extremes[0] = Lattice(self._elements, self.members).nearest(leaf.point)
@@ -206,7 +199,7 @@ def _merge_alike(tree: Any, n: int) -> tuple[PopulationSet, int]:
 
 def _nodes(tree: Any) -> list[tuple[Operation, int, Any, float]]:
     if isinstance(tree, Contains):
-        return [(Operation.CONTAINS, 1, tree.elements, tree.at_least)]
+        return [(Operation.CONTAINS, 1, tree.elements, tree.needed(-1))]
     if isinstance(tree, Near):
         return [(Operation.NEAR, 1, tree.point, tree.limit)]
     if isinstance(tree, Not):
@@ -223,14 +216,13 @@ def compile_set(tree: PopulationSet) -> SetProgram:
     return SetProgram(_nodes(tree))
 
 
-def _on_counts(tree: PopulationSet, counts: np.ndarray, r: int) -> Bools:
-    return tree.fold(
-        lambda leaf: (
-            leaf(counts.astype(np.int64))
-            if isinstance(leaf, Predicate)
-            else compile_set(leaf).test(counts, r)
-        )
-    )
+def _on_counts(tree: PopulationSet, counts: Ints, r: int) -> Bools:
+    def holds(leaf: PopulationSet) -> Bools:
+        if isinstance(leaf, Predicate):
+            return leaf(counts.copy())
+        return compile_set(leaf).test(counts, r)
+
+    return tree.fold(holds)
 
 
 def _on_members(leaf: Any, members: Ints, n: int) -> Bools:
@@ -239,7 +231,7 @@ def _on_members(leaf: Any, members: Ints, n: int) -> Bools:
     if isinstance(leaf, Contains):
         chosen = np.zeros(n, bool)
         chosen[leaf.elements] = True
-        return chosen[members].sum(axis=1) >= leaf.at_least
+        return chosen[members].sum(axis=1) >= leaf.needed(r)
     if isinstance(leaf, Near):
         # r²‖c/r - x‖² = Σc² - 2r c·x + r²‖x‖², and Σc² counts the ordered pairs of equal members.
         pairs = r + 2 * sum((members[:, k:] == members[:, :-k]).sum(axis=1) for k in range(1, r))

@@ -48,8 +48,8 @@ def _strings_are_cheaper(plan: Plan, breeding: Breeding) -> bool:
     n, r = plan.G.n, plan.largest
     if n > LARGEST_TABLE or r > LARGEST_POPULATION:
         return n > LARGEST_TABLE
-    if n <= 64 and r >= 4 * n:  # the estimate would take longer than many a run
-        return False
+    if n <= 64 and (r >= 4 * n or plan.replicates * plan.generations < 300):
+        return False  # the estimate would take longer than it could save
     strings, counts = breeding.cost(r), generation_cost(None, n, r)
     if breeding.fitness.kind != Formula.TABLE:
         counts += n * breeding.fitness.cost / (plan.replicates * (plan.generations + 1))

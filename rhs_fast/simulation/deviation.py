@@ -1,6 +1,7 @@
 """How far a run strays from the flow: ‖τᵗ(x) - Gᵗ(x)‖, which Thm 8 bounds as r grows."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,49 +11,82 @@ from rhs_fast._util.types import Floats, Ints
 from rhs_fast.populations.starts import FixedStart
 from rhs_fast.simulation.ledger import Ledger
 from rhs_fast.simulation.method import Method
+from rhs_fast.simulation.plan import Plan
+
+_PART = 1 << 16  # entries of the populations that are compared together
 
 
 def deviation(method: Method, ledger: Ledger) -> Floats:
     """At each record that a replicate wrote, its distance from the flow of its own start."""
     plan, schedule = method.plan, method.plan.schedule
-    count, slots = len(ledger.hit), int(ledger.last_slot(plan).max()) + 1
+    last = ledger.last_generation(plan)
+    count, latest = len(last), int(last.max())
+    slots = min(schedule.slot(latest) + 1, schedule.slots)
     require_memory(
         8 * count * (slots + 7 * plan.G.n + 16) + 80 * slots,
         f"the deviation of {count_text(count)} replicate(s)",
         "use fewer replicates, or compare classes with a quotient's flow",
     )
-    last = ledger.last_generation(plan)
-    recorded = schedule.generation(np.arange(slots))
-    times = np.sort(np.concatenate([[0], recorded[recorded <= last.max()], last]))
-    visits = times[np.diff(times, prepend=-1) > 0].tolist()
-    counts = ledger.counts if plan.partition is None and schedule.stride == 1 else None
-    populations = _replay(method, ledger, visits) if counts is None else counts.swapaxes(0, 1)
-    distances, before = np.zeros((count, slots)), 0
-    for t, population in zip(visits, populations, strict=True):
-        rows, slot = np.flatnonzero(last >= t), schedule.slot(t)
-        x = population[rows] / plan.size(t)
-        if t == 0:
+    visits = np.arange(slots)
+    if schedule.stride > 1:
+        visits = np.union1d(np.minimum(schedule.generation(visits), latest), np.append(last, 0))
+    ends = set(range(0, len(visits), 1 + _PART // (count * plan.G.n + ledger.state.size)))
+    ends.update(visits.searchsorted(last, "right").tolist())  # no flow outlasts its replicate
+    parts = [visits[first:end] for first, end in pairwise(sorted(ends))]
+    populations: Iterator[Ints]
+    if ledger.counts is not None and plan.partition is None and schedule.stride == 1:
+        populations = (ledger.counts[:, times[0] : times[-1] + 1].swapaxes(0, 1) for times in parts)
+    else:
+        populations = _replay(method, ledger, parts)
+    distances, before = np.zeros((count, slots + 1)), 0
+    for times, counts in zip(parts, populations, strict=True):
+        rows = (last >= times[0]).nonzero()[0]
+        x = (counts if len(rows) == count else counts[:, rows]) / plan.size(times)[:, None, None]
+        if times[0] == 0:
             shared = isinstance(plan.start, FixedStart)
-            flow = x[:1].copy() if shared else x.copy()
+            flow = (x[0, :1] if shared else x[0]).copy()
         sources = slice(None) if shared else rows
-        flow[sources] = plan.G.iterate(flow[sources], t - before, t=before, workers=plan.workers)
-        if slot < slots:
-            distances[rows, slot] = np.linalg.norm(x - flow[sources], axis=-1)
-        before = t
-    return distances
+        flows = _flows(plan, flow[sources], before, times.tolist())
+        flow[sources], before = flows[-1], int(times[-1])
+        x -= flows
+        gaps = np.sqrt(np.einsum("...j,...j->...", x, x))
+        if schedule.stride == 1:
+            distances[rows, times[0] : before + 1] = gaps.T
+        else:
+            places = schedule.slot(times)
+            due = np.minimum(schedule.generation(places)[:, None], last[rows])
+            i, j = (due == times[:, None]).nonzero()
+            distances[rows[j], places[i]] = gaps[i, j]
+    return distances[:, :slots]
 
 
-def _replay(method: Method, original: Ledger, visits: list[int]) -> Iterator[Ints]:
+def _flows(plan: Plan, x: Floats, t: int, times: list[int]) -> Floats:
+    """The flow at each of those times, from x at time t."""
+    if times[0] <= t + 1 and times[-1] - times[0] < len(times):
+        return plan.G.orbit(x, times[-1] - t, t=t, workers=plan.workers)[-len(times) :]
+    flows = np.empty((len(times), *x.shape))
+    for i, later in enumerate(times):
+        flows[i] = x = plan.G.iterate(x, later - t, t=t, workers=plan.workers)
+        t = later
+    return flows
+
+
+def _replay(method: Method, original: Ledger, parts: list[Ints]) -> Iterator[Ints]:
     """The counts that were not kept, by running again on the same random streams."""
-    ledger, engine = method.open(0, len(original.hit), records=False)
-    begin = 0
-    for t in visits:
-        method.advance(engine, ledger, begin, t + 1)
-        engine.stop(np.flatnonzero(original.hit == t), t)
-        sizes = method.plan.size(np.where(ledger.hit < 0, t, ledger.hit))
-        counts, begin = method.counts(ledger.state, sizes), t + 1
-        yield counts
-    if not np.array_equal(counts, method.counts(original.state, sizes)):
+    plan, last = method.plan, original.last_generation(method.plan)
+    ledger, engine = method.open(0, len(last), records=False)
+    begin, stops = 0, set(original.hit.tolist())
+    for times in parts:
+        states = np.empty((len(times), *ledger.state.shape), ledger.state.dtype)
+        for i, t in enumerate(times.tolist()):
+            method.advance(engine, ledger, begin, t + 1)
+            if t in stops:
+                engine.stop(np.flatnonzero(original.hit == t), t)
+            states[i], begin = ledger.state, t + 1
+        sizes = plan.size(np.minimum(times[:, None], last))
+        counts = method.counts(states.reshape(sizes.size, *states.shape[2:]), sizes.ravel())
+        yield counts.reshape(*sizes.shape, -1)
+    if not np.array_equal(counts[-len(last) :], method.counts(original.state, sizes[-1])):
         raise ValueError(
             "the deviation needs the counts of every generation, and this heuristic or its fitness "
             "does not repeat itself: simulate with record=1 and without by="

@@ -5,20 +5,19 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
-from functools import lru_cache
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from rhs_fast._core.engine import Engine
 from rhs_fast._util.checks import as_array, count_text
+from rhs_fast._util.executors import submit
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.progress import Progress
 from rhs_fast._util.types import Ints
-from rhs_fast.populations.targets import BoundSet, bind
 from rhs_fast.simulation.ledger import Ledger, joined
 from rhs_fast.simulation.method import Method
-from rhs_fast.simulation.plan import MOST_GENERATIONS
 
 SLICE = 0.1  # seconds between returns to Python, for the progress bar
 MOST_TASKS = 64  # given to an executor
@@ -33,7 +32,8 @@ def run_replicates(method: Method, first: int, count: int, show: bool | None = F
     span = 1 + int(0.3e9 * SLICE / (engine.cost * count))
     with Progress(show, "simulate", total) as progress:
         while begin < total and (plan.target is None or ledger.hit.min() < 0):
-            end, began = min(begin + span, total), time.monotonic()
+            # After an even number of generations, strings are back in the buffer they began in.
+            end, began = min((begin + span) | 1, total), time.monotonic()
             watch.advance(begin, end)
             pace = (end - begin) / max(time.monotonic() - began, 1e-6)
             span = 1 + min(int(SLICE * pace), 8 * span)
@@ -52,7 +52,8 @@ def run_on(executor: Executor, method: Method, show: bool | None) -> Ledger:
     futures, parts = [], []
     try:
         for first in range(0, total, size):
-            futures.append(executor.submit(run_replicates, method, first, min(size, total - first)))
+            task = partial(run_replicates, method, first, min(size, total - first))
+            futures.append(submit(executor, task))
         with Progress(show, "simulate", len(futures)) as progress:
             for future in futures:
                 parts.append(future.result())
@@ -68,64 +69,69 @@ class Watch:
 
     def __init__(self, method: Method, ledger: Ledger, engine: Engine) -> None:
         self.method, self.ledger, self.engine, self.plan = method, ledger, engine, method.plan
-        self.tests = not method.tests_target
+        self.target = None if method.tests_target else self.plan.target
         self.counts = ledger.counts is not None and not method.writes_counts
         self.mean = ledger.mean is not None and not method.writes_fitness
         self.records = self.counts or self.mean or self.plan.observer is not None
         self._per_row, self._running = True, np.arange(len(ledger.hit))
-        self._target = lru_cache(256)(self._bind) if self.tests else None
 
     def advance(self, begin: int, end: int) -> None:
         """Form generations begin to end - 1, pausing at each that Python must see."""
-        while begin < end:
-            visit = self._next_visit(begin)
-            self.method.advance(self.engine, self.ledger, begin, min(visit + 1, end))
-            if visit < end and not self._visit(visit):
+        advance, engine, ledger = self.method.advance, self.engine, self.ledger
+        for t in self._visits(begin, end):
+            advance(engine, ledger, begin, t + 1)
+            begin = t + 1
+            if not self._visit(t):
                 return
-            begin = visit + 1
+        if begin < end:
+            advance(engine, ledger, begin, end)
 
-    def _next_visit(self, t: int) -> int:
-        """The first generation from t on that Python must see."""
-        if self.tests or (self.records and self.plan.target is not None):
-            return t
+    def _visits(self, begin: int, end: int) -> range:
+        if self.target is not None or (self.records and self.plan.target is not None):
+            return range(begin, end)
         schedule = self.plan.schedule
-        return schedule.generation(schedule.slot(t)) if self.records else MOST_GENERATIONS + 1
+        first = schedule.generation(schedule.slot(begin)) if self.records else end
+        return range(first, end, schedule.stride)
 
     def _visit(self, t: int) -> bool:
         """Test and record generation t, the last that was formed. False once all have stopped."""
-        ledger, schedule, r = self.ledger, self.plan.schedule, int(self.plan.size(t))
-        rows = self._running
-        if self._target is not None:
-            inside = self.method.inside(ledger.state[rows], r, self._target(r))
-            self.engine.stop(rows[inside].tolist(), t)
-        if self.plan.target is not None:
+        ledger, rows, r = self.ledger, self._running, self.plan.size(t)
+        if self.target is not None:
+            inside = self.method.inside(self._state(rows), r, self.target)
+            if len(stopping := inside.nonzero()[0]):
+                self.engine.stop(rows[stopping].tolist(), t)
+                self._running = rows[~inside]
+        elif self.plan.target is not None:
             self._running = ledger.running()
-        slot = schedule.slot(t)
-        if self.records and slot < schedule.slots:
-            rows = rows if schedule.generation(slot) == t else rows[ledger.hit[rows] == t]
-            if len(rows):
+        if self.records:
+            schedule, slot = self.plan.schedule, t
+            if schedule.stride > 1:
+                slot = schedule.slot(t)
+                rows = rows if schedule.generation(slot) == t else rows[ledger.hit[rows] == t]
+            if slot < schedule.slots and len(rows):
                 self._record(rows, slot, r)
         return len(self._running) > 0
 
-    def _bind(self, r: int) -> BoundSet:
-        target = self.plan.target
-        assert target is not None
-        return target if r == target.r else bind(target.description, self.plan.G, r, None)
+    def _state(self, rows: Ints) -> np.ndarray:
+        state = self.ledger.state
+        return state if len(rows) == len(state) else state.take(rows, 0)
 
     def _record(self, rows: Ints, slot: int, r: int) -> None:
-        ledger, method, state = self.ledger, self.method, self.ledger.state[rows]
+        ledger, method, state = self.ledger, self.method, self._state(rows)
         if self.mean and ledger.mean is not None:
             ledger.mean[rows, slot] = self.plan.G.mean_fitness(method.counts(state, r))
         if self.counts and ledger.counts is not None:
             ledger.counts[rows, slot] = method.classes(state, r)
         if self.plan.observer is not None:
-            self._keep(rows, slot, self._observe(self.plan.observer, method.classes(state, r)))
+            values = self._observe(self.plan.observer, method.classes(state, r))
+            kept = self._room_for(values, slot)
+            kept[rows if len(rows) < len(kept) else slice(None), slot] = values
 
     def _observe(self, observer: Callable[[Any], Any], counts: Ints) -> np.ndarray:
         """The function gets one population, unless it asks for a second axis."""
         if self._per_row:
             try:
-                return _stacked([observer(population) for population in counts])
+                return _stacked([observer(counts[i]) for i in range(len(counts))])
             except IndexError:
                 if self.ledger.observed is not None:
                     raise
@@ -137,8 +143,8 @@ class Watch:
             )
         return values
 
-    def _keep(self, rows: Ints, slot: int, values: np.ndarray) -> None:
-        """Store the function's values. The array grows as the run goes, and widens its type."""
+    def _room_for(self, values: np.ndarray, slot: int) -> np.ndarray:
+        """The array of the function's values. It grows as the run goes, and widens its type."""
         ledger, kept = self.ledger, self.ledger.observed
         if kept is None:
             kept = np.zeros((len(ledger.hit), 0, *values.shape[1:]), values.dtype)
@@ -147,7 +153,7 @@ class Watch:
                 f"record's function must keep to one shape: it gave {kept.shape[2:]}, "
                 f"then {values.shape[1:]}"
             )
-        kind = np.result_type(kept, values)
+        kind = np.promote_types(kept.dtype, values.dtype)
         if slot >= kept.shape[1] or kind != kept.dtype:
             slots = self.plan.schedule.slots
             slots = slots if self.plan.target is None else min(slots, 2 * slot + 16)
@@ -159,9 +165,8 @@ class Watch:
             )
             grown = np.zeros((len(kept), slots, *kept.shape[2:]), kind)
             grown[:, : kept.shape[1]] = kept
-            kept = grown
-        kept[rows, slot] = values
-        ledger.observed = kept
+            kept = ledger.observed = grown
+        return kept
 
 
 def _stacked(values: list[Any]) -> np.ndarray:

@@ -9,17 +9,21 @@ from typing import Any, Self
 
 import numpy as np
 
+from rhs_fast._core.counts import tally_rows
 from rhs_fast._core.engine import Engine
 from rhs_fast._core.vectors import as_proportions
 from rhs_fast._util.checks import count_text
 from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
+from rhs_fast._util.waiting import in_parts
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.lattice import Lattice
 from rhs_fast.populations.search import element_count
 from rhs_fast.populations.starts import DrawnStart
+from rhs_fast.populations.targets import BoundSet
 from rhs_fast.simulation.ledger import Ledger
 from rhs_fast.simulation.plan import Plan
+from rhs_fast.simulation.texts import texts
 
 
 class Method:
@@ -39,18 +43,19 @@ class Method:
         """Decide what to keep. A record of `members` indices, if not 0, stands in for counts."""
         self.plan, self.has_fitness = plan, has_fitness
         used, records = state_bytes + 64 * plan.replicates, plan.replicates * plan.schedule.slots
-        require_memory(
-            used,
-            f"the population of {count_text(plan.replicates)} replicate(s) on {self.name}",
-            "use a smaller population or fewer replicates at a time",
-        )
-        if has_fitness and plan.target is None:
+        self.keeps_fitness = has_fitness and fits(used + 16 * records)
+        if not self.keeps_fitness:
+            require_memory(
+                used,
+                f"the population of {count_text(plan.replicates)} replicate(s) on {self.name}",
+                "use a smaller population or fewer replicates at a time",
+            )
+        if has_fitness and not self.keeps_fitness and plan.target is None:
             require_memory(
                 used + 16 * records,
                 f"the mean fitness of {count_text(records)} populations",
                 "give record= a stride, or None",
             )
-        self.keeps_fitness = has_fitness and fits(used + 16 * records)
         self.members, self.record_bytes = members, 8 * records * (members or plan.width)
         self.keeps_counts = plan.observer is None and fits(
             used + 16 * records + 2 * self.record_bytes
@@ -99,9 +104,9 @@ class Method:
         """The populations as they are recorded: as counts of the classes of `by`, if given."""
         raise NotImplementedError
 
-    def inside(self, state: np.ndarray, sizes: Ints | int, target: Any) -> Bools:
-        """Whether each population is in a bound set."""
-        return target.test(self.counts(state, sizes))
+    def inside(self, state: np.ndarray, size: int, target: BoundSet) -> Bools:
+        """Whether each population is in the set."""
+        return target.test(self.counts(state, size), size)
 
     def tally(self, state: np.ndarray, size: int) -> dict[str, int]:
         """One population as {text: count}."""
@@ -119,6 +124,9 @@ def elements_of_types(G: Heuristic) -> Ints:
 
 def named(G: Heuristic, counts: dict[int, int]) -> dict[str, int]:
     """Counts of types as {text: count} of the elements that they group, which can start a run."""
+    if G.landscape is not None and type(G)._label is Heuristic._label and len(counts) > 1:
+        digits = map(G.landscape.digits, in_parts(np.array(list(counts))))
+        return dict(zip(texts(G.landscape, digits), counts.values(), strict=True))
     if G._group == 1:
         return {G.label(j): count for j, count in counts.items()}
     (parents,) = counts
@@ -155,10 +163,8 @@ def require_counts(rows: int, width: int) -> None:
 def tallied(members: Ints, width: int) -> Ints:
     """How often each of `width` indices occurs along the last axis. -1 is nobody."""
     rows = members.reshape(-1, members.shape[-1])
-    require_counts(len(rows), width + 3 * rows.shape[1])
-    places = rows + width * np.arange(len(rows))[:, None]
-    counts = np.bincount(places[rows >= 0], minlength=len(rows) * width)
-    return counts.reshape(*members.shape[:-1], width)
+    require_counts(len(rows), width + rows.shape[1])
+    return tally_rows(rows, width).reshape(*members.shape[:-1], width)
 
 
 def by_class(plan: Plan, types: Ints) -> Ints:

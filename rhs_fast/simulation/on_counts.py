@@ -29,9 +29,7 @@ class OnCounts(Method):
         n, step = G._width(), G._native
         self.block = block_size(step, plan.replicates)
         self.writes_fitness = G.fitness is not None
-        self.tests_target = plan.target is None or (
-            plan.target.program is not None and not (plan.sizes is not None and plan.target.scales)
-        )
+        self.tests_target = plan.target is None or plan.target.program is not None
         vectors = plan.replicates * (5 if step is None else 1) + 3 * min(
             plan.workers * self.block, plan.replicates
         )
@@ -75,10 +73,11 @@ class OnCounts(Method):
     def classes(self, state: np.ndarray, sizes: Ints | int) -> Ints:
         plan = self.plan
         if plan.partition is None:
-            return state
+            return state.copy()
         if plan.G._group == 1:
             return plan.partition.project(state)
         return by_class(plan, state.argmax(axis=-1))
 
     def tally(self, state: np.ndarray, size: int) -> dict[str, int]:
-        return named(self.plan.G, {int(j): int(state[j]) for j in np.flatnonzero(state)})
+        present = state.nonzero()[0]
+        return named(self.plan.G, dict(zip(present.tolist(), state[present].tolist(), strict=True)))

@@ -6,13 +6,14 @@ import itertools
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from rhs_fast._core.breeding import Formula
 from rhs_fast._core.choice import Laws
-from rhs_fast._core.strings import LARGEST_POPULATION, StringsEngine, word_rows
+from rhs_fast._core.strings import LARGEST_POPULATION, Classifier, StringsEngine, word_rows
 from rhs_fast._util.checks import count_text
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import fits, require_memory
@@ -20,14 +21,14 @@ from rhs_fast._util.types import Bools, Digits, Floats, Ints
 from rhs_fast._util.waiting import in_parts
 from rhs_fast.heuristics.on_strings import Breeding
 from rhs_fast.heuristics.operators.selection import Proportional
-from rhs_fast.landscapes.strings import Strings
 from rhs_fast.populations.multisets import multiset_types
 from rhs_fast.populations.sets import Contains, Optimum, Predicate
 from rhs_fast.populations.starts import FixedStart
 from rhs_fast.populations.targets import BoundSet, compile_set
 from rhs_fast.simulation.ledger import Ledger
-from rhs_fast.simulation.method import Method, require_counts, tallied
+from rhs_fast.simulation.method import Method, require_counts
 from rhs_fast.simulation.plan import Plan
+from rhs_fast.simulation.texts import texts
 
 LARGEST_TABLE = 1 << 28  # strings; no vector over more is built on this path
 DIGITS_PER_CALL = 1 << 21  # of a function in Python, unless one population has more
@@ -56,14 +57,25 @@ class OnStrings(Method):
         if plan.target is not None:
             leaves = list(plan.target.tree.leaves())
             self._sought = [self._list(leaf) for leaf in leaves if _is_counted(leaf)]
-            self.tests_target = len(self._sought) == len(leaves) and not (
-                plan.sizes is not None and plan.target.scales
-            )
+            self.tests_target = len(self._sought) == len(leaves)
         row = 8 * r * (self.packing.words + 1)
         used = row * plan.replicates + (row + 32 * r) * min(plan.workers, plan.replicates)
         used += 10 * r * self.landscape.length * self.in_python
         listed = partition is None and r < n and fits(8 * n * plan.replicates * plan.schedule.slots)
         super().__init__(plan, used, True, members=r if listed else 0)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in self.__dict__.items() if key != "_classifier"}
+
+    @cached_property
+    def _classifier(self) -> Classifier:
+        """What counts the records, where the engine writes them."""
+        partition, width = self.plan.partition, self.plan.width
+        if partition is None or partition.by == "unitation":
+            return Classifier(self.packing, width, ones=partition is not None)
+        if partition.by == "fitness":
+            return Classifier(self.packing, width, fitness=partition.labels)
+        return Classifier(self.packing, width, table=partition.classes)
 
     def _list(self, leaf: Any) -> np.ndarray | float:
         """What the engine counts for a leaf of the target: some strings, or a level of fitness."""
@@ -90,21 +102,13 @@ class OnStrings(Method):
         program = None
         if plan.target is not None and self.tests_target:
             numbers = itertools.count()
-            program = compile_set(
-                plan.target.tree.fold(lambda leaf: Contains([next(numbers)], _needed(leaf)))
-            )
+            program = compile_set(plan.target.tree.fold(lambda leaf: _on(next(numbers), leaf)))
         breeder, cost = self.breeding.compile(), self.breeding.cost(plan.largest)
-        engine = StringsEngine(
-            plan, ledger, breeder, cost, drawn, self._sought, program, Proportional()._refuse
+        classifier = self._classifier if ledger.counts is not None and self.writes_counts else None
+        refuse = Proportional()._refuse
+        return StringsEngine(
+            plan, ledger, breeder, cost, drawn, self._sought, program, classifier, refuse
         )
-        if ledger.counts is not None and self.writes_counts:
-            if plan.partition is None or plan.partition.by == "unitation":
-                engine.classify_by(ones=plan.partition is not None)
-            elif plan.partition.by == "fitness":
-                engine.classify_by(fitness=plan.partition.labels)
-            else:
-                engine.classify_by(table=plan.partition.classes)
-        return engine
 
     def advance(self, engine: Any, ledger: Ledger, begin: int, end: int) -> None:
         if not self.in_python:
@@ -132,8 +136,11 @@ class OnStrings(Method):
         return state[..., first : first + r].view(np.float64)
 
     def counts(self, state: np.ndarray, sizes: Ints | int) -> Ints:
+        if self.group == 1:
+            return self._string_counts(state, sizes)
         require_counts(len(state), self.plan.G.n)
-        return self.from_members(self._indices(state, sizes))
+        parents = self.packing.indices(self._strings(state, self.group))
+        return self.from_members(parents.reshape(-1, self.group))
 
     def from_members(self, members: Ints) -> Ints:
         if self.group > 1:
@@ -141,40 +148,35 @@ class OnStrings(Method):
             members = types.reshape(*members.shape[:-1], 1)
         return super().from_members(members)
 
-    def _indices(self, state: np.ndarray, sizes: Ints | int) -> Ints:
-        members = np.full((len(state), self.group * np.max(sizes)), -1)
-        for rows, r in _by_size(self.group * sizes):
-            members[rows, :r] = self.packing.indices(self._strings(state, r)[rows]).reshape(-1, r)
-        return members
-
     def _string_counts(self, state: np.ndarray, sizes: Ints | int) -> Ints:
         require_counts(len(state), self.landscape.n)
-        return tallied(self._indices(state, sizes), self.landscape.n)
+        classifier = Classifier(self.packing, self.landscape.n)
+        return classifier.counts(state, self.largest, self.group * sizes)
 
     def classes(self, state: np.ndarray, sizes: Ints | int) -> Ints:
         partition = self.plan.partition
         if partition is None:
             return self.counts(state, sizes)
-        members = np.full((len(state), self.group * np.max(sizes)), -1)
-        for rows, r in _by_size(self.group * sizes):
-            if partition.by == "fitness":
-                members[rows, :r] = partition.classify(fitness=self._fitness(state, r)[rows])
-            else:
-                strings = self._strings(state, r)[rows].reshape(-1, self.packing.words)
-                classes = list(map(partition.classify, self._digits(strings)))
-                members[rows, :r] = np.concatenate(classes).reshape(-1, r)
-        return tallied(members, len(partition))
+        require_counts(len(state), len(partition))
+        if self.writes_counts:
+            return self._classifier.counts(state, self.largest, self.group * sizes)
+        counts = np.zeros((len(state), len(partition)), np.int64)
+        for row, tally, r in zip(state, counts, np.broadcast_to(sizes, len(state)), strict=True):
+            strings = self._strings(row, self.group * r).reshape(-1, self.packing.words)
+            for digits in self._digits(strings):
+                tally += np.bincount(partition.classify(digits), minlength=len(partition))
+        return counts
 
-    def inside(self, state: np.ndarray, sizes: Ints | int, target: BoundSet) -> Bools:
-        found = iter(state[:, state.shape[1] - len(self._sought) :].T)
+    def inside(self, state: np.ndarray, size: int, target: BoundSet) -> Bools:
+        found, r = iter(state[:, state.shape[1] - len(self._sought) :].T), self.group * size
 
         def holds(leaf: Any) -> Bools:
             if _is_counted(leaf):
-                return next(found) >= _needed(leaf)
+                return next(found) >= _on(0, leaf).needed(r)
             if not isinstance(leaf, Predicate):
-                return compile_set(leaf).test(self._string_counts(state, sizes), target.members)
+                return compile_set(leaf).test(self._string_counts(state, size), r)
             long = self.landscape.n > LARGEST_TABLE  # then classes are the only counts there are
-            return leaf(self.classes(state, sizes) if long else self._string_counts(state, sizes))
+            return leaf(self.classes(state, size) if long else self._string_counts(state, size))
 
         return target.tree.fold(holds)
 
@@ -187,7 +189,7 @@ class OnStrings(Method):
             require_memory(len(found) * each, "the members' text", "count classes with by=")
         distinct, copies = zip(*found.most_common(), strict=True)
         packed = np.frombuffer(b"".join(distinct), np.uint64).reshape(len(copies), -1)
-        return dict(zip(_texts(self.landscape, self._digits(packed)), copies, strict=True))
+        return dict(zip(texts(self.landscape, self._digits(packed)), copies, strict=True))
 
     def _digits(self, strings: np.ndarray) -> Iterator[Digits]:
         """Rows of words as digits, a part at a time."""
@@ -208,31 +210,10 @@ def _copy_start(strings: np.ndarray, copies: Ints, state: np.ndarray) -> None:
         rows[:] = members
 
 
-def _texts(space: Strings, batches: Iterator[Digits]) -> Iterator[str]:
-    """The text of each row of digits, without passing through its index."""
-    alphabets = {alphabet: i for i, alphabet in enumerate(set(space.alphabets))}
-    widest = max(map(len, alphabets))
-    table = np.array([[*alphabet, *[""] * (widest - len(alphabet))] for alphabet in alphabets])
-    offsets = widest * np.array([alphabets[alphabet] for alphabet in space.alphabets])
-    for digits in batches:
-        symbols = table.take(offsets + digits)
-        if space._separator:
-            yield from map(space._separator.join, symbols.tolist())
-        else:
-            yield from symbols.view(f"U{space.length}").ravel().tolist()
-
-
 def _is_counted(leaf: Any) -> bool:
     return isinstance(leaf, Contains | Optimum)
 
 
-def _needed(leaf: Any) -> int:
-    return leaf.at_least if isinstance(leaf, Contains) else 1
-
-
-def _by_size(sizes: Ints | int) -> Iterator[tuple[Bools | slice, int]]:
-    """The populations of each size."""
-    if isinstance(sizes, int):
-        yield slice(None), sizes
-    else:
-        yield from ((sizes == r, r) for r in np.unique(sizes).tolist())
+def _on(place: int, leaf: Any) -> Contains:
+    """The same leaf, as a set over the numbers of members that the engine found."""
+    return Contains([place], leaf.at_least if isinstance(leaf, Contains) else 1)

@@ -62,17 +62,11 @@ class Plan:
     key: np.ndarray
     workers: int
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """Dask hands over arrays at any offset in its buffers, but the engines need alignment."""
-        for name, value in state.items():
-            is_array = isinstance(value, np.ndarray)
-            setattr(self, name, np.require(value, requirements="A") if is_array else value)
-
     def size(self, t: Any) -> Any:
         """The population size at each given generation."""
-        if self.sizes is not None:
-            return self.sizes[t]
-        return self.largest if isinstance(t, int) else np.full(len(t), self.largest)
+        if isinstance(t, int):
+            return self.largest if self.sizes is None else self.sizes.item(t)
+        return np.full(t.shape, self.largest) if self.sizes is None else self.sizes[t]
 
     @property
     def width(self) -> int:

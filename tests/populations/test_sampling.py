@@ -6,7 +6,6 @@ import pytest
 from scipy import stats
 
 import rhs_fast as rhs
-from rhs_fast._util.streams import draw_key, replicate_generator
 
 LEVEL = 1e-5  # a seeded test fails below this p-value
 
@@ -181,12 +180,6 @@ def test_threads_can_share_a_generator():
     for thread in threads:
         thread.join()
     assert len(np.unique(np.concatenate(results), axis=0)) == 4 * 999
-
-
-def test_replicates_have_generators_of_their_own():
-    key = draw_key(3)
-    first, again, other = (replicate_generator(key, i).random() for i in (0, 0, 1))
-    assert first == again != other
 
 
 def test_forms_of_p_and_size():

@@ -73,7 +73,7 @@ def test_one_member_among_a_million_types_needs_no_table():
 def test_long_strings_need_no_vector():
     G = drift(rhs.onemax(1000))
     tree = bind(rhs.contains(["1" * 1000, 5], "all") | "optimum", G, 50).tree
-    assert tree.left.elements.tolist() == [5, 2**1000 - 1] and tree.left.at_least == 50
+    assert tree.left.elements.tolist() == [5, 2**1000 - 1] and tree.left.needed(50) == 50
     start = parse_start({"1" * 1000: 49, 0: 1, 7: 0}, G, 50)
     assert start.elements.tolist() == [0, 2**1000 - 1] and start.copies.tolist() == [1, 49]
     assert parse_start("random", G, 50).p is None

@@ -182,6 +182,42 @@ def test_an_undefined_generation_raises():
         simulate(rhs.Linear([[0, 0], [1, 0]]), 5, 3, start=0)
 
 
+@pytest.mark.parametrize("record", [1, 2, None, np.sum])
+def test_no_flow_is_followed_past_the_end_of_its_replicate(record):
+    dead_end = rhs.Linear(np.eye(4, k=-1))
+    run = simulate(dead_end, 1, 9, until=rhs.contains(3), replicates=20, record=record)
+    assert set(run.hit_time) == {0, 1, 2, 3}
+    assert not run.deviation.any()
+
+
+@pytest.mark.parametrize("options", [{}, {"record": 7}, {"by": "unitation"}])
+def test_the_deviation_of_a_long_run(options):
+    run, full = (simulate(G, 50, 5000, replicates=5, **given) for given in (options, {}))
+    distance = np.linalg.norm(
+        full.counts / 50 - G.orbit(full.counts[:, 0], 5000).swapaxes(0, 1), axis=2
+    )
+    np.testing.assert_allclose(run.deviation, distance[:, run.generations], atol=1e-12)
+
+
+def test_functions_may_keep_or_spoil_the_counts_they_are_given():
+    def spoil(counts):
+        counts[:] = 0
+        return counts[..., 0] > 0
+
+    kept, full = [], simulate(G, 20, 10)
+    run = simulate(G, 20, 10, until=spoil, record=lambda c: kept.append(c) or spoil(c.copy()))
+    np.testing.assert_array_equal(kept, full.counts)
+    run.final[:] = 0
+    assert run.members == full.members
+
+
+@pytest.mark.parametrize("cardinality", [(2, 2, 2), (3, 40, 2)])
+def test_members_are_named_as_the_landscape_names_them(cardinality):
+    landscape = rhs.Landscape(np.ones(np.prod(cardinality)), cardinality)
+    run = simulate(rhs.SGA(landscape, mutation=0.1, crossover=0), 100, 1)
+    assert run.members == {landscape.genotype(j): c for j, c in enumerate(run.final) if c}
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
