@@ -12,9 +12,9 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 from cpython.ref cimport Py_XDECREF, PyObject
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize
-from libc.math cimport NAN
-from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy, strcspn, strlen
+from libc.math cimport NAN, ldexp
+from libc.stdint cimport int64_t, uint16_t, uint64_t
+from libc.string cimport memcpy, memset, strcmp, strcspn, strlen
 
 cnp.import_array()
 
@@ -23,6 +23,21 @@ cdef extern from "Python.h":
     PyObject *PyBytes_FromStringAndSize(const char *, Py_ssize_t) except NULL
     int _PyBytes_Resize(PyObject **, Py_ssize_t) except -1
     char *PyBytes_AS_STRING(PyObject *)
+
+
+cdef extern from *:
+    ctypedef unsigned long long uint128 "unsigned __int128"
+    int leading_zeros "__builtin_clzll"(unsigned long long)
+
+
+cdef enum:
+    LARGEST_POWER = 27  # of five that is below 2^63
+    SLOTS = 2048  # of a hash table, which the top 11 bits of a hash choose
+
+cdef uint64_t[LARGEST_POWER + 1] FIVES
+cdef double[LARGEST_POWER + 1] TENS
+for power in range(LARGEST_POWER + 1):
+    FIVES[power], TENS[power] = 5**power, 10**power
 
 
 cdef struct Buffer:  # a bytes object that grows in place, so that a column is never copied
@@ -88,9 +103,11 @@ cdef inline const char *copy_cell(
             if at[0] == 0:
                 raise ValueError(f"the quote opened on line {opened} is never closed")
             line[0] += at[0] == c'\n'
-            if column.size > before or not is_space(at[0]):
-                extend(column, 1)[0] = at[0]
-            at += 1 + (at[0] == c'"')
+            start = at = at + (at[0] == c'"')
+            at += 1
+            if column.size > before or not is_space(start[0]):
+                at += strcspn(at, '"\n')
+                memcpy(extend(column, at - start), start, at - start)
         at += 1
     start = at
     at += strcspn(at, stops)
@@ -164,28 +181,68 @@ def split_columns(str text, Py_ssize_t skip, char separator, Py_ssize_t width):
         PyMem_Free(columns)
 
 
+def joined(cells):
+    """Some str as a column. Anything else raises TypeError."""
+    cdef Buffer column = Buffer(NULL, NULL, 0, 0)
+    cdef Py_ssize_t size
+    cdef const char *text
+    try:
+        for cell in cells:
+            text = PyUnicode_AsUTF8AndSize(cell, &size)
+            if column.owner == NULL:
+                reserve(&column, len(cells) * min(size + 1, 64))
+            memcpy(extend(&column, size + 1), text, size + 1)
+        return finished(&column)
+    finally:
+        Py_XDECREF(column.owner)
+
+
+cdef inline double scaled(uint64_t digits, int power) noexcept:
+    """The double nearest to digits × 10^power, from exact integers and one rounding."""
+    cdef int shift
+    cdef uint128 numerator, quotient
+    if digits >> 53 == 0 and -22 <= power <= 0:  # both are exact doubles
+        return <double>digits / TENS[-power]
+    if power >= 0 or digits == 0:
+        return ldexp(<double>(<uint128>digits * FIVES[abs(power)]), power)
+    # The quotient has 64 bits or more, so its last can stand for the remainder.
+    shift = 64 + leading_zeros(digits)
+    numerator = <uint128>digits << shift
+    quotient = numerator // FIVES[-power]
+    return ldexp(<double>(quotient | (quotient * FIVES[-power] != numerator)), power - shift)
+
+
+cdef inline const char *read_digits(const char *at, uint64_t *digits) noexcept:
+    """Append digits to a number, and stop before it could overflow."""
+    cdef uint64_t total = digits[0]
+    while c'0' <= at[0] <= c'9' and total < 1000000000000000000ULL:
+        total = 10 * total + (at[0] - c'0')
+        at += 1
+    digits[0] = total
+    return at
+
+
 cdef double parse_number(const char *cell) except? -1:
     """The nearest double, or NaN for a cell that is no number."""
-    cdef const char *at = cell + (cell[0] == c'-')
+    cdef const char *start = cell + (cell[0] == c'-')
+    cdef uint64_t digits = 0, exponent = 0
+    cdef const char *at = read_digits(start, &digits)
+    cdef const char *mark = at
     cdef char *end
-    cdef uint64_t numerator = 0, denominator = 1
-    cdef int digits = 0
-    cdef bint fraction = False
+    cdef int64_t power = 0
     cdef double value
-    # Up to 15 digits, both integers are exact doubles, so their quotient is correctly rounded.
-    while digits < 15:
-        if c'0' <= at[0] <= c'9':
-            numerator = 10 * numerator + (at[0] - c'0')
-            denominator *= 10 if fraction else 1
-            digits += 1
-        elif at[0] == c'.' and not fraction:
-            fraction = True
-        else:
-            break
-        at += 1
-    if digits and at[0] == 0:
-        value = <double>numerator / <double>denominator
+    if mark > start and mark[0] == c'.':
+        at = read_digits(mark + 1, &digits)
+        power = mark + 1 - at
+    if at > start and at[0] in b"eE" and at[1] in b"+-" and at[2]:
+        mark, at = at, read_digits(at + 2, &exponent)
+        exponent = min(exponent, <uint64_t>1 << 62)
+        power += -<int64_t>exponent if mark[1] == c'-' else <int64_t>exponent
+    if at > start and at[0] == 0 and -LARGEST_POWER <= power <= LARGEST_POWER:
+        value = scaled(digits, power)
         return -value if cell[0] == c'-' else value
+    if start[0] > c'9' and start[0] not in b"iI":  # a word, for which an exception is too slow
+        return NAN
     try:
         value = PyOS_string_to_double(cell, &end, NULL)
     except ValueError:
@@ -205,3 +262,34 @@ def parse_numbers(bytes column, Py_ssize_t rows):
         if i % 65536 == 0:
             PyErr_CheckSignals()
     return numbers
+
+
+def distinct_cells(bytes column, Py_ssize_t rows):
+    """The different cells in order of appearance, and each row's place among them.
+
+    None if there are more than 512.
+    """
+    cdef cnp.ndarray places = np.empty(rows, np.uint16)
+    cdef const char *known[SLOTS]
+    cdef uint16_t[SLOTS] place
+    cdef const char *at = column
+    cdef const char *cell
+    cdef uint64_t slot
+    cdef Py_ssize_t i
+    cdef list cells = []
+    memset(known, 0, sizeof(known))
+    for i in range(rows):
+        cell, slot = at, 0
+        while at[0]:
+            slot = (slot + at[0]) * 0x9E3779B97F4A7C15ULL
+            at += 1
+        at, slot = at + 1, slot >> 53
+        while known[slot] and strcmp(known[slot], cell):
+            slot = (slot + 1) % SLOTS
+        if not known[slot]:
+            if len(cells) == 512:
+                return None
+            known[slot], place[slot] = cell, len(cells)
+            cells.append(cell.decode())
+        (<uint16_t *>places.data)[i] = place[slot]
+    return cells, places

@@ -1,4 +1,3 @@
-
 import numpy as np
 
 from rhs_fast._util.types import Bools, Digits, Ints

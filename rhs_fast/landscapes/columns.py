@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from rhs_fast._core.cells import parse_numbers
+from rhs_fast._core.cells import distinct_cells, joined, parse_numbers
 from rhs_fast._util.types import Digits, Floats, Ints
 
-_GROUPED = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}|-?\d{1,3}")  # 1,234 may be either number
+_GROUPED = re.compile(rb"(?:-?(?:[1-9]\d{0,2}[.,]\d{3}|\d{1,3})\0)++")  # 1,234 may be either number
+_NUMBERS = frozenset({int, float, np.float64})
 
 
 def option(keyword: str) -> str:
@@ -59,6 +60,11 @@ class Column:
         return self.text.decode().split("\0")[:-1]
 
     @cached_property
+    def symbols(self) -> tuple[list[str], np.ndarray] | None:
+        """The different cells and each row's place among them, unless they are far too many."""
+        return distinct_cells(self.text, self.rows)
+
+    @cached_property
     def characters(self) -> Digits | None:
         """The cells as the rows of a matrix, if they are ASCII and equally long."""
         width = self.text.index(0)
@@ -76,7 +82,7 @@ class Column:
     def numbers(self) -> Floats:
         """Every cell's value, or NaN. The decimal mark is the commoner of point and comma."""
         text = self.text
-        if b"," in text and text.count(b",") > text.count(b"."):
+        if b"," in text and (b"." not in text or text.count(b",") > text.count(b".")):
             text = text.translate(bytes.maketrans(b",.", b".,"))
         return parse_numbers(text, self.rows)
 
@@ -115,7 +121,7 @@ class Column:
 
     def _refuse_thousands(self) -> None:
         marks = (b",", b".") if self.separator == ";" else (b",",)
-        if any(mark in self.text for mark in marks) and all(map(_GROUPED.fullmatch, self.cells)):
+        if any(mark in self.text for mark in marks) and _GROUPED.fullmatch(self.text):
             marked = [not cell.lstrip("-").isdigit() for cell in self.cells]
             if self.separator != ";" or not all(marked):
                 raise self.fault(
@@ -139,7 +145,7 @@ class MemoryColumn(Column):
     def _array(self) -> np.ndarray | None:
         """The cells, if they are numbers already."""
         values = self._values
-        if isinstance(values, list) and not set(map(type, values)) <= {int, float, np.float64}:
+        if isinstance(values, list) and not _NUMBERS.issuperset(map(type, values)):
             return None
         array = np.asarray(values)
         return array if array.ndim == 1 and array.dtype.kind in "biuf" else None
@@ -153,10 +159,12 @@ class MemoryColumn(Column):
     def text(self) -> bytes:  # type: ignore[override]
         """The cells, each ended by NUL."""
         values = self._values
-        if self._array is not None and self.is_whole:
-            values = self.numbers.astype(np.int64)
-            if values.min() >= 0 and values.max() <= 9:
-                return (values + ord("0")).astype("<u2").tobytes()
+        if self._array is not None:
+            with np.errstate(invalid="ignore"):
+                digits = self._array.astype("<u2")
+            if digits.max() <= 9 and np.array_equal(digits, self._array):
+                return (digits + ord("0")).tobytes()
+            values = self.numbers.astype(np.int64) if self.is_whole else values
         cells = values if isinstance(values, list) else np.asarray(values).tolist()
         try:
             text = joined(cells)
@@ -181,11 +189,6 @@ def name_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
-def joined(cells: list[str]) -> bytes:
-    """Cells as a column holds them."""
-    return ("\0".join(cells) + "\0").encode()
-
-
 def _cell_text(cell: Any) -> str:
     if isinstance(cell, bytes):
         return cell.decode()
@@ -196,6 +199,6 @@ def _cell_text(cell: Any) -> str:
     return "" if cell is None else str(cell).strip()
 
 
-def text_column(like: Column, cells: list[str]) -> Column:
+def text_column(like: Column, cells: Sequence[str]) -> Column:
     """Other cells under the same name, in the same places."""
     return Column(like.name, joined(cells), like.rows, like.places, unit=like.unit)

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from rhs_fast._core.cells import split_columns
+from rhs_fast._core.cells import joined, split_columns
 from rhs_fast._util.memory import require_memory
-from rhs_fast.landscapes.columns import Column, joined, name_key
+from rhs_fast.landscapes.columns import Column, name_key
 from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.roles import FITNESS_NAMES, GENOTYPE_NAMES
 from rhs_fast.landscapes.table import Transform, landscape_from_columns

@@ -108,18 +108,18 @@ def _from_characters(columns: Sequence[Column], characters: Digits) -> Genotypes
     return Genotypes(columns, characters, symbols)
 
 
-def _from_symbols(columns: Sequence[Column], loci: Iterable[Sequence[str]]) -> Genotypes:
+def _from_symbols(columns: Sequence[Column], loci: Iterable[Column]) -> Genotypes:
     codes, symbols = [], []
-    for cells in loci:
-        code = {symbol: i for i, symbol in enumerate(dict.fromkeys(cells))}
-        if len(code) > LARGEST_ALPHABET:
+    for locus in loci:
+        if locus.symbols is None or len(locus.symbols[0]) > LARGEST_ALPHABET:
             raise ValueError(
-                f"a locus of {listing(columns)} has {len(code):,} alleles, but at most "
+                f"a locus of {listing(columns)} has {len(set(locus.cells)):,} alleles, but at most "
                 f"{LARGEST_ALPHABET} are possible: check {option('genotype')}"
             )
-        codes.append(np.fromiter(map(code.__getitem__, cells), np.uint8, len(cells)))
-        symbols.append({i: _TRUTH.get(symbol.lower(), symbol) for symbol, i in code.items()})
-    return Genotypes(columns, np.column_stack(codes), symbols)
+        alleles, places = locus.symbols
+        codes.append(places)
+        symbols.append({i: _TRUTH.get(symbol.lower(), symbol) for i, symbol in enumerate(alleles)})
+    return Genotypes(columns, np.array(codes, np.uint8).T, symbols)
 
 
 def _without_points(column: Column) -> Column:
@@ -137,7 +137,7 @@ def by_locus(columns: Sequence[Column]) -> Genotypes:
         for locus, column in zip(loci, plain, strict=True):
             locus[:] = np.frombuffer(column.text, "<u2")
         return _from_characters(columns, loci.T)
-    return _from_symbols(columns, (column.cells for column in plain))
+    return _from_symbols(columns, plain)
 
 
 def _with_leading_zeros(column: Column) -> Column:
@@ -195,7 +195,9 @@ def spelled(column: Column) -> Genotypes:
                     f"but most genotypes have {length[0][0] if length else 'some'} loci: correct "
                     f"or delete the row, or name other columns with {option('genotype')}",
                 )
-        genotypes = _from_symbols([column], zip(*rows, strict=True))
+        genotypes = _from_symbols(
+            [column], (text_column(column, c) for c in zip(*rows, strict=True))
+        )
     loci = [i for i, a in enumerate(genotypes.alphabets) if len(a) > 1 or a[0] not in _WRAPPING]
     if len(loci) in (0, len(genotypes.alphabets)):
         return genotypes

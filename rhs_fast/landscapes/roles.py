@@ -21,6 +21,7 @@ GENOTYPE_NAMES = frozenset(
     {"genotype", "genotypes", "sequence", "sequences", "seq", "haplotype", "bitstring"}
 )
 _LABEL = re.compile(r"(unnamed\d+)?|(row|sample)?(id|name)|index|row")  # genotypes as a last resort
+_NUMBERED = re.compile(r"(\D*)(\d{1,9})")  # such as pos12
 _BOOKKEEPING = re.compile(r"rep(licate)?|batch|date|notes?")  # never genotypes, unless named
 
 
@@ -59,14 +60,12 @@ def _numbers_the_rows(column: Column) -> bool:
 def _may_be_locus(column: Column) -> bool:
     if column.is_single_characters:
         return True
-    if (
-        column.is_measured
-        or len(set(column.text[: 1 << 16].lower().split(b"\0"))) > 2 * LARGEST_ALPHABET
-    ):
-        return False  # without looking at every cell
-    if 2 * column.cells.count("") >= column.rows:
+    if column.symbols is None or column.is_measured:
         return False
-    alleles = {cell.lower() for cell in set(column.cells) if cell}
+    cells, places = column.symbols
+    if "" in cells and 2 * np.count_nonzero(places == cells.index("")) >= column.rows:
+        return False
+    alleles = {cell.lower() for cell in cells if cell}
     return len(alleles) <= min(LARGEST_ALPHABET, max(2, column.rows // 2))
 
 
@@ -76,6 +75,32 @@ def _unclear_genotype(readings: Sequence[Genotypes]) -> ValueError:
         + " or ".join(f"[{listing(reading.columns)}]" for reading in readings)
         + f" with {option('genotype')}"
     )
+
+
+def _places(columns: Sequence[Column]) -> list[int]:
+    """The numbers in names such as pos1, pos2, ..., if they are consecutive once sorted."""
+    names = [match for column in columns if (match := _NUMBERED.fullmatch(column.name.lower()))]
+    places = [int(match[2]) for match in names]
+    alike = len({match[1] for match in names}) == 1 and len(set(places)) == len(columns)
+    return places if alike and max(places) - min(places) < len(places) else []
+
+
+def _sorted_back(genotypes: Genotypes) -> Genotypes:
+    """Loci in the order of their numbers, if the columns were sorted as pos1, pos10, pos2."""
+    places, keys = _places(genotypes.columns), [column.key for column in genotypes.columns]
+    if places == sorted(places) or keys != sorted(keys):
+        return genotypes
+    return genotypes.only(np.argsort(places).tolist())
+
+
+def _require_order(columns: Sequence[Column]) -> None:
+    """Crossover depends on the order of the loci, and only its mirror image does no harm."""
+    places = _places(columns)
+    if places not in (sorted(places), sorted(places, reverse=True)):
+        raise ValueError(
+            f"the columns {listing(columns)} are not in the order of their numbers, so the order "
+            f"of the loci is unclear: sort them, or list them in order with {option('genotype')}"
+        )
 
 
 def _locus_readings(columns: Sequence[Column]) -> list[Genotypes]:
@@ -111,7 +136,7 @@ def _inferred_genotypes(columns: Sequence[Column]) -> Genotypes | None:
                 faults += [] if column.is_whole and len(columns) > 1 else [fault]
     readings = [reading for reading in readings if reading.n > 1]
     if len(loci) > 1 or (loci and not readings):
-        readings += _locus_readings(loci)
+        readings += map(_sorted_back, _locus_readings(loci))
     if not readings:
         if faults:
             raise faults[0]
@@ -184,6 +209,8 @@ def assign_roles(
         values = rest.pop()
     genotypes = genotypes or _inferred_genotypes(rest)
     genotypes = genotypes or _inferred_genotypes([c for c in labels if c not in counters])
+    if genotypes and genotype is None:
+        _require_order(genotypes.columns)
     if values is None:
         rest = [c for c in rest if not (genotypes and c in genotypes.columns)]
         if genotypes and len(rest) > 1:

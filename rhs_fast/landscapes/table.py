@@ -1,7 +1,7 @@
 """A landscape from a table with a row per genotype, or from values in index order."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,14 +19,22 @@ from rhs_fast.landscapes.strings import Strings
 Transform: TypeAlias = Callable[[Floats], ArrayLike]
 
 
+def _are_scalars(cells: Collection[Any]) -> bool:
+    return set(map(type, cells)) == {float} or (len(cells) > 0 and all(map(np.isscalar, cells)))
+
+
 def columns_of(table: Any) -> list[Column]:
     """The columns of a dict or DataFrame, or of a dict or Series from genotype to fitness."""
     if not hasattr(table, "items"):
         raise ValueError(f"a table is a dict of columns or a DataFrame, not {type(table).__name__}")
-    items = list(table.items())
-    if items and all(np.isscalar(cell) for _, cell in items):
-        items = list(zip(("genotype", "fitness"), zip(*items, strict=True), strict=True))
-    elif hasattr(table, "index") and (any(table.index.names) or table.index.dtype.kind == "O"):
+    axes = getattr(table, "ndim", None)  # of a Series or a DataFrame
+    if axes == 1 and (table.dtype.kind in "biuf" or _are_scalars(table)):
+        items = [("genotype", table.index), ("fitness", table)]
+    elif isinstance(table, Mapping) and _are_scalars(table.values()):
+        items = [("genotype", table.keys()), ("fitness", table.values())]
+    else:
+        items = list(table.items())
+    if axes == 2 and (any(table.index.names) or table.index.dtype.kind == "O"):
         levels = [
             (name or "", table.index.get_level_values(i))
             for i, name in enumerate(table.index.names)

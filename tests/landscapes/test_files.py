@@ -176,10 +176,16 @@ def test_numbers_are_correctly_rounded():
     rng = np.random.default_rng(1)
     values = rng.normal(size=3000) * 10.0 ** rng.integers(-8, 17, 3000)
     cells = [f"{x:.{i % 18}{'fge'[i // 1000]}}" for i, x in enumerate(values)]
-    cells += ["1e-320", "+1", ".5", "5.", "1e999"]
+    cells += ["1e-320", "+1", ".5", "5.", "1e999", "-0e-25", "1e+" + "9" * 30, "-inf", "1.E+3"]
+    for bits in rng.integers(2**52, 2**53, 2000).tolist():  # halfway between two doubles, or nearly
+        power = bits % 4
+        cells += [f"{(2 * bits + 1) * 5**power + by}e-{power}" for by in (-1, 0, 1)]
+        cells += [f"{bits * 1111}e{bits % 61 - 30:+}", f"0.{'0' * (bits % 14)}{bits}7"]
     numbers = parse_numbers("\0".join([*cells, ""]).encode(), len(cells))
     assert numbers.tolist() == list(map(float, cells))
-    assert np.isnan(parse_numbers(b"\0-\0.\0001.2.3\0001e\0001_0\0000x1\0", 7)).all()
+    assert np.isnan(
+        parse_numbers(b"\0-\0.\0001.2.3\0001e\0001_0\0000x1\0001e+\0001e-x\0-e+1\0", 10)
+    ).all()
 
 
 def test_damaged_files_raise_only_the_promised_errors():

@@ -129,3 +129,33 @@ def test_keywords_choose_and_order_the_columns():
 def test_errors(table, keywords, message):
     with pytest.raises(ValueError, match=message):
         from_table(table, **keywords)
+
+
+def test_numbered_loci_that_were_moved():
+    bits = rhs.onemax(11).digits(np.arange(2**11))
+    columns = {f"pos{k + 1}": bits[:, k] for k in range(11)}
+
+    def read(names, **keywords):
+        table = {**{name: columns[name] for name in names}, "w": np.arange(2**11) + 0.5}
+        return (from_table(table, **keywords).values - 0.5).tolist()
+
+    assert read(sorted(columns)) == read(columns) == list(range(2**11))
+    assert read(reversed(columns))[1] == 2**10  # as bit10, ..., bit0 would be meant
+    moved = ["pos2", "pos1", *list(columns)[2:]]
+    with pytest.raises(ValueError, match="'pos2', 'pos1', .* not in the order .*--genotype"):
+        read(moved)
+    assert read(moved, genotype=list(columns)) == read(columns)
+    assert read(moved, genotype=moved)[2**9] == 2**10
+
+
+@pytest.mark.parametrize("names", [("rs1042", "rs334", "rs7"), ("chr1_10", "chr1_8", "chr1_9")])
+def test_other_numbers_in_names_say_nothing_of_order(names):
+    table = dict(zip(names, rhs.onemax(3).digits(np.arange(8)).T, strict=True))
+    assert from_table({**table, "w": np.arange(8) + 0.5}).values.argsort().tolist() == [*range(8)]
+
+
+def test_more_alleles_than_a_byte_holds():
+    for count in (257, 600):
+        table = {"a": [f"x{i}" for i in range(count)], "b": ["y"] * count, "w": np.ones(count)}
+        with pytest.raises(ValueError, match=f"{count} alleles"):
+            from_table(table, genotype=["a", "b"])
