@@ -3,11 +3,16 @@
 Each step takes the last one's result, and our time includes opening handles and allocating.
 """
 
+import math
+from functools import partial
+
 import numpy as np
 import pytest
 from embedding.downstream import NAMES, example
+from scipy.special import gammaln
 
 import rhs_fast as rhs
+from peers.runs import numpy_ga
 
 LANGUAGES = dict(zip(NAMES, ("Cython", "C", "numba"), strict=True))
 pytestmark = pytest.mark.parametrize("name", NAMES)
@@ -27,14 +32,15 @@ def test_step(compare, name, length, steps):
         return flow(G, start, steps, -1)
 
     def in_python():
-        p = start
-        for _ in range(steps):
-            p = G(p)
+        p, out = start.copy(), np.empty_like(start)
+        for _ in range(steps // 2):
+            G(p, out)
+            G(out, p)
         return p
 
     np.testing.assert_array_equal(ours(), in_python())
-    job = f"{steps:,} steps of G from {LANGUAGES[name]}, ℓ = {length}"
-    compare(job, ours, "p = G(p) in Python", in_python, 5 if length == 4 else 1)
+    job = f"{steps:,} × `embedding.step` from {LANGUAGES[name]}, ℓ = {length}"
+    compare(job, ours, "G(p, out) in Python", in_python, 5 if length == 4 else 1)
 
 
 def test_step_and_sample(compare, name):
@@ -50,26 +56,39 @@ def test_step_and_sample(compare, name):
         return counts
 
     np.testing.assert_array_equal(ours(), in_python())
-    job = f"5,000 steps and samples from {LANGUAGES[name]}, ℓ = 4, r = 160"
+    job = f"5,000 × `embedding.step` and `embedding.sample` from {LANGUAGES[name]}, ℓ = 4, r = 160"
     compare(job, ours, "G and sample in Python", in_python, 1)
 
 
-def test_row(report, name):
-    G, successor = sga(3), example(name).successor
-    assert successor(G, [2] * 8)[0].sum() == pytest.approx(1, rel=1e-12)
-    report(
-        f"Rank, row of Q and unrank from {LANGUAGES[name]}, n = 8, r = 16",
-        lambda: successor(G, [2] * 8),
-        lambda result: f"{len(result[0]):,} entries",
-    )
+@pytest.mark.parametrize(("length", "each"), [(2, 3), (3, 2)])
+def test_row(compare, name, length, each):
+    G, successor = sga(length), example(name).successor
+    start, r = np.full(G.n, each), each * G.n
+    states = rhs.Lattice(G.n, r).states()
+    powers, logs = states.astype(float), math.lgamma(r + 1) - gammaln(states + 1).sum(axis=1)
+
+    def peer():
+        row = np.exp(powers @ np.log(G(start)) + logs)
+        return row, states[row.argmax()]
+
+    for ours, theirs in zip(successor(G, start), peer(), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-12)
+    calls = "`embedding.rank`, `embedding.transition_row` and `embedding.unrank`"
+    job = f"opening, {calls} from {LANGUAGES[name]}, n = {G.n}, r = {r}"
+    compare(job, lambda: successor(G, start), "NumPy, from stored states", peer)
 
 
-def test_strings(report, name):
-    G, evolve = rhs.SGA(rhs.onemax(100), mutation=0.01, crossover=0.7), example(name).evolve
-    start, rng = np.zeros((1000, 100), np.uint8), np.random.default_rng(0)
-    assert evolve(G, start, 10, rng).any()
-    report(
-        f"1,000 generations on strings from {LANGUAGES[name]}, ℓ = 100, r = 1,000",
-        lambda: evolve(G, start, 1000, rng),
-        lambda result: "unpacked and scored by the caller",
-    )
+@pytest.mark.parametrize(("length", "symbols"), [(100, 2), (41, 3)])
+def test_strings(compare, name, length, symbols):
+    def fitness(digits):
+        return digits.sum(axis=1)
+
+    landscape = rhs.Landscape.from_function(fitness, length, symbols)
+    G = rhs.SGA(landscape, mutation=1 / length, crossover=0.7, selection=rhs.Tournament(2))
+    start, rng = np.zeros((1000, length), np.uint8), np.random.default_rng(0)
+    ours = partial(example(name).evolve, G, start, 30, rng)
+    peer = partial(numpy_ga, fitness, landscape.cardinality, 1000, 30, rng, start)
+    assert ours().mean() == pytest.approx(peer().mean(), rel=0.15)
+    calls = "`embedding.breed_strings` and `embedding.unpack_strings`"
+    job = f"`embedding.pack_strings`, then 30 × {calls} from {LANGUAGES[name]}"
+    compare(f"{job}, {length} digits of {symbols}, r = 1,000", ours, "NumPy loop", peer)

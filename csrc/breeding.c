@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "binomial.h"
+#include "sizes.h"
 
 #define BATCH 256          /* the most strings that go through the passes together */
 #define BATCH_WORDS 1024   /* and the most words, unless one string has more */
@@ -12,7 +13,6 @@
 #define CACHED_WORDS 65536 /* a population of more is prefetched */
 #define RHS_INLINE static inline __attribute__((always_inline)) /* to take the caller's target */
 
-static inline ptrdiff_t smaller(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
 static inline ptrdiff_t in_lines(ptrdiff_t words) { return (words + 7) / 8 * 8; }
 
 #include "breeding/coins.h"
@@ -42,7 +42,7 @@ typedef struct {
 #include "each_isa.h"
 
 static ptrdiff_t batch_rows(const rhs_ga *ga) {
-    return smaller(BATCH, 1 + (BATCH_WORDS - 1) / ga->packing.words);
+    return least(BATCH, 1 + (BATCH_WORDS - 1) / ga->packing.words);
 }
 
 static ptrdiff_t worker_size(const rhs_ga *ga) {
@@ -64,14 +64,14 @@ static void run_task(void *context, ptrdiff_t task, int worker) {
     breeding *job = (breeding *)context;
     const rhs_ga *ga = job->ga;
     ptrdiff_t batch = batch_rows(ga), row = task * BATCHES_PER_TASK * batch;
-    ptrdiff_t end = smaller(row + BATCHES_PER_TASK * batch, job->children.r);
+    ptrdiff_t end = least(row + BATCHES_PER_TASK * batch, job->children.r);
     uint64_t *scratch = job->scratch + worker * worker_size(ga);
     source from;
     rhs_stream stream = rhs_open_stream(&job->key, task);
     for (int i = 0; i < 4 * LANES; i++) from.lanes[i / LANES][i % LANES] = rhs_bits(&stream);
     from.stream = stream;
     for (; row < end && !__atomic_load_n(&job->status, __ATOMIC_RELAXED); row += batch) {
-        ptrdiff_t rows = smaller(batch, end - row);
+        ptrdiff_t rows = least(batch, end - row);
         uint64_t *strings = job->children.strings + row * ga->packing.words;
         if (job->parents) DISPATCH(breed)(job, &from, strings, rows, scratch);
         if (ga->fitness.kind == RHS_BY_CALLER) continue;
@@ -95,7 +95,7 @@ static int open_pool(breeding *job, uint64_t *space, rhs_team *team) {
     uint64_t *commoner = space + 128 * words;
     memset(space, 0, 129 * words * sizeof *space);
     for (ptrdiff_t first = 0; first < r; first += BATCH) {
-        ptrdiff_t rows = smaller(BATCH, r - first);
+        ptrdiff_t rows = least(BATCH, r - first);
         DISPATCH(pool_bits)(&job->lot, job->parents, first, rows, words, zeros, ones);
         if (rhs_stopped(team)) return 0;
     }

@@ -66,8 +66,8 @@ def numpy_ga(fitness, cardinality, r, generations, rng, start=None):
     """Tournaments of two, one-point crossover at 0.7 and one mutation a string: the last digits."""
     sizes = np.array(cardinality, np.uint8)
     length, loci = len(sizes), np.arange(len(sizes), dtype=np.int16)
-    x = rng.integers(sizes.max() if np.ptp(sizes) == 0 else sizes, size=(r, length), dtype=np.uint8)
-    x = x if start is None else start
+    bounds = sizes[0] if np.ptp(sizes) == 0 else sizes
+    x = rng.integers(bounds, size=(r, length), dtype=np.uint8) if start is None else start
     for _ in range(generations):
         values, (first, second) = fitness(x), rng.integers(r, size=(2, 2, r))
         mothers, fathers = np.where(values[first] >= values[second], first, second)

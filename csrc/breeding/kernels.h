@@ -134,7 +134,7 @@ static void ISA(draw_from_pool)(const breeding *job, source *from, const uint32_
         for (ptrdiff_t w = 0; w < words; w++)
             child[w] = job->commoner ? job->commoner[w] ^ heads[i * words + w] : 0;
         for (ptrdiff_t k = 0; !job->commoner && k < packing->length;) {
-            ptrdiff_t count = smaller(2 * BATCH, packing->length - k);
+            ptrdiff_t count = least(2 * BATCH, packing->length - k);
             ISA(draw_parents)(&job->lot, from, givers, count);
             for (ptrdiff_t j = 0; j < count; j++, k++)
                 rhs_toggle(packing, child, k,
@@ -158,8 +158,8 @@ INLINE void ISA(breed_rows)(const breeding *job, source *from, uint64_t *restric
         memset(crossed, ga->crossing != RHS_COPY, rows * sizeof *crossed);
     }
     for (ptrdiff_t i = 0; job->prefetches && i < rows << pairs; i++)
-        for (ptrdiff_t w = 0; w < smaller(words + 7, 32); w += 8)
-            __builtin_prefetch(job->parents + first[i] * words + smaller(w, words - 1));
+        for (ptrdiff_t w = 0; w < least(words + 7, 32); w += 8)
+            __builtin_prefetch(job->parents + first[i] * words + least(w, words - 1));
     if (pairs) {
         ISA(draw_masks)(job, from, masks, rows, words);
         ISA(blend)(job->parents, first, second, masks, children, rows, words);
@@ -226,7 +226,11 @@ static int ISA(evaluate)(const rhs_ga *ga, const uint64_t *strings, ptrdiff_t ro
         *values++ = (value); \
     break
     switch (f.kind) {
-    case RHS_TABLE: EACH(f.values[rhs_numeral(&packing, string)]);
+    case RHS_TABLE: /* the indices come first, so that many misses of the cache overlap */
+        for (ptrdiff_t i = 0; i < rows; i++)
+            scratch[i] = rhs_numeral(&packing, strings + i * words);
+        for (ptrdiff_t i = 0; i < rows; i++) values[i] = f.values[scratch[i]];
+        break;
     case RHS_UNITATION:
         EACH(f.values[words == 1 ? __builtin_popcountll(*string) : count_ones(&packing, string)]);
     case RHS_EVEN_ROAD:

@@ -41,7 +41,7 @@ static inline ptrdiff_t bring_forward(uint32_t *members, ptrdiff_t count, const 
                                       double pivot, const int or_equal, rhs_team *team) {
     ptrdiff_t front = 0;
     for (ptrdiff_t i = 0; i < count && !(i && rhs_stopped(team));)
-        for (ptrdiff_t end = smaller(count, i + POLLED); i < end; i++) {
+        for (ptrdiff_t end = least(count, i + POLLED); i < end; i++) {
             uint32_t member = members[i];
             members[i] = members[front], members[front] = member;
             front += or_equal ? fitness[member] <= pivot : fitness[member] < pivot;

@@ -63,13 +63,17 @@ ctypedef struct Job:
     Use use
 
 
-cdef Py_ssize_t row_scratch(Py_ssize_t n, int64_t r) noexcept nogil:
+cdef Py_ssize_t row_scratch(Py_ssize_t n, int64_t r, Py_ssize_t coefficients) noexcept nogil:
+    if coefficients:
+        return padded(coefficients + n + r + 1)
     return 1 if r == 1 else rhs_walk_scratch(n, r)
 
 
-cdef void fill_row(
-    const double* g, Py_ssize_t n, int64_t r, Py_ssize_t size, double* out, double* scratch
-) noexcept nogil:
+cdef void fill_row(const double* g, Py_ssize_t n, int64_t r, const double* coefficients,
+                   Py_ssize_t size, double* out, double* scratch) noexcept nogil:
+    if coefficients:
+        rhs_monomial_row(g, n, r, coefficients, size, out, scratch)
+        return
     if r > 1:
         rhs_prepare_walk(n, r, scratch)
     prepared_row(g, n, r, size, out, scratch)

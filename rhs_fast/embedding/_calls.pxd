@@ -45,6 +45,7 @@ ctypedef struct Record:
     void* owner  # Handle
     void* step  # Step
     const Grid* grid  # NULL from 2^63 states on
+    const double* coefficients  # the multinomial one of each state, or NULL
     void* breeder  # Breeder, which leaves the fitness to the caller
     void* evaluator  # Breeder, or NULL if only Python knows the fitness
     const uint64_t* last_string  # packed: the last digit of every alphabet

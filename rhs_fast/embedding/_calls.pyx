@@ -186,7 +186,7 @@ cdef rhs_status transition_row(
         p[j] = counts[j]
     if (<Step>chain.step).apply(p, g, g + padded(n), NULL) != OK:
         return RHS_UNDEFINED
-    fill_row(g, n, chain.sizes.r, states, row, g + padded(n))
+    fill_row(g, n, chain.sizes.r, chain.coefficients, states, row, g + padded(n))
     return RHS_OK
 
 

@@ -4,11 +4,11 @@
 
 import numpy as np
 
-from rhs_fast._core.breeding import Formula
 from rhs_fast._core.strings import LARGEST_POPULATION
 from rhs_fast._util.checks import count_text, whole
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import NEVER_FITS, require_memory
+from rhs_fast.chains.multinomials import coefficients, has_monomials
 from rhs_fast.heuristics.base import as_heuristic
 from rhs_fast.populations.lattice import Lattice
 from rhs_fast.populations.search import admitted_size
@@ -42,6 +42,7 @@ from rhs_fast.embedding._calls cimport (
 cnp.import_array()
 
 cdef double WORTH_A_THREAD = 2e5  # nanoseconds
+MOST_TABULATED = 1 << 22  # counts in a lattice whose coefficients are quick to make
 cdef rhs_api api
 
 
@@ -167,8 +168,13 @@ def open_chain(G, r):
     require_memory(8 * lattice.size + 24 * lattice.n * lattice.r, row, instead)
     cdef Step step = handle.set_step(G)
     handle.set_lattice(lattice)
+    cdef Py_ssize_t known = 0
+    if has_monomials(lattice) and lattice.size * min(lattice.n, lattice.r) <= MOST_TABULATED:
+        table, known = coefficients(lattice), lattice.size
+        handle.keep(table)
+        handle.record.coefficients = <double*>cnp.PyArray_DATA(table)
     handle.set_scratch(
-        3 * padded(step.n) + max(step.scratch_size(1), row_scratch(step.n, lattice.r))
+        3 * padded(step.n) + max(step.scratch_size(1), row_scratch(step.n, lattice.r, known))
     )
     return handle
 
@@ -186,8 +192,7 @@ def open_breeder(G, r, workers=1):
     breeding = G._on_strings()
     if breeding is None:
         raise ValueError(f"{G!r} has no form on strings: use step and sample")
-    cdef Breeder evaluator = breeding.compile(), breeder = breeding.compile()
-    breeder.ga.fitness.kind, breeder.evaluates = Formula.BY_CALLER, False
+    cdef Breeder evaluator = breeding.compile(), breeder = breeding.compile_without_fitness()
     cdef cnp.ndarray last_string = breeder.packing.pack(breeder.packing.sizes - 1)
     handle.keep(last_string)
     record.last_string = <uint64_t*>cnp.PyArray_DATA(last_string)

@@ -116,6 +116,11 @@ class Breeding:
         """The compiled generation: see _core/breeding.pxd."""
         return Breeder(self.packing, *self._forms, self.fitness, self.mutates_child)
 
+    def compile_without_fitness(self) -> Breeder:
+        """The same, but the children's fitness is left to the caller."""
+        by_caller = FitnessForm(Formula.BY_CALLER, 0)
+        return Breeder(self.packing, *self._forms, by_caller, self.mutates_child)
+
     def cost(self, r: int) -> float:
         """One generation of r members, in rough nanoseconds."""
         (picking, pressure), mutation, crossover = self._forms
