@@ -1,8 +1,10 @@
-from typing import final
+from collections.abc import Callable
+from typing import Any, final
 
 from numpy.typing import ArrayLike
 
 from rhs_fast._core.step import Step
+from rhs_fast._util.types import Ints
 
 @final
 class BeamStep(Step):
@@ -14,3 +16,5 @@ class BeamStep(Step):
         weights: ArrayLike,
         width: int,
     ) -> None: ...
+
+def explore(children: Callable[[Any], Any], nodes: list[Any], most: int) -> tuple[Ints, Ints]: ...

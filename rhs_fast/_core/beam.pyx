@@ -1,9 +1,15 @@
 """Stochastic beam search's G (§3.2): the law of one draw from the best children of a sample."""
 
+import sys
+
 import numpy as np
+
+from rhs_fast._util.errors import TooLargeError
+from rhs_fast._util.memory import require_memory
 
 cimport cython
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
@@ -88,3 +94,41 @@ cdef class BeamStep(Step):
     cdef void pull(self, const double* state, const double* u, double* out,
                    double* scratch, Team* team) noexcept nogil:
         memset(out, 0, self.n * sizeof(double))
+
+
+def explore(children, list nodes, Py_ssize_t most):
+    """Extend a list of distinct nodes breadth first, to at most `most`.
+
+    Returns their children in compressed rows: the indices, and where each node's begin.
+    """
+    cdef set found = set(nodes)
+    cdef list degrees = [], again = [], places = []  # the children that were met before, and where
+    cdef Py_ssize_t first = len(nodes), size = first, edges = 0, listed
+    for node in nodes:
+        given, listed = children(node), 0
+        try:
+            for child in given:
+                found.add(child)
+                if len(found) == size:
+                    again.append(child)
+                    places.append(edges + listed)
+                else:
+                    nodes.append(child)
+                    size += 1
+                    if size & (size - 1) == 0:
+                        room = 3 * size * sys.getsizeof(child)  # until the next power of two
+                        require_memory(room, "more of the tree", "bound its depth")
+                listed += 1
+                if max(size, listed) > most:
+                    raise TooLargeError(f"the tree has over {most:,} nodes: bound its depth")
+        except TypeError:
+            raise ValueError(f"the children of {node!r} must be a list of hashable nodes") from None
+        degrees.append(listed)
+        edges += listed
+        PyErr_CheckSignals()
+    targets, is_new = np.empty(edges, np.int64), np.ones(edges, bool)
+    is_new[places] = False
+    targets[is_new] = np.arange(first, size)
+    cdef dict indices = dict(zip(nodes, range(size))) if again else {}
+    targets[places] = [indices[child] for child in again]
+    return targets, np.cumsum([0, *degrees])

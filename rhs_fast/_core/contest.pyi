@@ -1,21 +1,25 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._core.breeding import Breeder
-from rhs_fast._util.types import Digits, Floats
+from rhs_fast._core.engine import Engine
+from rhs_fast._util.types import Digits, Floats, Ints
 
 class Contest(Breeder):
-    def __init__(
-        self,
-        forms: tuple[Any, ...],
-        function: Callable[[Digits], Floats],
-        offspring: int = 1,
-        plus: bool = True,
-    ) -> None: ...
+    def __init__(self, forms: tuple[Any, ...], offspring: int = 1, plus: bool = True) -> None: ...
     @property
-    def error(self) -> BaseException | None: ...
+    def brood(self) -> int: ...
+    def together(
+        self,
+        engine: Engine,
+        state: np.ndarray,
+        replicates: Ints,
+        t: int,
+        evaluate: Callable[[Digits], Floats],
+    ) -> None: ...
 
 class Cooling(Contest):
     def follow(self, temperatures: ArrayLike, begin: int) -> None: ...

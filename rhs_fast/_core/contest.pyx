@@ -1,74 +1,74 @@
-"""Evolution strategies and annealing on packed strings: mutants compete for the parents' places."""
+"""Evolution strategies and annealing on packed strings: mutants compete for the parents' places.
+
+Each offspring in turn replaces the weakest survivor so far, if it beats that one. Offspring are
+drawn alike, so their order serves to break the ties between them. Parents lose ties with offspring,
+and draw lots among themselves.
+"""
 
 import numpy as np
 
 cimport numpy as cnp
-from libc.math cimport exp
+from libc.math cimport INFINITY, exp
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
-from rhs_fast._core.breeding cimport BRED, CALLBACK_FAILED, Breeder, Population
+from rhs_fast._core.breeding cimport BRED, Breeder, Population
+from rhs_fast._core.engine cimport Engine, data
 from rhs_fast._core.parallel cimport Team, stopped
-from rhs_fast._core.sampling cimport Stream, below, bernoulli
-from rhs_fast._core.step cimport padded
+from rhs_fast._core.sampling cimport Stream, bernoulli, random_bits
+from rhs_fast._core.step cimport aligned, padded, workspace
 from rhs_fast._core.vectors cimport doubles
 
 cnp.import_array()
 
-cdef Py_ssize_t BROOD = 256  # offspring in memory at a time
+cdef Py_ssize_t BROOD = 256  # offspring of one population in memory at a time
+cdef uint64_t NEWCOMER = 1ULL << 63  # above any parent's lot
+
+
+# A survivor so far. They form a heap with the weakest first, in which an empty place is at -inf.
+ctypedef struct Seat:
+    double fitness
+    uint64_t lot
+    Py_ssize_t member
+
+
+cdef inline bint is_weaker(const Seat* a, const Seat* b) noexcept nogil:
+    return a.fitness < b.fitness or (a.fitness == b.fitness and a.lot < b.lot)
+
+
+cdef inline void sift(Seat* heap, Py_ssize_t size, Py_ssize_t at, Seat seat) noexcept nogil:
+    """Put a seat at or below that place."""
+    cdef Py_ssize_t below = 2 * at + 1
+    while below < size:
+        below += below + 1 < size and is_weaker(heap + below + 1, heap + below)
+        if not is_weaker(heap + below, &seat):
+            break
+        heap[at], at, below = heap[below], below, 2 * below + 1
+    heap[at] = seat
 
 
 cdef class Contest(Breeder):
     """The (μ+λ) or (μ,λ) strategy, where μ is the size of the population.
 
-    `forms` are a Breeder's arguments. `function` gives the fitness of rows of digits, where that
-    has no compiled form. If it raises, the run fails and `error` holds the exception.
+    `forms` are a Breeder's arguments.
     """
 
     cdef int64_t offspring
     cdef bint plus
-    cdef object function
-    cdef readonly object error
-    cdef Py_ssize_t brood
+    cdef readonly Py_ssize_t brood
 
-    def __init__(self, tuple forms, function, int64_t offspring=1, bint plus=True):
+    def __init__(self, tuple forms, int64_t offspring=1, bint plus=True):
         super().__init__(*forms)
         self.offspring, self.plus, self.brood = offspring, plus, min(offspring, BROOD)
-        self.function, self.evaluates = None if self.evaluates else function, True
 
     cdef Py_ssize_t scratch_size(self, Py_ssize_t r, int workers) noexcept nogil:
-        return self.brood_size() + padded(r) + Breeder.scratch_size(self, r, workers)
+        return self.brood_size() + padded(3 * r) + Breeder.scratch_size(self, r, workers)
 
     cdef inline Py_ssize_t brood_size(self) noexcept nogil:
         return padded(self.brood * (self.ga.packing.words + 1))
 
-    cdef int evaluate(self, Population population, uint64_t* scratch, Team* team) noexcept nogil:
-        if self.function is None:
-            return Breeder.evaluate(self, population, scratch, NULL)
-        with gil:
-            return self.call(population)
-
-    cdef int call(self, Population population) noexcept:
-        cdef cnp.ndarray strings, values
-        try:
-            strings = np.empty((population.r, self.ga.packing.words), np.uint64)
-            memcpy(cnp.PyArray_DATA(strings), population.strings, cnp.PyArray_NBYTES(strings))
-            values = self.function(self.packing.unpack(strings))
-            memcpy(population.fitness, doubles(values), population.r * sizeof(double))
-        except BaseException as error:
-            self.error = error
-            return CALLBACK_FAILED
-        return BRED
-
-    cdef int breed(self, Population parents, Population* brood, Py_ssize_t count, Stream* stream,
-                   uint64_t* scratch) noexcept nogil:
-        """Mutants of random parents, with their fitness, at the start of the scratch."""
-        brood[0] = Population(scratch, <double*>scratch + count * self.ga.packing.words, count)
-        scratch += self.brood_size() + padded(parents.r)
-        cdef int status = Breeder.generation(self, parents, brood[0], stream, scratch, NULL)
-        if status != BRED or self.function is None:
-            return status
-        return self.evaluate(brood[0], scratch, NULL)
+    cdef inline Population population(self, uint64_t* row, Py_ssize_t r) noexcept nogil:
+        return Population(row, <double*>row + r * self.ga.packing.words, r)
 
     cdef inline void copy(self, Population source, Py_ssize_t i, Population target,
                           Py_ssize_t j) noexcept nogil:
@@ -76,53 +76,81 @@ cdef class Contest(Breeder):
         memcpy(target.strings + j * words, source.strings + i * words, words * sizeof(uint64_t))
         target.fitness[j] = source.fitness[i]
 
-    cdef int generation(self, Population parents, Population children, Stream* stream,
-                        uint64_t* scratch, Team* team) noexcept nogil:
-        """Each offspring in turn replaces the weakest survivor so far, if it beats that one.
+    cdef void seat(self, Population parents, Population survivors, Seat* heap,
+                   Stream* stream) noexcept nogil:
+        """Begin a generation."""
+        cdef Py_ssize_t i
+        cdef Seat seat = Seat(-INFINITY, 0, 0)
+        for i in range(parents.r - 1, -1, -1):
+            if self.plus:
+                self.copy(parents, i, survivors, i)
+                seat.fitness = parents.fitness[i]
+                seat.lot = random_bits(stream) >> 1 if parents.r > 1 else 0
+            seat.member = i
+            sift(heap, parents.r, i, seat)
 
-        Offspring are drawn alike, so their order serves to break the ties between them.
-        """
-        cdef uint64_t* is_parent = scratch + self.brood_size()
-        cdef Py_ssize_t filled = parents.r if self.plus else 0, weakest = -1, i
+    cdef void admit(self, int64_t t, Population brood, Population survivors, Seat* heap,
+                    Stream* stream) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef Seat seat
+        for i in range(brood.r):
+            seat = Seat(brood.fitness[i], NEWCOMER, heap.member)
+            if is_weaker(heap, &seat):
+                self.copy(brood, i, survivors, seat.member)
+                sift(heap, survivors.r, 0, seat)
+
+    cdef int generation_at(self, int64_t t, Population parents, Population children,
+                           Stream* stream, uint64_t* scratch, Team* team) noexcept nogil:
+        cdef Seat* heap = <Seat*>(scratch + self.brood_size())
+        cdef uint64_t* rest = <uint64_t*>heap + padded(3 * parents.r)
         cdef int64_t left = self.offspring
         cdef Population brood
         cdef int status
-        for i in range(parents.r):
-            is_parent[i] = self.plus
-            if self.plus:
-                self.copy(parents, i, children, i)
+        self.seat(parents, children, heap, stream)
         while left and not (left < self.offspring and stopped(team)):
-            status = self.breed(parents, &brood, min(left, self.brood), stream, scratch)
+            brood = self.population(scratch, min(left, self.brood))
+            status = Breeder.generation(self, parents, brood, stream, rest, NULL)
             if status != BRED:
                 return status
+            self.admit(t, brood, children, heap, stream)
             left -= brood.r
-            for i in range(brood.r):
-                if filled < children.r:
-                    self.copy(brood, i, children, filled)
-                    filled += 1
-                    continue
-                if weakest < 0:
-                    weakest = find_weakest(children, is_parent, stream)
-                if brood.fitness[i] > children.fitness[weakest] or (
-                    brood.fitness[i] == children.fitness[weakest] and is_parent[weakest]
-                ):
-                    self.copy(brood, i, children, weakest)
-                    is_parent[weakest], weakest = False, -1
         return BRED
 
+    def together(self, Engine engine, cnp.ndarray state, cnp.ndarray replicates, int64_t t,
+                 evaluate):
+        """Form generation t + 1 of some replicates in place, when the fitness is not compiled.
 
-cdef inline Py_ssize_t find_weakest(Population members, const uint64_t* is_parent,
-                                    Stream* stream) noexcept nogil:
-    """One of the least fit: a parent at random, if any of them is a parent."""
-    cdef Py_ssize_t weakest = 0, tied = is_parent[0], i
-    for i in range(1, members.r):
-        if members.fitness[i] < members.fitness[weakest]:
-            weakest, tied = i, is_parent[i]
-        elif members.fitness[i] == members.fitness[weakest] and is_parent[i]:
-            tied += 1
-            if below(stream, tied) == 0:
-                weakest = i
-    return weakest
+        `evaluate` gives the fitness of the digits of a brood from each, all in one call.
+        """
+        cdef Py_ssize_t count = len(replicates), r = engine.r, words = self.ga.packing.words, i
+        cdef Py_ssize_t row = r * (words + 1), size
+        cdef cnp.ndarray space = workspace(Breeder.scratch_size(self, r, 1)), strings, fitness
+        cdef cnp.ndarray survivors = np.empty((count, row + 3 * r), np.uint64)
+        cdef const int64_t* which = <int64_t*>data(replicates)
+        cdef uint64_t* home
+        cdef uint64_t* new
+        cdef int64_t left = self.offspring
+        while left:
+            size = min(left, self.brood)
+            strings = np.empty((count, size * words), np.uint64)
+            for i in range(count):
+                home = <uint64_t*>cnp.PyArray_GETPTR1(state, which[i])
+                new = <uint64_t*>cnp.PyArray_GETPTR1(survivors, i)
+                if left == self.offspring:
+                    self.seat(self.population(home, r), self.population(new, r),
+                              <Seat*>(new + row), engine.streams + which[i])
+                new = <uint64_t*>cnp.PyArray_GETPTR1(strings, i)
+                Breeder.generation(self, self.population(home, r), Population(new, NULL, size),
+                                   engine.streams + which[i], <uint64_t*>aligned(space), NULL)
+            fitness = np.ascontiguousarray(evaluate(self.packing.unpack(strings)), np.float64)
+            for i in range(count):
+                new = <uint64_t*>cnp.PyArray_GETPTR1(survivors, i)
+                self.admit(t, Population(<uint64_t*>cnp.PyArray_GETPTR1(strings, i),
+                                         doubles(fitness) + i * size, size),
+                           self.population(new, r), <Seat*>(new + row), engine.streams + which[i])
+            left -= size
+        for i in range(count):
+            memcpy(cnp.PyArray_GETPTR1(state, which[i]), cnp.PyArray_GETPTR1(survivors, i), 8 * row)
 
 
 cdef class Cooling(Contest):
@@ -139,15 +167,9 @@ cdef class Cooling(Contest):
         self.schedule = np.array(temperatures, np.float64, ndmin=1)
         self.temperatures = doubles(self.schedule)
 
-    cdef int generation_at(self, int64_t t, Population parents, Population children,
-                           Stream* stream, uint64_t* scratch, Team* team) noexcept nogil:
+    cdef void admit(self, int64_t t, Population brood, Population survivors, Seat* heap,
+                    Stream* stream) noexcept nogil:
         cdef double temperature = self.temperatures[0 if self.constant else t - self.begin]
-        cdef Population proposal
-        cdef int status = self.breed(parents, &proposal, 1, stream, scratch)
-        if status != BRED:
-            return status
-        cdef double rise = proposal.fitness[0] - parents.fitness[0]
+        cdef double rise = brood.fitness[0] - survivors.fitness[0]
         if rise <= 0 or temperature and bernoulli(stream, exp(-rise / temperature)):
-            parents = proposal
-        self.copy(parents, 0, children, 0)
-        return BRED
+            self.copy(brood, 0, survivors, 0)

@@ -130,10 +130,14 @@ cdef class Metropolis:
             for k in range(count):
                 b.reject[k] = 1 if b.reject[k] > 0 else 0
                 b.accept[k] = 1 - b.reject[k]
-        for k in range(count):
-            chance = 1.0 / self.bits if self.bits else self.chances[self.starts[first] + k]
-            b.accept[k] *= chance
-            b.reject[k] *= chance
+        if self.bits:
+            chance = 1.0 / self.bits
+            for k in range(count):
+                b.accept[k], b.reject[k] = b.accept[k] * chance, b.reject[k] * chance
+        else:
+            for k in range(count):
+                chance = self.chances[self.starts[first] + k]
+                b.accept[k], b.reject[k] = b.accept[k] * chance, b.reject[k] * chance
         return b
 
     def rows(self, double temperature):

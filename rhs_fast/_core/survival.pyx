@@ -21,6 +21,10 @@ from rhs_fast._core.parallel cimport Team, close_team, open_team, stopped
 cnp.import_array()
 
 
+cdef enum:
+    FEW = 16  # offspring, for which products are quicker than logarithms
+
+
 cdef extern from * nogil:
     int lowest_bit "__builtin_ctzll"(uint64_t word)
 
@@ -74,8 +78,11 @@ cdef Py_ssize_t finish(Tally* tally, int32_t* places, double* entries) noexcept 
 
 cdef inline double power(double x, double rest, int64_t exponent) noexcept nogil:
     """x^exponent, where x + rest = 1. The smaller of the two is the better known."""
-    if exponent <= 2:
-        return 1 if exponent == 0 else x if exponent == 1 else x * x
+    cdef double result = 1
+    if exponent <= FEW:
+        while exponent:
+            result, x, exponent = result * x if exponent & 1 else result, x * x, exponent >> 1
+        return result
     if rest < 1e-17 / exponent:
         return 1
     return exp(exponent * log1p(-rest)) if rest < 0.5 else pow(x, exponent)
@@ -85,9 +92,13 @@ cdef double lose_or_tie(int64_t draws, int64_t s, double above, double at,
                         double below) noexcept nogil:
     """Σ_(j ≥ s) C(draws, j) / C(draws, s) · at^(j - s) · below^(draws - j)."""
     cdef double term, total = 0, head = 0, scale = 1
-    cdef int64_t j
+    cdef int64_t j, _
     if draws == s or at == 0:
         return power(below, above + at, draws - s)
+    if s == 1 and draws <= FEW:  # the mean over j < draws of (at + below)^j below^(draws - 1 - j)
+        for _ in range(draws):
+            total, scale = total * (at + below) + scale, scale * below
+        return total / draws
     if draws * at < s * (at + below):  # the terms fall from the first
         term = power(below, above + at, draws - s)
         for j in range(s, draws + 1):

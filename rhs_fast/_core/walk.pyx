@@ -16,6 +16,10 @@ cdef extern from * nogil:
     void prefetch "__builtin_prefetch"(const void* address)
 
 
+cdef enum:
+    LANES = 8  # replicates that take turns, so that one's step need not wait for memory
+
+
 cdef class Walk:
     cdef int64_t move(self, int64_t state, int64_t t, Stream* stream,
                       double* scratch) noexcept nogil:
@@ -64,7 +68,8 @@ cdef class WalkEngine(Engine):
     cdef const double* fittest
 
     def __init__(self, plan, ledger, Laws start, inside, fitness, fittest):
-        super().__init__(plan, ledger, 1, 30)
+        block = max(1, min(<int>LANES, len(ledger.hit) // (2 * plan.workers)))
+        super().__init__(plan, ledger, block, 30)
         self.start, self.tables = start, (inside, fitness, fittest)
         self.state, self.inside = <int64_t*>data(ledger.state), <unsigned char*>data(inside)
         self.fitness, self.fittest = <double*>data(fitness), <double*>data(fittest)
@@ -75,30 +80,36 @@ cdef class WalkEngine(Engine):
         self.space = workspace(self.scratch_per_worker * self.workers)
         self.scratch = aligned(self.space)
 
-    cdef void run(self, Py_ssize_t i, Py_ssize_t count, int worker) noexcept nogil:
-        cdef Stream stream = self.streams[i]
+    cdef void run(self, Py_ssize_t first, Py_ssize_t count, int worker) noexcept nogil:
+        cdef Stream[LANES] streams
+        cdef int64_t[LANES] states
         cdef double* scratch = self.scratch + worker * self.scratch_per_worker
-        cdef int64_t t, state = self.state[i], until_poll = between_polls(self.cost)
+        cdef int64_t t, until_poll = between_polls(self.cost)
         cdef int64_t due = self.stride - 1 - (self.begin + self.offset) % self.stride
+        cdef Py_ssize_t k, running = 0
         cdef bint inside
-        if self.hit[i] >= 0:
-            return
+        for k in range(count):
+            streams[k], states[k] = self.streams[first + k], self.state[first + k]
+            running += self.hit[first + k] < 0
         for t in range(self.begin, self.end):
-            if t > 0:
-                state = self.walk.move(state, t - 1, &stream, scratch)
-            elif self.start is not None:
-                state = choose(self.start.choices, &stream)
-            inside = self.inside != NULL and self.inside[state]
-            if inside or due == 0:  # otherwise nothing is written that threads would share
-                self.state[i], due = state, self.stride
-                close_generation(self, i, t, inside)
-            due -= 1
-            until_poll -= 1
-            if inside or until_poll == 0 and stopped(self.team):
+            for k in range(count):
+                if self.hit[first + k] >= 0:
+                    continue
+                if t > 0:
+                    states[k] = self.walk.move(states[k], t - 1, streams + k, scratch)
+                elif self.start is not None:
+                    states[k] = choose(self.start.choices, streams + k)
+                inside = self.inside != NULL and self.inside[states[k]]
+                if inside or due == 0:  # otherwise nothing is written that threads would share
+                    self.state[first + k], running = states[k], running - inside
+                    close_generation(self, first + k, t, inside)
+            due, until_poll = (due if due else self.stride) - 1, until_poll - 1
+            if not running or until_poll == 0 and stopped(self.team):
                 break
             if until_poll == 0:
                 until_poll = between_polls(self.cost)
-        self.state[i], self.streams[i] = state, stream
+        for k in range(count):
+            self.streams[first + k], self.state[first + k] = streams[k], states[k]
 
     cdef void record(self, Py_ssize_t replicate, Py_ssize_t number, int64_t r) noexcept nogil:
         cdef int64_t state = self.state[replicate]

@@ -61,6 +61,12 @@ def metropolis_rows(moves: Metropolis, temperature: float) -> csr_array:
     return compressed(*moves.rows(temperature))
 
 
+def _checked(temperature: Any, t: int | None) -> float:
+    if isinstance(temperature, float) and 0 <= temperature < np.inf:
+        return temperature
+    return number(temperature, f"temperature({t})", 0)
+
+
 class Annealing(Stochastic):
     """Simulated annealing (§3.1), which minimises. The population size r must be 1.
 
@@ -124,10 +130,16 @@ class Annealing(Stochastic):
     def _temperature(self, t: int | None) -> float:
         if not self.time_dependent:
             return self.temperature
-        value = self.temperature(self._time(t))
-        if isinstance(value, float) and 0 <= value < np.inf:
-            return value
-        return number(value, f"temperature({t})", 0)
+        return _checked(self.temperature(self._time(t)), t)
+
+    def _schedule(self, t: int, steps: int) -> Floats:
+        """The next temperatures. A run may stop early, so they reach further only as it grows."""
+        values = list(map(self.temperature, range(t, t + min(steps, 64 + t, _LOOKAHEAD))))
+        if set(map(type, values)) <= {float, np.float64}:
+            array = np.fromiter(values, float, len(values))
+            if ((array >= 0) & (array < np.inf)).all():
+                return array
+        return np.array([_checked(value, s) for s, value in enumerate(values, t)])
 
     @cached_property
     def _moves(self) -> Metropolis:
@@ -174,9 +186,7 @@ class Annealing(Stochastic):
     def _walk(self, t: int, steps: int) -> Walk:
         if not self.time_dependent:
             return MetropolisWalk(self._moves, self.temperature)
-        # A run may stop early, so the schedule is read further ahead only as the run grows.
-        ahead = range(t, t + min(steps, 64 + t, _LOOKAHEAD))
-        return MetropolisWalk(self._moves, [self._temperature(s) for s in ahead], t)
+        return MetropolisWalk(self._moves, self._schedule(t, steps), t)
 
     def _contest(self) -> Contesting | None:
         if self.landscape is None or not isinstance(self._proposals, Mutation):
@@ -187,7 +197,7 @@ class Annealing(Stochastic):
             self._proposals,
             None,
             table=metropolis_table(self.landscape, self._proposals),
-            temperature=self._temperature if self.time_dependent else self.temperature,
+            temperature=self._schedule if self.time_dependent else self.temperature,
         )
 
     def _closed_form(self, partition: Partition) -> ClosedForm | None:

@@ -8,21 +8,20 @@ their children, and the next sample is r independent draws from it:
 
 from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
-from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from rhs_fast._core import flow
-from rhs_fast._core.beam import BeamStep
+from rhs_fast._core.beam import BeamStep, explore
 from rhs_fast._core.step import Step
 from rhs_fast._util.checks import finite_array, whole
-from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.types import Element, Floats
 from rhs_fast._util.waiting import interruptibly
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.graphs import as_graph
 from rhs_fast.heuristics.operators.common import with_headroom
+from rhs_fast.heuristics.stochastic import compressed
 
 MOST_NODES = 1 << 21  # of a tree that is explored through a function
 
@@ -111,7 +110,9 @@ class BeamSearch(Heuristic):
         return str(self.nodes[i])
 
     def _step(self) -> Step:
-        places = np.argsort(self._order)[self._children.indices]
+        places = np.empty_like(self._order)
+        places[self._order] = np.arange(self.n)
+        places = places[self._children.indices]
         return BeamStep(self._children.indptr, places, self._order, self._weights, self.width)
 
     def _compile(self) -> Step | None:
@@ -141,24 +142,19 @@ class BeamSearch(Heuristic):
 
 def _explore(
     children: Mapping[Any, Any] | Callable[[Any], Any], root: Hashable
-) -> tuple[list[Any], list[list[int]]]:
-    """The nodes, and each one's children by index. Integers are sorted; others go breadth first."""
-    if root is None and callable(children):
-        raise ValueError("a function that gives children needs root=, the node to explore from")
-    nodes = list(children) if isinstance(children, Mapping) else [root]
-    found, lists = set(nodes), {}
-    for node in nodes:
-        given = children.get(node, ()) if isinstance(children, Mapping) else children(node)
-        try:
-            lists[node] = list(islice(given, MOST_NODES + 1))
-            new = [child for child in dict.fromkeys(lists[node]) if child not in found]
-        except TypeError:
-            raise ValueError(f"the children of {node!r} must be a list of hashable nodes") from None
-        found.update(new)
-        nodes += new
-        if max(len(nodes), len(lists[node])) > MOST_NODES:
-            raise TooLargeError(f"the tree has over {MOST_NODES:,} nodes: bound its depth")
-    if all(type(node) is int for node in nodes):
-        nodes.sort()
-    indices = {node: i for i, node in enumerate(nodes)}
-    return nodes, [[indices[child] for child in lists[node]] for node in nodes]
+) -> tuple[list[Any], Any]:
+    """The nodes, and the matrix of their children. Integers are sorted; others go breadth first."""
+    if callable(children) and (root is None or not isinstance(root, Hashable)):
+        raise ValueError(
+            "a function that gives children needs root=, a hashable node to explore from"
+        )
+    if isinstance(children, Mapping):
+        nodes, lookup = list(children), children.get
+        targets, starts = explore(lambda node: lookup(node, ()), nodes, MOST_NODES)
+    else:
+        targets, starts = explore(children, nodes := [root], MOST_NODES)
+    graph = compressed(np.ones(len(targets)), targets, starts)
+    if set(map(type, nodes)) == {int}:
+        order = sorted(range(len(nodes)), key=nodes.__getitem__)
+        nodes, graph = sorted(nodes), graph[order][:, order]
+    return nodes, graph

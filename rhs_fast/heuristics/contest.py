@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rhs_fast._core.contest import Contest, Cooling
-from rhs_fast._util.checks import finite_array
-from rhs_fast._util.types import Digits, Floats
+from rhs_fast._util.types import Floats
 from rhs_fast.heuristics.on_strings import Breeding
 
 
@@ -18,21 +17,22 @@ class Contesting(Breeding):
 
     Attributes:
         table: how many numbers a run on counts must first compute.
-        temperature: annealing's, or a function of t that gives it; None for a strategy.
+        temperature: annealing's; None for a strategy. A function gives those from a generation
+            on: at least one, and at most as many as it is asked for.
     """
 
     parents: int = 1
     offspring: int = 1
     plus: bool = True
     table: int = 0
-    temperature: float | Callable[[int], float] | None = None
+    temperature: float | Callable[[int, int], Floats] | None = None
 
     def compile(self) -> Contest:
         """The compiled generation."""
         forms: Any = (self.packing, *self._forms, self.fitness, False)
         if self.temperature is None:
-            return Contest(forms, self._evaluate, self.offspring, self.plus)
-        cooling = Cooling(forms, self._evaluate)
+            return Contest(forms, self.offspring, self.plus)
+        cooling = Cooling(forms)
         if not callable(self.temperature):
             cooling.follow(self.temperature, 0)
         return cooling
@@ -40,6 +40,3 @@ class Contesting(Breeding):
     def cost(self, r: int) -> float:
         """One generation, in rough nanoseconds."""
         return super().cost(self.offspring) + 5 * self.parents
-
-    def _evaluate(self, digits: Digits) -> Floats:
-        return finite_array(self.landscape.evaluate(digits), "the fitness")

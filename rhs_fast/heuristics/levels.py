@@ -204,8 +204,8 @@ def shared_matrix(landscape: Landscape, mutation: Mutation | None) -> Floats | N
     matrices = [np.eye(2)] if mutation is None else mutation._matrices(landscape.cardinality)
     if matrices is None:
         return None
-    distinct = {id(matrix): matrix for matrix in matrices}.values()
-    return matrices[0] if all(np.array_equal(m, matrices[0]) for m in distinct) else None
+    first, *others = {id(matrix): matrix for matrix in matrices}.values()
+    return first if all(np.array_equal(matrix, first) for matrix in others) else None
 
 
 _FLIP = np.array([[0.0, 1.0], [1.0, 0.0]])
@@ -214,13 +214,17 @@ _FLIP = np.array([[0.0, 1.0], [1.0, 0.0]])
 def _every_unit(units: int, chances: Floats, possible: np.ndarray) -> csr_array:
     """Each unit changes by `chances`: the convolution of two binomials."""
     on, off = np.arange(units + 1), np.arange(units + 1)[::-1]
+    if (possible.sum(axis=1) == 1).all():  # nothing is left to chance
+        return compressed(
+            np.ones(len(on)), off * possible[0, 1] + on * possible[1, 1], np.arange(units + 2)
+        )
+    require_memory(24 * len(on) ** 2, f"mutation between {len(on):,} classes", "use simulate")
+    matrix = count_matrix(units, chances)
+    if possible.all():
+        return from_dense(matrix, np.array(True))
     least = off * ~possible[0, 0] + on * ~possible[1, 0]
     most = off * possible[0, 1] + on * possible[1, 1]
-    if np.array_equal(least, most):
-        return compressed(np.ones(units + 1), least, np.arange(units + 2))
-    require_memory(24 * len(on) ** 2, f"mutation between {len(on):,} classes", "use simulate")
-    support = np.array(True) if possible.all() else (least[:, None] <= on) & (on <= most[:, None])
-    return from_dense(count_matrix(units, chances), support)
+    return from_dense(matrix, (least[:, None] <= on) & (on <= most[:, None]))
 
 
 def _one_unit(units: int, chances: Floats, possible: np.ndarray) -> csr_array:

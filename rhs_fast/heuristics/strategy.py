@@ -126,11 +126,13 @@ class EvolutionStrategy(Stochastic):
 
     def _contest(self) -> Contesting:
         table = metropolis_table(self.landscape, self.mutation)
-        if self._survivors != (1, 1, True):
+        if self.n >> 32:
+            table = self.n  # far too many already, and the count below would be slow
+        elif self._survivors != (1, 1, True):
             kinds = min(
                 self.landscape.n, self.parents * mutant_count(self.landscape, self.mutation)
             )
-            table = self.n * min(self.n, self._survivors.outcomes(min(kinds, 1 << 32)))
+            table = self.n * min(self.n, self._survivors.outcomes(kinds))
         return Contesting(self.landscape, None, self.mutation, None, False, *self._survivors, table)
 
     def _closed_form(self, partition: Partition) -> ClosedForm | None:

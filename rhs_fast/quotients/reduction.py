@@ -131,6 +131,8 @@ class Reduction:
         values = self.G._element_fitness() if self.form is None else self.form.fitness
         if values is None:
             return None
+        if self.is_natural:
+            return values
         if self.merge._dominates(values):
             return values[self.merge._first]
         return None if self.compatible else self.merge.project(values * self.merge._within)
@@ -140,11 +142,13 @@ class Reduction:
         if self.form is None:
             best = self.G.optima
         elif (fitness := self.form.fitness) is not None:
-            best = np.flatnonzero(fitness == (np.min if self.form.minimises else np.max)(fitness))
+            best = np.flatnonzero(
+                fitness == (fitness.min() if self.form.minimises else fitness.max())
+            )
         else:
             best = None
-        if best is None:
-            return None
+        if best is None or self.is_natural:
+            return best
         optimal = np.zeros(self.merge.n, bool)
         optimal[best] = True
         return np.unique(self.merge.classes[best]) if self.merge._dominates(optimal) else None

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from rhs_fast._util.checks import finite_array
+from rhs_fast._util.types import Digits, Floats
 from rhs_fast.heuristics.contest import Contesting
 from rhs_fast.populations.sets import Contains, Optimum
 from rhs_fast.simulation.ledger import Ledger
-from rhs_fast.simulation.on_strings import OnStrings
+from rhs_fast.simulation.on_strings import DIGITS_PER_CALL, OnStrings
 from rhs_fast.simulation.plan import Plan
-
-_LOOKAHEAD = 1 << 16  # temperatures handed to the engine at a time
 
 
 class OnContest(OnStrings):
@@ -21,7 +21,6 @@ class OnContest(OnStrings):
     def __init__(self, plan: Plan, contest: Contesting) -> None:
         self.plan, self.temperature = plan, contest.temperature
         super().__init__(plan, contest)
-        self.in_python = False  # survival needs the fitness, so the engine calls for it
 
     def _list(self, leaf: Any) -> np.ndarray | float:
         if isinstance(leaf, Optimum) and self.temperature is not None:  # annealing minimises
@@ -31,13 +30,34 @@ class OnContest(OnStrings):
     def advance(self, engine: Any, ledger: Ledger, begin: int, end: int) -> None:
         while begin < end and ledger.hit.min() < 0:
             reach = end
-            if callable(self.temperature):
-                reach, first = min(end, begin + min(64 + begin, _LOOKAHEAD)), max(begin - 1, 0)
-                engine.breeder.follow([self.temperature(t) for t in range(first, reach - 1)], first)
-            try:
+            if callable(self.temperature) and end > 1:
+                t = max(begin - 1, 0)
+                temperatures = self.temperature(t, end - 1 - t)
+                engine.breeder.follow(temperatures, t)
+                reach = t + 1 + len(temperatures)
+            if self.in_python:
+                self._advance_together(engine, ledger, begin, reach)
+            else:
                 engine.advance(begin, reach)
-            except ValueError:
-                if engine.breeder.error is None:
-                    raise
-                raise engine.breeder.error from None
             begin = reach
+
+    def _advance_together(self, engine: Any, ledger: Ledger, begin: int, end: int) -> None:
+        """One call of a fitness in Python serves the strings of many replicates."""
+        contest, state, r, running = engine.breeder, ledger.state, self.largest, ledger.running()
+        count = max(1, DIGITS_PER_CALL // (max(contest.brood, r) * self.landscape.length))
+        if not begin:
+            engine.advance(0, 1)
+        for t in range(begin, end):
+            for first in range(0, len(running), count):
+                rows = running[first : first + count]
+                if t:
+                    contest.together(engine, state, rows, t - 1, self._evaluate)
+                else:
+                    digits = self.packing.unpack(self._strings(state, r)[rows])
+                    self._fitness(state, r)[rows] = self._evaluate(digits).reshape(-1, r)
+            engine.settle(t)
+            if self.plan.target is not None and not len(running := ledger.running()):
+                return
+
+    def _evaluate(self, digits: Digits) -> Floats:
+        return finite_array(self.landscape.evaluate(digits), "the fitness")

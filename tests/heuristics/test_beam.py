@@ -1,3 +1,4 @@
+import itertools
 import pickle
 import random
 
@@ -7,6 +8,7 @@ from scipy.stats import chi2_contingency
 
 import rhs_fast as rhs
 from reference import searches as ref
+from rhs_fast.heuristics import beam
 from support import assert_relative
 
 TREE = [[1, 2, 3], [4, 5], [6, 7, 8], [9], [10, 11], [], [12], [], [13, 14], *[[]] * 6]
@@ -83,3 +85,13 @@ def test_the_differential_is_zero_unless_an_absent_node_would_matter():
 def test_bad_arguments(arguments, message):
     with pytest.raises(ValueError, match=message):
         rhs.BeamSearch(*arguments)
+
+
+def test_a_tree_with_too_many_nodes_or_children_is_refused(monkeypatch):
+    monkeypatch.setattr(beam, "MOST_NODES", 100)
+    for children in (lambda n: [n + 1], lambda n: itertools.count(), lambda n: itertools.repeat(0)):
+        with pytest.raises(rhs.TooLargeError, match="over 100 nodes"):
+            rhs.BeamSearch(children, abs, 2, root=0)
+    assert rhs.BeamSearch(lambda n: [max(n - 1, 0)], abs, 2, root=99).nodes == list(range(100))
+    with pytest.raises(ValueError, match="hashable"):
+        rhs.BeamSearch(lambda n: [], len, 2, root=[])

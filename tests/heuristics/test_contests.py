@@ -33,6 +33,7 @@ def strategy(parents, offspring, plus=True, fitness=F, mutation=0.2):
         strategy(1, 600, mutation=0.001),
         strategy(2, 1),
         strategy(3, 2, fitness=F[:4]),
+        strategy(5, 4, fitness=F[:4]),
         strategy(2, 3, plus=False),
         strategy(2, 2, fitness=rhs.Landscape(F[:6], (2, 3))),
         strategy(2, 2, fitness=rhs.Landscape.from_function(table, 3)),
@@ -43,7 +44,7 @@ def strategy(parents, offspring, plus=True, fitness=F, mutation=0.2):
     ids=repr,
 )
 def test_strings_have_the_law_of_the_matrix(G):
-    runs = 3000 if "function" in type(G.landscape).__name__.lower() else 20_000
+    runs = 20_000
     run = rhs.simulate(G, 1, 2, replicates=runs, method="strings", rng=0)
     assert run.method == "strings"
     for counts, law in zip(run.counts.sum(axis=0), G.orbit(G.uniform, 2), strict=True):
@@ -104,3 +105,19 @@ def test_a_quotient_of_several_parents_knows_the_fittest():
     run = rhs.simulate(Q, 1, 0, start={"3 ones": 1, "9 ones": 1}, by="fitness")
     assert (run.mean_fitness[0], run.best_fitness[0]) == (6, 9)
     assert np.flatnonzero(run.counts[0]).tolist() == [3, 9]
+
+
+@pytest.mark.parametrize("sizes", [(1, 1), (3, 300)])
+def test_a_function_sees_the_offspring_of_all_replicates_at_once(sizes):
+    calls = []
+
+    def ones(digits):
+        calls.append(len(digits))
+        return digits.sum(axis=1)
+
+    runs = [
+        rhs.simulate(strategy(*sizes, fitness=f, mutation=0.02), 1, 30, replicates=20, rng=0)
+        for f in (rhs.Landscape.from_function(ones, 70), rhs.onemax(70))
+    ]
+    assert len(calls) <= 61
+    np.testing.assert_array_equal(runs[0].mean_fitness, runs[1].mean_fitness)

@@ -72,3 +72,14 @@ def test_another_landscapes_fitness_does_not_classify():
 def test_bad_labels_are_refused(by):
     with pytest.raises(ValueError, match="label"):
         as_partition(by, None, 4)
+
+
+@pytest.mark.parametrize("kind", [np.int8, np.uint64, np.int64])
+@pytest.mark.parametrize("labels", [[2, 0, 1, 0], [7, 3, 3, 9], [100, 5, 100], [0]])
+def test_whole_labels_keep_their_type_and_are_copied(labels, kind):
+    given = np.array(labels, kind)
+    partition, (distinct, classes) = rhs.Partition(given), np.unique(given, return_inverse=True)
+    given[:] = 0
+    assert partition.labels.dtype == kind
+    np.testing.assert_array_equal(partition.labels, distinct)
+    np.testing.assert_array_equal(partition.classes, classes)
