@@ -1,8 +1,12 @@
 """The command line: `rhs analyze LANDSCAPE ...`, also as `python -m rhs_fast`."""
 
 import argparse
+import atexit
+import gc
+import io
 import json
 import os
+import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
@@ -12,7 +16,7 @@ import numpy as np
 import rhs_fast as rhs
 from rhs_fast._util.checks import number, whole
 from rhs_fast._util.text import printable
-from rhs_fast.landscapes.names import landscape_forms, landscape_named
+from rhs_fast.landscapes.names import landscape_forms, landscape_named, number_from
 
 _SELECTIONS = {
     "proportional": rhs.Proportional,
@@ -59,15 +63,8 @@ def _argument(parse: Callable[[str], Any]) -> Callable[[str], Any]:
     return convert
 
 
-def _number(text: str) -> float:
-    try:
-        return int(text) if text.isdecimal() else float(text)
-    except ValueError:
-        raise ValueError(f"{text!r} is not a number") from None
-
-
 def _count(least: int) -> Callable[[str], int]:
-    return _argument(lambda text: whole(_number(text), "it", least))
+    return _argument(lambda text: whole(number_from(text), "it", least))
 
 
 def _operator(forms: Mapping[str, Callable[..., Any]]) -> Callable[[str], Any]:
@@ -77,9 +74,9 @@ def _operator(forms: Mapping[str, Callable[..., Any]]) -> Callable[[str], Any]:
         name, colon, value = text.lower().replace("_", "-").partition(":")
         for form, build in forms.items():
             if form.partition(":")[:2] == (name, colon):
-                return build(_number(value)) if colon else build()
+                return build(number_from(value)) if colon else build()
         if "RATE" in forms and not text[:1].isalpha():
-            return forms["RATE"](_number(text))
+            return forms["RATE"](number_from(text))
         raise ValueError(f"{text!r} is none of {', '.join(forms)}")
 
     return _argument(parse)
@@ -102,7 +99,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--plot", metavar="FILE", help="also draw a one-page report (.png, .pdf or .svg)")
     add(
         "--patience",
-        type=_argument(lambda text: number(_number(text), "it", 0)),
+        type=_argument(lambda text: number(number_from(text), "it", 0)),
         default=20,
         metavar="SECONDS",
         help="leave out any prediction that would take longer (default: 20)",
@@ -142,7 +139,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--fitness", metavar="COLUMN", help="the column of fitness, where that is unclear")
     add("--genotype", metavar="COLUMNS", help="the genotype's column, or a,b,c for one per locus")
     add("--transform", choices=_TRANSFORMS, help="a function to apply to the fitness")
-    add("--missing", type=_argument(_number), metavar="F", help="the fitness of absent genotypes")
+    add(
+        "--missing",
+        type=_argument(number_from),
+        metavar="F",
+        help="the fitness of absent genotypes",
+    )
     add("--encoding", help="the file's text encoding (default: utf-8)")
     return parser
 
@@ -188,12 +190,22 @@ def _analyze(options: argparse.Namespace) -> str:
     return json.dumps(summary, indent=2, allow_nan=False) if options.json else as_text(summary)
 
 
+def _own_the_process() -> None:
+    """Settings for the command as a whole, which a program that calls `main` does not get."""
+    # Ctrl-C kills it, which is prompt and silent even in an import or inside LAPACK.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    atexit.register(gc.freeze)  # collecting at exit would take an eighth of a short command
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line. An error is one line on standard error, and exit status 2."""
+    if arguments is None:
+        _own_the_process()
     try:
         print(_analyze(_parser().parse_args(arguments)), flush=True)
-    except KeyboardInterrupt:
-        return 130
     except BrokenPipeError:  # such as a pipe into head
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

@@ -67,6 +67,16 @@ class Genotypes:
         column = self.columns[locus if len(self.columns) > 1 else 0]
         return column.fault(int(np.isin(self.codes[:, locus], codes).argmax()), complaint)
 
+    def lone_allele(self) -> str:
+        """For a message: the first allele that one row alone has, which may be a slip."""
+        for locus, names in enumerate(self.symbols):
+            counts = np.bincount(self.codes[:, locus])
+            if counts.max() > 1 and 1 in counts:
+                code = counts.tolist().index(1)
+                place = self.columns[0].place(int(np.argmax(self.codes[:, locus] == code)))
+                return f" (only {place} has {names[code]!r} at its locus)"
+        return ""
+
     def checked(self) -> "Genotypes":
         """These genotypes, with slips of letter case undone and other slips refused."""
         for locus, alphabet in enumerate(self.alphabets):

@@ -47,7 +47,8 @@ def landscape_forms() -> str:
     return "\n".join(f"{f'{name}:{f.arguments}':<25}{f.meaning}" for name, f in FORMS.items())
 
 
-def _number(text: str) -> float:
+def number_from(text: str) -> float:
+    """A number on the command line. Whole ones stay exact."""
     try:
         return int(text) if text.strip().isdecimal() and len(text) < 20 else float(text)
     except ValueError:
@@ -63,7 +64,7 @@ def landscape_named(text: str) -> Landscape | None:
         return None
     form = FORMS[name]
     try:
-        numbers = [_number(part) for part in arguments.split(",")] if arguments.strip() else []
+        numbers = [number_from(part) for part in arguments.split(",")] if arguments.strip() else []
         if not form.least <= len(numbers) <= form.most:
             raise ValueError(f"too {'few' if len(numbers) < form.least else 'many'} numbers")
         return form.build(*numbers)

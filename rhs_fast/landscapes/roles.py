@@ -94,9 +94,9 @@ def _sorted_back(genotypes: Genotypes) -> Genotypes:
 
 
 def _require_order(columns: Sequence[Column]) -> None:
-    """Crossover depends on the order of the loci, and only its mirror image does no harm."""
+    """Text and crossover depend on the order of the loci. Bits of a numeral count down to 0."""
     places = _places(columns)
-    if places not in (sorted(places), sorted(places, reverse=True)):
+    if places not in (sorted(places), [*reversed(range(len(places)))]):
         raise ValueError(
             f"the columns {listing(columns)} are not in the order of their numbers, so the order "
             f"of the loci is unclear: sort them, or list them in order with {option('genotype')}"

@@ -107,8 +107,8 @@ def _by_genotype(
         if count and missing is None:
             raise ValueError(
                 f"{count:,} of the {genotypes.n:,} genotypes of {listing(genotypes.columns)} are "
-                f"absent, such as {space.genotype(absent.argmax())}: add their rows, or give "
-                f"their fitness with {option('missing')}"
+                f"absent, such as {space.genotype(absent.argmax())}{genotypes.lone_allele()}: "
+                f"add their rows, or give their fitness with {option('missing')}"
             )
     if count:
         table[absent] = missing

@@ -122,6 +122,11 @@ def test_keywords_choose_and_order_the_columns():
         ({**TABLE, "w": [1.5, 2]}, {}, "2 rows, but 'g' has 4"),
         ({**TABLE, "w": 3}, {}, "one entry per row"),
         ({**TABLE, "h": ["AA", "CC", "AC", "CA"]}, {}, r"\['g'\] or \['h'\].*--genotype"),
+        (
+            {"A-x": 1.0, "A-yy": 2.0, "B-x": 3.0, "B-yy.": 4.0, "C-x": 1.0, "C-yy": 1.0},
+            {},
+            "row 3 has 'yy.'",
+        ),
         ({}, {}, "no rows"),
         ([1, 2], {}, "dict of columns"),
     ],
@@ -140,7 +145,8 @@ def test_numbered_loci_that_were_moved():
         return (from_table(table, **keywords).values - 0.5).tolist()
 
     assert read(sorted(columns)) == read(columns) == list(range(2**11))
-    assert read(reversed(columns))[1] == 2**10  # as bit10, ..., bit0 would be meant
+    with pytest.raises(ValueError, match="not in the order"):
+        read(reversed(columns))
     moved = ["pos2", "pos1", *list(columns)[2:]]
     with pytest.raises(ValueError, match="'pos2', 'pos1', .* not in the order .*--genotype"):
         read(moved)
@@ -148,7 +154,9 @@ def test_numbered_loci_that_were_moved():
     assert read(moved, genotype=moved)[2**9] == 2**10
 
 
-@pytest.mark.parametrize("names", [("rs1042", "rs334", "rs7"), ("chr1_10", "chr1_8", "chr1_9")])
+@pytest.mark.parametrize(
+    "names", [("rs1042", "rs334", "rs7"), ("chr1_10", "chr1_8", "chr1_9"), ("b2", "b1", "b0")]
+)
 def test_other_numbers_in_names_say_nothing_of_order(names):
     table = dict(zip(names, rhs.onemax(3).digits(np.arange(8)).T, strict=True))
     assert from_table({**table, "w": np.arange(8) + 0.5}).values.argsort().tolist() == [*range(8)]
