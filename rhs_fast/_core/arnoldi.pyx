@@ -1,3 +1,4 @@
+# distutils: sources = csrc/basis.c
 """One step of Arnoldi's method, by modified Gram-Schmidt."""
 
 cimport numpy as cnp
@@ -6,6 +7,19 @@ from libc.math cimport sqrt
 from rhs_fast._core.vectors cimport doubles, last_axis
 
 cnp.import_array()
+
+
+cdef extern from "basis.h" nogil:
+    double rhs_dot(const double*, const double*, ptrdiff_t)
+    void rhs_add(double*, double, const double*, ptrdiff_t)
+
+
+cdef double dot(const double* a, const double* b, Py_ssize_t size) noexcept nogil:
+    return rhs_dot(a, b, size)
+
+
+cdef void add(double* y, double a, const double* x, Py_ssize_t size) noexcept nogil:
+    rhs_add(y, a, x, size)
 
 
 def orthonormalise(cnp.ndarray basis not None, Py_ssize_t m):

@@ -14,4 +14,5 @@ def descend(
     path: NDArray[np.float64],
     tolerance: float,
     iterations: int,
+    sweeps: bool,
 ) -> tuple[NDArray[np.float64], float, bool]: ...

@@ -24,6 +24,8 @@ LONGEST_PATH = 1 << 16
 _AT_REST = 1e-3  # as a part of the longest step; what more time would save is about its square
 _WORTHWHILE = 1e-4  # the least gain for which a second path between two points is pursued
 _MOST_ROUNDS = 60
+_ROUGH = 1e-2  # the tolerance of the first round, whose path is too far off for Gauss-Newton
+_SHORT = 40  # steps, up to which sweeps along a path do not pay
 
 
 class Route(NamedTuple):
@@ -74,7 +76,7 @@ def cheapest(G: Heuristic, path: Floats, to_beat: float) -> Route | None:
     # A symmetric path may be a saddle among paths, which descent would never leave.
     tilt = np.exp(0.1 * np.random.default_rng(0).standard_normal(G.n))
     path = np.vstack([path[0], path[1:-1] * tilt / (path[1:-1] @ tilt)[:, None], path[-1]])
-    best, saving = _descended(G, path, 1e-2), 1.0
+    best, saving = _descended(G, path, _ROUGH), 1.0
     for _ in range(_MOST_ROUNDS):
         tolerance = max(min(saving, 0.1) / 100, _SETTLED / 30)
         longer = _descended(G, _retimed(G, best.path), tolerance)
@@ -93,9 +95,10 @@ def _descended(G: Heuristic, path: Floats, tolerance: float) -> Route:
         raise ConvergenceError(_too_slow())
     require_memory(VECTORS * path.nbytes, f"a path of {len(path):,} populations", "use a quotient")
     iterations = 5000 + 20 * len(path)
-    # A long path changes slowly, since each iteration passes news on by one step.
-    tolerance /= max(1, len(path) / 100)
-    path, cost, settled = descend(G._native, G._linearize, path, tolerance, iterations)
+    sweeps = G._native is not None and tolerance < _ROUGH and len(path) > _SHORT
+    if not sweeps:  # each iteration then passes news on by one step, so a long path changes slowly
+        tolerance /= max(1, len(path) / 100)
+    path, cost, settled = descend(G._native, G._linearize, path, tolerance, iterations, sweeps)
     if not settled:
         raise ConvergenceError(f"a path's cost was still falling after {iterations:,} iterations")
     return Route(cost, path)

@@ -164,3 +164,10 @@ def test_tributaries_against_every_tree(seed):
         assert (trees == successors).all(axis=1).any()
         least = costs[np.arange(5), trees][:, others].sum(axis=1).min()
         assert costs[np.arange(5), successors][others].sum() == pytest.approx(least)
+
+
+def test_a_path_does_not_stop_short_in_a_long_shallow_valley():
+    fitness = np.full(16, 0.5)
+    fitness[[0, 3, 12, 15]] = 1, 1.05, 1.1, 1.02
+    meta = rhs.meta_chain(rhs.SGA(fitness, mutation=0.01, crossover=0.9))
+    assert meta.costs[0, 1] == pytest.approx(0.303122, rel=1e-5)
