@@ -1,5 +1,7 @@
 # distutils: sources = csrc/basis.c
-"""One step of Arnoldi's method, by modified Gram-Schmidt."""
+"""One step of Arnoldi's method, by modified Gram-Schmidt, and the sums that it is made of."""
+
+import numpy as np
 
 cimport numpy as cnp
 from libc.math cimport sqrt
@@ -51,3 +53,15 @@ def orthonormalise(cnp.ndarray basis not None, Py_ssize_t m):
             for i in range(n):
                 w[i] *= part
     return coordinates
+
+
+def add_multiple(cnp.ndarray y not None, double a, cnp.ndarray x not None):
+    """y += a x, in one pass. Returns y, or a copy if it is not a plain vector of doubles."""
+    y, x = np.ascontiguousarray(y, np.float64), np.ascontiguousarray(x, np.float64)
+    add(doubles(y), a, doubles(x), last_axis(y))
+    return y
+
+
+def inner(cnp.ndarray x not None, cnp.ndarray y not None):
+    """x·y, for C-ordered vectors of doubles."""
+    return dot(doubles(x), doubles(y), last_axis(x))

@@ -192,9 +192,7 @@ class _Tracer:
         return any(same_point(x, found.point) for found in self.at_nodes[node])
 
     def _sample(self, z: Floats) -> _Sample:
-        found = FixedPoint(self.family.at(z[-1]), z[:-1].copy())
-        found.resolve()
-        return _Sample(z, found)
+        return _Sample(z, FixedPoint(self.family.at(z[-1]), z[:-1].copy()))
 
     def _between(self, a: Floats, b: Floats, part: float) -> Floats:
         """The branch's point that far along a chord."""
@@ -221,12 +219,12 @@ class _Tracer:
         if not (a.found.differentiable and b.found.differentiable):
             return
         few, many = sorted((_expanding(a.found), _expanding(b.found)))
-        if many > min(len(a.found.eigenvalues), len(b.found.eigenvalues)):
+        if many > min(len(a.found._moduli(many)), len(b.found._moduli(many))):
             return
 
         def excess(part: float, index: int) -> float:
             found = {0.0: a, 1.0: b}.get(part) or self._sample(self._between(a.z, b.z, part))
-            moduli = abs(found.found.eigenvalues)
+            moduli = found.found._moduli(index + 1)
             return moduli[index] - _NEUTRAL if index < len(moduli) else 0
 
         parts = sorted(brentq(excess, 0, 1, (index,), xtol=1e-9) for index in range(few, many))
@@ -275,8 +273,8 @@ _NEUTRAL = 1 + 1e-10  # so that rounding about an eigenvalue that is always 1 is
 
 
 def _modulus(found: FixedPoint) -> float:
-    return abs(found.eigenvalues).max(initial=0)
+    return found._moduli().max(initial=0)
 
 
 def _expanding(found: FixedPoint) -> int:
-    return int((abs(found.eigenvalues) > _NEUTRAL).sum())
+    return int((found._moduli() > _NEUTRAL).sum())

@@ -14,8 +14,9 @@ import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import require_memory
-from rhs_fast._util.types import Floats
+from rhs_fast._util.types import Floats, Ints
 from rhs_fast._util.waiting import interruptibly
+from rhs_fast.analysis.leading import SENSITIVE
 from rhs_fast.analysis.limit import CycleError
 from rhs_fast.analysis.lineage import surely_interior
 from rhs_fast.analysis.local import EPSILON, LinearForm, dense_matrix
@@ -27,12 +28,13 @@ from rhs_fast.analysis.point import (
     in_domain,
     same_point,
 )
-from rhs_fast.analysis.spectrum import Spectrum, ordered_spectrum
+from rhs_fast.analysis.spectrum import Spectrum, ordered_spectrum, unmoved_count
 from rhs_fast.heuristics.base import Heuristic
 
 LARGEST_EIGENPROBLEM = 4096
 _LARGEST_POLISHED = 64
 _MOST_ENTRIES = 1 << 25  # in all the points together
+_LARGEST_ROUNDED = 16  # types, up to which a repeated eigenvalue is given as rounding leaves it
 _TIE = 1e-13
 _HORIZON = 1e8  # with a point this far out, one farther still may pass for having 1ᵀv = 0
 
@@ -123,6 +125,9 @@ def eigenvector_points(G: Heuristic, domain: str, inside: FixedPoints) -> FixedP
     form = LinearForm(A / A.max())
     values, vectors = interruptibly(np.linalg.eig, form.A)
     echoes = interruptibly(np.linalg.eigvals, form.A.T)  # the same, with other rounding
+    sure = np.argsort(-abs(values))
+    if G.n > _LARGEST_ROUNDED:
+        sure = sure[: unmoved_count(values[sure], echoes)]
     points, complete = list(inside), inside.complete
     rates = np.array([(form.A @ found.point).sum() for found in inside])
     for index, x, isolated in _normalised_eigenvectors(form.A, values, vectors):
@@ -145,7 +150,7 @@ def eigenvector_points(G: Heuristic, domain: str, inside: FixedPoints) -> FixedP
             x = root if root is not None and abs(root - x).max() < 1e-3 * abs(x).max() else x
         if in_domain(x, "simplex"):  # its negative entries are too small to have survived rounding
             x[x.argmin()] = -np.finfo(float).tiny
-        spectrum = partial(_spectrum, values, vectors, index, x)
+        spectrum = partial(_spectrum, values[index], values, vectors, sure[sure != index], x)
         points.append(FixedPoint(G, x, form, spectrum, isolated))
     method = "eigenvectors" if complete else "eigenvectors, some on a continuum or lost to rounding"
     return FixedPoints(points, complete, method)
@@ -181,8 +186,11 @@ def _normalised_eigenvectors(
             yield index, None, False
 
 
-def _spectrum(values: np.ndarray, vectors: np.ndarray, index: int, x: np.ndarray) -> Spectrum:
+def _spectrum(
+    value: complex, values: np.ndarray, vectors: np.ndarray, others: Ints, x: np.ndarray, few: bool
+) -> Spectrum:
     """At the fixed point x of eigenvalue λ, dG has eigenvalues λ_j / λ, on v_j - (1ᵀv_j) x."""
-    others = np.delete(vectors, index, axis=1).T
-    ratios = np.delete(values, index) / values[index]
-    return ordered_spectrum(ratios, others - np.outer(others.sum(axis=1), x), _TIE)
+    if not len(others):
+        raise ConvergenceError(SENSITIVE)
+    rows = vectors[:, others].T
+    return ordered_spectrum(values[others] / value, rows - np.outer(rows.sum(axis=1), x), _TIE)

@@ -69,7 +69,7 @@ def stable_points(G: Heuristic, peaks: int = 100, *, workers: int | None = None)
         return FixedPoints([fixed_point(G)], True, "the Perron vector")
     limits, failures = flow_limits(G, flow_starts(G, 0 if G._is_linear else peaks, 2), workers)
     points = [FixedPoint(G, x) for x in limits]
-    in_threads(worth_threads(G), FixedPoint.resolve, points, workers)
+    in_threads(worth_threads(G), FixedPoint._spectrum, points, workers)
     points = [found for found in points if found.stable]
     # A stable point of a linear heuristic is A's dominant eigenvector, so it is the only one.
     complete = G._is_linear and len(points) == 1 and points[0].differentiable

@@ -8,29 +8,35 @@ from itertools import pairwise
 
 import numpy as np
 
-from rhs_fast._core.arnoldi import orthonormalise
+from rhs_fast._core.arnoldi import inner, orthonormalise
 from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Bools, Floats
 
 LARGEST_BASIS = 96
 
 
-def arnoldi(S: Callable[[Floats], Floats], r: Floats) -> Iterator[tuple[Floats, Floats]]:
-    """Ever longer orthonormal bases V, in rows, each with the (m + 1) × m matrix H of S on it."""
-    n, size = len(r), min(len(r), LARGEST_BASIS)
-    require_memory(8 * n * 24, f"solving for {n:,} types", "use a quotient")
-    basis, H = np.empty((min(size + 1, 16), n)), np.zeros((size + 1, size))
-    basis[0] = r
-    orthonormalise(basis, 0)
+def arnoldi(
+    S: Callable[[Floats], Floats], r: Floats, locked: Floats | None = None
+) -> Iterator[tuple[Floats, Floats]]:
+    """Ever longer orthonormal bases V, in rows, each with the (m + 1) × m matrix H of S on it.
+
+    They are kept orthogonal to the orthonormal rows of `locked`.
+    """
+    n, k = len(r), 0 if locked is None else len(locked)
+    size = min(n - k, LARGEST_BASIS)
+    require_memory(8 * n * (k + 24), f"solving for {n:,} types", "use a quotient")
+    basis, H = np.empty((k + min(size + 1, 16), n)), np.zeros((size + 1, size))
+    basis[:k], basis[k] = locked if k else 0, r
+    orthonormalise(basis, k)
     for m in range(1, size + 1):
-        if m == len(basis):
+        if k + m == len(basis):
             if not fits(2 * basis.nbytes):
                 return
-            basis, known = np.empty((2 * m, n)), basis
-            basis[:m] = known
-        basis[m] = S(basis[m - 1])
-        H[: m + 1, m - 1] = orthonormalise(basis, m)
-        yield basis[:m], H[: m + 1, :m]
+            basis, known = np.empty((k + 2 * m, n)), basis
+            basis[: k + m] = known
+        basis[k + m] = S(basis[k + m - 1])
+        H[: m + 1, m - 1] = orthonormalise(basis, k + m)[k:]
+        yield basis[k : k + m], H[: m + 1, :m]
         if H[m, m - 1] < 1e-15:
             return
 
@@ -46,7 +52,7 @@ class Krylov:
     def __init__(
         self, S: Callable[[Floats], Floats], r: Floats, shift: float, tolerance: float
     ) -> None:
-        self.norm, self.tolerance = math.sqrt(np.einsum("i,i", r, r)), tolerance
+        self.norm, self.tolerance = math.sqrt(inner(r, r)), tolerance
         # Arnoldi's polynomials at the shift. The residual is the reciprocal of the last.
         polynomials = np.ones(LARGEST_BASIS + 1)
         for m, (basis, H) in enumerate(arnoldi(S, r), start=1):

@@ -14,6 +14,7 @@ import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.types import Floats
+from rhs_fast.analysis.lanczos import near_limit
 from rhs_fast.analysis.limit import limit
 from rhs_fast.analysis.lineage import offspring_graph, surely_interior
 from rhs_fast.analysis.local import EPSILON
@@ -51,7 +52,8 @@ def end_of_flow(G: Heuristic, start: Floats) -> Floats:
         return law
     if G._is_linear and np.ptp(start) and is_primitive(G):
         start = np.full(G.n, 1 / G.n)  # which leaves no mass to move between equal peaks
-    return keeping_symmetry(G, start, limit(G, start))
+    uniform = G._is_linear and G._native is not None and not np.ptp(start)
+    return keeping_symmetry(G, start, limit(G, near_limit(G, start) if uniform else start))
 
 
 def chain_limit(G: Heuristic, start: Floats) -> Floats | None:
@@ -74,8 +76,8 @@ def chain_limit(G: Heuristic, start: Floats) -> Floats | None:
 def limit_point(G: Heuristic, x: Floats) -> FixedPoint:
     """A flow's limit. A Perron vector is stable, even if its gap is too small to compute."""
 
-    def spectrum() -> Spectrum:
-        found = spectrum_at(G, x)
+    def spectrum(few: bool) -> Spectrum:
+        found = spectrum_at(G, x, few)
         moduli = abs(found.values)
         if (moduli < 1 - found.tolerance).all() or not is_primitive(G):
             return found

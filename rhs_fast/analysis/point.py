@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, overload
 
 import numpy as np
 
+from rhs_fast._util.types import Floats
 from rhs_fast.analysis.local import Linearize
 from rhs_fast.analysis.spectrum import Spectrum, spectrum_at, tangent_spectrum
 from rhs_fast.heuristics.base import Heuristic
@@ -31,45 +33,47 @@ class FixedPoint:
         G: Heuristic,
         point: np.ndarray,
         form: Linearize | None = None,
-        spectrum: Callable[[], Spectrum] | None = None,
+        spectrum: Callable[[bool], Spectrum] | None = None,
         isolated: bool | None = None,
     ) -> None:
         self.point = point
         self.in_simplex = bool(in_domain(point, "simplex"))
         if self.in_simplex:
             image, mean = G._evaluate(point, None), G.mean_fitness(point)
-            find = spectrum or (lambda: spectrum_at(G, point))
+            find = spectrum or (lambda few: spectrum_at(G, point, few))
         else:
             assert form is not None
             image, mean = form(point).value, None if G.fitness is None else point @ G.fitness
-            find = spectrum or (lambda: tangent_spectrum(form(point), point, 1e-9))
+            find = spectrum or (lambda few: tangent_spectrum(form(point), point, 1e-9))
         self.mean_fitness: Any = None if mean is None else np.asarray(mean).item()
         self.residual = float(abs(image - point).max())
         self._isolated = isolated
         self._found: Spectrum | None = None
-        self._pending: tuple[Callable[[], Spectrum], Callable[[int], str]] | None = find, G.label
+        self._pending: tuple[Callable[[bool], Spectrum], Callable[[int], str]] | None
+        self._pending = find, G.label
 
-    @property
-    def _spectrum(self) -> Spectrum:
-        self.resolve()
+    def _spectrum(self, few: bool = True) -> Spectrum:
+        """The eigenvalues that decide stability, or all. Once it has all, it lets go of G."""
+        if (pending := self._pending) is not None and (self._found is None or not few):
+            find, label = pending
+            self._found = find(few)
+            kept = range(len(self.point)) if len(self.point) <= 4 else [self.point.real.argmax()]
+            self._labels = {int(i): label(int(i)) for i in kept}
+            self._pending = pending if self._found.few else None
         assert self._found is not None
         return self._found
 
-    def resolve(self) -> None:
-        """Find the eigenvalues now, and let go of G, which may be large or may not pickle."""
-        if (pending := self._pending) is not None:
-            find, label = pending
-            kept = range(len(self.point)) if len(self.point) <= 4 else [self.point.real.argmax()]
-            self._labels = {int(i): label(int(i)) for i in kept}
-            self._found, self._pending = find(), None
+    def _moduli(self, count: int = 1) -> Floats:
+        """Those of the eigenvalues that decide stability, and of the first `count` if it can."""
+        return abs(self._spectrum(len(self._spectrum().values) >= count).values)
 
     def _name(self, i: int) -> str:
         """The text of type i, for a picture: kept for the commonest, and for all of a few."""
-        self.resolve()
+        self._spectrum()
         return self._labels.get(i, f"type {i}")
 
     def __getstate__(self) -> dict[str, Any]:
-        self.resolve()
+        self._spectrum(few=False)  # G may be large, or may not pickle
         return self.__dict__
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
@@ -79,31 +83,36 @@ class FixedPoint:
     def eigenvalues(self) -> np.ndarray:
         """Those of dG on the tangent space, largest modulus first.
 
-        All n - 1 up to n = 256 and the leading few beyond. Empty where G has no differential.
+        All n - 1 up to n = 256 and the leading few beyond, less any that rounding would move, as it
+        may on quotients of long strings. Empty where G has no differential.
         """
-        return self._spectrum.values
+        return self._spectrum(few=False).values
 
     @property
     def eigenvectors(self) -> np.ndarray:
         """Row k belongs to eigenvalue k, has length 1 and sums to 0."""
-        return self._spectrum.vectors
+        spectrum = self._spectrum(few=False)
+        vectors = spectrum.vectors() if callable(spectrum.vectors) else spectrum.vectors
+        self._found = replace(spectrum, vectors=vectors)
+        return vectors
 
     @property
     def differentiable(self) -> bool:
         """Whether G has a differential here. If not, `stable` comes from trying nearby flows."""
-        return self._spectrum.attracts is None
+        return self._spectrum().attracts is None
 
     @property
     def stable(self) -> bool:
         """Whether every eigenvalue lies inside the unit circle, so that nearby flows converge."""
-        if self._spectrum.attracts is not None:
-            return self._spectrum.attracts
-        return bool((abs(self.eigenvalues) < 1 - self._spectrum.tolerance).all())
+        spectrum = self._spectrum()
+        if spectrum.attracts is not None:
+            return spectrum.attracts
+        return bool((abs(spectrum.values) < 1 - spectrum.tolerance).all())
 
     @property
     def hyperbolic(self) -> bool:
         """Whether G has a differential here with no eigenvalue on the unit circle."""
-        on_circle = abs(abs(self.eigenvalues) - 1) <= self._spectrum.tolerance
+        on_circle = abs(self._moduli() - 1) <= self._spectrum().tolerance
         return self.differentiable and not on_circle.any()
 
     @property
@@ -111,12 +120,13 @@ class FixedPoint:
         """False on a continuum of fixed points, or where an eigenvalue 1 leaves that open."""
         if self._isolated is not None:
             return self._isolated
-        return not (abs(self.eigenvalues - 1) <= self._spectrum.tolerance).any()
+        spectrum = self._spectrum()
+        return not (abs(spectrum.values - 1) <= spectrum.tolerance).any()
 
     @property
     def dimension(self) -> int | None:
         """That of the stable manifold. None if the known eigenvalues do not settle it."""
-        n, spectrum = len(self.point), self._spectrum
+        n, spectrum = len(self.point), self._spectrum()
         if spectrum.attracts is not None:
             return n - 1 if spectrum.attracts else None
         outside = int((abs(spectrum.values) >= 1 - spectrum.tolerance).sum())
@@ -127,7 +137,7 @@ class FixedPoint:
         if not self.differentiable:
             kind += ", no differential"
         elif not self.hyperbolic:
-            expands = abs(self.eigenvalues[0]) > 1 + self._spectrum.tolerance
+            expands = self._moduli()[0] > 1 + self._spectrum().tolerance
             kind = "unstable, not hyperbolic" if expands else "not hyperbolic"
         notes = [np.array2string(self.point, precision=6, threshold=8, max_line_width=200), kind]
         notes += [] if self.mean_fitness is None else [f"mean_fitness={self.mean_fitness:.6g}"]

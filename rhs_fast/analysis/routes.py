@@ -104,7 +104,7 @@ def _departures(top: FixedPoint, reach: float) -> Floats:
 def _across(G: Heuristic, stable: FixedPoints, known: Floats, pair: tuple[int, int]) -> Routes:
     """The cheapest path near the straight one, if it beats what is known."""
     a, b = stable[pair[0]], stable[pair[1]]
-    gap = 1 - max(abs(found.eigenvalues[0]) for found in (a, b))
+    gap = 1 - max(found._moduli()[0] for found in (a, b))
     along = np.linspace(0, np.pi / 2, int(min(12 + 6 / gap, 100)))[:, None]
     path = np.cos(along) ** 2 * a.point + np.sin(along) ** 2 * b.point
     route = cheapest(G, path, known[pair])

@@ -1,10 +1,16 @@
-"""The eigenvalues of dG at a fixed point, on the vectors that sum to 0."""
+"""The eigenvalues of dG at a fixed point, on the vectors that sum to 0.
+
+Where types are classes of very unequal sizes, dG is so far from symmetric that rounding can move
+its eigenvalues by whole percents. A reversible A is then made symmetric, which is exact. Any other
+differential is tried in several units, and gives only the eigenvalues that rounding leaves alone.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -12,18 +18,17 @@ from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats
 from rhs_fast._util.waiting import interruptibly
-from rhs_fast.analysis.krylov import arnoldi, combination
+from rhs_fast.analysis.leading import MOST_LEADING, SENSITIVE, leading_pairs
+from rhs_fast.analysis.local import EPSILON, dense_matrix
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.differential import Differential, FiniteDifferences, Jacobians
 
 LARGEST_FULL_SPECTRUM = 256
+_LARGEST_QUICK = 64  # up to which all the eigenvalues cost no more than a few
+_LARGEST_SYMMETRISED = 4096
 _LEADING = 6
-_MOST_LEADING = 96
-_LARGEST_UNRESTARTED = 1 << 16
+_UNEQUAL = 1e-12  # the least class, as a part of the greatest
 _TAIL = 1e-6
-
-Product = Callable[[np.ndarray], np.ndarray]
-Pairs = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -31,31 +36,94 @@ class Spectrum:
     """Eigenvalues, largest modulus first, and how far from 1 a modulus must be to count."""
 
     values: np.ndarray
-    vectors: np.ndarray
+    #: The eigenvectors in rows, or a function that finds them.
+    vectors: np.ndarray | Callable[[], np.ndarray]
     tolerance: float
     #: Where G has no differential, whether nearby flows return. Elsewhere None.
     attracts: bool | None = None
+    #: Whether it has only those that decide stability: the ones outside the circle, and one more.
+    few: bool = False
 
 
 def ordered_spectrum(values: np.ndarray, vectors: np.ndarray, tolerance: float) -> Spectrum:
     """Sorted, with unit vectors, and real where it can be."""
-    order = np.lexsort((-values.imag, -values.real, -abs(values)))
-    values, vectors = values[order], vectors[order]
-    vectors = vectors / np.maximum(abs(vectors).max(axis=1, keepdims=True, initial=0), 1e-300)
-    vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)
+    order = _order(values)
+    values, vectors = values[order], _unit(vectors[order])
     if not values.imag.any() and not vectors.imag.any():
         values, vectors = values.real, vectors.real
     return Spectrum(values, vectors, tolerance)
 
 
+def _order(values: np.ndarray) -> np.ndarray:
+    return np.lexsort((-values.imag, -values.real, -abs(values)))
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    vectors = vectors / np.maximum(abs(vectors).max(axis=1, keepdims=True, initial=0), 1e-300)
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)
+
+
+def spectrum_at(G: Heuristic, x: Floats, few: bool) -> Spectrum:
+    """The spectrum at a fixed point in the simplex, or if that is cheaper, a `few` of it."""
+    try:
+        local = G._linearize(x)
+        if isinstance(local, FiniteDifferences):
+            return tangent_spectrum(local, x, 1e-8)
+        return _analytic(G, local, x, few and G.n > _LARGEST_QUICK)
+    except ValueError as error:
+        if "no differential" not in str(error):
+            raise
+    return Spectrum(np.empty(0), np.empty((0, G.n)), 0, _attracts(G, x))
+
+
+def _analytic(G: Heuristic, local: Differential, x: Floats, few: bool) -> Spectrum:
+    tolerance, sizes, full = (
+        1e-13 if G._is_linear else 1e-11,
+        G.uniform,
+        G.n <= LARGEST_FULL_SPECTRUM,
+    )
+    unequal = sizes.min() < _UNEQUAL * sizes.max() and np.count_nonzero(x) > 2
+    count = G.n - 1 if full else _LEADING
+    dense = isinstance(local, Jacobians) or (unequal and (full or G._is_linear))
+    if few and not dense:
+        with suppress(ConvergenceError, np.linalg.LinAlgError):
+            values = _deciding(local, np.sqrt(np.maximum(sizes, 1e-300)) if unequal else None, x)
+            if not full or (abs(values[-1]) < 1 and (abs(abs(values) - 1) > 1e-8).all()):
+                return Spectrum(values, np.empty(0), tolerance, few=True)
+    symmetrised = G._is_linear and (G.n <= _LARGEST_SYMMETRISED if unequal else full and G.n > 16)
+    ratios = _reversible(dense_matrix(G), x) if symmetrised else None
+    if ratios is None and not unequal:
+        return tangent_spectrum(local, x, tolerance, count)
+    require_memory(64 * G.n**2, f"the spectrum over {G.n:,} types", "use shorter strings")
+    J = local.push(np.eye(G.n)).T
+    values = _unmoved(J, _trial_units(x, sizes), count) if ratios is None else ratios
+    values = values[: max(count, min((abs(values) > 1 - 1e-9).sum() + 1, MOST_LEADING))]
+    values = values if values.imag.any() else values.real
+    return Spectrum(values, partial(_inverse_iteration, J, x, values), tolerance)
+
+
+def _deciding(local: Differential, units: Floats | None, x: Floats) -> np.ndarray:
+    """The eigenvalues outside the unit circle, and one more. In `units`, they are found twice."""
+    if units is None:
+        return tangent_spectrum(local, x, 0, 1).values
+    with np.errstate(all="ignore"):  # units that do not suit J may overflow it
+        values, echoes = (
+            leading_pairs(lambda v: local.push(v * units) / units, units, 1, seed)[0]
+            for seed in (0, 1)
+        )
+    if unmoved_count(values, echoes) < len(values):
+        raise ConvergenceError(SENSITIVE)
+    return values
+
+
 def tangent_spectrum(
-    local: Differential, x: np.ndarray, tolerance: float, units: Floats | None = None
+    local: Differential, x: np.ndarray, tolerance: float, count: int | None = None
 ) -> Spectrum:
-    """The spectrum of J at x. Where only its products are known, `units` balance it."""
+    """The spectrum of J at x: all of it, or the leading `count`."""
     n = len(x)
-    if n > LARGEST_FULL_SPECTRUM and not isinstance(local, Jacobians):
-        pairs = _leading(local.push, np.ones(n) if units is None else units)
-        return ordered_spectrum(*pairs, tolerance)
+    if count is not None and count < n - 1 and not isinstance(local, Jacobians):
+        values, vectors = leading_pairs(local.push, np.ones(n), count)
+        return ordered_spectrum(values, vectors - np.outer(vectors.sum(axis=1), x), tolerance)
     require_memory(96 * n**2, f"the spectrum over {n:,} types", "use a built-in heuristic")
     others = np.arange(n) != abs(x).argmax()
     basis = np.eye(n)[others] - ~others
@@ -63,89 +131,68 @@ def tangent_spectrum(
     return ordered_spectrum(values, vectors.T @ basis, tolerance)
 
 
-def balancing_units(x: Floats, sizes: Floats) -> Floats | None:
-    """Units in which J is nearly symmetric, if the types are classes of very unequal sizes.
-
-    Mutation is symmetric in units of √size. Without them rounding moves eigenvalues by whole
-    percents on long strings. Far out in x's tail they follow x instead, to keep the vectors exact.
-    """
-    if sizes.min() > 1e-12 * sizes.max() or (x > 0).sum() < 3:
+def _reversible(A: Floats, x: Floats) -> Floats | None:
+    """The ratios λ_j / λ of A's eigenvalues, in order, if a change of units makes A symmetric."""
+    A = A / A.max()
+    live = A * A.any(axis=0)[:, None]  # a type with no offspring only adds an eigenvalue 0
+    symmetric = np.sqrt(live) * np.sqrt(live.T)
+    logs, units = np.log(np.where(live > 0, live, 5e-324)), np.zeros(len(A))
+    for i, j in enumerate(np.tril(symmetric, -1).argmax(axis=1)):
+        units[i] = units[j] + (logs[i, j] - logs[j, i]) / 2 * (symmetric[i, j] > 0)
+    balanced = np.exp(np.minimum(logs + units - units[:, None], 1)) * (live > 0)
+    if abs(balanced - symmetric).max() > 1e-12 * symmetric.max():
         return None
-    x = np.maximum(x, 1e-290)
-    height = x / np.sqrt(np.maximum(sizes, 1e-300))
-    units = x / np.maximum(height / height.max(), _TAIL)
-    return units / units.max()
+    ratios = interruptibly(np.linalg.eigvalsh, symmetric) / (A @ x).sum()
+    own = abs(ratios - 1).argmin()
+    ratios = np.delete(ratios, own) / ratios[own]
+    return ratios[_order(ratios)]
 
 
-def _leading(unscaled: Product, units: Floats) -> Pairs:
-    """Enough of the largest eigenvalues to include all the unstable ones, within a limit."""
-    push: Product = unscaled if units.min() == 1 else lambda v: unscaled(v * units) / units
-    probe, start = np.random.default_rng(0).standard_normal((2, len(units)))
-    for _ in range(24):
-        probe = push(probe)
-        if not (growth := abs(probe).max()):
-            return np.zeros(1), (start - start.mean())[None]
-        probe /= growth
-    # Eigenvalues that crowd near 1 stand farther apart in a power of J, which has the same vectors.
-    power, count, start = 9 if 0.8 < growth < 1.1 else 1, _LEADING, probe + 1e-3 * push(start)
-
-    def product(v: Floats) -> Floats:
-        for _ in range(power):
-            v = push(v.ravel())
-        return v
-
-    while True:
-        vectors = _ritz_vectors(product, start) if count == _LEADING else None
-        vectors = _restarted(product, start, count) if vectors is None else vectors
-        images = push(vectors.real) + (1j * push(vectors.imag) if vectors.imag.any() else 0)
-        values = (vectors.conj() * images).sum(axis=1)
-        if power > 1 and abs(images - values[:, None] * vectors).max() > 1e-7:
-            power = 1  # the power has buried the smaller ones
-        elif abs(values).min() < 1 + 1e-9 or count >= _MOST_LEADING:
-            return values, vectors * units
-        else:
-            count *= 4
+def unmoved_count(values: np.ndarray, echoes: np.ndarray) -> int:
+    """How many of the first `values` came out again, as `echoes`, with other rounding."""
+    moved = (abs(echoes - value).min() > 1e-8 * max(abs(values[0]), 1) for value in values)
+    return next((i for i, has in enumerate(moved) if has), len(values))
 
 
-def _ritz_vectors(product: Product, start: Floats) -> np.ndarray | None:
-    """The leading eigenvectors, if they are inside the unit circle and one basis finds them."""
-    for basis, H in arnoldi(product, start) if len(start) <= _LARGEST_UNRESTARTED else ():
-        if len(basis) >= 16 and len(basis) % 6 == 0:
-            values, vectors = np.linalg.eig(H[:-1])
-            best = np.argsort(-abs(values))[:_LEADING]
-            if (abs(H[-1, -1] * vectors[-1, best]) < 1e-10 * abs(values[best])).all():
-                if abs(values[best[0]]) > 1:  # one basis sees a repeated eigenvalue only once
-                    return None
-                found = vectors[:, best].T
-                return combination(found if found.imag.any() else found.real, basis)
-    return None
+def _unmoved(J: Floats, trials: Iterator[Floats], count: int) -> np.ndarray:
+    """The leading eigenvalues that two roundings agree on, in whichever units give the most."""
+    best, shake = np.empty(0), 8 * EPSILON * np.random.default_rng(0).standard_normal(J.shape)
+    for units in trials:
+        scaled = J * units / units[:, None]
+        values, echoes = (
+            interruptibly(np.linalg.eigvals, M) for M in (scaled, scaled.T * (1 + shake))
+        )
+        values = values[_order(values)[:-1]]  # less the 0 that belongs to the point itself
+        best = max(best, values[: unmoved_count(values, echoes)], key=len)
+        if len(best) >= count:
+            break
+    if not len(best):
+        raise ConvergenceError(SENSITIVE)
+    return best
 
 
-def _restarted(product: Product, start: Floats, count: int) -> np.ndarray:
-    """The same by ARPACK, which keeps few vectors however many products it needs."""
-    from scipy.sparse.linalg import ArpackError, LinearOperator, eigs
-
-    n = len(start)
-    J = LinearOperator((n, n), product, dtype=float)
-    for size in 2 * count + 8, min(2 * count + 80, n):
-        require_memory(8 * n * (size + 6 * count), "finding eigenvalues", "use a quotient")
-        with suppress(ArpackError):
-            return eigs(J, count, v0=start, ncv=size, tol=1e-10, maxiter=300)[1].T
-    raise ConvergenceError("the leading eigenvalues lie too close together to be found")
+def _trial_units(x: Floats, sizes: Floats) -> Iterator[Floats]:
+    """Mutation is symmetric in units of √size. Strong selection calls for ones nearer to x."""
+    x, root = np.maximum(x, 1e-290), np.sqrt(np.maximum(sizes, 1e-300))
+    height = x / root
+    for units in root, x / np.maximum(height / height.max(), _TAIL), np.ones(len(x)):
+        yield units / units.max()
 
 
-def spectrum_at(G: Heuristic, x: Floats) -> Spectrum:
-    """The spectrum at a fixed point in the simplex."""
-    try:
-        local = G._linearize(x)
-        if isinstance(local, FiniteDifferences):
-            return tangent_spectrum(local, x, 1e-8)
-        tolerance = 1e-13 if G._is_linear else 1e-11
-        return tangent_spectrum(local, x, tolerance, balancing_units(x, G.uniform))
-    except ValueError as error:
-        if "no differential" not in str(error):
-            raise
-    return Spectrum(np.empty(0), np.empty((0, G.n)), 0, _attracts(G, x))
+def _inverse_iteration(J: Floats, x: Floats, values: np.ndarray) -> np.ndarray:
+    """For each eigenvalue, a vector that J multiplies by it, to rounding. Each costs O(n²)."""
+    from scipy.linalg import hessenberg, solve_banded
+
+    n, (H, Q) = len(x), interruptibly(lambda J: hessenberg(J, calc_q=True), J)
+    (i, j), band = np.triu_indices(n, -1), np.zeros((n + 1, n), values.dtype)
+    band[n - 1 + i - j, j] = H[i, j]
+    starts = np.random.default_rng(0).standard_normal((len(values), n))
+    vectors = ((starts - starts.mean(axis=1, keepdims=True)) @ Q).astype(values.dtype)
+    for value, vector in zip(values, vectors, strict=True):
+        band[n - 1] = H.diagonal() - value - 1e-14 * max(abs(value), 1)
+        vector[:] = solve_banded((1, n - 1), band, vector, check_finite=False)
+    vectors = _unit(vectors) @ Q.T
+    return _unit(vectors - vectors.sum(axis=1, keepdims=True) * x)
 
 
 def _attracts(G: Heuristic, x: Floats) -> bool:

@@ -212,8 +212,29 @@ def test_equal_peaks_share_a_linear_flow_however_wide_the_valley():
         assert_relative(rhs.fixed_point(G, start).point, [0.5, 2e-20, 2e-20, 0.5], 1e-13)
 
 
-def test_eigenvalues_on_long_strings():
-    G = rhs.quotient(rhs.SGA(rhs.onemax(600), mutation=0.002, crossover=0), "unitation")
-    A = G.matrix()
-    exact = np.linalg.eigvalsh(np.sqrt(A) * np.sqrt(A.T))[::-1]  # mutation is reversible
-    assert rhs.fixed_point(G).eigenvalues == pytest.approx(exact[1:7] / exact[0], abs=1e-8)
+@pytest.mark.kernel
+@pytest.mark.parametrize(
+    "landscape, mutation",
+    [
+        (rhs.needle(9, 2), 0.075),
+        (rhs.onemax(7), 1e-9),
+        (rhs.Landscape(1 + 0.01 * np.random.default_rng(0).random(243), 3), 1e-4),
+        (rhs.nk(6, 2, rng=0), rhs.LocusMutation([[[0.99, 0.01], [0.2, 0.8]]] * 6)),
+        (rhs.nk(6, 2, rng=0), 0.9),
+    ],
+)
+def test_the_short_cut_of_a_linear_flow_ends_at_the_perron_vector(landscape, mutation):
+    G = rhs.SGA(landscape, mutation=mutation, crossover=0)
+    power = G.matrix()
+    for _ in range(24):
+        power = power @ power
+        power /= power.max()
+    assert_relative(rhs.fixed_point(G).point, power.sum(axis=1) / power.sum(), 1e-10)
+
+
+def test_the_short_cut_keeps_cycles_and_ties():
+    with pytest.raises(rhs.ConvergenceError, match="cycle of period 2"):
+        rhs.fixed_point(rhs.SGA(rhs.nk(5, 2, rng=0), mutation=1, crossover=0))
+    fitness = np.minimum(np.arange(64), 61)
+    found = rhs.fixed_point(rhs.SGA(fitness, mutation=0, crossover=0))
+    assert_relative(found.point, (fitness == 61) / 3, 1e-12)
