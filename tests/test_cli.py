@@ -1,13 +1,19 @@
 """`rhs analyze`, as a user runs it."""
 
 import json
+import os
 import random
+import signal
+import subprocess
+import sys
+from functools import partial
 
 import numpy as np
 import pytest
 
 import rhs_fast as rhs
 from rhs_fast.cli import main
+from rhs_fast.simulation.run import Run
 from support import measured_landscape, run_python
 
 
@@ -43,6 +49,38 @@ def test_figures_are_the_librarys(analyze):
     assert data["exact"]["within_generations"] == pytest.approx(wait.cdf(40), rel=1e-12)
     points = data["stable_points"]["points"]
     assert [point["commonest"][0]["genotype"] for point in points] == ["11", "00"]
+
+
+def test_the_course_on_long_vectors(analyze):
+    data = analyze("nk:15,2 --mutation 0.01 --crossover 0.5 --generations 9 --patience 0.1 --json")
+    G = rhs.SGA(rhs.nk(15, 2, rng=0), mutation=0.01, crossover=0.5)
+    means = G.orbit(G.uniform, 9) @ G.fitness
+    for row in data["course"]:
+        assert row["expected_mean_fitness"] == pytest.approx(means[row["generation"]], rel=1e-12)
+
+
+def test_members_too_many_to_list_do_not_cost_the_report(analyze, monkeypatch):
+    def refuse(run):
+        raise rhs.TooLargeError("the members' text")
+
+    monkeypatch.setattr(Run, "members", property(refuse))
+    assert "runs: too many to count" in analyze("onemax:4")
+
+
+def test_ctrl_c_ends_it_without_a_traceback(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe.csv")
+    command = [sys.executable, "-P", "-m", "rhs_fast", "analyze", pipe]
+    restore = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=restore) as process:
+        with open(pipe, "w"):  # it opens once the command is reading
+            process.send_signal(signal.SIGINT)
+        assert (process.communicate(timeout=60)[1], process.returncode) == (b"", -signal.SIGINT)
+
+
+def test_a_terminal_that_cannot_show_a_genotype_still_gets_the_report(tmp_path):
+    (path := tmp_path / "greek.csv").write_text("genotype,fitness\nαα,1\nαβ,2\n", "utf-8")
+    result = run_python("-m", "rhs_fast", "analyze", path, env={"PYTHONIOENCODING": "ascii"})
+    assert r"Best: \u03b1\u03b2" in result.stdout
 
 
 def test_simulated_and_exact_waits_agree(analyze):
@@ -91,6 +129,7 @@ def test_reports(analyze, arguments, expected):
         ("onemax:4 --selection tournament", "tournament:SIZE"),
         ("onemax:4 --population 0", "--population: it must be at least 1"),
         ("onemax:4 --generations 1e15", "fewer generations"),
+        ("onemax:4 --replicates 1e15", "in 1,000,000,000,000,000 runs"),
         ("onemax:4 --fitness w", "applies to files"),
         ("unitation:-1,1", "negative"),
         (".", "directory"),

@@ -85,6 +85,8 @@ def _wait(ax: Axes, study: Study, data: Data) -> None:
 
 
 def _genotypes(ax: Axes, study: Study) -> None:
+    if study.final_leaders is None:
+        return _note(ax, "There are too many genotypes to count.")
     names, shares = zip(*study.final_leaders, strict=True)
     ax.barh(range(len(names)), shares, 0.4, color=BLUE)
     for i, name in enumerate(names):  # above its bar, where a long one has room

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import heapq
 import math
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -14,19 +15,20 @@ from rhs_fast._util.checks import whole
 from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.memory import bytes_text, fits, require_memory
 from rhs_fast._util.progress import duration_text
-from rhs_fast._util.types import Floats, Ints
+from rhs_fast._util.types import Floats
 from rhs_fast.analysis.fixed import stable_points
 from rhs_fast.analysis.point import FixedPoints
 from rhs_fast.chains.chain import Chain
 from rhs_fast.chains.hitting import HittingTime
 from rhs_fast.heuristics.base import Heuristic
-from rhs_fast.landscapes.landscape import Landscape
+from rhs_fast.landscapes.builtin import Solved
 from rhs_fast.quotients.quotient import quotient
 from rhs_fast.simulation.run import Run
 from rhs_fast.simulation.simulate import simulate
 
 _LARGEST_VECTOR = 1 << 24
 _STEPS_FOR_STABLE_POINTS = 30_000  # applications of G that a search usually needs
+_ORBIT = 1 << 15  # entries of the flow that are held at once
 _LEADERS = 8
 _CHECKPOINTS = (0, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 1)
 
@@ -76,12 +78,10 @@ class Study:
         self.patience = patience
         require_memory(
             40 * (self.generations + 1) * self.replicates,
-            f"a record of {self.generations:,} generations",
+            f"a record of {self.generations:,} generations in {self.replicates:,} runs",
             "ask for fewer generations or replicates",
         )
-        self.checkpoints: Ints = np.unique(np.rint(np.multiply(_CHECKPOINTS, generations))).astype(
-            int
-        )
+        self.checkpoints = sorted({round(share * generations) for share in _CHECKPOINTS})
 
     # Models
 
@@ -93,7 +93,9 @@ class Study:
 
     def _coarser(self, approximate: bool) -> Heuristic | None:
         """A quotient that is known by formula, and keeps the optima apart."""
-        for by in ("unitation", "fitness") if self.landscape.knows_bounds else ():
+        # A table's fitness classes would take a sort to find, and have no formula of their own.
+        ways = ("unitation", "fitness") if isinstance(self.landscape, Solved) else ("unitation",)
+        for by in ways if self.landscape.knows_bounds else ():
             with suppress(ValueError, TooLargeError):
                 if self.G._closed_form(self.G._partition(by)) is not None:
                     model = quotient(self.G, by, approximate=approximate)
@@ -102,17 +104,21 @@ class Study:
         return None
 
     @cached_property
+    def _exact_quotient(self) -> Heuristic | None:
+        return self._coarser(False)
+
+    @cached_property
     def model(self) -> Heuristic | None:
         """What the flow is computed on: G, an exact quotient, an approximate one, or nothing."""
         if self._affords(self.G, self.generations):
             return self.G
-        coarser = self._coarser(False) or self._coarser(True)
+        coarser = self._exact_quotient or self._coarser(True)
         return coarser if coarser and self._affords(coarser, self.generations) else None
 
     @cached_property
     def best(self) -> float | None:
         """The optimal fitness, unless finding it would mean tabulating long strings."""
-        landscape: Landscape = self.landscape
+        landscape = self.landscape
         return landscape.bounds[1] if landscape.knows_bounds or landscape.n <= 1 << 22 else None
 
     # Answers
@@ -122,14 +128,18 @@ class Study:
         """The expected course from a random population."""
         if (G := self.model) is None:
             return None
-        p, top = G.uniform, [leaders(G, G.uniform)]
-        means: list[Any] = [G.mean_fitness(p[None])]
+        p, spare = G.uniform.copy(), np.empty(G.n)
+        fitness, top = np.asarray(G.fitness), [leaders(G, p)]
+        means = [np.einsum("ti,i", p[None], fitness)]
         for steps in np.diff(self.checkpoints).tolist():
-            chunk = max(1, (1 << 20) // G.n)
+            chunk = max(1, _ORBIT // G.n)
             for done in range(0, steps, chunk):
-                orbit = G.orbit(p, min(chunk, steps - done))
-                means.append(G.mean_fitness(orbit[1:]))
+                if chunk > 1:
+                    orbit = G.orbit(p, min(chunk, steps - done))[1:]
+                else:  # new memory for each step would cost more than the step
+                    orbit, spare = G(p, out=spare)[None], p
                 p = orbit[-1]
+                means.append(np.einsum("ti,i", orbit, fitness))
             top.append(leaders(G, p))
         return Flow(np.concatenate(means), top)
 
@@ -151,22 +161,24 @@ class Study:
         return np.where(found.any(axis=1), found.argmax(axis=1), np.nan)
 
     @cached_property
-    def final_leaders(self) -> Leaders:
-        """The commonest genotypes at the end, over all runs."""
-        totals: dict[str, int] = {}
-        for members in self.run.members:
-            for text, count in members.items():
-                totals[text] = totals.get(text, 0) + count
-        top = sorted(totals.items(), key=lambda item: (-item[1], item[0]))[:_LEADERS]
+    def final_leaders(self) -> Leaders | None:
+        """The commonest genotypes at the end, over all runs, unless there are too many to count."""
+        run, totals = self.run, Counter[str]()
+        try:
+            for members in run.members:
+                totals.update(members)
+        except (TooLargeError, MemoryError):
+            return None
+        top = heapq.nsmallest(_LEADERS, totals.items(), key=lambda item: (-item[1], item[0]))
         return [(text, count / (self.r * self.replicates)) for text, count in top]
 
     @cached_property
     def waiting(self) -> Waiting:
         """The exact time until a random population first holds an optimum."""
         chain = Chain(self.G, self.r)
-        if (coarser := self._coarser(False)) is not None:
+        if self._exact_quotient is not None:
             with suppress(ValueError):  # it is exact only for flows
-                chain = Chain(coarser, self.r)
+                chain = Chain(self._exact_quotient, self.r)
         states, cost = chain.lattice.size_text, chain.cost()
         if self.best is not None and self.best == self.landscape.bounds[0]:
             return Waiting(states, why_not="but every genotype is optimal")

@@ -77,15 +77,15 @@ def _course(study: Study) -> list[Data]:
             "simulated_mean_fitness": float(means[:, t].mean()),
             "simulated_range": [float(means[:, t].min()), float(means[:, t].max())],
         }
-        for i, t in enumerate(study.checkpoints.tolist())
+        for i, t in enumerate(study.checkpoints)
     ]
 
 
 def _simulated(study: Study) -> Data:
-    times = study.found_at
+    times, top = study.found_at, study.final_leaders
     return {
         "best_fitness": float(np.max(np.asarray(study.run.best_fitness))),
-        "final_commonest": _shares(study.final_leaders),
+        "final_commonest": None if top is None else _shares(top),
         "found_at": None if times is None else [None if np.isnan(t) else int(t) for t in times],
     }
 

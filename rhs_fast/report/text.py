@@ -74,7 +74,8 @@ def _course(data: Data) -> Iterator[str]:
             ]
         )
     yield from _table(rows)
-    yield f"  Commonest at the end of the runs: {_shares(data['simulated']['final_commonest'], 66)}"
+    top = data["simulated"]["final_commonest"]
+    yield f"  Commonest at the end of the runs: {_shares(top, 66) if top else 'too many to count'}"
     if model is None:
         yield "  No expected course: too many genotypes, and no coarser model (see --patience)."
         return
