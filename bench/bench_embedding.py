@@ -13,9 +13,10 @@ from scipy.special import gammaln
 
 import rhs_fast as rhs
 from peers.runs import numpy_ga
+from rhs_fast import embedding
 
 LANGUAGES = dict(zip(NAMES, ("Cython", "C", "numba"), strict=True))
-pytestmark = pytest.mark.parametrize("name", NAMES)
+each_language = pytest.mark.parametrize("name", NAMES)
 
 
 def sga(length):
@@ -23,6 +24,7 @@ def sga(length):
     return rhs.SGA(fitness, mutation=0.01, crossover=0.7)
 
 
+@each_language
 @pytest.mark.parametrize(("length", "steps"), [(4, 20_000), (7, 10_000), (12, 1000), (20, 50)])
 def test_step(compare, name, length, steps):
     G, flow = sga(length), example(name).flow
@@ -43,6 +45,7 @@ def test_step(compare, name, length, steps):
     compare(job, ours, "G(p, out) in Python", in_python, 5 if length == 4 else 1)
 
 
+@each_language
 def test_step_and_sample(compare, name):
     G, start, drift = sga(4), np.full(16, 10), example(name).drift
 
@@ -60,6 +63,7 @@ def test_step_and_sample(compare, name):
     compare(job, ours, "G and sample in Python", in_python, 1)
 
 
+@each_language
 @pytest.mark.parametrize(("length", "each"), [(2, 3), (3, 2)])
 def test_row(compare, name, length, each):
     G, successor = sga(length), example(name).successor
@@ -78,6 +82,7 @@ def test_row(compare, name, length, each):
     compare(job, lambda: successor(G, start), "NumPy, from stored states", peer)
 
 
+@each_language
 @pytest.mark.parametrize(("length", "symbols"), [(100, 2), (41, 3)])
 def test_strings(compare, name, length, symbols):
     def fitness(digits):
@@ -92,3 +97,21 @@ def test_strings(compare, name, length, symbols):
     calls = "`embedding.breed_strings` and `embedding.unpack_strings`"
     job = f"`embedding.pack_strings`, then 30 × {calls} from {LANGUAGES[name]}"
     compare(f"{job}, {length} digits of {symbols}, r = 1,000", ours, "NumPy loop", peer)
+
+
+def test_evaluation(compare):
+    G = rhs.SGA(rhs.onemax(100), mutation=0.01, crossover=0.7)
+    breeder, fitness = embedding.open_breeder(G, 10_000), np.empty(10_000)
+    strings = np.random.default_rng(0).integers(2**64, size=(10_000, 2), dtype=np.uint64)
+    strings[:, 1] <<= 28
+    scratch = np.empty(breeder.scratch, np.uint8)
+    arrays = map(np.ctypeslib.as_ctypes, (strings.ravel(), fitness))
+    arguments = breeder.address, *arrays, len(strings), scratch.ctypes.data, scratch.size
+
+    def peer():
+        ones = np.bitwise_count(strings)
+        return np.add(ones[:, 0], ones[:, 1], dtype=float)
+
+    assert embedding.evaluate_strings(*arguments) == 0 and np.array_equal(fitness, peer())
+    job = "`embedding.evaluate_strings` from ctypes, 100-bit onemax, r = 10,000"
+    compare(job, partial(embedding.evaluate_strings, *arguments), "NumPy bitwise_count", peer)

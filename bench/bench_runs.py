@@ -1,5 +1,6 @@
 """`simulate`, on counts beside NumPy loops and on strings beside genoxide."""
 
+from bisect import bisect
 from collections import Counter
 
 import numpy as np
@@ -263,7 +264,7 @@ def test_strings_beside_numpy(compare, cardinality, r, generations, kind):
     compare(f"{job}, r = {r}, {generations} generations", ours, "NumPy loop", peer)
 
 
-def genoxide_job(name, r):
+def genoxide_job(name, r, length=1000):
     """Our heuristic, and a function that gives the peer's best fitness on the same GA."""
     gx = pytest.importorskip("genoxide")
     binary = gx.problems.binary
@@ -280,12 +281,12 @@ def genoxide_job(name, r):
             (gx.UniformCrossover(), 1) if "uniform" in name else (gx.PointCrossover(), 0.7)
         )
         G = rhs.SGA(
-            rhs.onemax(1000),
-            mutation=0.001,
+            rhs.onemax(length),
+            mutation=1 / length,
             crossover=rhs.Uniform(rate) if "uniform" in name else rate,
             selection=rhs.Tournament(2),
         )
-        problem, select = binary.OneMax(1000), gx.Tournament(2)
+        problem, select = binary.OneMax(length), gx.Tournament(2)
 
     def peer(generations, seed=0):
         ga = gx.Ga(
@@ -293,7 +294,7 @@ def genoxide_job(name, r):
             population_size=r,
             select=select,
             crossover=cross,
-            mutation=gx.BitFlip(rate=0.001),
+            mutation=gx.BitFlip(rate=1 / length),
             crossover_rate=rate,
             scheme=gx.Generational(0),
             seed=seed,
@@ -354,26 +355,42 @@ def test_umda(compare):
 
 
 @pytest.mark.parametrize(
-    ("length", "r"), [(1000, 10**3), (1000, 10**5), (1000, 10**6), (10**4, 1000), (10**5, 1000)]
+    ("length", "r", "generations"),
+    [
+        (1000, 10**3, 1000),
+        (1000, 10**5, 10),
+        (1000, 10**6, 10),
+        (10**4, 1000, 100),
+        (10**5, 1000, 10),
+    ],
 )
-def test_strings_scale(report, length, r):
-    G = rhs.SGA(rhs.onemax(length), mutation=1 / length, crossover=0.7)
-    generations = 10**10 // (length * r)
-    report(
+def test_strings_scale(compare, length, r, generations):
+    G, peer = genoxide_job("onemax, one-point", r, length)
+    compare(
         f"`simulate` on strings, ℓ = {length:,}, r = {r:,}, {generations:,} generations",
         lambda: rhs.simulate(G, r, generations, rng=0, workers=1),
-        lambda run: "1e10 bits of offspring",
+        "genoxide",
+        lambda: peer(generations),
     )
 
 
-def test_a_walk(report):
-    n = 1 << 20
-    rows = np.arange(n)[:, None] ^ (1 << np.arange(20))
-    G = rhs.Linear(sparse.csc_array((np.ones(20 * n), rows.ravel(), 20 * np.arange(n + 1))))
-    report(
-        "`simulate`, one member on the 20-cube, 1e6 steps",
-        lambda: rhs.simulate(G, 1, 10**6, start=0, record=None, rng=0),
-    )
+def test_a_walk(compare):
+    n, steps, rng = 1 << 20, 10**6, np.random.default_rng(0)
+    neighbors = np.arange(n)[:, None] ^ (1 << np.arange(20))
+    chances = rng.dirichlet(np.ones(20), n)
+    G = rhs.Linear(sparse.csc_array((chances.ravel(), neighbors.ravel(), 20 * np.arange(n + 1))))
+
+    def peer():
+        ends, types, state = chances.cumsum(axis=1).ravel().data, neighbors.ravel().data, 0
+        for u in rng.random(steps).tolist():
+            state = types[bisect(ends, u, 20 * state, 20 * state + 19)]
+        return state
+
+    def ours():
+        return rhs.simulate(G, 1, steps, start=0, record=None, rng=rng).final.argmax()
+
+    assert ours().bit_count() % 2 == peer().bit_count() % 2 == 0
+    compare("`simulate`, one member on the 20-cube, 1e6 steps", ours, "Python, bisect", peer)
 
 
 @pytest.mark.parametrize(

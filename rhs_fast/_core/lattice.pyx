@@ -366,15 +366,20 @@ cdef class Enumeration:
         """
         cdef Py_ssize_t n = self.grid.n, r = self.grid.r, i, j, _
         cdef Py_ssize_t until_poll = 1 << 18, filled = 0
-        state, members = self.unrank(start, None), new_integers(2, [rows, r])
-        cdef const int64_t* counts = integers(state)
+        members = new_integers(2, [rows, r])
         cdef int64_t* out = integers(members)
+        if self.dual is None:
+            state = self.unrank(start, None)
+            for j in range(n):
+                for i in range(filled, filled + integers(state)[j]):
+                    out[i] = j
+                filled += integers(state)[j]
+        else:  # the gaps between successive members, as in unrank_by_dual
+            state = self.dual.unrank(self.grid.size - 1 - start, None)
+            for i in range(r):
+                out[i] = integers(state)[i] + (out[i - 1] if i else 0)
         cdef Team team = open_team(1)
         with nogil:
-            for j in range(n):
-                for i in range(filled, filled + counts[j]):
-                    out[i] = j
-                filled += counts[j]
             for _ in range(rows - 1):
                 until_poll -= r
                 if until_poll < 0:

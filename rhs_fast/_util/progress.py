@@ -18,16 +18,22 @@ def duration_text(seconds: float) -> str:
     return f"{seconds:.0f} s"
 
 
+def _on_terminal() -> bool:
+    try:
+        return sys.stderr.isatty()
+    except (AttributeError, ValueError):  # it is None, closed, or only has `write`
+        return False
+
+
 class Progress:
     """A context that draws a bar. `show=None` draws it on a terminal, once the work proves long."""
 
     def __init__(self, show: bool | None, label: str, total: float) -> None:
-        show = None if show is None else flag(show, "progress")
+        self._show = _on_terminal() if show is None else flag(show, "progress")
         self._label, self._total = label, total
         self._done = 0.0
         self._began = time.monotonic()
         self._next_draw = self._began + (0 if show else _PATIENCE)
-        self._show = sys.stderr is not None and sys.stderr.isatty() if show is None else show
         self._drawn = False
 
     def __enter__(self) -> Self:

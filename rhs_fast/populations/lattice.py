@@ -55,7 +55,7 @@ class Lattice:
         """The number of populations, exactly, if it has at most a million digits."""
         if self.log_size > _MOST_DIGITS * math.log(10):
             raise TooLargeError(f"the lattice has {self.size_text} states: use log_size")
-        return math.comb(self.n + self.r - 1, self.r)
+        return _binomial(self.n - 1, self.r)
 
     @cached_property
     def log_size(self) -> float:
@@ -107,10 +107,13 @@ class Lattice:
     def members(self, start: int = 0, stop: int | None = None) -> Ints:
         """The same populations as rows of their r members' types, ascending: short where r < n."""
         start, rows = self._span(start, stop, 8 * self.r)
-        if rows and self._enumeration is not None:
+        if not rows:
+            return np.empty((0, self.r), np.int64)
+        if self._enumeration is not None:
             return self._enumeration.members(start, rows)
-        types = np.tile(np.arange(self.n), rows)
-        return np.repeat(types, self.states(start, start + rows).ravel()).reshape(rows, self.r)
+        states = self.states(start, start + rows)
+        places = states.nonzero()
+        return np.repeat(places[1], states[places]).reshape(rows, self.r)
 
     def rank(self, counts: ArrayLike, *, workers: int | None = None) -> Any:
         """The index of a population as a Python int, or an array of them for a batch.
@@ -170,7 +173,7 @@ class Lattice:
 
     def _ways(self, first: int, members: int) -> int:
         """How many ways there are to put that many members on types first, ..., n - 1."""
-        return math.comb(self.n - first + members - 1, members)
+        return _binomial(self.n - first - 1, members)
 
     def _wide_rank(self, counts: Ints) -> int:
         """Each type present passes the states that agree before it and have fewer of it."""
@@ -197,3 +200,20 @@ class Lattice:
         after = self._ways(j, rest) - index  # states from this one on
         left = bisect_left(range(rest), after, key=lambda members: self._ways(j, members))
         return j, left, self._ways(j, left) - after
+
+
+def _binomial(a: int, b: int) -> int:
+    """C(a + b, a). `math.comb` divides long numbers, in quadratic time; this cancels first."""
+    few, many = min(a, b), max(a, b)
+    if few < 2000:
+        return math.comb(a + b, few)
+    factors = np.arange(1, few + 1).astype(object) + many
+    composite = np.zeros(few + 1, bool)
+    for prime in (k for k in range(2, few + 1) if not composite[k]):
+        composite[prime * prime :: prime], power = True, prime
+        while power <= few:  # Legendre: each multiple of it in few! is one more of the prime
+            factors[(-many - 1) % power :: power][: few // power] //= prime
+            power *= prime
+    while len(factors) > 1:
+        factors = np.multiply.reduceat(factors, np.arange(0, len(factors), 2))
+    return factors[0]

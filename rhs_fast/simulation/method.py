@@ -15,7 +15,6 @@ from rhs_fast._core.vectors import as_proportions
 from rhs_fast._util.checks import count_text
 from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
-from rhs_fast._util.waiting import in_parts
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.lattice import Lattice
 from rhs_fast.populations.search import element_count
@@ -23,7 +22,6 @@ from rhs_fast.populations.starts import DrawnStart
 from rhs_fast.populations.targets import BoundSet
 from rhs_fast.simulation.ledger import Ledger
 from rhs_fast.simulation.plan import Plan
-from rhs_fast.simulation.texts import texts
 
 
 class Method:
@@ -124,9 +122,6 @@ def elements_of_types(G: Heuristic) -> Ints:
 
 def named(G: Heuristic, counts: dict[int, int]) -> dict[str, int]:
     """Counts of types as {text: count} of the elements that they group, which can start a run."""
-    if G.landscape is not None and type(G)._label is Heuristic._label and len(counts) > 1:
-        digits = map(G.landscape.digits, in_parts(np.array(list(counts))))
-        return dict(zip(texts(G.landscape, digits), counts.values(), strict=True))
     if G._group == 1:
         return {G.label(j): count for j, count in counts.items()}
     (parents,) = counts

@@ -82,14 +82,17 @@ def population_sizes(r: Callable[[int], int], generations: int, start: Any, G: H
     require_memory(
         8 * generations, f"r(t) for {count_text(generations)} generations", "use fewer generations"
     )
-    sizes = np.empty(generations + 1, np.int64)
+    sizes, last = np.empty(generations + 1, np.int64), 0
     for t in range(generations):
         size = r(t)
-        sizes[t + 1] = size if type(size) is int and 0 < size < 2**62 else whole(size, f"r({t})", 1)
+        if type(size) is not int or not 0 < size < 2**62:
+            size = whole(size, f"r({t})", 1)
+        if size != last:
+            G._admit(size)
+        sizes[t + 1] = last = size
     given = _members_of(start) if G._group == 1 else None
     sizes[0] = given or (sizes[1] if generations else whole(r(0), "r(0)", 1))
-    for size in np.unique(sizes).tolist():
-        G._admit(size)
+    G._admit(sizes.item(0))
     return sizes
 
 
@@ -98,5 +101,7 @@ def _members_of(start: Any) -> int | None:
         return whole(sum(whole(c, "a count in start") for c in start.values()), "start's size", 1)
     if isinstance(start, str | numbers.Integral | DrawnFrom):
         return None
-    total = as_weights(start, name="start").sum()
-    return round(total) if total > 1.5 or np.asarray(start).dtype.kind in "iu" else None
+    weights, given = as_weights(start, name="start"), np.asarray(start)
+    if weights.sum() < 1.5 and given.dtype.kind not in "iu":
+        return None
+    return whole(sum(map(int, given[weights > 0])), "start's size", 1)

@@ -133,6 +133,19 @@ def test_bad_input(call, message):
         call(rhs.Lattice(3, 4))
 
 
+@pytest.mark.parametrize(("n", "r"), [(2001, 2000), (4099, 2187), (2**70, 2048), (3000, 10**18)])
+def test_sizes_of_thousands_of_digits(n, r):
+    assert rhs.Lattice(n, r).size == math.comb(n + r - 1, r)
+
+
+def test_members_need_no_vector_over_the_types():
+    top = 2**31 - 1
+    assert rhs.Lattice(2**31, 2).members(0, 2).tolist() == [[top, top], [top - 1, top]]
+    assert rhs.Lattice(256, 100).members(0, 2).tolist() == [[255] * 100, [254] + [255] * 99]
+    with pytest.raises(rhs.TooLargeError):
+        rhs.Lattice(2**100, 3).members(0, 2)
+
+
 def test_pickles():
     lattice = rhs.Lattice(3, 4)
     lattice.states()

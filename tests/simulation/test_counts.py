@@ -1,7 +1,9 @@
 """Runs on counts: their law, their records, and how they stop."""
 
+import io
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -121,6 +123,7 @@ def test_r_of_t_forms_the_next_generation(H):
     run = simulate(H, lambda t: 10 + t, 4)
     assert run.counts.sum(axis=-1).tolist() == run.r.tolist() == [10, 10, 11, 12, 13]
     assert simulate(H, lambda t: 10 + t, 2, start=[3, 0, 0, 0]).r.tolist() == [3, 10, 11]
+    assert simulate(H, lambda t: 9, 1, start=[2**60 + 1, 0, 0, 0]).r.tolist() == [2**60 + 1, 9]
     shrinking = simulate(H, lambda t: 50 if t < 5 else 2, 900, until=rhs.contains("11", "all"))
     assert shrinking.final.tolist() == [0, 0, 0, 2]
 
@@ -177,6 +180,14 @@ def test_progress_is_shown_on_request(capsys):
     assert "100%" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("stream", [None, SimpleNamespace(write=len), io.StringIO()])
+def test_a_run_needs_no_standard_error(monkeypatch, stream):
+    if isinstance(stream, io.StringIO):
+        stream.close()
+    monkeypatch.setattr("sys.stderr", stream)
+    assert simulate(G, 20, 10).final.sum() == 20
+
+
 def test_an_undefined_generation_raises():
     with pytest.raises(ValueError, match="0/0"):
         simulate(rhs.Linear([[0, 0], [1, 0]]), 5, 3, start=0)
@@ -211,13 +222,6 @@ def test_functions_may_keep_or_spoil_the_counts_they_are_given():
     assert run.members == full.members
 
 
-@pytest.mark.parametrize("cardinality", [(2, 2, 2), (3, 40, 2)])
-def test_members_are_named_as_the_landscape_names_them(cardinality):
-    landscape = rhs.Landscape(np.ones(np.prod(cardinality)), cardinality)
-    run = simulate(rhs.SGA(landscape, mutation=0.1, crossover=0), 100, 1)
-    assert run.members == {landscape.genotype(j): c for j, c in enumerate(run.final) if c}
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -226,6 +230,7 @@ def test_members_are_named_as_the_landscape_names_them(cardinality):
         ({"r": 2**63}, "r must be at most"),
         ({"r": lambda t: 3 - t}, r"r\(3\) must be at least 1"),
         ({"r": lambda t: None}, r"r\(0\) must be a whole number"),
+        ({"r": lambda t: 5, "start": [1e30, 0, 0, 0]}, "start's size must be at most"),
         ({"generations": -1}, "generations"),
         ({"replicates": 0}, "replicates"),
         ({"record": 0}, "record"),
