@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,10 +14,12 @@ from rhs_fast.chains.distribution import Distribution
 from rhs_fast.chains.hitting import HittingTime
 from rhs_fast.plot.frame import corners, frame
 from rhs_fast.plot.space import lattice_dots
-from rhs_fast.plot.style import BLUE, GREY, LITERAL, ORANGE, axes, expect, legend
+from rhs_fast.plot.style import BLUE, GREY, LITERAL, ORANGE, axes, blocks, expect, legend
+from rhs_fast.populations.lattice import Lattice
 
 _BINS = 60
 _MOST_NAMED = 32
+_PART = 1 << 18  # entries
 
 
 def distribution(
@@ -39,13 +42,13 @@ def distribution(
     ax = axes(ax)
     if n == 2 and r > 1:
         ax.set_xlabel(f"copies of {shortened(result._G.label(1), 24)} among {r:,}", **LITERAL)
-        ax.stairs(result.probabilities[::-1], np.arange(r + 2) - 0.5, fill=True, color=BLUE)
+        _bars(ax, result.probabilities[::-1], np.arange(r + 2) - 0.5)
         ax.set_ylabel("probability")
     elif (r > 1 or n > _MOST_NAMED) and result._G.fitness is not None:
         _by_fitness(ax, result)
     else:
         if n > _MOST_NAMED:
-            ax.stairs(result.mean, np.arange(n + 1) - 0.5, fill=True, color=BLUE)
+            _bars(ax, result.mean, np.arange(n + 1) - 0.5)
         else:
             ax.bar(range(n), result.mean, color=BLUE)
             names = [shortened(result._G.label(i), 24) for i in range(n)]
@@ -56,14 +59,33 @@ def distribution(
     return ax
 
 
+def _bars(ax: Axes, heights: np.ndarray, edges: np.ndarray) -> None:
+    """Touching bars. Of those too thin to see, the tallest stands for its neighbours."""
+    starts = blocks(len(heights))
+    heights, edges = np.maximum.reduceat(heights, starts), edges[[*starts, -1]]
+    area = ax.fill_between(edges, [*heights, heights[-1]], step="post", color=BLUE, lw=0)
+    area.sticky_edges.y.append(0)
+
+
+def _mean_fitnesses(lattice: Lattice, fitness: np.ndarray) -> Iterator[np.ndarray]:
+    """Each population's mean fitness, a part of the lattice at a time."""
+    rows = 1 + _PART // min(lattice.n, lattice.r)
+    for start in range(0, lattice.size, rows):
+        stop = min(start + rows, lattice.size)
+        if lattice.r < lattice.n:
+            yield fitness[lattice.members(start, stop)].mean(axis=1)
+        else:
+            yield lattice.states(start, stop) @ fitness / lattice.r
+
+
 def _by_fitness(ax: Axes, result: Distribution) -> None:
-    fitness = np.asarray(result._G.fitness)[result.lattice.members()].mean(axis=1)
+    fitness = np.concatenate([*_mean_fitnesses(result.lattice, np.asarray(result._G.fitness))])
     values = np.unique(fitness.round(12))
     gap = np.diff(values).min(initial=np.ptp(values) or 1)
     bins = round(np.ptp(values) / gap) + 1 if np.ptp(values) < 2 * _BINS * gap else _BINS
     span = (values[0] - gap / 2, values[-1] + gap / 2)
     mass, edges = np.histogram(fitness, bins, span, weights=result.probabilities)
-    ax.stairs(mass, edges, fill=True, color=BLUE)
+    _bars(ax, mass, edges)
     ax.set(xlabel="mean fitness of the population", ylabel="probability")
 
 

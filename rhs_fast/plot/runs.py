@@ -14,10 +14,20 @@ from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.text import shortened
 from rhs_fast.analysis.epochs import Epochs
 from rhs_fast.analysis.epochs import epochs as find_epochs
-from rhs_fast.plot.style import BLUE, COLOURS, GREY, LITERAL, ORANGE, SKY, axes, expect, legend
+from rhs_fast.plot.style import (
+    BLUE,
+    COLOURS,
+    GREY,
+    LITERAL,
+    ORANGE,
+    SKY,
+    axes,
+    blocks,
+    expect,
+    legend,
+)
 from rhs_fast.simulation.run import Run
 
-_MOST_POINTS = 800  # along a line; a longer record is drawn as block means and their range
 _LARGEST_UNASKED = 128  # types or classes among which epochs are sought by default
 
 
@@ -59,24 +69,20 @@ def _epochs(run: Run, asked: Any, replicate: int) -> Epochs | None:
     elif asked is None and len(run.partition or range(min(run.G.n, 1000))) <= _LARGEST_UNASKED:
         with suppress(ValueError, TooLargeError, ConvergenceError):
             found = find_epochs(run)
-    found = found[replicate] if isinstance(found, list) else found
+    found = found[replicate] if isinstance(found, list) and replicate < len(found) else found
     if found is not None and not isinstance(found, Epochs):
         raise ValueError(f"epochs must be True, False or a result of epochs(run), not {asked!r}")
     return found
 
 
-def _blocks(count: int) -> np.ndarray:
-    return np.arange(0, count, -(-count // _MOST_POINTS))
-
-
 def _band(ax: Axes, t: np.ndarray, low: Any, high: Any, colour: str, label: str | None) -> None:
-    starts = _blocks(len(t))
+    starts = blocks(len(t))
     low, high = np.minimum.reduceat(low, starts), np.maximum.reduceat(high, starts)
     ax.fill_between(t[starts], low, high, color=colour, alpha=0.3, lw=0, label=label)
 
 
 def _trace(ax: Axes, t: np.ndarray, y: np.ndarray, colour: str, label: str) -> None:
-    starts = _blocks(len(t))
+    starts = blocks(len(t))
     if len(starts) < len(t):
         _band(ax, t, y, y, colour, None)
     means = np.add.reduceat(y, starts) / np.diff(starts, append=len(t))
@@ -90,10 +96,10 @@ def _levels(ax: Axes, found: Epochs) -> None:
     for level in levels[levels >= low]:
         ax.axhline(level, color=GREY, lw=0.7, ls=(0, (5, 4)), zorder=1, label=name)
     ax.set_ylim(low, max(high, levels.max(initial=low) + 0.04 * (high - low)))
-    for epoch in found:
-        level, span = np.real(epoch.fixed_point.mean_fitness), (epoch.start, epoch.stop - 1)
-        style: dict[str, Any] = {"lw": 2.5, "solid_capstyle": "butt", "zorder": 3, "alpha": 0.9}
-        ax.plot(span, (level, level), color=ORANGE, label="epochs", **style)
+    if found:
+        spans = [(np.real(e.fixed_point.mean_fitness), e.start, e.stop - 1) for e in found]
+        y, start, stop = np.transpose(spans)
+        ax.hlines(y, start, stop, ORANGE, label="epochs", lw=2.5, zorder=3, alpha=0.9)
 
 
 def _shares(ax: Axes, run: Run, replicate: int) -> None:

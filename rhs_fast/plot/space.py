@@ -35,6 +35,7 @@ from rhs_fast.simulation.run import Run
 
 MOST_DOTS = 200_000
 _ORBIT = 60  # generations of each flow line
+_LAYERS = 12
 _STARTS = 40_000  # for the basins of a heuristic
 
 
@@ -149,17 +150,26 @@ def basins(result: Basins | Heuristic, *, ax: Axes | None = None) -> Axes:
         xy[:, 1] = np.random.default_rng(0).uniform(-1, 1, len(xy))
         ax.set_yticks([])
         ax.set_ylabel("starts, spread apart")
-    colours = np.full(len(found) + 1, FAINT)
-    for i, colour in zip(order, COLOURS, strict=False):
-        colours[i] = colour
-        ax.plot([], [], "s", color=colour, label=f"to {point_name(found[i])}")
-    if (colours[labels] == FAINT).any():
+    shown, palette = order[: len(COLOURS)], (*COLOURS, FAINT)
+    colours = np.full(len(found) + 1, len(COLOURS))  # the last is for starts that did not settle
+    colours[shown] = range(len(shown))
+    for i in shown:
+        ax.plot([], [], "s", color=palette[colours[i]], label=f"to {point_name(found[i])}")
+    if result.sizes[shown].sum() < len(labels):
         ax.plot([], [], "s", color=FAINT, label="elsewhere, or not settled")
-    size = float(np.clip(1.5e5 / len(xy), 1, 30))
-    ax.scatter(xy[:, 0], xy[:, 1], size, colours[labels[: len(xy)]], lw=0, rasterized=True)
+    _dots(ax, xy, colours[labels[: len(xy)]], palette)
     mark_points(ax, found.points.reshape(-1, n) @ corners(n), found)
     legend(ax, 3)
     return ax
+
+
+def _dots(ax: Axes, xy: np.ndarray, colours: np.ndarray, palette: tuple[str, ...]) -> None:
+    """Markers of one colour draw far quicker than a scatter. Layers let no colour hide the rest."""
+    size = np.sqrt(np.clip(1.5e5 / len(xy), 1, 30))
+    for layer in np.array_split(np.arange(len(xy)), min(_LAYERS, 1 + len(xy) // 500)):
+        for colour in np.unique(colours[layer]):
+            x, y = xy[layer[colours[layer] == colour]].T
+            ax.plot(x, y, "o", ms=size, mew=0, color=palette[colour], zorder=1, rasterized=True)
 
 
 def _basin_bars(ax: Axes, result: Basins, shown: np.ndarray) -> Axes:

@@ -23,6 +23,8 @@ BLUE, ORANGE, GREEN, RED, SKY, PINK = (
 COLOURS = (BLUE, ORANGE, GREEN, RED, SKY, PINK)
 INK, GREY, FAINT = "#222222", "#777777", "#CCCCCC"
 
+_MOST_POINTS = 800  # across a picture
+
 #: Names come from users' files, so a $ in one must not start mathematics.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
@@ -37,6 +39,11 @@ def axes(ax: Axes | None, size: tuple[float, float] = (7, 4.5)) -> Axes:
         raise ValueError(f"ax must be matplotlib axes, not {type(ax).__name__}")
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def blocks(count: int) -> np.ndarray:
+    """Where each block of a long series starts, so that no more are drawn than can be seen."""
+    return np.arange(0, count, -(-count // _MOST_POINTS))
 
 
 def expect(value: Any, function: str, *kinds: type) -> None:

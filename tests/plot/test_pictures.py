@@ -1,6 +1,10 @@
 """Each picture shows its result's own numbers, on labelled axes, with names as plain text."""
 
 import io
+import itertools
+import math
+import tracemalloc
+from collections import Counter
 
 import matplotlib
 import numpy as np
@@ -73,14 +77,16 @@ def test_a_long_run_is_thinned_and_its_epochs_lie_on_the_levels(ax):
     road = rhs.SGA(rhs.royal_road(4, 6), mutation=0.002, crossover=0)
     run = rhs.simulate(road, 100, 10_000, by="fitness", rng=0)
     rhs.plot.run(run, ax=ax)
-    heights = {name: [] for name in ("one run", "approximate levels", "epochs")}
+    heights = {name: [] for name in ("one run", "approximate levels")}
     for line in ax.lines:
         heights[line.get_label()].append(line.get_ydata())
     (trace,) = heights["one run"]
     assert len(trace) < 2000
     assert trace.mean() == pytest.approx(run.mean_fitness.mean(), rel=1e-3)
-    assert {y[0] for y in heights["epochs"]} <= {y[0] for y in heights["approximate levels"]}
-    assert len(heights["epochs"]) == len(rhs.epochs(run)) > 1
+    (epochs,) = (each.get_segments() for each in ax.collections if each.get_label() == "epochs")
+    assert {span[0, 1] for span in epochs} <= {y[0] for y in heights["approximate levels"]}
+    assert [span[0, 0] for span in epochs] == [epoch.start for epoch in rhs.epochs(run)]
+    assert len(epochs) > 1
 
 
 def test_the_lattice_of_figure_five(ax):
@@ -89,10 +95,50 @@ def test_the_lattice_of_figure_five(ax):
     assert dots.get_sizes().argmax() == rhs.Lattice(4, 4).rank([1, 1, 1, 1])
 
 
+def bars(ax):
+    """The middle and the height of each bar."""
+    (area,) = ax.collections
+    corners = area.get_paths()[0].vertices
+    tops = [(a, b) for a, b in itertools.pairwise(corners) if a[0] != b[0] and a[1] > 0]
+    return np.array([(a + b) / 2 for a, b in tops]).T
+
+
 def test_two_alleles_run_from_no_copies_to_all(ax):
     law = rhs.Chain(TWO, 10).distribution(1, start=[9, 1])
-    (steps,) = rhs.plot.distribution(law, ax=ax).patches
-    assert steps.get_data().values @ np.arange(11) == pytest.approx(10 * TWO([9, 1])[1])
+    copies, heights = bars(rhs.plot.distribution(law, ax=ax))
+    assert heights @ copies == pytest.approx(10 * TWO([9, 1])[1])
+
+
+def test_thin_bars_keep_their_peak(ax):
+    law = rhs.Chain(TWO, 20_000).distribution(0)
+    copies, heights = bars(rhs.plot.distribution(law, ax=ax))
+    assert heights.max() == law.probabilities.max()
+    assert abs(copies[heights.argmax()] - 10_000) < 26
+
+
+@pytest.mark.parametrize(("length", "r"), [(3, 14), (6, 3)])
+def test_the_law_of_the_mean_fitness_is_found_in_parts(ax, length, r):
+    law = rhs.Chain(rhs.SGA(rhs.onemax(length), mutation=0.1, crossover=0), r).distribution(0)
+    assert law.probabilities.size > 40_000
+    tracemalloc.start()
+    try:
+        fitness, heights = bars(rhs.plot.distribution(law, ax=ax))
+        assert tracemalloc.get_traced_memory()[1] < 8e6
+    finally:
+        tracemalloc.stop()
+    ones = np.rint(fitness * r).astype(int)
+    assert heights == pytest.approx([math.comb(length * r, k) / 2 ** (length * r) for k in ones])
+
+
+def test_each_start_has_its_basins_colour(ax):
+    result = rhs.basins(THREE, 3000, rng=0)
+    rhs.plot.basins(result, ax=ax)
+    sizes = Counter()
+    for line in ax.lines:
+        if line.get_marker() == "o":
+            sizes[line.get_color()] += len(line.get_xdata())
+    named = [line.get_color() for line in ax.lines if line.get_label().startswith("to ")]
+    assert [sizes[colour] for colour in named] == sorted(result.sizes, reverse=True)
 
 
 def test_refusals(ax):
@@ -102,6 +148,8 @@ def test_refusals(ax):
         rhs.plot.simplex(G, 1000, ax=ax)
     with pytest.raises(ValueError, match="draws a Run"):
         rhs.plot.run(G, ax=ax)
+    with pytest.raises(ValueError, match="epochs must be"):
+        rhs.plot.run(rhs.simulate(G, 5, 5), epochs=[], ax=ax)
 
 
 @pytest.mark.parametrize("suffix", ["png", "pdf", "svg"])
