@@ -24,12 +24,19 @@ def test_unitation_quotient(compare, length):
     compare(f"`quotient` by unitation and its matrix, ℓ = {length}", ours, "SciPy", theirs)
 
 
-def test_royal_road_quotient(report):
-    G = rhs.SGA(rhs.royal_road(10, 6), mutation=0.001, crossover=0)
-    rhs.quotient(G, "fitness", approximate=True)
-    report(
-        "`quotient` of the 60-bit royal road", lambda: rhs.quotient(G, "fitness", approximate=True)
-    )
+@pytest.mark.parametrize("blocks", [10, 200])
+def test_royal_road_quotient(compare, blocks):
+    G = rhs.SGA(rhs.royal_road(blocks, 6), mutation=0.001, crossover=0)
+
+    def ours():
+        return rhs.quotient(G, "fitness", approximate=True).matrix()
+
+    def theirs():
+        lose = 1 - 0.999**6
+        return peer.count_mutation(blocks, lose / 63, lose).T * np.arange(blocks + 1)
+
+    np.testing.assert_allclose(ours(), theirs(), rtol=1e-9, atol=1e-280)
+    compare(f"`quotient` of the {6 * blocks}-bit royal road, and its matrix", ours, "SciPy", theirs)
 
 
 @pytest.mark.parametrize("length", [73, 1000])
@@ -48,10 +55,15 @@ def test_quotient_step(compare, length, name):
         return peer.uniform_crossover(x) if name == "uniform" else x
 
     np.testing.assert_allclose(Q(p), theirs(), rtol=1e-9, atol=1e-280)
-    compare(f"G of that quotient, {name} crossover, ℓ = {length}", lambda: Q(p), "NumPy", theirs)
+    compare(
+        f"G of a `Quotient` by unitation, {name} crossover, ℓ = {length}",
+        lambda: Q(p),
+        "NumPy",
+        theirs,
+    )
 
 
-@pytest.mark.parametrize("shape", [(2**20,), (4096, 256)])
+@pytest.mark.parametrize("shape", [(16,), (4096,), (2**20,), (4096, 256)])
 def test_project_and_lift(compare, shape):
     labels = np.bitwise_count(np.arange(shape[-1])).astype(np.int64)
     partition, sizes = rhs.Partition(labels), np.bincount(labels)
@@ -67,12 +79,47 @@ def test_project_and_lift(compare, shape):
     assert np.allclose(partition.lift(y), (y / sizes).take(labels, axis=-1), rtol=1e-14)
 
 
-def test_lift(compare):
-    labels = np.bitwise_count(np.arange(2**20)).astype(np.int64)
-    partition, sizes, y = rhs.Partition(labels), np.bincount(labels), np.arange(21.0)
-    compare(
-        "`Partition.lift`, 2^20", lambda: partition.lift(y), "NumPy", lambda: (y / sizes)[labels]
-    )
+@pytest.mark.parametrize("bits", [4, 12, 20])
+def test_lift(compare, bits):
+    labels = np.bitwise_count(np.arange(2**bits)).astype(np.int64)
+    partition, sizes, y = rhs.Partition(labels), np.bincount(labels), np.arange(bits + 1.0)
+    job = f"`Partition.lift`, 2^{bits}"
+    compare(job, lambda: partition.lift(y), "NumPy", lambda: (y / sizes)[labels])
+
+
+@pytest.mark.parametrize(("n", "kind"), [(27, int), (3**7, int), (3**12, int), (3**12, np.float32)])
+def test_partition(compare, n, kind):
+    labels = (3 * np.random.default_rng(0).integers(20, size=n)).astype(kind)
+
+    def ours():
+        partition = rhs.Partition(labels)
+        return partition.classes, partition.sizes
+
+    def theirs():
+        return np.unique(labels, return_inverse=True, return_counts=True)[1:]
+
+    np.testing.assert_array_equal(np.concatenate(ours()), np.concatenate(theirs()))
+    job = f"`Partition` of {n:,} {kind.__name__} labels, with its sizes"
+    compare(job, ours, "NumPy", theirs)
+
+
+@pytest.mark.parametrize("rows", [1, 10_000])
+def test_classify(compare, rows):
+    partition = rhs.quotient(onemax_sga(101), "unitation").partition
+    digits = np.random.default_rng(0).integers(2, size=(rows, 101), dtype=np.uint8)
+    np.testing.assert_array_equal(partition.classify(digits), digits.sum(axis=1))
+    job = f"`Partition.classify`, {rows:,} string(s) of 101 bits"
+    compare(job, lambda: partition.classify(digits), "NumPy", lambda: digits.sum(axis=1))
+
+
+def test_class_of(compare):
+    partition, index = rhs.quotient(onemax_sga(101), "unitation").partition, 3**60
+
+    def theirs():
+        return np.count_nonzero(np.unpackbits(np.frombuffer(index.to_bytes(13), np.uint8)))
+
+    assert partition.class_of(index) == theirs()
+    compare("`Partition.class_of`, 101 bits", lambda: partition.class_of(index), "NumPy", theirs)
 
 
 def test_compatibility(compare):
@@ -80,9 +127,7 @@ def test_compatibility(compare):
     G = rhs.SGA(labels + 1.0, mutation=np.linspace(0.01, 0.1, 11), crossover=0)
 
     def theirs():
-        A = np.ones((1, 1))
-        for rate in np.linspace(0.01, 0.1, 11):
-            A = np.kron(A, [[1 - rate, rate], [rate, 1 - rate]])
+        A = peer.kronecker(np.linspace(0.01, 0.1, 11))
         lumped = (np.arange(8)[:, None] == labels) @ A * (labels + 1.0)
         return np.allclose(lumped, lumped[:, labels << 8], rtol=1e-11, atol=0)
 
@@ -95,18 +140,25 @@ def test_compatibility(compare):
     )
 
 
-@pytest.mark.parametrize("blocks", [4, 250])
-def test_all_verdicts(report, blocks):
-    G = rhs.SGA(rhs.royal_road(blocks, 4), mutation=0.01, crossover=0)
-    report(
-        f"`compatibility`, royal road of {4 * blocks} bits", lambda: rhs.compatibility(G, "fitness")
-    )
+@pytest.mark.parametrize("blocks", [2, 4])
+def test_verdicts_and_refinement(compare, blocks):
+    f = rhs.royal_road(blocks, 4)
+    G, rng = rhs.SGA(f, mutation=0.01, crossover=0), np.random.default_rng(0)
+
+    def verdicts():
+        return rhs.compatibility(G, "fitness")
+
+    def coarsest():
+        return rhs.coarsest_partition(G, "fitness")
+
+    assert (bool(verdicts()), bool(verdicts().invariant)) == peer.verdicts(f.values, 0.01)
+    assert len(coarsest()) == peer.coarsest(f.values, 0.01, rng).max() + 1
+    road = f"royal road of {4 * blocks} bits"
+    compare(f"`compatibility`, {road}", verdicts, "NumPy", lambda: peer.verdicts(f.values, 0.01))
+    job = f"`coarsest_partition`, {road}"
+    compare(job, coarsest, "NumPy", lambda: peer.coarsest(f.values, 0.01, rng))
 
 
-def test_coarsest_partition(report):
-    G = rhs.SGA(rhs.royal_road(4, 4), mutation=0.01, crossover=0)
-    report(
-        "`coarsest_partition`, royal road of 16 bits",
-        lambda: rhs.coarsest_partition(G, "fitness"),
-        lambda partition: f"{len(partition)} classes",
-    )
+def test_verdicts_on_long_strings(report):
+    G = rhs.SGA(rhs.royal_road(250, 4), mutation=0.01, crossover=0)
+    report("`compatibility`, royal road of 1000 bits", lambda: rhs.compatibility(G, "fitness"))

@@ -1,5 +1,7 @@
 """Quotients and searches of one member, as a careful NumPy and SciPy script would compute them."""
 
+from functools import reduce
+
 import numpy as np
 from scipy import sparse
 from scipy.stats import binom
@@ -45,6 +47,26 @@ def survival(P, start, count, stride=1):
     for i in range(count):
         chances[i], x = x.sum(), step @ x
     return chances
+
+
+def arrivals(Q, exits, x, count):
+    """The chance of having left by each generation."""
+    step, flux = Q.T, np.zeros(count)
+    for t in range(1, count):
+        flux[t], x = x @ exits, step @ x
+    return flux.cumsum()
+
+
+def quantile(Q, x, level):
+    """Square until the level is passed, then find the time's bits from the top."""
+    powers, time = [Q], 0
+    while (x @ powers[-1]).sum() > 1 - level:
+        powers.append(powers[-1] @ powers[-1])
+        powers[-1][powers[-1] < 1e-150] = 0  # subnormals are slow
+    for k in reversed(range(len(powers) - 1)):
+        if (later := x @ powers[k]).sum() > 1 - level:
+            x, time = later, time + 2**k
+    return time + 1
 
 
 def uniform_crossover(p):
@@ -101,9 +123,96 @@ def onemax_runs(length, generations, replicates, rng):
     return bits.sum(axis=1)
 
 
+def strategy_runs(f, digits, alphabet, parents, offspring, generations, rng):
+    """The (μ+λ) strategy, for digits of shape (replicates, μ, ℓ). Returns the best fitness."""
+    replicates, _, length = digits.shape
+    rows, fitness = np.arange(replicates)[:, None], f(digits.reshape(-1, length))
+    fitness = fitness.reshape(replicates, parents)
+    for _ in range(generations):
+        young = digits[rows, rng.integers(parents, size=(replicates, offspring))]
+        hits = rng.choice(young.size, rng.binomial(young.size, 1 / length), replace=False)
+        young.flat[hits] = (young.flat[hits] + rng.integers(1, alphabet, len(hits))) % alphabet
+        fitness = np.hstack([f(young.reshape(-1, length)).reshape(replicates, -1), fitness])
+        best = np.argsort(-fitness, kind="stable")[:, :parents]
+        digits, fitness = np.hstack([young, digits])[rows, best], fitness[rows, best]
+    return fitness[:, 0]
+
+
+def two_parents(mutation):
+    """The mean run time of the (2+1) strategy on classes of rising fitness, from each pair."""
+    top = len(mutation) - 1
+    times = np.zeros((top + 1, top + 1))  # symmetric
+    for best in range(top - 1, -1, -1):
+        for worst in range(best, -1, -1):
+            law = (mutation[best, worst + 1 :] + mutation[worst, worst + 1 :]) / 2
+            time = (1 + law @ times[best, worst + 1 :]) / law.sum()
+            times[best, worst] = times[worst, best] = time
+    return times
+
+
+def kronecker(rates):
+    """The mutation matrix of independent bits."""
+    return reduce(np.kron, ([[1 - rate, rate], [rate, 1 - rate]] for rate in rates))
+
+
+def explore(children, root):
+    """The nodes of a tree, breadth first, and the matrix of their children."""
+    nodes, index, targets, starts = [root], {root: 0}, [], [0]
+    for node in nodes:
+        for child in children(node) or [node]:
+            if child not in index:
+                index[child] = len(nodes)
+                nodes.append(child)
+            targets.append(index[child])
+        starts.append(len(targets))
+    return nodes, sparse.csr_array((np.ones(len(targets)), targets, starts))
+
+
+def beam_runs(children, score, width, r, generations, replicates, rng):
+    """The mean score of the last samples. Row j of `children` lists node j's."""
+    total = 0
+    for _ in range(replicates):
+        sample = [0]
+        for _ in range(generations):
+            reached = np.unique(children[sample])
+            best = reached[np.argsort(-score[reached], kind="stable")[:width]]
+            weights = score[best].cumsum()
+            sample = best[np.searchsorted(weights, weights[-1] * rng.random(r))]
+        total += score[sample].mean()
+    return total / replicates
+
+
 def beam(children, score, width, p):
     reached = np.flatnonzero(children.T @ (p > 0))
     best = reached[np.argsort(-score[reached], kind="stable")[:width]]
     law = np.zeros(len(p))
     law[best] = score[best] / score[best].sum()
     return law
+
+
+def mutate(x, rate):
+    """Mutation of every bit, on the first axis."""
+    for bit in range(len(x).bit_length() - 1):
+        pairs = x.reshape(1 << bit, 2, -1)
+        x = (np.array([[1 - rate, rate], [rate, 1 - rate]]) @ pairs).reshape(x.shape)
+    return x
+
+
+def verdicts(f, rate):
+    """Whether selection and mutation are compatible with the fitness classes, and invariant."""
+    _, first, classes, sizes = np.unique(f, True, True, True)
+    landing = mutate(1.0 * (classes[:, None] == np.arange(len(sizes))), rate)
+    even = np.allclose(landing, landing[first[classes]], rtol=1e-11, atol=0)
+    return even, even  # mutation is symmetric
+
+
+def coarsest(f, rate, rng):
+    """Split the classes by a random sum of where their members land, until none splits."""
+    classes, count = np.unique(f, return_inverse=True)[1], 0
+    while classes.max() + 1 > count:
+        count = classes.max() + 1
+        signature = mutate(rng.random(count)[classes], rate)
+        order = np.lexsort((signature, classes))
+        splits = (np.diff(classes[order]) > 0) | (np.diff(signature[order]) > 1e-12)
+        classes[order] = np.append(0, splits.cumsum())
+    return classes
