@@ -25,7 +25,7 @@ ptrdiff_t rhs_walk_scratch(ptrdiff_t n, int64_t r) {
 #include "each_isa.h"
 
 void rhs_prepare_walk(ptrdiff_t n, int64_t r, double *scratch) {
-    if (n == 2) DISPATCH(prepare_binomials)(r, scratch);
+    if (n == 2 && r > 1) DISPATCH(prepare_binomials)(r, scratch);
 }
 
 void rhs_walk(const double *g, ptrdiff_t n, int64_t r, double cutoff, int64_t first, int64_t last,
@@ -36,4 +36,8 @@ void rhs_walk(const double *g, ptrdiff_t n, int64_t r, double cutoff, int64_t fi
 void rhs_monomial_row(const double *g, ptrdiff_t n, int64_t r, const double *coefficients,
                       ptrdiff_t size, double *out, double *scratch) {
     DISPATCH(monomial_row)(g, n, r, coefficients, size, out, scratch);
+}
+
+void rhs_sift(const double *row, ptrdiff_t size, double cutoff, rhs_sink *sink) {
+    DISPATCH(sift)(row, size, cutoff > DBL_MIN ? cutoff : DBL_MIN, sink);
 }

@@ -38,8 +38,12 @@ void rhs_walk(const double *g, ptrdiff_t n, int64_t r, double cutoff, int64_t fi
               rhs_sink *sink, double *scratch);
 
 /* A whole row as coefficients[state] · g^state, which is quicker than a walk. The coefficients
-   are the multinomial ones, at most 2^300. Scratch: size + n + r + 1. */
+   are the multinomial ones, at most 2^300. It needs three types or more, and
+   size + n + 3 (r + 1) doubles of scratch. */
 void rhs_monomial_row(const double *g, ptrdiff_t n, int64_t r, const double *coefficients,
                       ptrdiff_t size, double *out, double *scratch);
+
+/* Count or store the entries of a whole row that reach the cutoff. */
+void rhs_sift(const double *row, ptrdiff_t size, double cutoff, rhs_sink *sink);
 
 #endif

@@ -227,17 +227,26 @@ static void ISA(walk)(const double *g, ptrdiff_t n, int64_t r, double cutoff, in
 /* The monomials of one degree are, for each type j from the last, g_j times those of the degree
    before that use no earlier type, and in lexicographic order those come first. So each degree in
    the types after the first is a few scaled copies, and the row is those times powers of g_0.
-   Starting from 2^300 keeps a monomial from underflowing before its entry does. */
+   The last two types come from tables of powers, so that no load waits for the store before it.
+   Starting each power from 2^300 keeps a monomial from underflowing before its entry does. */
 static void ISA(monomial_row)(const double *g, ptrdiff_t n, int64_t r, const double *coefficients,
                               ptrdiff_t size, double *out, double *scratch) {
-    int64_t *lengths = (int64_t *)(scratch + size), *ends = lengths + n;
-    scratch[0] = 0x1p300, ends[0] = 1;
+    double *rising = scratch + size, *falling = rising + r + 1;
+    int64_t *lengths = (int64_t *)(falling + r + 1), *ends = lengths + n;
+    double up = 0x1p300, down = 0x1p300;
+    for (int64_t k = 0; k <= r; k++, up *= g[n - 2], down *= g[n - 1])
+        rising[k] = up, falling[r - k] = down;
+    scratch[0] = 0x1p600, ends[0] = 1;
     for (ptrdiff_t j = 1; j < n; j++) lengths[j] = 1;
     for (int64_t degree = 1; degree <= r; degree++) {
         const double *before = scratch + ends[degree - 1] - lengths[1];
         double *after = scratch + ends[degree - 1];
-        ptrdiff_t filled = 0;
-        for (ptrdiff_t j = n - 1; j > 0; j--) {
+        ptrdiff_t filled = lengths[n - 2] = degree + 1;
+        for (ptrdiff_t i = 0; i < filled; i += W)
+            store_some(after + i, filled - i,
+                       load_some(rising + i, filled - i, 0) *
+                           load_some(falling + r - degree + i, filled - i, 0));
+        for (ptrdiff_t j = n - 3; j > 0; j--) {
             ptrdiff_t count = lengths[j];
             double share = g[j];
             for (ptrdiff_t i = 0; i < count; i += W)
@@ -253,8 +262,41 @@ static void ISA(monomial_row)(const double *g, ptrdiff_t n, int64_t r, const dou
         for (ptrdiff_t i = 0; i < count; i += W) {
             vec factor = power * load_some(coefficients + i, count - i, 0);
             vec entries = factor * load_some(scratch + start + i, count - i, 0);
-            store_some(out + i, count - i, entries * 0x1p-600);
+            store_some(out + i, count - i, entries * 0x1p-900);
         }
         out += count, coefficients += count;
     }
+}
+
+static void ISA(sift)(const double *row, ptrdiff_t size, double cutoff, rhs_sink *sink) {
+    int64_t count = sink->count;
+    rhs_use use = sink->use;
+    double *values = sink->values;
+    void *indices = sink->indices;
+    for (ptrdiff_t j = 0; j < size; j += W) {
+        vec entries = load_some(row + j, size - j, 0);
+        unsigned kept = vbits(entries, cutoff);
+        int64_t place = count;
+        count += __builtin_popcount(kept);
+        if (use == RHS_COUNT) continue;
+#if W == 8
+        if (use == RHS_STORE_32) {
+            __m256i lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), base = _mm256_set1_epi32(j);
+            __m256i states = _mm256_maskz_compress_epi32(kept, _mm256_add_epi32(lanes, base));
+            __mmask8 first = (1 << (count - place)) - 1;
+            _mm512_mask_storeu_pd(values + place, first, _mm512_maskz_compress_pd(kept, entries));
+            _mm256_mask_storeu_epi32((int32_t *)indices + place, first, states);
+            continue;
+        }
+#endif
+        for (; kept; kept &= kept - 1, place++) {
+            ptrdiff_t state = j + __builtin_ctz(kept);
+            values[place] = row[state];
+            if (use == RHS_STORE_32)
+                ((int32_t *)indices)[place] = (int32_t)state;
+            else
+                ((int64_t *)indices)[place] = state;
+        }
+    }
+    sink->count = count;
 }

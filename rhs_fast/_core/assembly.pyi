@@ -13,11 +13,14 @@ def dense(
     lo: Ints | None = None,
     hi: Ints | None = None,
 ) -> None: ...
-def count(g: Floats, r: int, size: int, cutoff: float, workers: int) -> Ints: ...
+def count(
+    g: Floats, r: int, size: int, coefficients: Floats | None, cutoff: float, workers: int
+) -> Ints: ...
 def store(
     g: Floats,
     r: int,
     size: int,
+    coefficients: Floats | None,
     cutoff: float,
     offsets: Ints,
     values: Floats,

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _CHUNK = 1 << 21  # wide entries in memory at a time
+_RUN = 30  # entries that are sifted in the time that a walk takes to begin a run
 
 
 @lru_cache(maxsize=4)
@@ -111,23 +112,25 @@ def sparse(g: Floats, lattice: Lattice, tol: float, workers: int) -> csr_array:
     from scipy.sparse import csr_array
 
     n, r, size = lattice.n, lattice.r, lattice.size
-    if r == 1:
-        return csr_array(np.where(g * n < tol, 0, g)[:, ::-1])
     # What is dropped is single entries below the cutoff. It is also two binomial tails for each
     # way of counting the first types, and a tail is a bounded multiple of its first term.
     tails = 2 * math.comb(n + r - 1, r + 1) * (2 + 0.7 * math.sqrt(r))
     cutoff = tol / max(1, min(size, tails))
     what, instead = f"a sparse Q of {size:,} states", "raise tol, or use operator()"
-    if len(g) > 4096:
-        sample = g[:: len(g) // 256].copy()
-        require_memory(
-            10 * len(g) * assembly.count(sample, r, size, cutoff, 1).mean(), what, instead
-        )
-    offsets = np.append(0, assembly.count(g, r, size, cutoff, workers).cumsum())
+    kept = size
+    if len(g) > 256:
+        sample = g[:: len(g) // (256 if len(g) > 16384 else 16)].copy()
+        kept = assembly.count(sample, r, size, None, cutoff, 1).mean()
+        require_memory(10 * len(g) * kept, what, instead)
+    # A walk pays for each run of about 1 + r / n entries, and sifting for each entry of the row.
+    sifts = has_monomials(lattice) and _RUN * kept > size * (1 + r / n)
+    rows = g, r, size, coefficients(lattice) if sifts else None, cutoff
+    offsets = np.zeros(len(g) + 1, np.int64)
+    assembly.count(*rows, workers).cumsum(out=offsets[1:])
     kind = np.dtype(np.int32 if max(offsets[-1], size) < 2**31 else np.int64)
     require_memory((8 + kind.itemsize) * offsets[-1], what, instead)
     values, indices = np.empty(offsets[-1]), np.empty(offsets[-1], kind)
-    assembly.store(g, r, size, cutoff, offsets, values, indices, workers)
+    assembly.store(*rows, offsets, values, indices, workers)
     matrix = csr_array((values, indices, offsets.astype(kind)), shape=(len(g), size))
     matrix.has_canonical_format = True
     return matrix
