@@ -7,7 +7,8 @@
 #undef NV
 #define NV (W == 8 ? 4 : 2) /* vectors across a tile */
 #define NR (NV * W)
-#define MR 6 /* rows of a tile */
+#define MR 6      /* rows of a tile */
+#define SHARED 64 /* entries of a wide vector that are scaled to one exponent */
 
 INLINE void ISA(plain_tile)(rhs_matrix c, rhs_matrix a, const double *b, ptrdiff_t rows,
                             ptrdiff_t columns, ptrdiff_t first, ptrdiff_t last) {
@@ -148,13 +149,63 @@ INLINE void ISA(fetch)(rhs_matrix row, ptrdiff_t columns) {
     }
 }
 
-static void ISA(add_left)(rhs_matrix y, rhs_matrix x, rhs_matrix a, ptrdiff_t rows,
-                          ptrdiff_t columns) {
-    unsigned mode = flush_subnormals();
+INLINE void ISA(add_wide_rows)(rhs_matrix y, rhs_matrix x, rhs_matrix a, ptrdiff_t rows,
+                               ptrdiff_t columns) {
     for (ptrdiff_t i = 0; i < rows; i++) {
         if (i + 3 < rows) ISA(fetch)(rhs_at(a, i + 3, 0), columns);
         if (x.m[i] != 0) ISA(add_scaled)(y, wide_at(x, i), rhs_at(a, i, 0), columns);
     }
+}
+
+/* For a plain A and at most SHARED rows, in doubles that share one exponent. Sums that overflow,
+   or that may have lost a term to underflow, are done again. */
+INLINE void ISA(add_plain_rows)(rhs_matrix y, rhs_matrix x, rhs_matrix a, ptrdiff_t rows,
+                                ptrdiff_t columns) {
+    double scaled[SHARED], top = RHS_ZERO, bottom = -RHS_ZERO;
+    for (ptrdiff_t i = 0; i < rows; i++) {
+        if (x.e[i] > top) top = x.e[i];
+        if (x.e[i] < bottom && x.m[i] != 0) bottom = x.e[i];
+    }
+    if (top == RHS_ZERO) return;
+    if (top - bottom > 800) {
+        ISA(add_wide_rows)(y, x, a, rows, columns);
+        return;
+    }
+    for (ptrdiff_t i = 0; i < rows; i += W) {
+        wide part = wide_load(x, i, rows - i);
+        vstore(scaled + i, part.m * power_of_two(part.e + (RHS_BIAS - top)));
+    }
+    for (ptrdiff_t j = 0; j < columns; j += NR) {
+        ptrdiff_t width = least(NR, columns - j);
+        vec sum[NV] = {0};
+        for (ptrdiff_t i = 0; i < rows; i++) {
+            const double *row = a.m + i * a.stride + j;
+            UNROLL for (int v = 0; v < NV; v++) {
+                __builtin_prefetch(row + NR + v * W);
+                sum[v] += scaled[i] * load_some(row + v * W, most(width - v * W, 0), 1);
+            }
+        }
+        unsigned sound = (1 << W) - 1;
+        UNROLL for (int v = 0; v < NV; v++)
+            sound &= vbits(sum[v], 0x1p-900) & ~vbits(sum[v], INFINITY);
+        if (sound != (1 << W) - 1) {
+            ISA(add_wide_rows)(rhs_at(y, 0, j), x, rhs_at(a, 0, j), rows, width);
+            continue;
+        }
+        for (ptrdiff_t k = 0; k < width; k += W) {
+            wide term = tidy((wide){sum[k / W], vsplat(top)});
+            wide_store(y, j + k, width - k, wide_add(wide_load(y, j + k, width - k), term));
+        }
+    }
+}
+
+static void ISA(add_left)(rhs_matrix y, rhs_matrix x, rhs_matrix a, ptrdiff_t rows,
+                          ptrdiff_t columns) {
+    unsigned mode = flush_subnormals();
+    if (a.e) ISA(add_wide_rows)(y, x, a, rows, columns);
+    for (ptrdiff_t i = 0; !a.e && i < rows; i += SHARED)
+        ISA(add_plain_rows)(y, rhs_at(x, 0, i), rhs_at(a, i, 0), least(SHARED, rows - i),
+                            columns);
     ISA(scale)(y, (wide){vsplat(1), vsplat(0)}, columns);
     restore_subnormals(mode);
 }
