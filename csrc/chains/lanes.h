@@ -3,6 +3,7 @@
 #define RHS_CHAIN_LANES_H
 
 #define vmax ISA(vmax_)
+#define vlargest ISA(vlargest_)
 #define vbits ISA(vbits_)
 #define vlanes ISA(vlanes_)
 #define load_some ISA(load_some_)
@@ -32,6 +33,13 @@ INLINE vec vmax(vec a, vec b) {
 #else
     return vwhere(a > b, a, b);
 #endif
+}
+
+/* The largest lane. */
+INLINE double vlargest(vec x) {
+    double largest = x[0];
+    UNROLL for (int i = 1; i < W; i++) largest = x[i] > largest ? x[i] : largest;
+    return largest;
 }
 
 /* Bit i says whether lane i of a is at least b. */

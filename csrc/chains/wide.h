@@ -50,7 +50,6 @@ INLINE wide wide_add(wide a, wide b) {
 
 /* The sum of the lanes, in every lane. */
 INLINE wide wide_total(wide x) {
-    double e = x.e[0];
-    for (int i = 1; i < W; i++) e = x.e[i] > e ? x.e[i] : e;
+    double e = vlargest(x.e);
     return (wide){vsplat(vsum(x.m * power_of_two(x.e + (RHS_BIAS - e)))), vsplat(e)};
 }

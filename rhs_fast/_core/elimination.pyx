@@ -52,6 +52,13 @@ cdef Matrix view(object a) except *:
     return matrix
 
 
+def aligned_zeros(Py_ssize_t size):
+    """Doubles from a 64-byte boundary on. Pages that are never written take no memory."""
+    cdef cnp.ndarray space = np.zeros(size + 8)
+    cdef Py_ssize_t first = aligned(space) - doubles(space)
+    return space[first:first + size]
+
+
 def multiply(c, a, b, int workers):
     """c += a b."""
     cdef Matrix target = view(c), left = view(a), right = view(b)
@@ -73,6 +80,41 @@ def multiply_vector(y, a, x, bint on_left):
             add_left(target, vector, matrix, rows, columns)
         else:
             add_right(target, matrix, vector, rows, columns)
+
+
+def plan(cnp.ndarray lo, cnp.ndarray hi):
+    """For rows that lie in lo[i] <= j < hi[i]: the panels, the multiplications up to the end of
+    each, the entries that they fill, and the most rows plus columns that one of them spans."""
+    cdef const int64_t* left = <int64_t*>cnp.PyArray_DATA(lo)
+    cdef const int64_t* right = <int64_t*>cnp.PyArray_DATA(hi)
+    cdef int64_t size = len(lo), below = 0, above = 0, columns = 1, rows = 1, i, k
+    for i in range(size):
+        below, above = below + i - left[i], above + right[i] - i
+    cdef int64_t reach = min(below, above) // size
+    cdef int64_t widest = 128 if size < 8000 or reach < 2000 else 192
+    cdef int64_t width = min(max(32 * ((reach + 80) // 160), 16), widest)
+    cdef int64_t count = (size + width - 2) // width, edge = size
+    cdef cnp.ndarray table = np.empty((count, 4), np.int64), terms = np.empty(count)
+    cdef Panel* panels = <Panel*>cnp.PyArray_DATA(table)
+    cdef Panel* p
+    cdef double entries = 0, total = 0
+    for k in range(count - 1, -1, -1):
+        p = panels + k
+        p.first, p.last = k * width, min((k + 1) * width, size - 1)
+        while left[edge - 1] >= p.last:
+            edge -= 1
+        p.bottom = edge
+    edge = 0
+    for k in range(count):
+        p = panels + k
+        for i in range(p.first, p.last):
+            edge = max(edge, right[i])
+        p.right = edge
+        columns, rows = max(columns, p.right - p.first), max(rows, p.bottom - p.first)
+        total += <double>(p.last - p.first) * (p.right - p.first) * (p.bottom - p.first)
+        entries += (p.last - p.first) * (p.right + p.bottom - 2 * p.first)
+        doubles(terms)[k] = total
+    return table, terms, entries, columns + rows
 
 
 cdef class Factors:

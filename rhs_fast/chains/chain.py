@@ -161,8 +161,8 @@ class Chain:
     @property
     def is_absorbing(self) -> bool:
         """Whether every closed set of states holds an absorbing state (§4.2)."""
-        closed = self._homogeneous("is_absorbing").structure.closed
-        return bool((closed >= 0).sum() == closed.max() + 1)
+        structure = self._homogeneous("is_absorbing").structure
+        return int(np.count_nonzero(structure.closed >= 0)) == structure.classes
 
     @property
     def closed_classes(self) -> list[Ints]:
@@ -176,7 +176,7 @@ class Chain:
         `start`: it is then π_ν, which for an absorbing chain says where the population ends."""
         transitions = self._solvable("stationary")
         first, law = None if start is None else self._start(start), None
-        if transitions.structure.closed.max() > 0:
+        if transitions.structure.classes > 1:
             if first is None:
                 raise ValueError(self._name_classes(transitions))
             law = self._arrival(first)
@@ -351,7 +351,7 @@ class Chain:
             t = stop
         if t < end:
             limit = limits.Limit(self._transitions, law)
-            law = evolution.advance(self._transitions, law, end - t, wide, limit)
+            law = evolution.advance(self._transitions, law, end - t, wide, limit, end)
             error += limit.error
         return lattice, law, error
 
@@ -385,4 +385,4 @@ def _require_countable(lattice: Lattice) -> None:
 def _require_room(lattice: Lattice) -> None:
     _require_countable(lattice)
     size = (64 + 24 * min(lattice.n, lattice.r)) * lattice.size
-    require_memory(size, f"a distribution over {lattice.size_text} states", INSTEAD)
+    require_memory(size, "a distribution over the chain's states", INSTEAD)

@@ -12,14 +12,13 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._util.checks import as_array, flag, frozen
 from rhs_fast._util.types import Floats
+from rhs_fast.chains.counts import in_chunks
 from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
 from rhs_fast.chains.wide import Wide
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.lattice import Lattice
 from rhs_fast.populations.sets import PopulationSet, SetLike
 from rhs_fast.populations.targets import bind
-
-_CHUNK = 1 << 21  # counts in memory at a time
 
 
 @dataclass(frozen=True)
@@ -127,9 +126,7 @@ class Distribution(Result):
         lattice, p = self.lattice, self.probabilities
         if lattice.r == 1:
             return frozen(p[::-1].copy())
-        step, total = max(1, _CHUNK // lattice.n), np.zeros(lattice.n)
-        for first in range(0, len(p), step):
-            total += p[first : first + step] @ lattice.states(first, min(first + step, len(p)))
+        total: Any = sum(p[rows] @ counts for rows, counts in in_chunks(lattice))
         return frozen(total / total.sum())
 
     def probability(self, populations: SetLike) -> float:

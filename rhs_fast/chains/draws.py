@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rhs_fast._core.law import log_multinomial
-from rhs_fast._util.memory import require_memory
+from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.chains import band, multinomials
+from rhs_fast.chains.counts import in_chunks
 from rhs_fast.chains.products import Products, product_seconds
 from rhs_fast.chains.settings import CALL, INSTEAD, STREAM, Settings
 from rhs_fast.chains.structure import Structure, from_supports
@@ -22,19 +23,13 @@ from rhs_fast.populations.lattice import Lattice
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_CHUNK = 1 << 20  # counts in memory at a time
 _STORED = 400  # states up to which a stored Q gives the quickest products
-
-
-def table_bytes(lattice: Lattice) -> float:
-    """The memory that G at every state takes, with a working copy."""
-    return 20.0 * lattice.size * lattice.n
 
 
 class Draws(Transitions):
     """The step from the populations of `lattice` to those of `following`, at generation t.
 
-    Only `left` allows the two lattices to differ.
+    Only `left` and `flux` allow the two lattices to differ.
     """
 
     def __init__(
@@ -48,23 +43,28 @@ class Draws(Transitions):
         self.lattice, self.size, self.settings = lattice, lattice.size, settings
         self.following = lattice if following is None else following
         self.truncates = lattice.n == 2
-        require_memory(table_bytes(lattice), f"G at each of {lattice.size_text} states", INSTEAD)
+        # With a working copy, G at every state takes about 20 bytes an entry.
+        require_memory(20.0 * self.size * lattice.n, "G at each of the chain's states", INSTEAD)
         self.g = np.empty((self.size, lattice.n))
-        step = max(1, _CHUNK // lattice.n)
-        for first in range(0, self.size, step):
-            counts = lattice.states(first, min(first + step, self.size))
-            g = self.g[first : first + step]
-            g[...] = G._evaluate(counts.astype(np.float64), t)
-            suspects = np.flatnonzero(g.min(axis=1) < UNDERFLOWED)
-            if len(suspects):
-                lost = (g[suspects] < UNDERFLOWED) & G._support(counts[suspects], t)
-                if lost.any():
-                    g[suspects] = np.maximum(g[suspects], SMALLEST * lost)
-                    self.leak = UNDERFLOWED * self.following.r
+        self._is_positive = True
+        for rows, counts in in_chunks(lattice):
+            g = self.g[rows] = G._evaluate(counts, t)
+            if g.min() < UNDERFLOWED:
+                self._restore(G, t, counts, self.g[rows])
+
+    def _restore(self, G: Heuristic, t: int | None, counts: Floats, g: Floats) -> None:
+        """Make g positive wherever G has only underflowed."""
+        suspects = np.flatnonzero(g.min(axis=1) < UNDERFLOWED)
+        support = G._support(counts[suspects].astype(np.int64), t)
+        lost = (g[suspects] < UNDERFLOWED) & support
+        if lost.any():
+            g[suspects] = np.maximum(g[suspects], SMALLEST * lost)
+            self.leak = UNDERFLOWED * self.following.r
+        self._is_positive &= bool(g[suspects].all())
 
     @cached_property
     def structure(self) -> Structure:
-        if self.g.all():
+        if self._is_positive:
             return Structure(self.size)
         present = self.lattice.states(dtype=np.min_scalar_type(self.lattice.r)) > 0
         return from_supports(present, self.g > 0, self.lattice.r)
@@ -89,26 +89,26 @@ class Draws(Transitions):
         multinomials.fill(self.g[rows], self.lattice, columns, lo, hi, out, self.settings.workers)
 
     def mass(self, states: Ints, into: Bools) -> Wide:
-        columns, masses = np.flatnonzero(into), Wide.zeros(len(states))
+        columns, masses = into.nonzero()[0], Wide.zeros(len(states))
         if not len(columns):
             return masses
-        if not self.truncates and 30 * len(columns) > self.size > _STORED:
+        if 30 * len(columns) > self.size and (self._is_stored or not self.truncates):
             masses = Wide.of(self.right(into.astype(float))[states])
-        small = np.flatnonzero(masses.exponent < -600)
-        masses[small] = multinomials.wide_sums(
-            self.g[states[small]], self.lattice, columns, self.settings.workers
-        )
+        small = (masses.exponent < -600).nonzero()[0]
+        if len(small):
+            masses[small] = multinomials.wide_sums(
+                self.g[states[small]], self.lattice, columns, self.settings.workers
+            )
         return masses
 
     def flux(self, x: Wide, columns: Ints) -> Wide:
         flows, total = Wide.zeros(len(columns)), x.sum()
-        if 100 * len(columns) > self.size > _STORED:
+        if 100 * len(columns) > self.following.size:
             flows = Wide.of(self.left((x / total).floats())[columns])
         small = flows.exponent < -600
         if small.any():
-            workers = self.settings.workers
             flows[small] = multinomials.wide_mixture(
-                x / total, self.g, self.lattice, columns[small], workers
+                x / total, self.g, self.following, columns[small], self.settings.workers
             )
         return flows * total
 
@@ -131,12 +131,19 @@ class Draws(Transitions):
     def wide_product_seconds(self) -> float:
         return 30 * CALL + 20 * STREAM * self.size * self.following.size
 
+    def tiled_seconds(self, generations: int) -> float | None:
+        size, n, r = self.size, self.lattice.n, self.lattice.r
+        if self.settings.executor is not None:
+            return None
+        if n == 2 and size <= 4100 and size <= 700 * generations and fits(9 * size**2):
+            return CALL / 50 + STREAM * size * min(size, 20 * r**0.5) / 5
+        # Past these sizes, products over monomials are quicker than reading Q.
+        largest = _STORED if generations < 10 else 1500 if n == 3 or r == 1 else 600
+        return CALL / 50 + STREAM * size**2 / 4 if size <= largest else None
+
     def left(self, x: Numbers) -> Numbers:
         if isinstance(x, Wide):
-            columns = np.arange(self.following.size)
-            return multinomials.wide_mixture(
-                x, self.g, self.following, columns, self.settings.workers
-            )
+            return self.flux(x, np.arange(self.following.size))
         return x @ self._matrix if self._is_stored else self.products.left(x)
 
     def right(self, v: Floats) -> Floats:

@@ -13,13 +13,14 @@ from __future__ import annotations
 
 import math
 import weakref
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.elimination import Factors
+from rhs_fast._core.elimination import Factors, aligned_zeros, plan
+from rhs_fast._util.checks import frozen
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.chains import band
 from rhs_fast.chains.settings import MULTIPLY, STREAM, WIDE, Cost, Settings
@@ -39,27 +40,16 @@ class Layout:
     """
 
     def __init__(self, lo: Ints, hi: Ints) -> None:
-        self.size = size = len(lo)
-        own = np.arange(size)
-        reach = min((own - lo).mean(), (hi - own).mean())
-        width = int(
-            np.clip(32 * round(reach / 160), 16, 128 if size < 8000 or reach < 2000 else 192)
-        )
-        first = np.arange(0, size - 1, width)
-        last = np.minimum(first + width, size - 1)
-        right = np.maximum.accumulate(hi)[last - 1]
-        bottom = np.searchsorted(np.minimum.accumulate(lo[::-1])[::-1], last)
-        self.panels = np.stack([first, last, right, bottom], axis=1)
-        span = int((right - first).max(initial=1) + (bottom - first).max(initial=1))
-        self.stride = min(size, span) // 8 * 8 + 8
+        self.size = len(lo)
+        lo, hi = np.ascontiguousarray(lo, np.int64), np.ascontiguousarray(hi, np.int64)
+        self.panels, self.terms, self._entries, span = plan(lo, hi)
+        self.total = float(self.terms[-1]) if self.size > 1 else 0.0
+        self.stride = min(self.size, span) // 8 * 8 + 8
         self.stride += 8 * (self.stride % 128 == 0)  # else rows compete for the same cache lines
-        columns, rows = right - first, bottom - first
-        self.terms = (last - first) * columns * rows.astype(float)
-        self.entries = float(((last - first) * (columns + rows)).sum())
 
     def cost(self, wide: bool, workers: int) -> Cost:
         """Of filling and factoring."""
-        seconds = (self.terms.sum() * MULTIPLY + 4 * self.entries * STREAM) / workers
+        seconds = (self.total * MULTIPLY + 4 * self._entries * STREAM) / workers
         memory = 8.0 * self.size * (self.stride + 30)
         return Cost("elimination", seconds * (WIDE if wide else 1), memory * (2 if wide else 1))
 
@@ -67,11 +57,11 @@ class Layout:
         """A matrix of zeros."""
 
         def square(line: Floats) -> Floats:
-            return as_strided(line, (self.size, self.size), (8 * self.stride, 8))
+            return np.ndarray((self.size, self.size), float, line, 0, (8 * self.stride, 8))
 
         length = self.size * (self.stride + 1)
         if not wide:
-            return square(np.zeros(length))
+            return square(aligned_zeros(length))
         line = Wide.zeros(length)
         return Wide(square(line.mantissa), square(line.exponent))
 
@@ -83,14 +73,15 @@ class Factored:
         exits = exits.copy()
         self._matrix, self._factors = matrix, Factors(matrix, exits, layout.panels)
         self.trusted = True
-        seconds = (MULTIPLY * layout.terms + 1e-5).cumsum()
-        with settings.bar("elimination", seconds[-1] if len(seconds) else 0) as bar:
-            start, done = 0, 0.0
-            while start < len(seconds) and self.trusted:
-                stop = min(int(np.searchsorted(seconds, done + _SLICE)) + 1, len(seconds))
+        #: The logarithms of a left solution for which these factors are known to suffice.
+        self.accepted: Floats | None = None
+        terms, start, done = layout.terms, 0, 0.0
+        with settings.bar("elimination", layout.total) as bar:
+            while start < len(terms) and self.trusted:
+                stop = min(int(terms.searchsorted(done + _SLICE / MULTIPLY)) + 1, len(terms))
                 self.trusted = self._factors.eliminate(start, stop, settings.workers)
-                bar.advance(seconds[stop - 1] - done)
-                start, done = stop, seconds[stop - 1]
+                bar.advance(terms[stop - 1] - done)
+                start, done = stop, terms[stop - 1]
         self._pivot = exits[-1:]
 
     def solve(self, b: Wide | None, on_left: bool) -> Wide:
@@ -105,12 +96,13 @@ class Factored:
         self._factors.backward(x, on_left)
         return x
 
+    @cached_property
     def log_stays(self) -> Floats:
         """The logarithm of the visits to each state until a later panel is reached."""
         own = np.arange(len(self._matrix))
         logs = Wide.of(self._matrix[own, own]).log()
         logs[-1] = 0
-        return logs
+        return frozen(logs)
 
 
 def factor(A: Wide, exits: Wide) -> Factored:
@@ -157,7 +149,7 @@ class Elimination:
 
     def __init__(self, transitions: Transitions, inside: Bools) -> None:
         self._transitions, self._inside = transitions, inside
-        self._states = transitions.arrange(np.flatnonzero(inside))
+        self._states = transitions.arrange(inside.nonzero()[0])
         self._lo, self._hi = transitions.envelope(self._states)
         self._layout = Layout(self._lo, self._hi)
         self._wide = False
@@ -177,7 +169,7 @@ class Elimination:
     def solve(self, b: Wide | None, on_left: bool = True, live: Bools | None = None) -> Wide:
         """As `Factored.solve`. The solution is positive just on `live`, or everywhere."""
         states = self._states
-        alive = np.ones(len(states), bool) if live is None else live[states]
+        alive = None if live is None else live[states]
         while True:
             # Kept only once accepted, since Ctrl-C may come after the plan has changed.
             factored, self._factored = self._factored or self._factor(), None
@@ -205,15 +197,19 @@ class Elimination:
         transitions.fill(states, states, self._lo, self._hi, matrix)
         return Factored(matrix, exits, self._layout, transitions.settings)
 
-    def _accept(self, factored: Factored, x: Wide, on_left: bool, alive: Bools) -> bool:
+    def _accept(self, factored: Factored, x: Wide, on_left: bool, alive: Bools | None) -> bool:
         """Whether nothing that was left out or underflowed could matter. If not, plan for that."""
         transitions: Any = self._transitions
         if self._wide and not transitions.truncates:
             return True
-        logs = np.maximum(x.log(), -1e200)
-        capacity = np.where(alive, logs - factored.log_stays(), 1e200)
-        ends = (logs, 0 * logs) if on_left else (0 * logs, logs)
-        fluxes = band.Fluxes(*ends, capacity)
+        logs, usual = np.maximum(x.log(), -1e200), on_left and alive is None
+        if usual and factored.accepted is not None and np.ptp(logs - factored.accepted) < 1:
+            return True  # the bounds below depend only on ratios, and have that much to spare
+        factored.accepted = logs if usual else None  # `factored` is dropped unless they hold
+        capacity, flat = logs - factored.log_stays, np.zeros(len(x))
+        if alive is not None:
+            capacity[~alive] = 1e200
+        fluxes = band.Fluxes(logs, flat, capacity) if on_left else band.Fluxes(flat, logs, capacity)
         limit = band.log_tolerance(len(x) ** 2) - _LOG_UNDERFLOW
         if not (self._wide or fluxes.worst.max() < limit):
             self._wide = (
@@ -221,7 +217,7 @@ class Elimination:
             )
             if self._wide:
                 return False
-        if not transitions.truncates or (self._hi - self._lo == len(x)).all():
+        if not transitions.truncates or (self._hi - self._lo).min() == len(x):
             return True
         g, r = transitions.g[self._states], transitions.lattice.r
         lo, hi = fluxes.needed(g, r, self._states, self._lo, self._hi)

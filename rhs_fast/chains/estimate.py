@@ -15,7 +15,7 @@ NEGLIGIBLE = 1e-250
 _TOLERANCE = 1e-12
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Estimate:
     """`value`, give or take `doubt`: one for each entry, or one for all together, or None."""
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.lattice import Lattice
 
 _UNDERFLOW = 1e-292  # a bound on what one step in doubles loses from an entry
+_SLICE = 0.02  # seconds of steps between updates of the progress bar
 
 
 class Flow:
@@ -49,7 +51,12 @@ def stepping_cost(transitions: Step, steps: float, wide: bool) -> Cost:
 
 def cheaper(transitions: Transitions, size: int, steps: float, wide: bool) -> Cost:
     """Stepping or squaring, on that many of the states."""
-    stepping = stepping_cost(transitions, steps, wide)
+    return _or_squaring(stepping_cost(transitions, steps, wide), transitions, size, steps, wide)
+
+
+def _or_squaring(
+    stepping: Cost, transitions: Transitions, size: int, steps: float, wide: bool
+) -> Cost:
     if stepping.seconds < (10 if transitions.settings.method == "iterative" else 1e-3):
         return stepping
     squaring = squaring_cost(size, steps, wide, transitions.settings.workers)
@@ -62,19 +69,22 @@ def advance(
     steps: int,
     wide: bool,
     limit: Limit,
+    age: int,
 ) -> Estimate:
-    """The law after that many steps."""
-    if steps == 0:
-        return start
+    """The law after one or more steps. The greater its `age` by then, the more may follow."""
     size, settings = transitions.size, transitions.settings
     wide = wide or steps * _UNDERFLOW * size > 1e-12 * NEGLIGIBLE
-    cost = cheaper(transitions, size, steps, wide)
+    each = None if wide else transitions.tiled_seconds(age)
+    cost = stepping_cost(transitions, steps, wide)
+    cost = cost if each is None else Cost(cost.method, steps * each, cost.bytes)
+    cost = _or_squaring(cost, transitions, size, steps, wide)
     if cost.method == "squaring":
         settings.admit(cost, f"squaring a Q of {size:,} states")
         everywhere, nothing = np.ones(size, bool), zeros((size, 1), wide)
         x = Powers(transitions, everywhere, start.value, nothing, nothing).law_at(steps)
     else:
-        x = _step(transitions, as_kind(start.value, wide), steps, cost, limit)
+        stepper = partial(_multiply, transitions) if each is None else transitions.tiles.advance
+        x = _step(stepper, as_kind(start.value, wide), steps, cost, settings, limit)
     return _with_doubt(x, Wide.of(float(steps)) * step_doubt(transitions, wide), start)
 
 
@@ -93,8 +103,7 @@ def follow(
             if not done:
                 cost = stepping_cost(transitions, count, wide)
                 settings.admit(cost, f"a distribution after {count:.3g} generations")
-            x = transitions.left(x)
-            x = x / x.sum()
+            x = _multiply(transitions, x, 1)
             doubt += step_doubt(transitions, wide)
             bar.advance()
     return lattice, _with_doubt(x, Wide.of(doubt), start) if count else start
@@ -107,17 +116,31 @@ def _with_doubt(x: Numbers, doubt: Wide, start: Estimate) -> Estimate:
     return Estimate(x, doubt if (doubt * 1e16 > x).any() else None)
 
 
-def _step(transitions: Transitions, x: Numbers, steps: int, cost: Cost, limit: Limit) -> Numbers:
+def _multiply(transitions: Step, x: Numbers, steps: int) -> Numbers:
+    for _ in range(steps):
+        x = transitions.left(x)
+        x = x / x.sum()
+    return x
+
+
+def _step(
+    stepper: Callable[[Numbers, int], Numbers],
+    x: Numbers,
+    steps: int,
+    cost: Cost,
+    settings: Settings,
+    limit: Limit,
+) -> Numbers:
     """A long run looks out for its limit, and is refused only once that is slow to come."""
-    settings, watches = transitions.settings, steps > 1000 and cost.seconds > 1
+    watches = steps > 1000 and cost.seconds > 1
     patience = min(200 + int(20 / cost.seconds * steps), 20000) if watches else 0
+    stride = 16 if watches else 1 + int(_SLICE / cost.seconds * steps)
     with settings.bar("generations", steps) as bar:
-        for step in range(steps):
-            if step == patience:
+        for done in range(0, steps, stride):
+            if done <= patience < done + stride:
                 settings.admit(cost, f"a distribution after {steps:.3g} generations")
-            x = transitions.left(x)
-            x = x / x.sum()
-            bar.advance()
-            if watches and step % 16 == 15 and (law := limit.reached(x)) is not None:
+            x = stepper(x, min(stride, steps - done))
+            bar.advance(stride)
+            if watches and (law := limit.reached(x)) is not None:
                 return law
     return x

@@ -7,14 +7,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from rhs_fast._util.types import Floats, Ints
+from rhs_fast.chains.counts import CHUNK
 from rhs_fast.chains.prediction import group_budget
 from rhs_fast.populations.lattice import Lattice
 
-_CHUNK = 1 << 21  # counts in memory at a time
-
 
 def _chunks(lattice: Lattice, states: Ints) -> Iterator[Ints]:
-    step = max(1, _CHUNK // lattice.n)
+    step = max(1, CHUNK // lattice.n)
     return (lattice.unrank(states[first : first + step]) for first in range(0, len(states), step))
 
 

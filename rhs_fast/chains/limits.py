@@ -40,29 +40,36 @@ def stationary(
         return made
 
     closed = transitions.structure.closed
-    count, recurrent = closed.max() + 1, closed >= 0
-    weights = Estimate(Wide.of(np.ones(1)))
-    if count > 1:
+    recurrent = closed >= 0
+    if transitions.structure.classes == 1:
+        law = _of_class(transitions, recurrent, solver)
+    else:
         assert start is not None
-        weights = _endings(
-            transitions, start, np.zeros_like(recurrent) if stops is None else stops, solver
-        )
-    sizes = np.bincount(closed[recurrent])
-    law = Estimate(Wide.of(recurrent & (sizes[closed] == 1)))
-    labels = np.flatnonzero((sizes > 1) & positive(weights.value))
-    if len(labels) > _FEW:
-        law += _all_at_once(transitions, np.isin(closed, labels), solver)
-    for label in labels if len(labels) <= _FEW else ():
-        inside, auto = closed == label, transitions.settings.method == "auto"
-        balanced = transitions.reversible_law(inside) if auto else None
-        law += solver(inside).stationary() if balanced is None else Estimate(balanced)
-    law = law * weights[np.maximum(closed, 0)]
+        stops = np.zeros_like(recurrent) if stops is None else stops
+        weights = _endings(transitions, start, stops, solver)
+        sizes = np.bincount(closed[recurrent])
+        law = Estimate(Wide.of(recurrent & (sizes[closed] == 1)))
+        labels = np.flatnonzero((sizes > 1) & positive(weights.value))
+        if len(labels) > _FEW:
+            law += _all_at_once(transitions, np.isin(closed, labels), solver)
+        for label in labels if len(labels) <= _FEW else ():
+            law += _of_class(transitions, closed == label, solver)
+        law = law * weights[np.maximum(closed, 0)]
     report = Report.of(*(made.engine for made in engines)) if engines else Report("balance")
     return law, report, partial(_stationary_exactly, transitions, start)
 
 
 def _stationary_exactly(transitions: Transitions, start: Estimate | None) -> Estimate:
     return stationary(transitions, start, exactly=True)[0]
+
+
+def _of_class(
+    transitions: Transitions, inside: Bools, solver: Callable[[Bools], Solver]
+) -> Estimate:
+    if np.count_nonzero(inside) == 1:
+        return Estimate(Wide.of(inside))
+    balanced = transitions.reversible_law(inside) if transitions.settings.method == "auto" else None
+    return solver(inside).stationary() if balanced is None else Estimate(balanced)
 
 
 def _all_at_once(
@@ -77,7 +84,7 @@ def _all_at_once(
         transitions.left(Wide.of(firsts)) * others, Wide.of(leak * others) if leak else None
     )
     visits = solver(others).total(source) + Estimate(Wide.of(firsts))
-    return visits / visits.sum_by(closed, closed.max() + 1)[closed]
+    return visits / visits.sum_by(closed, transitions.structure.classes)[closed]
 
 
 def _endings(
@@ -97,7 +104,7 @@ def _endings(
         if visits.doubt is not None:
             doubt = transitions.flux(visits.doubt, ends) + visits.value.sum() * transitions.leak
         arrivals += Estimate(transitions.flux(visits.value, ends), doubt)
-    weights = arrivals.sum_by(closed[ends], closed.max() + 1)
+    weights = arrivals.sum_by(closed[ends], transitions.structure.classes)
     return weights / weights.sum()
 
 

@@ -34,7 +34,8 @@ def row_seconds(lattice: Lattice) -> float:
         gain = min(n - 1, r) ** 2  # roughly how often a monomial is used
         return size * MULTIPLY * (1 + 16 / gain)
     # Entries underflow 38 standard deviations from the mean.
-    return 2e-7 + STREAM * min(size, (35 * math.sqrt(r)) ** min(n - 1, 8))
+    entries = min(size, (35 * math.sqrt(r)) ** min(n - 1, 8))
+    return 1e-7 + STREAM * entries / 3 if n == 2 else 2e-7 + STREAM * entries
 
 
 def product_seconds(lattice: Lattice, settings: Settings) -> float:

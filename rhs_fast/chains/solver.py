@@ -78,12 +78,13 @@ class Solver:
         return Estimate(x, self.solve(source, on_left) * (self.inside if live is None else live))
 
     def stationary(self) -> Estimate:
-        """The stationary law of a closed class."""
+        """The stationary law of a closed class of several states."""
         x = self.solve(None)
         x = x / x.sum()
-        leak, others = self.engine.leak(x[self.inside]), self.inside.copy()
-        others[np.argmax(x.log())] = False
-        if not leak or not others.any():
+        leak = self.engine.leak(x[self.inside])
+        if not leak:
             return Estimate(x)
+        others = self.inside.copy()
+        others[np.argmax(x.log())] = False
         doubt = Solver(self.transitions, others).solve(Wide.of(leak * others))
         return Estimate(x, doubt + x * doubt.sum())

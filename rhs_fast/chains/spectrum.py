@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,12 @@ from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import fits
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast._util.waiting import interruptibly
-from rhs_fast.chains.settings import MULTIPLY, Cost
+from rhs_fast.chains.settings import MULTIPLY, STREAM, Cost
 from rhs_fast.chains.transitions import Transitions
 
-_DENSE = 300  # states up to which all the eigenvalues cost less than a few
+_DENSE = 140  # states up to which all the eigenvalues cost less than a few
 _PRODUCTS = 200  # that Arnoldi's method usually needs
+_ROUGH = 1e-6  # a tolerance that usually shows that nothing as large remains
 
 
 def as_operator(transitions: Transitions) -> LinearOperator:
@@ -75,22 +77,41 @@ def _of_class(transitions: Transitions, states: Ints, k: int) -> np.ndarray:
     if size <= max(4 * k + 20, 0 if settings.method == "iterative" else _DENSE):
         return all_of_them()
 
-    def multiply(v: Floats) -> Floats:
-        whole = np.zeros(transitions.size)
-        whole[states] = v
-        return transitions.right(whole)[states]
-
-    product, seconds = multiply, transitions.product_seconds
-    if settings.method != "iterative" and 2e-10 * size**2 < seconds and fits(8 * size**2):
-        product = transitions.block(states, states, False).dot
+    product, seconds = _product_within(transitions, states)
     settings.admit(Cost("iterative", _PRODUCTS * seconds, 8.0 * size * (8 * k + 60)), what)
     try:
         with settings.bar("eigenvalues", _PRODUCTS) as bar:
-            return _arnoldi(lambda v: (bar.advance(), product(v))[1], size, k)  # type: ignore[func-returns-value]
+
+            def counted(v: Floats) -> Floats:
+                bar.advance()
+                return product(v)
+
+            return _arnoldi(counted, size, k)
     except ArpackError as error:
         if settings.method != "iterative" and dense.fits and dense.seconds < 600:
             return all_of_them()
         raise ConvergenceError(f"the eigenvalues did not converge: {error}") from None
+
+
+def _product_within(
+    transitions: Transitions, states: Ints
+) -> tuple[Callable[[Floats], Floats], float]:
+    """The quickest product with that block of Q, on either side, and its predicted seconds."""
+    size, tiled = len(states), transitions.tiled_seconds(_PRODUCTS)
+    seconds = transitions.product_seconds if tiled is None else tiled
+    may_store = transitions.settings.method != "iterative"
+    if may_store and STREAM * size**2 / 2 < seconds and fits(8 * size**2):
+        return transitions.block(states, states, False).dot, seconds
+    multiply: Any = transitions.right
+    if may_store and tiled is not None:
+        multiply = partial(transitions.tiles.advance, steps=1, is_law=False)
+
+    def within(v: Floats) -> Floats:
+        whole = np.zeros(transitions.size)
+        whole[states] = v
+        return multiply(whole)[states]
+
+    return multiply if size == transitions.size else within, seconds
 
 
 def _arnoldi(product: Callable[[Floats], Floats], size: int, k: int) -> np.ndarray:
@@ -99,17 +120,19 @@ def _arnoldi(product: Callable[[Floats], Floats], size: int, k: int) -> np.ndarr
     rng, basis, found = np.random.default_rng(0), np.empty((size, 0)), np.empty(0, complex)
 
     def deflated(v: Floats) -> Floats:
-        image = product(v - basis @ (basis.T @ v))
-        return image - basis @ (basis.T @ image)
+        image = product(v)
+        return image - basis @ (basis.T @ image) if basis.size else image
+
+    def largest(count: int, tol: float) -> tuple[np.ndarray, np.ndarray]:
+        width = min(size, max(2 * count + 1, 20))
+        return eigs(operator, count, v0=rng.random(size), ncv=width, maxiter=500, tol=tol)
 
     operator = LinearOperator((size, size), deflated, dtype=np.float64)
     images = basis
     while basis.shape[1] < size // 2:
-        wanted = max(k - len(found), 1)
-        width = min(size, max(2 * wanted + 1, 30))
-        values, vectors = eigs(
-            operator, wanted, v0=rng.random(size), ncv=width, maxiter=300, tol=1e-13
-        )
+        if len(found) >= k and abs(largest(1, _ROUGH)[0][0]) < abs(found[-1]) - 100 * _ROUGH:
+            break
+        values, vectors = largest(max(k - len(found), 1), 1e-13)
         if len(found) >= k and np.abs(values).max() <= abs(found[-1]) + 1e-10:
             break
         parts = np.hstack([vectors.real, vectors.imag])

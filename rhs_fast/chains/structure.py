@@ -67,13 +67,22 @@ class Structure:
         numbers[kept] = np.arange(len(kept))
         return numbers[labels]
 
+    @cached_property
+    def classes(self) -> int:
+        """The number of closed classes."""
+        return 1 if self.graph is None else int(self.closed.max()) + 1
+
     def trapped(self, stops: Bools) -> Bools:
         """The states of the closed classes that hold no stop."""
-        return (self.closed >= 0) & ~np.isin(self.closed, self.closed[stops])
+        free = np.ones(self.classes + 1, bool)
+        free[self.closed[stops]] = free[-1] = False
+        return free[self.closed]
 
     def closed_classes(self) -> list[Ints]:
         """The states of each closed class."""
         states = np.flatnonzero(self.closed >= 0)
+        if self.classes == 1:
+            return [states]
         states = states[np.argsort(self.closed[states], kind="stable")]
         return np.split(states, np.bincount(self.closed[states]).cumsum()[:-1])
 
@@ -101,7 +110,7 @@ class Structure:
 
     def is_ergodic(self) -> bool:
         """Whether some power of Q is positive."""
-        return not self.closed.any() and self.period(0) == 1
+        return self.graph is None or (not self.closed.any() and self.period(0) == 1)
 
     def period(self, state: int) -> int:
         """The period of the closed class that holds a state."""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rhs_fast._core.tiles import Tiles
 from rhs_fast._util.types import Bools, Floats, Ints
-from rhs_fast.chains.settings import Settings
+from rhs_fast.chains.settings import CALL, STREAM, Settings
 from rhs_fast.chains.structure import Structure
 from rhs_fast.chains.wide import Numbers, Wide, zeros
 from rhs_fast.populations.lattice import Lattice
@@ -104,6 +105,18 @@ class Transitions(ABC):
     @abstractmethod
     def wide_product_seconds(self) -> float:
         """The same for wide numbers."""
+
+    def tiled_seconds(self, generations: int) -> float | None:
+        """A prediction for one step of `tiles`, if that many generations repay making them."""
+        small = self.size <= 300 and self.settings.executor is None
+        return CALL / 50 + STREAM * self.size**2 / 5 if small else None
+
+    @cached_property
+    def tiles(self) -> Tiles:
+        """Q, stored for compiled steps of a law in doubles."""
+        states = np.arange(self.size)
+        lo = np.zeros(self.size, np.int64)
+        return Tiles(self.size, partial(self.fill, states, states, lo, lo + self.size))
 
     @abstractmethod
     def left(self, x: Numbers) -> Numbers:

@@ -50,7 +50,7 @@ def test_dense_sparse_wide_and_products_agree_with_theorem_1(n, r, mutation):
 
 
 @pytest.mark.kernel
-@pytest.mark.parametrize(("n", "r"), [(2, 3000), (3, 60), (4, 14), (8, 4)])
+@pytest.mark.parametrize(("n", "r"), [(2, 3000), (3, 60), (4, 14), (8, 4), (300, 1)])
 @pytest.mark.parametrize("tol", [1e-3, 1e-12])
 def test_sparse_rows_drop_at_most_tol(n, r, tol):
     chain = rhs.Chain(model(n), r)
@@ -116,3 +116,25 @@ def test_matrix_products_in_both_kinds_of_number(shape, keep):
     assert_relative((product(left, right, 2) / Wide.of(1.0, rows[:, None])).floats(), a @ b, 1e-13)
     assert_relative((Wide.of(a[0], inner) @ right).floats(), a[0] @ b, 1e-13)
     assert_relative((a @ Wide.of(b[:, -1])).floats(), a @ b[:, -1], 1e-13)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("spread", [1, 500, 3000])
+def test_a_wide_vector_times_doubles_of_any_size(spread):
+    rng = np.random.default_rng(0)
+    x = Wide.exp(rng.uniform(-spread, 0, 150))
+    a = np.triu(rng.random((150, 77))) * 10.0 ** rng.choice([-300, 0, 308], 77)
+    np.testing.assert_allclose((x @ a).log(), (x @ Wide.of(a)).log(), rtol=0, atol=1e-12)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize(("n", "r"), [(1, 3), (2, 10), (2, 1100), (3, 25), (4, 9), (70, 1)])
+@pytest.mark.parametrize("mutation", [0.1, 1e-30])
+def test_compiled_steps_keep_the_rarest_entries(n, r, mutation):
+    chain, rng = rhs.Chain(model(n, mutation), r), np.random.default_rng(0)
+    Q, tiles = chain.matrix(), chain._transitions.tiles
+    for x in (np.eye(1, len(Q), len(Q) // 3)[0], 10 ** rng.uniform(-280, 0, len(Q))):
+        x /= x.sum()
+        np.testing.assert_allclose(tiles.advance(x, 3), x @ Q @ Q @ Q, rtol=1e-12, atol=1e-295)
+    signed = rng.normal(size=len(Q))
+    np.testing.assert_allclose(tiles.advance(signed, 1, False), signed @ Q, rtol=0, atol=1e-12)
