@@ -1,11 +1,21 @@
-"""Calling a user's transition rule many times from one population."""
+# distutils: sources = csrc/tally.c
+"""Calling a user's transition rule many times from one population, and tallying the results."""
+
+import numpy as np
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
+from rhs_fast._core.vectors cimport doubles, last_axis, output_for
+
 cnp.import_array()
+
+
+cdef extern from "tally.h" nogil:
+    void rhs_moments(const double*, ptrdiff_t, ptrdiff_t, double*)
+    bint rhs_invert_inclusion(const double*, ptrdiff_t, double, bint, double*)
 
 
 cdef bint store(object result, Py_ssize_t n, uint64_t r, double* row) noexcept:
@@ -40,7 +50,7 @@ def repeat_step(step, cnp.ndarray parents, int64_t r, rng, read, cnp.ndarray out
     `read` turns any other form of result into plain counts, or raises.
     """
     cdef cnp.npy_intp n = cnp.PyArray_DIM(parents, 0)
-    cdef double* rows = <double*>cnp.PyArray_DATA(out)
+    cdef double* rows = doubles(out)
     cdef cnp.ndarray fresh
     cdef Py_ssize_t t
     for t in range(cnp.PyArray_DIM(out, 0)):
@@ -50,3 +60,19 @@ def repeat_step(step, cnp.ndarray parents, int64_t r, rng, read, cnp.ndarray out
         if not store(result, n, r, rows + t * n):
             store(read(result), n, r, rows + t * n)
         PyErr_CheckSignals()
+
+
+def moments(counts):
+    """For each column, its total, its squared deviations and its entries that are not zero."""
+    cdef cnp.ndarray rows = np.ascontiguousarray(counts, np.float64)
+    cdef Py_ssize_t count = cnp.PyArray_DIM(rows, 0), n = last_axis(rows)
+    cdef cnp.ndarray out = np.empty((3, n))
+    rhs_moments(doubles(rows), count, n, doubles(out))
+    return out
+
+
+def inverse_inclusion(cnp.ndarray p not None, double r, bint absent):
+    """1 - (1 - p)^(1/r) for C-ordered doubles, or None if one is no probability."""
+    cdef cnp.ndarray out = output_for(p, None)
+    if rhs_invert_inclusion(doubles(p), cnp.PyArray_SIZE(p), r, absent, doubles(out)):
+        return out

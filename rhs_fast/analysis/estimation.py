@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rhs_fast._core.repeat import inverse_inclusion
 from rhs_fast._core.vectors import as_weights
 from rhs_fast._util.checks import finite_array, flag, number, whole
 from rhs_fast._util.progress import Progress
@@ -24,7 +25,7 @@ from rhs_fast._util.verdict import Verdict
 from rhs_fast.analysis import traits
 from rhs_fast.analysis.findings import Trial, judge_spread
 from rhs_fast.analysis.offspring import Offspring, Rule, breed, check_request
-from rhs_fast.analysis.significance import variance_ratios
+from rhs_fast.analysis.significance import beta_quantile
 from rhs_fast.populations.counts import as_counts
 
 _ALPHA = 1e-3  # of the verdict on the spread
@@ -80,10 +81,15 @@ def invert_inclusion(probability: ArrayLike, r: int, *, absent: bool = False) ->
     >>> invert_inclusion([0.75, 2e-30], 2)
     array([5.e-01, 1.e-30])
     """
-    chance, r = finite_array(probability, "probability", least=0, most=1), whole(r, "r", 1)
-    absent = flag(absent, "absent")
-    with np.errstate(divide="ignore"):
-        return abs(np.expm1((np.log(chance) if absent else np.log1p(-chance)) * (1 / r)))
+    r, absent = whole(r, "r", 1), flag(absent, "absent")
+
+    def checked() -> Floats:
+        return finite_array(probability, "probability", least=0, most=1)
+
+    p: Any = probability
+    plain = type(p) is np.ndarray and p.dtype == np.float64 and p.flags.carray and p.size
+    result = inverse_inclusion(p if plain else checked(), r, absent)
+    return checked() if result is None else result[()]  # which raises, and names the entry
 
 
 def estimate_heuristic(
@@ -126,7 +132,7 @@ def estimate_heuristic(
 
     mean = offspring.totals / offspring.children
     starts = [-(-n * k // 4) for k in (1, 2, 3)]
-    quarters = np.repeat(np.arange(4, dtype=np.uint8), np.diff([0, *starts, n]))
+    quarters = np.arange(0, 4 * n, 4) // n
     families = {
         "type": traits.each_type(offspring, mean, "are type {}".format),
         "novelty": traits.by_novelty(offspring, mean, parents),
@@ -137,10 +143,12 @@ def estimate_heuristic(
     spread, _, clumping = judge_spread(
         [Trial(parents, "type {}".format, offspring, families)], _ALPHA
     )
-    if np.count_nonzero(offspring.count(offspring.types != mean.argmax())) < _TELLING:
-        clumping = r
+    commonest = mean.argmax()
+    if np.delete(offspring.appearances, commonest).max(initial=0) < _TELLING:
+        varied = np.count_nonzero(offspring.count(offspring.types != commonest))
+        clumping = r if varied < _TELLING else clumping
     lower, upper = _intervals(families["type"], offspring, clumping, confidence)
-    inclusion = offspring.per_type((offspring.counts > 0).sum(axis=0)) / generations
+    inclusion = offspring.appearances / generations
     return Estimate(mean, lower, upper, inclusion, spread, float(confidence), generations, r)
 
 
@@ -152,17 +160,17 @@ def _intervals(
     d is at least 1, so independent children get the exact interval or a wider one. It is a type's
     own variance ratio, raised by Student's factor for being estimated, or the worst `clumping`.
     """
-    from scipy.special import betainccinv, betaincinv, ndtri, stdtrit
+    from scipy.special import ndtri, stdtrit
 
     tail, children = (1 - confidence) / 2, offspring.children
     student = (stdtrit(offspring.generations - 1, tail) / ndtri(tail)) ** 2 if tail < 0.5 else 1
-    clumps = np.maximum(variance_ratios(types, offspring) * student, clumping)
+    clumps = np.maximum(types.ratios * student, clumping)
     clumps = np.minimum(clumps, offspring.r)
     # Rare types share a few pairs of values, and the inverse beta function is slow.
     pairs, pair = np.unique((types.totals + 1j * (children - types.totals)) / clumps, False, True)
     hits, misses = pairs.real, pairs.imag
     unseen = -math.expm1(math.log(tail) * min(clumping, offspring.r) / children)
     lower, upper = np.zeros(offspring.n), np.full(offspring.n, unseen)
-    lower[types.listed] = betaincinv(hits, misses + 1, tail)[pair]
-    upper[types.listed] = np.where(misses > 0, betainccinv(hits + 1, misses, tail), 1)[pair]
+    lower[types.listed] = beta_quantile(hits, misses + 1, tail, False)[pair]
+    upper[types.listed] = np.where(misses > 0, beta_quantile(hits + 1, misses, tail, True), 1)[pair]
     return lower, upper

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.repeat import repeat_step
+from rhs_fast._core.repeat import moments, repeat_step
 from rhs_fast._util.checks import count_text
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
@@ -48,27 +48,43 @@ class Offspring:
         return self.generations * self.r
 
     def count(self, has_trait: Bools) -> Floats:
-        """For each row of flags over `types`, how many members of each generation are flagged."""
-        return has_trait.astype(np.float64) @ self.counts.T
+        """How many members of each generation have one of the flagged `types`."""
+        return self.counts @ has_trait.astype(np.float64)
 
-    def per_type(self, values: ArrayLike) -> Floats:
-        """A value for each column, as a vector over all n types."""
-        vector = np.zeros(self.n)
-        vector[self.types] = values
-        return vector
+    def pools(self, has_trait: Bools) -> Floats:
+        """The total of `count` and its squared deviations, for each row of flags."""
+        x, flags = self.counts, np.ascontiguousarray(has_trait.T, np.float64)
+        rows = _BLOCK // 2 // x.shape[1]
+        if not isinstance(x, np.ndarray) or not 16 < rows < len(x):
+            return moments(x @ flags)[:2]
+        # BLAS multiplies a small block where it lies, but first copies a large one.
+        return moments(np.vstack([x[i : i + rows] @ flags for i in range(0, len(x), rows)]))[:2]
 
     @cached_property
+    def _moments(self) -> Floats:
+        table = np.zeros((3, self.n))
+        if isinstance(self.counts, np.ndarray):
+            table[:, self.types] = moments(self.counts)
+        else:  # sparse counts are small whole numbers, so little cancels
+            types, x = self.types[self.counts.indices], self.counts.data
+            table[:] = [np.bincount(types, weights, self.n) for weights in (x, x * x, None)]
+            table[1] -= table[0] ** 2 / self.generations
+        return table
+
+    @property
     def totals(self) -> Floats:
         """The children of each of the n types."""
-        return self.per_type(np.ones(self.generations) @ self.counts)
+        return self._moments[0]
 
+    @property
     def scatter(self) -> Floats:
         """Each type's squared deviations from its mean count, summed over the generations."""
-        mean = self.totals[self.types] / self.generations
-        if isinstance(self.counts, np.ndarray):
-            return self.per_type(squares((self.counts - mean).T))
-        # Sparse counts are small whole numbers, so little cancels.
-        return self.per_type((self.counts**2).sum(axis=0) - self.generations * mean**2)
+        return self._moments[1]
+
+    @property
+    def appearances(self) -> Floats:
+        """The number of generations that have each type."""
+        return self._moments[2]
 
     def pooled(self, classes: Ints, n: int) -> Offspring:
         """The same generations, with the n classes as their types."""
@@ -77,11 +93,6 @@ class Offspring:
         seen, column = np.unique(classes[self.types], return_inverse=True)
         merge = csr_array((np.ones(len(column)), column, np.arange(len(column) + 1)))
         return Offspring(self.r, n, seen, self.counts @ merge)
-
-
-def squares(rows: Floats) -> Floats:
-    """Each row's sum of squares."""
-    return np.einsum("jt,jt->j", rows, rows)
 
 
 def check_request(step: Any, n: int, r: int, generations: int) -> None:
@@ -103,7 +114,7 @@ def breed(
     """Call step that many times, each on a fresh copy of the parents' counts."""
     parents = np.ascontiguousarray(parents, np.int64)
     n, r = len(parents), int(parents.sum())
-    read, stride = partial(_as_generation, n=n, r=r), min(200, max(1, _BLOCK // n))
+    read, stride = partial(_as_generation, n=n, r=r), min(500, max(1, _BLOCK // n))
 
     def fill(block: Floats) -> Floats:
         try:

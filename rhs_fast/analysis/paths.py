@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rhs_fast._core.descent import VECTORS, descend
-from rhs_fast._core.vectors import as_proportions
+from rhs_fast._core.law import discrepancy
+from rhs_fast._core.vectors import as_weights
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats
 from rhs_fast.analysis.local import homogeneous
 from rhs_fast.heuristics.base import Heuristic
-from rhs_fast.populations.law import discrepancy
 
 _SETTLED = 1e-6  # a cost has settled when a longer path saves less than this part of it
 LONGEST_PATH = 1 << 16
@@ -41,7 +41,7 @@ def path_cost(G: Heuristic, path: Any) -> Any:
     It is 0 along the flow, and infinite if a step has a type that G cannot produce there.
     Leading axes hold a batch of paths.
     """
-    x = as_proportions(path, homogeneous(G, "path_cost").n, "path")
+    x = as_weights(path, homogeneous(G, "path_cost").n, "path")
     if x.ndim < 2 or not x.shape[-2]:
         raise ValueError(f"path must be a sequence of populations, not of shape {x.shape}")
     images = G._evaluate(np.ascontiguousarray(x[..., :-1, :]), None)

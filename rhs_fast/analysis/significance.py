@@ -24,14 +24,6 @@ _SUSPECTS = 2  # traits of one family whose spread is examined, in each directio
 HINT = math.log(0.05)
 
 
-def variance_ratios(traits: Traits, offspring: Offspring) -> Floats:
-    """Each trait's variance between generations, over that of independent children."""
-    children, r = offspring.children, offspring.r
-    binomial = traits.totals * (children - traits.totals) / children
-    binomial *= (children - r) / max(children - 1, 1)
-    return np.divide(traits.scatter, binomial, out=np.ones_like(binomial), where=binomial > 0)
-
-
 def mean_evidence(traits: Traits, offspring: Offspring, clumping: float) -> Floats:
     """Chernoff's bound 2 exp(-N D(K/N ‖ chance)) for each trait, times the size of the family.
 
@@ -44,7 +36,7 @@ def mean_evidence(traits: Traits, offspring: Offspring, clumping: float) -> Floa
     children = offspring.children
     divergence = rel_entr(traits.totals / children, traits.chance)
     divergence += rel_entr((children - traits.totals) / children, traits.against)
-    clumps = np.minimum(np.maximum(variance_ratios(traits, offspring), clumping), offspring.r)
+    clumps = np.minimum(np.maximum(traits.ratios, clumping), offspring.r)
     return math.log(2 * traits.size) - children / clumps * divergence
 
 
@@ -53,16 +45,39 @@ def spread_evidence(traits: Traits, offspring: Offspring) -> Iterator[tuple[floa
 
     Passing over the others can only make the test more cautious.
     """
-    ratios = variance_ratios(traits, offspring)
+    ratios, surplus = traits.ratios, abs(traits.ratios - 1)
+    if surplus.max(initial=0) <= (least := 4 / math.sqrt(offspring.generations)):
+        return
     rarer = np.minimum(traits.totals, offspring.children - traits.totals)
-    surplus = abs(ratios - 1)
-    (odd,) = np.nonzero((surplus**2 * offspring.generations > 16) & (surplus * rarer > 3))
+    (odd,) = np.nonzero((surplus > least) & (surplus * rarer > 3))
     odd = odd[np.argsort(ratios[odd], kind="stable")]
     for j in {*odd[:_SUSPECTS].tolist(), *odd[-_SUSPECTS:].tolist()}:
         counts = traits.per_generation(j)
         counts = counts if traits.totals[j] == rarer[j] else offspring.r - counts
         test = _too_wide if ratios[j] > 1 else _too_narrow
         yield math.log(2 * traits.size) + test(counts, offspring.r), j, float(ratios[j])
+
+
+def beta_quantile(a: Floats, b: Floats, tail: float, upper: bool) -> Floats:
+    """Where the beta law's lower or upper tail has that mass.
+
+    SciPy's inverse costs as much as ten tails. Where the logit is nearly normal, its expansion by
+    Cornish and Fisher is so close that one step of Halley's method ends the search.
+    """
+    from scipy import special
+
+    sign, z = (1 if upper else -1), -special.ndtri(tail)
+    with np.errstate(all="ignore"):
+        u, v = 1 / (a - 0.5), 1 / (b - 0.5)
+        spread, skew = np.sqrt(u + v), (v - u) * ((z * z - 1) / 6)
+        w = np.log(v / u) + sign * z * spread + skew
+        x, y = special.expit(w), special.expit(-w)
+        lack = (1 - tail if upper else tail) - special.betainc(a, b, x)
+        step = lack * np.exp(special.betaln(a, b) - a * np.log(x) - b * np.log(y))
+        x = special.expit(w + step / (1 + step * (a * y - b * x) / 2))
+    if (far := ~(abs(step) * (1 + z) < 3e-4 * spread) | (tail < 1e-5)).any():
+        x[far] = (special.betainccinv if upper else special.betaincinv)(a[far], b[far], tail)
+    return x
 
 
 def _log_choose(n: float, k: Floats | float) -> Floats:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._util.types import Bools, Floats, Ints
-from rhs_fast.analysis.offspring import Offspring, squares
+from rhs_fast.analysis.offspring import Offspring
 from rhs_fast.landscapes.strings import Strings
 
 _LEVELS = 16  # thresholds on a quantity with many values
@@ -32,6 +32,7 @@ class Traits:
         size: the number of traits in the family, with those too rare to be listed.
         totals: the children with each trait.
         scatter: the squared deviations of `per_generation` from its mean, summed.
+        ratios: its variance, over that of independent children.
         chance: the chance of each trait under G, and `against`, that of lacking it.
         listed: where the traits are single types, which ones.
     """
@@ -41,21 +42,29 @@ class Traits:
     size: int
     totals: Floats
     scatter: Floats
+    ratios: Floats
     chance: Floats
     against: Floats
     listed: Ints | None = None
 
 
+def _variance_ratios(offspring: Offspring, totals: Floats, scatter: Floats) -> Floats:
+    children = offspring.children
+    binomial = totals * (children - totals) * ((1 - offspring.r / children) / max(children - 1, 1))
+    return np.divide(scatter, binomial, out=np.ones(len(totals)), where=binomial > 0)
+
+
 def each_type(offspring: Offspring, law: Floats, name: Callable[[int], str]) -> Traits:
     """Being of one type: for each that was seen, or whose absence could be a surprise."""
     listed = np.flatnonzero((offspring.totals > 0) | (law * offspring.children >= 1))
-    top = law.argmax()
+    top, totals, scatter = law.argmax(), offspring.totals[listed], offspring.scatter[listed]
     return Traits(
         lambda j: name(int(listed[j])),
         lambda j: offspring.count(offspring.types == listed[j]),
         offspring.n,
-        offspring.totals[listed],
-        offspring.scatter()[listed],
+        totals,
+        scatter,
+        _variance_ratios(offspring, totals, scatter),
         law[listed],
         np.where(listed == top, law[:top].sum() + law[top + 1 :].sum(), 1 - law[listed]),
         listed,
@@ -66,15 +75,14 @@ def _pools(
     offspring: Offspring, flags: Bools, names: Sequence[str], chance: ArrayLike, against: ArrayLike
 ) -> Traits:
     """Traits given as rows of flags over the offspring's types."""
-    counts = offspring.count(flags)
-    totals = counts.sum(axis=1)
-    counts -= totals[:, None] / offspring.generations
+    totals, scatter = offspring.pools(flags)
     return Traits(
         names.__getitem__,
         lambda j: offspring.count(flags[j]),
         len(names),
         totals,
-        squares(counts),
+        scatter,
+        _variance_ratios(offspring, totals, scatter),
         np.asarray(chance),
         np.asarray(against),
     )

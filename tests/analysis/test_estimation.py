@@ -3,10 +3,14 @@ import pickle
 import mpmath
 import numpy as np
 import pytest
+from scipy import special
 from scipy.stats import binomtest
 
 import rhs_fast as rhs
 from reference.rules import genetic_rule, independent
+from rhs_fast._util.progress import Progress
+from rhs_fast.analysis.offspring import breed
+from rhs_fast.analysis.significance import beta_quantile
 from support import assert_relative
 
 LAW = np.array([0.6, 0.35, 0.0489, 1e-3, 1e-4, 0])
@@ -80,3 +84,38 @@ def test_inversion_keeps_relative_accuracy(r):
 def test_bad_arguments(call, message):
     with pytest.raises(ValueError, match=message):
         call(lambda counts, rng: counts)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("r", [1, 7, 10**15])
+def test_inversion_at_every_scale_and_length(r):
+    rng = np.random.default_rng(0)
+    p = np.concatenate([10 ** -rng.uniform(0, 290, 300), rng.random(300), 1 - 0.5 ** np.arange(54)])
+    with np.errstate(divide="ignore"):
+        assert_relative(rhs.invert_inclusion(p, r), -np.expm1(np.log1p(-p) / r), 2e-15)
+        p[:2] = 5e-324, 1
+        assert_relative(rhs.invert_inclusion(p, r, absent=True), -np.expm1(np.log(p) / r), 2e-15)
+    for bad in np.nan, -1e-300, 1 + 1e-15:
+        with pytest.raises(ValueError, match=r"probability\[654\]"):
+            rhs.invert_inclusion(np.append(p, bad), r)
+
+
+@pytest.mark.parametrize("tail", [0.4, 0.025, 1e-4, 1e-12])
+def test_beta_quantiles_are_scipys(tail):
+    a, b = 10 ** np.random.default_rng(0).uniform(-1, 9, (2, 300))
+    assert_relative(beta_quantile(a, b, tail, False), special.betaincinv(a, b, tail), 1e-9)
+    assert_relative(beta_quantile(a, b, tail, True), special.betainccinv(a, b, tail), 1e-9)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("n, r", [(5, 20), (5, 10**9), (131, 100), (300, 3)])
+def test_the_tallies_of_a_record(n, r):
+    rng = np.random.default_rng(0)
+    x, flags = rng.multinomial(r, np.full(n, 1 / n), 50), rng.random((3, n)) < 0.5
+    stored = iter(x)
+    offspring = breed(lambda *_: next(stored), x[0], 50, rng, Progress(False, "", 1))
+    assert np.array_equal([offspring.totals, offspring.appearances], [x.sum(0), (x > 0).sum(0)])
+    assert offspring.scatter == pytest.approx(50 * x.var(axis=0))
+    totals, scatter = offspring.pools(flags[:, offspring.types])
+    assert np.array_equal(totals, flags @ x.sum(axis=0))
+    assert scatter == pytest.approx(50 * (flags @ x.T).var(axis=1))

@@ -1,0 +1,14 @@
+#include "tally.h"
+
+#pragma GCC diagnostic ignored "-Wunused-function" /* one of the acceptance kernels is borrowed */
+
+#define RHS_KERNELS "tally_kernels.h"
+#include "each_isa.h"
+
+void rhs_moments(const double *counts, ptrdiff_t rows, ptrdiff_t n, double *out) {
+    DISPATCH(moments)(counts, rows, n, out);
+}
+
+int rhs_invert_inclusion(const double *p, ptrdiff_t n, double r, int absent, double *out) {
+    return DISPATCH(invert_inclusion)(p, n, r, absent, out);
+}
