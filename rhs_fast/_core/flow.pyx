@@ -190,7 +190,8 @@ cdef inline bint interrupted(Step step, Py_ssize_t row, Team* team) noexcept nog
 cdef class Linearization:
     """G and its differential at checked, normalised populations, one or a batch.
 
-    At one population, push and pull take any batch of vectors. At a batch, one vector each.
+    At one population, push and pull take any batch of vectors. At a batch, one vector each,
+    or a stack of such batches.
     """
 
     cdef Step step
@@ -235,9 +236,10 @@ cdef class Linearization:
         cdef double tolerance
         cdef cnp.ndarray rows = as_rows(v, step.n, "the vector", &tolerance)
         cdef Py_ssize_t n = step.n, count = cnp.PyArray_SIZE(rows) // n, row
-        if self.points != 1 and count != self.points:
+        if count and (self.points == 0 or count % self.points):
             raise ValueError(f"{self.points} populations need as many vectors, not {count}")
-        cdef Py_ssize_t size = 0 if self.points == 1 else padded(step.state_size)
+        cdef Py_ssize_t size = padded(step.state_size)
+        cdef const double* state
         cdef cnp.ndarray result = output_for(rows, None)
         cdef cnp.ndarray scratch = step.borrow(step.differential_scratch_size())
         cdef const double* source = doubles(rows)
@@ -247,10 +249,11 @@ cdef class Linearization:
         cdef Team team = open_team(1)
         with nogil:
             for row in range(count):
+                state = states + row % self.points * size
                 if transposed:
-                    step.pull(states + row * size, source + row * n, out + row * n, work, &team)
+                    step.pull(state, source + row * n, out + row * n, work, &team)
                 else:
-                    step.push(states + row * size, source + row * n, out + row * n, work, &team)
+                    step.push(state, source + row * n, out + row * n, work, &team)
                 if interrupted(step, row, &team):
                     break
         step.give_back(scratch)

@@ -62,12 +62,18 @@ class Family:
 class Bordered:
     """The differential of (x, s) ↦ (G_s(x), s - normal·z), whose fixed point ends a step."""
 
-    def __init__(self, family: Family, z: Floats, normal: Floats) -> None:
+    def __init__(self, family: Family, z: Floats, normal: Floats, last: Bordered | None) -> None:
         x, s = z[:-1], z[-1]
+        self._s: float = s
         self._local, self._normal = within_support(family.at(s), x), normal
         self.value = self._local.value
+        # Building a heuristic is dear, so the one of the last iteration gives the slope by s.
         h = 1e-6 * family.nodes[1] * (1 if s < 0.5 else -1)
-        self._by_s = (family.at(s + h)._evaluate(x, None) - self.value) / h
+        if last is not None and abs(last._s - s) < abs(h):
+            self._by_s: Floats = last._by_s
+        else:
+            other = s + h if last is None else last._s
+            self._by_s = (family.at(other)._evaluate(x, None) - self.value) / (other - s)
 
     def push(self, v: ArrayLike) -> Floats:
         """J v."""
@@ -86,14 +92,14 @@ def moved(z: Floats, step: Floats) -> Floats:
 
 def corrected(family: Family, z: Floats, normal: Floats) -> Floats | None:
     """The point of a branch in the plane through z with this normal, or None."""
-    guess, previous = z, np.inf
+    guess, previous, local = z, np.inf, None
     for _ in range(12):
         if not 0 <= z[-1] <= 1:
             return None
         if not z[:-1].all():
             x = np.where(z[:-1] > 0, z[:-1], family.at(z[-1])._evaluate(z[:-1], None))
             z = np.append(x / x.sum(), z[-1])
-        local = Bordered(family, z, normal)
+        local = Bordered(family, z, normal, local)
         scale = np.append(np.maximum(z[:-1], local.value) * (z[:-1] > 0), 1)
         residual = np.append(local.value - z[:-1], normal @ (guess - z))
         error = (abs(residual) / np.maximum(scale, FLOOR / EPSILON)).max()

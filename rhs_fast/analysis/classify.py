@@ -16,7 +16,7 @@ from rhs_fast.analysis.fixed import fixed_points
 from rhs_fast.analysis.limit import CycleError, limit
 from rhs_fast.analysis.lineage import vertex
 from rhs_fast.analysis.local import cost_of, homogeneous
-from rhs_fast.analysis.newton import root_inside
+from rhs_fast.analysis.newton import roots_inside
 from rhs_fast.analysis.perron import is_primitive
 from rhs_fast.analysis.point import FixedPoint, FixedPoints
 from rhs_fast.analysis.recurrence import recurrence
@@ -109,8 +109,7 @@ def convergence(G: Heuristic, workers: int | None, repelling: bool = True) -> Ve
 def _repelling_cycles(G: Heuristic, starts: list[Floats]) -> Iterator[Floats]:
     """Cycles of period 2 or 3 that no flow finds, as fixed points of G² and G³."""
     for power, period in ((G @ G, 2), (G @ G @ G, 3)) if G.n <= 16 and not G._is_linear else ():
-        for start in starts[-16:] if G._native is not None else starts[1:9]:
-            x = root_inside(power, start)
+        for x in roots_inside(power, starts[-16:] if G._native is not None else starts[1:9]):
             if x is not None and abs(G._evaluate(x, None) - x).max() > 1e-6:
                 yield G.orbit(x, period - 1)
 

@@ -5,7 +5,7 @@ Each equation and unknown is scaled by its own size, so that rare types come out
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,51 +22,72 @@ _ACCEPTED = 1e-12  # the relative residual of a root, if rounding allows no bett
 
 
 def relative_step(push: Callable[[Any], Any], scale: Floats, residual: np.ndarray) -> np.ndarray:
-    """The solution of (I - J) step = residual, found in units of `scale`. Its zeros stay put."""
+    """The solution of (I - J) step = residual, found in units of `scale`. Its zeros stay put.
+
+    Up to `LARGEST_DENSE` types, the rows may be those of a batch of populations.
+    """
     inverse = 1 / np.where(scale > FLOOR, scale, np.inf)
-    r = residual * inverse
+    n, r = scale.shape[-1], residual * inverse
     if not r.any():
         return r
-    if len(r) > LARGEST_DENSE and r.dtype.kind == "f":
-        return scale * Krylov(lambda v: push(scale * v) * inverse, r, 1, 1e-6).solution()
-    system = np.eye(len(r)) - (push(np.diag(scale)) * inverse).T
-    if not np.isfinite(system).all():  # J has overflowed, so there is no step to take
-        return np.full_like(r, np.nan)
+    if n > LARGEST_DENSE and r.dtype.kind == "f":
+        scale, inverse = scale.ravel(), inverse.ravel()
+        krylov = Krylov(lambda v: push(scale * v) * inverse, r.ravel(), 1, 1e-6)
+        return (scale * krylov.solution()).reshape(r.shape)
+    identity, r = np.eye(n), r.reshape(-1, n)
+    systems = identity - (push(identity[:, None] * scale) * inverse).transpose(1, 2, 0)
     try:
-        step = np.linalg.solve(system, r)
-        if abs(step).max() < 1e5 * abs(r).max():
-            return scale * step
+        steps = np.linalg.solve(systems, r[..., None])[..., 0]
     except np.linalg.LinAlgError:
-        pass
-    # Straight towards a continuum.
-    return scale * interruptibly(np.linalg.lstsq, system, r, rcond=1e-14)[0]
+        steps = np.full_like(r, np.nan)
+    for i in np.flatnonzero(~(abs(steps).max(axis=1) <= 1e5 * abs(r).max(axis=1))):
+        if np.isfinite(systems[i]).all():  # straight towards a continuum
+            steps[i] = interruptibly(np.linalg.lstsq, systems[i], r[i], rcond=1e-14)[0]
+        else:  # J has overflowed, so there is no step to take
+            steps[i] = np.nan
+    return scale * steps.reshape(scale.shape)
 
 
 def root_inside(G: Heuristic, x: Floats) -> Floats | None:
     """A fixed point in the simplex, by Newton's method from x, or None."""
-    previous, outside = np.inf, 0
+    try:
+        return _together(G, x[None])[0]
+    except ValueError:
+        if G._is_linear:  # 0/0
+            return None
+        raise
+
+
+def roots_inside(G: Heuristic, starts: Sequence[Floats]) -> list[Floats | None]:
+    """The same from each start: all at once, if Python would otherwise take most of the time."""
+    if G._native is None or G._is_linear or G.n > LARGEST_DENSE or not starts:
+        return [root_inside(G, x) for x in starts]
+    return _together(G, np.array(starts))
+
+
+def _together(G: Heuristic, x: Floats) -> list[Floats | None]:
+    roots: list[Floats | None] = [None] * len(x)
+    rows, previous, outside = np.arange(len(x)), np.full(len(x), np.inf), np.zeros(len(x))
     for _ in range(_ITERATIONS):
         if not x.all():
-            try:
-                x = np.where(x > 0, x, G._evaluate(x / x.sum(), None))
-            except ValueError:
-                if G._is_linear:  # 0/0
-                    return None
-                raise
-        x = x / x.sum()
-        local = within_support(G, x)
-        residual = local.value - x
-        scale = np.maximum(x, local.value)
-        error = (abs(residual) / np.maximum(scale, FLOOR / EPSILON)).max()
-        if error < 4 * EPSILON or previous / 2 < error < _ACCEPTED:
-            return x
-        previous = error
+            x = np.where(x > 0, x, G._evaluate(x / x.sum(axis=1, keepdims=True), None))
+        x = x / x.sum(axis=1, keepdims=True)
+        local = within_support(G, x if len(x) > 1 else x[0])
+        residual, scale = local.value - x, np.maximum(x, local.value)
+        error = (abs(residual) / np.maximum(scale, FLOOR / EPSILON)).max(axis=1)
+        done = (error < 4 * EPSILON) | ((previous < 2 * error) & (error < _ACCEPTED))
+        for i in done.nonzero()[0]:
+            roots[rows[i]], residual[i] = x[i].copy(), 0
         moved = x + relative_step(local.push, scale * (x > 0), residual)
-        outside += (moved < -1e-6 * x).any()
-        if outside > 10 or not np.isfinite(moved).all() or not (moved > 0).any():
-            return None
+        outside += (moved < -1e-6 * x).any(axis=1)
+        going = ~done & (outside <= 10) & np.isfinite(moved).all(axis=1)
         x = np.where(moved > 1e-9 * x, moved, 0)  # less than that is rounding: G refills it
-    return None
+        going, previous = going & x.any(axis=1), error
+        if not going.all():
+            if not going.any():
+                break
+            x, rows, previous, outside = x[going], rows[going], previous[going], outside[going]
+    return roots
 
 
 def refined(G: Heuristic, form: Linearize, x: np.ndarray) -> np.ndarray | None:

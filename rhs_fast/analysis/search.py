@@ -17,7 +17,7 @@ from rhs_fast._util.types import Floats, Ints
 from rhs_fast.analysis.limit import CycleError, limit
 from rhs_fast.analysis.lineage import vertex
 from rhs_fast.analysis.local import Linearize, cost_of, in_threads, worth_threads
-from rhs_fast.analysis.newton import LARGEST_DENSE, refined, root_anywhere, root_inside
+from rhs_fast.analysis.newton import LARGEST_DENSE, refined, root_anywhere, roots_inside
 from rhs_fast.analysis.point import distinct
 from rhs_fast.heuristics.base import Heuristic
 
@@ -87,10 +87,10 @@ def search_simplex(G: Heuristic, workers: int | None = None) -> list[Floats]:
     pairs = list(combinations(limits, 2))[: effort if small else min(effort, 12)]
     tries += [edge_state(G, a, b) for a, b in pairs]
     tries += [(a + b) / 2 for a, b in pairs if small]
-    found = distinct((root_inside(G, x) for x in tries), limits)
+    found = distinct(roots_inside(G, tries), limits)
     if small:  # fixed points often lie between others
         between = list(combinations(found, 2))[:effort]
-        found = distinct((root_inside(G, (a + b) / 2) for a, b in between), found)
+        found = distinct(roots_inside(G, [(a + b) / 2 for a, b in between]), found)
     return found
 
 
