@@ -1,4 +1,4 @@
-"""Loops in the three examples of embedding, beside the same loops in Python.
+"""Loops in the three examples of embedding, beside the same loops in Python or NumPy.
 
 Each step takes the last one's result, and our time includes opening handles and allocating.
 """
@@ -63,8 +63,9 @@ def test_step_and_sample(compare, name):
     compare(job, ours, "G and sample in Python", in_python, 1)
 
 
-@each_language
-@pytest.mark.parametrize(("length", "each"), [(2, 3), (3, 2)])
+@pytest.mark.parametrize(
+    ("name", "length", "each"), [("c_ga", 2, 3), *((name, 3, 2) for name in NAMES)]
+)
 def test_row(compare, name, length, each):
     G, successor = sga(length), example(name).successor
     start, r = np.full(G.n, each), each * G.n
@@ -82,8 +83,9 @@ def test_row(compare, name, length, each):
     compare(job, lambda: successor(G, start), "NumPy, from stored states", peer)
 
 
-@each_language
-@pytest.mark.parametrize(("length", "symbols"), [(100, 2), (41, 3)])
+@pytest.mark.parametrize(
+    ("name", "length", "symbols"), [("c_ga", 41, 3), *((name, 100, 2) for name in NAMES)]
+)
 def test_strings(compare, name, length, symbols):
     def fitness(digits):
         return digits.sum(axis=1)

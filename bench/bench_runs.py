@@ -1,4 +1,4 @@
-"""`simulate`, on counts beside NumPy loops and on strings beside genoxide."""
+"""`simulate`, and what its result computes, beside NumPy loops and on strings beside genoxide."""
 
 from bisect import bisect
 from collections import Counter
@@ -359,7 +359,7 @@ def test_umda(compare):
     [
         (1000, 10**3, 1000),
         (1000, 10**5, 10),
-        (1000, 10**6, 10),
+        (1000, 10**6, 3),
         (10**4, 1000, 100),
         (10**5, 1000, 10),
     ],
@@ -375,22 +375,22 @@ def test_strings_scale(compare, length, r, generations):
 
 
 def test_a_walk(compare):
-    n, steps, rng = 1 << 20, 10**6, np.random.default_rng(0)
-    neighbors = np.arange(n)[:, None] ^ (1 << np.arange(20))
-    chances = rng.dirichlet(np.ones(20), n)
-    G = rhs.Linear(sparse.csc_array((chances.ravel(), neighbors.ravel(), 20 * np.arange(n + 1))))
+    n, steps, rng = 1 << 18, 10**6, np.random.default_rng(0)
+    neighbors = np.arange(n)[:, None] ^ (1 << np.arange(18))
+    chances = rng.dirichlet(np.ones(18), n)
+    G = rhs.Linear(sparse.csc_array((chances.ravel(), neighbors.ravel(), 18 * np.arange(n + 1))))
 
     def peer():
         ends, types, state = chances.cumsum(axis=1).ravel().data, neighbors.ravel().data, 0
         for u in rng.random(steps).tolist():
-            state = types[bisect(ends, u, 20 * state, 20 * state + 19)]
+            state = types[bisect(ends, u, 18 * state, 18 * state + 17)]
         return state
 
     def ours():
         return rhs.simulate(G, 1, steps, start=0, record=None, rng=rng).final.argmax()
 
     assert ours().bit_count() % 2 == peer().bit_count() % 2 == 0
-    compare("`simulate`, one member on the 20-cube, 1e6 steps", ours, "Python, bisect", peer)
+    compare("`simulate`, one member on the 18-cube, 1e6 steps", ours, "Python, bisect", peer)
 
 
 @pytest.mark.parametrize(

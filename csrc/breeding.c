@@ -10,6 +10,7 @@
 #define BATCH_WORDS 1024   /* and the most words, unless one string has more */
 #define BATCHES_PER_TASK 16
 #define FEWEST_POOLED 8    /* children for which a gene pool's shares are worth computing */
+#define SPLICED_WORDS 48   /* in a string, from which copying is quicker than masking */
 #define CACHED_WORDS 65536 /* a population of more is prefetched */
 #define RHS_INLINE static inline __attribute__((always_inline)) /* to take the caller's target */
 

@@ -34,12 +34,18 @@ static inline void rhs_spell(const rhs_packing *packing, int64_t index, uint64_t
             rhs_toggle(packing, string, k, (uint64_t)(index % packing->sizes[k]));
 }
 
-static inline void rhs_random_string(const rhs_packing *packing, rhs_stream *stream,
+static inline void rhs_random_string(const rhs_packing *packing, rhs_stream *shared,
                                      uint64_t *string) {
-    for (ptrdiff_t w = 0; w < packing->words; w++) string[w] = packing->full ? rhs_bits(stream) : 0;
-    string[packing->words - 1] &= ~(uint64_t)0 << (-packing->length * packing->bits & 63);
-    for (ptrdiff_t k = 0; !packing->full && k < packing->length; k++)
-        rhs_toggle(packing, string, k, rhs_below(stream, packing->sizes[k]));
+    const rhs_packing p = *packing;
+    rhs_stream stream = *shared;
+    for (ptrdiff_t w = 0, k = 0; w < p.words; w++) {
+        uint64_t word = p.full ? rhs_bits(&stream) : 0;
+        for (int shift = 64; !p.full && shift && k < p.length; k++)
+            word |= rhs_below(&stream, p.sizes[k]) << (shift -= p.bits);
+        string[w] = word;
+    }
+    string[p.words - 1] &= ~(uint64_t)0 << (-p.length * p.bits & 63);
+    *shared = stream;
 }
 
 static inline void rhs_pack(const rhs_packing *packing, const uint8_t *digits, uint64_t *string) {

@@ -30,12 +30,10 @@ static rhs_summary ISA(summarise)(const double *x, ptrdiff_t r) {
     return summary;
 }
 
-/* Each mask is ones between two places. `ramp` is a string of zeros and then one of ones. */
-INLINE void ISA(cut)(const rhs_ga *ga, source *from, uint64_t *restrict masks, ptrdiff_t rows,
-                     const ptrdiff_t words) {
-    _Alignas(64) uint32_t ones[2 * BATCH], twos[2 * BATCH];
-    const uint64_t *ramp = ga->crossover.masks, all = ~(uint64_t)0;
-    const uint32_t gaps = (uint32_t)ga->packing.length - 1, bits = ga->packing.bits;
+/* For each child, the two loci between which it is its second parent's, in either order. */
+INLINE void ISA(draw_cuts)(const rhs_ga *ga, source *from, uint32_t *restrict ones,
+                           uint32_t *restrict twos, ptrdiff_t rows) {
+    const uint32_t gaps = (uint32_t)ga->packing.length - 1;
     ISA(draw_indices)(from, gaps, ones, rows);
     if (ga->crossing == RHS_TWO_CUTS) {
         ISA(draw_indices)(from, gaps - 1, twos, rows);
@@ -43,8 +41,36 @@ INLINE void ISA(cut)(const rhs_ga *ga, source *from, uint64_t *restrict masks, p
     } else {
         memset(twos, 0, rows * sizeof *twos); /* a cut at 0 only exchanges the parents */
     }
+    for (ptrdiff_t i = 0; i < rows; i++) ones[i] += 1;
+}
+
+/* Long strings need no masks: each stretch is copied, and read, from one parent only. */
+static void ISA(splice)(const breeding *job, source *from, const uint32_t *first,
+                        const uint32_t *second, uint64_t *restrict children, ptrdiff_t rows) {
+    _Alignas(64) uint32_t ones[2 * BATCH], twos[2 * BATCH];
+    const ptrdiff_t words = job->ga->packing.words, bits = job->ga->packing.bits;
+    ISA(draw_cuts)(job->ga, from, ones, twos, rows);
     for (ptrdiff_t i = 0; i < rows; i++) {
-        uint64_t one = (ones[i] + 1) * bits, two = twos[i] * bits, *mask = masks + i * words;
+        const uint64_t *a = job->parents + first[i] * words, *b = job->parents + second[i] * words;
+        ptrdiff_t begin = least(ones[i], twos[i]) * bits, end = most(ones[i], twos[i]) * bits;
+        ptrdiff_t low = begin / 64, high = end / 64;
+        uint64_t *child = children + i * words;
+        memcpy(child, a, low * sizeof *a);
+        memcpy(child + low, b + low, (high - low) * sizeof *a);
+        memcpy(child + high, a + high, (words - high) * sizeof *a);
+        child[low] ^= (a[low] ^ b[low]) & ~(~(uint64_t)0 >> begin % 64);
+        child[high] ^= (a[high] ^ b[high]) & ~(~(uint64_t)0 >> end % 64);
+    }
+}
+
+/* Each mask is ones between two places. `ramp` is a string of zeros and then one of ones. */
+INLINE void ISA(cut)(const rhs_ga *ga, source *from, uint64_t *restrict masks, ptrdiff_t rows,
+                     const ptrdiff_t words) {
+    _Alignas(64) uint32_t ones[2 * BATCH], twos[2 * BATCH];
+    const uint64_t *ramp = ga->crossover.masks, all = ~(uint64_t)0, bits = ga->packing.bits;
+    ISA(draw_cuts)(ga, from, ones, twos, rows);
+    for (ptrdiff_t i = 0; i < rows; i++) {
+        uint64_t one = ones[i] * bits, two = twos[i] * bits, *mask = masks + i * words;
         if (words == 1) {
             *mask = all >> one ^ all >> two;
             continue;
@@ -147,6 +173,8 @@ INLINE void ISA(breed_rows)(const breeding *job, source *from, uint64_t *restric
                             ptrdiff_t rows, uint64_t *restrict masks, const ptrdiff_t words) {
     const rhs_ga *ga = job->ga;
     const int pairs = ga->crossing != RHS_COPY && ga->crossing != RHS_POOL;
+    const int cuts = ga->crossing == RHS_ONE_CUT || ga->crossing == RHS_TWO_CUTS;
+    const int jointly = ga->changing == RHS_ADD_MASK || ga->changing == RHS_ONE_FLIP;
     _Alignas(64) uint32_t first[2 * BATCH], crossed[2 * BATCH];
     uint32_t *second = first + rows;
     ISA(draw_parents)(&job->lot, from, first, rows << pairs);
@@ -160,7 +188,9 @@ INLINE void ISA(breed_rows)(const breeding *job, source *from, uint64_t *restric
     for (ptrdiff_t i = 0; job->prefetches && i < rows << pairs; i++)
         for (ptrdiff_t w = 0; w < least(words + 7, 32); w += 8)
             __builtin_prefetch(job->parents + first[i] * words + least(w, words - 1));
-    if (pairs) {
+    if (words >= SPLICED_WORDS && cuts && !jointly) {
+        ISA(splice)(job, from, first, second, children, rows);
+    } else if (pairs) {
         ISA(draw_masks)(job, from, masks, rows, words);
         ISA(blend)(job->parents, first, second, masks, children, rows, words);
     } else {
@@ -168,7 +198,7 @@ INLINE void ISA(breed_rows)(const breeding *job, source *from, uint64_t *restric
     }
     if (ga->crossing == RHS_POOL) ISA(draw_from_pool)(job, from, crossed, masks, children, rows);
 
-    if (ga->changing == RHS_ADD_MASK || ga->changing == RHS_ONE_FLIP) {
+    if (jointly) {
         for (ptrdiff_t i = 0; i < rows; i++)
             mutate_jointly(ga, &from->stream, children + i * words, masks + i * words,
                            crossed[i] != 0);

@@ -206,11 +206,15 @@ cdef bint are_strings(const Record* handle, const uint64_t* strings, int64_t cou
     """Whether no field exceeds the last string's: subtracting from that then borrows in none."""
     cdef const Layout* layout = layout_of(handle)
     cdef const uint64_t* last = handle.last_string
-    cdef Py_ssize_t words = layout.words, first = words - 1 if layout.full else 0, i, w
+    cdef Py_ssize_t words = layout.words, i, w
     cdef uint64_t tops = (~(<uint64_t>0) // ((1 << layout.bits) - 1)) << (layout.bits - 1)
     cdef uint64_t borrows = 0, x
+    if layout.full:  # only the spare bits can be wrong
+        for i in range(count):
+            borrows |= strings[i * words + words - 1]
+        return borrows & ~last[words - 1] == 0
     for i in range(count):
-        for w in range(first, words):
+        for w in range(words):
             x = strings[i * words + w]
             borrows |= (~last[w] & x) | ((~last[w] | x) & (last[w] - x))
     return borrows & tops == 0

@@ -21,13 +21,12 @@ from rhs_fast._util.types import Bools, Digits, Floats, Ints
 from rhs_fast._util.waiting import in_parts
 from rhs_fast.heuristics.on_strings import Breeding
 from rhs_fast.heuristics.operators.selection import Proportional
-from rhs_fast.landscapes.strings import Strings
 from rhs_fast.populations.multisets import multiset_types
 from rhs_fast.populations.sets import Contains, Optimum, Predicate
 from rhs_fast.populations.starts import FixedStart
 from rhs_fast.populations.targets import BoundSet, compile_set
 from rhs_fast.simulation.ledger import Ledger
-from rhs_fast.simulation.method import Method, require_counts
+from rhs_fast.simulation.method import Method, require_counts, texts
 from rhs_fast.simulation.plan import Plan
 
 LARGEST_TABLE = 1 << 28  # strings; no vector over more is built on this path
@@ -189,7 +188,7 @@ class OnStrings(Method):
             require_memory(len(found) * each, "the members' text", "count classes with by=")
         distinct, copies = zip(*found.most_common(), strict=True)
         packed = np.frombuffer(b"".join(distinct), np.uint64).reshape(len(copies), -1)
-        return dict(zip(_texts(self.landscape, self._digits(packed)), copies, strict=True))
+        return dict(zip(texts(self.landscape, self._digits(packed)), copies, strict=True))
 
     def _digits(self, strings: np.ndarray) -> Iterator[Digits]:
         """Rows of words as digits, a part at a time."""
@@ -208,20 +207,6 @@ def _copy_start(strings: np.ndarray, copies: Ints, state: np.ndarray) -> None:
         part[:], first = strings.repeat(within, axis=0), last
     for rows in in_parts(state[1:, : len(members)]):
         rows[:] = members
-
-
-def _texts(space: Strings, batches: Iterator[Digits]) -> Iterator[str]:
-    """The text of each row of digits, without passing through its index."""
-    alphabets = {alphabet: i for i, alphabet in enumerate(set(space.alphabets))}
-    widest = max(map(len, alphabets))
-    table = np.array([[*alphabet, *[""] * (widest - len(alphabet))] for alphabet in alphabets])
-    places = [alphabets[alphabet] for alphabet in space.alphabets] if len(alphabets) > 1 else None
-    for digits in batches:
-        symbols = table.take(digits if places is None else widest * np.array(places) + digits)
-        if space._separator:
-            yield from map(space._separator.join, symbols.tolist())
-        else:
-            yield from symbols.view(f"U{space.length}").ravel().tolist()
 
 
 def _is_counted(leaf: Any) -> bool:

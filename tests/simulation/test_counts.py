@@ -222,6 +222,13 @@ def test_functions_may_keep_or_spoil_the_counts_they_are_given():
     assert run.members == full.members
 
 
+@pytest.mark.parametrize("cardinality", [(2,) * 7, (3, 90, 2)])
+def test_members_are_named_as_the_landscape_names_them(cardinality):
+    landscape = rhs.Landscape(np.ones(np.prod(cardinality)), cardinality)
+    run = simulate(rhs.SGA(landscape, mutation=0.1, crossover=0), 200, 1)
+    assert run.members == {landscape.genotype(j): c for j, c in enumerate(run.final) if c}
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -153,6 +153,21 @@ def assert_binomial(events, chance):
 
 
 @pytest.mark.kernel
+@pytest.mark.kernel
+@pytest.mark.parametrize(("length", "size"), [(3072, 2), (3100, 2), (1600, 3)])
+@pytest.mark.parametrize("crossover", [1, rhs.TwoPoint(1)])
+def test_long_strings_are_cut_where_their_masks_would_cut_them(length, size, crossover):
+    """A mutation by masks, here one that does nothing, makes crossover go by masks too."""
+    found = []
+    for mutation in (0, rhs.MaskMutation({"0" * length: 1})):
+        flat, seen = watched(length, size)
+        G = rhs.SGA(flat, mutation=mutation, crossover=crossover)
+        children(G, {"0" * length: 1, str(size - 1) * length: 1}, 20)
+        found.append(seen[-1])
+    assert np.diff(found[0]).any()
+    np.testing.assert_array_equal(*found)
+
+
 @pytest.mark.parametrize(("length", "size"), [(130, 2), (600, 2), (40, 5), (20, 256)])
 @pytest.mark.parametrize("rates", [[0.002], [0.02, 0, 0.005], [1 / 3], [1, 1e-4, 0.5, 0, 0.9]])
 def test_mutation_across_words(length, size, rates):
