@@ -15,9 +15,9 @@ import numpy as np
 
 from rhs_fast._util.types import Bools
 from rhs_fast.chains.estimate import Estimate
+from rhs_fast.chains.record import HIT, MISSED
 from rhs_fast.chains.substitution import transient_solver
 from rhs_fast.chains.transitions import Transitions
-from rhs_fast.chains.waiting import HIT, MISSED
 from rhs_fast.chains.wide import Wide, positive
 
 
@@ -84,9 +84,7 @@ class Passage:
 
     def longest(self) -> float:
         """The last generation at which a hit can come."""
-        structure = self.transitions.structure
-        live = self.inside & structure.reachable(self.target, ~self.inside, back=True)
-        length = structure.longest_walk(live)
+        length = self.transitions.structure.longest_walk(self._live())
         late = length or positive(self.start.value[self.target]).any()
         return length + self.delay if late else 0
 
@@ -102,6 +100,10 @@ class Passage:
         if not self.missed.any():
             return self.start.sum()
         return self.start[self.target].sum() + self._flux(1)
+
+    def _live(self) -> Bools:
+        """The states inside from which a hit can come."""
+        return self.inside & self.transitions.structure.reachable(self.target, ~self.inside, True)
 
     def _flux(self, power: int) -> Estimate:
         return (self.visits(power) * self._exit).sum()
@@ -127,8 +129,7 @@ class Passage:
         """The probability of a hit from each state where the walk goes on."""
         if self.solver is None or not self.missed.any():
             return Estimate(Wide.of(self.inside))
-        live = self.inside & self.transitions.structure.reachable(self.target, ~self.inside, True)
-        if not live.any():
+        if not (live := self._live()).any():
             return Estimate(Wide.of(live))
         return self.solver.total(self._exit, on_left=False, live=live)
 

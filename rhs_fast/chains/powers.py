@@ -22,6 +22,7 @@ from rhs_fast.chains.transitions import Transitions
 from rhs_fast.chains.wide import Numbers, Wide, as_kind, positive, product, zeros
 
 _BATCH = 1 << 22  # entries of the vectors that advance together
+_SMALL = 48  # states, whose squaring takes less time than a look at whether they shrink
 _WORTH_RESTARTING = 20_000  # times, by the states that they are spared
 
 
@@ -235,7 +236,7 @@ class Powers:
     def _shrunk(self, level: _Level) -> _Level:
         matrix = level.matrix
         size = len(matrix)
-        if size <= 2:
+        if size <= _SMALL:
             return level
         sums = product(matrix, np.ones(size))
         shape = Wide.of(product(np.ones(size), matrix))
@@ -256,11 +257,8 @@ class Powers:
 
     def _proportional(self, rows: Numbers, sums: Numbers, shape: Numbers) -> bool:
         """Whether every entry is its row's sum times the shape, to rounding error or underflow."""
-        expected = sums[:, None] * shape[None, :]
-        floor, slack = 0.0 if self._wide else max(self._floor, 1e-305), 1 + 2e-14
-        return not (
-            (rows > expected * slack + floor).any() or (expected > rows * slack + floor).any()
-        )
+        floor = 0.0 if self._wide else max(self._floor, 1e-305)
+        return agree(rows, sums[:, None] * shape[None, :], 2e-14, floor)
 
     def _narrow(self, matrix: Numbers, level: _Level) -> Numbers:
         """From a matrix between the states of the level before, to one between this level's."""
@@ -304,3 +302,26 @@ class Powers:
 
     def _times(self, a: Numbers, b: Numbers) -> Numbers:
         return product(a, b, self._settings.workers)
+
+
+class OneState(Powers):
+    """Some mass that stays with one chance, and leaves by each exit with another."""
+
+    def __init__(
+        self, settings: Settings, mass: Wide, stay: Numbers, exits: Numbers, weights: Numbers
+    ) -> None:
+        self._settings, self._mass, self._floor, self._wide = (
+            settings,
+            mass,
+            0,
+            isinstance(exits, Wide),
+        )
+        matrix = zeros((2, 2), self._wide)
+        matrix[:, 1] = stay
+        self._levels = [self._rescaled(_Level(matrix, exits[None][[0, 0]], weights[None][[0, 0]]))]
+
+
+def agree(a: Numbers, b: Numbers, tolerance: float, floor: float) -> bool:
+    """Whether all entries are equal to a relative tolerance, or within the floor."""
+    slack = 1 + tolerance
+    return not ((a > b * slack + floor).any() or (b > a * slack + floor).any())

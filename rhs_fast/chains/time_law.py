@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,11 +17,13 @@ from rhs_fast._util.types import Bools, Floats
 from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
 from rhs_fast.chains.evolution import cheaper, step_doubt
 from rhs_fast.chains.passage import Passage
+from rhs_fast.chains.record import HIT, MISSED, REMAINING
 from rhs_fast.chains.tail import GeometricTail
-from rhs_fast.chains.waiting import HIT, MISSED, REMAINING, Precision, Waiting
+from rhs_fast.chains.waiting import Precision, Waiting
 from rhs_fast.chains.wide import Wide
 
 _FEWEST_CUT = 150  # states
+_MOST_SETTLING = 1 << 13  # steps
 
 
 class TimeLaw:
@@ -64,24 +66,21 @@ class TimeLaw:
         wanted = total * np.where(upper, 1 - q, q)
         slack = 1 + 1e-14  # an exact tie counts, however it rounds
 
-        def reached(sums: Wide, part: Any = slice(None)) -> Bools:
+        least, most = wanted / slack, wanted * slack
+
+        def reached(sums: Wide) -> Bools:
             below, above = (self._tail_of(sums, side, given_hit) for side in (False, True))
-            short = np.where(
-                upper[part], above > wanted[part] * slack, wanted[part] > below * slack
-            )
-            return ~short
+            return ~np.where(upper, above > most, least > below)
 
         times = np.full(len(q), float(self._passage.delay))
         first = Wide.zeros((len(q), 3))
         first[:, REMAINING] = self._passage.visits(0).value @ self._weights(weighted)
-        later = np.flatnonzero(~reached(first))
+        later = ~reached(first)
         times[~(total * q > self._passage.earlier[HIT] * slack)] = 0
-        for precision in self._precisions(guess, weighted) if len(later) else ():
+        for precision in self._precisions(guess, weighted) if later.any() else ():
             if precision.floor and not Estimate(wanted, self._doubt(guess, precision)).is_certain():
                 continue
-            found = self._first_time(
-                partial(reached, part=later), len(later), guess, weighted, precision
-            )
+            found = self._first_time(reached, len(q), guess, weighted, precision)[later]
             answer = Estimate(wanted, self._doubt(min(found.max(), 1e308), precision))
             times[later] = self._passage.delay + found
             if precision.wide or answer.is_certain():
@@ -139,9 +138,9 @@ class TimeLaw:
             return Wide.zeros((len(times), 3))
         sums, late = Wide.zeros((len(times), 3)), self._is_late(times)
         if late.any():
-            if not self._tail.holds(times[late]).all():
-                self._tail.settle()
-            late &= self._tail.holds(times)
+            if (late & ~(holds := self._tail.holds(times))).any():
+                self._settle(weighted, precision)
+            late &= holds
             sums[late] = self._tail.sums_at(times[late], weighted)
         if not late.all():
             sums[~late] = self._waiting(weighted, precision).sums_at(times[~late])
@@ -152,11 +151,15 @@ class TimeLaw:
     ) -> Floats:
         if self._is_late(np.array([guess]))[0]:
             times = self._tail.first_time(reached, count, weighted)
-            if not self._tail.holds(times).all() and self._tail.settle():
-                times = self._tail.first_time(reached, count, weighted)
             if self._tail.holds(times).all():
                 return times
+            self._settle(weighted, precision)
         return self._waiting(weighted, precision).first_time(reached, count, guess)
+
+    def _settle(self, weighted: bool, precision: Precision) -> None:
+        """For times too late to step to, and too early for the tail."""
+        steps = min(self._patience / self._passage.transitions.product_seconds, _MOST_SETTLING)
+        self._waiting(weighted, precision).settle(steps, self._tail.accuracy)
 
     @property
     def _patience(self) -> float:
@@ -172,23 +175,22 @@ class TimeLaw:
 
     @cached_property
     def _tail(self) -> GeometricTail:
-        return GeometricTail(self._passage, self._patience)
+        passage = self._passage
+        iterative = passage.solver is not None and passage.solver.engine.method == "iterative"
+        return GeometricTail(
+            lambda k: passage.visits(k).value[passage.inside], passage.exits, iterative
+        )
 
     def _weights(self, weighted: bool) -> Wide:
         """With `weighted`, what remains counts only as far as it will hit."""
         return self._passage.chances.value if weighted else Wide.of(self._passage.inside)
 
     def _waiting(self, weighted: bool, precision: Precision) -> Waiting:
-        weighted = weighted and not self._passage.is_sure
+        passage = self._passage
+        weighted = weighted and not passage.is_sure
         if (weighted, precision) not in self._waitings:
-            weights = self._weights(weighted)
-            x = self._passage.visits(0).value
-            self._waitings[weighted, precision] = Waiting(
-                self._passage.transitions,
-                self._passage.inside,
-                x,
-                self._passage.exits,
-                weights[self._passage.inside],
-                precision,
-            )
+            assert passage.solver is not None
+            x, weights = passage.visits(0).value, self._weights(weighted)[passage.inside]
+            waiting = Waiting(passage.solver, x, passage.exits, weights, precision)
+            self._waitings[weighted, precision] = waiting
         return self._waitings[weighted, precision]

@@ -7,7 +7,7 @@ from scipy.stats import binom, nbinom
 
 import rhs_fast as rhs
 from rhs_fast._core.diagonals import Diagonals, binomial_means
-from rhs_fast.chains import evolution, powers, waiting
+from rhs_fast.chains import evolution, powers, record, waiting
 from rhs_fast.chains.settings import Cost
 from support import assert_relative
 
@@ -71,17 +71,26 @@ def test_short_cuts_agree_with_plain_squaring(name, avoid, monkeypatch):
         return np.concatenate([*laws, time.conditional.quantile(q) + 1])
 
     found = answers()
-    monkeypatch.setattr(waiting.Waiting, "_band", None)
+    monkeypatch.setattr(record.Record, "_compile", lambda *_: None)
+    monkeypatch.setattr(waiting.Waiting, "settle", lambda *_: None)
     monkeypatch.setattr(powers, "_WORTH_RESTARTING", np.inf)
     assert_relative(found, answers(), 2e-12)
 
 
-def test_many_late_times_of_a_dense_chain():
-    G = rhs.SGA([1, 0.5, 0.5, 1.2], mutation=1e-3, crossover=0.8)
-    time = rhs.Chain(G, 8).hitting_time(rhs.contains(3, 5), "00")
-    t = np.linspace(0, 30 * time.mean, 1000)
-    for tail in (time.cdf, time.sf):
-        assert_relative(tail(t)[::111], [tail(one) for one in t[::111]], 1e-12)
+@pytest.mark.parametrize("mutation", [0.02, 1e-3])
+@pytest.mark.parametrize("avoid", [None, rhs.contains(1, 10)])
+def test_short_cuts_of_a_dense_chain(mutation, avoid, monkeypatch):
+    chain = rhs.Chain(rhs.SGA([1, 0.5, 0.5, 1.2], mutation=mutation, crossover=0.8), 13, workers=1)
+
+    def answers():
+        time = chain.hitting_time(rhs.contains(3, 7), "00", avoid).conditional
+        t = np.append(np.arange(300), np.linspace(0, 30 * time.mean, 1000))
+        return np.concatenate([time.cdf(t) + 1e-240, time.sf(t), time.quantile([1e-9, 0.5, 0.99])])
+
+    found = answers()
+    monkeypatch.setattr(waiting.Waiting, "settle", lambda *_: None)
+    monkeypatch.setattr(powers, "_WORTH_RESTARTING", np.inf)
+    assert_relative(found, answers(), 2e-12)
 
 
 @pytest.mark.parametrize("method", ["iterative", "elimination"])
