@@ -9,6 +9,7 @@
 
 #define L1_DOUBLES 4096    /* a block that several passes share in the first-level cache */
 #define TASK_DOUBLES 65536 /* the same for the second level, and one thread's share at a time */
+#define L3_DOUBLES 524288  /* a vector of which the third level holds several */
 #define WIDE RHS_WIDE_LANES
 #define MOST_STRETCHES 4   /* see genetic/cuts.h */
 
@@ -58,6 +59,14 @@ static inline ptrdiff_t marginals_size(const rhs_layout *layout) {
            8 * layout->heads + layout->width;
 }
 
+/* Scratch is aligned, and so faster than the output until the extra vector crowds the cache. That
+   happens early beside the long tables of cuts.h and chain.h. */
+static inline int works_in_output(const rhs_plan *plan) {
+    rhs_crossover_kind kind = plan->crossover.kind;
+    int crowded = kind == RHS_CHAIN || (kind == RHS_CUTS && !plan->many.bits);
+    return plan->alone.entries == plan->alone.width && plan->n > (crowded ? L1_DOUBLES : L3_DOUBLES);
+}
+
 #define RHS_KERNELS "genetic/generation.h"
 #include "each_isa.h"
 
@@ -68,24 +77,28 @@ static ptrdiff_t crossover_scratch(const rhs_plan *plan, const rhs_layout *layou
     switch (plan->crossover.kind) {
     case RHS_CUTS: return PADDED(marginals_size(layout)) + (2 * layout->entries + 1) * row;
     case RHS_MASKS: return 2 * vector + row;
-    case RHS_CHAIN: return (3 + 2 * workers) * vector;
+    case RHS_CHAIN: return (3 + (plan->crossover.exact ? workers : 0)) * vector;
     default: return 0;
     }
 }
 
-static ptrdiff_t layout_scratch(const rhs_plan *plan, const rhs_layout *layout, int workers) {
+/* What selection and then crossover need, beside the vector that they work on. */
+static ptrdiff_t stage_scratch(const rhs_plan *plan, const rhs_layout *layout, int workers) {
     ptrdiff_t ranks = 2 * per_class(&plan->selection, layout->tails ? 1 : layout->width);
-    return (plan->mixes || !layout->tails ? stored(layout) : 0) +
-           most(ranks, crossover_scratch(plan, layout, workers));
+    return most(ranks, crossover_scratch(plan, layout, workers));
 }
 
 ptrdiff_t rhs_genetic_scratch(const rhs_plan *plan, int workers) {
-    return most(layout_scratch(plan, &plan->alone, workers),
-               plan->batches ? layout_scratch(plan, plan->lanes + plan->batches - 1, 1) : 0);
+    ptrdiff_t size = stage_scratch(plan, &plan->alone, workers);
+    if (plan->many.bits) size = most(size, plan->n);
+    if (plan->mixes && !works_in_output(plan)) size += stored(&plan->alone);
+    if (!plan->batches) return size;
+    const rhs_layout *widest = plan->lanes + plan->batches - 1;
+    return most(size, stored(widest) + stage_scratch(plan, widest, 1));
 }
 
 ptrdiff_t rhs_genetic_differential_scratch(const rhs_plan *plan) {
-    return stored(&plan->alone) + 2 * layout_scratch(plan, &plan->alone, 1);
+    return (plan->mixes ? 3 : 1) * stored(&plan->alone) + 2 * stage_scratch(plan, &plan->alone, 1);
 }
 
 ptrdiff_t rhs_genetic_state(const rhs_plan *plan) {
@@ -94,16 +107,16 @@ ptrdiff_t rhs_genetic_state(const rhs_plan *plan) {
 
 void rhs_genetic_apply(const rhs_plan *plan, const double *p, double *out, double *scratch,
                        rhs_team *team) {
-    if (!plan->few.bits) return DISPATCH(apply)(plan, p, out, scratch, team);
+    if (!plan->few.bits && !plan->many.bits) return DISPATCH(apply)(plan, p, out, scratch, team);
     if (plan->selection.classes) DISPATCH(rank_alone)(plan, p, out, scratch), p = out;
-    DISPATCH(apply_bits)(plan, p, out);
+    if (plan->few.bits) DISPATCH(apply_bits)(plan, p, out);
+    else DISPATCH(apply_many_bits)(plan, p, out, scratch, team);
 }
 
 void rhs_genetic_apply_rows(const rhs_plan *plan, const double *p, double *out, ptrdiff_t rows,
                             double *scratch) {
-    if (plan->few.bits == 2 && !plan->selection.classes)
-        return DISPATCH(apply_two_bits)(plan, p, out, rows);
     ptrdiff_t row = 0;
+    if (!plan->selection.classes) row = DISPATCH(apply_bits_to_rows)(plan, p, out, rows);
     for (int i = plan->batches - 1; i >= 0; i--) {
         const rhs_layout *layout = plan->lanes + i;
         ptrdiff_t count = (rows - row) & -layout->width, done = row * plan->n;

@@ -18,6 +18,7 @@
 #define RHS_MAX_LOCI 64
 #define RHS_MAX_ALPHABET 256
 #define RHS_FEW_BITS 4 /* from two to this many binary loci have a kernel of their own */
+#define RHS_MANY_BITS 10 /* and so have this many or more */
 #define RHS_WIDE_LANES 4 /* SIMD vectors in a row, when n is so small that loop overhead would rule */
 
 typedef enum rhs_selection_kind {
@@ -87,12 +88,20 @@ typedef struct {
     rhs_mutation mutation, transposed;
 } rhs_layout;
 
-/* See genetic/few_bits.h. Bit 0 of an index is the last locus. */
+/* See genetic/few_bits.h. Bit 0 of an index is the last locus. Tables repeat every n entries. */
 typedef struct {
-    int bits;                    /* 0 if that kernel does not apply */
-    const double *stay, *arrive; /* bits x n: the chance that the bit came from itself, or not */
+    int bits; /* 0 if that kernel does not apply */
+    double fitness[1 << RHS_FEW_BITS];
+    /* The chance that a string's bit came from itself, or from its opposite. */
+    double stay[RHS_FEW_BITS][1 << RHS_FEW_BITS], arrive[RHS_FEW_BITS][1 << RHS_FEW_BITS];
     double chances[1 << (RHS_FEW_BITS - 1)]; /* that these bits are not from the top bit's parent */
 } rhs_few_bits;
+
+/* See genetic/many_bits.h. */
+typedef struct {
+    int bits;                   /* 0 if that kernel does not apply */
+    double ratio[RHS_MAX_LOCI]; /* as for RHS_FLIP, from the last locus to the first */
+} rhs_many_bits;
 
 typedef struct {
     ptrdiff_t n;
@@ -101,6 +110,7 @@ typedef struct {
     int mixes;   /* whether anything follows selection */
     int batches; /* how many of `lanes` are set up: rows of one SIMD vector, then wide rows */
     rhs_few_bits few;
+    rhs_many_bits many;
     rhs_layout alone, lanes[2];
 } rhs_plan;
 

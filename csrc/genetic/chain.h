@@ -83,21 +83,22 @@ static void ISA(descend)(const ISA(chain) *c, int k, vec *out, const vec *x, con
     const double *step = c->steps + 4 * k;
     ptrdiff_t size = c->layout->size[k], part = c->layout->span[k + 1] * c->layout->width / W;
     ptrdiff_t a = 0, last = size;
-    const vec *X = x, *Y = y;
     if (part * W >= L1_DOUBLES && rhs_stopped(c->team)) return;
     if (k < c->split) a = task % size, last = a + 1, task /= size;
+    vec *sum = NULL; /* Y and then X, unless digit 0 holds them */
     if (k >= c->summed) {
-        ISA(fold)(scratch, x, size, part, NULL), X = scratch, scratch += part;
-        ISA(fold)(scratch, y, size, part, NULL), Y = scratch, scratch += part;
+        sum = scratch, scratch += part;
     } else if (a == 0) {
-        ISA(descend)(c, k + 1, out, X, Y, w0 * step[0] + w1 * step[2], w0 * step[1] + w1 * step[3],
+        ISA(descend)(c, k + 1, out, x, y, w0 * step[0] + w1 * step[2], w0 * step[1] + w1 * step[3],
                      scratch, task);
         a++;
     }
-    for (ptrdiff_t j = a * part; j < last * part; j += part) {
-        if (w0) ISA(descend)(c, k + 1, out + j, x + j, Y, w0 * step[0], w0 * step[1], scratch, task);
-        if (w1) ISA(descend)(c, k + 1, out + j, X, y + j, w1 * step[2], w1 * step[3], scratch, task);
-    }
+    if (w0 && sum) ISA(fold)(sum, y, size, part, NULL);
+    for (ptrdiff_t j = a * part; w0 && j < last * part; j += part)
+        ISA(descend)(c, k + 1, out + j, x + j, sum ? sum : y, w0 * step[0], w0 * step[1], scratch, task);
+    if (w1 && sum) ISA(fold)(sum, x, size, part, NULL);
+    for (ptrdiff_t j = a * part; w1 && j < last * part; j += part)
+        ISA(descend)(c, k + 1, out + j, sum ? sum : x, y + j, w1 * step[2], w1 * step[3], scratch, task);
 }
 
 static void ISA(descend_adjoint)(const ISA(chain) *c, int k, vec *by_x, const vec *u, const vec *y,
@@ -163,7 +164,7 @@ static void ISA(rebase)(const ISA(chain) *c, vec *x, double sign, int transposed
 static void ISA(chain_task)(void *context, ptrdiff_t task, int worker) {
     const ISA(chain) *c = context;
     ISA(descend)(c, 0, c->out, c->x, c->y, c->start[0], c->start[1],
-                 c->scratch + 2 * worker * (stored(c->layout) / W), task);
+                 c->scratch + worker * (stored(c->layout) / W), task);
 }
 
 /* out += F(x, y), all three in the chain's basis. */

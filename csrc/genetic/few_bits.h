@@ -24,69 +24,75 @@ INLINE vec ISA(flipped)(const vec *x, const int v, const int BIT) {
 #endif
 }
 
-/* x = f p, or p if f is null. Returns the sum. */
-INLINE double ISA(weigh_bits)(vec *x, const double *f, const double *p, const int V) {
-    UNROLL for (int v = 0; v < V; v++)
-        x[v] = f ? vload(f + v * W) * vload(p + v * W) : vload(p + v * W);
-    vec sum = x[0];
-    UNROLL for (int v = 1; v < V; v++) sum += x[v];
-    return vsum(sum);
+#define MOST_VECTORS 8
+#define EACH_VECTOR UNROLL for (int v = 0; v < V; v++)
+
+/* x with one bit summed away. */
+INLINE void ISA(sum_bit)(vec *out, const vec *x, const int V, const int BIT) {
+    vec sum[MOST_VECTORS];
+    EACH_VECTOR sum[v] = v & BIT / W ? sum[v & ~(BIT / W)] : x[v] + ISA(flipped)(x, v, BIT);
+    EACH_VECTOR out[v] = sum[v];
 }
 
-/* out may be p. */
-INLINE void ISA(apply_bits_of)(const rhs_plan *plan, const double *p, double *out, const int BITS) {
-    enum { MOST = 1 << RHS_FEW_BITS };
-    const int N = 1 << BITS, V = N / W;
+/* Every entry's population's total. */
+INLINE void ISA(totals)(vec *total, const vec *x, const int V, const int N) {
+    UNROLL for (int bit = N / 2; bit; bit /= 2) ISA(sum_bit)(total, bit == N / 2 ? x : total, V, bit);
+}
+
+/* The populations that fill V vectors. Several at once hide each other's latency. out may be p. */
+INLINE void ISA(apply_bits_of)(const rhs_plan *plan, const double *p, double *out, const int V,
+                               const int BITS) {
+    const int N = 1 << BITS;
     const rhs_few_bits *few = &plan->few;
-    vec x[MOST / W], summed[MOST][MOST / W]; /* summed[s] has the bits in s summed away */
-    double total = ISA(weigh_bits)(x, plan->selection.fitness, p, V);
-    if (__builtin_expect(total < 0.5, 0)) { /* dividing late would let products underflow */
-        if (total < DBL_MIN) total = ISA(weigh_bits)(x, NULL, p, V);
-        UNROLL for (int v = 0; v < V; v++) x[v] /= total;
-        total = 1;
+    vec x[MOST_VECTORS], total[MOST_VECTORS], scale[MOST_VECTORS];
+    vec summed[1 << RHS_FEW_BITS][MOST_VECTORS]; /* summed[s] has the bits in s summed away */
+    ivec small = {0};
+    EACH_VECTOR x[v] = vload(few->fitness + v * W % N) * vload(p + v * W);
+    ISA(totals)(total, x, V, N);
+    EACH_VECTOR small |= (ivec)(total[v] < 0.5);
+    if (__builtin_expect(vany(small), 0)) { /* dividing late would let products underflow */
+        EACH_VECTOR x[v] = vwhere((ivec)(total[v] < DBL_MIN), vload(p + v * W), x[v]);
+        ISA(totals)(total, x, V, N);
+        EACH_VECTOR x[v] /= total[v], total[v] = vsplat(1);
     }
-    double scale = 1 / total; /* used as late as overflow allows, so that nothing waits for it */
+    /* This is used as late as overflow allows, so that nothing waits for it. */
+    EACH_VECTOR scale[v] = v * W % N ? scale[v - 1] : 1 / total[v];
     UNROLL for (int b = 0; b < BITS; b++) {
-        vec y[MOST / W];
-        UNROLL for (int v = 0; v < V; v++)
-            y[v] = vload(few->arrive + b * N + v * W) * ISA(flipped)(x, v, 1 << b) +
-                   vload(few->stay + b * N + v * W) * x[v];
-        UNROLL for (int v = 0; v < V; v++) summed[0][v] = x[v] = y[v];
+        EACH_VECTOR summed[0][v] = vload(few->arrive[b] + v * W % N) * ISA(flipped)(x, v, 1 << b) +
+                                   vload(few->stay[b] + v * W % N) * x[v];
+        EACH_VECTOR x[v] = summed[0][v];
     }
     if (plan->crossover.kind != RHS_NO_CROSSOVER) {
-        UNROLL for (int s = 1; s < N - 1; s++) UNROLL for (int v = 0; v < V; v++) {
-            const vec *finer = summed[s & (s - 1)];
-            summed[s][v] = v & s / W ? summed[s][v & ~(s / W)]
-                                     : finer[v] + ISA(flipped)(finer, v, s & -s);
-        }
-        UNROLL for (int v = 0; v < V; v++) {
+        UNROLL for (int s = 1; s < N - 1; s++) ISA(sum_bit)(summed[s], summed[s & (s - 1)], V, s & -s);
+        EACH_VECTOR {
             vec sum[4] = {few->chances[0] * x[v]};
             UNROLL for (int s = 1; s < N / 2; s++) {
-                vec first = scale * summed[N - 1 - s][v], second = few->chances[s] * summed[s][v];
+                vec first = scale[v] * summed[N - 1 - s][v], second = few->chances[s] * summed[s][v];
                 sum[s % 4] = s < 4 ? first * second : first * second + sum[s % 4];
             }
             x[v] = N == 4 ? sum[0] + sum[1] : (sum[0] + sum[1]) + (sum[2] + sum[3]);
         }
     }
-    UNROLL for (int v = 0; v < V; v++) vstore(out + v * W, scale * x[v]);
+    EACH_VECTOR vstore(out + v * W, scale[v] * x[v]);
 }
 
 static void ISA(apply_bits)(const rhs_plan *plan, const double *p, double *out) {
-    if (plan->few.bits == 4) ISA(apply_bits_of)(plan, p, out, 4);
-    else if (plan->few.bits == 3) ISA(apply_bits_of)(plan, p, out, 3);
+    if (plan->few.bits == 4) ISA(apply_bits_of)(plan, p, out, 16 / W, 4);
+    else if (plan->few.bits == 3) ISA(apply_bits_of)(plan, p, out, 8 / W, 3);
 #if W == 8
     else apply_bits_avx2(plan, p, out); /* two bits fill only half a vector */
 #else
-    else ISA(apply_bits_of)(plan, p, out, 2);
+    else ISA(apply_bits_of)(plan, p, out, 4 / W, 2);
 #endif
 }
 
-/* At two bits this beats lanes even on a batch, since it transposes nothing. */
-static void ISA(apply_two_bits)(const rhs_plan *restrict plan, const double *restrict p,
-                                double *restrict out, ptrdiff_t rows) {
-#if W == 8
-    apply_two_bits_avx2(plan, p, out, rows);
-#else
-    for (ptrdiff_t i = 0; i < 4 * rows; i += 4) ISA(apply_bits_of)(plan, p + i, out + i, 2);
-#endif
+/* At two or three bits this beats lanes, since it transposes nothing. Returns the rows done. */
+static ptrdiff_t ISA(apply_bits_to_rows)(const rhs_plan *restrict plan, const double *restrict p,
+                                         double *restrict out, ptrdiff_t rows) {
+    ptrdiff_t i = 0, last = rows * plan->n - 4 * W;
+    if (plan->few.bits == 2)
+        for (; i <= last; i += 4 * W) ISA(apply_bits_of)(plan, p + i, out + i, 4, 2);
+    if (plan->few.bits == 3)
+        for (; i <= last; i += 4 * W) ISA(apply_bits_of)(plan, p + i, out + i, 4, 3);
+    return i / plan->n;
 }

@@ -7,6 +7,7 @@
 #include "masks.h"
 #include "chain.h"
 #include "few_bits.h"
+#include "many_bits.h"
 
 static int ISA(lanes)(void) { return W; }
 
@@ -42,14 +43,13 @@ static void ISA(apply)(const rhs_plan *plan, const double *p, double *out, doubl
     else by = ISA(weights_for)(plan, p, team);
     if (!plan->mixes) return ISA(weigh)(by, p, out, 0, plan->n);
 
-    /* A long vector takes less of the cache if it works in the output, where it can. */
     int long_cuts = plan->crossover.kind == RHS_CUTS && layout->span[0] >= 8 * layout->entries;
-    int in_place = long_cuts && layout->entries == layout->width && plan->n > L1_DOUBLES;
-    vec *x = (vec *)(in_place ? out : scratch);
+    vec *x = (vec *)out;
+    if (!works_in_output(plan)) x = (vec *)scratch, scratch += stored(layout);
     ISA(mutation_job) job = {layout, &layout->mutation, x, p, layout->entries, by, long_cuts};
     ISA(mutate)(job, team);
-    if (long_cuts) ISA(cut)(plan, x, 1, out, scratch + stored(layout), team);
-    else ISA(cross)(plan, x, out, scratch + stored(layout), team);
+    if (long_cuts) ISA(cut)(plan, x, 1, out, scratch, team);
+    else ISA(cross)(plan, x, out, scratch, team);
 }
 
 INLINE void ISA(apply_lanes_of)(const rhs_plan *plan, const rhs_layout *layout, const double *p,

@@ -88,6 +88,7 @@ INLINE const vec *ISA(keep_tail)(const rhs_layout *layout, vec *out, const vec *
 static void ISA(unpad)(const rhs_layout *layout, double *out, const vec *x, ptrdiff_t rows) {
     ptrdiff_t entries = layout->entries, V = layout->width / W;
     double *end = out + rows * entries;
+    if (out == (const double *)x) return;
     if (entries == layout->width) return (void)memcpy(out, x, rows * V * sizeof(vec));
     for (; end - out >= layout->width; out += entries, x += V)
         for (ptrdiff_t i = 0; i < entries; i += W) vstore(out + i, x[i / W]);

@@ -1,13 +1,17 @@
 /* Independent mutation at each locus is a Kronecker product: one butterfly per locus. Up to three
    bits share a pass over memory, and all the passes over a block run while it is in cache. */
 
+INLINE void ISA(flip_pair)(vec *zero, vec *one, vec ratio) {
+    vec low = *zero, high = *one;
+    *zero = low + ratio * high, *one = high + ratio * low;
+}
+
 INLINE void ISA(flip_column)(vec *x, ptrdiff_t stride, const vec *ratio, const int BITS) {
     vec a[8];
     UNROLL for (int i = 0; i < 1 << BITS; i++) a[i] = x[i * stride];
     UNROLL for (int k = 0; k < BITS; k++) UNROLL for (int i = 0; i < 1 << BITS; i++) {
         int j = i | 1 << (BITS - 1 - k);
-        vec low = a[i], high = a[j];
-        if (i != j) a[i] = low + ratio[k] * high, a[j] = high + ratio[k] * low;
+        if (i != j) ISA(flip_pair)(a + i, a + j, ratio[k]);
     }
     UNROLL for (int i = 0; i < 1 << BITS; i++) x[i * stride] = a[i];
 }

@@ -71,9 +71,14 @@ cdef extern from "genetic.h" nogil:
 
     ctypedef struct rhs_few_bits:
         int bits
-        const double* stay
-        const double* arrive
+        double* fitness
+        double stay[4][16]
+        double arrive[4][16]
         double* chances
+
+    ctypedef struct rhs_many_bits:
+        int bits
+        double* ratio
 
     ctypedef struct rhs_plan:
         ptrdiff_t n
@@ -81,10 +86,11 @@ cdef extern from "genetic.h" nogil:
         rhs_crossover crossover
         int mixes, batches
         rhs_few_bits few
+        rhs_many_bits many
         rhs_layout alone
         rhs_layout lanes[2]
 
-    int RHS_FEW_BITS, RHS_WIDE_LANES
+    int RHS_FEW_BITS, RHS_MANY_BITS, RHS_WIDE_LANES
     int rhs_genetic_lanes()
     ptrdiff_t rhs_genetic_scratch(const rhs_plan*, int)
     ptrdiff_t rhs_genetic_differential_scratch(const rhs_plan*)
@@ -210,6 +216,8 @@ cdef class GeneticStep(Step):
             self.lay_out(&plan.lanes[i], sizes, 0, matrices)
         if plan.mixes and 2 <= len(sizes) <= RHS_FEW_BITS and max(sizes) == 2:
             self.plan_few_bits(len(sizes), matrices)
+        if plan.mixes and len(sizes) >= RHS_MANY_BITS and max(sizes) == 2:
+            self.plan_many_bits(len(sizes), matrices)
         self.state_size = rhs_genetic_state(plan)
         self.cost = self.estimate(len(sizes))
 
@@ -270,22 +278,35 @@ cdef class GeneticStep(Step):
     cdef int plan_few_bits(self, int bits, matrices) except -1:
         cdef rhs_few_bits* few = &self.plan.few
         cdef Py_ssize_t n = self.n, b, i, digit
-        cdef double* stay = self.allocate(2 * bits * n)
-        cdef double* arrive = stay + bits * n
+        cdef const double* fitness = self.plan.selection.fitness
         cdef const double* matrix
         cdef uint64_t mask
-        few.bits, few.stay, few.arrive = bits, stay, arrive
+        few.bits = bits
+        for i in range(1 << RHS_FEW_BITS):
+            few.fitness[i] = 1 if fitness == NULL else fitness[i % n]
         for b in range(bits):
             matrix = NULL if matrices is None else doubles(matrices[bits - 1 - b])
-            for i in range(n):
+            for i in range(1 << RHS_FEW_BITS):
                 digit = i >> b & 1
-                stay[b * n + i] = 1 if matrix == NULL else matrix[3 * digit]
-                arrive[b * n + i] = 0 if matrix == NULL else matrix[2 - digit]
+                few.stay[b][i] = 1 if matrix == NULL else matrix[3 * digit]
+                few.arrive[b][i] = 0 if matrix == NULL else matrix[2 - digit]
         for i in range(n):
             mask = 0
             for b in range(bits):
                 mask |= (i >> b & 1) << (bits - 1 - b)
             few.chances[min(i, n - 1 - i)] += mask_chance(&self.plan.crossover, mask, bits)
+        return 0
+
+    cdef int plan_many_bits(self, int bits, matrices) except -1:
+        cdef rhs_locus locus
+        cdef int b
+        for b in range(bits):
+            describe(&locus, NULL if matrices is None else doubles(matrices[bits - 1 - b]), 2)
+            if locus.kind not in (RHS_FLIP, RHS_UNCHANGED):
+                return 0
+            self.plan.many.ratio[b] = locus.ratio
+        if self.plan.crossover.kind in (NO_CROSSOVER, CUTS):
+            self.plan.many.bits = bits
         return 0
 
     cdef double estimate(self, int loci) noexcept:
