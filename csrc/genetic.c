@@ -78,6 +78,9 @@ static ptrdiff_t crossover_scratch(const rhs_plan *plan, const rhs_layout *layou
     case RHS_CUTS: return PADDED(marginals_size(layout)) + (2 * layout->entries + 1) * row;
     case RHS_MASKS: return 2 * vector + row;
     case RHS_CHAIN: return (3 + (plan->crossover.exact ? workers : 0)) * vector;
+    case RHS_POOL:
+        for (int k = 0; k < layout->heads; k++) vector += layout->size[k] * row;
+        return vector + 2 * layout->tails * row;
     default: return 0;
     }
 }

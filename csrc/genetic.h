@@ -63,7 +63,8 @@ typedef enum rhs_crossover_kind {
     RHS_NO_CROSSOVER,
     RHS_CUTS,
     RHS_MASKS,
-    RHS_CHAIN
+    RHS_CHAIN,
+    RHS_POOL
 } rhs_crossover_kind;
 
 typedef struct {
@@ -71,7 +72,8 @@ typedef struct {
     /* Cuts: weights[k] is the chance that the first parent gives the first k loci, k = 1..loci.
        Masks: weights[i] is the chance of masks[i], whose bit k says which parent gives locus k.
        Chain: the parents of successive loci form a Markov chain. weights holds the first one's
-       law, then a 2 x 2 matrix from each locus to the next; `keep` is the chance of no crossover. */
+       law, then a 2 x 2 matrix from each locus to the next; `keep` is the chance of no crossover.
+       Pool: weights[0] is the chance that every locus has a parent of its own, and else `keep`. */
     const double *weights;
     const uint64_t *masks;
     ptrdiff_t mask_count;

@@ -6,21 +6,26 @@
 #include "cuts_adjoint.h"
 #include "masks.h"
 #include "chain.h"
+#include "pool.h"
 #include "few_bits.h"
 #include "many_bits.h"
 
 static int ISA(lanes)(void) { return W; }
 
-/* Crossover by masks or by a chain, or none. Returns where the children are. Overwrites x. */
+/* Any crossover but by cuts. Returns where the children are. Overwrites x. */
 INLINE vec *ISA(recombine)(const rhs_plan *plan, const rhs_layout *layout, vec *x, double *scratch,
                            rhs_team *team) {
     vec *children = (vec *)scratch;
-    if (plan->crossover.kind == RHS_NO_CROSSOVER) return x;
-    if (plan->crossover.kind == RHS_MASKS)
+    switch (plan->crossover.kind) {
+    case RHS_MASKS:
         ISA(cross_masks)(plan, layout, x, NULL, children, scratch + stored(layout), team);
-    else
+        return children;
+    case RHS_CHAIN:
         ISA(cross_chain)(plan, layout, x, NULL, children, scratch + stored(layout), team);
-    return children;
+        return children;
+    case RHS_POOL: ISA(cross_pool)(plan, layout, x, scratch); /* fall through */
+    default: return x;
+    }
 }
 
 static void ISA(cross)(const rhs_plan *plan, vec *x, double *out, double *scratch, rhs_team *team) {
@@ -111,6 +116,7 @@ static void ISA(push)(const rhs_plan *plan, const double *state, const double *v
         x = memcpy(scratch + 2 * size, x, size * sizeof(double));
         ISA(cross_chain)(plan, layout, x, change, result, scratch + 3 * size, team);
         break;
+    case RHS_POOL: ISA(push_pool)(plan, x, change, scratch + size); /* fall through */
     default: result = change;
     }
     ISA(unpad)(layout, out, result, layout->span[0]);
@@ -129,6 +135,7 @@ static void ISA(pull)(const rhs_plan *plan, const double *state, const double *u
             x = memcpy(scratch + 2 * size, x, size * sizeof(double));
             ISA(pull_chain)(plan, x, given, result, scratch + 3 * size, team);
             break;
+        case RHS_POOL: ISA(pull_pool)(plan, x, result = given, scratch + size); break;
         case RHS_CUTS: ISA(pull_cuts)(plan, x, given, scratch + size); /* fall through */
         default: result = given;
         }

@@ -12,6 +12,15 @@ INLINE void ISA(interleave_block)(vec *x, ptrdiff_t V, double *plain, ptrdiff_t 
         else x[j * V] = a[j];
 }
 
+INLINE void ISA(interleave_entries)(double *restrict x, ptrdiff_t V, double *restrict plain,
+                                    ptrdiff_t n, const int BACK) {
+    RHS_PRAGMA(GCC unroll 1) /* left whole, the loop is vectorised if n is a constant */
+    for (int lane = 0; lane < W; lane++)
+        for (ptrdiff_t i = 0; i < n; i++)
+            if (BACK) plain[lane * n + i] = x[i * V * W + lane];
+            else x[i * V * W + lane] = plain[lane * n + i];
+}
+
 /* V W plain vectors of n entries to lanes, or back. */
 INLINE void ISA(interleave)(vec *x, ptrdiff_t V, double *plain, ptrdiff_t n, const int BACK) {
     for (ptrdiff_t v = 0; v < V; v++, x++, plain += n * W)
@@ -20,10 +29,8 @@ INLINE void ISA(interleave)(vec *x, ptrdiff_t V, double *plain, ptrdiff_t n, con
                 ISA(interleave_block)(x + least(i, n - W) * V, V, plain + least(i, n - W), n, W, BACK);
         else if (n == 2) ISA(interleave_block)(x, V, plain, W, 2, BACK);
         else if (n == 4) ISA(interleave_block)(x, V, plain, W, least(4, W), BACK);
-        else
-            for (ptrdiff_t i = 0; i < n; i++) UNROLL for (int lane = 0; lane < W; lane++)
-                if (BACK) plain[lane * n + i] = ((double *)(x + i * V))[lane];
-                else ((double *)(x + i * V))[lane] = plain[lane * n + i];
+        else if (n == 3) ISA(interleave_entries)((double *)x, V, plain, 3, BACK);
+        else ISA(interleave_entries)((double *)x, V, plain, n, BACK);
 }
 
 /* ROWS x VECTORS of the product, held in registers until every input has been read. */

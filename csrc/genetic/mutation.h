@@ -23,12 +23,15 @@ INLINE void ISA(spread_column)(vec *x, ptrdiff_t stride, vec ratio, ptrdiff_t si
 }
 
 INLINE void ISA(matrix_column)(vec *x, ptrdiff_t stride, const double *matrix, ptrdiff_t size,
-                               vec *old) {
+                               vec *old, const int COUNT) {
     for (ptrdiff_t a = 0; a < size; a++) old[a] = x[a * stride];
-    for (ptrdiff_t b = 0; b < size; b++) {
-        vec sum = old[0] * matrix[b];
-        for (ptrdiff_t a = 1; a < size; a++) sum += old[a] * matrix[a * size + b];
-        x[b * stride] = sum;
+    for (ptrdiff_t next = 0; next < size; next += COUNT) {
+        ptrdiff_t b = least(next, size - COUNT); /* the last few may be done twice */
+        vec sum[8];
+        UNROLL for (int i = 0; i < COUNT; i++) sum[i] = old[0] * matrix[b + i];
+        for (ptrdiff_t a = 1; a < size; a++)
+            UNROLL for (int i = 0; i < COUNT; i++) sum[i] += old[a] * matrix[a * size + b + i];
+        UNROLL for (int i = 0; i < COUNT; i++) x[(b + i) * stride] = sum[i];
     }
 }
 
@@ -53,9 +56,11 @@ static void ISA(butterflies)(const rhs_layout *layout, const rhs_mutation *mutat
         else if (size == 4) COLUMNS(spread_column, ratio[0], 4);
         else COLUMNS(spread_column, ratio[0], size);
     } else if (locus->kind == RHS_MATRIX) {
-        if (size == 2) COLUMNS(matrix_column, matrix, 2, few);
-        else if (size == 4) COLUMNS(matrix_column, matrix, 4, few);
-        else COLUMNS(matrix_column, matrix, size, many);
+        if (size == 2) COLUMNS(matrix_column, matrix, 2, few, 2);
+        else if (size == 3) COLUMNS(matrix_column, matrix, 3, few, 3);
+        else if (size == 4) COLUMNS(matrix_column, matrix, 4, few, 4);
+        else if (size < 8) COLUMNS(matrix_column, matrix, size, many, 4);
+        else COLUMNS(matrix_column, matrix, size, many, 8);
     }
 #undef COLUMNS
 }

@@ -20,6 +20,7 @@ class CrossoverKind(IntEnum):
     CUTS = 1
     MASKS = 2
     CHAIN = 3
+    POOL = 4
 
 @final
 class GeneticStep(Step):

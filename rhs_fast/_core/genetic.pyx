@@ -1,5 +1,5 @@
 # distutils: sources = csrc/genetic.c
-"""Selection, independent mutation and two-parent crossover as one compiled step.
+"""Selection, independent mutation and crossover as one compiled step.
 
 This module turns the operators' descriptions into the plan that csrc/genetic.h explains.
 """
@@ -31,6 +31,7 @@ cdef extern from "genetic.h" nogil:
         CUTS "RHS_CUTS"
         MASKS "RHS_MASKS"
         CHAIN "RHS_CHAIN"
+        POOL "RHS_POOL"
 
     ctypedef enum rhs_locus_kind:
         RHS_FLIP, RHS_SPREAD, RHS_MATRIX, RHS_UNCHANGED
@@ -214,10 +215,11 @@ cdef class GeneticStep(Step):
         for i in range(plan.batches):
             plan.lanes[i].width = rhs_genetic_lanes() * (RHS_WIDE_LANES if i else 1)
             self.lay_out(&plan.lanes[i], sizes, 0, matrices)
-        if plan.mixes and 2 <= len(sizes) <= RHS_FEW_BITS and max(sizes) == 2:
-            self.plan_few_bits(len(sizes), matrices)
-        if plan.mixes and len(sizes) >= RHS_MANY_BITS and max(sizes) == 2:
-            self.plan_many_bits(len(sizes), matrices)
+        bits = len(sizes) if plan.mixes and max(sizes) == 2 else 0
+        if 2 <= bits <= RHS_FEW_BITS and plan.crossover.kind != POOL:
+            self.plan_few_bits(bits, matrices)
+        if bits >= RHS_MANY_BITS and plan.crossover.kind in (NO_CROSSOVER, CUTS):
+            self.plan_many_bits(bits, matrices)
         self.state_size = rhs_genetic_state(plan)
         self.cost = self.estimate(len(sizes))
 
@@ -305,8 +307,7 @@ cdef class GeneticStep(Step):
             if locus.kind not in (RHS_FLIP, RHS_UNCHANGED):
                 return 0
             self.plan.many.ratio[b] = locus.ratio
-        if self.plan.crossover.kind in (NO_CROSSOVER, CUTS):
-            self.plan.many.bits = bits
+        self.plan.many.bits = bits
         return 0
 
     cdef double estimate(self, int loci) noexcept:

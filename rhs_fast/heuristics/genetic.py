@@ -5,7 +5,7 @@ Two parents are selected and mutated, they cross, and one of the two children is
 
 from __future__ import annotations
 
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -35,6 +35,8 @@ from rhs_fast.landscapes.partition import Partition
 if TYPE_CHECKING:
     from rhs_fast.heuristics.levels import ClosedForm
 
+LARGEST_AS_MATRIX = 32  # up to this n, any mutation is quickest as the matrix of a single locus
+
 
 def compile_operators(
     cardinality: tuple[int, ...],
@@ -45,17 +47,16 @@ def compile_operators(
     """Select, mutate, cross: in one kernel where the operators allow it."""
     sizes = varying_sizes(cardinality)
     form = None if crossover is None else crossover._form(cardinality)
-    fused = None if isinstance(form, Step) else form
     matrices = None if mutation is None else mutation._matrices(cardinality)
-    steps: list[Step]
-    if mutation is not None and matrices is None:
-        steps = [GeneticStep(sizes, selection), mutation._step(cardinality)]
-        steps += [] if fused is None else [GeneticStep(sizes, crossover=fused)]
-    else:
+    if mutation is None or matrices is not None:
         matrices = matrices and [matrices[k] for k in varying(cardinality)]
-        steps = [GeneticStep(sizes, selection, matrices if sizes != (1,) else None, fused)]
-    steps += [form] if isinstance(form, Step) else []
-    return reduce(lambda inner, outer: Composition(outer, inner), steps)
+        return GeneticStep(sizes, selection, matrices if sizes != (1,) else None, form)
+    step = mutation._step(cardinality)
+    if 1 < step.n <= LARGEST_AS_MATRIX:
+        step = GeneticStep((step.n,), selection, [flow.iterate(step, np.eye(step.n), 1, 1)])
+    else:
+        step = Composition(step, GeneticStep(sizes, selection))
+    return step if form is None else Composition(GeneticStep(sizes, crossover=form), step)
 
 
 def polarised(mix: Heuristic) -> Floats:

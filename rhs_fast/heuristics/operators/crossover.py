@@ -15,8 +15,6 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._core.breeding import Crossing
 from rhs_fast._core.genetic import CrossoverKind
-from rhs_fast._core.mixing import GenePoolStep
-from rhs_fast._core.step import Step
 from rhs_fast._util.checks import as_array, finite_array, flag, number
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.heuristics.operators.common import (
@@ -24,7 +22,6 @@ from rhs_fast.heuristics.operators.common import (
     StringForm,
     saturated,
     varying,
-    varying_sizes,
 )
 
 
@@ -55,7 +52,7 @@ class Crossover:
         """The law of the mask on these loci, one row each; None unless there are two parents."""
         raise NotImplementedError
 
-    def _form(self, cardinality: tuple[int, ...]) -> CrossoverKernel | Step:
+    def _form(self, cardinality: tuple[int, ...]) -> CrossoverKernel:
         """The form on vectors."""
         law = self._masks(varying(cardinality), len(cardinality))
         assert law is not None
@@ -268,8 +265,8 @@ class GenePool(_AtRate):
     def _masks(self, loci: list[int], length: int) -> None:
         return None
 
-    def _form(self, cardinality: tuple[int, ...]) -> Step:
-        return GenePoolStep(varying_sizes(cardinality), self.rate)
+    def _form(self, cardinality: tuple[int, ...]) -> CrossoverKernel:
+        return CrossoverKernel(CrossoverKind.POOL, np.array([self.rate]), keep=1 - self.rate)
 
     def _on_strings(self, length: int) -> StringForm:
         return StringForm(Crossing.POOL, self.rate)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._core.breeding import Changing
-from rhs_fast._core.mixing import MaskMutationStep, OneFlipStep
+from rhs_fast._core.mutation import MaskMutationStep, OneFlipStep
 from rhs_fast._core.step import Step
 from rhs_fast._util.checks import finite_array, stochastic
 from rhs_fast._util.types import Digits, Floats

@@ -4,10 +4,8 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._core.step import Step
 
-class LociStep(Step):
+class LinearMutation(Step):
     def __init__(self, sizes: tuple[int, ...]) -> None: ...
-
-class LinearMutation(LociStep): ...
 
 @final
 class OneFlipStep(LinearMutation):
@@ -16,7 +14,3 @@ class OneFlipStep(LinearMutation):
 @final
 class MaskMutationStep(LinearMutation):
     def __init__(self, sizes: tuple[int, ...], masks: ArrayLike, weights: ArrayLike) -> None: ...
-
-@final
-class GenePoolStep(LociStep):
-    def __init__(self, sizes: tuple[int, ...], rate: float) -> None: ...
