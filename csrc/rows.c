@@ -13,3 +13,11 @@ double rhs_total(const double *x, ptrdiff_t n) { return DISPATCH(checked_total)(
 double rhs_normalise(const double *x, double *out, ptrdiff_t n) {
     return DISPATCH(normalise)(x, out, n);
 }
+
+int rhs_normalise_rows(double *x, ptrdiff_t rows, ptrdiff_t n) {
+    return DISPATCH(normalise_rows)(x, rows, n);
+}
+
+void rhs_means(const double *p, ptrdiff_t rows, ptrdiff_t n, const double *values, double *totals) {
+    DISPATCH(means)(p, rows, n, values, totals);
+}

@@ -14,4 +14,11 @@ double rhs_total(const double *x, ptrdiff_t n);
 /* out = x / sum(x). Returns the sum, and writes nothing if that is not positive. */
 double rhs_normalise(const double *x, double *out, ptrdiff_t n);
 
+/* The same in place, on rows of finite numbers that are not negative. Returns whether every sum was
+   positive. */
+int rhs_normalise_rows(double *x, ptrdiff_t rows, ptrdiff_t n);
+
+/* Each row's total is replaced by the mean of `values` in that row. */
+void rhs_means(const double *p, ptrdiff_t rows, ptrdiff_t n, const double *values, double *totals);
+
 #endif

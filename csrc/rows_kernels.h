@@ -94,9 +94,45 @@ static ptrdiff_t ISA(check_rows)(const double *p, ptrdiff_t rows, ptrdiff_t n, d
     return -1;
 }
 
-static double ISA(normalise)(const double *x, double *out, ptrdiff_t n) {
-    double total = ISA(checked_total)(x, n);
+static inline double ISA(normalise)(const double *x, double *out, ptrdiff_t n) {
+    double total = n <= 2048 ? ISA(checked_run)(x, n) : ISA(checked_total)(x, n);
     if (total > 0)
         for (ptrdiff_t i = 0; i < n; i++) out[i] = x[i] / total;
     return total;
+}
+
+INLINE int ISA(normalise_short)(double *x, ptrdiff_t rows, const int N) {
+    long long bad = 0;
+    for (ptrdiff_t i = 0; i < rows * N; i += N) {
+        double total = x[i];
+        UNROLL for (int j = 1; j < N; j++) total += x[i + j];
+        UNROLL for (int j = 0; j < N; j++) x[i + j] /= total;
+        bad |= total == 0;
+    }
+    return !bad;
+}
+
+static int ISA(normalise_rows)(double *x, ptrdiff_t rows, ptrdiff_t n) {
+    if (n == 2) return ISA(normalise_short)(x, rows, 2);
+    if (n == 3) return ISA(normalise_short)(x, rows, 3);
+    if (n == 4) return ISA(normalise_short)(x, rows, 4);
+    for (; rows; rows--, x += n)
+        if (!(ISA(normalise)(x, x, n) > 0)) return 0;
+    return 1;
+}
+
+/* Scaling the shares first keeps counts times large values from overflowing. */
+static void ISA(means)(const double *p, ptrdiff_t rows, ptrdiff_t n, const double *values,
+                       double *totals) {
+    for (ptrdiff_t row = 0; row < rows; row++, p += n) {
+        double scale = 1 / totals[row], mean = 0;
+        vec sum[4] = {{0}};
+        ptrdiff_t i = 0;
+        for (; i + 4 * W <= n; i += 4 * W) UNROLL for (int k = 0; k < 4; k++)
+            sum[k] += scale * vload(p + i + k * W) * vload(values + i + k * W);
+        for (; i + W <= n; i += W) sum[0] += scale * vload(p + i) * vload(values + i);
+        if (i) mean = vsum((sum[0] + sum[1]) + (sum[2] + sum[3]));
+        for (int k = 0; k < W - 1 && i < n; k++, i++) mean += scale * p[i] * values[i];
+        totals[row] = mean;
+    }
 }

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import final
 
 import numpy as np
@@ -7,6 +8,9 @@ from rhs_fast._core.step import Step
 
 def iterate(step: Step, p: ArrayLike, steps: int, workers: int | None) -> NDArray[np.float64]: ...
 def fill_orbit(step: Step, orbit: NDArray[np.float64], workers: int | None) -> None: ...
+def call_on_rows(
+    function: Callable[..., ArrayLike], time: dict[str, int], batched: bool, p: ArrayLike
+) -> NDArray[np.float64]: ...
 
 class Map:
     @property

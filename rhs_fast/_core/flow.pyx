@@ -1,4 +1,6 @@
-"""Calling a compiled heuristic from Python: once, on a batch, along an orbit, or linearized."""
+"""Calling a heuristic from Python: once, on a batch, along an orbit, or linearized."""
+
+import numpy as np
 
 from rhs_fast._util.checks import whole
 
@@ -17,8 +19,11 @@ from rhs_fast._core.parallel cimport (
 from rhs_fast._core.step cimport OK, Status, Step, aligned, padded, raise_for, workspace
 from rhs_fast._core.vectors cimport (
     as_rows,
+    checked_rows,
+    copy_normalised,
     doubles,
     first_bad_row,
+    last_axis,
     output_for,
     refuse_row,
 )
@@ -148,6 +153,40 @@ def fill_orbit(Step step not None, cnp.ndarray orbit not None, workers):
     run(step, first, 1e-6, doubles(orbit) + size, len(orbit) - 1, size, workers)
 
 
+cdef int call_once(function, dict time, cnp.ndarray x, double* out) except -1:
+    cdef cnp.ndarray given = output_for(x, None)  # the function may keep it, or write to it
+    copy_normalised(x, doubles(given))
+    cdef cnp.ndarray result = checked_rows(
+        function(given, **time) if time else function(given), last_axis(x), "the heuristic's result"
+    )
+    if not cnp.PyArray_SAMESHAPE(x, result):
+        raise ValueError(
+            f"the heuristic's result must have shape {np.shape(x)}, not {np.shape(result)}"
+        )
+    copy_normalised(result, out)
+    return 0
+
+
+def call_on_rows(function, dict time, bint batched, p):
+    """A heuristic in Python, on checked rows. It gets them normalised, in blocks if batched."""
+    cdef double tolerance
+    cdef cnp.ndarray rows = as_rows(p, -1, "p", &tolerance)
+    cdef cnp.ndarray out = output_for(rows, None)
+    cdef Py_ssize_t n = last_axis(rows), count = cnp.PyArray_SIZE(rows) // n, row
+    cdef Py_ssize_t block = max(256, 32768 // n)  # so that the function's arrays stay in cache
+    row = first_bad_row(doubles(rows), count, n, 0.5, NULL)  # they may once have been float16
+    if row >= 0:
+        refuse_row(rows, row, "p")
+    if cnp.PyArray_NDIM(rows) == 1 and not batched:
+        call_once(function, time, rows, doubles(out))
+        return out
+    rows = rows.reshape(count, n)
+    for row in range(0, count, block if batched else 1):
+        x = rows[row : row + block] if batched else rows[row]
+        call_once(function, time, x, doubles(out) + row * n)
+    return out
+
+
 cdef class Map:
     """What makes a heuristic callable, with no Python between the caller and the kernel."""
 
@@ -166,15 +205,19 @@ cdef class Map:
         cdef double tolerance
         cdef cnp.ndarray rows, result
         cdef Step step = self.step if self.compiled else self._native
-        rows = as_rows(p, self._width() if step is None else step.n, "p", &tolerance)
-        result = output_for(rows, out)
         if t is not None:
             whole(t, "t")
-        if step is None:
-            worker_count(workers)
-            result[...] = self._call_in_python(p, t)
-        else:
+        if step is not None:
+            rows = as_rows(p, step.n, "p", &tolerance)
+            result = output_for(rows, out)
             run(step, rows, tolerance, doubles(result), 1, 0, workers)
+        else:
+            if workers is not None:
+                worker_count(workers)
+            rows = checked_rows(p, self._width(), "p")
+            if out is not None:
+                output_for(rows, out)  # which checks it
+            result = self._evaluate(rows, t)
         if out is None or out is result:
             return result
         out[...] = result

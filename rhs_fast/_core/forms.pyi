@@ -1,15 +1,20 @@
 from typing import Any, final
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from rhs_fast._core.step import Step
+
+def quadratic_forms(
+    triangle: ArrayLike, orders: ArrayLike, p: ArrayLike
+) -> NDArray[np.float64]: ...
 
 class RatioStep(Step):
     def __init__(self, n: int) -> None: ...
 
 @final
 class DenseStep(RatioStep):
-    def __init__(self, matrix: ArrayLike) -> None: ...
+    def __init__(self, matrix: ArrayLike, for_batches: Step | None = None) -> None: ...
 
 @final
 class SparseStep(RatioStep):

@@ -1,4 +1,4 @@
-"""Heuristics given by an explicit matrix: the linear Ax / 1ᵀAx, and diploid selection.
+"""Heuristics given by an explicit matrix: Ax / 1ᵀAx, diploid selection, and mixing.
 
 Callers scale their matrices up with `with_headroom`, which changes no G.
 """
@@ -7,19 +7,28 @@ import numpy as np
 
 cimport cython
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_MIN
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
-from rhs_fast._core.blas cimport gemm, gemv
+from rhs_fast._core.blas cimport gemm, gemv, symv, trmm
 from rhs_fast._core.parallel cimport Team, stopped
 from rhs_fast._core.step cimport NOT_SMOOTH, OK, UNDEFINED, Status, Step, padded
-from rhs_fast._core.vectors cimport doubles, normalise
+from rhs_fast._core.vectors cimport (
+    as_rows,
+    doubles,
+    normalise,
+    normalise_rows,
+    output_for,
+    total_of,
+)
 
 cnp.import_array()
 
 cdef Py_ssize_t LARGEST_WITHOUT_BLAS = 8
 cdef Py_ssize_t LARGEST_UNTHREADED = 64  # BLAS starts no threads for blocks of this order
+cdef Py_ssize_t LARGEST_IN_CACHE = 256
 
 
 cdef void times(const double* a, Py_ssize_t n, bint transposed, const double* x,
@@ -36,6 +45,15 @@ cdef void times(const double* a, Py_ssize_t n, bint transposed, const double* x,
         out[i] = total
 
 
+cdef void times_symmetric(const double* a, Py_ssize_t n, const double* x,
+                          double* out) noexcept nogil:
+    """A large matrix is read at the speed of memory, so half of it takes half the time."""
+    if n > LARGEST_IN_CACHE:
+        symv(n, a, x, out)
+    else:
+        times(a, n, False, x, out)
+
+
 cdef void times_rows(const double* a, Py_ssize_t n, const double* x, double* out,
                      Py_ssize_t rows) noexcept nogil:
     cdef Py_ssize_t block = 1024 if n > LARGEST_UNTHREADED else LARGEST_UNTHREADED, i, first
@@ -45,23 +63,34 @@ cdef void times_rows(const double* a, Py_ssize_t n, const double* x, double* out
              out + first * n, n)
 
 
-cdef bint normalise_rows(double* x, Py_ssize_t rows, Py_ssize_t n) noexcept nogil:
-    """Whether every row's sum was positive. Short rows are not worth a call to a vector kernel."""
-    cdef Py_ssize_t i
-    cdef double total
-    for _ in range(rows):
-        if n > LARGEST_WITHOUT_BLAS:
-            total = normalise(x, x, n)
-        else:
-            total = 0
+def quadratic_forms(triangle, orders, p):
+    """Entry k of each row x becomes sᵀ triangle s, where s = x[orders[k]]."""
+    cdef double tolerance
+    cdef Py_ssize_t n = len(triangle), block = 128, first = 0, count, row, i
+    cdef cnp.ndarray a = as_rows(triangle, n, "M", &tolerance)
+    cdef cnp.ndarray table = np.require(orders, np.int64, "CA")
+    cdef cnp.ndarray rows = as_rows(p, n, "p", &tolerance), out = output_for(rows, None)
+    cdef cnp.ndarray space = np.empty((2, block, n))
+    cdef double* shifted = doubles(space)
+    cdef double* product = shifted + block * n
+    cdef const double* x
+    cdef const int64_t* order
+    while first < cnp.PyArray_SIZE(rows):
+        count = min(block, cnp.PyArray_SIZE(rows) - first)
+        for row in range(count):
+            x = doubles(rows) + (first + row) // n * n
+            order = <int64_t*>cnp.PyArray_DATA(table) + (first + row) % n * n
             for i in range(n):
-                total += x[i]
-            for i in range(n):
-                x[i] /= total
-        if not total > 0:
-            return False
-        x += n
-    return True
+                shifted[row * n + i] = product[row * n + i] = x[order[i]]
+        with nogil:
+            trmm(count, n, <double*>cnp.PyArray_DATA(a), product)
+        for i in range(count * n):
+            product[i] *= shifted[i]
+        for row in range(count):
+            doubles(out)[first + row] = total_of(product + row * n, n)
+        first += count
+        PyErr_CheckSignals()
+    return out
 
 
 cdef class RatioStep(Step):
@@ -120,13 +149,15 @@ cdef class RatioStep(Step):
 
 @cython.final
 cdef class DenseStep(RatioStep):
-    """N = Ax."""
+    """N = Ax. `for_batches` is the same G, if there is a form that is quicker on many rows."""
 
     cdef cnp.ndarray matrix
     cdef const double* a
+    cdef Step for_batches
 
-    def __init__(self, matrix):
+    def __init__(self, matrix, Step for_batches=None):
         super().__init__(len(matrix))
+        self.for_batches = for_batches
         self.matrix = np.ascontiguousarray(matrix, dtype=np.float64)
         self.a = doubles(self.matrix)
         self.cost = 20 + 0.15 * self.n * self.n
@@ -140,8 +171,14 @@ cdef class DenseStep(RatioStep):
                          bint transposed, Team* team) noexcept nogil:
         times(self.a, self.n, transposed, v, out)
 
+    cdef Py_ssize_t scratch_size(self, int workers) noexcept nogil:
+        cdef Py_ssize_t own = RatioStep.scratch_size(self, workers)
+        return own if self.for_batches is None else max(own, self.for_batches.scratch_size(1))
+
     cdef Status apply_rows(self, const double* p, double* out, Py_ssize_t rows,
                            double* scratch) noexcept nogil:
+        if self.for_batches is not None:
+            return self.for_batches.apply_rows(p, out, rows, scratch)
         times_rows(self.a, self.n, p, out, rows)
         return OK if normalise_rows(out, rows, self.n) else UNDEFINED
 
@@ -240,7 +277,7 @@ cdef class DiploidStep(RatioStep):
     cdef void numerator(self, const double* x, double* out, double* scratch,
                         Team* team) noexcept nogil:
         cdef Py_ssize_t i
-        times(self.w, self.n, False, x, out)
+        times_symmetric(self.w, self.n, x, out)
         for i in range(self.n):
             out[i] *= self.keep * x[i]
         self.add_recombinants(x, x, out, team)
@@ -267,8 +304,8 @@ cdef class DiploidStep(RatioStep):
         if transposed:
             for i in range(n):
                 scratch[i] = x[i] * v[i]
-        times(self.w, n, False, <const double*>scratch if transposed else v, out)
-        times(self.w, n, False, x, scratch)
+        times_symmetric(self.w, n, <const double*>scratch if transposed else v, out)
+        times_symmetric(self.w, n, x, scratch)
         for i in range(n):
             out[i] = self.keep * (scratch[i] * v[i] + (out[i] if transposed else x[i] * out[i]))
         if not transposed:

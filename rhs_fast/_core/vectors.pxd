@@ -9,6 +9,9 @@ cdef int refuse_row(cnp.ndarray p, Py_ssize_t row, str name) except -1
 cdef cnp.ndarray output_for(cnp.ndarray p, object out)
 cdef double total_of(const double* x, Py_ssize_t n) noexcept nogil
 cdef double normalise(const double* x, double* out, Py_ssize_t n) noexcept nogil
+cdef bint normalise_rows(double* x, Py_ssize_t rows, Py_ssize_t n) noexcept nogil
+cdef cnp.ndarray checked_rows(object p, Py_ssize_t n, str name)
+cdef void copy_normalised(cnp.ndarray rows, double* out) noexcept
 
 
 cdef inline double* doubles(cnp.ndarray array) noexcept:

@@ -11,6 +11,7 @@ from rhs_fast._util.memory import ALWAYS_FITS, require_memory
 
 cimport numpy as cnp
 from libc.math cimport fmax, sqrt
+from libc.string cimport memcpy
 
 cnp.import_array()
 
@@ -19,6 +20,8 @@ cdef extern from "rows.h" nogil:
     ptrdiff_t rhs_check_rows(const double*, ptrdiff_t, ptrdiff_t, double, double*)
     double rhs_total(const double*, ptrdiff_t)
     double rhs_normalise(const double*, double*, ptrdiff_t)
+    void rhs_means(const double*, ptrdiff_t, ptrdiff_t, const double*, double*)
+    bint rhs_normalise_rows(double*, ptrdiff_t, ptrdiff_t)
 
 
 cdef Py_ssize_t MOST_UNCHECKED = ALWAYS_FITS // 8
@@ -133,8 +136,25 @@ cdef double normalise(const double* x, double* out, Py_ssize_t n) noexcept nogil
     return rhs_normalise(x, out, n)
 
 
-def as_weights(p, Py_ssize_t n=-1, str name="p"):
-    """Checked rows as C-ordered float64, not normalised. May be p itself."""
+cdef bint normalise_rows(double* x, Py_ssize_t rows, Py_ssize_t n) noexcept nogil:
+    """In place. Returns whether every row's sum was positive."""
+    return rhs_normalise_rows(x, rows, n)
+
+
+cdef void copy_normalised(cnp.ndarray rows, double* out) noexcept:
+    """Checked rows, normalised, a block at a time while it is in cache."""
+    cdef Py_ssize_t n = last_axis(rows), size = cnp.PyArray_SIZE(rows), first = 0, count
+    if size == n:
+        normalise(doubles(rows), out, n)
+        return
+    while first < size:
+        count = min(size - first, (1 + 2048 // n) * n)
+        memcpy(out + first, doubles(rows) + first, count * sizeof(double))
+        normalise_rows(out + first, count // n, n)
+        first += count
+
+
+cdef cnp.ndarray checked_rows(object p, Py_ssize_t n, str name):
     cdef double tolerance
     cdef cnp.ndarray rows = as_rows(p, n, name, &tolerance)
     n = last_axis(rows)
@@ -146,12 +166,34 @@ def as_weights(p, Py_ssize_t n=-1, str name="p"):
     return rows
 
 
+def as_weights(p, Py_ssize_t n=-1, str name="p"):
+    """Checked rows as C-ordered float64, not normalised. May be p itself."""
+    return checked_rows(p, n, name)
+
+
 def as_proportions(p, Py_ssize_t n=-1, str name="p"):
     """Checked rows, normalised, in a new array."""
-    cdef cnp.ndarray rows = as_weights(p, n, name)
+    cdef cnp.ndarray rows = checked_rows(p, n, name)
     cdef cnp.ndarray out = output_for(rows, None)
-    cdef Py_ssize_t row
-    n = last_axis(rows)
-    for row in range(cnp.PyArray_SIZE(rows) // n):
-        normalise(doubles(rows) + row * n, doubles(out) + row * n, n)
+    copy_normalised(rows, doubles(out))
     return out
+
+
+def means(p, values):
+    """The mean of `values`, one for each type, in each population of p."""
+    cdef double tolerance
+    cdef cnp.ndarray table = as_rows(values, -1, "values", &tolerance)
+    cdef Py_ssize_t n = last_axis(table)
+    cdef cnp.ndarray rows = as_rows(p, n, "p", &tolerance)
+    cdef cnp.ndarray out = cnp.PyArray_EMPTY(
+        cnp.PyArray_NDIM(rows) - 1, cnp.PyArray_DIMS(rows), cnp.NPY_DOUBLE, 0
+    )
+    cdef Py_ssize_t size = cnp.PyArray_SIZE(out), first = 0, count, bad
+    while first < size:  # a block at a time, while it is in cache
+        count = min(size - first, 1 + 4096 // n)
+        bad = first_bad_row(doubles(rows) + first * n, count, n, tolerance, doubles(out) + first)
+        if bad >= 0:
+            refuse_row(rows, first + bad, "p")
+        rhs_means(doubles(rows) + first * n, count, n, doubles(table), doubles(out) + first)
+        first += count
+    return out[()]

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from rhs_fast._core import flow
 from rhs_fast._core.parallel import worker_count
 from rhs_fast._core.step import Step
-from rhs_fast._core.vectors import as_proportions, as_weights
+from rhs_fast._core.vectors import as_proportions, as_weights, means
 from rhs_fast._core.walk import MatrixWalk, Walk
 from rhs_fast._util.checks import LARGEST_COUNT, count_text, flag, optional_time, whole
 from rhs_fast._util.memory import require_memory
@@ -125,7 +125,7 @@ class Heuristic(flow.Map):
         """The mean fitness of each population in p, or None if G knows no fitness."""
         if self.fitness is None:
             return None
-        return np.einsum("...i,i", as_proportions(p, self.n), self.fitness)  # wakes no BLAS thread
+        return means(p, self.fitness)
 
     @property
     def optima(self) -> np.ndarray | None:
@@ -211,14 +211,7 @@ class Heuristic(flow.Map):
         if self._native is not None:
             return flow.iterate(self._native, p, 1, None)
         time = {"t": self._time(t)} if self.time_dependent else {}
-        rows = as_proportions(p).reshape(-1, self.n)
-        name = "the heuristic's result"
-        for x in (rows,) if self.batched and len(rows) else rows:
-            result = as_proportions(self.apply(x.copy(), **time), self.n, name)
-            if result.shape != x.shape:
-                raise ValueError(f"{name} must have shape {x.shape}, not {result.shape}")
-            x[...] = result
-        return rows.reshape(p.shape)
+        return flow.call_on_rows(self.apply, time, self.batched, p)
 
     def _linearize(self, p: Floats, t: int | None = None) -> Differential:
         """G and its differential at normalised p: one population, or an (m, n) batch."""
@@ -314,9 +307,6 @@ class Heuristic(flow.Map):
             raise ValueError(f"{name} must be one population, not an array of shape {x.shape}")
         return x
 
-    def _call_in_python(self, p: ArrayLike, t: int | None) -> Floats:
-        return self._evaluate(as_weights(p, self.n), t)
-
 
 class FunctionHeuristic(Heuristic):
     """The user's function as a heuristic."""
@@ -332,12 +322,9 @@ class FunctionHeuristic(Heuristic):
         if not callable(f):
             raise ValueError(f"f must be a function of a population vector, not {f!r}")
         super().__init__(n, landscape=landscape)
-        self.function, self.batched = f, flag(batched, "batched")
+        self.apply = f  # type: ignore[method-assign]
+        self.batched = flag(batched, "batched")
         self.time_dependent = flag(time_dependent, "time_dependent")
-
-    def apply(self, p: Floats, **time: Any) -> ArrayLike:
-        """The user's function at p."""
-        return self.function(p, **time)
 
 
 def _blank(cls: type[Heuristic]) -> Heuristic:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._util.memory import require_memory
+from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Floats
 
 if TYPE_CHECKING:
@@ -67,9 +67,10 @@ class Jacobians:
 class FiniteDifferences(Jacobians):
     """The differential of a function that is defined on the simplex only.
 
-    Column j is the derivative along e_j - p, which never leaves the simplex. It comes from
+    The derivative towards a population q, along q - p, never leaves the simplex. It comes from
     one-sided differences at halving steps, extrapolated to step zero (Ridders' method), and each
-    entry keeps the estimate whose neighbours in the table agree with it best.
+    entry keeps the estimate whose neighbours in the table agree with it best. Column j of J is
+    the derivative towards e_j, and J v needs only those towards v's positive and negative parts.
     """
 
     FIRST_STEP = 2.0**-5
@@ -80,33 +81,57 @@ class FiniteDifferences(Jacobians):
     def __init__(self, f: Callable[[Floats], Floats], p: Floats) -> None:
         self._f, self._p = f, p
         self.value = f(p)
+        self._directions = 0  # taken so far
 
     @cached_property
     def matrices(self) -> Floats:  # type: ignore[override]
         """J at each population, found when first needed."""
         n = self._p.shape[-1]
         require_memory(
-            8 * self._p.size * n * (2 * self.ORDER + 8),
+            self._bytes(n),
             f"a numerical differential over {n:,} types",
             "use a built-in heuristic, whose differential is analytic",
         )
+        return self._towards(np.eye(n), self._p).swapaxes(-1, -2)
+
+    def push(self, v: ArrayLike) -> Floats:
+        """J v: by itself, until such products have cost as much as the whole of J."""
+        p, v = self._p, np.asarray(v, float)
+        self._directions += 4
+        whole = self._directions >= len(p) and fits(self._bytes(len(p)))
+        if whole or p.ndim > 1 or v.ndim > 1 or "matrices" in vars(self):
+            return super().push(v)
+        parts = np.maximum([v, -v], 0)
+        sizes = parts.sum(axis=1, keepdims=True)
+        # Two more directions, opposite to each other and otherwise arbitrary, show up a corner.
+        wobble = np.random.default_rng(0).random(len(p))
+        wobble = p * (wobble - p @ wobble)
+        ends = np.divide(parts, sizes, out=np.array([p, p]), where=sizes > 0)
+        changes = self._towards(np.vstack([ends, p + wobble, p - wobble]), np.array([0, 0, 1, 1]))
+        return sizes[0] * changes[0] - sizes[1] * changes[1]
+
+    def _bytes(self, directions: int) -> int:
+        return 8 * self._p.size * directions * (2 * self.ORDER + 8)
+
+    def _towards(self, ends: Floats, balance: Floats) -> Floats:
+        """The derivatives towards each row of `ends`. Weighted by `balance`, they must cancel."""
         p, value = self._p[..., None, :], self.value[..., None, :]
-        shape = (*self._p.shape, n)
+        shape = np.broadcast_shapes(p.shape, ends.shape)
         best, error = np.zeros(shape), np.full(shape, np.inf)
         previous: list[Floats] = []
         for level in range(self.LEVELS):
             step = self.FIRST_STEP / 2**level
-            row = [(self._f((1 - step) * p + step * np.eye(n)) - value) / step]
+            row = [(self._f((1 - step) * p + step * ends) - value) / step]
             noise = 4 * np.finfo(float).eps * (value / step + np.abs(row[0]))
             for order, older in enumerate(previous[: self.ORDER], start=1):
                 row.append(row[-1] + (row[-1] - older) / (2**order - 1))
                 doubt = np.maximum(np.abs(row[-1] - older), noise)
-                best = np.where(doubt < error, row[-1], best)
-                error = np.minimum(doubt, error)
+                np.copyto(best, row[-1], where=doubt < error)
+                np.minimum(doubt, error, out=error)
             previous = row
-            scale = max(1.0, np.abs(best).max())
+            scale = np.abs(best).max(initial=ends.max())
             if level > 2 and (error <= np.maximum(noise, self.SETTLED * scale)).all():
                 break
-        if error.max() > 1e-5 * scale or np.abs(self._p[..., None, :] @ best).max() > 1e-5 * scale:
+        if max(error.max(), np.abs(balance[..., None, :] @ best).max()) > 1e-5 * scale:
             raise ValueError("G has no differential at this population: it jumps or has a corner")
-        return best.swapaxes(-1, -2)
+        return best

@@ -8,18 +8,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._core.forms import DenseStep, SparseStep
+from rhs_fast._core.genetic import GeneticStep
 from rhs_fast._core.step import Step
 from rhs_fast._util.checks import finite_array
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.differential import Differential
 from rhs_fast.heuristics.operators.common import with_headroom
+from rhs_fast.heuristics.operators.selection import Proportional
 from rhs_fast.landscapes.landscape import Landscape
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 HEADROOM = 600  # leaves room for the square of the largest counts
+LARGEST_AS_LOCUS = 24  # up to this n, a batch is quickest as selection and mutation at one locus
 _UNDEFINED = "G is 0/0 at this population: none of its members leaves offspring"
 
 
@@ -61,13 +64,15 @@ class Linear(Heuristic):
     def _compile(self) -> Step | None:
         if self._is_operator:
             return None
-        if not self._is_sparse:
-            return DenseStep(with_headroom(self._A, HEADROOM))
-        if self.n**2 <= 8 * self._A.nnz and self.n <= 64:  # too full for indexing to pay
-            return DenseStep(with_headroom(self._A.toarray(), HEADROOM))
-        scaled = self._A.copy()
-        scaled.data = with_headroom(scaled.data, HEADROOM)
-        return SparseStep(scaled)
+        if self._is_sparse and (self.n > 64 or self.n**2 > 8 * self._A.nnz):  # indexing pays
+            scaled = self._A.copy()
+            scaled.data = with_headroom(scaled.data, HEADROOM)
+            return SparseStep(scaled)
+        A = with_headroom(self._A.toarray() if self._is_sparse else self._A, HEADROOM)
+        if 1 < self.n <= LARGEST_AS_LOCUS and (fertility := A.sum(axis=0)).min() >= 1:
+            selection = Proportional()._kernel(fertility)
+            return DenseStep(A, GeneticStep((self.n,), selection, [(A / fertility).T.copy()]))
+        return DenseStep(A)
 
     def _linearize(self, p: Floats, t: int | None = None) -> Differential:
         return _OperatorDifferential(self._A, p) if self._is_operator else super()._linearize(p)

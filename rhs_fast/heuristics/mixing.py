@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rhs_fast._core.forms import quadratic_forms
 from rhs_fast._util.checks import finite_array
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
@@ -22,6 +23,7 @@ class Mixing(Heuristic):
     `Mixing(G.mixing_matrix()) @ G.select` is the SGA G, as the paper writes it.
     """
 
+    batched = True
     _is_smooth = True
 
     def __init__(self, M: ArrayLike, cardinality: Cardinality = 2) -> None:
@@ -50,10 +52,14 @@ class Mixing(Heuristic):
             )
         return table
 
+    @cached_property
+    def _triangle(self) -> Floats:
+        """A triangular matrix with the same quadratic form as M, which halves the work."""
+        return np.triu(self.M) + np.triu(self.M, 1)
+
     def apply(self, p: Floats, **time: Any) -> Floats:
-        """The n quadratic forms."""
-        shifted = p[self._translates]
-        return np.einsum("ki,ki->k", interruptibly(np.matmul, shifted, self.M), shifted)
+        """The n quadratic forms, of each row."""
+        return quadratic_forms(self._triangle, self._translates, p)
 
     def _linearize(self, p: Floats, t: int | None = None) -> Differential:
         value = self._evaluate(p, t)

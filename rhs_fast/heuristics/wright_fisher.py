@@ -122,6 +122,18 @@ class WrightFisher(Composed):
             select = Selecting(finite_array(values, "fitness"), Proportional())
         self.ploidy = 1 if W is None else 2
         super().__init__(_mutation(mutation, select.n, landscape), select)
+        self._mutates = mutation is not None
+
+    def _compile(self) -> Step | None:
+        select, mutate = self.inner, self.outer
+        if not self._mutates:
+            return select._native
+        if isinstance(select, Generation) and isinstance(mutate, Generation):
+            strings, mutation = select.landscape, mutate.mutation
+            # Mutation of each locus by itself commutes with crossover, so the SGA's kernel serves.
+            if mutation is not None and mutation._matrices(strings.cardinality) is not None:
+                return Generation(strings, select.selection, mutation, select.crossover)._native
+        return super()._compile()
 
     def __repr__(self) -> str:
         return f"WrightFisher({('haploid', 'diploid')[self.ploidy - 1]}, {self.n} alleles)"

@@ -199,3 +199,52 @@ def test_bad_linear_and_composition():
         rhs.Linear(sparse.csr_array([[1, -1], [0, 1]]))
     with pytest.raises(ValueError, match="types differ"):
         SGA @ rhs.Linear(np.eye(2))
+
+
+def test_one_product_of_a_numerical_differential_needs_no_jacobian():
+    rng, calls = np.random.default_rng(0), []
+    G = rhs.SGA(1 + rng.random(2**16), mutation=0.01, crossover=0.7)
+    p, v = rng.dirichlet(np.ones(G.n)), rng.normal(size=G.n)
+    own = rhs.Heuristic.from_function(lambda x: calls.append(1) or G(x), G.n)
+    for vector in (v, abs(v), np.eye(1, G.n, 5)[0], 0 * v):
+        calls.clear()
+        expected = G.differential(p) @ vector
+        np.testing.assert_allclose(
+            own.differential(p) @ vector, expected, rtol=0, atol=1e-10 * abs(expected).max()
+        )
+        assert len(calls) < 50
+
+
+def test_one_product_refuses_a_corner_that_it_does_not_cross():
+    def cornered(p):
+        bent = p * (1 + 50 * abs(p[0] - p[1]))[None] ** (np.arange(100) == 2)
+        return bent / bent.sum()
+
+    J = rhs.Heuristic.from_function(cornered, 100).differential(np.ones(100))
+    with pytest.raises(ValueError, match="no differential"):
+        J @ np.eye(100)[7]
+
+
+def test_your_function_takes_half_precision_and_long_batches():
+    rows = np.random.default_rng(0).dirichlet(np.ones(200), 600).astype(np.float16)
+    expected = rows / rows.sum(axis=1, keepdims=True, dtype=float)
+    for batched in (False, True):
+        G = rhs.Heuristic.from_function(lambda p: p[..., ::-1], 200, batched)
+        np.testing.assert_allclose(G(rows), expected[:, ::-1], rtol=1e-14)
+        np.testing.assert_allclose(G.iterate(rows, 2), expected, rtol=1e-14)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("n", [2, 3, 4, 7, 24, 45, 300])
+def test_explicit_matrices_and_mean_fitness_at_every_size(n):
+    rng = np.random.default_rng(n)
+    A, counts = 10 ** rng.uniform(-40, 0, (n, n)), rng.integers(1, 9, (3, 37, n))
+    p = counts / counts.sum(axis=-1, keepdims=True)
+    for G, image in ((rhs.Linear(A), p @ A.T), (rhs.WrightFisher(A + A.T), p * (p @ (A + A.T)))):
+        expected = image / image.sum(axis=-1, keepdims=True)
+        np.testing.assert_allclose(G(counts), expected, rtol=1e-13)
+        np.testing.assert_allclose(G(counts[0, 0]), expected[0, 0], rtol=1e-13)
+    fitness = 1e308 * rng.random(n)
+    np.testing.assert_allclose(
+        rhs.WrightFisher(fitness).mean_fitness(counts), p @ fitness, rtol=1e-13
+    )
