@@ -84,7 +84,7 @@ class NormalApproximation:
     @cached_property
     def _root(self) -> Floats:
         """R with RᵀR the covariance. It comes from the correlations, so rare types keep scale."""
-        _require_matrices(4, len(self.mean))
+        _require_matrices(6, len(self.mean))
         scale = np.where(self.std > 0, self.std, 1)
         values, vectors = interruptibly(np.linalg.eigh, self.covariance / scale / scale[:, None])
         root = np.sqrt(np.maximum(values, 0))[:, None] * vectors.T * self.std

@@ -57,7 +57,7 @@ class OnStrings(Method):
             leaves = list(plan.target.tree.leaves())
             self._sought = [self._list(leaf) for leaf in leaves if _is_counted(leaf)]
             self.tests_target = len(self._sought) == len(leaves)
-        row = 8 * r * (self.packing.words + 1)
+        row = 8 * (r * (self.packing.words + 1) + len(self._sought)) + 128  # padded, and its place
         used = row * plan.replicates + (row + 32 * r) * min(plan.workers, plan.replicates)
         used += 10 * r * self.landscape.length * self.in_python
         listed = partition is None and r < n and fits(8 * n * plan.replicates * plan.schedule.slots)

@@ -159,6 +159,7 @@ def endless():
         "differential by masks": with_uniform(crossing(21, masks), differential),
         "iterate": with_uniform(crossing(2), lambda G, p: G.iterate(p, 10**15)),
         "orbit": with_uniform(crossing(16), lambda G, p: G.orbit(p, 500)),
+        "discrepancy": lambda: rhs.discrepancy(np.ones((3000, 1, 5000)), np.ones((3000, 5000))),
         "counts": running(crossing(3), 1000, replicates=1000),
         "strings": running(truncation, 10**6),
         "walk": running(rhs.Annealing([1, 2, 3, 4], "bit flips", 1), 1),

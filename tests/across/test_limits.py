@@ -62,6 +62,8 @@ TOO_LARGE = {
     "states": lambda: rhs.Lattice(100, 100).states(),
     "size": lambda: rhs.Lattice(10**9, 10**9).size,
     "unrank": lambda: rhs.Lattice(10**12, 2).unrank(5),
+    "nearest": lambda: rhs.Lattice(256, 5).nearest(even(500_000, 256)),
+    "pairs": lambda: rhs.discrepancy(even(10**5, 1, 2), even(10**5, 2)),
     "covariance": lambda: rhs.normal_approximation(bits(16), even(2**16), 5, 2),
     "generations": lambda: rhs.simulate(bits(2), 5, 10**12),
     "replicates": lambda: rhs.simulate(bits(2), 5, 10, replicates=10**8, record=None),
