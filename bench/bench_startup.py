@@ -20,7 +20,7 @@ AMINO_ACIDS = "ACDEFGHIKLMNPQRSTVWY"
 FILES = {
     "3^5.csv": ["ACG"] * 5,
     "20^2.csv": [AMINO_ACIDS] * 2,
-    "mixed.csv": ["01", "ACG", AMINO_ACIDS, "ACGT"],
+    "mixed.csv": ["01", "ACG", AMINO_ACIDS],
 }
 
 

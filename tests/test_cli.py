@@ -51,6 +51,13 @@ def test_figures_are_the_librarys(analyze):
     assert [point["commonest"][0]["genotype"] for point in points] == ["11", "00"]
 
 
+def test_the_largest_eigenvalue_of_many_types(analyze):
+    data = analyze("nk:7,2 --mutation 0.01 --crossover 0.7 --selection tournament:2 --json")
+    G = rhs.SGA(rhs.nk(7, 2, rng=0), mutation=0.01, crossover=0.7, selection=rhs.Tournament(2))
+    moduli = [point["largest_eigenvalue_modulus"] for point in data["stable_points"]["points"]]
+    assert moduli == pytest.approx([abs(point.eigenvalues[0]) for point in rhs.stable_points(G)])
+
+
 def test_the_course_on_long_vectors(analyze):
     data = analyze("nk:15,2 --mutation 0.01 --crossover 0.5 --generations 9 --patience 0.1 --json")
     G = rhs.SGA(rhs.nk(15, 2, rng=0), mutation=0.01, crossover=0.5)

@@ -49,11 +49,11 @@ def fixed_points(result: MetaChain | FixedPoints | Heuristic, *, ax: Axes | None
 
 
 def _chart(ax: Axes, found: FixedPoints) -> Axes:
-    points = [point for point in found if len(point.eigenvalues)]
+    points = [point for point in found if len(point._moduli())]
     has_fitness = all(point.mean_fitness is not None for point in points)
     xy = np.reshape(
         [
-            (abs(p.eigenvalues[0]), np.max(np.real(p.mean_fitness if has_fitness else p.point)))
+            (p._moduli()[0], np.max(np.real(p.mean_fitness if has_fitness else p.point)))
             for p in points
         ],
         (-1, 2),

@@ -116,7 +116,7 @@ def _stable(study: Study) -> Data:
     for point in found:
         modulus = None
         with suppress(ConvergenceError, ValueError):
-            modulus = float(np.abs(point.eigenvalues).max())
+            modulus = float(point._moduli().max())  # the other eigenvalues cost far more
         points.append(
             {
                 "mean_fitness": float(point.mean_fitness),
