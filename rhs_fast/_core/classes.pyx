@@ -1,11 +1,12 @@
-"""The quotient map Ξ and its transpose (§5.1), on the last axis of real arrays."""
+"""The quotient map Ξ and its transpose (§5.1), on the last axis, and classes of elements."""
 
 import numpy as np
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport isfinite
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy
 
 from rhs_fast._core.vectors cimport doubles, last_axis
 
@@ -46,6 +47,35 @@ cdef int require_finite(cnp.ndarray totals) except -1:
         if not isfinite(values[i]):
             raise ValueError("the total of each class must be finite, but some are NaN or infinite")
     return 0
+
+
+def few_distinct(labels):
+    """The distinct values as first met, and each label's place among them. None if they are many.
+
+    They are found in a table of 2^13 slots, by Fibonacci hashing of their bits.
+    """
+    cdef cnp.ndarray x = as_doubles(labels), places = np.empty(len(labels), np.int64)
+    cdef cnp.ndarray distinct = np.empty(2048), table = np.full(8192, -1, np.int64)
+    cdef int64_t* slots = <int64_t*>cnp.PyArray_DATA(table)
+    cdef int64_t* place = <int64_t*>cnp.PyArray_DATA(places)
+    cdef double* values = doubles(distinct)
+    cdef double value
+    cdef Py_ssize_t count = 0, i
+    cdef uint64_t slot
+    for i in range(len(x)):
+        value = doubles(x)[i] or 0.0  # not -0
+        memcpy(&slot, &value, 8)
+        slot = (slot ^ slot >> 32) * 0x9E3779B97F4A7C15ULL >> 51
+        while slots[slot] >= 0 and values[slots[slot]] != value:
+            slot = (slot + 1) & 8191
+        if slots[slot] < 0:
+            if count == 2048:
+                return None
+            slots[slot], values[count], count = count, value, count + 1
+        place[i] = slots[slot]
+        if i & 0xFFFFF == 0:
+            PyErr_CheckSignals()
+    return distinct[:count], places
 
 
 def by_class(cnp.ndarray classes not None, cnp.ndarray starts not None):
@@ -101,3 +131,20 @@ def spread(totals, cnp.ndarray classes not None, cnp.ndarray sizes not None):
             for i in range(n):
                 out[row * n + i] = share[owner[i]]
     return values
+
+
+def unitation(digits):
+    """How many digits of each string are not 0."""
+    cdef cnp.ndarray rows = cnp.PyArray_FROM_OTF(digits, cnp.NPY_UINT8, cnp.NPY_ARRAY_IN_ARRAY)
+    cdef cnp.ndarray counts = cnp.PyArray_EMPTY(
+        cnp.PyArray_NDIM(rows) - 1, cnp.PyArray_DIMS(rows), cnp.NPY_INT64, 0)
+    cdef const uint8_t* digit = <uint8_t*>cnp.PyArray_DATA(rows)
+    cdef int64_t* out = <int64_t*>cnp.PyArray_DATA(counts)
+    cdef Py_ssize_t length = last_axis(rows), row, k
+    cdef unsigned int count
+    for row in range(cnp.PyArray_SIZE(counts)):
+        count = 0
+        for k in range(row * length, (row + 1) * length):
+            count += digit[k] != 0
+        out[row] = count
+    return counts[()]

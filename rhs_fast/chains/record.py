@@ -15,13 +15,14 @@ import numpy as np
 from rhs_fast._core.diagonals import Diagonals, binomial_means
 from rhs_fast._util.types import Bools, Ints
 from rhs_fast.chains.evolution import stepping_cost
-from rhs_fast.chains.settings import MULTIPLY
+from rhs_fast.chains.settings import CALL, MULTIPLY
 from rhs_fast.chains.transitions import Transitions
 from rhs_fast.chains.walk import Walk
 from rhs_fast.chains.wide import Numbers, Wide, positive, product, zeros
 
 HIT, MISSED, REMAINING = range(3)  # the columns of the sums
 _GLIDE = 2048  # compiled steps, after which the mass is put right
+_USUAL_STEPS = 300
 _MOST_THINNED = 0.1  # q
 
 
@@ -44,6 +45,9 @@ class Record:
         self._transitions, self._inside, self._states = transitions, inside, np.flatnonzero(inside)
         self._wide, self._least = isinstance(x, Wide), max(floor, 1e-307)
         self._columns, self._seconds = columns, stepping_cost(transitions, 1, self._wide).seconds
+        self._tiled = None if self._wide else transitions.tiled_seconds(_USUAL_STEPS)
+        if self._tiled is not None:
+            self._seconds = self._tiled + CALL
         self.x, self.steps, self.rate = x, 0, 1.0
         self.band: Diagonals | None = None
         self.order: Ints | None = None
@@ -123,8 +127,10 @@ class Record:
             x[self._states], sums = self.band.advance(x[self._states], count)
             return x, sums
         laws = zeros((count, len(x)), self._wide)
+        transitions, tiled = self._transitions, self._tiled is not None and self.steps + count > 8
         for step in range(count):
-            laws[step] = x = self._transitions.left(x) * self._inside
+            x = transitions.tiles.advance(x, 1, False) if tiled else transitions.left(x)
+            laws[step] = x = x * self._inside
         return x, product(laws[:, self._states], self._columns)
 
     def _write(self, first: int, sums: Any, gone: Any) -> Numbers:

@@ -134,8 +134,9 @@ class Waiting:
                     return
                 record.reach(record.steps + count)
         elif (engine := self._solver.engine).method == "elimination":
-            seconds = min(worth(12) / 3, last * record.step_seconds, 10)
-            if seconds > max(2e-3, engine.cost().seconds / 3, 100 * record.step_seconds):
+            stepping = min(last, _MOST_STEPS) * record.step_seconds
+            seconds = min(stepping if stepping < worth(64) else worth(12) / 3, 10)
+            if seconds > max(2e-3, engine.cost().seconds / 3, 250 * record.step_seconds):
                 self.settle(seconds / record.step_seconds, _EXACT)
 
     def _squares(self, last: int, count: int) -> bool:
@@ -147,12 +148,12 @@ class Waiting:
         if not thinned and self._powers is not None:
             return True
         cost = cheaper(self._transitions, record.states_left, last, self._wide)
-        if record.band is not None and steps <= _MOST_STEPS:
-            seconds = (steps - record.steps) * record.step_seconds
-            seconds += 6e-8 * math.sqrt(steps) * count * thinned
-            # A band's powers are mostly zeros too, so squaring them costs less than was predicted.
-            if seconds < max(cost.seconds / 5, 3e-3):
-                return False
+        seconds = (steps - record.steps) * record.step_seconds if steps <= _MOST_STEPS else math.inf
+        if record.band is not None:  # its powers are mostly zeros too, and cheaper than predicted
+            seconds += 6e-8 * math.sqrt(min(steps, _MOST_STEPS)) * count * thinned
+            seconds = 5 * seconds if seconds > 3e-3 else 0
+        if seconds < min(cost.seconds, self._transitions.settings.time_limit):
+            return False
         self._transitions.settings.admit(cost, f"the law of a time up to {last:.3g}")
         return cost.method == "squaring"
 

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.classes import by_class, project, spread
+from rhs_fast._core.classes import by_class, few_distinct, project, spread
 from rhs_fast._util.checks import as_array, count_text, frozen, require_copy, whole
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Digits, Floats, Ints
@@ -194,7 +194,13 @@ def _vectors(x: ArrayLike, n: int, each: str) -> np.ndarray:
 
 
 def _distinct(labels: np.ndarray) -> tuple[np.ndarray, Ints]:
-    """The distinct labels, and each one's place among them. Small whole numbers need no sorting."""
+    """The distinct labels, and each one's place among them.
+
+    Small whole numbers need no sorting, nor do many real numbers that take few values.
+    """
+    if labels.dtype.char in "fd" and len(labels) > 1000 and (few := few_distinct(labels)):
+        distinct, ranks = np.unique(few[0], return_inverse=True)
+        return distinct.astype(labels.dtype), ranks.take(few[1])
     if labels.dtype.kind not in "iu" or labels.min() < 0 or labels.max() > 4 * len(labels):
         distinct, places = interruptibly(np.unique, labels, return_inverse=True)
         return distinct, places

@@ -14,6 +14,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rhs_fast._core.classes import unitation
 from rhs_fast._core.levels import binomial_law
 from rhs_fast._util.checks import count_text, frozen
 from rhs_fast._util.memory import require_memory
@@ -54,7 +55,7 @@ class ByUnitation(Partition):
         return frozen(binomial_law(self._space.length, 0.5, 0.5))
 
     def _classify(self, digits: Digits) -> Ints:
-        return np.count_nonzero(digits, axis=-1)
+        return unitation(digits)
 
     def _tabulate(self) -> Ints:
         table = np.zeros(1, np.int64)

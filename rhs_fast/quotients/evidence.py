@@ -60,6 +60,20 @@ class Evidence:
         excess = abs(a - b) - self.tolerance * (a + b)
         return (excess * (excess > max(noise, self.noise))).sum(axis=-1)
 
+    def _gaps_to(self, rows: Any, others: Ints) -> Floats:
+        """Between each row and another. Dense ones go a few columns at a time, within the cache."""
+        if not isinstance(rows, np.ndarray):
+            return self.gaps(rows, rows[others])
+        gaps, width = np.zeros(self.n), 1 + (1 << 15) // self.n
+        for first in range(0, rows.shape[1], width):
+            part = rows.T[first : first + width]
+            other = part.take(others, axis=1)
+            if (part > other * (1 + self.tolerance)).any() or (
+                other > part * (1 + self.tolerance)
+            ).any():
+                gaps += self.gaps(part.T, other.T)
+        return gaps
+
     # Compatibility
 
     def compatible(self) -> Verdict:
@@ -99,7 +113,7 @@ class Evidence:
             return self._linear(w, leader)
         if self.G._is_linear and self.n * len(partition) <= _LARGEST_TABLE and self._may_fail:
             masses = self.G.matrix().T @ indicator(partition).toarray()
-            if not self.gaps(masses, masses[leader]).any():
+            if not self._gaps_to(masses, leader).any():
                 return Verdict(True, True, "equivalent types have equal columns of ΞA")
         form = self._quadratic_form()
         if form is not None and partition._dominates(form[0]):
@@ -121,7 +135,7 @@ class Evidence:
         rows = self.landing()
         if rows is None:
             return None
-        gaps = self.gaps(rows, rows[leader])
+        gaps = self._gaps_to(rows, leader)
         if gaps.any():
             j = gaps.argmax()
             return Verdict(False, True, _DIFFER, tuple(vertices(np.array([leader[j], j]), self.n)))
@@ -129,7 +143,7 @@ class Evidence:
         if uneven.max() > 1e-13:
             # Weights show only in company: try each with the type whose children differ most.
             j = uneven.argmax()
-            apart = self.gaps(rows, rows[np.full(self.n, j)])
+            apart = self._gaps_to(rows, np.full(self.n, j))
             for other in ((apart * (w > 0)).argmax(), apart.argmax()):
                 x, y = (self._tally(np.array([[i, other]])) for i in (leader[j], j))
                 if witness := self._refute(x, y):

@@ -83,3 +83,15 @@ def test_whole_labels_keep_their_type_and_are_copied(labels, kind):
     assert partition.labels.dtype == kind
     np.testing.assert_array_equal(partition.labels, distinct)
     np.testing.assert_array_equal(partition.classes, classes)
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+@pytest.mark.parametrize("count", [5, 2040, 3000])
+def test_many_real_labels(kind, count):
+    rng = np.random.default_rng(0)
+    values = np.append([0.0, -0.0, np.inf, 1e-40], rng.normal(size=count)).astype(kind)
+    labels = rng.choice(values, 60_000)[::2]
+    partition, (distinct, classes) = rhs.Partition(labels), np.unique(labels, return_inverse=True)
+    assert partition.labels.dtype == kind
+    np.testing.assert_array_equal(partition.labels, distinct)
+    np.testing.assert_array_equal(partition.classes, classes)
