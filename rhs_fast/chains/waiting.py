@@ -90,21 +90,23 @@ class Waiting:
             return np.minimum(times, self._search(reached, count, origin))
         return times
 
-    def settle(self, last: float, tolerance: float) -> None:
-        """Step until the mass keeps its shape, if that is by the last generation."""
-        record, solves, last = self._record, 2, int(min(last, _MOST_STEPS))
+    def settle(self, last: float, tolerance: float) -> bool:
+        """Step until the mass keeps its shape, or to the last generation. True if it came near."""
+        record, solves, last, near = self._record, 2, int(min(last, _MOST_STEPS)), False
         if self._powers is not None or record.rate < 1 or record.order is not None:
-            return
+            return False
         while record.steps < last and solves and not record.is_over:
             before = record.x
             record.reach(min(record.steps + 8 + record.steps // 8, last))
-            if record.is_over or not self._is_like(before, 100 * tolerance):
+            near = not record.is_over and self._is_like(before, math.sqrt(tolerance))
+            if not near or not self._is_like(before, 100 * tolerance):
                 continue
             solves -= 1
             with suppress(ConvergenceError):
                 if self._is_like(self._solver.solve(Wide.of(record.x)), tolerance):
                     self._powers = record.steps, self._one_state()
-                    return
+                    break
+        return near and solves > 0
 
     def _is_like(self, y: Numbers, tolerance: float) -> bool:
         x = self._record.x
@@ -136,8 +138,10 @@ class Waiting:
         elif (engine := self._solver.engine).method == "elimination":
             stepping = min(last, _MOST_STEPS) * record.step_seconds
             seconds = min(stepping if stepping < worth(64) else worth(12) / 3, 10)
-            if seconds > max(2e-3, engine.cost().seconds / 3, 250 * record.step_seconds):
-                self.settle(seconds / record.step_seconds, _EXACT)
+            steps = seconds / record.step_seconds
+            repays = steps > 250 and seconds > max(2e-3, engine.cost().seconds / 3)
+            if repays and self.settle(steps, _EXACT):
+                self.settle(min(2 * steps, last), _EXACT)
 
     def _squares(self, last: int, count: int) -> bool:
         """Whether powers are the quicker way to that many times, up to the last."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from rhs_fast._core.sparse_rows import Rows
 from rhs_fast._core.sparse_walk import Edges
-from rhs_fast._util.memory import require_memory
+from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.chains.settings import CALL, INSTEAD, STREAM, Settings
 from rhs_fast.chains.structure import Structure, adjacency
@@ -112,11 +112,16 @@ class Walk(Transitions):
                 return True
         return False
 
+    def _within(self, rows: Ints, columns: Ints, least: float) -> tuple[Ints, Ints, Ints]:
+        moves = self.matrix.nnz
+        require_memory(20 * moves, f"solving a chain of {moves:,} moves", INSTEAD)
+        return self.rows.within(rows, columns, least)
+
     def edges(self, states: Ints, entering: bool) -> Edges:
         """The moves among some states that leave each, or that enter it. Staying is no move."""
         from scipy.sparse import csr_array
 
-        i, j, places = self.rows.within(states, states, 0)
+        i, j, places = self._within(states, states, 0)
         moves = i != j
         offsets = np.append(0, np.bincount(i[moves], minlength=len(states)).cumsum())
         places = places.astype(self.matrix.indptr.dtype)[moves]
@@ -145,7 +150,7 @@ class Walk(Transitions):
 
     def fill(self, rows: Ints, columns: Ints, lo: Ints, hi: Ints, out: Numbers) -> None:
         wide = isinstance(out, Wide)
-        i, j, places = self.rows.within(rows, columns, 0 if wide else SMALLEST)
+        i, j, places = self._within(rows, columns, 0 if wide else SMALLEST)
         entries = self.entries if wide else self.matrix.data
         step = max(_FILLED, len(i) // 1000)
         for part in (slice(k, k + step) for k in range(0, len(i), step)):
@@ -155,15 +160,17 @@ class Walk(Transitions):
         self, states: Ints, floor: float = 1e-307
     ) -> tuple[Ints, Ints, Floats] | None:
         """The entries below `floor` are left out."""
-        i, j, places = self.rows.within(states, states, floor)
+        i, j, places = self._within(states, states, floor)
         gaps = i - j
         diagonals = int(gaps.max(initial=0)) - int(gaps.min(initial=0)) + 1
-        return (i, j, self.matrix.data[places]) if diagonals * len(states) <= 8 * len(i) else None
+        narrow = diagonals * len(states) <= 8 * len(i) and fits(96 * len(i))
+        return (i, j, self.matrix.data[places]) if narrow else None
 
     def mass(self, states: Ints, into: Bools) -> Wide:
         if not into.any():
             return Wide.zeros(len(states))
-        i, _, places = self.rows.within(states, np.flatnonzero(into), 0)
+        i, _, places = self._within(states, np.flatnonzero(into), 0)
+        require_memory(48 * len(i), f"the {len(i):,} moves into a set", INSTEAD)
         return self._wide(places).sum_by(i, len(states))
 
     def diagonal(self, states: Ints) -> Floats:
