@@ -14,6 +14,7 @@ from rhs_fast._util.memory import ALWAYS_FITS, require_memory
 
 cimport cython
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.unicode cimport PyUnicode_4BYTE_KIND, PyUnicode_FromKindAndData, PyUnicode_FromObject
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
@@ -27,6 +28,7 @@ ctypedef fused Digit:
 cdef enum:
     ABREAST = 4  # rows that are summed side by side, to share the look-up of each locus
     LARGEST_GROUP = 1024  # strings over a group of loci
+    PART = 1 << 22  # digits between looks for Ctrl-C
 
 cdef double always_fits = ALWAYS_FITS
 
@@ -269,7 +271,8 @@ cdef class Numerals:
         if not self.is_short and not isinstance(indices, np.ndarray):
             indices = as_array(indices, "indices", object)
         cdef cnp.ndarray given = as_plain(indices, "indices"), plain, digits
-        cdef Py_ssize_t m = cnp.PyArray_SIZE(given)
+        cdef Py_ssize_t m = cnp.PyArray_SIZE(given), done = 0, rows
+        cdef uint8_t *out
         cdef bint valid
         if m * (2.0 * self.length + 64) > always_fits:
             require_memory(m * (2.0 * self.length + 64), "their digits", "take fewer indices")
@@ -280,10 +283,15 @@ cdef class Numerals:
         indices = given if cnp.PyArray_ISINTEGER(given) else self.listed(given)
         plain = as_type(indices, cnp.NPY_INT64, cnp.NPY_ARRAY_CARRAY_RO)
         digits = cnp.PyArray_EMPTY(2, [m + 7, self.length], cnp.NPY_UINT8, 0)
-        with nogil:
-            valid = self.spread(<int64_t *>plain.data, m, <uint8_t *>digits.data)
-        if not valid:
-            self.listed(np.array([given.min(), given.max()]))
+        while done < m:
+            rows = min(m - done, 1 + PART // self.length)
+            with nogil:
+                out = <uint8_t *>digits.data + done * self.length
+                valid = self.spread(<int64_t *>plain.data + done, rows, out)
+            if not valid:
+                self.listed(np.array([given.min(), given.max()]))  # raises, and names the index
+            done += rows
+            PyErr_CheckSignals()
         return digits[:m]
 
     cdef cnp.ndarray listed(self, indices):

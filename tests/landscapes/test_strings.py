@@ -73,6 +73,11 @@ def test_a_wrong_index_is_refused(length):
             rhs.onemax(length).digits([0, bad])
 
 
+def test_many_indices_go_in_parts():
+    space, indices = rhs.onemax(61), np.arange(200_000) * 10**13
+    assert np.array_equal(space.indices(space.digits(indices)), indices)
+
+
 def test_text_in_any_script():
     landscape = rhs.Landscape(range(6), (2, 3), alphabets=["αβ", "a𝔟c"])
     assert landscape.genotype(np.int64(4)) == "β𝔟"
