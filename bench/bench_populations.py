@@ -279,7 +279,7 @@ def numpy_covariance(G, jacobian, x, r, generations):
 @pytest.mark.parametrize("cardinality", [(2, 2), (3, 3, 3), (2,) * 8])
 def test_normal_approximation(compare, cardinality, generations):
     G, peer = sga_pair(cardinality)
-    jacobian, x = numpy_jacobian(G), G.uniform
+    jacobian, x = numpy_jacobian(G, peer), G.uniform
 
     def ours():
         return rhs.normal_approximation(G, x, 1000, generations).covariance

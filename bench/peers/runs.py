@@ -40,8 +40,11 @@ def _mixing_form(G):
     return rhs.SGA(G.landscape, mutation=0.01, crossover=0.7)._quadratic_form()[1]
 
 
-def numpy_jacobian(G):
-    """The Jacobian of `sga_pair`'s G, from its quadratic form: one matrix-vector product."""
+def numpy_jacobian(G, peer):
+    """The Jacobian of a pair: from the quadratic form, or for larger n by complex steps."""
+    if G.n > 32:
+        steps = 1e-30j * np.eye(G.n)
+        return lambda x: peer(x + steps).imag.T * 1e30
     form, fitness = _mixing_form(G).reshape(-1, G.n), G.fitness
 
     def jacobian(x):

@@ -5,7 +5,9 @@ kernels need their arrays aligned, so those that may have travelled so are copie
 """
 
 import copy
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -27,7 +29,10 @@ class _Parcel:
         self.task = task
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.task = copy.deepcopy(state["task"])
+        """cloudpickle sends more than `copy` can copy: modules above all, which are kept."""
+        self.task = state["task"]
+        with suppress(TypeError):
+            self.task = copy.deepcopy(self.task, {id(m): m for m in list(sys.modules.values())})
 
 
 def _run(parcel: _Parcel, *arguments: Any) -> Any:

@@ -3,6 +3,7 @@
 import pickle
 from concurrent.futures import Future
 from functools import partial
+from types import MappingProxyType
 
 import numpy as np
 import pytest
@@ -29,17 +30,20 @@ def misaligned(values):
     return shifted
 
 
-def delivered(value):
+def delivered(value, dumps=pickle.dumps):
     buffers = []
-    message = pickle.dumps(value, 5, buffer_callback=buffers.append)
+    message = dumps(value, 5, buffer_callback=buffers.append)
     return pickle.loads(message, buffers=[off_by_a_byte(buffer.raw()) for buffer in buffers])
 
 
 class Courier:
     """An executor that delivers arrays as Dask does at its worst."""
 
+    def __init__(self, dumps=pickle.dumps):
+        self.dumps = dumps
+
     def submit(self, *task):
-        function, *arguments = delivered(task)
+        function, *arguments = delivered(task, self.dumps)
         assert function.__module__ == submit.__module__, "a task went by another way"
         future = Future()
         future.set_result(delivered(function(*arguments)))
@@ -57,6 +61,13 @@ G = rhs.SGA([1, 2, 2, 3], mutation=rhs.LocusMutation([[[0.9, 0.1], [0.2, 0.8]]] 
 def test_a_task_arrives_aligned():
     assert not are_aligned(delivered(G))
     assert submit(Courier(), partial(are_aligned, G), np.ones(3)).result()
+
+
+def test_a_task_may_hold_what_only_cloudpickle_sends():
+    dumps = pytest.importorskip("cloudpickle").dumps
+    aligned = partial(lambda H, held: are_aligned(H), G)
+    assert submit(Courier(dumps), partial(aligned, np)).result()
+    assert submit(Courier(dumps), partial(len, MappingProxyType({1: 2}))).result() == 1
 
 
 @pytest.mark.parametrize("method", ["counts", "strings"])
