@@ -28,7 +28,7 @@ cdef inline void add_scaled(double* out, const double* x, double scale,
 
 cdef inline void add_others(double* out, const double* x, double scale, Py_ssize_t rows,
                             Py_ssize_t stride, int columns) noexcept nogil:
-    """Each row gains the sum of the others: those above it and those below, so as not to subtract."""
+    """Each row gains the others: the sum above it and the sum below, so as not to subtract."""
     cdef double[4] above = [0, 0, 0, 0]
     cdef double[4] below = [0, 0, 0, 0]
     cdef Py_ssize_t a, j, down, up
@@ -41,6 +41,23 @@ cdef inline void add_others(double* out, const double* x, double scale, Py_ssize
             out[down + j] += scale * above[j]
         for j in range(columns):
             out[up + j] += scale * below[j]
+
+
+cdef void add_flips(double* out, const double* x, double scale, Py_ssize_t n) noexcept nogil:
+    """Each string of four or more bits gains its neighbours, sixteen strings at a time."""
+    cdef double[16] total
+    cdef Py_ssize_t block, first, bit, a
+    for block in range(n // 16):
+        first, bit = 16 * block, 16
+        for a in range(16):
+            total[a] = (x[first + (a ^ 1)] + x[first + (a ^ 2)]) + (
+                x[first + (a ^ 4)] + x[first + (a ^ 8)]
+            )
+        while bit < n:
+            for a in range(16):
+                total[a] += x[(first ^ bit) + a]
+            bit *= 2
+        add_scaled(out + first, total, scale, 16)
 
 
 cdef class LinearMutation(Step):
@@ -105,9 +122,8 @@ cdef class OneFlipStep(LinearMutation):
         """Depth first, so that the inner loci work in cache."""
         cdef Py_ssize_t size = self.size[k], part = self.span[k + 1], a
         cdef double share = 1.0 / (self.length * (size - 1))
-        if self.span[k] == 16 and self.loci - k == 4:
-            for a in range(16):
-                out[a] += share * ((x[a ^ 1] + x[a ^ 2]) + (x[a ^ 4] + x[a ^ 8]))
+        if self.span[k] >= 16 and self.span[k] == (<Py_ssize_t>1) << (self.loci - k):
+            add_flips(out, x, share, self.span[k])
             return
         if size == 2:
             add_scaled(out, x + part, share, part)
@@ -144,7 +160,7 @@ cdef class MaskMutationStep(LinearMutation):
         self.cost = 20 + 0.5 * self.n * self.count
 
     cdef Py_ssize_t scratch_size(self, int workers) noexcept nogil:
-        return self.span[self.middle] + self.n // self.span[self.middle]
+        return 3 * (self.span[self.middle] + self.n // self.span[self.middle])
 
     cdef void translate(self, Py_ssize_t* table, const unsigned char* mask, int first, int last,
                         bint forward) noexcept nogil:
@@ -162,17 +178,27 @@ cdef class MaskMutationStep(LinearMutation):
 
     cdef void multiply(self, const double* x, double* out, double* scratch, bint transposed,
                        Team* team) noexcept nogil:
-        cdef Py_ssize_t columns = self.span[self.middle], m, i, j
+        cdef Py_ssize_t columns = self.span[self.middle], rows = self.n // columns, m, t, i, j
         cdef Py_ssize_t* low = <Py_ssize_t*>scratch
-        cdef Py_ssize_t* high = low + columns
-        cdef double chance
+        cdef Py_ssize_t* high = low + 3 * columns
+        cdef const unsigned char* mask
+        cdef const double* source[3]
+        cdef double[3] chance
+        cdef double total
         memset(out, 0, self.n * sizeof(double))
-        for m in range(self.count):
+        for m in range((self.count + 2) // 3):  # three masks share a pass over memory
             if self.n > 4096 and stopped(team):
                 return
-            self.translate(high, self.digits + m * self.loci, 0, self.middle, transposed)
-            self.translate(low, self.digits + m * self.loci, self.middle, self.loci, transposed)
-            chance = self.chances[m]
-            for i in range(self.n // columns):
+            for t in range(3):
+                mask = self.digits + (3 * m + t) % self.count * self.loci
+                chance[t] = self.chances[3 * m + t] if 3 * m + t < self.count else 0
+                self.translate(high + t * rows, mask, 0, self.middle, transposed)
+                self.translate(low + t * columns, mask, self.middle, self.loci, transposed)
+            for i in range(rows):
+                for t in range(3):
+                    source[t] = x + high[t * rows + i]
                 for j in range(columns):
-                    out[i * columns + j] += chance * x[high[i] + low[j]]
+                    total = out[i * columns + j]
+                    for t in range(3):
+                        total += chance[t] * source[t][low[t * columns + j]]
+                    out[i * columns + j] = total

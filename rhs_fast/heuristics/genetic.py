@@ -111,13 +111,16 @@ class Generation(Heuristic):
                 "G is Ax / 1ᵀAx only with proportional selection and no crossover, so this one has "
                 "no matrix"
             )
-        return self._mutation_matrix("A").T * self._weights()
+        self._require_rows(2 * self.n, "A")
+        rows = self._mutate(np.eye(self.n))
+        rows *= self._weights()[:, None]
+        return rows.T
 
     def mixing_matrix(self) -> Floats:
         """M (§3.3): entry i, j is the chance that parents i and j have the child 0."""
         if self.mutation is not None and not self.mutation._commutes_with_translation():
             raise ValueError("no mixing matrix exists, because mutation is asymmetric")
-        mutate = self._mutation_matrix("the mixing matrix")
+        self._require_rows(2 * self.n, "the mixing matrix")
         loci = varying(self.landscape.cardinality)
         law: tuple[Bools, Floats] | None = np.ones((1, len(loci)), bool), np.ones(1)
         if self._crossing is not None:
@@ -125,12 +128,15 @@ class Generation(Heuristic):
         if law is None:
             raise ValueError("no mixing matrix exists, because a child has more than two parents")
         masks, chances = law
-        nonzero = (self.landscape.digits(np.arange(self.n))[:, loci] > 0).astype(float)
-        # The chance that each parent, once mutated, has zeros at all the loci that it gives.
-        first, second = (
-            interruptibly(np.matmul, mutate, nonzero @ side.T == 0) for side in (masks, ~masks)
-        )
-        half = interruptibly(np.matmul, first * (chances / 2), second.T)
+        self._require_rows(2 * self.n + 7 * len(masks), "the mixing matrix")
+        digits = self.landscape.digits(np.arange(self.n))
+        negatives = self.landscape.indices(-digits.astype(int) % self.landscape.cardinality)
+        # A parent must mutate into the group of strings with zeros at the loci that it gives. The
+        # mutations that take i there are those that take that group to -i.
+        groups = np.vstack([masks, ~masks]) @ (digits[:, loci].T > 0).astype(np.float32) == 0
+        arrives = self._mutate(groups)[:, negatives] * groups.sum(axis=1, keepdims=True)
+        first, second = np.split(arrives, 2)
+        half = interruptibly(np.matmul, first.T * (chances / 2), second)
         return half + half.T
 
     def _weights(self) -> Floats:
@@ -138,12 +144,13 @@ class Generation(Heuristic):
         neutral = self.selection is None or not self.landscape.values.any()
         return np.ones(self.n) if neutral else self.landscape.values
 
-    def _mutation_matrix(self, purpose: str) -> Floats:
-        """Row = from."""
-        require_memory(
-            40 * self.n**2, f"{purpose}, of order {count_text(self.n)},", "call G, which needs none"
-        )
-        return Generation(self.landscape, None, self.mutation, None)(np.eye(self.n))
+    def _require_rows(self, rows: int, purpose: str) -> None:
+        what = f"{purpose}, of order {count_text(self.n)},"
+        require_memory(8 * rows * self.n, what, "call G, which needs none")
+
+    @cached_property
+    def _mutate(self) -> Generation:
+        return Generation(self.landscape, None, self.mutation, None)
 
     @cached_property
     def _is_smooth(self) -> bool:  # type: ignore[override]
@@ -173,11 +180,7 @@ class Generation(Heuristic):
         operators = self.selection, self.mutation, self._crossing
         if operators.count(None) > 1:
             return [self]
-        stages = (
-            Generation(self.landscape, self.selection, None, None),
-            Generation(self.landscape, None, self.mutation, None),
-            Generation(self.landscape, None, None, self._crossing),
-        )
+        stages = (self.select, self._mutate, Generation(self.landscape, None, None, self._crossing))
         return [stage for stage, used in zip(stages, operators, strict=True) if used is not None]
 
     def _selection(self) -> Selection | None:

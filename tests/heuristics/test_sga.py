@@ -28,7 +28,9 @@ def test_the_papers_mixing_matrix_and_route(c, length):
     np.testing.assert_allclose(route.jacobian(p), G.jacobian(p), atol=1e-13)
 
 
-@pytest.mark.parametrize("mutation", [0, 1, [0.1, 0.2, 0], rhs.OneFlip()])
+@pytest.mark.parametrize(
+    "mutation", [0, 1, [0.1, 0.2, 0], rhs.OneFlip(), rhs.MaskMutation({0: 0.5, 2: 0.3, 9: 0.2})]
+)
 @pytest.mark.parametrize("crossover", [0, rhs.TwoPoint(0.5), rhs.Uniform(1, 0.3)])
 def test_mixing_matrix_of_other_operators(mutation, crossover):
     G = rhs.SGA(rhs.Landscape(np.ones(12), (2, 3, 2)), mutation=mutation, crossover=crossover)
