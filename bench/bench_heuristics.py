@@ -1,40 +1,15 @@
-"""G, its differential and its flow."""
+"""The SGA's G and its differential."""
 
-import functools
-import math
 import tracemalloc
 
 import numpy as np
 import pytest
-from scipy import sparse
 
 import rhs_fast as rhs
+from cases import CHI, MU, beside_numpy, case, shape_text
+from peers import operators
 from peers.ffpopsim import ffpopsim
 from peers.sga import numpy_by_rank, numpy_sga
-
-MU, CHI = 0.001, 0.7
-BIASED = np.array([[0.99, 0.01], [0.002, 0.998]])
-
-
-def case(cardinality, rows=(), **operators):
-    """A random landscape's SGA, a population or batch, and a call on one thread with `out=`."""
-    rng, n = np.random.default_rng(0), math.prod(cardinality)
-    landscape = rhs.Landscape(0.5 + rng.random(n), cardinality)
-    G = rhs.SGA(landscape, **{"mutation": MU, "crossover": CHI, **operators})
-    p = 0.1 + rng.random((*rows, n))
-    p /= p.sum(axis=-1, keepdims=True)
-    out = np.empty_like(p)
-    return G, p, lambda: G(p, out, workers=1)
-
-
-def shape_text(cardinality):
-    sizes = "/".join(map(str, sorted(set(cardinality))))
-    return f"ℓ = {len(cardinality)}" + ("" if sizes == "2" else f", c = {sizes}")
-
-
-def beside_numpy(compare, job, ours, peer, target=2):
-    np.testing.assert_allclose(ours(), peer(), rtol=1e-7)
-    compare(job, ours, "NumPy", peer, target)
 
 
 @pytest.mark.parametrize(("length", "target"), [(8, 4), (12, 25), (16, 25), (20, 25)])
@@ -42,7 +17,14 @@ def test_one_point_beside_ffpopsim(compare, length, target):
     G, p, ours = case((2,) * length)
     with ffpopsim(G.fitness, p, MU, CHI) as (result, peer):
         np.testing.assert_allclose(case((2,) * length, mutation=0)[2](), result, rtol=1e-7)
-        compare(f"G, one-point, ℓ = {length}", ours, "FFPopSim", peer, target, self_timed=True)
+        compare(
+            f"`SGA`, `Proportional`, `OnePoint`, ℓ = {length}",
+            ours,
+            "FFPopSim",
+            peer,
+            target,
+            self_timed=True,
+        )
 
 
 @pytest.mark.parametrize("length", [12, 16])
@@ -55,7 +37,7 @@ def test_chains_beside_ffpopsim(compare, length, switch):
             unmutated = case((2,) * length, mutation=0, crossover=scheme)[2]
             np.testing.assert_allclose(unmutated(), result, rtol=1e-7)
             ours = case((2,) * length, crossover=scheme)[2]
-            job = f"G, {type(scheme).__name__}, exact={exact}, ℓ = {length}"
+            job = f"G, `{type(scheme).__name__}`, exact={exact}, ℓ = {length}"
             compare(job, ours, "FFPopSim", peer, target, self_timed=True)
 
 
@@ -87,9 +69,7 @@ def test_batch(compare, cardinality):
     rows = 100_000 if cardinality[0] < 20 else 10_000
     G, p, ours = case(cardinality, (rows,))
     peer = numpy_sga(G.fitness, cardinality, MU, CHI)
-    beside_numpy(
-        compare, f"G, batch of {rows:,}, {shape_text(cardinality)}", ours, lambda: peer(p), 5
-    )
+    beside_numpy(compare, f"G, {shape_text(cardinality, [rows])}", ours, lambda: peer(p), 5)
 
 
 @pytest.mark.parametrize(
@@ -100,74 +80,62 @@ def test_batch(compare, cardinality):
         (rhs.Truncation(0.3), lambda u: np.maximum(u - 0.7, 0) / 0.3),
     ],
 )
-def test_selection_by_rank(compare, selection, share):
-    G, p, ours = case((2,) * 15, selection=selection)
-    peer = numpy_sga(G.fitness, (2,) * 15, MU, CHI, numpy_by_rank(G.fitness, share))
-    beside_numpy(compare, f"G, {selection}, ℓ = 15", ours, lambda: peer(p))
+@pytest.mark.parametrize("cardinality", [(2,) * 15, (3,) * 7])
+def test_selection_by_rank(compare, selection, share, cardinality):
+    G, p, ours = case(cardinality, selection=selection)
+    peer = numpy_sga(G.fitness, cardinality, MU, CHI, numpy_by_rank(G.fitness, share))
+    beside_numpy(compare, f"G, `{selection}`, {shape_text(cardinality)}", ours, lambda: peer(p))
 
 
-def _marginal(x, first, last):
-    return x.reshape(1 << first, 1 << (last - first), -1).sum(axis=0).sum(axis=1)
+OTHER_OPERATORS = {
+    "MaskCrossover": ("crossover", None, operators.halves),
+    "TwoPoint": ("crossover", rhs.TwoPoint(1), operators.two_point),
+    "GenePool": ("crossover", rhs.GenePool(1), operators.gene_pool),
+    "OneFlip": ("mutation", rhs.OneFlip(), operators.one_flip),
+    "MaskMutation": ("mutation", rhs.MaskMutation(operators.MASKS), operators.three_masks),
+}
 
 
-def two_point(x, length):
-    child, pairs = np.zeros_like(x), math.comb(length - 1, 2)
-    for a in range(1, length):
-        suffix = x.reshape(1 << a, -1).sum(axis=0)
-        for b in range(a + 1, length):
-            inner = _marginal(suffix, 0, b - a) / pairs
-            outer = x.reshape(1 << a, len(inner), -1).sum(axis=1, keepdims=True)
-            child += (outer * inner[:, None]).ravel()
-    return child
-
-
-def gene_pool(x, length):
-    child = np.ones(1)
-    for _ in range(length):
-        x = x.reshape(2, -1)
-        child, x = np.outer(child, x.sum(axis=1)).ravel(), x[0] + x[1]
-    return child
-
-
-def one_flip(x, length):
-    return sum(x.reshape(1 << k, 2, -1)[:, ::-1].ravel() for k in range(length)) / length
-
-
-def three_masks(x, length):
-    return 0.5 * x + sum(0.25 * x[np.arange(len(x)) ^ mask] for mask in (5, 1234))
-
-
-def two_masks(x, length):
-    halves = x.reshape(1 << 7, -1)
-    return 0.5 * x + 0.5 * np.outer(halves.sum(axis=1), halves.sum(axis=0)).ravel()
-
-
-def biased_flips(x, length):
-    five = functools.reduce(np.kron, [BIASED] * 5)
-    for _ in range(length // 5):
-        x = (x.reshape(32, -1).T @ five).ravel()
-    return x
-
-
+@pytest.mark.parametrize("name", OTHER_OPERATORS)
 @pytest.mark.parametrize(
-    ("operators", "peer"),
-    [
-        ({"crossover": rhs.MaskCrossover({0: 0.5, 255: 0.5})}, two_masks),
-        ({"mutation": rhs.LocusMutation(BIASED)}, biased_flips),
-        ({"crossover": rhs.TwoPoint(1)}, two_point),
-        ({"crossover": rhs.GenePool(1)}, gene_pool),
-        ({"mutation": rhs.OneFlip()}, one_flip),
-        ({"mutation": rhs.MaskMutation({0: 0.5, 5: 0.25, 1234: 0.25})}, three_masks),
-    ],
+    ("cardinality", "rows"), [((2,) * 15, ()), ((20,) * 3, ()), ((3, 2, 4), (5000,))]
 )
-def test_other_operators(compare, operators, peer):
-    G, p, ours = case((2,) * 15, **{"mutation": 0, "crossover": 0, **operators})
-    job, f = f"G, {type(*operators.values()).__name__}, ℓ = 15", G.fitness
-    beside_numpy(compare, job, ours, lambda: peer(f * p / (f @ p), 15))
+def test_other_operators(compare, name, cardinality, rows):
+    role, operator, peer = OTHER_OPERATORS[name]
+    operator = operator or rhs.MaskCrossover({0: 0.5, 2 ** (len(cardinality) // 2) - 1: 0.5})
+    G, p, ours = case(cardinality, rows, **{"mutation": 0, "crossover": 0, role: operator})
+    job, peer = f"G, `{name}`, {shape_text(cardinality, rows)}", peer(cardinality)
+    beside_numpy(compare, job, ours, operators.after_selection(G.fitness, peer, p))
+
+
+@pytest.mark.parametrize("cardinality", [(2,) * 15, (20,) * 3])
+def test_mutation_by_matrices(compare, cardinality):
+    matrix = np.random.default_rng(0).dirichlet(np.ones(cardinality[0]), cardinality[0])
+    G, p, ours = case(cardinality, mutation=rhs.LocusMutation(matrix), crossover=0)
+    peer = operators.after_selection(G.fitness, operators.each_locus(matrix, len(cardinality)), p)
+    beside_numpy(compare, f"G, `LocusMutation`, {shape_text(cardinality)}", ours, peer)
+
+
+FORMS = {
+    "float32": lambda p: p.astype(np.float32),
+    "strided": lambda p: p.repeat(2, axis=-1)[..., ::2],
+    "counts": lambda p: np.ceil(3 * p.shape[-1] * p).astype(int),
+    "mostly zero": lambda p: (np.arange(p.shape[-1]) % 97 == 0) * np.ones(p.shape),
+    "subnormal": lambda p: np.eye(1, p.shape[-1])[0] + 1e-310 * p,
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(("cardinality", "rows"), [((2,) * 17, ()), ((5, 7), (5000,))])
+def test_forms_of_input(compare, form, cardinality, rows):
+    G, p, _ = case(cardinality, rows)
+    p, peer = FORMS[form](p), numpy_sga(G.fitness, cardinality, MU, CHI)
+    job = f"G, {form}, {shape_text(cardinality, rows)}"
+    beside_numpy(compare, job, lambda: G(p, workers=1), lambda: peer(p))
 
 
 @pytest.mark.parametrize(
-    ("cardinality", "operators"),
+    ("cardinality", "schemes"),
     [
         *(((2,) * length, {}) for length in (13, 16, 20)),
         ((3,) * 9, {}),
@@ -179,77 +147,31 @@ def test_other_operators(compare, operators, peer):
         ((2,) * 14, {"mutation": rhs.OneFlip()}),
     ],
 )
-def test_differential(compare, cardinality, operators):
-    G, p, forward = case(cardinality, **operators)
+def test_differential(compare, cardinality, schemes):
+    G, p, forward = case(cardinality, **schemes)
     J, v = G.differential(p), np.random.default_rng(1).normal(size=G.n)
-    names = "".join(f", {type(operator).__name__}" for operator in operators.values())
+    names = "".join(f", {type(operator).__name__}" for operator in schemes.values())
     for name, product in (("J v", J.matvec), ("Jᵀ u", J.rmatvec)):
-        job = f"{name}{names}, {shape_text(cardinality)}"
+        job = f"`Heuristic.differential`, {name}{names}, {shape_text(cardinality)}"
         compare(job, lambda product=product: product(v), "one G", forward, 1 / 3)
-
-
-def test_explicit_forms(compare, report):
-    G, p, _ = case((2,) * 8)
-    M, translates = G.mixing_matrix(), np.arange(256) ^ np.arange(256)[:, None]
-    route, peer = rhs.Mixing(M), numpy_sga(G.fitness, (2,) * 8, MU, CHI)
-
-    def forms():
-        return ((p[translates] @ M) * p[translates]).sum(axis=1)
-
-    def differences():
-        return (peer(p + 1e-6 * np.eye(256)) - peer(p - 1e-6 * np.eye(256))).T / 2e-6
-
-    beside_numpy(compare, "`Mixing`, ℓ = 8", lambda: route(p), forms)
-    np.testing.assert_allclose(G.jacobian(p), differences(), atol=1e-8)
-    compare("`jacobian`, ℓ = 8", lambda: G.jacobian(p), "NumPy, by differences", differences)
-    report("`mixing_matrix`, ℓ = 8", G.mixing_matrix)
-
-
-def test_flow(compare):
-    G, p, _ = case((2,) * 6)
-    peer = numpy_sga(G.fitness, (2,) * 6, MU, CHI)
-
-    def orbit():
-        points = [p]
-        for _ in range(200):
-            points.append(peer(points[-1]))
-        return np.array(points)
-
-    beside_numpy(compare, "`orbit`, ℓ = 6, 200 steps", lambda: G.orbit(p, 200), orbit)
-    beside_numpy(compare, "`iterate`, the same", lambda: G.iterate(p, 200), lambda: orbit()[-1])
-
-
-@pytest.mark.parametrize(("n", "rows"), [(3, ()), (3, (10_000,)), (50, ()), (1000, ())])
-def test_explicit_matrices(compare, n, rows):
-    rng = np.random.default_rng(0)
-    A, p = rng.random((n, n)), rng.dirichlet(np.ones(n), rows)
-    W, S = A + A.T, sparse.csr_array(A * (1 - 3 / n < A))
-    size = f"n = {n}" + "".join(f", batch of {count:,}" for count in rows)
-    for name, G, image in (
-        ("`Linear`", rhs.Linear(A), lambda: p @ A.T),
-        ("`Linear`, sparse", rhs.Linear(S), lambda: (S @ p.T).T),
-        ("`WrightFisher`, diploid", rhs.WrightFisher(W), lambda: p * (p @ W)),
-    ):
-        beside_numpy(
-            compare,
-            f"{name}, {size}",
-            lambda G=G: G(p, workers=1),
-            lambda image=image: (y := image()) / y.sum(axis=-1, keepdims=True),
-        )
 
 
 @pytest.mark.parametrize(("length", "rows"), [(6, (100_000,)), (22, ())])
 def test_two_workers(compare, length, rows):
     G, p, alone = case((2,) * length, rows)
     out = np.empty_like(p)
-    job = f"G, two workers, ℓ = {length}" + "".join(f", batch of {count:,}" for count in rows)
+    job = f"G, two workers, {shape_text((2,) * length, rows)}"
     compare(job, lambda: G(p, out, workers=2), "one worker", alone, 1.7 if rows else 1)
 
 
-def test_memory(report):
-    _, p, ours = case((2,) * 24)
+@pytest.mark.parametrize(("length", "scheme"), [(24, rhs.OnePoint(CHI)), (14, rhs.Uniform(CHI))])
+def test_memory(report, length, scheme):
+    _, p, ours = case((2,) * length, crossover=scheme)
     tracemalloc.start()
     ours()
     vectors = tracemalloc.get_traced_memory()[1] / p.nbytes
     tracemalloc.stop()
-    report("G, ℓ = 24: memory", ours, lambda _: f"{vectors:.2f} vectors more (at most 4)")
+    job = f"G, {type(scheme).__name__}, ℓ = {length}: memory"
+    report(
+        job, ours, lambda _: f"{vectors:.2f} vectors more, its scaled copy of the fitness included"
+    )
