@@ -162,7 +162,9 @@ cdef class Metropolis:
                                                         columns + at)
                     k += self.degree(j)
         close_team()
-        return data[: starts[self.n]], indices[: starts[self.n]], indptr
+        data.resize(starts[self.n], refcheck=False)
+        indices.resize(starts[self.n], refcheck=False)
+        return data, indices, indptr
 
     cdef Py_ssize_t write_row(self, Py_ssize_t j, const Batch* b, Py_ssize_t first, bint frozen,
                               double* chances, int32_t* columns) noexcept nogil:

@@ -209,7 +209,9 @@ cdef class Survival:
                 if stopped(&self.team):
                     break
         close_team()
-        return data[:size], indices[:size], indptr
+        data.resize(size, refcheck=False)  # SciPy would copy a view of so much more
+        indices.resize(size, refcheck=False)
+        return data, indices, indptr
 
     cdef void breed(self, const int64_t* members) noexcept nogil:
         """The law of one offspring, and its mass above, at and below the level of each element."""

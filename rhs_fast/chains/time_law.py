@@ -65,7 +65,6 @@ class TimeLaw:
         weighted = given_hit and bool(upper.any())
         wanted = total * np.where(upper, 1 - q, q)
         slack = 1 + 1e-14  # an exact tie counts, however it rounds
-
         least, most = wanted / slack, wanted * slack
 
         def reached(sums: Wide) -> Bools:

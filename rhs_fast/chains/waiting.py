@@ -152,9 +152,10 @@ class Waiting:
         if not thinned and self._powers is not None:
             return True
         cost = cheaper(self._transitions, record.states_left, last, self._wide)
-        seconds = (steps - record.steps) * record.step_seconds if steps <= _MOST_STEPS else math.inf
+        most = _MOST_STEPS if cost.seconds > 0.05 else _MOST_STEPS // 8
+        seconds = (steps - record.steps) * record.step_seconds if steps <= most else math.inf
         if record.band is not None:  # its powers are mostly zeros too, and cheaper than predicted
-            seconds += 6e-8 * math.sqrt(min(steps, _MOST_STEPS)) * count * thinned
+            seconds += 6e-8 * math.sqrt(min(steps, most)) * count * thinned
             seconds = 5 * seconds if seconds > 3e-3 else 0
         if seconds < min(cost.seconds, self._transitions.settings.time_limit):
             return False
