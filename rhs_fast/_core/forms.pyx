@@ -12,6 +12,7 @@ from libc.float cimport DBL_MIN
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
+from rhs_fast._core.arrays cimport plain
 from rhs_fast._core.blas cimport gemm, gemv, symv, trmm
 from rhs_fast._core.parallel cimport Team, stopped
 from rhs_fast._core.step cimport NOT_SMOOTH, OK, UNDEFINED, Status, Step, padded
@@ -67,8 +68,8 @@ def quadratic_forms(triangle, orders, p):
     """Entry k of each row x becomes sᵀ triangle s, where s = x[orders[k]]."""
     cdef double tolerance
     cdef Py_ssize_t n = len(triangle), block = 128, first = 0, count, row, i
-    cdef cnp.ndarray a = as_rows(triangle, n, "M", &tolerance)
-    cdef cnp.ndarray table = np.require(orders, np.int64, "CA")
+    cdef cnp.ndarray a = plain(triangle, cnp.NPY_DOUBLE)
+    cdef cnp.ndarray table = plain(orders, cnp.NPY_INT64)
     cdef cnp.ndarray rows = as_rows(p, n, "p", &tolerance), out = output_for(rows, None)
     cdef cnp.ndarray space = np.empty((2, block, n))
     cdef double* shifted = doubles(space)
@@ -158,7 +159,7 @@ cdef class DenseStep(RatioStep):
     def __init__(self, matrix, Step for_batches=None):
         super().__init__(len(matrix))
         self.for_batches = for_batches
-        self.matrix = np.ascontiguousarray(matrix, dtype=np.float64)
+        self.matrix = plain(matrix, cnp.NPY_DOUBLE)
         self.a = doubles(self.matrix)
         self.cost = 20 + 0.15 * self.n * self.n
         self.uses_blas = self.n > LARGEST_UNTHREADED
@@ -195,9 +196,9 @@ cdef class SparseStep(RatioStep):
     def __init__(self, matrix):
         super().__init__(matrix.shape[0])
         self.held = (
-            np.ascontiguousarray(matrix.data, dtype=np.float64),
-            np.ascontiguousarray(matrix.indices, dtype=np.int64),
-            np.ascontiguousarray(matrix.indptr, dtype=np.int64),
+            plain(matrix.data, cnp.NPY_DOUBLE),
+            plain(matrix.indices, cnp.NPY_INT64),
+            plain(matrix.indptr, cnp.NPY_INT64),
         )
         self.values = doubles(self.held[0])
         self.columns = <int64_t*>cnp.PyArray_DATA(self.held[1])
@@ -244,9 +245,9 @@ cdef class DiploidStep(RatioStep):
 
     def __init__(self, fitness, double keep, parts, weights, Step neutral not None):
         super().__init__(len(fitness))
-        self.fitness = np.ascontiguousarray(fitness, dtype=np.float64)
-        self.parts = np.ascontiguousarray(parts, dtype=np.int64)
-        self.weights = np.ascontiguousarray(weights, dtype=np.float64)
+        self.fitness = plain(fitness, cnp.NPY_DOUBLE)
+        self.parts = plain(parts, cnp.NPY_INT64)
+        self.weights = plain(weights, cnp.NPY_DOUBLE)
         self.w, self.chance = doubles(self.fitness), doubles(self.weights)
         self.part = <int64_t*>cnp.PyArray_DATA(self.parts)
         self.masks, self.keep, self.neutral = len(weights), keep, neutral

@@ -4,12 +4,11 @@
 This module turns the operators' descriptions into the plan that csrc/genetic.h explains.
 """
 
-import numpy as np
-
 cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int32_t, uint64_t
 
+from rhs_fast._core.arrays cimport plain
 from rhs_fast._core.parallel cimport Team
 from rhs_fast._core.step cimport NOT_SMOOTH, OK, Status, Step, aligned, padded, workspace
 from rhs_fast._core.vectors cimport doubles
@@ -188,7 +187,7 @@ cdef double mask_chance(const rhs_crossover* crossover, uint64_t mask, int loci)
 cdef class GeneticStep(Step):
     """`sizes` are the alphabets of the loci that vary, and `matrices` their mutation (row = from).
 
-    Any of the three operators may be None. Arrays must be C-ordered, of the plan's types.
+    Any of the three operators may be None.
     """
 
     cdef rhs_plan plan
@@ -196,16 +195,17 @@ cdef class GeneticStep(Step):
 
     def __init__(self, tuple sizes, selection=None, matrices=None, crossover=None):
         cdef rhs_plan* plan = &self.plan
-        self.held = [selection, matrices, crossover]
+        matrices = matrices and [plain(matrix, cnp.NPY_DOUBLE) for matrix in matrices]
+        self.held = [matrices]
         if selection is not None:
             plan.selection.kind, plan.selection.parameter = selection.kind, selection.parameter
-            plan.selection.fitness = <double*>self.data(selection.fitness)
-            plan.selection.classes = <int32_t*>self.data(selection.classes)
+            plan.selection.fitness = <double*>self.hold(selection.fitness, cnp.NPY_DOUBLE)
+            plan.selection.classes = <int32_t*>self.hold(selection.classes, cnp.NPY_INT32)
             plan.selection.class_count = selection.class_count
         if crossover is not None:
             plan.crossover.kind, plan.crossover.keep = crossover.kind, crossover.keep
-            plan.crossover.weights = <double*>self.data(crossover.weights)
-            plan.crossover.masks = <uint64_t*>self.data(crossover.masks)
+            plan.crossover.weights = <double*>self.hold(crossover.weights, cnp.NPY_DOUBLE)
+            plan.crossover.masks = <uint64_t*>self.hold(crossover.masks, cnp.NPY_UINT64)
             plan.crossover.mask_count = len(crossover.weights)
             plan.crossover.exact = crossover.exact
         plan.mixes = matrices is not None or crossover is not None
@@ -223,8 +223,11 @@ cdef class GeneticStep(Step):
         self.state_size = rhs_genetic_state(plan)
         self.cost = self.estimate(len(sizes))
 
-    cdef void* data(self, cnp.ndarray array) noexcept:
-        return NULL if array is None else cnp.PyArray_DATA(array)
+    cdef void* hold(self, object values, int kind) except? NULL:
+        if values is None:
+            return NULL
+        self.held.append(plain(values, kind))
+        return cnp.PyArray_DATA(self.held[len(self.held) - 1])
 
     cdef double* allocate(self, Py_ssize_t size) except NULL:
         space = workspace(size)
@@ -255,7 +258,7 @@ cdef class GeneticStep(Step):
         layout.marginals = marginals
         self.plan_mutation(layout, &layout.mutation, matrices)
         if tails:
-            transposes = matrices and [np.ascontiguousarray(m.T) for m in matrices]
+            transposes = matrices and [plain(m.T, cnp.NPY_DOUBLE) for m in matrices]
             self.held.append(transposes)
             self.plan_mutation(layout, &layout.transposed, transposes)
         return 0
@@ -315,14 +318,18 @@ cdef class GeneticStep(Step):
         cdef rhs_crossover* crossover = &self.plan.crossover
         cdef double vectors = layout.span[0] * layout.width / 8.0
         cdef double cost = 30 + vectors
-        if self.plan.mixes:
+        if self.plan.many.bits:
+            cost += vectors * loci / 3
+        elif self.plan.mixes:
             cost += vectors * row_cycles(layout.heads, layout.entries) / 4
         if self.plan.selection.classes != NULL:
             cost += 2 * self.n
         if crossover.kind == MASKS:
             cost += crossover.mask_count * (30 + vectors)
         elif crossover.kind == CHAIN:
-            cost += vectors * (2.0**loci if crossover.exact else 5 * 1.5**loci) / 8
+            cost += vectors * (2.0**loci if crossover.exact else 5 * 1.5**loci) / (
+                8 if self.n == (<Py_ssize_t>1) << loci else 3  # only bits have a leaf in registers
+            )
         return cost
 
     cdef Py_ssize_t scratch_size(self, int workers) noexcept nogil:

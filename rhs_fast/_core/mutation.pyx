@@ -6,12 +6,11 @@ GeneticStep. `sizes` are the alphabets of the loci that vary.
 
 import math
 
-import numpy as np
-
 cimport cython
 cimport numpy as cnp
 from libc.string cimport memset
 
+from rhs_fast._core.arrays cimport plain
 from rhs_fast._core.parallel cimport Team, stopped
 from rhs_fast._core.step cimport OK, Status, Step
 from rhs_fast._core.vectors cimport doubles
@@ -152,8 +151,8 @@ cdef class MaskMutationStep(LinearMutation):
 
     def __init__(self, tuple sizes, masks, weights):
         super().__init__(sizes)
-        self.masks = np.ascontiguousarray(masks, dtype=np.uint8)
-        self.weights = np.ascontiguousarray(weights, dtype=np.float64)
+        self.masks = plain(masks, cnp.NPY_UINT8)
+        self.weights = plain(weights, cnp.NPY_DOUBLE)
         self.digits = <unsigned char*>cnp.PyArray_DATA(self.masks)
         self.chances, self.count = doubles(self.weights), len(weights)
         self.middle = self.loci // 2

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -93,8 +94,10 @@ class Linear(Heuristic):
         return self._A * 2.0**-64 if self._A.max() > 2.0**950 else self._A
 
     def _vertex_matrix(self, t: int | None = None) -> csr_array | None:
-        if not self._is_sparse:
-            return None
+        return self._steps if self._is_sparse else None
+
+    @cached_property
+    def _steps(self) -> csr_array:
         if not self._is_smooth:
             raise ValueError(_UNDEFINED)
         rows = self._summable().T.tocsr()

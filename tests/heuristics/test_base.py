@@ -248,3 +248,12 @@ def test_explicit_matrices_and_mean_fitness_at_every_size(n):
     np.testing.assert_allclose(
         rhs.WrightFisher(fitness).mean_fitness(counts), p @ fitness, rtol=1e-13
     )
+
+
+@every
+def test_arrays_may_arrive_at_any_byte(G):
+    """As they do from Dask. The sanitizers see a kernel that reads them there."""
+    buffers = []
+    data = pickle.dumps(G, 5, buffer_callback=buffers.append)
+    shifted = [memoryview(bytearray(1) + buffer.raw())[1:] for buffer in buffers]
+    assert np.array_equal(pickle.loads(data, buffers=shifted)(P), G(P))
