@@ -8,6 +8,7 @@ leaving it. All numbers are wide and none is subtracted, so the walk may be as c
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,7 @@ _COARSEST = 200  # states
 _SETTLING = 40  # cycles, at most, in which the groups are still chosen afresh
 _NEAR = 7  # a change in the logarithms below which they are no longer
 _STEEP = 30  # a range of logarithms over which an excess would take long to drain
+_FROZEN = 100  # a range over which basins may be far from their true ratios
 
 
 class Level:
@@ -72,6 +74,37 @@ class Level:
             return self._refilled(source, x, totals * leaving, coarse)
         return self._swept(source, x, 2)
 
+    def retraced(self, b: Wide | None, x: Wide) -> Wide:
+        """A cycle in which each state joins the one from which most of its visits come.
+
+        Traffic over a rim that soon returns ties the totals of basins together, so that an error in
+        their ratio shrinks only by a constant factor a cycle. In these groups it does not.
+        """
+        if self.edges.size <= _COARSEST:
+            return self.improve(b, x, False)
+        source = Wide.zeros(len(x)) if b is None else b
+        x = self._swept(source, x, 6)
+        level = copy.copy(self)
+        coarse = level._join(self._suppliers(source, x), x)
+        count, labels = coarse.edges.size, level.labels
+        totals = x.sum_by(labels, count)
+        shapes = x / totals[labels]
+        level._lump(shapes, coarse)
+        totals = coarse.retraced(None if b is None else b.sum_by(labels, count), totals)
+        return self._swept(source, shapes * totals[labels], 2)
+
+    def _suppliers(self, source: Wide, x: Wide) -> Ints:
+        """The state from which most of each one's visits come, or -1 for the source."""
+        edges, degrees = self.edges, np.diff(self.edges.offsets)
+        flows = edges.weights.log()
+        flows += x.log()[edges.ends]
+        largest, fed = source.log(), np.flatnonzero(degrees)
+        largest[fed] = np.maximum(largest[fed], np.maximum.reduceat(flows, edges.offsets[fed]))
+        chosen = np.flatnonzero(flows == np.repeat(largest, degrees))
+        suppliers = np.full(edges.size, -1)
+        suppliers[np.searchsorted(edges.offsets, chosen, side="right") - 1] = edges.ends[chosen]
+        return suppliers
+
     def _refilled(self, source: Wide, x: Wide, arrivals: Wide, coarse: Level) -> Wide:
         """Two things are otherwise corrected by only a constant factor a cycle.
 
@@ -111,19 +144,25 @@ class Level:
         self.edges.scatter(None, self._leaving)
 
     def _group(self, x: Wide) -> Level:
+        """By basins. The states that most likely exit go together, and have no bottom."""
+        successors = self.edges.likeliest(self.exits)
+        leaves, coarse = successors < 0, self._join(successors, x)
+        for _ in range(int(np.bincount(self.labels).max()).bit_length()):
+            successors = successors[successors]
+        bottoms = successors[np.unique(self.labels, return_index=True)[1]]
+        self._bottoms = np.zeros(len(x), bool)
+        self._bottoms[bottoms] = ~leaves[bottoms]
+        return coarse
+
+    def _join(self, partners: Ints, x: Wide) -> Level:
+        """Group each state with its partner. Those that have -1 are given the first of them."""
         from scipy.sparse import csgraph, csr_array
 
-        size, successors = self.edges.size, self.edges.likeliest(self.exits)
-        leaves = successors < 0
-        successors[leaves] = leaves.argmax()  # those that most likely exit go together
-        pointers = csr_array((np.ones(size), successors, np.arange(size + 1)), shape=(size, size))
+        size, alone = len(partners), partners < 0
+        partners[alone] = alone.argmax()
+        pointers = csr_array((np.ones(size), partners, np.arange(size + 1)), shape=(size, size))
         count, labels = csgraph.connected_components(pointers, connection="weak")
         self.labels = labels.astype(np.int64)
-        for _ in range(int(np.bincount(labels).max()).bit_length()):
-            successors = successors[successors]
-        bottoms = successors[np.unique(labels, return_index=True)[1]]
-        self._bottoms = np.zeros(size, bool)
-        self._bottoms[bottoms] = ~leaves[bottoms]
         self._members = np.argsort(self.labels, kind="stable")
         total = self.edges.lump(x, self.labels, self._members, None)
         edges = Edges(np.zeros(count + 1, np.int64), np.empty(total, np.int32), Wide.zeros(total))
@@ -229,6 +268,13 @@ class Multilevel:
                     level.regroup()
                 before, x = x, improve(x, bool(np.ptp(x.log()) > _STEEP))
                 if np.abs((x / before).log()).max() < _NEAR:
+                    break
+            for _ in range(_SETTLING if np.ptp(x.log()) > _FROZEN else 0):
+                self.products += 1
+                level.regroup()
+                before, x = x, level.retraced(b, x)
+                x = x if b is not None else x / x.sum()
+                if np.abs((x / before).log()).max() < _NEAR / 3:
                     break
             for _ in range(3):
                 # Logarithms are taken from a nearby point, or their size would cost digits.

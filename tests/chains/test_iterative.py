@@ -181,3 +181,12 @@ def test_a_job_of_days_says_so_first(monkeypatch):
     G = rhs.SGA(rhs.onemax(3), mutation=0.05, crossover=0.5)
     with pytest.raises(rhs.TooLargeError, match="would take about .* days.*time_limit"):
         rhs.Chain(G, 32, workers=1).hitting_time("optimum")
+
+
+@pytest.mark.parametrize("seed", [0, 2, 8])
+def test_frozen_basins_that_exchange_over_their_rims(seed):
+    G = rhs.Annealing(np.random.default_rng(seed).random(2**10), "bit flips", 1e-4)
+    found, wanted = (
+        chain.hitting_time("optimum", avoid=rhs.contains(5)).conditional for chain in both(G, 1)
+    )
+    assert abs(found.log_mean - wanted.log_mean) < 1e-10
