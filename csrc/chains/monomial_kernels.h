@@ -49,8 +49,8 @@ INLINE void ISA(right_tile)(const int32_t (*pairs)[2], const double *factors, co
     UNROLL for (int t = 0; t < TILE; t++) {
         vec part = {0};
         UNROLL for (int a = 0; a < RHS_GROUP; a++)
-            part += sum[a][t] * vload(factors + pairs[a][0] * RIGHT_LANES + t * W) *
-                    vload(factors + pairs[a][1] * RIGHT_LANES + t * W);
+            part += sum[a][t] * (vload(factors + pairs[a][0] * RIGHT_LANES + t * W) *
+                                 vload(factors + pairs[a][1] * RIGHT_LANES + t * W));
         vstore(total + t * W, vload(total + t * W) + part);
     }
 }

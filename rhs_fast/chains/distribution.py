@@ -124,9 +124,13 @@ class Distribution(Result):
     def mean(self) -> Floats:
         """The expected population, as proportions."""
         lattice, p = self.lattice, self.probabilities
+        total: Any
         if lattice.r == 1:
             return frozen(p[::-1].copy())
-        total: Any = sum(p[rows] @ counts for rows, counts in in_chunks(lattice))
+        if lattice.n > 8 * lattice.r:
+            total = sum(np.bincount(types, p, lattice.n) for types in lattice.members().T)
+        else:
+            total = sum(p[rows] @ counts for rows, counts in in_chunks(lattice))
         return frozen(total / total.sum())
 
     def probability(self, populations: SetLike) -> float:
@@ -146,14 +150,19 @@ class Distribution(Result):
         `log_likelihood` is that of the observation.
         """
         factors = self._weights(weights, log)
-        likelihood = self._derive(lambda law: law.weighted(factors).sum(), "the likelihood")
+        joint = self._law.weighted(factors)
+        total = joint.sum()
+        if not total.is_certain():
+            joint = self._best().weighted(factors)
+            total = joint.sum()
+        likelihood = total.certain("the likelihood")
         if not likelihood.mantissa:
             raise ValueError("the observation is impossible: its weight is 0 wherever the chain is")
         exactly = None if self._exactly is None else partial(_exact_posterior, self, factors)
         posterior = Distribution(
             self._G,
             self.lattice,
-            _posterior(self._law, factors),
+            joint / total,
             self._report,
             generation=self.generation,
             exactly=exactly,
@@ -203,15 +212,11 @@ class Distribution(Result):
                 f"weights must be one real number for each of the {self.lattice.size_text} states, "
                 f"not {values.dtype} of shape {values.shape}"
             )
-        if not ((values < np.inf).all() and (log or (values >= 0).all())):
+        if not (values.max() < np.inf and (log or values.min() >= 0)):
             raise ValueError("weights must be finite and not negative")
         return Wide.exp(values) if log else Wide.of(values)
 
 
-def _posterior(law: Estimate, weights: Wide) -> Estimate:
-    joint = law.weighted(weights)
-    return joint / joint.sum()
-
-
 def _exact_posterior(prior: Distribution, weights: Wide) -> Estimate:
-    return _posterior(prior._best(), weights)
+    joint = prior._best().weighted(weights)
+    return joint / joint.sum()

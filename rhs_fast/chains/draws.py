@@ -138,7 +138,7 @@ class Draws(Transitions):
         if n == 2 and size <= 4100 and size <= 700 * generations and fits(9 * size**2):
             return CALL / 50 + STREAM * size * min(size, 20 * r**0.5) / 5
         # Past these sizes, products over monomials are quicker than reading Q.
-        largest = _STORED if generations < 10 else 1500 if n == 3 or r == 1 else 600
+        largest = _STORED if generations < 10 else 1300 if n == 3 or r == 1 else 600
         return CALL / 50 + STREAM * size**2 / 4 if size <= largest else None
 
     def left(self, x: Numbers) -> Numbers:

@@ -119,8 +119,7 @@ def _with_doubt(x: Numbers, doubt: Wide, start: Estimate) -> Estimate:
 def _multiply(transitions: Step, x: Numbers, steps: int) -> Numbers:
     for _ in range(steps):
         x = transitions.left(x)
-        x = x / x.sum()
-    return x
+    return x / x.sum()
 
 
 def _step(

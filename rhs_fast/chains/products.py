@@ -18,9 +18,8 @@ import numpy as np
 from rhs_fast._core import assembly
 from rhs_fast._util.executors import submit
 from rhs_fast._util.types import Floats, Ints
-from rhs_fast.chains.multinomials import has_monomials
 from rhs_fast.chains.settings import CALL, MULTIPLY, STREAM, Cost, Settings
-from rhs_fast.chains.split import split
+from rhs_fast.chains.split import has_split, split
 from rhs_fast.populations.lattice import Lattice
 
 _PIECE = 0.1  # seconds of work, at most, so that Ctrl-C is prompt
@@ -30,8 +29,8 @@ _WORTH_THREADS = 4e-3  # seconds
 def row_seconds(lattice: Lattice) -> float:
     """A prediction for one row's part in a product."""
     n, r, size = lattice.n, lattice.r, float(lattice.size)
-    if has_monomials(lattice):
-        gain = min(n - 1, r) ** 2  # roughly how often a monomial is used
+    if has_split(lattice):
+        gain = max(4, r / 4) if n == 3 else min(n - 1, r) ** 2  # how often a monomial is used
         return size * MULTIPLY * (1 + 16 / gain)
     # Entries underflow 38 standard deviations from the mean.
     entries = min(size, (35 * math.sqrt(r)) ** min(n - 1, 8))
@@ -57,7 +56,7 @@ def multiply(g: Floats, lattice: Lattice, vector: Floats, on_left: bool) -> Floa
 def _kernel(g: Floats, lattice: Lattice, vector: Floats, on_left: bool) -> Floats:
     if lattice.r == 1:  # g is Q already, with the types backwards
         return (vector @ g)[::-1].copy() if on_left else g @ vector[::-1]
-    if has_monomials(lattice):
+    if has_split(lattice):
         return split(lattice).product(g, vector, on_left)
     return assembly.product(g, lattice.r, lattice.size, vector, on_left)
 
@@ -84,7 +83,7 @@ class Products:
         if self._cluster is not None:
             self._homes = list(self._cluster.nthreads()) or [None]
             self._data = [self._on_cluster(i, _keep, data) for i, data in enumerate(self._data)]
-        elif settings.executor is None and has_monomials(lattice):
+        elif settings.executor is None and has_split(lattice):
             split(lattice)  # once, and not in every thread
 
     def left(self, x: Floats) -> Floats:

@@ -211,3 +211,10 @@ def test_generations_without_number_cross_any_barrier():
         chain.stationary().log_probabilities,
         1e-11,
     )
+
+
+@pytest.mark.parametrize(("n", "r"), [(3, 1), (3, 4), (40, 2), (5, 47)])
+def test_the_mean_of_draws_is_their_law(n, r):
+    p = np.random.default_rng(0).dirichlet(np.ones(n))
+    law = rhs.Chain(rhs.Linear(np.eye(n)), r).distribution(0, rhs.drawn_from(p))
+    assert_relative(law.mean, p, 1e-12)

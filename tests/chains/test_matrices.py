@@ -5,6 +5,8 @@ import pytest
 
 import rhs_fast as rhs
 from reference.chains import log_matrix
+from rhs_fast.chains import multinomials
+from rhs_fast.chains.products import multiply
 from rhs_fast.chains.wide import Wide, product
 from support import assert_relative
 
@@ -65,21 +67,23 @@ def test_sparse_rows_drop_at_most_tol(n, r, tol):
 
 
 def test_rows_of_a_million_members():
-    from rhs_fast.chains import multinomials
-
     g, lattice = np.array([[0.3, 0.7], [1e-9, 1 - 1e-9], [1.0, 0.0]]), rhs.Lattice(2, 10**6)
     rows = multinomials.sparse(g, lattice, 1e-20, 1)
     assert_relative(rows.sum(axis=1), np.ones(3), 1e-12)
     assert_relative(rows @ np.arange(lattice.size), 1e6 * g[:, 0], 1e-12)
 
 
-def test_products_on_narrow_rows():
-    chain = rhs.Chain(model(3), 172)
-    v, Q = np.random.default_rng(0).random(chain.lattice.size), chain.operator()
-    assert_relative(
-        Q @ chain.lattice.states()[:, 0], 172 * chain.G(chain.lattice.states())[:, 0], 1e-12
-    )
-    assert_relative((v @ Q) @ v[::-1], v @ (Q @ v[::-1]), 1e-12)
+@pytest.mark.kernel
+@pytest.mark.parametrize("r", [49, 72, 300, 301])
+def test_products_with_three_types_and_many_members(r):
+    rng, lattice = np.random.default_rng(r), rhs.Lattice(3, r)
+    g = np.vstack([10 ** rng.uniform(-4, 0, (12, 3)), np.ones(3), np.eye(3), [1e-200, 0, 1]])
+    g /= g.sum(axis=1, keepdims=True)
+    rows = multinomials.wide_block(g, lattice, np.arange(lattice.size), 1).floats()
+    x = 10 ** rng.uniform(-40, 4, len(g))
+    np.testing.assert_allclose(multiply(g, lattice, x, True), x @ rows, rtol=1e-12, atol=1e-288)
+    for v in (rng.random(lattice.size), np.eye(1, lattice.size, lattice.size // 3)[0]):
+        np.testing.assert_allclose(multiply(g, lattice, v, False), rows @ v, 1e-12, 1e-292)
 
 
 def test_operator_takes_signed_and_complex_vectors():
