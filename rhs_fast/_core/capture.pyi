@@ -12,6 +12,6 @@ def capture(
     labels: NDArray[np.int64],
     centres: NDArray[np.float64],
     radii: NDArray[np.float64],
-    faces: NDArray[np.float64],
+    faces: NDArray[np.float64] | None,
     workers: int | None,
 ) -> None: ...

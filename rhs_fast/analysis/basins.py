@@ -60,7 +60,7 @@ class Basins:
         """The limit from each start. Raises ConvergenceError if any has none."""
         if (self.labels < 0).any():
             raise ConvergenceError("some of the flows have no limit: their labels are -1")
-        return self.fixed_points.points.reshape(-1, self.points.shape[-1])[self.labels]
+        return self.fixed_points.points.reshape(-1, self.points.shape[-1]).take(self.labels, 0)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.labels, dtype=dtype, copy=copy)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rhs_fast._core.capture import capture
 from rhs_fast._core.vectors import as_proportions
 from rhs_fast._util.checks import as_array, finite_array, whole
 from rhs_fast._util.errors import ConvergenceError
@@ -41,33 +42,39 @@ def convergence_time(G: Heuristic, p: Any, delta: ArrayLike) -> Any:
         found = basins(G, p)
         starts, ends = found.points, found.limits
     shape = np.broadcast_shapes(starts.shape[:-1], deltas.shape)
-    require_memory(40 * G.n * np.prod(shape, dtype=float), "the flows", "take fewer at a time")
+    require_memory(48 * G.n * np.prod(shape, dtype=float), "the flows", "take fewer at a time")
     x, ends = (np.broadcast_to(a, (*shape, G.n)).reshape(-1, G.n) for a in (starts, ends))
     most = int(max(1e10 / cost_of(G), 1e4) if G._native is not None else 3e5)
     times = first_passages(G, x, ends, np.broadcast_to(deltas, shape).ravel(), most)
     if (times < 0).any():
         raise ConvergenceError(
-            f"the flow has not come within delta of its limit in {most:,} generations: it is too "
-            "slow to follow, or rounding keeps it away"
+            "the flow does not come within delta of its limit: rounding keeps it away, or it needs "
+            f"over {most:,} generations"
         )
     return times.reshape(shape) if shape else int(times[0])
 
 
 def first_passages(G: Heuristic, x: Floats, ends: Floats, deltas: Floats, most: int) -> Ints:
-    """When each flow first comes within its delta of its end, or -1 if not in `most` steps."""
-    times, pending = np.full(len(x), -1), np.arange(len(x))
-    t, steps = 0, 16
+    """When each flow first comes within its delta of its end, or -1 if not in `most` steps.
+
+    It gives them all up once rounding is seen to hold one away.
+    """
+    times, pending, step = np.full(len(x), -1), np.arange(len(x)), G._native
+    x, ends, deltas = (np.array(a, order="C") for a in (x, ends, deltas))
+    t, look, least = 0, 4096, np.full(len(x), np.inf)
     while len(pending) and t <= most:
-        steps = max(1, min(2 * steps, (1 << 18) // x.size))
-        orbit = G.orbit(x, steps)
-        x = orbit[-1].copy()
-        orbit -= ends
-        close = np.einsum("...j,...j->...", orbit, orbit) < deltas**2
-        arrived = close.any(axis=0)
-        if arrived.any():
-            times[pending[arrived]] = t + close[:, arrived].argmax(axis=0)
-            pending, x, ends, deltas = (a[~arrived] for a in (pending, x, ends, deltas))
-        t += steps
+        steps = 1 if step is None else min(look, most + 1) - t
+        capture(step, steps, x, x, pending, times, ends, deltas, None, None)
+        arrived = times[pending] >= 0
+        times[pending] += t * arrived
+        pending, t = pending[~arrived], t + steps
+        if step is None and len(pending):
+            x[pending] = G._evaluate(x[pending], None)
+        if t == look:
+            distance = abs(x[pending] - ends[pending]).max(axis=1)
+            if ((least[pending] <= distance) & (distance < 1e-11)).any():
+                break
+            least[pending], look = distance, 4 * look
     return times
 
 
@@ -90,8 +97,7 @@ def check_lyapunov(
         x = _samples(G, whole(points, "points", 1), as_generator(rng))
     images = G._evaluate(x, None)
     before, after = (
-        finite_array([phi(row.copy()) for row in rows], "the value of phi", ndim=1)
-        for rows in (x, images)
+        finite_array([*map(phi, rows.copy())], "the value of phi", ndim=1) for rows in (x, images)
     )
     noise = 1e-13 * (abs(before) + abs(after) + abs(before).mean())
     signs = np.sign(after - before) * (abs(after - before) > noise)
@@ -112,9 +118,11 @@ def check_lyapunov(
 def _samples(G: Heuristic, count: int, rng: np.random.Generator) -> Floats:
     require_memory(32 * count * G.n, f"{count:,} populations", "give points= a smaller number")
     x = np.empty((count, G.n))
-    spread = np.resize([1, 0.3, 0.05, 1 / G.n, 5], count)[:, None]
-    for rows, shapes in zip(in_parts(x), in_parts(np.broadcast_to(spread, x.shape)), strict=True):
-        rows[:] = rng.gamma(shapes) + 1e-30
+    # A power of a uniform number has the lower tail of a gamma variable, and is far cheaper.
+    powers = np.resize([2, 5, 20, G.n, 0.5], count)[:, None]
+    for rows, power in zip(in_parts(x), in_parts(np.broadcast_to(powers, x.shape)), strict=True):
+        np.log(np.subtract(1, rng.random(out=rows), out=rows), out=rows)
+        np.exp(np.maximum(np.multiply(rows, power, out=rows), -69, out=rows), out=rows)
         rows /= rows.sum(axis=1, keepdims=True)
     for part, steps in enumerate((1, 2, 4, 8, 16, 32), start=6):
         x[part::12] = G.iterate(x[part::12], steps)

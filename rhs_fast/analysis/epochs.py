@@ -126,10 +126,11 @@ def epochs(run: Run, *, shortest: int = 10, model: Heuristic | None = None) -> A
     for i, end in enumerate(ends):
         # Once a replicate has stopped, its record only repeats.
         live = len(generations) if np.isnan(end) else np.searchsorted(generations, end, "right")
-        x = records[i, :live] / records[i, :live].sum(axis=1, keepdims=True)
+        x = records[i, :live].astype(np.float64)
+        x /= np.einsum("tj->t", x)[:, None]
         labels, found = np.full(len(generations), -1), []
         for first, last, index in interruptibly(_periods, x, points, window):
-            mean = x[first:last].mean(axis=0)
+            mean = np.einsum("tj->j", x[first:last]) / (last - first)
             distance = float(np.linalg.norm(mean - points[index].point))
             if distance < _FARTHEST:
                 level = None if fitness is None else _mean(fitness[i, first:last])
@@ -171,13 +172,15 @@ def _candidates(G: Heuristic) -> FixedPoints:
 
 def _periods(x: Floats, points: FixedPoints, window: int) -> list[tuple[int, int, int]]:
     """The first record, one past the last, and the fixed point of each long enough stay."""
+    from scipy.ndimage import uniform_filter1d
+
     if not points or len(x) < window:
         return []
     centres = points.points
-    squares = (abs(centres) ** 2).sum(axis=1) - 2 * x @ centres.real.T  # less ‖x‖², alike for all
+    squares = x @ (-2 * centres.real.T)
+    squares += (abs(centres) ** 2).sum(axis=1)  # the squared distances less ‖x‖², alike for all
     # The nearest point is that of a moving average, so that noise does not end an epoch.
-    totals = np.pad(squares, ((window // 2 + 1, (window - 1) // 2), (0, 0))).cumsum(axis=0)
-    nearest = (totals[window:] - totals[:-window]).argmin(axis=1)
+    nearest = uniform_filter1d(squares, window, axis=0, mode="constant").argmin(axis=1)
     edges = np.flatnonzero(np.diff(nearest, prepend=-1, append=-1))
     stays: list[list[int]] = []
     for k in np.flatnonzero(np.diff(edges) >= window):
@@ -189,7 +192,8 @@ def _periods(x: Floats, points: FixedPoints, window: int) -> list[tuple[int, int
     periods = []
     for first, last, index in stays:
         # The way in and the way out are no part of the stay.
-        distance = np.linalg.norm(x[first:last] - centres[index], axis=1)
+        stay = x[first:last]
+        distance = np.sqrt(abs(squares[first:last, index] + np.einsum("tj,tj->t", stay, stay)))
         settled = np.flatnonzero(distance <= 2 * np.median(distance) + 1e-3)
         first, last = first + settled[0], first + settled[-1] + 1
         if last - first >= window:

@@ -23,7 +23,7 @@ from rhs_fast.analysis.krylov import arnoldi, combination
 
 MOST_LEADING = 96
 SENSITIVE = "the leading eigenvalues are too sensitive to rounding to be found"
-_DEGREE = 8
+_DEGREE = 6
 _RANGE = 1e4  # the most by which one wanted value of the polynomial may exceed another
 _STABLE = 1 - 1e-9
 _RESIDUAL = 1e-10

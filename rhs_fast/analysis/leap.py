@@ -34,7 +34,7 @@ class Leaper:
         #: The types that were last seen dying out at such a rate, as a recessive allele does.
         self.vanishing: Bools | bool = False
         # A step is several generations, where they cost less than a longer Krylov basis would.
-        self._power = 8 if G._native is not None and G.n > 32 else 1
+        self._power = 4 if G._native is not None and G.n > 32 else 1
         self._radius = 0.5  # the most that a leap may change any log x
 
     def pays(self, change: float) -> bool:
@@ -77,9 +77,9 @@ class Leaper:
             self._radius = size * max(0.2, 0.8 / excess)
         self._radius = max(self._radius, 0.05)
         self.stride = self._least_stride + S.products // 2
-        if power > 1 and len(krylov.H) > 40:
+        if power > 1 and len(krylov.H) > 32:
             self._power = min(2 * power, 256)
-        elif power > 8 and len(krylov.H) < 12:
+        elif power > 4 and len(krylov.H) < 12:
             self._power = power // 2
         return landing
 

@@ -91,12 +91,16 @@ def _analytic(G: Heuristic, local: Differential, x: Floats, few: bool) -> Spectr
             if not full or (abs(values[-1]) < 1 and (abs(abs(values) - 1) > 1e-8).all()):
                 return Spectrum(values, np.empty(0), tolerance, few=True)
     symmetrised = G._is_linear and (G.n <= _LARGEST_SYMMETRISED if unequal else full and G.n > 16)
+    if unequal:
+        require_memory(80 * G.n**2, f"the spectrum over {G.n:,} types", "use shorter strings")
     ratios = _reversible(dense_matrix(G), x) if symmetrised else None
-    if ratios is None and not unequal:
+    if ratios is None and not unequal and not (full and G.n > _LARGEST_QUICK):
         return tangent_spectrum(local, x, tolerance, count)
-    require_memory(64 * G.n**2, f"the spectrum over {G.n:,} types", "use shorter strings")
     J = local.push(np.eye(G.n)).T
-    values = _unmoved(J, _trial_units(x, sizes), count) if ratios is None else ratios
+    if ratios is not None:
+        values = ratios
+    else:
+        values = _unmoved(J, _trial_units(x, sizes), count) if unequal else _tangent_values(J)
     values = values[: max(count, min((abs(values) > 1 - 1e-9).sum() + 1, MOST_LEADING))]
     values = values if values.imag.any() else values.real
     return Spectrum(values, partial(_inverse_iteration, J, x, values), tolerance)
@@ -154,15 +158,18 @@ def unmoved_count(values: np.ndarray, echoes: np.ndarray) -> int:
     return next((i for i, has in enumerate(moved) if has), len(values))
 
 
+def _tangent_values(J: Floats) -> np.ndarray:
+    """Its eigenvalues in order, less the 0 that belongs to the point itself."""
+    values = interruptibly(np.linalg.eigvals, J)
+    return values[_order(values)[:-1]]
+
+
 def _unmoved(J: Floats, trials: Iterator[Floats], count: int) -> np.ndarray:
     """The leading eigenvalues that two roundings agree on, in whichever units give the most."""
     best, shake = np.empty(0), 8 * EPSILON * np.random.default_rng(0).standard_normal(J.shape)
     for units in trials:
         scaled = J * units / units[:, None]
-        values, echoes = (
-            interruptibly(np.linalg.eigvals, M) for M in (scaled, scaled.T * (1 + shake))
-        )
-        values = values[_order(values)[:-1]]  # less the 0 that belongs to the point itself
+        values, echoes = _tangent_values(scaled), _tangent_values(scaled.T * (1 + shake))
         best = max(best, values[: unmoved_count(values, echoes)], key=len)
         if len(best) >= count:
             break

@@ -188,3 +188,20 @@ def test_basins_without_limits():
     assert rhs.basins(TWO_PEAKS, np.empty((0, 4))).labels.shape == (0,)
     with pytest.raises(ValueError, match="continuum"):
         rhs.basins(rhs.SGA([1, 1], mutation=0, crossover=0), 5000, rng=0)
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+def test_convergence_times_of_a_batch_are_those_of_each_orbit(compiled):
+    G = rhs.SGA([1, 0.5, 0.5, 1.1], mutation=0.03, crossover=0.8)
+    starts = np.random.default_rng(0).dirichlet(np.ones(4), 300)
+    orbits, deltas = G.orbit(starts, 400), np.array([[2], [1e-2], [1e-9]])
+    expected = (np.linalg.norm(orbits - orbits[-1], axis=-1)[:, None] < deltas).argmax(axis=0)
+    model = G if compiled else rhs.Heuristic.from_function(G, 4, batched=True)
+    assert np.array_equal(rhs.convergence_time(model, starts, deltas), expected)
+
+
+def test_a_batch_that_rounding_holds_away_is_given_up():
+    G = rhs.SGA([1, 1, 1, 1.001], mutation=1e-4, crossover=0.8)
+    starts = np.random.default_rng(0).dirichlet(np.ones(4), 64)
+    with pytest.raises(rhs.ConvergenceError, match="rounding keeps it away"):
+        rhs.convergence_time(G, starts, 1e-15)
