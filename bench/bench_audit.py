@@ -59,7 +59,7 @@ def test_estimate(compare, length, r):
         return rhs.estimate_heuristic(step, counts, r, GENERATIONS)
 
     np.testing.assert_allclose(ours().mean, script_estimate(step, counts)[0])
-    job = f"estimate_heuristic, ℓ = {length}, r = {r}"
+    job = f"`estimate_heuristic`, ℓ = {length}, r = {r}"
     compare(job, ours, "NumPy and SciPy", lambda: script_estimate(step, counts))
 
 
@@ -71,18 +71,19 @@ def test_audit(compare, length, r):
         return rhs.audit(step, G, r, populations=[counts], generations=GENERATIONS)
 
     assert ours() and script_audit(step, G, counts)
-    job = f"audit at one population, ℓ = {length}, r = {r}"
+    job = f"`audit` at one population, ℓ = {length}, r = {r}"
     compare(job, ours, "NumPy and SciPy", lambda: script_audit(step, G, counts))
 
 
-def test_inversion(compare):
-    chances = np.random.default_rng(0).random(10**5)
+@pytest.mark.parametrize("n", [16, 10**5, 10**6 + 1])
+def test_inversion(compare, n):
+    chances = np.random.default_rng(0).random(n)
 
     def plain():
         return -np.expm1(np.log1p(-chances) / 50)
 
     np.testing.assert_allclose(rhs.invert_inclusion(chances, 50), plain(), rtol=1e-14)
-    job = "invert_inclusion, n = 100,000"
+    job = f"`invert_inclusion`, n = {n:,}"
     compare(job, lambda: rhs.invert_inclusion(chances, 50), "NumPy, unchecked", plain)
 
 
@@ -91,7 +92,7 @@ def test_whole_audit(report, length, r):
     G = rhs.SGA(rhs.unitation(np.arange(length + 1) + 1), mutation=0.01, crossover=0.7)
     step = genetic_rule(G.fitness, 0.012, 0.7)
     report(
-        f"audit of a NumPy GA with mutation 20% high, ℓ = {length}, r = {r}",
+        f"`audit` of a NumPy GA with mutation 20% high, ℓ = {length}, r = {r}",
         lambda: rhs.audit(step, G, r, rng=0),
         lambda result: f"{result.generations.sum():,} calls; {'missed' if result else 'caught'}",
     )

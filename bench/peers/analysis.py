@@ -5,6 +5,7 @@ import warnings
 
 import numpy as np
 from scipy import optimize
+from scipy.sparse.linalg import LinearOperator, eigs
 
 METHODS = ("krylov", "anderson", "df-sane", "broyden1", "broyden2", "hybr")
 
@@ -93,3 +94,87 @@ def lbfgs_path(fitness, M, path, target):
     return optimize.minimize(
         cost, np.log(line).ravel(), jac=True, method="L-BFGS-B", callback=enough, options=options
     ).fun
+
+
+def distinct(points):
+    kept = []
+    while len(points):
+        kept.append(points[0])
+        points = points[abs(points - points[0]).max(axis=1) > 1e-6 * abs(points[0]).max()]
+    return np.array(kept)
+
+
+def flow_limits(G, x):
+    """The flows from all the rows of x at once, each until no type changes relatively."""
+    ends = []
+    while len(x):
+        for _ in range(15):
+            x = G(x)
+        x, before = G(x), x
+        settled = (abs(x - before) <= 1e-14 * x).all(axis=1)
+        ends, x = [*ends, *x[settled]], x[~settled]
+    return distinct(np.array(ends))
+
+
+def peak_starts(landscape, most):
+    """The uniform population, and one beside each of the highest peaks."""
+    peaks = landscape.peaks[np.argsort(-landscape.values[landscape.peaks])[:most]]
+    starts = np.full((len(peaks) + 1, landscape.n), 1e-6)
+    starts[np.arange(len(peaks)), peaks] = landscape.n
+    return starts / starts.sum(axis=1, keepdims=True)
+
+
+def tensor(G):
+    """T with G(x) ∝ T[:, i, j] x_i x_j, from §3.3's M."""
+    M, index = G.mixing_matrix(), np.arange(G.n)
+    return np.array([M[np.ix_(index ^ k, index ^ k)] for k in index]) * np.outer(*[G.fitness] * 2)
+
+
+def newton_roots(T, x, simplex=True):
+    """Newton's method on T(x, x) = x, whose roots are multiples of fixed points, on all rows."""
+    n, roots = len(T), []
+    flat = T.reshape(n * n, n).T
+    x = x / np.einsum("mi,ij,mj->m", x, T.sum(axis=0), x)[:, None]
+    with np.errstate(all="ignore"):
+        for _ in range(40):
+            half = (x @ flat).reshape(-1, n, n)
+            error = half @ x[..., None] - x[..., None]
+            x = x - np.linalg.solve(2 * half - (1 + 1e-9) * np.eye(n), error)[..., 0]
+            done = abs(error).max(axis=(1, 2)) <= 1e-11 * abs(x).max(axis=1) ** 2 + 1e-30
+            roots, x = [*roots, *x[done]], x[~done & (abs(x).max(axis=1) < 1e7)]
+            if not len(x):
+                break
+    roots = np.array([x / x.sum() for x in roots if abs(x.sum()) > 1e-3])
+    return distinct(roots[roots.min(axis=1) >= 0] if simplex else roots)
+
+
+def random_starts(n, count, simplex=True):
+    rng = np.random.default_rng(0)
+    x = rng.dirichlet(np.full(n, 0.2), count)
+    return x if simplex else x + rng.standard_normal((count, n, 2)) @ [1, 1j] / 2
+
+
+def jacobians(T, x):
+    half = (x @ T.reshape(-1, len(T)).T).reshape(len(x), len(T), len(T))
+    total = np.einsum("mki,mi->m", half, x)[:, None, None]
+    return 2 * (half - half @ x[..., None] / total * half.sum(axis=1, keepdims=True)) / total
+
+
+def difference_jacobian(G, x):
+    return ((G(x + 1e-7 * np.eye(len(x))) - G(x)) / 1e-7).T
+
+
+def difference_newton(G, x):
+    """Newton's method on G(x) = x, for too many types to hold T. None if it finds no population."""
+    for _ in range(20):
+        if abs(residual := G(x) - x).max() < 1e-13:
+            return x if x.min() >= 0 else None
+        x = x + np.linalg.solve(np.eye(len(x)) - difference_jacobian(G, x), residual)
+    return None
+
+
+def leading_eigenvalues(G, x, count):
+    """ARPACK on the differential, by differences that are one G each."""
+    image = G(x)
+    J = LinearOperator((len(x),) * 2, lambda v: (G(x + 1e-8 * v) - image) * 1e8, dtype=float)
+    return np.sort(abs(eigs(J, count, tol=1e-8, v0=np.cos(np.arange(len(x))))[0]))[::-1]
