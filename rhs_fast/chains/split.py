@@ -43,7 +43,8 @@ def split(lattice: Lattice) -> Split | Ratios:
         (outer, outer_parts), (inner, inner_parts) = sorted(sides, key=lambda side: -len(side[0]))
         padding = -len(outer) % GROUP
         outers, inners = len(outer) + padding, len(inner)
-        places[outer[:, None] + inner] = length + _place(*np.ogrid[: len(outer), :inners], inners)
+        a, b = np.ogrid[: len(outer), :inners]
+        places[outer[:, None] + inner] = length + _place(a, b, inners)
         parts += [outer_parts, np.full((padding, 2, r), -1, np.int16), inner_parts]
         blocks.append((count, outers, count + outers, inners, length))
         count, length = count + outers + inners, length + outers * inners
