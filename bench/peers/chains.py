@@ -1,10 +1,21 @@
-"""Good NumPy and SciPy for the jobs of a chain."""
+"""Good NumPy and SciPy for the jobs of a chain, and the models that they are timed on."""
 
 import numpy as np
 from scipy import linalg, sparse, stats
 from scipy.special import gammaln
 
 import rhs_fast as rhs
+
+
+def model(n):
+    fitness = 1 + np.random.default_rng(n).random(n)
+    if n in (4, 8, 16):
+        return rhs.SGA(fitness, mutation=0.02, crossover=0.7)
+    return rhs.WrightFisher(1 + fitness / 1000, 1e-4)
+
+
+def close(ours, theirs, rtol=1e-7, atol=0):
+    np.testing.assert_allclose(ours, theirs, rtol=rtol, atol=atol)
 
 
 class Dense:
