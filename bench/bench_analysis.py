@@ -68,6 +68,26 @@ def test_fixed_point(compare, name, landscape, mutation, crossover):
     compare(job, lambda: rhs.fixed_point(G), f"SciPy's best: {method}", peer, 5)
 
 
+@pytest.mark.parametrize("own", [False, True])
+def test_fixed_point_by_rank(compare, own):
+    """With `own`, our G is the peer's too."""
+    landscape, ranking = rhs.nk(11, 3, rng=0), rhs.Ranking(1.1)
+    order = landscape.values.argsort()
+    rank = order.argsort()
+
+    def select(p):
+        return p * (0.9 + 0.1 * (2 * p[order].cumsum()[rank] - p))
+
+    peer_G = numpy_sga(landscape.values, landscape.cardinality, 0.003, 0.5, select)
+    G = rhs.SGA(landscape, mutation=0.003, crossover=0.5, selection=ranking)
+    G = rhs.Heuristic.from_function(peer_G, G.n) if own else G
+    found = rhs.fixed_point(G)
+    accuracy = 2e-13 / (1 - found._moduli()[0])
+    method, peer = peers.best_solver(peer_G, G.uniform, found.point, accuracy)
+    job = f"`fixed_point`, {'a function in NumPy' if own else ranking}, ℓ = 11"
+    compare(job, lambda: rhs.fixed_point(G), f"SciPy's best: {method}", peer, 2 if own else 5)
+
+
 def test_fixed_point_of_a_million_types(report):
     G = rhs.SGA(rhs.nk(20, 2, rng=0), mutation=0.005, crossover=0.5)
     G(G.uniform)

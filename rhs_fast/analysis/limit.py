@@ -87,6 +87,8 @@ def _settle(G: Heuristic, x: Floats, known: Sequence[Floats]) -> Floats:
             for end in known:
                 if abs(end[top] - x[top]) < 0.03 * x[top] and abs(end - x).max() < 0.03 * x[top]:
                     return end
+        if G._native is None and trusted is True and change < 1e-5 and abs(image - x).max() < 1e-14:
+            trusted = _trusted_types(G, x, image)  # each generation spent on noise would be dear
         # Walk on if the flow is fast, or if at its present rate it is about to arrive.
         rate = math.log(previous / change) / steps if previous < math.inf else 0
         arriving = 2 * leaper.stride * rate > math.log(change / _SETTLED)

@@ -25,7 +25,6 @@ from rhs_fast.heuristics.differential import Differential, FiniteDifferences, Ja
 
 LARGEST_FULL_SPECTRUM = 256
 _LARGEST_QUICK = 64  # up to which all the eigenvalues cost no more than a few
-_LARGEST_SYMMETRISED = 4096
 _LEADING = 6
 _UNEQUAL = 1e-12  # the least class, as a part of the greatest
 _TAIL = 1e-6
@@ -66,39 +65,34 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
 def spectrum_at(G: Heuristic, x: Floats, few: bool) -> Spectrum:
     """The spectrum at a fixed point in the simplex, or if that is cheaper, a `few` of it."""
     try:
-        local = G._linearize(x)
-        if isinstance(local, FiniteDifferences):
-            return tangent_spectrum(local, x, 1e-8)
-        return _analytic(G, local, x, few and G.n > _LARGEST_QUICK)
+        return _spectrum(G, G._linearize(x), x, few and G.n > _LARGEST_QUICK)
     except ValueError as error:
         if "no differential" not in str(error):
             raise
     return Spectrum(np.empty(0), np.empty((0, G.n)), 0, _attracts(G, x))
 
 
-def _analytic(G: Heuristic, local: Differential, x: Floats, few: bool) -> Spectrum:
-    tolerance, sizes, full = (
-        1e-13 if G._is_linear else 1e-11,
-        G.uniform,
-        G.n <= LARGEST_FULL_SPECTRUM,
-    )
+def _spectrum(G: Heuristic, local: Differential, x: Floats, few: bool) -> Spectrum:
+    tolerance = 1e-8 if isinstance(local, FiniteDifferences) else 1e-13 if G._is_linear else 1e-11
+    sizes, full = G.uniform, G.n <= LARGEST_FULL_SPECTRUM or isinstance(local, Jacobians)
     unequal = sizes.min() < _UNEQUAL * sizes.max() and np.count_nonzero(x) > 2
-    count = G.n - 1 if full else _LEADING
-    dense = isinstance(local, Jacobians) or (unequal and (full or G._is_linear))
-    if few and not dense:
+    if few and not (unequal and (full or G._is_linear)):
         with suppress(ConvergenceError, np.linalg.LinAlgError):
             values = _deciding(local, np.sqrt(np.maximum(sizes, 1e-300)) if unequal else None, x)
-            if not full or (abs(values[-1]) < 1 and (abs(abs(values) - 1) > 1e-8).all()):
+            # Near the circle, the whole spectrum decides better.
+            if not full or (abs(values[-1]) < 1 and (abs(abs(values) - 1) > 1e-7).all()):
                 return Spectrum(values, np.empty(0), tolerance, few=True)
-    symmetrised = G._is_linear and (G.n <= _LARGEST_SYMMETRISED if unequal else full and G.n > 16)
-    if unequal:
-        require_memory(80 * G.n**2, f"the spectrum over {G.n:,} types", "use shorter strings")
-    ratios = _reversible(dense_matrix(G), x) if symmetrised else None
-    if ratios is None and not unequal and not (full and G.n > _LARGEST_QUICK):
-        return tangent_spectrum(local, x, tolerance, count)
-    J = local.push(np.eye(G.n)).T
-    if ratios is not None:
-        values = ratios
+    if not (full or unequal):
+        values, vectors = leading_pairs(local.push, np.ones(G.n), _LEADING)
+        return ordered_spectrum(values, vectors - np.outer(vectors.sum(axis=1), x), tolerance)
+
+    require_memory(80 * G.n**2, f"the spectrum over {G.n:,} types", "use a smaller quotient")
+    exact = _reversible(dense_matrix(G), x) if G._is_linear and (unequal or G.n > 16) else None
+    if exact is None and not unequal and G.n <= _LARGEST_QUICK:
+        return tangent_spectrum(local, x, tolerance)
+    J, count = local.push(np.eye(G.n)).T, G.n - 1 if full else _LEADING
+    if exact is not None:
+        values = exact
     else:
         values = _unmoved(J, _trial_units(x, sizes), count) if unequal else _tangent_values(J)
     values = values[: max(count, min((abs(values) > 1 - 1e-9).sum() + 1, MOST_LEADING))]
@@ -109,7 +103,7 @@ def _analytic(G: Heuristic, local: Differential, x: Floats, few: bool) -> Spectr
 def _deciding(local: Differential, units: Floats | None, x: Floats) -> np.ndarray:
     """The eigenvalues outside the unit circle, and one more. In `units`, they are found twice."""
     if units is None:
-        return tangent_spectrum(local, x, 0, 1).values
+        return leading_pairs(local.push, np.ones(len(x)), 1)[0]
     with np.errstate(all="ignore"):  # units that do not suit J may overflow it
         values, echoes = (
             leading_pairs(lambda v: local.push(v * units) / units, units, 1, seed)[0]
@@ -120,17 +114,10 @@ def _deciding(local: Differential, units: Floats | None, x: Floats) -> np.ndarra
     return values
 
 
-def tangent_spectrum(
-    local: Differential, x: np.ndarray, tolerance: float, count: int | None = None
-) -> Spectrum:
-    """The spectrum of J at x: all of it, or the leading `count`."""
-    n = len(x)
-    if count is not None and count < n - 1 and not isinstance(local, Jacobians):
-        values, vectors = leading_pairs(local.push, np.ones(n), count)
-        return ordered_spectrum(values, vectors - np.outer(vectors.sum(axis=1), x), tolerance)
-    require_memory(96 * n**2, f"the spectrum over {n:,} types", "use a built-in heuristic")
-    others = np.arange(n) != abs(x).argmax()
-    basis = np.eye(n)[others] - ~others
+def tangent_spectrum(local: Differential, x: np.ndarray, tolerance: float) -> Spectrum:
+    """The whole spectrum of J at a real or complex x, with its vectors."""
+    others = np.arange(len(x)) != abs(x).argmax()
+    basis = np.eye(len(x))[others] - ~others
     values, vectors = interruptibly(np.linalg.eig, local.push(basis)[:, others].T)
     return ordered_spectrum(values, vectors.T @ basis, tolerance)
 

@@ -238,3 +238,15 @@ def test_the_short_cut_keeps_cycles_and_ties():
     fitness = np.minimum(np.arange(64), 61)
     found = rhs.fixed_point(rhs.SGA(fitness, mutation=0, crossover=0))
     assert_relative(found.point, (fitness == 61) / 3, 1e-12)
+
+
+def test_few_calls_are_spent_on_the_noise_of_a_function_that_subtracts():
+    G, calls = rhs.SGA(rhs.nk(6, 2, rng=0), mutation=0.01, crossover=0.5), []
+
+    def noisy(p):
+        calls.append(None)
+        return np.diff(G(p).cumsum(), prepend=0)
+
+    found = rhs.fixed_point(rhs.Heuristic.from_function(noisy, G.n))
+    assert found.point == pytest.approx(rhs.fixed_point(G).point, abs=1e-12)
+    assert len(calls) < 2000

@@ -86,3 +86,12 @@ def test_stability_needs_only_a_few_and_agrees_with_them_all():
         fresh = FixedPoint(G, found.point)
         assert len(found.eigenvalues) == 127 and len(fresh._moduli()) == 128 - found.dimension
         assert (fresh.stable, fresh.dimension) == (found.stable, found.dimension)
+
+
+def test_a_function_of_the_users_with_many_types():
+    G = rhs.SGA(rhs.nk(7, 2, rng=0), mutation=0.01, crossover=0.7)
+    user = rhs.Heuristic.from_function(G, G.n, batched=True)
+    ours, theirs = rhs.fixed_point(G), rhs.fixed_point(user)
+    assert theirs.stable and len(theirs.eigenvalues) == 127
+    assert theirs.eigenvalues[:10] == pytest.approx(ours.eigenvalues[:10], abs=1e-7)
+    assert_eigenvectors(user, theirs)
