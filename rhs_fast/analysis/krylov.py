@@ -23,17 +23,14 @@ def arnoldi(
     They are kept orthogonal to the orthonormal rows of `locked`.
     """
     n, k = len(r), 0 if locked is None else len(locked)
-    size = min(n - k, LARGEST_BASIS)
     require_memory(8 * n * (k + 24), f"solving for {n:,} types", "use a quotient")
-    basis, H = np.empty((k + min(size + 1, 16), n)), np.zeros((size + 1, size))
+    size = min(n - k, LARGEST_BASIS)
+    while size > 16 and not fits(8 * n * (k + size + 16)):
+        size = max(size * 2 // 3, 16)
+    basis, H = np.empty((k + size + 1, n)), np.zeros((size + 1, size))  # few rows are ever written
     basis[:k], basis[k] = locked if k else 0, r
     orthonormalise(basis, k)
     for m in range(1, size + 1):
-        if k + m == len(basis):
-            if not fits(2 * basis.nbytes):
-                return
-            basis, known = np.empty((k + 2 * m, n)), basis
-            basis[: k + m] = known
         basis[k + m] = S(basis[k + m - 1])
         H[: m + 1, m - 1] = orthonormalise(basis, k + m)[k:]
         yield basis[k : k + m], H[: m + 1, :m]

@@ -8,6 +8,7 @@ itself must finish the work.
 from __future__ import annotations
 
 import math
+from itertools import chain
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from rhs_fast.analysis.local import EPSILON
 from rhs_fast.heuristics.base import Heuristic
 
 _MOST_STEPS = 300
+_BLOCK = 1 << 20
 _MOST_ENTRIES = 1 << 27  # of the basis
 
 
@@ -32,6 +34,8 @@ def near_limit(G: Heuristic, uniform: Floats) -> Floats:
     weighed = fertility * uniform
     basis = [uniform / (norm := math.sqrt(inner(uniform, weighed)))]
     diagonal, beside = np.zeros((2, steps + 1))
+    # Vectors allocated one by one would go back to the system, and fault in anew at each call.
+    room = chain.from_iterable(np.empty((max(_BLOCK // G.n, 1), G.n)) for _ in range(steps))
     check = 8
     for m in range(1, steps + 1):
         # After the first, each vector has no fertility in all, so J acts on it as A does.
@@ -50,7 +54,7 @@ def near_limit(G: Heuristic, uniform: Floats) -> Floats:
             top, vectors = eigh_tridiagonal(*T, False, "i", (m - 1, m - 1))
             if norm * abs(vectors[-1, 0]) < EPSILON or norm < 1e-14:
                 break
-        basis.append(np.multiply(v, 1 / norm, out=v))
+        basis.append(np.multiply(v, 1 / norm, out=next(room)))
     if eigh_tridiagonal(*T, True, "i", (0, 0))[0] < -top[0] / 2:
         return uniform  # the flow may cycle
     x = np.zeros(G.n)

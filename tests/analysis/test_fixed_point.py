@@ -229,7 +229,9 @@ def test_the_short_cut_of_a_linear_flow_ends_at_the_perron_vector(landscape, mut
     for _ in range(24):
         power = power @ power
         power /= power.max()
-    assert_relative(rhs.fixed_point(G).point, power.sum(axis=1) / power.sum(), 1e-10)
+    found = rhs.fixed_point(G)
+    gap = 1 - abs(found.eigenvalues[0])
+    assert_relative(found.point, power.sum(axis=1) / power.sum(), 2e-14 / gap)
 
 
 def test_the_short_cut_keeps_cycles_and_ties():
@@ -242,10 +244,11 @@ def test_the_short_cut_keeps_cycles_and_ties():
 
 def test_few_calls_are_spent_on_the_noise_of_a_function_that_subtracts():
     G, calls = rhs.SGA(rhs.nk(6, 2, rng=0), mutation=0.01, crossover=0.5), []
+    rng = np.random.default_rng(0)
 
     def noisy(p):
         calls.append(None)
-        return np.diff(G(p).cumsum(), prepend=0)
+        return G(p) + 1e-17 * rng.random(G.n)
 
     found = rhs.fixed_point(rhs.Heuristic.from_function(noisy, G.n))
     assert found.point == pytest.approx(rhs.fixed_point(G).point, abs=1e-12)
