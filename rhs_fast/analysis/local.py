@@ -80,9 +80,9 @@ class RelativeDifferences:
         self.value = G._evaluate(x, None)
 
     def push(self, v: ArrayLike) -> Floats:
-        """J v, for v that is zero where x is."""
-        x, v = self._x, np.asarray(v)
-        size = np.abs(v / np.where(x > 0, x, np.inf)).max(axis=-1, keepdims=True)
+        """J v, for v that is zero where x is. A type too rare to have digits is held still."""
+        x, v = self._x, np.asarray(v) * (self._x > FLOOR)
+        size = np.abs(v / np.maximum(x, FLOOR)).max(axis=-1, keepdims=True)
         step = self.STEP / np.maximum(size, 1e-100)
         ends = x + np.stack([step * v, -step * v])
         above, below = self._G._evaluate(ends / ends.sum(axis=-1, keepdims=True), None)
