@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -14,7 +15,7 @@ from rhs_fast._util.checks import as_array, flag, frozen
 from rhs_fast._util.types import Floats
 from rhs_fast.chains.counts import in_chunks
 from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
-from rhs_fast.chains.wide import Wide
+from rhs_fast.chains.wide import Wide, positive
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.lattice import Lattice
 from rhs_fast.populations.sets import PopulationSet, SetLike
@@ -149,7 +150,7 @@ class Distribution(Result):
         one, or a set of populations. With `log` they are logarithms. The result's
         `log_likelihood` is that of the observation.
         """
-        factors = self._weights(weights, log)
+        factors, log_scale = self._weights(weights, log)
         joint = self._law.weighted(factors)
         total = joint.sum()
         if not total.is_certain():
@@ -168,7 +169,7 @@ class Distribution(Result):
             exactly=exactly,
             source=self,
         )
-        posterior.log_likelihood = float(likelihood.log())
+        posterior.log_likelihood = float(likelihood.log()) + log_scale
         posterior.total_log_likelihood = self.total_log_likelihood + posterior.log_likelihood
         return posterior
 
@@ -202,9 +203,10 @@ class Distribution(Result):
     def _mask(self, populations: SetLike) -> np.ndarray:
         return bind(populations, self._G, self.lattice.r, None).mask()
 
-    def _weights(self, weights: Any, log: bool) -> Wide:
+    def _weights(self, weights: Any, log: bool) -> tuple[Wide, float]:
+        """The weights over a common factor, and its logarithm."""
         if isinstance(weights, PopulationSet | str):
-            return Wide.of(self._mask(weights))
+            return Wide.of(self._mask(weights)), 0.0
         given = weights(self.lattice.states()) if callable(weights) else weights
         values, log = as_array(given, "weights"), flag(log, "log")
         if values.shape != (self.lattice.size,) or values.dtype.kind not in "biuf":
@@ -212,9 +214,15 @@ class Distribution(Result):
                 f"weights must be one real number for each of the {self.lattice.size_text} states, "
                 f"not {values.dtype} of shape {values.shape}"
             )
-        if not (values.max() < np.inf and (log or values.min() >= 0)):
+        if not (float(values.max()) < np.inf and (log or values.min() >= 0)):
             raise ValueError("weights must be finite and not negative")
-        return Wide.exp(values) if log else Wide.of(values)
+        if not log:
+            return Wide.of(values), 0.0
+        if self._law.doubt is None:
+            values = np.where(positive(self._law.value), values, -np.inf)
+        top = max(float(values.max()), -sys.float_info.max)
+        with np.errstate(over="ignore"):
+            return Wide.exp(np.subtract(values, top, dtype=np.float64)), top
 
 
 def _exact_posterior(prior: Distribution, weights: Wide) -> Estimate:

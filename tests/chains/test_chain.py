@@ -218,3 +218,11 @@ def test_the_mean_of_draws_is_their_law(n, r):
     p = np.random.default_rng(0).dirichlet(np.ones(n))
     law = rhs.Chain(rhs.Linear(np.eye(n)), r).distribution(0, rhs.drawn_from(p))
     assert_relative(law.mean, p, 1e-12)
+
+
+@pytest.mark.parametrize("shift", [-1e300, -1e15, 1e17, 1e300])
+def test_a_common_factor_of_log_weights_changes_only_the_likelihood(shift):
+    law = rhs.Chain(G, 4).distribution(1).condition(rhs.contains(0, 2))
+    posterior = law.condition([1.7e308, -np.inf, shift, shift, shift], log=True)
+    assert_relative(posterior.probabilities, law.probabilities, 1e-15)
+    assert_relative(posterior.log_likelihood, shift, 1e-15)
