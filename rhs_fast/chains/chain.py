@@ -140,12 +140,12 @@ class Chain:
 
     def operator(self, *, t: int | None = None) -> LinearOperator:
         """Q as a SciPy operator that never stores it: `Q @ v`, `x @ Q`, and the same on blocks."""
-        from rhs_fast.chains.spectrum import as_operator
+        from rhs_fast.chains.operator import as_operator
 
         return as_operator(self._at(t))
 
     def eigenvalues(self, k: int = 6) -> np.ndarray:
-        """The k eigenvalues of Q of largest modulus, largest first, to an absolute accuracy."""
+        """The k eigenvalues of Q of largest modulus, largest first, to about 1e-9 absolutely."""
         from rhs_fast.chains.spectrum import leading_eigenvalues
 
         k = whole(k, "k", 1)
