@@ -136,3 +136,8 @@ void rhs_count_ones(const rhs_packing *packing, const uint64_t *strings, ptrdiff
                     int64_t *ones) {
     DISPATCH(count_ones)(packing, strings, rows, ones);
 }
+
+void rhs_widen(const rhs_packing *packing, const uint64_t *strings, ptrdiff_t rows,
+               int64_t *digits) {
+    DISPATCH(widen)(packing, strings, rows, digits);
+}

@@ -106,6 +106,10 @@ rhs_summary rhs_summarise(const double *fitness, ptrdiff_t r);
 void rhs_count_ones(const rhs_packing *packing, const uint64_t *strings, ptrdiff_t rows,
                     int64_t *ones);
 
+/* The digits of each string, as 64-bit integers. */
+void rhs_widen(const rhs_packing *packing, const uint64_t *strings, ptrdiff_t rows,
+               int64_t *digits);
+
 #include "breeding/digits.h"
 
 #endif

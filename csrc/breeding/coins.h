@@ -56,20 +56,32 @@ static uint64_t break_ties(const rhs_packing *packing, const rhs_coins *coins, r
     return heads;
 }
 
+typedef struct {
+    size_t row, locus;
+} place;
+
+RHS_INLINE place any_place(const rhs_packing *packing, rhs_stream *stream, ptrdiff_t rows) {
+    uint64_t random = rhs_bits(stream);
+    size_t row = rhs_index(stream, (uint32_t)random, (uint32_t)rows);
+    return (place){row, rhs_index(stream, (uint32_t)(random >> 32), (uint32_t)packing->length)};
+}
+
+/* Show heads there, and return whether that is new. */
+RHS_INLINE int mark(const rhs_packing *packing, uint64_t *heads, place at) {
+    size_t first = at.locus * packing->bits;
+    uint64_t *word = heads + at.row * packing->words + first / 64, before = *word;
+    return __builtin_expect((*word |= RHS_TOP >> first % 64) != before, 1);
+}
+
 static void toss_rare(const rhs_packing *packing, const rhs_coins *coins, rhs_stream *shared,
                       uint64_t *restrict heads, ptrdiff_t rows) {
-    ptrdiff_t words = packing->words, length = packing->length, bits = packing->bits;
-    int64_t left = rhs_binomial(shared, rows * length, coins->largest);
+    const rhs_packing p = *packing;
+    ptrdiff_t words = p.words;
+    int64_t left = rhs_binomial(shared, rows * p.length, coins->largest);
     int thin = left && !coins->even;
     rhs_stream stream = *shared;
     memset(heads, 0, rows * words * sizeof *heads);
-    while (left) {
-        uint64_t random = rhs_bits(&stream);
-        size_t row = rhs_index(&stream, (uint32_t)random, (uint32_t)rows);
-        size_t place = rhs_index(&stream, (uint32_t)(random >> 32), (uint32_t)length) * bits;
-        uint64_t *word = heads + row * words + place / 64, bit = RHS_TOP >> place % 64;
-        if (__builtin_expect(!(*word & bit), 1)) *word |= bit, left--;
-    }
+    while (left) left -= mark(&p, heads, any_place(&p, &stream, rows));
     for (uint64_t *string = heads; thin && string < heads + rows * words; string += words)
         for (ptrdiff_t w = 0; w < words; w++)
             for (uint64_t rest = string[w]; rest; rest &= rest - 1) {

@@ -1,13 +1,8 @@
 /* The fitness of packed strings. Each formula adds in the order of its landscape's `evaluate`, so
    the two agree to the last bit. */
 
-RHS_INLINE int64_t count_ones(const rhs_packing *packing, const uint64_t *string) {
+RHS_INLINE int64_t nonzero_digits(const rhs_packing *packing, const uint64_t *string) {
     int64_t ones = 0;
-    if (packing->bits == 1) {
-        _Pragma("GCC unroll 4")
-        for (ptrdiff_t w = 0; w < packing->words; w++) ones += __builtin_popcountll(string[w]);
-        return ones;
-    }
     uint64_t lowest = ~(uint64_t)0 / ((1u << packing->bits) - 1);
     for (ptrdiff_t w = 0; w < packing->words; w++) {
         uint64_t any = string[w];

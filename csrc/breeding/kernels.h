@@ -202,6 +202,8 @@ INLINE void ISA(breed_rows)(const breeding *job, source *from, uint64_t *restric
         for (ptrdiff_t i = 0; i < rows; i++)
             mutate_jointly(ga, &from->stream, children + i * words, masks + i * words,
                            crossed[i] != 0);
+    } else if (ga->changing != RHS_NO_CHANGE && ga->mutation.coins.largest < RARE) {
+        mutate_rarely(ga, &from->stream, children, rows, masks);
     } else if (ga->changing != RHS_NO_CHANGE) {
         ISA(toss)(&ga->packing, &ga->mutation.coins, from, masks, rows);
         if (ga->changing == RHS_AT_RATES && ga->packing.bits == 1)
@@ -246,6 +248,46 @@ static void ISA(nk)(const rhs_ga *ga, const uint64_t *strings, ptrdiff_t rows,
     for (ptrdiff_t i = 0; i < rows; i++) values[i] /= (double)length;
 }
 
+/* The ones of each lane, from a table of those in half a byte. */
+INLINE uvec ISA(lane_ones)(uvec x) {
+#if W > 2
+    uvec low = x & 0x0F0F0F0F0F0F0F0F, high = x >> 4 & 0x0F0F0F0F0F0F0F0F, table, zero = {0};
+    UNROLL for (int i = 0; i < W; i++) table[i] = 0x0302020102010100 + i % 2 * 0x0101010101010101;
+#endif
+#if W == 8
+    uvec bytes = (uvec)_mm512_shuffle_epi8((__m512i)table, (__m512i)low) +
+                 (uvec)_mm512_shuffle_epi8((__m512i)table, (__m512i)high);
+    return (uvec)_mm512_sad_epu8((__m512i)bytes, (__m512i)zero);
+#elif W == 4
+    uvec bytes = (uvec)_mm256_shuffle_epi8((__m256i)table, (__m256i)low) +
+                 (uvec)_mm256_shuffle_epi8((__m256i)table, (__m256i)high);
+    return (uvec)_mm256_sad_epu8((__m256i)bytes, (__m256i)zero);
+#else
+    return (uvec){__builtin_popcountll(x[0]), __builtin_popcountll(x[1])};
+#endif
+}
+
+INLINE int64_t ISA(ones)(const uint64_t *string, const ptrdiff_t words) {
+    ptrdiff_t w = 0;
+    int64_t ones = 0;
+    if (words >= 2 * LANES) {
+        uvec lanes = {0};
+        for (; w + W <= words; w += W) lanes += ISA(lane_ones)(WORDS(string + w));
+        UNROLL for (int lane = 0; lane < W; lane++) ones += lanes[lane];
+    }
+    for (; w < words; w++) ones += __builtin_popcountll(string[w]);
+    return ones;
+}
+
+static void ISA(count_ones)(const rhs_packing *packing, const uint64_t *strings, ptrdiff_t rows,
+                            int64_t *restrict ones) {
+    const ptrdiff_t words = packing->words;
+    if (packing->bits > 1)
+        for (ptrdiff_t i = 0; i < rows; i++) ones[i] = nonzero_digits(packing, strings + i * words);
+    else
+        for (ptrdiff_t i = 0; i < rows; i++) ones[i] = ISA(ones)(strings + i * words, words);
+}
+
 static int ISA(evaluate)(const rhs_ga *ga, const uint64_t *strings, ptrdiff_t rows,
                          double *restrict values, uint64_t *scratch) {
     const rhs_packing packing = ga->packing;
@@ -262,7 +304,9 @@ static int ISA(evaluate)(const rhs_ga *ga, const uint64_t *strings, ptrdiff_t ro
         for (ptrdiff_t i = 0; i < rows; i++) values[i] = f.values[scratch[i]];
         break;
     case RHS_UNITATION:
-        EACH(f.values[words == 1 ? __builtin_popcountll(*string) : count_ones(&packing, string)]);
+        if (words == 1) { EACH(f.values[ISA(ones)(string, 1)]); }
+        if (words == 2) { EACH(f.values[ISA(ones)(string, 2)]); }
+        EACH(f.values[ISA(ones)(string, words)]);
     case RHS_EVEN_ROAD:
         EACH(f.values[words == 1 ? full_blocks(&f, string, 1, NULL)
                                  : full_blocks(&f, string, words, NULL)]);
@@ -276,10 +320,20 @@ static int ISA(evaluate)(const rhs_ga *ga, const uint64_t *strings, ptrdiff_t ro
     return RHS_BRED;
 }
 
-static void ISA(count_ones)(const rhs_packing *packing, const uint64_t *strings, ptrdiff_t rows,
-                            int64_t *restrict ones) {
-    for (ptrdiff_t i = 0; i < rows; i++)
-        ones[i] = count_ones(packing, strings + i * packing->words);
+/* A string's last vector may spill into the next, which is written after it. */
+static void ISA(widen)(const rhs_packing *packing, const uint64_t *strings, ptrdiff_t rows,
+                       int64_t *restrict digits) {
+    const rhs_packing p = *packing;
+    uvec before;
+    for (int lane = 0; lane < W; lane++) before[lane] = lane * p.bits;
+    for (; rows; rows--, strings += p.words, digits += p.length) {
+        size_t k = 0, end = least(p.length, most(0, rows * p.length - W + 1));
+        for (; k < end; k += W) {
+            uvec word = (uvec){0} + (strings[k * p.bits / 64] << k * p.bits % 64);
+            WORDS(digits + k) = word << before >> (64 - p.bits);
+        }
+        for (; k < (size_t)p.length; k++) digits[k] = rhs_digit(&p, strings, k);
+    }
 }
 
 #undef VECTORS

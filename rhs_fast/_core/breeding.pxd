@@ -67,6 +67,9 @@ cdef class Packing:
     cdef Layout layout
     cdef readonly object sizes
 
+    cdef int write_digits(self, const uint64_t* strings, Py_ssize_t rows, object digits,
+                          Py_ssize_t first) except -1
+
 
 # A genetic algorithm on packed strings. It never changes once built, so threads may share it.
 #

@@ -23,6 +23,7 @@ cdef extern from "breeding.h" nogil:
     int rhs_evaluate(const GA*, Population, uint64_t*, Team*)
     Summary rhs_summarise(const double*, ptrdiff_t)
     void rhs_count_ones(const Layout*, const uint64_t*, ptrdiff_t, int64_t*)
+    void rhs_widen(const Layout*, const uint64_t*, ptrdiff_t, int64_t*)
 
 
 def _kinds(name, members):
@@ -87,13 +88,25 @@ cdef class Packing:
         """One row of digits for each row of words."""
         cdef cnp.ndarray rows = plain(strings, cnp.NPY_UINT64).reshape(-1, self.words)
         cdef cnp.ndarray digits = np.empty((len(rows), self.layout.length), np.uint8)
-        cdef Py_ssize_t i
-        for i in range(len(rows)):
-            unpack(&self.layout, <uint64_t*>cnp.PyArray_GETPTR1(rows, i),
-                   <uint8_t*>cnp.PyArray_GETPTR1(digits, i))
-            if i % 256 == 255:
-                PyErr_CheckSignals()
+        self.write_digits(<uint64_t*>cnp.PyArray_DATA(rows), len(rows), digits, 0)
         return digits
+
+    cdef int write_digits(self, const uint64_t* strings, Py_ssize_t rows, object digits,
+                          Py_ssize_t first) except -1:
+        """Unpack into a C-ordered array of uint8 or int64, from its row `first` on."""
+        cdef Py_ssize_t words = self.layout.words, part = 1 + 65536 // words, done = 0, end, i
+        while done < rows:
+            end = min(done + part, rows)
+            if cnp.PyArray_ITEMSIZE(digits) == 8:
+                rhs_widen(&self.layout, strings + done * words, end - done,
+                          <int64_t*>cnp.PyArray_GETPTR1(digits, first + done))
+            else:
+                for i in range(done, end):
+                    unpack(&self.layout, strings + i * words,
+                           <uint8_t*>cnp.PyArray_GETPTR1(digits, first + i))
+            PyErr_CheckSignals()
+            done = end
+        return 0
 
     def indices(self, strings):
         """The index of each row of words, where there are fewer than 2^63 strings."""

@@ -179,6 +179,14 @@ def test_mutation_across_words(length, size, rates):
     assert_binomial((seen[-1][:, 1:] > 0) & (seen[-1][:, :-1] > 0), rates[1:] * rates[:-1])
 
 
+@pytest.mark.parametrize("length", [300, 2000], ids=["listed", "marked"])
+def test_rare_mutation_never_takes_a_place_twice(length):
+    """A second flip would undo the first, and lower the mean by about 3%."""
+    G = rhs.SGA(rhs.onemax(length), mutation=0.029, crossover=0)
+    run = rhs.simulate(G, 1, 1, start=0, replicates=20_000, rng=0, method="strings")
+    assert run.mean_fitness[:, 1].mean() == pytest.approx(0.029 * length, rel=0.01)
+
+
 @pytest.mark.kernel
 @pytest.mark.parametrize("other", [0, 0.5], ids=["scattered", "by planes"])
 def test_rare_mutation_is_not_rounded_to_a_grid(other):
