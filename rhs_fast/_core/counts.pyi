@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 from rhs_fast._core.engine import Engine
@@ -7,7 +8,6 @@ from rhs_fast._util.types import Floats, Ints
 
 def generation_cost(step: Step | None, n: float, r: float) -> float: ...
 def block_size(step: Step | None, replicates: int) -> int: ...
-def tally_rows(members: Ints, width: int) -> Ints: ...
 
 class CountsEngine(Engine):
     def __init__(
@@ -21,3 +21,6 @@ class CountsEngine(Engine):
         fittest: Floats | None,
     ) -> None: ...
     def draw_from(self, laws: Floats) -> None: ...
+    def advance_with(
+        self, evaluate: Callable[[Floats, int], Floats], begin: int, end: int
+    ) -> None: ...

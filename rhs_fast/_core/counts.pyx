@@ -1,8 +1,9 @@
 # distutils: sources = csrc/census.c
 """A run on counts: the next generation is a multinomial sample from G (§2.3, Thm 1)."""
 
+import numpy as np
+
 cimport numpy as cnp
-from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
@@ -44,26 +45,10 @@ def block_size(Step step, Py_ssize_t replicates):
     return 8 * max(1, min(replicates // 64, 128 // step.n, 8))
 
 
-def tally_rows(members, Py_ssize_t width):
-    """How often each index below `width` occurs in each row. -1 is nobody."""
-    cdef cnp.ndarray rows = plain(members, cnp.NPY_INT64)
-    cdef Py_ssize_t r = cnp.PyArray_DIM(rows, 1), j, _
-    cdef cnp.ndarray counts = cnp.PyArray_ZEROS(2, [len(rows), width], cnp.NPY_INT64, 0)
-    cdef const int64_t* member = <int64_t*>data(rows)
-    cdef int64_t* tally = <int64_t*>data(counts)
-    for _ in range(len(rows)):
-        for j in range(r):
-            if 0 <= member[j] < width:
-                tally[member[j]] += 1
-        member, tally = member + r, tally + width
-        PyErr_CheckSignals()
-    return counts
-
-
 cdef class CountsEngine(Engine):
     """`ledger.state` holds each replicate's counts, the start's if that is fixed.
 
-    Without a compiled `step`, and for a drawn start, the caller gives the law through `draw_from`.
+    Without a compiled `step` it runs by `advance_with`. A drawn start's law goes to `draw_from`.
     Row j of `classes` has the class of each element of type j.
     """
 
@@ -102,7 +87,34 @@ cdef class CountsEngine(Engine):
     def draw_from(self, laws):
         """Give the law of the next generation: one for all, or a row for each replicate."""
         self.laws = plain(laws, cnp.NPY_DOUBLE)
-        self.law, self.law_stride = <double*>data(self.laws), self.n * (self.laws.ndim - 1)
+        self.law = <double*>data(self.laws)
+        self.law_stride = self.n * (cnp.PyArray_NDIM(self.laws) - 1)
+
+    def advance_with(self, evaluate, int64_t begin, int64_t end):
+        """`advance`, with the laws from `evaluate(counts, t)` at the running replicates."""
+        cdef Py_ssize_t n = self.n, rows, i, j
+        cdef int64_t t
+        cdef double* p
+        for t in range(begin, end):
+            rows = 0
+            for i in range(self.replicates):
+                rows += self.hit[i] < 0
+            if rows == 0:
+                return
+            if t > 0:
+                counts = np.empty(n) if rows == 1 else np.empty((rows, n))
+                p = <double*>data(counts)
+                for i in range(self.replicates):
+                    if self.hit[i] < 0:
+                        for j in range(n):
+                            p[j] = self.state[i * n + j]
+                        p += n
+                laws = evaluate(counts, t - 1)
+                if 1 < rows < self.replicates:
+                    laws, given = np.empty((self.replicates, n)), laws
+                    laws[self.arrays[1].running()] = given
+                self.draw_from(laws)
+            self.advance(t, t + 1)
 
     cdef void run(self, Py_ssize_t first, Py_ssize_t count, int worker) noexcept nogil:
         cdef Py_ssize_t running[LARGEST_BLOCK]

@@ -214,6 +214,40 @@ cdef class StringsEngine(Engine):
             memcpy(home, place.row, self.row_size * sizeof(uint64_t))
         place.row, self.streams[i] = home, stream
 
+    def advance_with(self, evaluate, bint wide, Py_ssize_t most, int64_t begin, int64_t end):
+        """`advance`, with the fitness from a function of rows of digits: int64 if `wide`.
+
+        It gets whole populations, as many as make at `most` that many digits.
+        """
+        cdef Py_ssize_t i, r, first, together
+        cdef int64_t t
+        cdef list running
+        for t in range(begin, end):
+            running, r = [i for i in range(self.replicates) if self.hit[i] < 0], size_at(self, t)
+            if not running:
+                return
+            self.advance(t, t + 1)
+            together = max(1, most // (r * self.layout.length))
+            for first in range(0, len(running), together):
+                self.ask(evaluate, wide, running[first : first + together], r)
+            self.settle(t)
+
+    cdef int ask(self, evaluate, bint wide, list replicates, Py_ssize_t r) except -1:
+        """Write the fitness of these populations of r members, from one call."""
+        cdef Py_ssize_t i, k, rows = r * len(replicates)
+        digits = cnp.PyArray_EMPTY(
+            2, [rows, self.layout.length], cnp.NPY_INT64 if wide else cnp.NPY_UINT8, 0
+        )
+        for k, i in enumerate(replicates):
+            self.breeder.packing.write_digits(self.places[i].row, r, digits, k * r)
+        cdef cnp.ndarray values = plain(evaluate(digits), cnp.NPY_DOUBLE)
+        if cnp.PyArray_SIZE(values) != rows:
+            raise ValueError(f"{rows} strings need as many values of fitness, not {values.size}")
+        for k, i in enumerate(replicates):
+            memcpy(self.population(self.places[i].row, r).fitness, <double*>data(values) + k * r,
+                   r * sizeof(double))
+        return 0
+
     def settle(self, int64_t t):
         """Test and record generation t, once the caller has written its fitness."""
         cdef Py_ssize_t i, j

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import copy
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from rhs_fast._core.counts import tally_rows
 from rhs_fast._core.engine import Engine
+from rhs_fast._core.tallies import tally_rows
 from rhs_fast._core.vectors import as_proportions
 from rhs_fast._util.checks import count_text
 from rhs_fast._util.memory import fits, require_memory
-from rhs_fast._util.types import Bools, Digits, Floats, Ints
-from rhs_fast._util.waiting import in_parts
+from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.heuristics.base import Heuristic
-from rhs_fast.landscapes.strings import Strings
 from rhs_fast.populations.lattice import Lattice
 from rhs_fast.populations.search import element_count
 from rhs_fast.populations.starts import DrawnStart
@@ -125,27 +122,10 @@ def elements_of_types(G: Heuristic) -> Ints:
 
 def named(G: Heuristic, counts: dict[int, int]) -> dict[str, int]:
     """Counts of types as {text: count} of the elements that they group, which can start a run."""
-    if len(counts) > 30 and G.landscape is not None and type(G)._label is Heuristic._label:
-        digits = map(G.landscape.digits, in_parts(np.array(list(counts))))
-        return dict(zip(texts(G.landscape, digits), counts.values(), strict=True))
     if G._group == 1:
         return {G.label(j): count for j, count in counts.items()}
     (parents,) = counts
     return dict(Counter(G.label(parents).split(", ")))
-
-
-def texts(space: Strings, batches: Iterator[Digits]) -> Iterator[str]:
-    """The text of each row of digits, without passing through its index."""
-    alphabets = {alphabet: i for i, alphabet in enumerate(set(space.alphabets))}
-    widest = max(map(len, alphabets))
-    table = np.array([[*alphabet, *[""] * (widest - len(alphabet))] for alphabet in alphabets])
-    places = [alphabets[alphabet] for alphabet in space.alphabets] if len(alphabets) > 1 else None
-    for digits in batches:
-        symbols = table.take(digits if places is None else widest * np.array(places) + digits)
-        if space._separator:
-            yield from map(space._separator.join, symbols.tolist())
-        else:
-            yield from symbols.view(f"U{space.length}").ravel().tolist()
 
 
 def class_table(plan: Plan) -> Ints | None:

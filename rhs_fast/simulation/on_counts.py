@@ -5,7 +5,10 @@ from typing import Any
 import numpy as np
 
 from rhs_fast._core.counts import CountsEngine, block_size
+from rhs_fast._core.tallies import by_text
 from rhs_fast._util.types import Ints
+from rhs_fast._util.waiting import in_parts
+from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.starts import FixedStart
 from rhs_fast.simulation.ledger import Ledger
 from rhs_fast.simulation.method import (
@@ -49,23 +52,10 @@ class OnCounts(Method):
         return engine
 
     def advance(self, engine: Any, ledger: Ledger, begin: int, end: int) -> None:
-        G = self.plan.G
-        if G._native is not None:
+        if self.plan.G._native is None:
+            engine.advance_with(self.plan.G._evaluate, begin, end)
+        else:
             engine.advance(begin, end)
-            return
-        running = ledger.running()
-        for t in range(begin, end):
-            running = running if self.plan.target is None else ledger.running()
-            if not len(running):
-                return
-            if t > 0:
-                laws = ledger.state.astype(np.float64)
-                if len(running) == len(laws):
-                    laws = G._evaluate(laws, t - 1)
-                else:
-                    laws[running] = G._evaluate(laws[running], t - 1)
-                engine.draw_from(laws)
-            engine.advance(t, t + 1)
 
     def counts(self, state: np.ndarray, sizes: Ints | int) -> Ints:
         return state
@@ -79,5 +69,8 @@ class OnCounts(Method):
         return by_class(plan, state.argmax(axis=-1))
 
     def tally(self, state: np.ndarray, size: int) -> dict[str, int]:
-        present = state.nonzero()[0]
-        return named(self.plan.G, dict(zip(present.tolist(), state[present].tolist(), strict=True)))
+        G, present = self.plan.G, state.nonzero()[0]
+        copies = state[present].tolist()
+        if G.landscape is not None and type(G)._label is Heuristic._label:
+            return by_text(G.landscape, map(G.landscape.digits, in_parts(present)), copies)
+        return named(G, dict(zip(present.tolist(), copies, strict=True)))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -14,6 +13,7 @@ import numpy as np
 from rhs_fast._core.breeding import Formula
 from rhs_fast._core.choice import Laws
 from rhs_fast._core.strings import LARGEST_POPULATION, Classifier, StringsEngine, word_rows
+from rhs_fast._core.tallies import by_text, distinct_rows
 from rhs_fast._util.checks import count_text
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import fits, require_memory
@@ -21,12 +21,13 @@ from rhs_fast._util.types import Bools, Digits, Floats, Ints
 from rhs_fast._util.waiting import in_parts
 from rhs_fast.heuristics.on_strings import Breeding
 from rhs_fast.heuristics.operators.selection import Proportional
+from rhs_fast.landscapes.landscape import FunctionLandscape
 from rhs_fast.populations.multisets import multiset_types
 from rhs_fast.populations.sets import Contains, Optimum, Predicate
 from rhs_fast.populations.starts import FixedStart
 from rhs_fast.populations.targets import BoundSet, compile_set
 from rhs_fast.simulation.ledger import Ledger
-from rhs_fast.simulation.method import Method, require_counts, texts
+from rhs_fast.simulation.method import Method, require_counts
 from rhs_fast.simulation.plan import Plan
 
 LARGEST_TABLE = 1 << 28  # strings; no vector over more is built on this path
@@ -112,20 +113,10 @@ class OnStrings(Method):
     def advance(self, engine: Any, ledger: Ledger, begin: int, end: int) -> None:
         if not self.in_python:
             engine.advance(begin, end)
-            return
-        for t in range(begin, end):
-            running, r = ledger.running(), int(self.plan.size(t))
-            if not len(running):
-                return
-            engine.advance(t, t + 1)
-            strings, fitness = self._strings(ledger.state, r), self._fitness(ledger.state, r)
-            together = max(1, DIGITS_PER_CALL // (r * self.landscape.length))
-            for first in range(0, len(running), together):
-                rows = running[first : first + together]
-                rows = rows if len(rows) > 1 else rows[0]  # one row needs no copy
-                values = self.landscape.evaluate(self.packing.unpack(strings[rows]))
-                fitness[rows] = np.reshape(values, (-1, r))
-            engine.settle(t)
+        elif type(self.landscape) is FunctionLandscape:
+            engine.advance_with(self.landscape._call, True, DIGITS_PER_CALL, begin, end)
+        else:
+            engine.advance_with(self.landscape.evaluate, False, DIGITS_PER_CALL, begin, end)
 
     def _strings(self, state: np.ndarray, r: int) -> np.ndarray:
         return state[..., : r * self.packing.words]
@@ -180,15 +171,13 @@ class OnStrings(Method):
         return target.tree.fold(holds)
 
     def tally(self, state: np.ndarray, size: int) -> dict[str, int]:
-        strings = self._strings(state, self.group * size).view(f"V{8 * self.packing.words}")
-        found: Counter[bytes] = Counter()
-        each = self.landscape.length + 400
-        for part in in_parts(strings):
-            found.update(part.tolist())
-            require_memory(len(found) * each, "the members' text", "count classes with by=")
-        distinct, copies = zip(*found.most_common(), strict=True)
-        packed = np.frombuffer(b"".join(distinct), np.uint64).reshape(len(copies), -1)
-        return dict(zip(texts(self.landscape, self._digits(packed)), copies, strict=True))
+        strings = self._strings(state, self.group * size).reshape(-1, self.packing.words)
+        instead = "count classes with by="
+        require_memory(40 * len(strings), "comparing the members", instead)
+        firsts, copies = distinct_rows(strings)
+        each = self.landscape.length + 8 * self.packing.words + 200
+        require_memory(len(firsts) * each, "the members' text", instead)
+        return by_text(self.landscape, self._digits(strings.take(firsts, 0)), copies.tolist())
 
     def _digits(self, strings: np.ndarray) -> Iterator[Digits]:
         """Rows of words as digits, a part at a time."""

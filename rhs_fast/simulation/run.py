@@ -101,7 +101,8 @@ class Run:
     @cached_property
     def members(self) -> Any:
         """The last population as {text: count}, which can start a run; a list for replicates."""
-        sizes = self._final_sizes().tolist()
+        size, last = self._method.plan.size, self.length
+        sizes = [size(last if hit < 0 else hit) for hit in self._ledger.hit.tolist()]
         return self._shaped(list(map(self._method.tally, self._ledger.state, sizes)))
 
     @cached_property

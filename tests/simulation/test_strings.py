@@ -2,6 +2,7 @@
 
 import pickle
 import signal
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -38,6 +39,9 @@ def in_python(landscape):
         rhs.Landscape(RNG.random(256), 4),
         rhs.onemax(1),
         rhs.trap(64),
+        rhs.onemax(100),
+        rhs.unitation(RNG.random(1024 + 1)),
+        rhs.unitation(RNG.random(4000)),
         rhs.unitation(RNG.random(701)),
         rhs.leading_ones(128),
         rhs.leading_ones(150),
@@ -131,10 +135,27 @@ def test_long_strings_need_no_vector():
 
 
 def test_members_are_spelled_in_the_landscapes_own_symbols():
-    for alphabets in (["ACGT", "XY"], [["wild", "mutant"], "ACGT"]):
+    for alphabets in (["ACGT", "XY"], [["wild", "mutant"], "ACGT"], ["αβγδ", "XY"]):
         landscape = rhs.Landscape(np.ones(8), [len(a) for a in alphabets], alphabets=alphabets)
         run = simulate(ga(landscape), 200, 1)
         assert run.members == {landscape.genotype(j): c for j, c in enumerate(run.final)}
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("size", [2, 3, 16, 20])
+@pytest.mark.parametrize(("length", "r"), [(1, 1), (3, 2), (7, 1), (67, 5), (130, 300)])
+def test_a_function_sees_the_members_digits(size, length, r):
+    seen = []
+
+    def f(x):
+        seen.append(x)
+        return np.ones(len(x))
+
+    run = simulate(ga(rhs.Landscape.from_function(f, length, size)), r, 2, replicates=2)
+    assert seen[-1].dtype == np.int64
+    for digits, members in zip(np.split(seen[-1], 2), run.members, strict=True):
+        texts = Counter("".join(np.base_repr(d, size) for d in row) for row in digits.tolist())
+        assert list(members.items()) == texts.most_common()
 
 
 def test_classes_of_another_landscape_are_counted_on_long_strings():
