@@ -318,12 +318,14 @@ cdef class Enumeration:
                         s if j == n - 3 else table[(j + 1) * width + s]
                     )
 
-    def states(self, int64_t start, cnp.ndarray out, workers):
-        """Fill the rows of an integer array with the states from `start` on."""
+    def states(self, int64_t start, Py_ssize_t rows, cnp.dtype kind, workers):
+        """That many states from `start` on, in integers of that kind."""
         cdef Job job
-        job.grid, job.rows, job.start = &self.grid, len(out), start
+        out = cnp.PyArray_EMPTY(2, [rows, self.grid.n], kind.type_num, 0)
+        job.grid, job.rows, job.start = &self.grid, rows, start
         job.counts, job.itemsize = cnp.PyArray_DATA(out), cnp.PyArray_ITEMSIZE(out)
         run(states_task, &job, workers)
+        return out
 
     def rank(self, counts, workers):
         """The index of each row of a plain int64 array of states. None for anything else."""

@@ -13,11 +13,18 @@ from rhs_fast._util.memory import require_memory
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport M_PI, fabs, lgamma, log
+from libc.math cimport M_PI, NAN, fabs, isnan, lgamma, log
 
 from rhs_fast._core.arrays cimport plain
 from rhs_fast._core.parallel cimport Team, close_team, open_team, stopped
-from rhs_fast._core.vectors cimport doubles, last_axis, total_of
+from rhs_fast._core.vectors cimport (
+    as_rows,
+    checked_rows,
+    doubles,
+    first_bad_row,
+    last_axis,
+    total_of,
+)
 
 cnp.import_array()
 
@@ -74,9 +81,14 @@ cdef inline double spread(const double* q, double scale, Py_ssize_t n) noexcept 
 
 
 cdef double discrepancy_of(
-    const double* q, const double* g, Py_ssize_t n, double unused
+    const double* q, const double* g, Py_ssize_t n, double tolerance
 ) noexcept nogil:
-    return rhs_deviance(q, total_of(q, n), g, total_of(g, n), 1, n)
+    """NaN unless both are populations: one pass checks a row, sums it and brings it into cache."""
+    cdef double q_total, g_total
+    if (first_bad_row(q, 1, n, tolerance, &q_total) >= 0
+            or first_bad_row(g, 1, n, tolerance, &g_total) >= 0):
+        return NAN
+    return rhs_deviance(q, q_total, g, g_total, 1, n)
 
 
 cdef double dispersion_of(
@@ -91,16 +103,19 @@ cdef double log_probability_of(
     return (spread(&r, 1, 1) - spread(counts, 1, n)) - rhs_deviance(counts, 1, g, 1, r, n)
 
 
-cdef void fill_variances(const double* g, Py_ssize_t n, double r, double* out) noexcept nogil:
-    """g(1 - g) / r, where the complement of an entry near 1 is the sum of the others."""
+cdef double fill_variances(const double* g, Py_ssize_t n, double r, double* out) noexcept nogil:
+    """g(1 - g) / r, and their sum. The complement of an entry near 1 is the sum of the others."""
     cdef Py_ssize_t j
     cdef double share = 1 / r
     for j in range(n):
         out[j] = g[j] * (1 - g[j]) * share
-    if total_of(out, n) * r < 0.5:  # or no entry is above 3/4
-        for j in range(n):
-            if g[j] > 0.75:
-                out[j] = g[j] * (total_of(g, j) + total_of(g + j + 1, n - j - 1)) * share
+    cdef double total = total_of(out, n)
+    if total * r >= 0.5:  # so no entry is above 3/4
+        return total
+    for j in range(n):
+        if g[j] > 0.75:
+            out[j] = g[j] * (total_of(g, j) + total_of(g + j + 1, n - j - 1)) * share
+    return total_of(out, n)
 
 
 cdef object over_rows(Measure measure, q, g, double r):
@@ -148,8 +163,20 @@ def log_multinomial(counts, g, double r):
 
 
 def discrepancy(q, g):
-    """Σ q log(q / g), once each row is normalised."""
-    return over_rows(discrepancy_of, q, g, 1)
+    """Σ q log(q / g), once each checked row is normalised."""
+    return over_rows(discrepancy_of, q, g, 0.5)  # they may once have been float16
+
+
+def checked_discrepancy(q, g):
+    """The same for whatever the user gave."""
+    cdef double of_q, of_g
+    rows = as_rows(q, -1, "q", &of_q), as_rows(g, -1, "g", &of_g)
+    values = over_rows(discrepancy_of, rows[0], rows[1], max(of_q, of_g))
+    total = values if type(values) is float else values.sum() if values.size else NAN
+    if of_q != of_g or isnan(total):
+        checked_rows(q, -1, "q")
+        checked_rows(g, -1, "g")
+    return values
 
 
 def dispersion(q, double r):
@@ -165,8 +192,7 @@ def noise(g, double r):
         cnp.PyArray_NDIM(rows) - 1, cnp.PyArray_DIMS(rows), cnp.NPY_DOUBLE, 0
     )
     for i in range(cnp.PyArray_SIZE(values)):
-        fill_variances(doubles(rows) + i * n, n, r, doubles(work))
-        doubles(values)[i] = total_of(doubles(work), n)
+        doubles(values)[i] = fill_variances(doubles(rows) + i * n, n, r, doubles(work))
     return values[()]
 
 

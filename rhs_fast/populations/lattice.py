@@ -98,11 +98,9 @@ class Lattice:
         if _LARGEST.get(kind, 0) < self.r:
             raise ValueError(f"dtype must be an integer type that holds {self.r}, not {dtype!r}")
         start, rows = self._span(start, stop, self.n * kind.itemsize)
-        if self._enumeration is None:
+        if (enumeration := self._enumeration) is None:
             return self.unrank(np.arange(rows).astype(object) + start).astype(kind)
-        states = np.empty((rows, self.n), kind)
-        self._enumeration.states(start, states, workers)
-        return states
+        return enumeration.states(start, rows, kind, workers)
 
     def members(self, start: int = 0, stop: int | None = None) -> Ints:
         """The same populations as rows of their r members' types, ascending: short where r < n."""
@@ -156,8 +154,9 @@ class Lattice:
     def _span(self, start: int, stop: int | None, row_bytes: int) -> tuple[int, int]:
         if stop is None and self.log_size > 1000:
             raise TooLargeError(f"the lattice has {self.size_text} states: use simulate")
-        start = whole(start, "start", 0, self.size)
-        rows = (self.size if stop is None else whole(stop, "stop", start, self.size)) - start
+        size = self.size
+        start = start if type(start) is int and start == 0 else whole(start, "start", 0, size)
+        rows = (size if stop is None else whole(stop, "stop", start, size)) - start
         self._require_room(rows, row_bytes)
         return start, rows
 

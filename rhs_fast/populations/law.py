@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._core import law
-from rhs_fast._core.vectors import as_weights
 from rhs_fast._util.checks import flag, optional_time, whole
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import require_memory
@@ -45,7 +44,7 @@ def discrepancy(q: ArrayLike, g: ArrayLike) -> Any:
 
     It is infinite if q has a type that g lacks. Batches of the two broadcast.
     """
-    return law.discrepancy(as_weights(q, -1, "q"), as_weights(g, -1, "g"))
+    return law.checked_discrepancy(q, g)
 
 
 def dispersion(q: ArrayLike, r: int) -> Any:

@@ -120,10 +120,11 @@ def normal_approximation(
         return NormalApproximation(G._evaluate(x, t), r, 1, None)
     _require_matrices(5, G.n)
     covariance, noisy = np.zeros((G.n, G.n)), False
+    identity = np.eye(G.n) if G.n <= _DENSE else None
     for step in range(steps):
         if noisy := noisy or bool(covariance.any()):  # until then, G needs no differential
             differential = G._linearize(x, t + step)
-            x, covariance = differential.value, _carried(covariance, differential)
+            x, covariance = differential.value, _carried(covariance, differential, identity)
         else:
             x = G._evaluate(x, t + step)
         covariance = covariance + law.covariance(x, r)
@@ -141,11 +142,11 @@ def _require_matrices(count: int, n: int) -> None:
         require_memory(size, f"a covariance over {n:,} types", instead)
 
 
-def _carried(covariance: Floats, differential: Any) -> Floats:
-    """J Σ Jᵀ."""
-    if len(covariance) > _DENSE:
+def _carried(covariance: Floats, differential: Any, identity: Floats | None) -> Floats:
+    """J Σ Jᵀ. Given the identity, it forms J."""
+    if identity is None:
         return differential.push(differential.push(covariance).T)
-    transposed = differential.push(np.eye(len(covariance)))
+    transposed = differential.push(identity)
     return transposed.T.dot(covariance).dot(transposed)
 
 

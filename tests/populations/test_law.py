@@ -179,3 +179,13 @@ def test_time_dependence():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call(drift(2))
+
+
+@pytest.mark.parametrize("bad", [[np.nan, 1], [-0.5, 1.5], [0.5, 0.5001], [0, 0], [np.inf, 0]])
+@pytest.mark.parametrize("other", [[0.5, 0.5], np.float16([0.5, 0.5]), np.empty((0, 1, 2))])
+def test_discrepancy_checks_every_row_of_both_sides(bad, other):
+    for rows in (bad, [[1, 0], bad]):
+        with pytest.raises(ValueError, match=r"\bq (must|sums|is)"):
+            rhs.discrepancy(rows, other)
+        with pytest.raises(ValueError, match=r"\bg (must|sums|is)"):
+            rhs.discrepancy(other, rows)
