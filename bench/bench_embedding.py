@@ -45,6 +45,21 @@ def test_step(compare, name, length, steps):
     compare(job, ours, "G(p, out) in Python", in_python, 5 if length == 4 else 1)
 
 
+def test_step_beside_a_plain_call(compare):
+    G, flow, steps = sga(4), example(NAMES[0]).flow, 20_000
+    ours = partial(flow, G, start := G.uniform, steps, -1)
+
+    def in_python():
+        p = start
+        for _ in range(steps):
+            p = G(p)
+        return p
+
+    np.testing.assert_array_equal(ours(), in_python())
+    job = f"{steps:,} × `embedding.step` from Cython, ℓ = 4"
+    compare(job, ours, "p = G(p) in Python", in_python, 5)
+
+
 @each_language
 def test_step_and_sample(compare, name):
     G, start, drift = sga(4), np.full(16, 10), example(name).drift
