@@ -1,7 +1,5 @@
 #include "tally.h"
 
-#pragma GCC diagnostic ignored "-Wunused-function" /* one of the acceptance kernels is borrowed */
-
 #define RHS_KERNELS "tally_kernels.h"
 #include "each_isa.h"
 

@@ -1,4 +1,4 @@
-#include "acceptance_kernels.h"
+#include "exponential.h"
 #include "chains/lanes.h"
 #include "logarithm.h"
 
@@ -33,7 +33,7 @@ static int ISA(invert_inclusion)(const double *p, ptrdiff_t n, double r, int abs
         }
         for (ptrdiff_t i = first; i < last; i += W) {
             vec result;
-            ISA(accepted)(load_some(out + i, n - i, 0) * (-1 / r), &result);
+            ISA(decay)(load_some(out + i, n - i, 0) * (-1 / r), &result);
             store_some(out + i, n - i, result);
         }
     }
