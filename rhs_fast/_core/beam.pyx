@@ -13,6 +13,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
+from rhs_fast._core.arrays cimport plain
 from rhs_fast._core.parallel cimport Team
 from rhs_fast._core.step cimport NOT_SMOOTH, OK, Status, Step
 from rhs_fast._core.vectors cimport doubles
@@ -36,8 +37,8 @@ cdef class BeamStep(Step):
 
     def __init__(self, starts, children, order, weights, Py_ssize_t width):
         self.held = (
-            *[np.ascontiguousarray(array, np.int64) for array in (starts, children, order)],
-            np.ascontiguousarray(weights, np.float64),
+            *[plain(array, cnp.NPY_INT64) for array in (starts, children, order)],
+            plain(weights, cnp.NPY_DOUBLE),
         )
         self.starts = <int64_t*>cnp.PyArray_DATA(self.held[0])
         self.children = <int64_t*>cnp.PyArray_DATA(self.held[1])

@@ -32,3 +32,14 @@ cdef inline void trmm(int rows, int n, const double* a, double* b) noexcept nogi
     """B (rows × n) = B A, for an upper triangular A."""
     cdef double alpha = 1
     cython_blas.dtrmm("L", "L", "N", "N", &n, &rows, &alpha, <double*>a, &n, b, &n)
+
+
+cdef inline void axpy(int n, double alpha, const double* x, double* y) noexcept nogil:
+    """y += alpha x."""
+    cdef int one = 1
+    cython_blas.daxpy(&n, &alpha, <double*>x, &one, y, &one)
+
+
+cdef inline double dot(int n, const double* x, const double* y) noexcept nogil:
+    cdef int one = 1
+    return cython_blas.ddot(&n, <double*>x, &one, <double*>y, &one)

@@ -8,6 +8,7 @@ from libc.math cimport isfinite
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
+from rhs_fast._core.arrays cimport plain
 from rhs_fast._core.vectors cimport doubles, last_axis
 
 cnp.import_array()
@@ -25,10 +26,6 @@ cdef double gathered(const double* x, const int64_t* members, Py_ssize_t count) 
     for i in range(count - count % 4, count):
         a += x[members[i]]
     return (a + b) + (c + d)
-
-
-cdef cnp.ndarray as_doubles(object x):
-    return cnp.PyArray_FROM_OTF(x, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST)
 
 
 cdef cnp.ndarray rows_like(cnp.ndarray x, Py_ssize_t width):
@@ -54,7 +51,7 @@ def few_distinct(labels):
 
     They are found in a table of 2^13 slots, by Fibonacci hashing of their bits.
     """
-    cdef cnp.ndarray x = as_doubles(labels), places = np.empty(len(labels), np.int64)
+    cdef cnp.ndarray x = plain(labels, cnp.NPY_DOUBLE), places = np.empty(len(labels), np.int64)
     cdef cnp.ndarray distinct = np.empty(2048), table = np.full(8192, -1, np.int64)
     cdef int64_t* slots = <int64_t*>cnp.PyArray_DATA(table)
     cdef int64_t* place = <int64_t*>cnp.PyArray_DATA(places)
@@ -95,7 +92,7 @@ def by_class(cnp.ndarray classes not None, cnp.ndarray starts not None):
 
 def project(vectors, cnp.ndarray order not None, cnp.ndarray starts not None):
     """The total of each class, whose members are order[starts[c]], ... up to the next class's."""
-    cdef cnp.ndarray x = as_doubles(vectors), totals = rows_like(x, len(starts))
+    cdef cnp.ndarray x = plain(vectors, cnp.NPY_DOUBLE), totals = rows_like(x, len(starts))
     cdef Py_ssize_t n = last_axis(x), classes = len(starts), row, c, end
     cdef Py_ssize_t rows = cnp.PyArray_SIZE(x) // n
     cdef const int64_t* members = <int64_t*>cnp.PyArray_DATA(order)
@@ -114,7 +111,7 @@ def project(vectors, cnp.ndarray order not None, cnp.ndarray starts not None):
 
 def spread(totals, cnp.ndarray classes not None, cnp.ndarray sizes not None):
     """Each element gets its class's total over that class's size."""
-    cdef cnp.ndarray y = as_doubles(totals), values = rows_like(y, len(classes))
+    cdef cnp.ndarray y = plain(totals, cnp.NPY_DOUBLE), values = rows_like(y, len(classes))
     cdef Py_ssize_t width = last_axis(y), n = len(classes), row, i
     cdef Py_ssize_t rows = cnp.PyArray_SIZE(y) // width
     cdef cnp.ndarray shares = rows_like(sizes, width)

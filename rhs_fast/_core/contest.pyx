@@ -12,6 +12,7 @@ from libc.math cimport INFINITY, exp
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
+from rhs_fast._core.arrays cimport plain
 from rhs_fast._core.breeding cimport BRED, Breeder, Population
 from rhs_fast._core.engine cimport Engine, data
 from rhs_fast._core.parallel cimport Team, stopped
@@ -142,7 +143,7 @@ cdef class Contest(Breeder):
                 new = <uint64_t*>cnp.PyArray_GETPTR1(strings, i)
                 Breeder.generation(self, self.population(home, r), Population(new, NULL, size),
                                    engine.streams + which[i], <uint64_t*>aligned(space), NULL)
-            fitness = np.ascontiguousarray(evaluate(self.packing.unpack(strings)), np.float64)
+            fitness = plain(evaluate(self.packing.unpack(strings)), cnp.NPY_DOUBLE)
             for i in range(count):
                 new = <uint64_t*>cnp.PyArray_GETPTR1(survivors, i)
                 self.admit(t, Population(<uint64_t*>cnp.PyArray_GETPTR1(strings, i),

@@ -6,8 +6,9 @@ cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
-from scipy.linalg.cython_blas cimport daxpy, ddot
 
+from rhs_fast._core.arrays cimport plain
+from rhs_fast._core.blas cimport axpy, dot
 from rhs_fast._core.forms cimport RatioStep
 from rhs_fast._core.parallel cimport Team
 from rhs_fast._core.step cimport OK, Status, Step, padded
@@ -33,8 +34,8 @@ cdef class RowsStep(RatioStep):
     def __init__(self, matrix):
         super().__init__(matrix.shape[0])
         self.held = (
-            np.ascontiguousarray(matrix.data, np.float64),
-            np.ascontiguousarray(matrix.indices, np.int32),
+            plain(matrix.data, cnp.NPY_DOUBLE),
+            plain(matrix.indices, cnp.NPY_INT32),
             np.repeat(matrix.indptr.astype(np.int64), 2)[1 : 2 * self.n + 1],
         )
         self.chances = doubles(self.held[0])
@@ -58,7 +59,7 @@ cdef class RowsStep(RatioStep):
 
     cdef void spread(self, const double* x, double scale, double* out) noexcept nogil:
         cdef Py_ssize_t j, k
-        cdef int size, one = 1
+        cdef int size
         cdef double weight
         memset(out, 0, self.n * sizeof(double))
         for j in range(self.n):
@@ -66,7 +67,7 @@ cdef class RowsStep(RatioStep):
                 continue
             weight, size, k = scale * x[j], self.run(j), self.ends[2 * j]
             if size:
-                daxpy(&size, &weight, <double*>self.chances + k, &one, out + self.columns[k], &one)
+                axpy(size, weight, self.chances + k, out + self.columns[k])
                 continue
             for k in range(k, self.ends[2 * j + 1]):
                 out[self.columns[k]] += weight * self.chances[k]
@@ -78,7 +79,7 @@ cdef class RowsStep(RatioStep):
     cdef void derivative(self, const double* x, const double* v, double* out, double* scratch,
                          bint transposed, Team* team) noexcept nogil:
         cdef Py_ssize_t j, k
-        cdef int size, one = 1
+        cdef int size
         cdef double total
         if not transposed:
             self.spread(v, HEADROOM, out)
@@ -86,8 +87,7 @@ cdef class RowsStep(RatioStep):
         for j in range(self.n):
             total, size, k = 0, self.run(j), self.ends[2 * j]
             if size:
-                total = ddot(&size, <double*>self.chances + k, &one, <double*>v + self.columns[k],
-                             &one)
+                total = dot(size, self.chances + k, v + self.columns[k])
             else:
                 for k in range(k, self.ends[2 * j + 1]):
                     total += self.chances[k] * v[self.columns[k]]
@@ -106,7 +106,7 @@ cdef class LumpedStep(Step):
 
     def __init__(self, Step fine not None, Py_ssize_t n, classes, within):
         self.fine, self.n, self.width = fine, n, padded(fine.n)
-        self.held = np.ascontiguousarray(classes, np.int64), np.ascontiguousarray(within, float)
+        self.held = plain(classes, cnp.NPY_INT64), plain(within, cnp.NPY_DOUBLE)
         self.classes, self.within = <int64_t*>cnp.PyArray_DATA(self.held[0]), doubles(self.held[1])
         self.cost, self.uses_blas = fine.cost + 2 * fine.n, fine.uses_blas
         self.state_size = fine.state_size

@@ -12,6 +12,7 @@ from libc.math cimport INFINITY, exp, log
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
+from rhs_fast._core.arrays cimport plain
 from rhs_fast._core.forms cimport RatioStep
 from rhs_fast._core.parallel cimport Team, close_team, open_team, parallel, stopped
 from rhs_fast._core.sampling cimport (
@@ -62,16 +63,16 @@ cdef class Metropolis:
 
     def __init__(self, objective, proposals):
         self.proposals, self.n = proposals, len(objective)
-        self.held = (np.ascontiguousarray(objective, np.float64),)
+        self.held = (plain(objective, cnp.NPY_DOUBLE),)
         self.objective = doubles(self.held[0])
         if proposals is None:
             self.bits = self.longest = len(objective).bit_length() - 1
             self.edges, self.even = self.n * self.bits, True
         else:
             self.held += (
-                np.ascontiguousarray(proposals.indptr, np.int64),
-                np.ascontiguousarray(proposals.indices, np.int32),
-                np.ascontiguousarray(proposals.data, np.float64),
+                plain(proposals.indptr, cnp.NPY_INT64),
+                plain(proposals.indices, cnp.NPY_INT32),
+                plain(proposals.data, cnp.NPY_DOUBLE),
             )
             self.starts = <int64_t*>cnp.PyArray_DATA(self.held[1])
             self.targets = <int32_t*>cnp.PyArray_DATA(self.held[2])

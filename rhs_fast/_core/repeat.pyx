@@ -8,6 +8,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
+from rhs_fast._core.arrays cimport plain
 from rhs_fast._core.vectors cimport doubles, last_axis, output_for
 
 cnp.import_array()
@@ -64,7 +65,7 @@ def repeat_step(step, cnp.ndarray parents, int64_t r, rng, read, cnp.ndarray out
 
 def moments(counts):
     """For each column, its total, its squared deviations and its entries that are not zero."""
-    cdef cnp.ndarray rows = np.ascontiguousarray(counts, np.float64)
+    cdef cnp.ndarray rows = plain(counts, cnp.NPY_DOUBLE)
     cdef Py_ssize_t count = cnp.PyArray_DIM(rows, 0), n = last_axis(rows)
     cdef cnp.ndarray out = np.empty((3, n))
     rhs_moments(doubles(rows), count, n, doubles(out))

@@ -6,6 +6,7 @@ cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t
 
+from rhs_fast._core.arrays cimport plain
 from rhs_fast._core.vectors cimport doubles
 from rhs_fast._core.wide cimport RHS_ZERO, Wide, add, tidy, widen
 
@@ -30,9 +31,9 @@ cdef class Rows:
 
     def __init__(self, matrix, exact=None):
         self.held = (
-            np.ascontiguousarray(matrix.indptr, np.int64),
-            np.ascontiguousarray(matrix.indices, np.int32),
-            np.ascontiguousarray(matrix.data, np.float64),
+            plain(matrix.indptr, cnp.NPY_INT64),
+            plain(matrix.indices, cnp.NPY_INT32),
+            plain(matrix.data, cnp.NPY_DOUBLE),
             exact,
         )
         self.size, self.first = matrix.shape[0], <int64_t*>cnp.PyArray_DATA(self.held[0])
@@ -88,14 +89,14 @@ cdef class Rows:
 
     cdef Wide leaving(self, Py_ssize_t j) noexcept nogil:
         """The sum of a state's moves, or the least double if they all underflowed."""
-        cdef double plain = 0
+        cdef double stored = 0
         cdef Wide total = Wide(0, RHS_ZERO)
         cdef Py_ssize_t k
         for k in range(self.first[j], self.first[j + 1]):
             if self.ends[k] != j and self.chances[k] > 1e-300:
-                plain += self.chances[k]
-        if plain > 1e-270:
-            return tidy(plain, 0)
+                stored += self.chances[k]
+        if stored > 1e-270:
+            return tidy(stored, 0)
         for k in range(self.first[j], self.first[j + 1]):
             if self.ends[k] != j:
                 total = add(total, self.chance(k))

@@ -6,6 +6,7 @@ cimport numpy as cnp
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
+from rhs_fast._core.arrays cimport plain
 from rhs_fast._core.vectors cimport doubles
 from rhs_fast._core.wide cimport RHS_ZERO, Wide, add, power_of_two, tidy
 
@@ -40,8 +41,8 @@ cdef class Edges:
     cdef Vector w
 
     def __init__(self, offsets, ends, weights):
-        self.offsets = np.ascontiguousarray(offsets, np.int64)
-        self.ends, self.weights = np.ascontiguousarray(ends, np.int32), weights
+        self.offsets = plain(offsets, cnp.NPY_INT64)
+        self.ends, self.weights = plain(ends, cnp.NPY_INT32), weights
         self.first = <int64_t*>cnp.PyArray_DATA(self.offsets)
         self.other = <int32_t*>cnp.PyArray_DATA(self.ends)
         self.size, self.w = len(offsets) - 1, view(weights)

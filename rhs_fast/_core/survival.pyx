@@ -16,6 +16,7 @@ cimport numpy as cnp
 from libc.math cimport exp, log1p, pow
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
+from rhs_fast._core.arrays cimport plain
 from rhs_fast._core.parallel cimport Team, close_team, open_team, stopped
 
 cnp.import_array()
@@ -178,7 +179,7 @@ cdef class Survival:
         self.child = <int32_t*>self.keep(np.zeros(self.elements, np.int32), np.int32)
 
     cdef void* keep(self, object values, object dtype) except NULL:
-        cdef cnp.ndarray array = np.ascontiguousarray(values, dtype)
+        cdef cnp.ndarray array = plain(values, np.dtype(dtype).num)
         self.held.append(array)
         return cnp.PyArray_DATA(array)
 

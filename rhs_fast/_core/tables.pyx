@@ -11,6 +11,8 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY, isnan
 from libc.stdint cimport int64_t, uint8_t
 
+from rhs_fast._core.arrays cimport plain
+
 cnp.import_array()
 
 cdef extern from "tables.h" nogil:
@@ -31,12 +33,6 @@ cdef inline cnp.ndarray read_only(cnp.ndarray array):
     return array
 
 
-cdef inline cnp.ndarray as_doubles(array):
-    return cnp.PyArray_FROM_OTF(
-        array, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_CARRAY_RO | cnp.NPY_ARRAY_FORCECAST
-    )
-
-
 def bounded_copy(values, str name):
     """`finite_array` with its least and greatest entry, in one pass over an array of doubles."""
     given = values
@@ -49,7 +45,7 @@ def bounded_copy(values, str name):
         given = finite_array(values, name)
     elif cnp.PyArray_SIZE(given) > PART:
         require_copy(given, name, 8)
-    cdef cnp.ndarray source = as_doubles(given), table = source
+    cdef cnp.ndarray source = plain(given, cnp.NPY_DOUBLE), table = source
     cdef Py_ssize_t start = 0, n = cnp.PyArray_SIZE(source)
     cdef Range part, whole = Range(INFINITY, -INFINITY)
     cdef double *copy
@@ -85,7 +81,7 @@ cdef Py_ssize_t find_in_blocks(
 
 def optima(values):
     """The indices of a finite table's greatest entries. Only blocks that hold one are reread."""
-    cdef cnp.ndarray table = as_doubles(values)
+    cdef cnp.ndarray table = plain(values, cnp.NPY_DOUBLE)
     cdef Py_ssize_t n = cnp.PyArray_SIZE(table), blocks = (n + BLOCK - 1) // BLOCK, block, count
     cdef cnp.ndarray tops = cnp.PyArray_EMPTY(1, [blocks], cnp.NPY_DOUBLE, 0), found
     cdef const double *x = <double *>table.data
@@ -131,7 +127,7 @@ cdef Py_ssize_t mark_unbeaten(
 
 def peaks(values, tuple cardinality):
     """The indices of the strings that are at least as fit as all their neighbours."""
-    cdef cnp.ndarray table = as_doubles(values)
+    cdef cnp.ndarray table = plain(values, cnp.NPY_DOUBLE)
     cdef Py_ssize_t n = cnp.PyArray_SIZE(table), start, size, stride
     cdef cnp.ndarray mask = cnp.PyArray_ZEROS(1, [n], cnp.NPY_BOOL, 0)
     cdef const double *x = <double *>table.data

@@ -1,9 +1,8 @@
 """A run of one member (r = 1): a walk over the types, whose step never sees a vector over them."""
 
-import numpy as np
-
 cimport numpy as cnp
 
+from rhs_fast._core.arrays cimport plain
 from rhs_fast._core.choice cimport Laws, choose, choose_once
 from rhs_fast._core.engine cimport Engine, between_polls, close_generation, data
 from rhs_fast._core.parallel cimport stopped
@@ -35,9 +34,9 @@ cdef class MatrixWalk(Walk):
     cdef const double* chances
 
     def __init__(self, matrix, int64_t end=0):
-        starts = np.ascontiguousarray(matrix.indptr, np.int64)
-        columns = np.ascontiguousarray(matrix.indices, np.int64)
-        chances = np.ascontiguousarray(matrix.data, np.float64)
+        starts = plain(matrix.indptr, cnp.NPY_INT64)
+        columns = plain(matrix.indices, cnp.NPY_INT64)
+        chances = plain(matrix.data, cnp.NPY_DOUBLE)
         self.arrays, self.end = (starts, columns, chances), end
         self.starts, self.columns = <int64_t*>data(starts), <int64_t*>data(columns)
         self.chances = <double*>data(chances)
