@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.forms import DenseStep, SparseStep
 from rhs_fast._core.genetic import GeneticStep
 from rhs_fast._core.step import Step
 from rhs_fast._util.checks import finite_array
@@ -63,6 +62,8 @@ class Linear(Heuristic):
         return _ratio(self._A, p)[0]
 
     def _compile(self) -> Step | None:
+        from rhs_fast._core.forms import DenseStep, SparseStep  # it imports SciPy, which is slow
+
         if self._is_operator:
             return None
         if self._is_sparse and (self.n > 64 or self.n**2 > 8 * self._A.nnz):  # indexing pays

@@ -12,8 +12,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rhs_fast._core.forms import DenseStep
-from rhs_fast._core.lumping import RowsStep
 from rhs_fast._core.step import Step
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats
@@ -86,6 +84,9 @@ class Stochastic(Heuristic):
         return self._rows.toarray().T
 
     def _compile(self) -> Step | None:
+        from rhs_fast._core.forms import DenseStep  # these two import SciPy, which is slow
+        from rhs_fast._core.lumping import RowsStep
+
         if self.n > 32 and 2 * np.count_nonzero(self._rows.data) < self.n**2:
             return RowsStep(self._rows)
         require_memory(16 * self.n**2, f"A, of order {self.n:,},", "use a quotient")

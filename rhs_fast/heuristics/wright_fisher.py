@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.forms import DiploidStep
 from rhs_fast._core.step import Step
 from rhs_fast._core.vectors import as_proportions
 from rhs_fast._util.checks import finite_array, number, stochastic
@@ -52,6 +51,8 @@ class DiploidSelection(Heuristic):
         return np.flatnonzero(self.W.max(axis=1) == self.W.max())
 
     def _compile(self) -> Step:
+        from rhs_fast._core.forms import DiploidStep  # it imports SciPy, which is slow
+
         keep, parts, chances = 1.0, np.empty((0, self.n)), np.empty(0)
         if self.landscape is not None and self._crossover is not None:
             loci = varying(self.landscape.cardinality)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.lumping import LumpedStep
 from rhs_fast._core.step import Step
 from rhs_fast._core.vectors import as_proportions
 from rhs_fast._util.memory import require_memory
@@ -146,6 +145,8 @@ class Lumped(Heuristic):
         return np.concatenate(parts or [rows]).reshape(p.shape)
 
     def _compile(self) -> Step | None:
+        from rhs_fast._core.lumping import LumpedStep  # it imports SciPy, which is slow
+
         fine, partition = self._fine._native, self._classes
         return fine and LumpedStep(fine, self.n, partition.classes, partition._within)
 
