@@ -109,11 +109,14 @@ def test_eigenvalues(compare, length):
         return np.sort(abs(np.linalg.eigvals(peers.difference_jacobian(peer_G, x))))[::-1]
 
     def ours():
-        return rhs.FixedPoint(G, x).eigenvalues
+        point = rhs.FixedPoint(G, x)
+        point.resolve()
+        return point.eigenvalues
 
     assert abs(ours()[:6]) == pytest.approx(peer()[:6], abs=1e-4)
     name = "ARPACK" if length > 8 else "NumPy"
-    compare(f"`FixedPoint.eigenvalues`, ℓ = {length}", ours, f"{name}, by differences", peer)
+    job = f"`FixedPoint.resolve` and its eigenvalues, ℓ = {length}"
+    compare(job, ours, f"{name}, by differences", peer)
 
 
 @pytest.mark.parametrize(

@@ -72,8 +72,12 @@ class FixedPoint:
         self._spectrum()
         return self._labels.get(i, f"type {i}")
 
+    def resolve(self) -> None:
+        """Find the eigenvalues now, and let go of G, which may be large or may not pickle."""
+        self._spectrum(few=False)
+
     def __getstate__(self) -> dict[str, Any]:
-        self._spectrum(few=False)  # G may be large, or may not pickle
+        self.resolve()
         return self.__dict__
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
