@@ -68,7 +68,9 @@ def by_text(space, batches, list counts):
     cdef tuple alphabets = space.alphabets
     cdef str separator = space._separator, text
     cdef Py_ssize_t length = len(alphabets), i, k
-    cdef bint is_ascii = not separator and "".join(set(alphabets)).isascii()
+    cdef set distinct = set() if separator else set(alphabets)
+    cdef bint is_ascii = not separator and "".join(distinct).isascii()
+    cdef bint is_numeral = all(["0123456789".startswith(alphabet) for alphabet in distinct])
     addresses = cnp.PyArray_EMPTY(1, [length], cnp.NPY_INTP, 0)
     cdef const char** symbols = <const char**>data(addresses)
     for k in range(length if is_ascii else 0):
@@ -85,7 +87,7 @@ def by_text(space, batches, list counts):
                 text = PyUnicode_New(length, 127)
                 out = <char*>PyUnicode_DATA(text)
                 for k in range(length):
-                    out[k] = symbols[k][digits[k]]
+                    out[k] = c"0" + digits[k] if is_numeral else symbols[k][digits[k]]
             else:
                 text = separator.join([alphabets[k][digits[k]] for k in range(length)])
             tally[text] = next(remaining)
