@@ -128,6 +128,12 @@ class Draws(Transitions):
         return product_seconds(self.lattice, self.settings)
 
     @property
+    def serial_product_seconds(self) -> float:
+        return (
+            self.product_seconds if self._is_stored else product_seconds(self.lattice, Settings())
+        )
+
+    @property
     def wide_product_seconds(self) -> float:
         return 30 * CALL + 20 * STREAM * self.size * self.following.size
 
@@ -156,7 +162,7 @@ class Draws(Transitions):
 
     @property
     def _is_stored(self) -> bool:
-        """For one member, g is Q already."""
+        """Whether products read a stored Q. For one member, that is no larger than g."""
         small = max(self.size, self.following.size) <= _STORED and self.settings.executor is None
         return small or self.following.r == 1
 

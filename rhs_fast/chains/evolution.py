@@ -49,18 +49,22 @@ def stepping_cost(transitions: Step, steps: float, wide: bool) -> Cost:
     return Cost("steps", min(steps, 1e300) * each, 64.0 * transitions.size)
 
 
-def cheaper(transitions: Transitions, size: int, steps: float, wide: bool) -> Cost:
-    """Stepping or squaring, on that many of the states."""
-    return _or_squaring(stepping_cost(transitions, steps, wide), transitions, size, steps, wide)
-
-
-def _or_squaring(
-    stepping: Cost, transitions: Transitions, size: int, steps: float, wide: bool
+def cheaper(
+    transitions: Transitions, size: int, steps: float, wide: bool, tiled: float | None = None
 ) -> Cost:
-    if stepping.seconds < (10 if transitions.settings.method == "iterative" else 1e-3):
+    """Stepping or squaring, on that many of the states. `tiled` is the seconds of a compiled step.
+
+    They round differently, so the choice is made for one core, whatever the number of workers.
+    """
+    settings, stepping = transitions.settings, stepping_cost(transitions, steps, wide)
+    if tiled is not None:
+        stepping = Cost(stepping.method, steps * tiled, stepping.bytes)
+    alone = stepping.seconds if wide or tiled else steps * transitions.serial_product_seconds
+    if alone < (10 if settings.method == "iterative" else 1e-3):
         return stepping
-    squaring = squaring_cost(size, steps, wide, transitions.settings.workers)
-    return squaring if squaring.seconds < stepping.seconds and squaring.fits else stepping
+    squaring = squaring_cost(size, steps, wide, settings.workers)
+    squares = squaring_cost(size, steps, wide, 1).seconds < alone and squaring.fits
+    return squaring if squares else stepping
 
 
 def advance(
@@ -75,9 +79,7 @@ def advance(
     size, settings = transitions.size, transitions.settings
     wide = wide or steps * _UNDERFLOW * size > 1e-12 * NEGLIGIBLE
     each = None if wide else transitions.tiled_seconds(age)
-    cost = stepping_cost(transitions, steps, wide)
-    cost = cost if each is None else Cost(cost.method, steps * each, cost.bytes)
-    cost = _or_squaring(cost, transitions, size, steps, wide)
+    cost = cheaper(transitions, size, steps, wide, each)
     if cost.method == "squaring":
         settings.admit(cost, f"squaring a Q of {size:,} states")
         everywhere, nothing = np.ones(size, bool), zeros((size, 1), wide)

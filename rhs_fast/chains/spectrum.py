@@ -127,7 +127,7 @@ class _Block:
             return self._scaled(self._scales).dot
         may_store = transitions.settings.method != "iterative"
         tiled = transitions.tiled_seconds(_PRODUCTS) if may_store else None
-        seconds = transitions.product_seconds if tiled is None else tiled
+        seconds = transitions.serial_product_seconds if tiled is None else tiled
         multiply: Product = transitions.right
         length = transitions.size
         if may_store and STREAM * size**2 / 2 < seconds and fits(8 * size**2):

@@ -102,6 +102,11 @@ class Transitions(ABC):
         """A prediction for one product with a vector of doubles."""
 
     @property
+    def serial_product_seconds(self) -> float:
+        """The same on one core, for choices that must not depend on the workers."""
+        return self.product_seconds
+
+    @property
     @abstractmethod
     def wide_product_seconds(self) -> float:
         """The same for wide numbers."""

@@ -33,6 +33,12 @@ def test_results_do_not_depend_on_where_they_are_found():
     assert one.tolist() == three.tolist()
 
 
+@pytest.mark.parametrize("generations", [300, 1000, 2000])
+def test_workers_do_not_decide_between_steps_and_squaring(generations):
+    one, many = (rhs.Chain(G, 12, workers=k).distribution(generations) for k in (1, 16))
+    assert one.probabilities.tolist() == many.probabilities.tolist()
+
+
 def test_a_dask_cluster_that_loses_a_worker():
     distributed = pytest.importorskip("distributed")
     options = {
