@@ -56,8 +56,8 @@ def test_a_dask_cluster_that_loses_a_worker():
         v, Q = np.random.default_rng(0).random(chain.lattice.size), chain.operator()
         wanted = products()
         assert ((Q @ v).tolist(), (v @ Q).tolist()) == wanted
-        held = client.has_what().values()
-        assert all(any("keep" in key for key in keys) for keys in held)
+        held = client.run(lambda dask_worker: [x.shape for x in dask_worker.data.values()])
+        assert all(any(shape[1:] == (G.n,) for shape in shapes) for shapes in held.values())
 
         victim = next(iter(client.run(os.getpid).values()))
         killer = threading.Timer(0.2, os.kill, (victim, signal.SIGKILL))
