@@ -24,6 +24,7 @@ cdef extern from "rows.h" nogil:
     bint rhs_normalise_rows(double*, ptrdiff_t, ptrdiff_t)
 
 
+cdef double TOLERANCE = 1e-6
 cdef Py_ssize_t MOST_UNCHECKED = ALWAYS_FITS // 8
 
 
@@ -69,7 +70,7 @@ cdef cnp.ndarray as_rows(object p, Py_ssize_t n, str name, double* tolerance):
         raise ValueError(f"{name} must have {n} entries on its last axis, not {last_axis(rows)}")
     if last_axis(rows) == 0:
         raise ValueError(f"{name} is empty")
-    tolerance[0] = fmax(1e-6, sqrt(last_axis(rows)) * eps)
+    tolerance[0] = fmax(TOLERANCE, sqrt(last_axis(rows)) * eps)
     return rows
 
 
@@ -163,11 +164,14 @@ cdef cnp.ndarray checked_rows(object p, Py_ssize_t n, str name):
     )
     if bad >= 0:
         refuse_row(rows, bad, name)
+    if tolerance > TOLERANCE:  # a copy of narrower floats, which must pass again as doubles
+        totals = rows.sum(axis=-1, keepdims=True)
+        rows /= np.where(totals < 1.5, totals, 1)
     return rows
 
 
 def as_weights(p, Py_ssize_t n=-1, str name="p"):
-    """Checked rows as C-ordered float64, not normalised. May be p itself."""
+    """Checked rows as C-ordered float64, with counts left as counts. May be p itself."""
     return checked_rows(p, n, name)
 
 

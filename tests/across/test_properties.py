@@ -256,3 +256,28 @@ def test_work_done_in_parts_is_whole():
     start = {"0" * 150: 100_000, "01" * 75: 1, "1" * 150: 99_999}
     copied = rhs.simulate(long_strings(crossover=0), 200_000, 0, start=start, replicates=2)
     assert copied.members == [start, start]
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+def test_half_precision_gives_what_its_normalised_rows_give(compiled):
+    G = rhs.SGA([1, 0.5, 0.5, 1.2], mutation=0.01, crossover=0.8)
+    G = G if compiled else rhs.Heuristic.from_function(G, 4) @ G
+    half = np.float16([[0.1, 0.2, 0.3, 0.4], [0.3, 0.3, 0.3, 0.1]])
+    full = half / half.sum(axis=1, keepdims=True, dtype=float)
+    for ask in (
+        G,
+        lambda p: G.iterate(p, 3),
+        lambda p: G.orbit(p, 3),
+        lambda p: G.jacobian(p[0]),
+        lambda p: rhs.path_cost(G, p),
+        lambda p: rhs.noise(G, p, 10),
+        lambda p: rhs.discrepancy(p[0], p[1]),
+        lambda p: rhs.normal_approximation(G, p[0], 10).covariance,
+        lambda p: rhs.convergence_time(G, p, 1e-3),
+        lambda p: rhs.fixed_point(G, p[0]).point,
+        lambda p: rhs.basins(G, p).limits,
+        lambda p: rhs.Chain(G, 3).distribution(1, rhs.drawn_from(p[0])).mean,
+        lambda p: rhs.simulate(G, 10, 3, start=rhs.drawn_from(p[0]), rng=0).counts,
+        lambda p: rhs.sample(p, 10, rng=0),
+    ):
+        np.testing.assert_allclose(ask(half), ask(full), rtol=1e-8, atol=1e-10)
