@@ -56,6 +56,7 @@ typedef struct {
 typedef struct {
     rhs_locus head[RHS_MAX_LOCI];
     const double *tail; /* entries x width */
+    int tail_changes;   /* whether that is not the identity */
     double scale;
 } rhs_mutation;
 

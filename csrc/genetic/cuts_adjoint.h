@@ -84,13 +84,20 @@ static void ISA(pull_cuts)(const rhs_plan *plan, const vec *x, vec *u, double *s
             double *a = square + i * layout->width + j, *b = square + j * layout->width + i, t = *a;
             *a = *b, *b = t;
         }
-    ISA(on_tails)(layout, u, u, layout->span[0], square);
 
-    if (!heads) return ISA(unfold)(u, last, 1, V);
     by.suffix[heads] = last;
-    for (int k = heads - 1; k >= 0; k--)
+    for (int k = heads - 1; k > 0; k--)
         ISA(unfold)(by.suffix[k], by.suffix[k + 1], layout->size[k], layout->span[k + 1] * V);
-    if (heads > 1)
-        for (ptrdiff_t i = 0, run = layout->span[heads - 1] * V; i < count; i++)
-            for (ptrdiff_t j = 0; j < run; j++) u[i * run + j] += by.prefix[heads - 1][i];
+    if (heads < 2) {
+        ISA(on_tails)(layout, u, u, layout->span[0], square);
+        return ISA(unfold)(u, last, layout->span[0], V);
+    }
+    /* One pass over u: its tail's matrix, and what both marginals give back. */
+    ptrdiff_t rows = layout->span[heads - 1], run = rows * V, runs = count / layout->size[0];
+    const double *by_prefix = by.prefix[heads - 1];
+    for (ptrdiff_t a = 0; a < layout->size[0]; a++)
+        for (ptrdiff_t i = 0; i < runs; i++, u += run, by_prefix++) {
+            if (i % 64 == 0) ISA(on_tails)(layout, u, u, least(64, runs - i) * rows, square);
+            for (ptrdiff_t j = 0; j < run; j++) u[j] += by.suffix[1][i * run + j] + *by_prefix;
+        }
 }

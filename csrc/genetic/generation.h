@@ -105,6 +105,7 @@ static void ISA(push)(const rhs_plan *plan, const double *state, const double *v
     ptrdiff_t size = stored(layout);
     ISA(push_selection)(plan, state, v, out, scratch);
     if (!plan->mixes) return;
+    if (plan->many.bits) return ISA(push_many_bits)(plan, ISA(parents)(plan, state), out, scratch);
     vec *x = ISA(parents)(plan, state), *change = (vec *)scratch, *result = (vec *)(scratch + size);
     ISA(mutate_plain)(plan, out, change);
     switch (plan->crossover.kind) {
@@ -139,9 +140,13 @@ static void ISA(pull)(const rhs_plan *plan, const double *state, const double *u
         case RHS_CUTS: ISA(pull_cuts)(plan, x, given, scratch + size); /* fall through */
         default: result = given;
         }
-        ISA(mutate)((ISA(mutation_job)){layout, &layout->transposed, result, (double *)result,
-                                        layout->width, {NULL, 1}}, NULL);
-        ISA(unpad)(layout, out, result, rows);
+        if (plan->many.bits) {
+            ISA(mutate_many_bits)(plan, (double *)result, result, out, scratch + size);
+        } else {
+            ISA(mutate)((ISA(mutation_job)){layout, &layout->transposed, result, (double *)result,
+                                            layout->width, {NULL, 1}}, NULL);
+            ISA(unpad)(layout, out, result, rows);
+        }
     } else
         memcpy(out, u, plan->n * sizeof(double));
     ISA(pull_selection)(plan, state, out, scratch);

@@ -121,22 +121,45 @@ INLINE void ISA(cut_column)(const ISA(column_job) *job, vec y[8]) {
     }
 }
 
-static void ISA(cut_columns)(const void *context, ptrdiff_t first, ptrdiff_t last) {
-    enum { COUNT = W == 8 ? 2 : 1 }; /* as many columns as the registers hold */
-    const ISA(column_job) job = *(const ISA(column_job) *)context;
-    ptrdiff_t stretch = (ptrdiff_t)1 << job.levels;
-    for (ptrdiff_t j = 2 * first; j < 2 * last; j += COUNT) {
-        vec y[COUNT][8];
-        UNROLL for (int c = 0; c < COUNT; c++)
-            ISA(load_column)(&job, j + c, y[c]), ISA(cut_column)(&job, y[c]);
-        for (ptrdiff_t size = 2, node = (stretch + j) / 2; size < stretch; size *= 2, node >>= 1) {
-            const vec *suffix = job.suffix + size + (j & (size - 1));
-            UNROLL for (int a = 0; a < 8; a++) UNROLL for (int c = 0; c < COUNT; c++)
-                y[c][a] += job.prefix[8 * node + a] * suffix[c];
-        }
+/* Add the cuts that need tables to COUNT columns from j on. */
+INLINE void ISA(add_table_cuts)(const ISA(column_job) *first, const ISA(column_job) *second,
+                                ptrdiff_t j, vec y[][8], const int COUNT) {
+    ptrdiff_t stretch = (ptrdiff_t)1 << first->levels;
+    for (ptrdiff_t size = 2, node = (stretch + j) / 2; size < stretch; size *= 2, node >>= 1) {
+        const vec *suffix = second->suffix + size + (j & (size - 1));
         UNROLL for (int a = 0; a < 8; a++) UNROLL for (int c = 0; c < COUNT; c++)
-            job.out[a * stretch + j + c] = y[c][a];
+            y[c][a] += first->prefix[8 * node + a] * suffix[c];
     }
+}
+
+INLINE void ISA(store_column)(const ISA(column_job) *job, ptrdiff_t j, const vec y[8]) {
+    UNROLL for (int a = 0; a < 8; a++) job->out[((ptrdiff_t)a << job->levels) + j] = y[a];
+}
+
+/* Pairs of columns. With a `parent`, the job is a tangent to it, and this is the product rule. */
+INLINE void ISA(cut_columns_of)(const ISA(column_job) *job, const ISA(column_job) *parent,
+                                ptrdiff_t first, ptrdiff_t last) {
+    enum { COUNT = W == 8 ? 2 : 1 }; /* as many columns as the registers hold */
+    for (ptrdiff_t j = 2 * first; j < 2 * last; j += COUNT) {
+        vec y[COUNT][8], other[8];
+        UNROLL for (int c = 0; c < COUNT; c++) {
+            ISA(load_column)(job, j + c, y[c]);
+            ISA(cut_column)(parent ? parent : job, y[c]);
+            if (!parent) continue;
+            UNROLL for (int a = 0; a < 8; a++)
+                other[a] = parent->x[((ptrdiff_t)a << job->levels) + j + c];
+            ISA(cut_column)(job, other);
+            UNROLL for (int a = 0; a < 8; a++) y[c][a] += other[a];
+        }
+        ISA(add_table_cuts)(job, parent ? parent : job, j, y, COUNT);
+        if (parent) ISA(add_table_cuts)(parent, job, j, y, COUNT);
+        UNROLL for (int c = 0; c < COUNT; c++) ISA(store_column)(job, j + c, y[c]);
+    }
+}
+
+static void ISA(cut_columns)(const void *context, ptrdiff_t first, ptrdiff_t last) {
+    const ISA(column_job) job = *(const ISA(column_job) *)context;
+    ISA(cut_columns_of)(&job, NULL, first, last);
 }
 
 static void ISA(copy_columns)(const void *context, ptrdiff_t first, ptrdiff_t last) {
@@ -144,7 +167,7 @@ static void ISA(copy_columns)(const void *context, ptrdiff_t first, ptrdiff_t la
     for (ptrdiff_t j = first; j < last; j++) {
         vec y[8];
         ISA(load_column)(&job, j, y);
-        UNROLL for (int a = 0; a < 8; a++) job.out[((ptrdiff_t)a << job.levels) + j] = y[a];
+        ISA(store_column)(&job, j, y);
     }
 }
 
@@ -184,34 +207,83 @@ static void ISA(suffix_tables)(ISA(column_job) *job, vec *suffix, double scale, 
     job->suffix = suffix;
 }
 
+/* What mutation at bits [low, high) multiplies a total by. */
+INLINE double ISA(growth)(const rhs_plan *plan, int low, int high) {
+    double product = 1;
+    for (int b = low; b < high; b++) product *= 1 + plan->many.ratio[b];
+    return product;
+}
+
+INLINE int ISA(levels)(const rhs_plan *plan) { return plan->many.bits - LANE_BITS - 3; }
+
+/* x = f p, or p if f is null, mutated at all but the first three loci. x may be p. */
+static void ISA(first_pass)(const rhs_plan *plan, const double *f, const double *p, vec *x,
+                            vec *pairs, rhs_team *team) {
+    ISA(stretch_job) job = {plan->many.ratio, f, p, x, pairs, ISA(levels)(plan)};
+    while (job.bits > 18) job.bits -= 3; /* so that a task ends soon after Ctrl-C */
+    rhs_parallel(team, ISA(select_task), &job, plan->n / W >> job.bits);
+    ISA(flip_bits)(x, plan->n / W, job.ratio + LANE_BITS, job.bits, ISA(levels)(plan), team);
+}
+
+INLINE ISA(column_job) ISA(last_pass)(const rhs_plan *plan, const vec *x, double *out, double scale) {
+    return (ISA(column_job)){plan->many.ratio + plan->many.bits - 3, plan->crossover.weights, x,
+                             (vec *)out, scale, ISA(levels)(plan)};
+}
+
+/* Doubles of scratch for the pairs' sums and the tables that follow them. */
+INLINE ptrdiff_t ISA(tables_size)(const rhs_plan *plan) { return 3 * plan->n / (2 * W) + plan->n / 8; }
+
+/* The job's tables, after the pairs' sums. Unless x is `finished`, both lack some mutation. */
+static void ISA(fill_tables)(const rhs_plan *plan, ISA(column_job) *job, vec *pairs, int finished,
+                             rhs_team *team) {
+    int bits = plan->many.bits, done = finished ? bits : LANE_BITS + LEAF_BITS;
+    ptrdiff_t leaves = plan->n / W / (2 * W);
+    vec *prefix = pairs + leaves;
+    ISA(flip_bits)(pairs, leaves, plan->many.ratio + done, 0, bits - done, team);
+    ISA(interleave)(prefix + leaves, 8 / W, (double *)pairs, leaves * W / 8, 0);
+    ISA(prefix_heap)(job, prefix, job->scale);
+    double top = finished ? 1 : ISA(growth)(plan, bits - 3, bits);
+    ISA(suffix_tables)(job, prefix + 2 * leaves, job->scale * top, team);
+}
+
 /* out may be p, unless selection is proportional. */
 static void ISA(apply_many_bits)(const rhs_plan *plan, const double *p, double *out,
                                  double *scratch, rhs_team *team) {
-    const double *ratio = plan->many.ratio, *of_vectors = ratio + LANE_BITS;
-    int levels = plan->many.bits - LANE_BITS - 3;
-    ptrdiff_t count = plan->n / W, leaves = count / (2 * W);
-    vec *pairs = (vec *)scratch, *prefix = pairs + leaves, *suffix = prefix + 2 * leaves;
-    vec *x = works_in_output(plan) ? (vec *)out : suffix + count / 8;
-    ISA(stretch_job) first = {ratio, plan->selection.fitness, p, x, pairs, levels};
-    while (first.bits > 18) first.bits -= 3; /* so that a task ends soon after Ctrl-C */
+    vec *x = (vec *)(works_in_output(plan) ? out : scratch + ISA(tables_size)(plan));
     double total = 0;
-    for (int neutral = 0; neutral < 2 && total < DBL_MIN; neutral++, first.f = NULL) {
-        if (rhs_parallel(team, ISA(select_task), &first, count >> first.bits)) return;
-        total = ISA(dot)(NULL, (double *)pairs, leaves * W, NULL);
+    for (int neutral = 0; neutral < 2 && total < DBL_MIN; neutral++) {
+        ISA(first_pass)(plan, neutral ? NULL : plan->selection.fitness, p, x, (vec *)scratch, team);
+        if (rhs_stopped(team)) return;
+        total = ISA(dot)(NULL, scratch, plan->n / (2 * W), NULL);
     }
-    ISA(flip_bits)(x, count, of_vectors, first.bits, levels, team);
-
-    /* A flip multiplies the total by 1 + ratio. */
-    double within = 1, top = 1;
-    for (int b = LEAF_BITS; b < levels; b++) within *= 1 + of_vectors[b];
-    for (int b = levels; b < levels + 3; b++) top *= 1 + of_vectors[b];
-    ISA(column_job) last = {of_vectors + levels, plan->crossover.weights, x, (vec *)out,
-                            1 / (total * within * top), levels};
+    total *= ISA(growth)(plan, LANE_BITS + LEAF_BITS, plan->many.bits);
+    ISA(column_job) job = ISA(last_pass)(plan, x, out, 1 / total);
     if (plan->crossover.kind == RHS_NO_CROSSOVER)
-        return in_ranges(team, ISA(copy_columns), &last, count / 8, 8 * W);
-    ISA(flip_bits)(pairs, leaves, of_vectors + LEAF_BITS, 0, levels + 3 - LEAF_BITS, team);
-    ISA(interleave)(prefix + leaves, 8 / W, (double *)pairs, leaves * W / 8, 0);
-    ISA(prefix_heap)(&last, prefix, last.scale);
-    ISA(suffix_tables)(&last, suffix, last.scale * top, team);
-    in_ranges(team, ISA(cut_columns), &last, count / 16, 16 * W);
+        return in_ranges(team, ISA(copy_columns), &job, plan->n / W / 8, 8 * W);
+    ISA(fill_tables)(plan, &job, (vec *)scratch, 0, team);
+    in_ranges(team, ISA(cut_columns), &job, plan->n / W / 16, 16 * W);
+}
+
+/* Mutation alone, of any vector. It is its own transpose. `work` may be v or out. */
+static void ISA(mutate_many_bits)(const rhs_plan *plan, const double *v, vec *work, double *out,
+                                  double *scratch) {
+    ISA(first_pass)(plan, NULL, v, work, (vec *)scratch, NULL);
+    ISA(column_job) job = ISA(last_pass)(plan, work, out, 1 / ISA(growth)(plan, 0, plan->many.bits));
+    ISA(copy_columns)(&job, 0, plan->n / W / 8);
+}
+
+/* In place on v: the differential of mutation and then of the cuts, at the mutated vector x. */
+static void ISA(push_many_bits)(const rhs_plan *plan, const vec *x, double *v, double *scratch) {
+    double *of_x = scratch + ISA(tables_size)(plan);
+    vec *work = (vec *)(works_in_output(plan) ? v : of_x + ISA(tables_size)(plan));
+    if (plan->crossover.kind == RHS_NO_CROSSOVER)
+        return ISA(mutate_many_bits)(plan, v, work, v, scratch);
+    ISA(first_pass)(plan, NULL, v, work, (vec *)scratch, NULL);
+    ISA(column_job) job = ISA(last_pass)(plan, work, v, 1 / ISA(growth)(plan, 0, plan->many.bits));
+    ISA(column_job) parent = ISA(last_pass)(plan, x, NULL, 1);
+    ISA(fill_tables)(plan, &job, (vec *)scratch, 0, NULL);
+    ISA(sum_runs)(&(ISA(run_job)){of_x, x, 2}, 0, plan->n / W / 2);
+    ISA(fill_tables)(plan, &parent, (vec *)of_x, 1, NULL);
+    job.in_lanes[0] = (vec){0}; /* no crossover is linear, and so counts once */
+    ISA(cut_columns_of)(&job, &parent, 0, plan->n / W / 16);
 }

@@ -98,7 +98,8 @@ static void ISA(mutate_block)(const ISA(mutation_job) *job, int k, ptrdiff_t row
     }
     ISA(weighing) by = {job->by.f, job->by.scale * job->mutation->scale};
     ISA(weigh_rows)(layout, by, job->source, job->stride, x, row, rows);
-    if (!job->heads_only) ISA(on_tails)(layout, x, x, rows, job->mutation->tail);
+    if (!job->heads_only && job->mutation->tail_changes)
+        ISA(on_tails)(layout, x, x, rows, job->mutation->tail);
     ISA(mutate_heads)(layout, job->mutation, k, x);
 }
 

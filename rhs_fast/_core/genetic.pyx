@@ -51,6 +51,7 @@ cdef extern from "genetic.h" nogil:
     ctypedef struct rhs_mutation:
         rhs_locus head[64]
         const double* tail
+        bint tail_changes
         double scale
 
     ctypedef struct rhs_crossover:
@@ -278,6 +279,9 @@ cdef class GeneticStep(Step):
         fill_kronecker(tail, layout, layout.size + layout.heads, factors + layout.heads,
                        ~(<uint64_t>0))
         mutation.tail = tail
+        for k in range(layout.heads, layout.heads + layout.tails):
+            describe(head + k, factors[k], layout.size[k])
+            mutation.tail_changes |= head[k].kind != RHS_UNCHANGED
         return 0
 
     cdef int plan_few_bits(self, int bits, matrices) except -1:

@@ -1,4 +1,4 @@
-"""The kernels for few and for many bits, against the general one, which a differential uses."""
+"""The kernels for few and for many bits, against the general one."""
 
 from functools import reduce
 
@@ -68,3 +68,19 @@ def test_many_bits_keep_a_product_law_a_product(length):
     result = G(p, workers=2)
     assert_relative(result[::101], expected[::101], 1e-12)
     assert np.array_equal(result, G(p, workers=1))
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("length", [10, 13, 20])
+@pytest.mark.parametrize("crossover", [0, 0.7])
+def test_products_on_many_bits_are_those_of_the_general_kernel(length, crossover):
+    rng = np.random.default_rng(length)
+    fitness, rates = rng.random(2**length), rng.random(length) / 2
+    p, v = rng.dirichlet(np.ones(2**length)), rng.normal(size=2**length)
+    # A rate a hair above 1/2 is not for the fused kernel.
+    fused, general = (
+        rhs.SGA(fitness, mutation=[rate, *rates[1:]], crossover=crossover).differential(p)
+        for rate in (0.5, 0.5 + 1e-15)
+    )
+    for ours, expected in ((fused @ v, general @ v), (fused.T @ v, general.T @ v)):
+        np.testing.assert_allclose(ours, expected, rtol=0, atol=1e-11 * abs(expected).max())
