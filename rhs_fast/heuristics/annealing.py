@@ -20,10 +20,10 @@ from rhs_fast._core.walk import Walk
 from rhs_fast._util.checks import count_text, finite_array, number
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
-from rhs_fast._util.types import Floats
+from rhs_fast._util.types import Floats, Ints
 from rhs_fast.heuristics.contest import Contesting
 from rhs_fast.heuristics.differential import Differential
-from rhs_fast.heuristics.graphs import as_graph, mutant_count, mutation_graph
+from rhs_fast.heuristics.graphs import as_graph, mutant_count, mutation_graph, some_mutants
 from rhs_fast.heuristics.levels import ClosedForm, Ones, find_levels
 from rhs_fast.heuristics.operators.mutation import Mutation, OneFlip, as_mutation
 from rhs_fast.heuristics.stochastic import TINY, Stochastic, compressed
@@ -169,6 +169,14 @@ class Annealing(Stochastic):
         if self.time_dependent:
             return metropolis_rows(self._moves, self._temperature(t))
         return self._rows
+
+    def _vertex_rows(self, types: Ints, t: int | None = None) -> Floats | None:
+        if self.landscape is None or not isinstance(self._proposals, Mutation):
+            return None
+        if (mutants := some_mutants(self.landscape, self._proposals, types)) is None:
+            return None
+        moves = Metropolis(self.fitness, mutants)
+        return metropolis_rows(moves, self._temperature(t))[types].toarray()
 
     def _vertex_logs(self, t: int | None = None) -> Floats | None:
         rows, temperature = self._vertex_matrix(t), self._temperature(t)

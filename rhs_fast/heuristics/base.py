@@ -227,6 +227,10 @@ class Heuristic(flow.Map):
         """For a sparse walk of one member: row j is G(e_j). Stored zeros are underflows."""
         return None
 
+    def _vertex_rows(self, types: np.ndarray, t: int | None = None) -> Floats | None:
+        """G(e_j) for a few types j, if `_vertex_matrix` is dense and these come without it."""
+        return None
+
     def _vertex_logs(self, t: int | None = None) -> Floats | None:
         """The logarithms of `_vertex_matrix`'s stored entries, if known where those underflow."""
         return None
@@ -246,6 +250,10 @@ class Heuristic(flow.Map):
 
     def _contest(self) -> Contesting | None:
         """The same, for one member whose mutants compete for its place; or None."""
+        return None
+
+    def _expansion(self) -> Any:
+        """Beam search's compiled step, which can take a list of members in place of p; or None."""
         return None
 
     def _stages(self) -> list[Heuristic]:

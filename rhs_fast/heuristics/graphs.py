@@ -10,6 +10,7 @@ import numpy as np
 
 from rhs_fast._util.checks import count_text, finite_array
 from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Ints
 from rhs_fast.heuristics.genetic import Generation
 from rhs_fast.heuristics.operators.mutation import MaskMutation, Mutation, OneFlip
 from rhs_fast.heuristics.stochastic import compressed, from_dense
@@ -121,3 +122,13 @@ def mutation_graph(landscape: Landscape, mutation: Mutation) -> csr_array:
     graph = compressed(np.tile(chances, n), targets.ravel(), len(masks) * np.arange(n + 1))
     graph.sum_duplicates()
     return graph
+
+
+def some_mutants(landscape: Landscape, mutation: Mutation, strings: Ints) -> csr_array | None:
+    """`mutation_graph` with all rows empty but those of these strings; None if it is sparse."""
+    if mutant_count(landscape, mutation) < landscape.n:
+        return None
+    strings, n = np.unique(strings), landscape.n
+    laws = Generation(landscape, None, mutation, None)(strings[:, None] == np.arange(n))
+    rows = from_dense(laws, laws > 0)
+    return compressed(rows.data, rows.indices, rows.indptr[strings.searchsorted(np.arange(n + 1))])

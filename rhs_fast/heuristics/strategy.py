@@ -17,10 +17,10 @@ from rhs_fast._core.metropolis import Metropolis, MetropolisWalk
 from rhs_fast._core.walk import Walk
 from rhs_fast._util.checks import flag, frozen, whole
 from rhs_fast._util.memory import require_memory
-from rhs_fast._util.types import Floats
+from rhs_fast._util.types import Floats, Ints
 from rhs_fast.heuristics.annealing import metropolis, metropolis_rows, metropolis_table
 from rhs_fast.heuristics.contest import Contesting
-from rhs_fast.heuristics.graphs import mutant_count, mutation_graph
+from rhs_fast.heuristics.graphs import mutant_count, mutation_graph, some_mutants
 from rhs_fast.heuristics.levels import ClosedForm
 from rhs_fast.heuristics.operators.mutation import Mutation, as_mutation
 from rhs_fast.heuristics.stochastic import Stochastic
@@ -29,7 +29,7 @@ from rhs_fast.heuristics.survival import Survivors
 from rhs_fast.landscapes.landscape import Landscape, as_landscape
 from rhs_fast.landscapes.partition import Partition
 from rhs_fast.populations.lattice import Lattice
-from rhs_fast.populations.multisets import multiset_law
+from rhs_fast.populations.multisets import multiset_law, multisets
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -118,6 +118,13 @@ class EvolutionStrategy(Stochastic):
             return metropolis_rows(self._climber, 0)
         mutants = mutation_graph(self.landscape, self.mutation)
         return self._survivors.rows(mutants, self.landscape.values)
+
+    def _vertex_rows(self, types: Ints, t: int | None = None) -> Floats | None:
+        n = self.landscape.n
+        members = np.vstack([multisets(n, self.parents, j, j + 1) for j in types.tolist()])
+        if (mutants := some_mutants(self.landscape, self.mutation, members)) is None:
+            return None
+        return self._survivors.rows(mutants, self.landscape.values, members=members).toarray()
 
     def _walk(self, t: int, steps: int) -> Walk | None:
         if self._survivors == (1, 1, True):

@@ -27,17 +27,28 @@ class Survivors(NamedTuple):
     offspring: int
     plus: bool
 
-    def rows(self, mutation: csr_array, fitness: Floats, own: Ints | None = None) -> csr_array:
-        """The law of the next parents, for each multiset of rows of `mutation`.
+    def rows(
+        self,
+        mutation: csr_array,
+        fitness: Floats,
+        own: Ints | None = None,
+        members: Ints | None = None,
+    ) -> csr_array:
+        """The law of the next parents, for each multiset of rows of `mutation`, or for `members`.
 
         Row j is the law of a mutant of a parent that is element j, or `own[j]` if that is given.
         """
-        if own is None and self == (1, 1, True):  # annealing of -fitness at temperature 0
+        if own is members is None and self == (1, 1, True):  # annealing of -fitness, frozen
             return compressed(*Metropolis(-fitness, mutation).rows(0))
         k, elements = self.parents, len(fitness)
-        types, room = multiset_count(elements, k), self.entries(mutation)
+        types = multiset_count(elements, k)
+        count = multiset_count(mutation.shape[0], k) if members is None else len(members)
+        kinds = min(elements, k * int(np.diff(mutation.indptr).max()))
+        room = count * min(self.outcomes(kinds), types)
+        if k == 1 and members is None:
+            room = mutation.nnz + count
         require_memory(
-            16 * room + (16 * k + 16) * multiset_count(mutation.shape[0], k),
+            16 * room + (16 * k + 16) * count,
             f"a matrix between {count_text(types)} sets of parents",
             "use fewer parents, or a quotient",
         )
@@ -55,15 +66,8 @@ class Survivors(NamedTuple):
             self.offspring,
             self.plus,
         )
-        return compressed(*survival.rows(multisets(mutation.shape[0], k), room), types)
-
-    def entries(self, mutation: csr_array) -> int:
-        """A bound on the number of entries in `rows`."""
-        k, (sources, elements) = self.parents, mutation.shape
-        if k == 1:
-            return mutation.nnz + sources
-        kinds = min(elements, k * int(np.diff(mutation.indptr).max()))
-        return multiset_count(sources, k) * min(self.outcomes(kinds), multiset_count(elements, k))
+        members = multisets(mutation.shape[0], k) if members is None else members
+        return compressed(*survival.rows(members, room), types)
 
     def outcomes(self, kinds: int) -> int:
         """At most how many sets can follow given parents, whose offspring are of so many kinds."""

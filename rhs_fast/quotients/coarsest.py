@@ -95,7 +95,7 @@ def _probes(
 
     w = G._fertility()
     if not evidence._may_fail:
-        rows = evidence.landing()
+        rows = evidence.landing
         alone, tolerance = in_company(None) if rows is None else signature(rows)
         members = np.repeat(np.arange(elements)[:, None], k, axis=1)
         for _ in range(1 if k == 1 else 4 * _COMPANIES):

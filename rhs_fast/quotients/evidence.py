@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ from rhs_fast.quotients.lumping import (
 _EFFORT = 2e9  # rough nanoseconds that one exhaustive test may take
 _LARGEST_TABLE = 1 << 25  # elements times classes
 _LARGEST_FORM = 128
+_SMALL_MATRIX = 256  # types; with more, a few rows are tried before the whole is made
 
 _DIFFER = "two equivalent populations have next generations that are not equivalent"
 _EVEN = "the children of any classes are uniform within each class"
@@ -45,11 +47,15 @@ class Evidence:
     def __init__(self, G: Heuristic, partition: Partition, t: int | None = None) -> None:
         self.G, self.partition, self.t, self.n = G, partition, t, G._width()
         self.rng = np.random.default_rng(t or 0)
-        step = G._native
-        self.cost = 1e4 + 20 * G.n if step is None else step.cost + 3 * G.n
-        self.tolerance = 1e-9 if step is None and not G._is_linear else 1e-11
+        self.tolerance = 1e-11 if G._is_linear or G._native is not None else 1e-9
         crossovers = (getattr(stage, "crossover", None) for stage in G._stages())
         self.noise = TINY if all(c is None or c.exact for c in crossovers) else 1e-14
+
+    @cached_property
+    def cost(self) -> float:
+        """One application of G, in rough nanoseconds."""
+        step = self.G._native
+        return 1e4 + 20 * self.n if step is None else step.cost + 3 * self.n
 
     def image(self, x: Floats) -> Floats:
         """ΞG(x)."""
@@ -132,7 +138,9 @@ class Evidence:
 
     def _linear(self, w: Floats, leader: Ints) -> Verdict | None:
         """Equivalent types need equivalent children, and equal weights unless those are idle."""
-        rows = self.landing()
+        if witness := self._unlike_rows(leader):
+            return Verdict(False, True, _DIFFER, witness)
+        rows = self.landing
         if rows is None:
             return None
         gaps = self._gaps_to(rows, leader)
@@ -152,6 +160,19 @@ class Evidence:
                 return None
         return Verdict(True, True, "G is linear, and equivalent types have equivalent children")
 
+    def _unlike_rows(self, leader: Ints) -> tuple[Floats, ...] | None:
+        """Two equivalent types with different children, if a few rows of a dense G show them."""
+        if self.n <= _SMALL_MATRIX:
+            return None
+        for j in self.rng.choice(np.flatnonzero(leader != np.arange(self.n)), 8):
+            pair = np.array([leader[j], j])
+            if (rows := self.G._vertex_rows(pair, self.t)) is None:
+                break
+            if self.gaps(*self.partition.project(rows)):
+                return tuple(vertices(pair, self.n))
+        return None
+
+    @cached_property
     def landing(self) -> Any:
         """Row j is ΞG(e_j), dense or sparse; None if that is too much work."""
         rows = self.G._vertex_matrix(self.t)
@@ -230,6 +251,8 @@ class Evidence:
             return Verdict(True, True, "it selects by a fitness equal within each class")
         classes = len(self.partition)
         if (w := self.G._fertility()) is not None:
+            if (witness := self._uneven_class()) is not None:
+                return Verdict(False, True, _UNEVEN, witness)
             if self._is_even(w) and (verdict := self._balanced()) is not None:
                 return verdict
             members = np.arange(classes)[:, None]
@@ -244,6 +267,23 @@ class Evidence:
             if (witness := self._uneven(shares)) is not None:
                 return Verdict(False, True, _UNEVEN, witness)
         return Verdict(True, True, _EVEN)
+
+    def _uneven_class(self) -> Floats | None:
+        """One of the smallest classes, if its rows of a dense G show that it spreads unevenly."""
+        if self.n <= _SMALL_MATRIX:
+            return None
+        partition, left = self.partition, min(self.n // 2, 2 * _LARGEST_TABLE // self.n)
+        for c in np.argsort(np.bincount(partition.classes), kind="stable")[:8]:
+            x, image = partition._within * (partition.classes == c), np.zeros(self.n)
+            if (left := left - int(np.count_nonzero(x))) < 0:
+                break
+            for part in batches(np.flatnonzero(x), self.n):
+                if (rows := self.G._vertex_rows(part, self.t)) is None:
+                    return None
+                image += x[part] @ rows
+            if self.gaps(image, self._evened(image)):
+                return x
+        return None
 
     def _is_even(self, w: Floats) -> bool:
         return np.allclose(w, w[self.partition._first][self.partition.classes], 1e-13, 0)

@@ -271,3 +271,41 @@ def test_long_strings_are_refined_within_their_closed_form():
     partition = rhs.coarsest_partition(G, "fitness")
     assert len(partition) == 201 and not rhs.quotient(G, partition).approximate
     assert rhs.coarsest_partition(G, "unitation").by == "unitation"
+
+
+LOCI = rhs.LocusMutation([[0.9, 0.1], [1e-20, 1]])
+
+
+@pytest.mark.parametrize(
+    "G",
+    [
+        rhs.EvolutionStrategy(ONES % 3, mutation=0.1),
+        rhs.EvolutionStrategy(ONES % 3, offspring=3, mutation=LOCI, plus=False),
+        rhs.EvolutionStrategy(ONES % 3, parents=2, offspring=2, mutation=[0, 0.1, 0.2, 1]),
+        rhs.Annealing(ONES % 3, LOCI, lambda t: 1 / (1 + t)),
+    ],
+)
+def test_a_few_rows_are_those_of_the_matrix(G):
+    types = np.array([9, 2, 15, 2])
+    assert_relative(G._vertex_rows(types, 3), G._vertex_matrix(3)[types].toarray(), 1e-14)
+
+
+@pytest.mark.parametrize(
+    "G",
+    [
+        rhs.EvolutionStrategy(rhs.leading_ones(17), offspring=2, mutation=0.1, plus=False),
+        rhs.Annealing(rhs.leading_ones(17), LOCI, 1.0),
+    ],
+)
+def test_a_refusal_needs_no_matrix(G):
+    with pytest.raises(ValueError, match="is not compatible"):
+        rhs.quotient(G, "fitness")
+
+
+def test_a_few_rows_refute_nothing_that_holds():
+    ones = np.bitwise_count(np.arange(512))
+    halves = 10 * ones + np.bitwise_count(np.arange(512) % 16)
+    G = rhs.EvolutionStrategy(halves % 7, offspring=3, mutation=0.01)
+    verdicts = rhs.compatibility(G, halves)
+    assert verdicts.compatible and verdicts.invariant and verdicts.invariant.proved
+    assert refuted(G, ones)
