@@ -253,10 +253,7 @@ cdef class Survival:
                 self.worse_exists = worse < self.kinds or a == self.offspring
                 self.all_worse = 1 if a == self.offspring or worse == self.kinds else power(
                     self.at[worse] + self.below[worse], self.above[worse], self.offspring - a)
-            if a:
-                self.choose_offspring(0, 0, 0, 0, 1)
-            elif self.worse_exists:
-                self.choose_parents(0, 0, self.all_worse)
+            self.choose_parents(a, 0, 1)
 
     cdef void choose_offspring(self, Py_ssize_t chosen, Py_ssize_t last, Py_ssize_t copies,
                                Py_ssize_t ties, double weight) noexcept nogil:
@@ -275,17 +272,13 @@ cdef class Survival:
                 if weight:
                     weight *= lose_or_tie(self.offspring - chosen - 1 + tied, tied, self.above[k],
                                           self.at[k], self.below[k])
-                self.complete(chosen + 1, 0, weight)
+                self.count(weight)
             elif self.worse_exists:
-                self.complete(chosen + 1, 0, weight * self.all_worse)
+                self.count(weight * self.all_worse)
 
-    cdef inline void complete(self, Py_ssize_t chosen, Py_ssize_t first,
-                              double weight) noexcept nogil:
-        """Count this set of survivors, once parents from `first` on have filled it."""
+    cdef inline void count(self, double weight) noexcept nogil:
+        """Add to the chance of this set of survivors."""
         cdef Py_ssize_t i, type = 0
-        if chosen < self.parents:
-            self.choose_parents(chosen, first, weight)
-            return
         for i in range(self.parents):
             insert(self.sorted_names, i, self.names[self.survivors[i]])
         for i in range(self.parents):
@@ -294,9 +287,18 @@ cdef class Survival:
 
     cdef void choose_parents(self, Py_ssize_t chosen, Py_ssize_t first,
                              double weight) noexcept nogil:
-        """Take copies of parent `first`, drawing at random among those that tie with it."""
+        """Take copies of parent `first`, drawing at random among those that tie with it.
+
+        Once the parents' places are filled, go on to the offspring's.
+        """
         cdef Py_ssize_t wanted = self.parents - chosen, same = 1, tied, taken, i
         cdef double share = 1
+        if not wanted:
+            if self.newcomers:
+                self.choose_offspring(0, 0, 0, 0, weight)
+            elif self.worse_exists:
+                self.count(weight * self.all_worse)
+            return
         while first + same < self.parents and self.family[first + same] == self.family[first]:
             same += 1
         tied = same
@@ -311,7 +313,7 @@ cdef class Survival:
             if tied > same:
                 share = (choose(same, taken) * choose(tied - same, wanted - taken)
                          / choose(tied, wanted))
-            self.complete(chosen + taken, first + same, weight * share)
+            self.choose_parents(chosen + taken, first + same, weight * share)
 
 
 cdef inline void insert(int64_t* ordered, Py_ssize_t count, int64_t value) noexcept nogil:
