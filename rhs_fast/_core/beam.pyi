@@ -3,8 +3,11 @@ from typing import Any, final
 
 from numpy.typing import ArrayLike
 
+from rhs_fast._core.choice import Laws
+from rhs_fast._core.engine import Engine
+from rhs_fast._core.membership import SetProgram
 from rhs_fast._core.step import Step
-from rhs_fast._util.types import Ints
+from rhs_fast._util.types import Floats, Ints
 
 @final
 class BeamStep(Step):
@@ -15,6 +18,18 @@ class BeamStep(Step):
         order: ArrayLike,
         weights: ArrayLike,
         width: int,
+    ) -> None: ...
+
+@final
+class BeamEngine(Engine):
+    def __init__(
+        self,
+        plan: Any,
+        ledger: Any,
+        step: BeamStep,
+        start: Laws | None,
+        target: SetProgram | None,
+        scores: Floats | None,
     ) -> None: ...
 
 def explore(children: Callable[[Any], Any], nodes: list[Any], most: int) -> tuple[Ints, Ints]: ...

@@ -11,11 +11,16 @@ cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t
-from libc.string cimport memset
+from libc.stdlib cimport qsort
+from libc.string cimport memcpy, memset
 
 from rhs_fast._core.arrays cimport plain
-from rhs_fast._core.parallel cimport Team
-from rhs_fast._core.step cimport NOT_SMOOTH, OK, Status, Step
+from rhs_fast._core.choice cimport Laws, choose
+from rhs_fast._core.engine cimport Engine, between_polls, close_generation, data, size_at
+from rhs_fast._core.membership cimport Node, SetProgram, holds
+from rhs_fast._core.parallel cimport Team, stopped
+from rhs_fast._core.sampling cimport Stream, multinomial, multinomial_scratch
+from rhs_fast._core.step cimport NOT_SMOOTH, OK, Status, Step, padded
 from rhs_fast._core.vectors cimport doubles
 
 cnp.import_array()
@@ -95,6 +100,104 @@ cdef class BeamStep(Step):
     cdef void pull(self, const double* state, const double* u, double* out,
                    double* scratch, Team* team) noexcept nogil:
         memset(out, 0, self.n * sizeof(double))
+
+
+cdef int ascending(const void* a, const void* b) noexcept nogil:
+    return (<int64_t*>a)[0] - (<int64_t*>b)[0]
+
+
+@cython.final
+cdef class BeamEngine(Engine):
+    """Runs whose cost does not grow with the tree. `ledger.state` lists each replicate's members.
+
+    They are the start's, unless that is drawn from `start`. -1 is nobody.
+    """
+
+    cdef BeamStep step
+    cdef Laws start
+    cdef object tables
+    cdef Py_ssize_t room
+    cdef int64_t* state
+    cdef int64_t* scratch  # each worker's begins with n marks, which are 0 between uses
+    cdef const double* scores
+    cdef const Node* target
+
+    def __init__(self, plan, ledger, BeamStep step not None, Laws start, SetProgram target, scores):
+        super().__init__(plan, ledger, 1, 300 + 100 * plan.largest * step.cost / step.n)
+        self.step, self.start = step, start
+        self.room = padded(4 * step.n + multinomial_scratch(step.n))
+        scratch = np.zeros((min(self.workers, self.replicates), self.room), np.int64)
+        self.tables = scratch, target, scores
+        self.target = NULL if target is None else target.nodes
+        self.state, self.scratch = <int64_t*>data(ledger.state), <int64_t*>data(scratch)
+        self.scores = <double*>data(scores)
+
+    cdef void run(self, Py_ssize_t first, Py_ssize_t count, int worker) noexcept nogil:
+        cdef int64_t* members = self.state + first * self.r
+        cdef int64_t* marks = self.scratch + worker * self.room
+        cdef Stream* stream = self.streams + first
+        cdef int64_t t, r, i, poll = between_polls(self.cost)
+        cdef bint inside = False
+        for t in range(self.begin, self.end):
+            if self.hit[first] >= 0 or t % poll == 0 and stopped(self.team):
+                return
+            r = size_at(self, t)
+            if t > 0:
+                self.expand(members, size_at(self, t - 1), r, stream, marks)
+            elif self.start is not None:
+                for i in range(r):
+                    members[i] = choose(self.start.choices, stream)
+            if self.target != NULL:
+                for i in range(r):
+                    marks[members[i]] += 1
+                inside = holds(self.target, marks, r)
+                for i in range(r):
+                    marks[members[i]] = 0
+            close_generation(self, first, t, inside)
+
+    cdef void expand(self, int64_t* members, int64_t before, int64_t r, Stream* stream,
+                     int64_t* marks) noexcept nogil:
+        """Replace `before` members with r draws from their beam. Equal draws lie side by side."""
+        cdef Py_ssize_t n = self.step.n, size = 0, i, k, _
+        cdef int64_t* beam = marks + n
+        cdef double total = 0
+        for i in range(before):
+            if i == 0 or members[i] != members[i - 1]:
+                for k in range(self.step.starts[members[i]], self.step.starts[members[i] + 1]):
+                    if not marks[self.step.children[k]]:
+                        beam[size] = self.step.children[k]
+                        marks[beam[size]], size = 1, size + 1
+        for k in range(size):
+            marks[beam[k]] = 0
+        if size > self.step.width:
+            qsort(beam, size, sizeof(int64_t), ascending)
+            size = self.step.width
+        cdef int64_t* copies = beam + size
+        cdef double* law = <double*>copies + size
+        for k in range(size):
+            beam[k] = self.step.order[beam[k]]
+            total += self.step.weights[beam[k]]
+        for k in range(size):
+            law[k] = self.step.weights[beam[k]] / total if total else 1
+        multinomial(stream, law, size, r, copies, law + size)
+        for i in range(r, before):
+            members[i] = -1
+        for k in range(size):
+            for _ in range(copies[k]):
+                members[0], members = beam[k], members + 1
+
+    cdef void record(self, Py_ssize_t replicate, Py_ssize_t number, int64_t r) noexcept nogil:
+        cdef const int64_t* members = self.state + replicate * self.r
+        cdef double mean = 0, best = self.scores[members[0]]
+        cdef Py_ssize_t i, first = 0
+        if self.mean != NULL:
+            for i in range(r):
+                if i + 1 == r or members[i + 1] != members[i]:
+                    mean += self.scores[members[i]] * (<double>(i + 1 - first) / r)
+                    best, first = max(best, self.scores[members[i]]), i + 1
+            self.mean[number], self.best[number] = min(mean, best), best
+        if self.members != NULL:
+            memcpy(self.members + number * self.r, members, self.r * sizeof(int64_t))
 
 
 def explore(children, list nodes, Py_ssize_t most):

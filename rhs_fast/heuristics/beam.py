@@ -118,6 +118,9 @@ class BeamSearch(Heuristic):
     def _compile(self) -> Step | None:
         return self._step() if self._weigh is None else None
 
+    def _expansion(self) -> Step | None:
+        return self._native
+
     @cached_property
     def _even_step(self) -> Step:
         return self._step()

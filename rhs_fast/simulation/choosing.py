@@ -12,6 +12,7 @@ from rhs_fast._core.strings import LARGEST_POPULATION
 from rhs_fast.heuristics.contest import Contesting
 from rhs_fast.heuristics.on_strings import Breeding
 from rhs_fast.simulation.method import Method
+from rhs_fast.simulation.on_beam import OnBeam
 from rhs_fast.simulation.on_contest import OnContest
 from rhs_fast.simulation.on_counts import OnCounts
 from rhs_fast.simulation.on_strings import LARGEST_TABLE, OnStrings
@@ -33,6 +34,8 @@ def choose_method(plan: Plan, method: str) -> Method:
         raise ValueError(f'{plan.G!r} has no form on strings: use method="counts"')
     if breeding is not None and (method == "strings" or _strings_are_cheaper(plan, breeding)):
         return OnStrings(plan, breeding)
+    if plan.G.n > 200 + 20 * plan.largest and plan.G._expansion() is not None:
+        return OnBeam(plan)
     walk = plan.G._walk(0, 1) if plan.largest == 1 and plan.generations else None
     return OnCounts(plan) if walk is None else OnWalk(plan, walk)
 

@@ -95,3 +95,41 @@ def test_a_tree_with_too_many_nodes_or_children_is_refused(monkeypatch):
     assert rhs.BeamSearch(lambda n: [max(n - 1, 0)], abs, 2, root=99).nodes == list(range(100))
     with pytest.raises(ValueError, match="hashable"):
         rhs.BeamSearch(lambda n: [], len, 2, root=[])
+
+
+def padded(width, score=SCORE):
+    """The same search in a tree so large that its runs list their members."""
+    return rhs.BeamSearch(TREE + [[]] * 985, score + [0] * 985, width)
+
+
+@pytest.mark.parametrize("start", [0, {0: 1, 2: 2}, rhs.drawn_from(np.arange(1000) < 3)])
+@pytest.mark.parametrize(("width", "score"), [(2, SCORE), (5, SCORE), (3, [0] * 15)])
+def test_runs_in_a_large_tree_follow_the_chain(width, score, start):
+    run = rhs.simulate(padded(width, score), 3, 2, start=start, replicates=4000, record=None, rng=0)
+    small = rhs.drawn_from(np.arange(15) < 3) if not isinstance(start, int | dict) else start
+    chain = rhs.Chain(rhs.BeamSearch(TREE, score, width), 3)
+    law = chain.distribution(2, start=small).probabilities
+    seen = np.bincount(rhs.Lattice(15, 3).rank(run.final[:, :15]), minlength=len(law))
+    assert not seen[law == 0].any()
+    assert (np.abs(seen - 4000 * law) <= 5 * np.sqrt(4000 * law) + 1).all()
+
+
+def test_the_records_of_runs_in_a_large_tree():
+    G, labels = padded(3), np.arange(1000) % 4
+    given = {"start": {0: 4}, "replicates": 300, "rng": 0, "until": rhs.contains([10, 12], 2)}
+
+    def sizes(t):
+        return [6, 2, 5, 3][t]
+
+    run = rhs.simulate(G, sizes, 4, workers=1, **given)
+    counts, hit = run.counts, run.counts[..., [10, 12]].sum(axis=-1) >= 2
+    assert 0 < run.hit.mean() < 1
+    assert (counts[~run.hit].sum(axis=-1) == [4, 6, 2, 5, 3]).all()
+    assert np.array_equal(run.hit_time, np.where(hit.any(1), hit.argmax(1), np.nan), equal_nan=True)
+    assert_relative(run.mean_fitness, counts @ G.fitness / counts.sum(axis=-1), 1e-15)
+    assert np.array_equal(run.best_fitness, ((counts > 0) * G.fitness).max(axis=-1))
+    assert run.members[0] == {str(j): c for j, c in enumerate(run.final[0]) if c}
+    assert run.deviation.shape == (300, 5)
+    given["until"] = lambda c: c[..., 10] + c[..., 12] >= 2
+    other = pickle.loads(pickle.dumps(rhs.simulate(G, sizes, 4, by=labels, workers=3, **given)))
+    assert np.array_equal(other.counts, rhs.Partition(labels).project(counts))
