@@ -78,11 +78,11 @@ def _unclear_genotype(readings: Sequence[Genotypes]) -> ValueError:
 
 
 def _places(columns: Sequence[Column]) -> list[int]:
-    """The numbers in names such as pos1, pos2, ..., if they are consecutive once sorted."""
+    """The numbers in names such as pos1, pos2, ..., if they count the columns from 0 or 1."""
     names = [match for column in columns if (match := _NUMBERED.fullmatch(column.name.lower()))]
     places = [int(match[2]) for match in names]
     alike = len({match[1] for match in names}) == 1 and len(set(places)) == len(columns)
-    return places if alike and max(places) - min(places) < len(places) else []
+    return places if alike and max(places) - min(1, *places) < len(places) else []
 
 
 def _sorted_back(genotypes: Genotypes) -> Genotypes:
