@@ -155,10 +155,11 @@ def test_numbered_loci_that_were_moved():
 
 
 @pytest.mark.parametrize(
-    "names", [("rs1042", "rs334", "rs7"), ("chr1_10", "chr1_8", "chr1_9"), ("b2", "b1", "b0")]
+    "names",
+    ["rs1042 rs334 rs7", "c1_10 c1_8 c1_9", "b2 b1 b0", "L10 A2 V39", "L10 L11 L9", "V41 V39 V40"],
 )
 def test_other_numbers_in_names_say_nothing_of_order(names):
-    table = dict(zip(names, rhs.onemax(3).digits(np.arange(8)).T, strict=True))
+    table = dict(zip(names.split(), rhs.onemax(3).digits(np.arange(8)).T, strict=True))
     assert from_table({**table, "w": np.arange(8) + 0.5}).values.argsort().tolist() == [*range(8)]
 
 
