@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._core.breeding import Breeder
 from rhs_fast._core.engine import Engine
-from rhs_fast._util.types import Digits, Floats, Ints
+from rhs_fast._util.types import Floats, Ints
 
 class Contest(Breeder):
     def __init__(self, forms: tuple[Any, ...], offspring: int = 1, plus: bool = True) -> None: ...
@@ -18,7 +18,8 @@ class Contest(Breeder):
         state: np.ndarray,
         replicates: Ints,
         t: int,
-        evaluate: Callable[[Digits], Floats],
+        evaluate: Callable[[np.ndarray], Floats],
+        wide: bool,
     ) -> None: ...
 
 class Cooling(Contest):

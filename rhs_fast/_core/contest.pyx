@@ -118,10 +118,11 @@ cdef class Contest(Breeder):
         return BRED
 
     def together(self, Engine engine, cnp.ndarray state, cnp.ndarray replicates, int64_t t,
-                 evaluate):
+                 evaluate, bint wide):
         """Form generation t + 1 of some replicates in place, when the fitness is not compiled.
 
-        `evaluate` gives the fitness of the digits of a brood from each, all in one call.
+        `evaluate` gives the fitness of the digits of a brood from each, all in one call. They are
+        int64 if `wide`.
         """
         cdef Py_ssize_t count = len(replicates), r = engine.r, words = self.ga.packing.words, i
         cdef Py_ssize_t row = r * (words + 1), size
@@ -143,7 +144,9 @@ cdef class Contest(Breeder):
                 new = <uint64_t*>cnp.PyArray_GETPTR1(strings, i)
                 Breeder.generation(self, self.population(home, r), Population(new, NULL, size),
                                    engine.streams + which[i], <uint64_t*>aligned(space), NULL)
-            fitness = plain(evaluate(self.packing.unpack(strings)), cnp.NPY_DOUBLE)
+            digits = np.empty((count * size, self.packing.layout.length), "i8" if wide else "u1")
+            self.packing.write_digits(<uint64_t*>data(strings), count * size, digits, 0)
+            fitness = plain(evaluate(digits), cnp.NPY_DOUBLE)
             for i in range(count):
                 new = <uint64_t*>cnp.PyArray_GETPTR1(survivors, i)
                 self.admit(t, Population(<uint64_t*>cnp.PyArray_GETPTR1(strings, i),

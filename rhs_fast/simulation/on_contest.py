@@ -9,6 +9,7 @@ import numpy as np
 from rhs_fast._util.checks import finite_array
 from rhs_fast._util.types import Digits, Floats
 from rhs_fast.heuristics.contest import Contesting
+from rhs_fast.landscapes.landscape import FunctionLandscape
 from rhs_fast.populations.sets import Contains, Optimum
 from rhs_fast.simulation.ledger import Ledger
 from rhs_fast.simulation.on_strings import DIGITS_PER_CALL, OnStrings
@@ -43,21 +44,21 @@ class OnContest(OnStrings):
 
     def _advance_together(self, engine: Any, ledger: Ledger, begin: int, end: int) -> None:
         """One call of a fitness in Python serves the strings of many replicates."""
-        contest, state, r, running = engine.breeder, ledger.state, self.largest, ledger.running()
-        count = max(1, DIGITS_PER_CALL // (max(contest.brood, r) * self.landscape.length))
+        contest, landscape = engine.breeder, self.landscape
+        count = max(1, DIGITS_PER_CALL // (contest.brood * landscape.length))
+        wide, evaluate = False, self._evaluate
+        if type(landscape) is FunctionLandscape:
+            wide, evaluate = True, landscape._call
         if not begin:
-            engine.advance(0, 1)
-        for t in range(begin, end):
-            for first in range(0, len(running), count):
-                rows = running[first : first + count]
-                if t:
-                    contest.together(engine, state, rows, t - 1, self._evaluate)
-                else:
-                    digits = self.packing.unpack(self._strings(state, r)[rows])
-                    self._fitness(state, r)[rows] = self._evaluate(digits).reshape(-1, r)
-            engine.settle(t)
+            super().advance(engine, ledger, 0, 1)
+        running = ledger.running()
+        for t in range(max(begin, 1), end):
             if self.plan.target is not None and not len(running := ledger.running()):
                 return
+            for first in range(0, len(running), count):
+                rows = running[first : first + count]
+                contest.together(engine, ledger.state, rows, t - 1, evaluate, wide)
+            engine.settle(t)
 
     def _evaluate(self, digits: Digits) -> Floats:
-        return finite_array(self.landscape.evaluate(digits), "the fitness")
+        return finite_array(self.landscape.evaluate(digits), "the fitness").reshape(len(digits))

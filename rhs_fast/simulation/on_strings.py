@@ -17,7 +17,7 @@ from rhs_fast._core.tallies import by_text, distinct_rows
 from rhs_fast._util.checks import count_text
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import fits, require_memory
-from rhs_fast._util.types import Bools, Digits, Floats, Ints
+from rhs_fast._util.types import Bools, Digits, Ints
 from rhs_fast._util.waiting import in_parts
 from rhs_fast.heuristics.on_strings import Breeding
 from rhs_fast.heuristics.operators.selection import Proportional
@@ -120,10 +120,6 @@ class OnStrings(Method):
 
     def _strings(self, state: np.ndarray, r: int) -> np.ndarray:
         return state[..., : r * self.packing.words]
-
-    def _fitness(self, state: np.ndarray, r: int) -> Floats:
-        first = self.largest * self.packing.words
-        return state[..., first : first + r].view(np.float64)
 
     def counts(self, state: np.ndarray, sizes: Ints | int) -> Ints:
         if self.group == 1:
