@@ -3,12 +3,15 @@
 #define RHS_DIAGONALS_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #define RHS_DIAGONAL_BLOCK 32 /* `size` is a multiple of this */
 
-/* entries[d][j] is Q[j + offset + d][j], and zero where there is no such row. */
+/* The columns are cut into blocks, so that a step reads memory in order. Block b holds the diagonals
+   first[b] <= d < last[b], and Q[j + offset + d][j] is entries[origins[b] + d][j % BLOCK]. */
 typedef struct {
     const double *entries;
+    const int64_t *first, *last, *origins;
     const double *columns; /* 3 rows of `size` weights, whose sums with x are recorded */
     ptrdiff_t size, count, offset;
     double floor; /* a state's mass is dropped unless it is more than this */

@@ -6,9 +6,13 @@
 INLINE int ISA(step_block)(const rhs_diagonals *q, const double *x, double *y, ptrdiff_t j,
                            ptrdiff_t lo, ptrdiff_t hi, vec *weighted) {
     vec sum[4] = {{0}};
-    ptrdiff_t from = j + q->offset, last = least(q->count, hi - from);
-    for (ptrdiff_t d = most(0, lo - from - 4 * W); d < last; d++) UNROLL for (int v = 0; v < 4; v++)
-        sum[v] += vload(x + from + d + v * W) * vload(q->entries + d * q->size + j + v * W);
+    ptrdiff_t b = j / RHS_DIAGONAL_BLOCK, from = j + q->offset, last = least(q->last[b], hi - from);
+    for (ptrdiff_t d = most(q->first[b], lo - from - 4 * W); d < last; d++) {
+        const double *entries =
+            q->entries + (q->origins[b] + d) * RHS_DIAGONAL_BLOCK + j % RHS_DIAGONAL_BLOCK;
+        UNROLL for (int v = 0; v < 4; v++)
+            sum[v] += vload(x + from + d + v * W) * vload(entries + v * W);
+    }
     UNROLL for (int v = 0; v < 4; v++) {
         sum[v] = vwhere((ivec)(sum[v] > q->floor), sum[v], vsplat(0));
         vstore(y + j + v * W, sum[v]);
