@@ -49,7 +49,9 @@ class Draws(Transitions):
         self._is_positive = True
         for rows, counts in in_chunks(lattice):
             g = self.g[rows] = G._evaluate(counts, t)
-            if g.min() < UNDERFLOWED:
+            if (least := g.min()) < 1e-15:  # a share that is all but 1 may have been rounded down
+                self.g[rows] /= g.sum(axis=1, keepdims=True)
+            if least < UNDERFLOWED:
                 self._restore(G, t, counts, self.g[rows])
 
     def _restore(self, G: Heuristic, t: int | None, counts: Floats, g: Floats) -> None:

@@ -83,7 +83,7 @@ def test_a_miss_of_any_probability_makes_the_mean_infinite():
     chain = rhs.Chain(rhs.WrightFisher([1, 1e200]), 10)
     time = chain.hitting_time(rhs.contains(1, "all"), [5, 5])
     assert time.mean == np.inf
-    assert_relative([time.probability, time.conditional.mean], [1, 1], 1e-15)
+    assert time.probability == time.conditional.mean == 1
     loss = chain.hitting_time(rhs.contains(0, "all"), [5, 5])
     assert loss.probability == 0
     assert_relative(loss.log_probability, -2000 * np.log(10), 1e-3)
