@@ -16,7 +16,7 @@ import numpy as np
 from rhs_fast._util.types import Bools
 from rhs_fast.chains.estimate import Estimate
 from rhs_fast.chains.record import HIT, MISSED
-from rhs_fast.chains.substitution import transient_solver
+from rhs_fast.chains.solver import Solver
 from rhs_fast.chains.transitions import Transitions
 from rhs_fast.chains.wide import Wide, positive
 
@@ -47,7 +47,7 @@ class Passage:
         self.is_sure = not (self.missed.any() or positive(self.earlier[MISSED]))
         self.is_possible = bool((reached & target).any() or positive(self.earlier[HIT]))
         self._visits = [start * Estimate(Wide.of(self.inside))]
-        self.solver = transient_solver(transitions, self.inside) if self.inside.any() else None
+        self.solver = Solver(transitions, self.inside) if self.inside.any() else None
         #: Held during a question, since each carries on from the work of those before it.
         self.lock = RLock()
 

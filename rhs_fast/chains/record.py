@@ -111,9 +111,8 @@ class Record:
                 count = 1 if self._wide else min(last - self.steps, most)
                 x, sums = self._advance(count)
                 gone = self._write(self.steps + 1, sums, self._gone)
-                if (
-                    not self._wide
-                ):  # rounding has moved the total, which shows while little has left
+                # Rounding has moved the total, which shows while little has left.
+                if not self._wide:
                     left, total = 1 - self._rows[self.steps + count, :REMAINING].sum(), x.sum()
                     x = x * (left / total) if left > 0.5 and total else x
                 # All at once, so that Ctrl-C leaves them in step.

@@ -14,6 +14,7 @@ from rhs_fast.chains.elimination import Elimination
 from rhs_fast.chains.estimate import Estimate
 from rhs_fast.chains.multilevel import Multilevel
 from rhs_fast.chains.settings import Cost, Settings
+from rhs_fast.chains.substitution import Substitution
 from rhs_fast.chains.transitions import Transitions
 from rhs_fast.chains.walk import Walk
 from rhs_fast.chains.wide import Wide
@@ -35,12 +36,19 @@ def choose(costs: Sequence[Cost], settings: Settings) -> Cost:
 class Solver:
     """I - Q on the states `inside`. With method "auto", elimination backs up the iteration."""
 
+    engine: Any
+    _direct: Elimination | Substitution
+
     def __init__(self, transitions: Transitions, inside: Bools) -> None:
         self.transitions, self.inside = transitions, inside
-        self._direct = Elimination(transitions, inside)
-        self.engine: Any = self._direct
-        settings, cost = transitions.settings, self._direct.cost()
-        if settings.method == "iterative" or cost.seconds > _PROMPT or not cost.fits:
+        settings = transitions.settings
+        may_be_direct = settings.method != "iterative"
+        if may_be_direct and isinstance(transitions, Walk) and transitions.order is not None:
+            self.engine = self._direct = Substitution(transitions, inside)
+            return
+        self.engine = self._direct = Elimination(transitions, inside)
+        cost = self._direct.cost()
+        if not may_be_direct or cost.seconds > _PROMPT or not cost.fits:
             kind: Any = Multilevel if isinstance(transitions, Walk) else Aggregation
             iterative = kind(transitions, inside)
             if choose((cost, iterative.cost()), settings).method == "iterative":

@@ -8,8 +8,6 @@ from __future__ import annotations
 
 from rhs_fast._util.types import Bools
 from rhs_fast.chains.settings import STREAM, Cost
-from rhs_fast.chains.solver import Solver
-from rhs_fast.chains.transitions import Transitions
 from rhs_fast.chains.walk import Walk
 from rhs_fast.chains.wide import Wide
 
@@ -37,19 +35,3 @@ class Substitution:
         self._walk.rows.substitute(self._order, x, on_left)
         x[~self._inside] = 0.0
         return x
-
-
-class _Triangular(Solver):
-    def __init__(self, walk: Walk, inside: Bools) -> None:
-        self.transitions, self.inside, self.engine = walk, inside, Substitution(walk, inside)
-
-    def fall_back(self) -> bool:
-        return False
-
-
-def transient_solver(transitions: Transitions, inside: Bools) -> Solver:
-    """I - Q on a set that holds no closed class."""
-    direct = transitions.settings.method != "iterative"
-    if direct and isinstance(transitions, Walk) and transitions.order is not None:
-        return _Triangular(transitions, inside)
-    return Solver(transitions, inside)

@@ -72,10 +72,6 @@ class Transitions(ABC):
     def mass(self, states: Ints, into: Bools) -> Wide:
         """The probability of a step from each state into a set."""
 
-    def banded_entries(self, states: Ints) -> tuple[Ints, Ints, Floats] | None:
-        """Q[states][:, states] as rows, columns and values, if they fill a few diagonals."""
-        return None
-
     def reversible_law(self, inside: Bools) -> Wide | None:
         """The stationary law of a closed class, if it follows from detailed balance."""
         return None

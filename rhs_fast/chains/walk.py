@@ -156,10 +156,8 @@ class Walk(Transitions):
         for part in (slice(k, k + step) for k in range(0, len(i), step)):
             out[i[part], j[part]] = entries[places[part]]
 
-    def banded_entries(
-        self, states: Ints, floor: float = 1e-307
-    ) -> tuple[Ints, Ints, Floats] | None:
-        """The entries below `floor` are left out."""
+    def banded_entries(self, states: Ints, floor: float) -> tuple[Ints, Ints, Floats] | None:
+        """Rows, columns and values of Q[states][:, states] from `floor` up, if in a narrow band."""
         i, j, places = self._within(states, states, floor)
         gaps = i - j
         diagonals = int(gaps.max(initial=0)) - int(gaps.min(initial=0)) + 1

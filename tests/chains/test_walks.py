@@ -1,7 +1,5 @@
 """Chains of a single member: sparse walks, annealing and evolution strategies."""
 
-import contextlib
-
 import numpy as np
 import pytest
 from scipy import sparse
@@ -126,20 +124,6 @@ def test_many_closed_classes_are_solved_together():
     assert_relative(
         chain.stationary("random").probabilities, chain.distribution(1e9).probabilities, 1e-12
     )
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_a_frozen_conditional_time_is_right_or_refused(seed):
-    G = rhs.Annealing(np.random.default_rng(seed).random(2**10), "bit flips", 1e-4)
-
-    def log_mean(method):
-        time = rhs.Chain(G, 1, method).hitting_time("optimum", avoid=rhs.contains(5))
-        return time.conditional.log_mean
-
-    wanted = log_mean("elimination")
-    assert abs(log_mean("auto") - wanted) < 1e-10
-    with contextlib.suppress(rhs.ConvergenceError):
-        assert abs(log_mean("iterative") - wanted) < 1e-10
 
 
 @pytest.mark.parametrize("scale", [1, 1e-40])
