@@ -12,7 +12,7 @@ from rhs_fast._util.types import Floats
 from rhs_fast.populations.lattice import Lattice
 
 CHUNK = 1 << 20  # counts in memory at a time
-_KEPT = 1 << 16  # counts of a lattice that is remembered, since a sweep asks for it again and again
+_KEPT = 1 << 18  # counts of a lattice that is remembered, since a sweep asks for it again and again
 
 
 def in_chunks(lattice: Lattice) -> Iterable[tuple[slice, Floats]]:

@@ -23,6 +23,7 @@ from rhs_fast.chains.wide import Numbers, Wide, as_kind, positive, product, zero
 
 _BATCH = 1 << 22  # entries of the vectors that advance together
 _SMALL = 48  # states, whose squaring takes less time than a look at whether they shrink
+_STATES_A_STEP = 8  # a squaring takes as long as a step for each of that many states
 _WORTH_RESTARTING = 20_000  # times, by the states that they are spared
 
 
@@ -82,17 +83,18 @@ class Powers:
 
         Powers commute, so the source takes each bit's steps as it comes, and no power is kept.
         """
-        top = steps.bit_length() - 1
-        with self._settings.bar("squaring", top) as bar:
-            for k in range(top):
-                level = self._levels[k]
-                if steps >> k & 1:
+        top = 0
+        with self._settings.bar("squaring", steps.bit_length() - 1) as bar:
+            while self._repays_squaring(steps, top):
+                level = self._levels[top]
+                if steps >> top & 1:
                     level.exits[0] = level.exits[0] + product(level.matrix[0], level.exits)
                     level.matrix[0] = product(level.matrix[0], level.matrix)
-                self._level(k + 1)
+                top += 1
+                self._level(top)
                 level.matrix = None
                 bar.advance()
-        x = self._levels[top].matrix[:1]
+        x = self._strides(top, steps >> top)[0][-1:]
         for k in reversed(range(top)):
             x = self._expand(x, k)
         return self._mass * x[0, 1:]
@@ -102,9 +104,9 @@ class Powers:
 
         Many times that all come after the powers have shrunk need only the states that are left.
         """
-        self._square_to(times[-1])
+        self._square_to(int(times[-1]))
         sizes = np.array([len(level.exits) for level in self._levels])
-        usual = sizes[max(int(times[len(times) // 8]).bit_length() - 1, 0)]
+        usual = sizes[: max(int(times[len(times) // 8]).bit_length(), 1)][-1]
         k = int(np.argmax(sizes <= 2 * usual))
         if len(times) * (sizes[0] - sizes[k]) < _WORTH_RESTARTING:
             return self._mass * self._sums(times)
@@ -177,17 +179,28 @@ class Powers:
 
     def _descend(self, times: np.ndarray, last: int) -> tuple[Numbers, Numbers]:
         """The law at level `last`, and the mass gone, for ascending multiples of 2^last."""
-        top = max(int(times[-1]).bit_length() - 1, last)
-        x, gone = self._sources(top, 1)
-        owners = np.zeros(len(times), np.int64)
-        for k in range(top, last - 1, -1):
+        top = max(min(int(times[-1]).bit_length(), len(self._levels)) - 1, last)
+        owners = (times >> top).astype(np.int64)
+        x, gone = self._strides(top, owners[-1])
+        for k in reversed(range(last, top)):
             bits = ((times >> k) & 1).astype(np.int64)
             keys, owners = np.unique(2 * owners + bits, return_inverse=True)
-            x, gone = (x if k == top else self._expand(x, k))[keys // 2], gone[keys // 2]
+            x, gone = self._expand(x, k)[keys // 2], gone[keys // 2]
             moves, level = np.flatnonzero(keys % 2), self._levels[k]
             if len(moves):
                 gone[moves] = gone[moves] + self._times(x[moves], level.exits)
                 x[moves] = self._times(x[moves], level.matrix)
+        return (x, gone) if top > last else (x[owners], gone[owners])
+
+    def _strides(self, k: int, count: int) -> tuple[Numbers, Numbers]:
+        """The law, and the mass gone, after each of 0 to `count` steps of level k."""
+        (x, gone), level = self._sources(k, count + 1), self._levels[k]
+        for i in range(count):
+            x[i + 1] = product(x[i], level.matrix)
+        if count:
+            gone[1:] = self._times(x[:-1], level.exits)
+        for i in range(1, count):
+            gone[i + 1] = gone[i + 1] + gone[i]
         return x, gone
 
     def _table(self, bits: int) -> Numbers:
@@ -209,11 +222,14 @@ class Powers:
         return table
 
     def _square_to(self, time: int) -> None:
-        levels = range(len(self._levels), int(time).bit_length())
-        with self._settings.bar("squaring", len(levels)) as bar:
-            for k in levels:
-                self._level(k)
+        with self._settings.bar("squaring", time.bit_length() - len(self._levels)) as bar:
+            while self._repays_squaring(time, len(self._levels) - 1):
+                self._level(len(self._levels))
                 bar.advance()
+
+    def _repays_squaring(self, time: int, k: int) -> bool:
+        """The last few squarings would cost more than the steps of level k that they save."""
+        return time >> k > max(1, len(self._levels[k].exits) // _STATES_A_STEP)
 
     def _level(self, k: int) -> _Level:
         while len(self._levels) <= k:

@@ -105,21 +105,18 @@ class TimeLaw:
 
     def _tail_of(self, sums: Wide, upper: bool, given_hit: bool) -> Wide:
         if not upper:
-            return sums[:, HIT] + (self._at_once[HIT] + self._passage.earlier[HIT])
-        if given_hit:
+            return sums[:, HIT] + self._at_once[HIT]
+        if given_hit or self._passage.is_sure:
             return sums[:, REMAINING]
-        return (
-            sums[:, REMAINING]
-            + sums[:, MISSED]
-            + (self._at_once[MISSED] + self._passage.earlier[MISSED])
-        )
+        return sums[:, REMAINING] + sums[:, MISSED] + self._at_once[MISSED]
 
     @cached_property
     def _at_once(self) -> Wide:
+        """The mass that has hit, and that has missed, before the walk's first step."""
         stopped = Wide.zeros(2)
         stopped[HIT] = self._passage.start.value[self._passage.target].sum()
         stopped[MISSED] = self._passage.start.value[self._passage.missed].sum()
-        return stopped
+        return stopped + self._passage.earlier
 
     def _doubt(self, time: float, precision: Precision) -> Wide:
         """Mass is misplaced only while the walk goes on, so for no longer than its mean length."""
