@@ -109,9 +109,11 @@ class Waiting:
         return near and solves > 0
 
     def _is_like(self, y: Numbers, tolerance: float) -> bool:
+        """Shares are compared, since a floor on the mass itself would be lost at every step, for
+        as long as the last of it stays."""
         x = self._record.x
         floor = 0 if self._wide else max(self._floor * len(x), 1e-293)
-        return agree(x, as_kind(y / y.sum() * x.sum(), self._wide), tolerance, floor)
+        return agree(x / x.sum(), as_kind(y / y.sum(), self._wide), tolerance, floor)
 
     def _one_state(self) -> Powers:
         x, mass = self._record.x, self._record.x.sum()

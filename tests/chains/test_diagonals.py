@@ -93,6 +93,29 @@ def test_short_cuts_of_a_dense_chain(mutation, avoid, monkeypatch):
     assert_relative(found, answers(), 2e-12)
 
 
+@pytest.mark.parametrize(("enters", "leaves"), [(1e-20, 1e-22), (1e-100, 1e-210)])
+def test_a_rare_well_that_drains_through_a_rarer_state(enters, leaves):
+    P, path = np.zeros((700, 700)), np.arange(4, 700)
+    P[1, 0], P[1, 2], P[2, 3], P[3, 0] = 0.5, enters, leaves, 0.5
+    P[path, path - 1], P[path - 1, path] = 0.5, 0.01
+    P += np.diag(1 - P.sum(axis=1))
+    time = rhs.Chain(rhs.Linear(csr_array(P.T)), 1).hitting_time(rhs.contains(0), start=1)
+    lifetimes = np.array([0.1, 1, 5])
+    assert_relative(time.sf(lifetimes / leaves), 2 * enters * np.exp(-lifetimes), 1e-12)
+
+
+@pytest.mark.parametrize("depth", [1e-10, 1e-40])
+def test_a_shape_does_not_count_as_kept_while_a_rare_well_fills(depth):
+    n, leaves, rate = 400, 1e-3, 1e-9
+    P = np.zeros((n + 2, n + 2))
+    P[:n, :n], P[:n, n], P[:n, -1] = (1 - leaves - depth) / n, depth, leaves
+    P[n, n], P[n, -1], P[-1, -1] = 1 - rate, rate, 1
+    time = rhs.Chain(rhs.Linear(P.T), 1).hitting_time(rhs.contains(n + 1), start=0)
+    t = np.floor(np.geomspace(1, 1e11, 40))
+    fast, slow = (np.exp(t * np.log1p(-q)) for q in (leaves + depth, rate))
+    assert_relative(time.sf(t), fast + depth * (slow - fast) / (leaves + depth - rate), 1e-12)
+
+
 @pytest.mark.parametrize("method", ["iterative", "elimination"])
 def test_times_long_before_the_mean_of_a_chain_too_large_to_square(method, monkeypatch):
     G = rhs.SGA([1, 0.05, 0.05, 0.1], mutation=1e-3, crossover=0.8)
