@@ -120,6 +120,19 @@ def test_mean_hitting_time(compare, r):
     compare(f"`Chain.hitting_time`, its mean, {name}", ours, "NumPy + LU", peer)
 
 
+@pytest.mark.parametrize(("n", "r"), [(4, 12), (2, 5000)])
+def test_cost(compare, n, r):
+    """A prediction should take a small part of the work that it predicts."""
+    G = model(n)
+    compare(
+        f"`Chain.cost`, n = {n}, {rhs.Lattice(n, r).size_text} states",
+        lambda: rhs.Chain(G, r, workers=1).cost(),
+        "the hitting time that it predicts",
+        lambda: rhs.Chain(G, r, workers=1).hitting_time(FIXED),
+        10,
+    )
+
+
 def test_annealing(compare):
     G = rhs.Annealing(np.random.default_rng(0).random(2**12), "bit flips", 0.1)
     inside = np.arange(G.n) != G.optima[0]
