@@ -121,7 +121,7 @@ def hyperbolicity(points: FixedPoints, smooth: Verdict) -> Verdict:
     for found in points:
         if not found.hyperbolic:
             # Only at a vertex is there no doubt of where the point is, or of a tiny gap.
-            gap = abs(abs(found.eigenvalues) - 1).min(initial=1)
+            gap = abs(abs(found._to_the_circle()) - 1).min(initial=1)
             exact = bool(gap == 0 and np.count_nonzero(found.point) == 1)
             reason = "a fixed point has an eigenvalue of modulus 1" + ", to rounding" * (not exact)
             return Verdict(False, exact, reason, found)

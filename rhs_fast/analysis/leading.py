@@ -25,15 +25,15 @@ MOST_LEADING = 96
 SENSITIVE = "the leading eigenvalues are too sensitive to rounding to be found"
 _DEGREE = 6
 _RANGE = 1e4  # the most by which one wanted value of the polynomial may exceed another
-_STABLE = 1 - 1e-9
+STABLE = 1 - 1e-9
 _RESIDUAL = 1e-10
 
 Product = Callable[[Floats], Floats]
 Pairs = tuple[np.ndarray, np.ndarray]
 
 
-def leading_pairs(push: Product, normal: Floats, count: int, seed: int = 0) -> Pairs:
-    """The `count` largest on the plane with this normal, or more, until one is inside the circle.
+def leading_pairs(push: Product, normal: Floats, count: int, most: int, seed: int = 0) -> Pairs:
+    """The `count` largest on the plane with this normal, and up to `most` until one is `STABLE`.
 
     The eigenvectors are in rows.
     """
@@ -43,18 +43,17 @@ def leading_pairs(push: Product, normal: Floats, count: int, seed: int = 0) -> P
         v = rng.random(len(normal)) - 0.5
         return v - inner(v, normal) * normal
 
-    roots = _roots(push, start(), count)
-    found = _search(push, roots, start, count) or _search(push, np.zeros(1), start, count)
-    if found is None:
-        raise ConvergenceError(SENSITIVE)
-    return found
+    for roots in _roots(push, start(), count), np.zeros(1):
+        if found := _search(push, roots, start, count, most):
+            return found
+    raise ConvergenceError(SENSITIVE)
 
 
 def _roots(push: Product, start: Floats, count: int) -> Floats:
     """Chebyshev's, over the eigenvalues that are not wanted, if they seem real and positive."""
     *_, (_, H) = islice(arnoldi(push, start), 14 + count)
     ritz = np.linalg.eigvals(H[:-1])
-    stable = np.sort(abs(ritz[abs(ritz) < _STABLE]))[::-1]
+    stable = np.sort(abs(ritz[abs(ritz) < STABLE]))[::-1]
     if len(stable) < count + 2 or (edge := stable[count + 1]) <= 1e-3 * abs(ritz).max():
         return np.zeros(1)
     spread = abs(ritz).max() / edge
@@ -64,7 +63,9 @@ def _roots(push: Product, start: Floats, count: int) -> Floats:
     return real * edge * np.cos(np.pi / 2 * (np.arange(degree) + 0.5) / degree) ** 2
 
 
-def _search(push: Product, roots: Floats, start: Callable[[], Floats], count: int) -> Pairs | None:
+def _search(
+    push: Product, roots: Floats, start: Callable[[], Floats], count: int, most: int
+) -> Pairs | None:
     """The wanted pairs, or None if this polynomial does not suit them."""
 
     def product(v: Floats) -> Floats:
@@ -76,8 +77,8 @@ def _search(push: Product, roots: Floats, start: Callable[[], Floats], count: in
         return np.maximum(moduli[:, None] - roots, 0).prod(axis=1)
 
     def wanted(levels: Floats) -> int:
-        unstable = int((levels > level(np.array([_STABLE]))).sum())
-        return min(max(count, unstable + 1), MOST_LEADING)
+        unstable = int((levels > level(np.array([STABLE]))).sum())
+        return min(max(count, unstable + 1), most)
 
     v = start()
     basis, images, moduli = *np.empty((2, 0, len(v))), np.empty(0)

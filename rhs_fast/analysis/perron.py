@@ -82,6 +82,6 @@ def limit_point(G: Heuristic, x: Floats) -> FixedPoint:
         if (moduli < 1 - found.tolerance).all() or not is_primitive(G):
             return found
         inside = found.values * np.minimum(1, (1 - 2 * EPSILON) / np.maximum(moduli, 0.5))
-        return replace(found, values=inside, tolerance=0)
+        return replace(found, values=inside, tolerance=0, unlisted=())
 
     return FixedPoint(G, x, spectrum=spectrum)

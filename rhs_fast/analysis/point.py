@@ -67,6 +67,11 @@ class FixedPoint:
         """Those of the eigenvalues that decide stability, and of the first `count` if it can."""
         return abs(self._spectrum(len(self._spectrum().values) >= count).values)
 
+    def _to_the_circle(self) -> np.ndarray:
+        """The eigenvalues down to the unit circle, even if too many to list lie outside it."""
+        spectrum = self._spectrum()
+        return np.concatenate([spectrum.values, spectrum.unlisted])
+
     def _name(self, i: int) -> str:
         """The text of type i, for a picture: kept for the commonest, and for all of a few."""
         self._spectrum()
@@ -116,7 +121,7 @@ class FixedPoint:
     @property
     def hyperbolic(self) -> bool:
         """Whether G has a differential here with no eigenvalue on the unit circle."""
-        on_circle = abs(self._moduli() - 1) <= self._spectrum().tolerance
+        on_circle = abs(abs(self._to_the_circle()) - 1) <= self._spectrum().tolerance
         return self.differentiable and not on_circle.any()
 
     @property
@@ -124,8 +129,7 @@ class FixedPoint:
         """False on a continuum of fixed points, or where an eigenvalue 1 leaves that open."""
         if self._isolated is not None:
             return self._isolated
-        spectrum = self._spectrum()
-        return not (abs(spectrum.values - 1) <= spectrum.tolerance).any()
+        return not (abs(self._to_the_circle() - 1) <= self._spectrum().tolerance).any()
 
     @property
     def dimension(self) -> int | None:
@@ -198,6 +202,14 @@ def same_point(x: np.ndarray, y: np.ndarray) -> bool:
     return bool(abs(x - y).max() <= _SAME * abs(x).max())
 
 
+def place(x: np.ndarray, known: Sequence[np.ndarray]) -> int:
+    """The index of the known root that is the same as x, or their number if there is none."""
+    i = int(abs(x).argmax())  # one entry tells most roots apart
+    top = x.item(i)
+    close = (k for k, y in enumerate(known) if abs(y.item(i) - top) <= _SAME * abs(top))
+    return next((k for k in close if same_point(x, known[k])), len(known))
+
+
 def in_domain(x: np.ndarray, domain: str) -> bool:
     """Whether x lies in the domain "simplex", "real" or "complex"."""
     return domain == "complex" or (x.dtype.kind == "f" and (domain == "real" or x.min() >= 0))
@@ -209,9 +221,6 @@ def distinct(
     """The known roots, and then each new one once, without the searches that failed."""
     kept = list(known)
     for x in points:
-        if x is not None:
-            i = abs(x).argmax()  # one entry tells most roots apart
-            close = (y for y in kept if abs(y[i] - x[i]) <= _SAME * abs(x[i]))
-            if not any(same_point(x, y) for y in close):
-                kept.append(x)
+        if x is not None and place(x, kept) == len(kept):
+            kept.append(x)
     return kept

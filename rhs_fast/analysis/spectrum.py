@@ -18,13 +18,14 @@ from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats
 from rhs_fast._util.waiting import interruptibly
-from rhs_fast.analysis.leading import MOST_LEADING, SENSITIVE, leading_pairs
+from rhs_fast.analysis.leading import MOST_LEADING, SENSITIVE, STABLE, leading_pairs
 from rhs_fast.analysis.local import EPSILON, dense_matrix
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.differential import Differential, FiniteDifferences, Jacobians
 
 LARGEST_FULL_SPECTRUM = 256
 _LARGEST_QUICK = 64  # up to which all the eigenvalues cost no more than a few
+_LARGEST_DENSE = 1024  # up to which all cost less than the many that may be unstable
 _LEADING = 6
 _UNEQUAL = 1e-12  # the least class, as a part of the greatest
 _TAIL = 1e-6
@@ -42,6 +43,8 @@ class Spectrum:
     attracts: bool | None = None
     #: Whether it has only those that decide stability: the ones outside the circle, and one more.
     few: bool = False
+    #: Those that were found, but come after the end of the list.
+    unlisted: np.ndarray | tuple[()] = ()
 
 
 def ordered_spectrum(values: np.ndarray, vectors: np.ndarray, tolerance: float) -> Spectrum:
@@ -76,15 +79,20 @@ def _spectrum(G: Heuristic, local: Differential, x: Floats, few: bool) -> Spectr
     tolerance = 1e-8 if isinstance(local, FiniteDifferences) else 1e-13 if G._is_linear else 1e-11
     sizes, full = G.uniform, G.n <= LARGEST_FULL_SPECTRUM or isinstance(local, Jacobians)
     unequal = sizes.min() < _UNEQUAL * sizes.max() and np.count_nonzero(x) > 2
+    large, cut = G.n > _LARGEST_DENSE, False
+    most = MOST_LEADING if large else max(_LEADING, G.n // 48)
     if few and not (unequal and (full or G._is_linear)):
         with suppress(ConvergenceError, np.linalg.LinAlgError):
-            values = _deciding(local, np.sqrt(np.maximum(sizes, 1e-300)) if unequal else None, x)
+            units = np.sqrt(np.maximum(sizes, 1e-300)) if unequal else None
+            values = _deciding(local, units, G.n, most)
+            cut = abs(values[-1]) >= STABLE and (full or not large)
             # Near the circle, the whole spectrum decides better.
-            if not full or (abs(values[-1]) < 1 and (abs(abs(values) - 1) > 1e-7).all()):
+            if not (cut or (full and (abs(abs(values) - 1) <= 1e-7).any())):
                 return Spectrum(values, np.empty(0), tolerance, few=True)
-    if not (full or unequal):
-        values, vectors = leading_pairs(local.push, np.ones(G.n), _LEADING)
-        return ordered_spectrum(values, vectors - np.outer(vectors.sum(axis=1), x), tolerance)
+    if not (full or unequal or cut):
+        values, vectors = leading_pairs(local.push, np.ones(G.n), _LEADING, most)
+        if large or abs(values[-1]) < STABLE:
+            return ordered_spectrum(values, vectors - np.outer(vectors.sum(axis=1), x), tolerance)
 
     require_memory(80 * G.n**2, f"the spectrum over {G.n:,} types", "use a smaller quotient")
     exact = _reversible(dense_matrix(G), x) if G._is_linear and (unequal or G.n > 16) else None
@@ -95,18 +103,19 @@ def _spectrum(G: Heuristic, local: Differential, x: Floats, few: bool) -> Spectr
         values = exact
     else:
         values = _unmoved(J, _trial_units(x, sizes), count) if unequal else _tangent_values(J)
-    values = values[: max(count, min((abs(values) > 1 - 1e-9).sum() + 1, MOST_LEADING))]
+    count = max(count, min((abs(values) > STABLE).sum() + 1, MOST_LEADING))
+    values, unlisted = values[:count], values[count:]
     values = values if values.imag.any() else values.real
-    return Spectrum(values, partial(_inverse_iteration, J, x, values), tolerance)
+    return Spectrum(values, partial(_inverse_iteration, J, x, values), tolerance, unlisted=unlisted)
 
 
-def _deciding(local: Differential, units: Floats | None, x: Floats) -> np.ndarray:
+def _deciding(local: Differential, units: Floats | None, n: int, most: int) -> np.ndarray:
     """The eigenvalues outside the unit circle, and one more. In `units`, they are found twice."""
     if units is None:
-        return leading_pairs(local.push, np.ones(len(x)), 1)[0]
+        return leading_pairs(local.push, np.ones(n), 1, most)[0]
     with np.errstate(all="ignore"):  # units that do not suit J may overflow it
         values, echoes = (
-            leading_pairs(lambda v: local.push(v * units) / units, units, 1, seed)[0]
+            leading_pairs(lambda v: local.push(v * units) / units, units, 1, most, seed)[0]
             for seed in (0, 1)
         )
     if unmoved_count(values, echoes) < len(values):

@@ -95,3 +95,14 @@ def test_a_function_of_the_users_with_many_types():
     assert theirs.stable and len(theirs.eigenvalues) == 127
     assert theirs.eigenvalues[:10] == pytest.approx(ours.eigenvalues[:10], abs=1e-7)
     assert_eigenvectors(user, theirs)
+
+
+@pytest.mark.parametrize("tie, crossover", [(True, 0), (False, 0), (True, 0.5)])
+def test_a_neutral_direction_behind_many_unstable_ones(tie, crossover):
+    fitness = 3 + np.random.default_rng(0).random(300)
+    fitness[:2] = 1, 1 if tie else 0.5
+    G = rhs.SGA(rhs.Landscape(fitness, (20, 15)), mutation=0, crossover=crossover)
+    found = rhs.fixed_point(G, 0)
+    assert found.hyperbolic == found.isolated == (not tie)
+    assert len(found.eigenvalues) == 96 and not found.stable
+    assert_eigenvectors(G, found)
