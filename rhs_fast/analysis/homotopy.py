@@ -13,7 +13,7 @@ import numpy as np
 from rhs_fast._core.homotopy import track
 from rhs_fast.analysis.local import QuadraticForm
 from rhs_fast.analysis.newton import refined
-from rhs_fast.analysis.point import FixedPoint, FixedPoints, in_domain, same_point
+from rhs_fast.analysis.point import FixedPoint, FixedPoints, in_domain, place
 from rhs_fast.heuristics.base import Heuristic
 
 LARGEST_HOMOTOPY = 12
@@ -40,7 +40,7 @@ def homotopy_points(
             if root is None:
                 lost |= domain != "simplex" or _near_simplex(y)
                 continue
-            index = next((i for i, r in enumerate(roots) if same_point(root, r)), len(roots))
+            index = place(root, roots)
             roots[index : index + 1] = [roots[index] if index < len(roots) else root]
             arrivals[index] += 1
         wanted = [

@@ -46,6 +46,7 @@ def test_a_search_finds_them_for_a_function_of_the_users():
         rhs.fixed_points(G, "Real")
 
 
+@pytest.mark.kernel
 @pytest.mark.parametrize("length, seed", [(2, 0), (2, 1), (2, 2), (3, 0), (3, 1)])
 def test_homotopy_misses_nothing_that_newton_finds(length, seed):
     rng, n = np.random.default_rng(seed), 2**length
