@@ -2,7 +2,8 @@
 
 A point of a branch is z = (x, s), where s runs from 0 to 1 over the parameter's values. Each step
 goes on along the last chord, and Newton's method returns to the branch at right angles to it, so
-that a fold, where s turns back, is like any other point.
+that a fold, where s turns back, is like any other point. Far from a fold it holds s still instead,
+at one of the given values if it can, since each new s costs a new heuristic.
 """
 
 from __future__ import annotations
@@ -22,6 +23,7 @@ from rhs_fast.heuristics.base import Heuristic
 _LONGEST_STEP = 0.06
 _SHORTEST_STEP = 1e-6
 _STRAIGHT = 0.985  # the least cosine between successive chords
+_ONWARD = 0.5  # the part of a chord that must lie along s, for s to be held still
 _MOST_STEPS = 5000
 _MOST_CORNERS = 200
 
@@ -34,7 +36,7 @@ class Family:
 
         self._family, self.values = family, values
         self.nodes = np.linspace(0, 1, len(values))
-        slopes = np.diff(values)
+        self._least, self._most, slopes = values.min(), values.max(), np.diff(values)
         # Without its slopes at the ends, the interpolant may level off there.
         padded = [values[0] - slopes[0], *values, values[-1] + slopes[-1]]
         self._curve = PchipInterpolator(np.arange(-1, len(values) + 1) * self.nodes[1], padded)
@@ -46,7 +48,12 @@ class Family:
         node = round(s * (len(self.nodes) - 1))
         if s == self.nodes[node]:
             return float(self.values[node])
-        return float(np.clip(self._curve(s), self.values.min(), self.values.max()))
+        return float(min(max(self._curve(s), self._least), self._most))
+
+    def nodes_between(self, a: float, b: float) -> Floats:
+        """The s of each given value strictly between a and b, in order from a."""
+        nodes = self.nodes[(self.nodes - a) * (self.nodes - b) < 0]
+        return nodes if a < b else nodes[::-1]
 
     def _build(self, s: float) -> Heuristic:
         try:
@@ -129,9 +136,14 @@ def follow(family: Family, seed: Floats, direction: int) -> tuple[list[Floats], 
         z = points[-1]
         if (z[-1] == 0 and chord[-1] < 0) or (z[-1] == 1 and chord[-1] > 0):
             return points[1:], False
-        guess = moved(z, length * chord)
+        guess, onward = moved(z, length * chord), abs(chord[-1]) > _ONWARD
+        if onward and len(
+            passed := family.nodes_between(z[-1] + length * chord[-1] / 4, guess[-1])
+        ):
+            guess = moved(z, (passed[-1] - z[-1]) / chord[-1] * chord)
+            guess[-1] = passed[-1]
         fresh = not chord[:-1].any() and length <= 1e-4  # with no chord to go by yet
-        if fresh or not 0 < guess[-1] < 1:
+        if onward or not 0 < guess[-1] < 1:
             new = at_parameter(family, guess[:-1], float(np.clip(guess[-1], 0, 1)))
         else:
             new = corrected(family, guess, chord)
@@ -143,7 +155,8 @@ def follow(family: Family, seed: Floats, direction: int) -> tuple[list[Floats], 
                     return [*points[1:], seed], True
                 points.append(new)
                 chord = (new - z) / distance
-                length = min(distance * (2 if turn > 0.997 else 1), _LONGEST_STEP)
+                growth = 8 if turn > 0.9999 else 2 if turn > 0.997 else 1
+                length = min(distance * growth, _LONGEST_STEP)
                 continue
         length /= 3
         if length < _SHORTEST_STEP:  # a corner, or the edge of the simplex

@@ -204,8 +204,7 @@ class _Tracer:
         """The points, with more wherever they pass one of the given values."""
         yield self._sample(points[0])
         for a, b in pairwise(points):
-            nodes = self.family.nodes[(self.family.nodes - a[-1]) * (self.family.nodes - b[-1]) < 0]
-            for s in nodes if a[-1] < b[-1] else nodes[::-1]:
+            for s in self.family.nodes_between(a[-1], b[-1]):
                 guess = a + (s - a[-1]) / (b[-1] - a[-1]) * (b - a)
                 z = at_parameter(self.family, guess[:-1], s)
                 if z is not None and np.linalg.norm(z - guess) < np.linalg.norm(b - a):
