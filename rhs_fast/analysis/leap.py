@@ -19,6 +19,7 @@ from rhs_fast.analysis.local import EPSILON, FLOOR, cost_of, within_support
 from rhs_fast.heuristics.base import Heuristic
 
 _OVERHEAD = 1e5  # nanoseconds
+_ROUGH_HORIZON = 2.0**14  # steps, in which the error of a forward difference stays small
 _ERROR = 0.08  # the largest correction, as a part of the leap
 
 
@@ -35,6 +36,8 @@ class Leaper:
         self.vanishing: Bools | bool = False
         # A step is several generations, where they cost less than a longer Krylov basis would.
         self._power = 4 if G._native is not None and G.n > 32 else 1
+        # A forward difference costs one G and J v costs several, so it serves until it falls short.
+        self._rough = G._native is None or (G.n > 32 and not G._is_linear)
         self._radius = 0.5  # the most that a leap may change any log x
 
     def pays(self, change: float) -> bool:
@@ -49,8 +52,9 @@ class Leaper:
         r = _log_ratio(image, x, judged)
         if not r.any():
             return None
-        S, change = LogDifferential(self.G, x, image, judged, power), abs(r).max()
-        horizon = min(4 * self._radius / change, 0.1 / EPSILON / power)
+        S, change = LogDifferential(self.G, x, image, judged, power, self._rough), abs(r).max()
+        farthest = _ROUGH_HORIZON if self._rough else 0.1 / EPSILON / power
+        horizon = min(4 * self._radius / change, farthest)
         tolerance = min(max(min(change, 1e-3), power * EPSILON / change), 0.3)
         krylov = Krylov(S, r, 1 + 4 / horizon, tolerance)
         landing = None
@@ -75,6 +79,7 @@ class Leaper:
                 landing = y / y.sum()
                 break
             self._radius = size * max(0.2, 0.8 / excess)
+        self._rough &= landing is not None and k < _ROUGH_HORIZON
         self._radius = max(self._radius, 0.05)
         self.stride = self._least_stride + S.products // 2
         if power > 1 and len(krylov.H) > 32:
@@ -85,17 +90,28 @@ class Leaper:
 
 
 class LogDifferential:
-    """S: the differential of `power` generations in log x, with J held fixed at x."""
+    """S: the differential of `power` generations in log x, with J held fixed at x.
 
-    def __init__(self, G: Heuristic, x: Floats, image: Floats, judged: Bools, power: int) -> None:
-        self._local, self._power = within_support(G, x), power
+    If `rough`, it is a forward difference instead, which is right to about 1e-7.
+    """
+
+    def __init__(
+        self, G: Heuristic, x: Floats, image: Floats, judged: Bools, power: int, rough: bool
+    ) -> None:
+        self._G, self._x, self._image, self._power = G, x, image, power
+        self._local = None if rough else within_support(G, x)
         self._scale, self._inverse = x * judged, 1 / np.where(judged, image, np.inf)
         self.products = 0
 
     def __call__(self, v: Floats) -> Floats:
-        v = self._scale * v
-        for _ in range(self._power):
-            v = self._local.push(v)
+        if self._local is None:
+            h = 1e-7 / max(v.max(), -v.min(), 1e-100)
+            v = self._G.iterate(self._x + h * v * self._scale, self._power) - self._image
+            v *= 1 / h
+        else:
+            v = self._scale * v
+            for _ in range(self._power):
+                v = self._local.push(v)
         v *= self._inverse
         self.products += self._power
         return v
