@@ -14,7 +14,7 @@ from rhs_fast.chains.distribution import Report
 from rhs_fast.chains.estimate import Estimate
 from rhs_fast.chains.solver import Solver
 from rhs_fast.chains.transitions import Transitions
-from rhs_fast.chains.wide import Numbers, Wide, positive
+from rhs_fast.chains.wide import Numbers, Wide, agree, positive
 
 _FEW = 8  # closed classes that are solved one by one
 
@@ -128,8 +128,8 @@ class Limit:
         floor = 0.0 if isinstance(x, Wide) else 1e-270
         if self._found is None or not self._found[0].is_certain(floor):
             return None
-        x, y, error = Wide.of(x), self._found[0].value, 1e-12 + 3 * self._found[1].error
-        if (x > y * (1 + error) + floor).any() or (y > x * (1 + error) + floor).any():
+        y, error = self._found[0].value, 1e-12 + 3 * self._found[1].error
+        if not agree(Wide.of(x), y, error, floor):
             return None
         self.error = error
         return y

@@ -67,11 +67,13 @@ class Passage:
     def vouch(self, f: Callable[[], Estimate], what: str, negligible: float = 0.0) -> Wide:
         """f's value, from elimination if the iterative method's doubt is too great."""
         with self.lock:
-            doubtful = not f().is_certain(negligible)
-            if doubtful and self.solver is not None and self.solver.fall_back():
+            if (answer := f()).is_certain(negligible):
+                return answer.value
+            if self.solver is not None and self.solver.fall_back():
                 del self._visits[1:]
                 self.__dict__.pop("chances", None)
-            return f().certain(what, negligible)
+                answer = f()
+            return answer.certain(what, negligible)
 
     def mass_hit(self) -> Estimate:
         """The probability of a hit."""

@@ -19,7 +19,7 @@ from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Ints
 from rhs_fast.chains.settings import CALL, INSTEAD, MULTIPLY, STREAM, WIDE, Cost, Settings
 from rhs_fast.chains.transitions import Transitions
-from rhs_fast.chains.wide import Numbers, Wide, as_kind, positive, product, zeros
+from rhs_fast.chains.wide import Numbers, Wide, agree, as_kind, positive, product, zeros
 
 _BATCH = 1 << 22  # entries of the vectors that advance together
 _SMALL = 48  # states, whose squaring takes less time than a look at whether they shrink
@@ -183,10 +183,11 @@ class Powers:
         owners = (times >> top).astype(np.int64)
         x, gone = self._strides(top, owners[-1])
         for k in reversed(range(last, top)):
-            bits = ((times >> k) & 1).astype(np.int64)
-            keys, owners = np.unique(2 * owners + bits, return_inverse=True)
-            x, gone = self._expand(x, k)[keys // 2], gone[keys // 2]
-            moves, level = np.flatnonzero(keys % 2), self._levels[k]
+            heads = times >> k
+            firsts = np.append(True, heads[1:] != heads[:-1])
+            parents, owners = owners[firsts], firsts.cumsum() - 1
+            x, gone = self._expand(x, k)[parents], gone[parents]
+            moves, level = (heads[firsts] & 1).nonzero()[0], self._levels[k]
             if len(moves):
                 gone[moves] = gone[moves] + self._times(x[moves], level.exits)
                 x[moves] = self._times(x[moves], level.matrix)
@@ -214,10 +215,8 @@ class Powers:
             later = self._times(level.matrix, table).reshape(len(table), 1 << k, -1)
             later[:, :, :ways] = later[:, :, :ways] + level.exits[:, None, :]
             both = zeros((len(table), 2 * table.shape[1]), self._wide)
-            both[:, : table.shape[1]], both[:, table.shape[1] :] = (
-                table,
-                later.reshape(len(table), -1),
-            )
+            both[:, : table.shape[1]] = table
+            both[:, table.shape[1] :] = later.reshape(len(table), -1)
             table = self._restrict(both, self._level(k + 1))
         return table
 
@@ -326,18 +325,8 @@ class OneState(Powers):
     def __init__(
         self, settings: Settings, mass: Wide, stay: Numbers, exits: Numbers, weights: Numbers
     ) -> None:
-        self._settings, self._mass, self._floor, self._wide = (
-            settings,
-            mass,
-            0,
-            isinstance(exits, Wide),
-        )
+        self._settings, self._mass, self._floor = settings, mass, 0
+        self._wide = isinstance(exits, Wide)
         matrix = zeros((2, 2), self._wide)
         matrix[:, 1] = stay
         self._levels = [self._rescaled(_Level(matrix, exits[None][[0, 0]], weights[None][[0, 0]]))]
-
-
-def agree(a: Numbers, b: Numbers, tolerance: float, floor: float) -> bool:
-    """Whether all entries are equal to a relative tolerance, or within the floor."""
-    slack = 1 + tolerance
-    return not ((a > b * slack + floor).any() or (b > a * slack + floor).any())

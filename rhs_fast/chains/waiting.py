@@ -18,10 +18,10 @@ import numpy as np
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.chains.evolution import cheaper
-from rhs_fast.chains.powers import OneState, Powers, agree, squaring_cost
+from rhs_fast.chains.powers import OneState, Powers, squaring_cost
 from rhs_fast.chains.record import REMAINING, Record
 from rhs_fast.chains.solver import Solver
-from rhs_fast.chains.wide import Numbers, Wide, as_kind, product, zeros
+from rhs_fast.chains.wide import Numbers, Wide, agree, as_kind, product, zeros
 
 _MOST_STEPS = 1 << 17  # that are taken by choice: each adds rounding, which squaring does not
 _EXACT = 1e-13  # of a settled shape, when it only saves time
@@ -109,8 +109,7 @@ class Waiting:
         return near and solves > 0
 
     def _is_like(self, y: Numbers, tolerance: float) -> bool:
-        """Shares are compared, since a floor on the mass itself would be lost at every step, for
-        as long as the last of it stays."""
+        """The floor is on shares, since a little mass may stay for far longer than the mean."""
         x = self._record.x
         floor = 0 if self._wide else max(self._floor * len(x), 1e-293)
         return agree(x / x.sum(), as_kind(y / y.sum(), self._wide), tolerance, floor)

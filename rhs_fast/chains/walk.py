@@ -19,6 +19,7 @@ from rhs_fast.populations.lattice import Lattice
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
 _FILLED = 4096  # entries at a time: each may touch a fresh page, and Ctrl-C waits for that
 
 

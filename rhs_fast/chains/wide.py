@@ -11,7 +11,7 @@ import numpy as np
 
 from rhs_fast._core.wide_array import Wide, product
 
-__all__ = ["Numbers", "Wide", "as_kind", "positive", "product", "zeros"]
+__all__ = ["Numbers", "Wide", "agree", "as_kind", "positive", "product", "zeros"]
 
 Numbers = Any  # an array of doubles, or a Wide
 
@@ -31,3 +31,9 @@ def as_kind(x: Numbers, wide: bool) -> Numbers:
 def positive(x: Numbers) -> Any:
     """Where the numbers are not zero."""
     return (x.mantissa if isinstance(x, Wide) else x) > 0
+
+
+def agree(a: Numbers, b: Numbers, tolerance: float, floor: float) -> bool:
+    """Whether all entries are equal to a relative tolerance, or within the floor."""
+    slack = 1 + tolerance
+    return not ((a > b * slack + floor).any() or (b > a * slack + floor).any())

@@ -9,6 +9,7 @@ import rhs_fast as rhs
 from rhs_fast._core.diagonals import Diagonals, binomial_means
 from rhs_fast.chains import evolution, powers, record, waiting
 from rhs_fast.chains.settings import Cost
+from rhs_fast.chains.wide import Wide, as_kind
 from support import assert_relative
 
 
@@ -91,6 +92,24 @@ def test_short_cuts_of_a_dense_chain(mutation, avoid, monkeypatch):
     monkeypatch.setattr(waiting.Waiting, "settle", lambda *_: None)
     monkeypatch.setattr(powers, "_WORTH_RESTARTING", np.inf)
     assert_relative(found, answers(), 2e-12)
+
+
+@pytest.mark.parametrize("wide", [False, True])
+def test_the_last_power_steps_to_every_time(wide):
+    transitions = rhs.Chain(rhs.WrightFisher([1, 1.01], 1e-6), 99)._transitions
+    inside, start = np.arange(100) > 0, Wide.of(np.arange(100) == 99)
+    Q = transitions.block(*[np.arange(100)] * 2, False)
+    laws = [np.eye(99)[-1]]
+    for _ in range(700):
+        laws.append(laws[-1] @ Q[1:, 1:])
+    gone = np.append(0, (laws @ Q[1:, 0]).cumsum())
+    columns = as_kind(Q[1:, :1], wide), as_kind(np.ones((99, 1)), wide)
+    for times in ([0], [1, 12], [13], [5, 333, 699], np.arange(700)):
+        sums = powers.Powers(transitions, inside, start, *columns).sums_at(np.array(times))
+        assert_relative(sums.floats().T, [gone[times], np.sum(laws, axis=1)[times]], 1e-12)
+    for t in (1, 12, 13, 333, 699):
+        law = powers.Powers(transitions, inside, start, *columns).law_at(t)
+        assert_relative(law.floats() + 1e-240, laws[t] + 1e-240, 1e-12)
 
 
 @pytest.mark.parametrize(("enters", "leaves"), [(1e-20, 1e-22), (1e-100, 1e-210)])

@@ -142,3 +142,6 @@ def test_a_walk_that_never_returns_is_solved_like_any_other(scale):
     assert_relative(found.probability, wanted.probability, 1e-13)
     for name in ("mean", "std", "visits"):
         assert_relative(getattr(found.conditional, name), getattr(wanted.conditional, name), 1e-12)
+    ends = rhs.contains(np.flatnonzero(shuffle >= 58))
+    assert_relative(*(chain.stationary("random").probabilities for chain in chains), 1e-12)
+    assert_relative(*(chain.quasi_stationary(ends).probabilities for chain in chains), 1e-11)
