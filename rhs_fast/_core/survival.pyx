@@ -121,7 +121,7 @@ cdef class Survival:
     """Elements are numbered from the fittest down, and `levels` rises by 1 where fitness falls.
 
     Args:
-        mutation: compressed rows, from each kind of parent to the elements' names.
+        mutation: sorted compressed rows, from each kind of parent to the elements' names.
         own: the name of each kind of parent.
         names, places: a multiset's type is Σ_i places[i, its i-th least name].
     """
@@ -130,6 +130,7 @@ cdef class Survival:
     cdef Py_ssize_t parents, elements
     cdef int64_t offspring
     cdef bint plus
+    cdef bint dense  # whether every element is a mutant of every parent
     cdef const int64_t* starts
     cdef const int32_t* columns
     cdef const double* chances
@@ -163,6 +164,7 @@ cdef class Survival:
         self.starts = <int64_t*>self.keep(mutation.indptr, np.int64)
         self.columns = <int32_t*>self.keep(mutation.indices, np.int32)
         self.chances = <double*>self.keep(mutation.data, float)
+        self.dense = mutation.nnz == mutation.shape[0] * self.elements
         ranks = np.argsort(names)
         self.ranks = <int64_t*>self.keep(ranks, np.int64)
         self.own = <int64_t*>self.keep(ranks[own], np.int64)
@@ -176,7 +178,7 @@ cdef class Survival:
         self.above = <double*>self.keep(np.zeros(4 * self.elements), float)
         self.at, self.below = self.above + self.elements, self.above + 2 * self.elements
         self.chance = self.above + 3 * self.elements
-        self.child = <int32_t*>self.keep(np.zeros(self.elements, np.int32), np.int32)
+        self.child = <int32_t*>self.keep(np.arange(self.elements), np.int32)
 
     cdef void* keep(self, object values, object dtype) except NULL:
         cdef cnp.ndarray array = plain(values, np.dtype(dtype).num)
@@ -219,11 +221,17 @@ cdef class Survival:
         cdef Py_ssize_t i, k
         cdef double total = 0, level = 0, share = 1.0 / self.parents
         cdef Tally brood = self.brood
+        cdef const double* law
         for i in range(self.parents):
             insert(self.family, i, self.own[members[i]])
-            for k in range(self.starts[members[i]], self.starts[members[i] + 1]):
-                add(&brood, self.ranks[self.columns[k]], self.chances[k] * share)
-        self.kinds = finish(&self.brood, self.child, self.chance)
+            if self.dense:
+                law = self.chances + self.starts[members[i]]
+                for k in range(self.elements):
+                    self.chance[k] = (self.chance[k] if i else 0) + law[self.names[k]] * share
+            else:
+                for k in range(self.starts[members[i]], self.starts[members[i] + 1]):
+                    add(&brood, self.ranks[self.columns[k]], self.chances[k] * share)
+        self.kinds = self.elements if self.dense else finish(&self.brood, self.child, self.chance)
         for k in range(self.kinds):
             if k and self.level(k) != self.level(k - 1):
                 total, level = total + level, 0
