@@ -27,6 +27,7 @@ from rhs_fast.quotients.lumping import (
     averaging,
     batches,
     indicator,
+    mutates_by_class,
     selects_by_class,
     vertices,
 )
@@ -37,6 +38,7 @@ _LARGEST_FORM = 128
 _SMALL_MATRIX = 256  # types; with more, a few rows are tried before the whole is made
 
 _DIFFER = "two equivalent populations have next generations that are not equivalent"
+_EQUITABLE = Verdict(True, True, "equivalent strings have equivalent neighbours")
 _EVEN = "the children of any classes are uniform within each class"
 _UNEVEN = "a population that is uniform within each class does not stay so"
 
@@ -114,6 +116,8 @@ class Evidence:
 
     def _decide_compatible(self) -> Verdict | None:
         partition = self.partition
+        if mutates_by_class(self.G, partition):
+            return _EQUITABLE
         leader = partition._first[partition.classes]
         if (w := self.G._fertility()) is not None:
             return self._linear(w, leader)
@@ -249,6 +253,8 @@ class Evidence:
     def _decide_invariant(self) -> Verdict | None:
         if selects_by_class(self.G, self.partition):
             return Verdict(True, True, "it selects by a fitness equal within each class")
+        if mutates_by_class(self.G, self.partition):
+            return _EQUITABLE
         classes = len(self.partition)
         if (w := self.G._fertility()) is not None:
             if (witness := self._uneven_class()) is not None:

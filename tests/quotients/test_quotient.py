@@ -7,6 +7,7 @@ from scipy import sparse
 
 import rhs_fast as rhs
 from reference.lumping import matrices, opaque
+from rhs_fast.quotients.reduction import Reduction
 from support import assert_relative
 
 ONES = np.bitwise_count(np.arange(16))
@@ -309,3 +310,23 @@ def test_a_few_rows_refute_nothing_that_holds():
     verdicts = rhs.compatibility(G, halves)
     assert verdicts.compatible and verdicts.invariant and verdicts.invariant.proved
     assert refuted(G, ones)
+
+
+@pytest.mark.parametrize("mutation", [1e-30, 0.3, rhs.OneFlip(), LOCI, np.linspace(0.1, 0.2, 10)])
+def test_the_proof_by_neighbours_agrees_with_the_matrix(mutation, monkeypatch):
+    G, strings = rhs.SGA(np.ones(1024), mutation=mutation, crossover=0), np.arange(1024)
+    halves = np.sort(np.bitwise_count([strings >> 5, strings % 32]), axis=0).T @ [10, 1]
+    for labels in (halves, np.where(strings == 33, 12, halves), strings % 24):
+        ours = Reduction(G, labels)
+        verdicts = bool(ours.compatible), bool(ours.invariant)
+        with monkeypatch.context() as patch:
+            patch.setattr("rhs_fast.quotients.evidence.mutates_by_class", lambda *_: False)
+            theirs = Reduction(G, labels)
+            assert verdicts == (bool(theirs.compatible), bool(theirs.invariant))
+
+
+def test_many_classes_of_long_strings_are_proved_compatible():
+    G = rhs.SGA(rhs.royal_road(3, 6), mutation=0.01, crossover=0)
+    ones = np.bitwise_count((np.arange(2**18)[:, None] >> [0, 6, 12]) % 64)
+    verdict = rhs.compatibility(G, ones @ [1, 7, 49]).compatible
+    assert verdict and verdict.proved
