@@ -162,3 +162,20 @@ def test_verdicts_and_refinement(compare, blocks):
 def test_verdicts_on_long_strings(report):
     G = rhs.SGA(rhs.royal_road(250, 4), mutation=0.01, crossover=0)
     report("`compatibility`, royal road of 1000 bits", lambda: rhs.compatibility(G, "fitness"))
+
+
+@pytest.mark.parametrize("length", [14, 18])
+def test_refusal(compare, length):
+    f, rate = rhs.leading_ones(length), 1 / length
+    G = rhs.EvolutionStrategy(f, offspring=2, mutation=rate, plus=False)
+
+    def ours():
+        with pytest.raises(ValueError, match="not compatible"):
+            rhs.quotient(G, "fitness")
+
+    def theirs():
+        return peer.best_of_two_verdicts(f.values, rate)
+
+    assert theirs() == (False, False)
+    job = f"`quotient` refusing the (1,2) strategy on leading ones, ℓ = {length}"
+    compare(job, ours, "NumPy, from three rows", theirs)

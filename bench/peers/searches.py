@@ -216,3 +216,21 @@ def coarsest(f, rate, rng):
         splits = (np.diff(classes[order]) > 0) | (np.diff(signature[order]) > 1e-12)
         classes[order] = np.append(0, splits.cumsum())
     return classes
+
+
+def best_of_two_verdicts(f, rate):
+    """Whether the (1,2) strategy looks compatible from two rows, and invariant from a third."""
+    levels, flips = f.astype(int), np.arange(len(f).bit_length())
+    by_distance = rate**flips * (1 - rate) ** flips[::-1]
+
+    def row(j):
+        mutants = by_distance[np.bitwise_count(np.arange(len(f)) ^ j)]
+        at = np.bincount(levels, mutants)
+        return mutants * (2 * at.cumsum() - at)[levels]
+
+    first, second, last = row(0), row(len(f) // 2 - 1), row(len(f) - 1)
+    evened = (np.bincount(levels, last) / np.bincount(levels))[levels]
+    return (
+        np.allclose(np.bincount(levels, first), np.bincount(levels, second), 1e-11, 0),
+        np.allclose(last, evened, 1e-11, 0),
+    )
