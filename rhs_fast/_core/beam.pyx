@@ -16,7 +16,7 @@ from libc.string cimport memcpy, memset
 
 from rhs_fast._core.arrays cimport plain
 from rhs_fast._core.choice cimport Laws, choose
-from rhs_fast._core.engine cimport Engine, between_polls, close_generation, data, size_at
+from rhs_fast._core.engine cimport Engine, close_generation, data, size_at
 from rhs_fast._core.membership cimport Node, SetProgram, holds
 from rhs_fast._core.parallel cimport Team, stopped
 from rhs_fast._core.sampling cimport Stream, multinomial, multinomial_scratch
@@ -136,10 +136,10 @@ cdef class BeamEngine(Engine):
         cdef int64_t* members = self.state + first * self.r
         cdef int64_t* marks = self.scratch + worker * self.room
         cdef Stream* stream = self.streams + first
-        cdef int64_t t, r, i, poll = between_polls(self.cost)
+        cdef int64_t t, r, i
         cdef bint inside = False
         for t in range(self.begin, self.end):
-            if self.hit[first] >= 0 or t % poll == 0 and stopped(self.team):
+            if self.hit[first] >= 0 or stopped(self.team):
                 return
             r = size_at(self, t)
             if t > 0:
@@ -167,11 +167,15 @@ cdef class BeamEngine(Engine):
                     if not marks[self.step.children[k]]:
                         beam[size] = self.step.children[k]
                         marks[beam[size]], size = 1, size + 1
+        if 64 * size < n:
+            qsort(beam, size, sizeof(int64_t), ascending)
+        else:  # the marks are in order already
+            i = 0
+            for k in range(n):
+                beam[i], i = k, i + marks[k]
         for k in range(size):
             marks[beam[k]] = 0
-        if size > self.step.width:
-            qsort(beam, size, sizeof(int64_t), ascending)
-            size = self.step.width
+        size = min(size, self.step.width)
         cdef int64_t* copies = beam + size
         cdef double* law = <double*>copies + size
         for k in range(size):

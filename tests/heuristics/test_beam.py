@@ -114,6 +114,13 @@ def test_runs_in_a_large_tree_follow_the_chain(width, score, start):
     assert (np.abs(seen - 4000 * law) <= 5 * np.sqrt(4000 * law) + 1).all()
 
 
+def test_a_wide_node_keeps_its_best_children():
+    score = np.random.default_rng(0).permutation(1000)
+    G = rhs.BeamSearch([range(1000)] * 1000, score, 3)
+    seen = rhs.simulate(G, 5, 2, start=0, replicates=50, rng=0).final.sum(axis=0)
+    assert np.array_equal(seen > 0, score >= 997)
+
+
 def test_the_records_of_runs_in_a_large_tree():
     G, labels = padded(3), np.arange(1000) % 4
     given = {"start": {0: 4}, "replicates": 300, "rng": 0, "until": rhs.contains([10, 12], 2)}
