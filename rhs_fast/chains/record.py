@@ -8,6 +8,7 @@ about q t steps in place of t.
 from __future__ import annotations
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -130,7 +131,13 @@ class Record:
         for step in range(count):
             x = transitions.tiles.advance(x, 1, False) if tiled else transitions.left(x)
             laws[step] = x = x * self._inside
-        return x, product(laws[:, self._states], self._columns)
+        return x, product(laws, self._padded_columns)
+
+    @cached_property
+    def _padded_columns(self) -> Numbers:
+        columns = zeros((len(self._inside), 3), self._wide)
+        columns[self._inside] = self._columns
+        return columns
 
     def _write(self, first: int, sums: Any, gone: Any) -> Numbers:
         """Record such products from a row on, given the mass gone before. Returns that after."""
