@@ -13,8 +13,9 @@ import numpy as np
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.analysis.limit import limit
-from rhs_fast.analysis.local import FLOOR
+from rhs_fast.analysis.local import FLOOR, within_support
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.differential import Differential
 
 _EQUAL = 2e-14
 
@@ -29,6 +30,23 @@ class Symmetrised(Heuristic):
     def apply(self, p: Floats, **time: Any) -> Floats:
         """The class means of G(p)."""
         return _class_means(self._G._evaluate(p, None), self._labels)
+
+    def _linearize(self, p: Floats, t: int | None = None) -> Differential:
+        return _Levelled(within_support(self._G, p), self._labels)
+
+
+class _Levelled:
+    """The differential of `Symmetrised` at one population, one vector at a time."""
+
+    def __init__(self, local: Differential, labels: Ints) -> None:
+        self._local, self._labels = local, labels
+        self.value = _class_means(local.value, labels)
+
+    def push(self, v: Any) -> Floats:
+        return _class_means(self._local.push(v), self._labels)
+
+    def pull(self, u: Any) -> Floats:
+        return self._local.pull(_class_means(u, self._labels))
 
 
 def keeping_symmetry(G: Heuristic, start: Floats, end: Floats) -> Floats:

@@ -253,3 +253,10 @@ def test_few_calls_are_spent_on_the_noise_of_a_function_that_subtracts():
     found = rhs.fixed_point(rhs.Heuristic.from_function(noisy, G.n))
     assert found.point == pytest.approx(rhs.fixed_point(G).point, abs=1e-12)
     assert len(calls) < 2000
+
+
+def test_a_symmetry_holds_a_flow_that_is_too_slow_for_differences():
+    cardinality = 3, 3, 3, 3, 2, 2
+    changed = (np.indices(cardinality) > 0).sum(axis=0).ravel()
+    G = rhs.SGA(rhs.Landscape(1 + abs(changed - 3), cardinality), mutation=1e-20, crossover=0.3)
+    assert np.sort(rhs.fixed_point(G, 86).point)[-4:] == pytest.approx(0.25, abs=1e-5)
