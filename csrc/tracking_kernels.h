@@ -104,7 +104,8 @@ static vec ISA(advance)(const rhs_homotopy *job, number *z, number *slope, vec t
         const int last = stage == 2;
         for (int i = 0; i < size; i++) y[i] = ISA(along)(z[i], last ? step : step / 2, tangent[i]);
         ISA(directions)(job, y, z, last ? end : middle, newton, tangent);
-        for (int i = 0; i < size; i++) total[i] = ISA(along)(total[i], vsplat(2 - last), tangent[i]);
+        const vec weight = vsplat(last ? 1 : 2);
+        for (int i = 0; i < size; i++) total[i] = ISA(along)(total[i], weight, tangent[i]);
     }
     for (int i = 0; i < size; i++) y[i] = ISA(along)(z[i], step / 6, total[i]);
     vec allowed = vwhere((ivec)(step > vsplat(0)), vsplat(4 * job->accuracy), vsplat(1));
