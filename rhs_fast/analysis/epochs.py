@@ -177,10 +177,11 @@ def _periods(x: Floats, points: FixedPoints, window: int) -> list[tuple[int, int
     if not points or len(x) < window:
         return []
     centres = points.points
-    squares = x @ (-2 * centres.real.T)
-    squares += (abs(centres) ** 2).sum(axis=1)  # the squared distances less ‖x‖², alike for all
+    # The squared distances less ‖x‖², which is alike for all. The filter is quickest along rows.
+    squares = (-2 * centres.real) @ x.T
+    squares += (abs(centres) ** 2).sum(axis=1, keepdims=True)
     # The nearest point is that of a moving average, so that noise does not end an epoch.
-    nearest = uniform_filter1d(squares, window, axis=0, mode="constant").argmin(axis=1)
+    nearest = uniform_filter1d(squares, window, mode="constant").argmin(axis=0)
     edges = np.flatnonzero(np.diff(nearest, prepend=-1, append=-1))
     stays: list[list[int]] = []
     for k in np.flatnonzero(np.diff(edges) >= window):
@@ -193,7 +194,7 @@ def _periods(x: Floats, points: FixedPoints, window: int) -> list[tuple[int, int
     for first, last, index in stays:
         # The way in and the way out are no part of the stay.
         stay = x[first:last]
-        distance = np.sqrt(abs(squares[first:last, index] + np.einsum("tj,tj->t", stay, stay)))
+        distance = np.sqrt(abs(squares[index, first:last] + np.einsum("tj,tj->t", stay, stay)))
         settled = np.flatnonzero(distance <= 2 * np.median(distance) + 1e-3)
         first, last = first + settled[0], first + settled[-1] + 1
         if last - first >= window:
