@@ -105,7 +105,9 @@ DEFINITIONS = [
 ]
 
 
-@pytest.mark.parametrize(("landscape", "definition"), DEFINITIONS, ids=repr)
+@pytest.mark.parametrize(
+    ("landscape", "definition"), DEFINITIONS, ids=lambda x: getattr(x, "__name__", repr(x))
+)
 def test_built_in_functions(landscape, definition):
     landscape = pickle.loads(pickle.dumps(landscape))
     strings = list(itertools.product((0, 1), repeat=landscape.length))
