@@ -28,10 +28,14 @@ from rhs_fast.analysis.point import (
     in_domain,
     same_point,
 )
-from rhs_fast.analysis.spectrum import Spectrum, ordered_spectrum, unmoved_count
+from rhs_fast.analysis.spectrum import (
+    LARGEST_EIGENPROBLEM,
+    Spectrum,
+    ordered_spectrum,
+    unmoved_count,
+)
 from rhs_fast.heuristics.base import Heuristic
 
-LARGEST_EIGENPROBLEM = 4096
 _LARGEST_POLISHED = 64
 _MOST_ENTRIES = 1 << 25  # in all the points together
 _LARGEST_ROUNDED = 16  # types, up to which a repeated eigenvalue is given as rounding leaves it

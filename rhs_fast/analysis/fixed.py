@@ -11,7 +11,7 @@ from rhs_fast._core.parallel import worker_count
 from rhs_fast._util.checks import number, whole
 from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.types import Floats
-from rhs_fast.analysis.eigen import LARGEST_EIGENPROBLEM, eigenvector_points, perron_points
+from rhs_fast.analysis.eigen import eigenvector_points, perron_points
 from rhs_fast.analysis.homotopy import LARGEST_HOMOTOPY, homotopy_points
 from rhs_fast.analysis.limit import limit
 from rhs_fast.analysis.lineage import vertex
@@ -25,6 +25,7 @@ from rhs_fast.analysis.search import (
     search_outside,
     search_simplex,
 )
+from rhs_fast.analysis.spectrum import LARGEST_EIGENPROBLEM
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.starts import DrawnFrom
 

@@ -23,6 +23,7 @@ from rhs_fast.analysis.krylov import arnoldi, combination
 
 MOST_LEADING = 96
 SENSITIVE = "the leading eigenvalues are too sensitive to rounding to be found"
+_CROWDED = "the leading eigenvalues lie too close together to be found"
 _DEGREE = 6
 _RANGE = 1e4  # the most by which one wanted value of the polynomial may exceed another
 STABLE = 1 - 1e-9
@@ -35,7 +36,7 @@ Pairs = tuple[np.ndarray, np.ndarray]
 def leading_pairs(push: Product, normal: Floats, count: int, most: int, seed: int = 0) -> Pairs:
     """The `count` largest on the plane with this normal, and up to `most` until one is `STABLE`.
 
-    The eigenvectors are in rows.
+    The eigenvectors are in rows. Short of `MOST_LEADING`, it gives up where one basis is too few.
     """
     normal, rng = normal / math.sqrt(inner(normal, normal)), np.random.default_rng(seed)
 
@@ -83,7 +84,7 @@ def _search(
     v = start()
     basis, images, moduli = *np.empty((2, 0, len(v))), np.empty(0)
     while len(basis) < len(v) - 1:
-        new, largest = _more(product, v, basis, level(moduli), wanted)
+        new, largest = _more(product, v, basis, level(moduli), wanted, most == MOST_LEADING)
         if not len(new):
             break
         require_memory(32 * len(v) * (len(basis) + len(new)), "eigenvectors", "use a quotient")
@@ -114,7 +115,12 @@ def _above(level: float) -> float:
 
 
 def _more(
-    product: Product, start: Floats, locked: Floats, known: Floats, wanted: Callable[[Floats], int]
+    product: Product,
+    start: Floats,
+    locked: Floats,
+    known: Floats,
+    wanted: Callable[[Floats], int],
+    persist: bool,
 ) -> tuple[np.ndarray, float]:
     """The eigenvectors apart from `locked` that rank among the wanted, and their largest level."""
 
@@ -137,6 +143,8 @@ def _more(
             if settled[: max(new, 1)].all() or (not new and errors[0] < (bar - levels[0]) / 100):
                 found = vectors[:, order[:new]].T
                 return combination(found if found.imag.any() else found.real, basis), levels[0]
+    if not persist:
+        raise ConvergenceError(_CROWDED)
     return _restarted(product, start, locked, max(wanted(known) - len(known), 1), entering)
 
 
@@ -161,4 +169,4 @@ def _restarted(
             values, vectors = eigs(J, count, v0=start, ncv=min(size, n), tol=1e-10, maxiter=300)
             order = np.argsort(-abs(values))
             return vectors.T[order[: entering(abs(values[order]))[0]]], abs(values).max()
-    raise ConvergenceError("the leading eigenvalues lie too close together to be found")
+    raise ConvergenceError(_CROWDED)

@@ -1,14 +1,14 @@
 """The eigenvalues of dG at a fixed point, on the vectors that sum to 0.
 
-Where types are classes of very unequal sizes, dG is so far from symmetric that rounding can move
-its eigenvalues by whole percents. A reversible A is then made symmetric, which is exact. Any other
-differential is tried in several units, and gives only the eigenvalues that rounding leaves alone.
+Where types are classes of very unequal sizes, or mutation drifts one way, dG is so far from
+symmetric that rounding can move its eigenvalues by whole percents. A reversible A is then made
+symmetric, which is exact. Any other differential is tried in several units, and gives only the
+eigenvalues that rounding leaves alone.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,12 +18,13 @@ from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats
 from rhs_fast._util.waiting import interruptibly
-from rhs_fast.analysis.leading import MOST_LEADING, SENSITIVE, STABLE, leading_pairs
+from rhs_fast.analysis.leading import MOST_LEADING, SENSITIVE, STABLE, Pairs, leading_pairs
 from rhs_fast.analysis.local import EPSILON, dense_matrix
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.differential import Differential, FiniteDifferences, Jacobians
 
 LARGEST_FULL_SPECTRUM = 256
+LARGEST_EIGENPROBLEM = 4096
 _LARGEST_QUICK = 64  # up to which all the eigenvalues cost no more than a few
 _LARGEST_DENSE = 1024  # up to which all cost less than the many that may be unstable
 _LEADING = 6
@@ -78,21 +79,25 @@ def spectrum_at(G: Heuristic, x: Floats, few: bool) -> Spectrum:
 def _spectrum(G: Heuristic, local: Differential, x: Floats, few: bool) -> Spectrum:
     tolerance = 1e-8 if isinstance(local, FiniteDifferences) else 1e-13 if G._is_linear else 1e-11
     sizes, full = G.uniform, G.n <= LARGEST_FULL_SPECTRUM or isinstance(local, Jacobians)
-    unequal = sizes.min() < _UNEQUAL * sizes.max() and np.count_nonzero(x) > 2
-    large, cut = G.n > _LARGEST_DENSE, False
-    most = MOST_LEADING if large else max(_LEADING, G.n // 48)
-    if few and not (unequal and (full or G._is_linear)):
-        with suppress(ConvergenceError, np.linalg.LinAlgError):
-            units = np.sqrt(np.maximum(sizes, 1e-300)) if unequal else None
-            values = _deciding(local, units, G.n, most)
-            cut = abs(values[-1]) >= STABLE and (full or not large)
+    unequal = bool(sizes.min() < _UNEQUAL * sizes.max() and np.count_nonzero(x) > 2)
+    large, sensitive = G.n > _LARGEST_DENSE, unequal
+    dense = unequal and (full or G._is_linear) if few else full or unequal
+    if not dense:
+        try:
+            values, vectors = _leading(G, local, unequal, 1 if few else _LEADING)
+        except (ConvergenceError, np.linalg.LinAlgError):
+            if G.n > LARGEST_EIGENPROBLEM and not unequal:
+                if few:
+                    return _spectrum(G, local, x, False)
+                raise
+            sensitive |= not full
+        else:
+            enough = abs(values[-1]) < STABLE or (large and not full)
+            if enough and not few:
+                return ordered_spectrum(values, vectors - np.outer(vectors.sum(1), x), tolerance)
             # Near the circle, the whole spectrum decides better.
-            if not (cut or (full and (abs(abs(values) - 1) <= 1e-7).any())):
+            if enough and not (full and (abs(abs(values) - 1) <= 1e-7).any()):
                 return Spectrum(values, np.empty(0), tolerance, few=True)
-    if not (full or unequal or cut):
-        values, vectors = leading_pairs(local.push, np.ones(G.n), _LEADING, most)
-        if large or abs(values[-1]) < STABLE:
-            return ordered_spectrum(values, vectors - np.outer(vectors.sum(axis=1), x), tolerance)
 
     require_memory(80 * G.n**2, f"the spectrum over {G.n:,} types", "use a smaller quotient")
     exact = _reversible(dense_matrix(G), x) if G._is_linear and (unequal or G.n > 16) else None
@@ -102,25 +107,28 @@ def _spectrum(G: Heuristic, local: Differential, x: Floats, few: bool) -> Spectr
     if exact is not None:
         values = exact
     else:
-        values = _unmoved(J, _trial_units(x, sizes), count) if unequal else _tangent_values(J)
+        values = _unmoved(J, _trial_units(x, sizes), count) if sensitive else _tangent_values(J)
     count = max(count, min((abs(values) > STABLE).sum() + 1, MOST_LEADING))
     values, unlisted = values[:count], values[count:]
     values = values if values.imag.any() else values.real
     return Spectrum(values, partial(_inverse_iteration, J, x, values), tolerance, unlisted=unlisted)
 
 
-def _deciding(local: Differential, units: Floats | None, n: int, most: int) -> np.ndarray:
-    """The eigenvalues outside the unit circle, and one more. In `units`, they are found twice."""
-    if units is None:
-        return leading_pairs(local.push, np.ones(n), 1, most)[0]
+def _leading(G: Heuristic, local: Differential, unequal: bool, count: int) -> Pairs:
+    """That many, and the unstable ones. They are found twice, except over many strings.
+
+    If the types are `unequal`, the vectors are in units of √size.
+    """
+    large, units = G.n > _LARGEST_DENSE, np.sqrt(np.maximum(G.uniform, 1e-300))
+    push = (lambda v: local.push(v * units) / units) if unequal else local.push
+    most = MOST_LEADING if large else max(_LEADING, G.n // 48)
     with np.errstate(all="ignore"):  # units that do not suit J may overflow it
-        values, echoes = (
-            leading_pairs(lambda v: local.push(v * units) / units, units, 1, most, seed)[0]
-            for seed in (0, 1)
-        )
-    if unmoved_count(values, echoes) < len(values):
-        raise ConvergenceError(SENSITIVE)
-    return values
+        find = partial(leading_pairs, push, units if unequal else np.ones(G.n), count, most)
+        values, vectors = find(0)
+        twice = unequal or not large or G.landscape is None
+        if twice and unmoved_count(values, find(1)[0]) < len(values):
+            raise ConvergenceError(SENSITIVE)
+    return values, vectors
 
 
 def tangent_spectrum(local: Differential, x: np.ndarray, tolerance: float) -> Spectrum:

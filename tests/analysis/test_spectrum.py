@@ -106,3 +106,13 @@ def test_a_neutral_direction_behind_many_unstable_ones(tie, crossover):
     assert found.hyperbolic == found.isolated == (not tie)
     assert len(found.eigenvalues) == 96 and not found.stable
     assert_eigenvectors(G, found)
+
+
+@pytest.mark.parametrize("n", [100, 400])
+def test_a_drifting_walk_is_far_from_symmetric(n):
+    A = np.eye(n, k=-1) * 0.1 + np.eye(n, k=1) * 0.4
+    A += np.diag(1 - A.sum(axis=0))
+    expected = 0.5 + 0.4 * np.cos(np.pi * np.arange(1, 7) / n)
+    found = rhs.fixed_point(rhs.Linear(A))
+    assert found._moduli()[0] == pytest.approx(expected[0], abs=1e-9)
+    assert found.eigenvalues[:6] == pytest.approx(expected, abs=1e-9)
