@@ -332,10 +332,12 @@ cdef class Numerals:
         """The text of an index that has been checked."""
         cdef cnp.ndarray digits, letters = cnp.PyArray_EMPTY(1, [self.length], cnp.NPY_UINT32, 0)
         cdef Py_UCS4 *out = <Py_UCS4 *>letters.data
+        cdef int64_t short_index
         cdef Py_ssize_t locus
         if self.is_short:
             digits = cnp.PyArray_EMPTY(1, [self.length + 7], cnp.NPY_UINT8, 0)
-            self.spread([<int64_t>index], 1, <uint8_t *>digits.data)
+            short_index = index
+            self.spread(&short_index, 1, <uint8_t *>digits.data)
         else:
             digits = self.long_digits(np.array([index], object))
         for locus in range(self.length):
