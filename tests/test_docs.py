@@ -21,6 +21,8 @@ def blocks(page, language):
 @every_page
 def test_python_blocks_run_in_order(page, tmp_path, monkeypatch):
     if code := blocks(page, "python"):
+        if "from numba" in "".join(code):
+            pytest.importorskip("numba")  # it lags behind the newest NumPy
         monkeypatch.chdir(tmp_path)
         (tmp_path / "page.py").write_text("\n".join(code))
         run_python("-W", "error::RuntimeWarning", "page.py", env={"MPLBACKEND": "agg"})
