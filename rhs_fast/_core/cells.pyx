@@ -36,8 +36,8 @@ cdef enum:
 
 cdef uint64_t[LARGEST_POWER + 1] FIVES
 cdef double[LARGEST_POWER + 1] TENS
-for power in range(LARGEST_POWER + 1):
-    FIVES[power], TENS[power] = 5**power, 10**power
+FIVES = [5**power for power in map(int, range(LARGEST_POWER + 1))]  # Python integers are exact
+TENS = [10**power for power in map(int, range(LARGEST_POWER + 1))]
 
 
 cdef struct Buffer:  # a bytes object that grows in place, so that a column is never copied

@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, final
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -7,6 +7,7 @@ from rhs_fast._util.types import Digits
 
 def count(sizes: tuple[int, ...]) -> int: ...
 
+@final
 class Numerals:
     def __init__(self, sizes: tuple[int, ...]) -> None: ...
     def checked(self, digits: ArrayLike) -> Digits: ...

@@ -42,7 +42,8 @@ from rhs_fast.embedding._calls cimport (
 cnp.import_array()
 
 cdef double WORTH_A_THREAD = 2e5  # nanoseconds
-MOST_TABULATED = 1 << 22  # counts in a lattice whose coefficients are quick to make
+# Counts in a lattice whose coefficients are quick to make.
+cdef Py_ssize_t MOST_TABULATED = 1 << 22
 cdef rhs_api api
 
 
