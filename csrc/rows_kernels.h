@@ -1,5 +1,7 @@
 #include "shuffle.h"
 
+#define LONGEST_RUN 2048
+
 /* The sum, or NaN if an entry is negative. Long rows are halved so that rounding stays small. */
 static double ISA(checked_total)(const double *x, ptrdiff_t n);
 
@@ -22,8 +24,13 @@ INLINE double ISA(checked_run)(const double *x, ptrdiff_t n) {
     return negative ? NAN : total;
 }
 
+/* The same, with no call for a short row. */
+INLINE double ISA(row_total)(const double *x, ptrdiff_t n) {
+    return n <= LONGEST_RUN ? ISA(checked_run)(x, n) : ISA(checked_total)(x, n);
+}
+
 static double ISA(checked_total)(const double *x, ptrdiff_t n) {
-    if (n <= 2048) return ISA(checked_run)(x, n);
+    if (n <= LONGEST_RUN) return ISA(checked_run)(x, n);
     ptrdiff_t half = n / 128 * 64;
     return ISA(checked_total)(x, half) + ISA(checked_total)(x + half, n - half);
 }
@@ -86,7 +93,7 @@ static ptrdiff_t ISA(check_rows)(const double *p, ptrdiff_t rows, ptrdiff_t n, d
             if (totals) vstore(totals + row, total);
     }
     for (; row < rows; row++, p += n) {
-        double total = n <= 2048 ? ISA(checked_run)(p, n) : ISA(checked_total)(p, n);
+        double total = ISA(row_total)(p, n);
         if (!(fabs(total - 1) <= tolerance) && !(total > 0 && total <= 0x1p100 && ISA(whole)(p, n)))
             return row;
         if (totals) totals[row] = total;
@@ -95,7 +102,7 @@ static ptrdiff_t ISA(check_rows)(const double *p, ptrdiff_t rows, ptrdiff_t n, d
 }
 
 static inline double ISA(normalise)(const double *x, double *out, ptrdiff_t n) {
-    double total = n <= 2048 ? ISA(checked_run)(x, n) : ISA(checked_total)(x, n);
+    double total = ISA(row_total)(x, n);
     if (total > 0)
         for (ptrdiff_t i = 0; i < n; i++) out[i] = x[i] / total;
     return total;

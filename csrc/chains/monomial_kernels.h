@@ -1,6 +1,7 @@
 /* The kernels of monomials.h. Lanes run across rows of Q, so a monomial for all of them is one
    multiplication of two factors. Only a block's smaller side is stored; the larger one is made as
    it is used, and never leaves the first cache. */
+#include "../shuffle.h"
 #include "lanes.h"
 
 #undef TILE
@@ -74,25 +75,6 @@ static void ISA(split_right)(const rhs_split *split, const double *g, ptrdiff_t 
         for (ptrdiff_t p = 0; p < least(P, rows - first); p++) out[first + p] = total[p];
     }
     restore_subnormals(mode);
-}
-
-/* Lane i of the result is the sum of x[i]'s lanes. It overwrites x. */
-INLINE vec ISA(sum_each)(vec *x) {
-    UNROLL for (int count = W; count > 1; count /= 2) {
-        UNROLL for (int i = 0; i < count / 2; i++) {
-            vec a = x[2 * i], b = x[2 * i + 1];
-#if W == 8
-            __m512i even = _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14);
-            __m512i odd = _mm512_setr_epi64(1, 3, 5, 7, 9, 11, 13, 15);
-            x[i] = (vec)_mm512_permutex2var_pd(a, even, b) + (vec)_mm512_permutex2var_pd(a, odd, b);
-#elif W == 4
-            x[i] = (vec)_mm256_permute4x64_pd(_mm256_hadd_pd(a, b), 0xD8);
-#else
-            x[i] = (vec){a[0], b[0]} + (vec){a[1], b[1]};
-#endif
-        }
-    }
-    return x[0];
 }
 
 /* The sums over rows for one group and `count` inner monomials. */

@@ -9,7 +9,7 @@ from libc.string cimport memset
 
 from rhs_fast._core.parallel cimport Task, Team, close_team, open_team, parallel
 from rhs_fast._core.step cimport aligned, padded, workspace
-from rhs_fast._core.vectors cimport doubles
+from rhs_fast._core.vectors cimport doubles, integers
 
 cnp.import_array()
 
@@ -89,10 +89,6 @@ cdef void prepared_row(const double* g, Py_ssize_t n, int64_t r, const double* c
     else:
         memset(out, 0, size * sizeof(double))
         rhs_walk(g, n, r, 0, 0, r, &sink, scratch)
-
-
-cdef inline int64_t* integers(cnp.ndarray array) noexcept:
-    return <int64_t*>cnp.PyArray_DATA(array)
 
 
 cdef Job new_job(cnp.ndarray g, int64_t r, Py_ssize_t size, bint whole_rows,

@@ -9,7 +9,7 @@ from libc.stdint cimport int64_t
 
 from rhs_fast._core.arrays cimport plain
 from rhs_fast._core.parallel cimport Team, close_team, open_team, stopped
-from rhs_fast._core.vectors cimport doubles
+from rhs_fast._core.vectors cimport doubles, integers
 
 from rhs_fast._core.elimination import aligned_zeros
 
@@ -30,10 +30,6 @@ cdef extern from "diagonals.h" nogil:
         double floor
 
     void rhs_step_diagonals(const rhs_diagonals*, double*, double*, double*, ptrdiff_t)
-
-
-cdef inline int64_t* integers(cnp.ndarray array) noexcept:
-    return <int64_t*>cnp.PyArray_DATA(array)
 
 
 @cython.final

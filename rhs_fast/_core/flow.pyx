@@ -169,14 +169,10 @@ cdef int call_once(function, dict time, cnp.ndarray x, double* out) except -1:
 
 def call_on_rows(function, dict time, bint batched, p):
     """A heuristic in Python. It gets the rows normalised, in blocks if batched."""
-    cdef double tolerance
-    cdef cnp.ndarray rows = as_rows(p, -1, "p", &tolerance)
+    cdef cnp.ndarray rows = checked_rows(p, -1, "p")
     cdef cnp.ndarray out = output_for(rows, None)
     cdef Py_ssize_t n = last_axis(rows), count = cnp.PyArray_SIZE(rows) // n, row
     cdef Py_ssize_t block = max(256, 32768 // n)  # so that the function's arrays stay in cache
-    row = first_bad_row(doubles(rows), count, n, tolerance, NULL)
-    if row >= 0:
-        refuse_row(rows, row, "p")
     if cnp.PyArray_NDIM(rows) == 1 and not batched:
         call_once(function, time, rows, doubles(out))
         return out

@@ -13,7 +13,7 @@ from libc.string cimport memcpy, memset
 
 from rhs_fast._core.arrays cimport plain
 from rhs_fast._core.parallel cimport Team, close_team, open_team, parallel, stopped, worker_count
-from rhs_fast._core.vectors cimport doubles, last_axis, total_of
+from rhs_fast._core.vectors cimport doubles, integers, last_axis, total_of
 
 cnp.import_array()
 
@@ -247,10 +247,6 @@ cdef int run(
     with nogil:
         parallel(&team, task, job, tasks)
     return close_team()
-
-
-cdef inline int64_t* integers(cnp.ndarray array) noexcept:
-    return <int64_t*>cnp.PyArray_DATA(array)
 
 
 cdef inline cnp.ndarray new_integers(int dimensions, cnp.npy_intp* shape):

@@ -1,4 +1,5 @@
 cimport numpy as cnp
+from libc.stdint cimport int64_t
 
 
 cdef cnp.ndarray as_rows(object p, Py_ssize_t n, str name, double* tolerance)
@@ -16,6 +17,10 @@ cdef void copy_normalised(cnp.ndarray rows, double* out) noexcept
 
 cdef inline double* doubles(cnp.ndarray array) noexcept:
     return <double*>cnp.PyArray_DATA(array)
+
+
+cdef inline int64_t* integers(cnp.ndarray array) noexcept:
+    return <int64_t*>cnp.PyArray_DATA(array)
 
 
 cdef inline Py_ssize_t last_axis(cnp.ndarray array) noexcept:
