@@ -10,7 +10,7 @@ import numpy as np
 
 from rhs_fast._util.types import Floats
 from rhs_fast.analysis.local import Linearize
-from rhs_fast.analysis.spectrum import Spectrum, spectrum_at, tangent_spectrum
+from rhs_fast.analysis.spectrum import Spectrum, inside_the_circle, spectrum_at, tangent_spectrum
 from rhs_fast.heuristics.base import Heuristic
 
 _SAME = 1e-7
@@ -35,6 +35,8 @@ class FixedPoint:
         form: Linearize | None = None,
         spectrum: Callable[[bool], Spectrum] | None = None,
         isolated: bool | None = None,
+        *,
+        perron: bool = False,
     ) -> None:
         self.point = point
         self.in_simplex = bool(in_domain(point, "simplex"))
@@ -47,7 +49,10 @@ class FixedPoint:
             find = spectrum or (lambda few: tangent_spectrum(form(point), point, 1e-9))
         self.mean_fitness: Any = None if mean is None else np.asarray(mean).item()
         self.residual = float(abs(image - point).max())
-        self._isolated = isolated
+        #: Whether it is the eigenvector of a simple, strictly dominant eigenvalue of a linear G.
+        #: That proves it stable, hyperbolic and isolated, however small the spectral gap.
+        self._perron = perron
+        self._isolated = True if perron else isolated
         self._found: Spectrum | None = None
         self._pending: tuple[Callable[[bool], Spectrum], Callable[[int], str]] | None
         self._pending = find, G.label
@@ -56,7 +61,7 @@ class FixedPoint:
         """The eigenvalues that decide stability, or all. Once it has all, it lets go of G."""
         if (pending := self._pending) is not None and (self._found is None or not few):
             find, label = pending
-            self._found = find(few)
+            self._found = inside_the_circle(find(few)) if self._perron else find(few)
             kept = range(len(self.point)) if len(self.point) <= 4 else [self.point.real.argmax()]
             self._labels = {int(i): label(int(i)) for i in kept}
             self._pending = pending if self._found.few else None
@@ -108,11 +113,13 @@ class FixedPoint:
     @property
     def differentiable(self) -> bool:
         """Whether G has a differential here. If not, `stable` comes from trying nearby flows."""
-        return self._spectrum().attracts is None
+        return self._perron or self._spectrum().attracts is None
 
     @property
     def stable(self) -> bool:
         """Whether every eigenvalue lies inside the unit circle, so that nearby flows converge."""
+        if self._perron:
+            return True
         spectrum = self._spectrum()
         if spectrum.attracts is not None:
             return spectrum.attracts
@@ -121,6 +128,8 @@ class FixedPoint:
     @property
     def hyperbolic(self) -> bool:
         """Whether G has a differential here with no eigenvalue on the unit circle."""
+        if self._perron:
+            return True
         on_circle = abs(abs(self._to_the_circle()) - 1) <= self._spectrum().tolerance
         return self.differentiable and not on_circle.any()
 
@@ -134,6 +143,8 @@ class FixedPoint:
     @property
     def dimension(self) -> int | None:
         """That of the stable manifold. None if the known eigenvalues do not settle it."""
+        if self._perron:
+            return len(self.point) - 1
         n, spectrum = len(self.point), self._spectrum()
         if spectrum.attracts is not None:
             return n - 1 if spectrum.attracts else None

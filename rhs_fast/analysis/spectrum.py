@@ -9,7 +9,7 @@ eigenvalues that rounding leaves alone.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -55,6 +55,12 @@ def ordered_spectrum(values: np.ndarray, vectors: np.ndarray, tolerance: float) 
     if not values.imag.any() and not vectors.imag.any():
         values, vectors = values.real, vectors.real
     return Spectrum(values, vectors, tolerance)
+
+
+def inside_the_circle(found: Spectrum) -> Spectrum:
+    """The spectrum of a point that is proved stable, with what rounding put outside moved back."""
+    inside = found.values * np.minimum(1, (1 - 2 * EPSILON) / np.maximum(abs(found.values), 0.5))
+    return replace(found, values=inside, tolerance=0, unlisted=())
 
 
 def _order(values: np.ndarray) -> np.ndarray:
