@@ -6,6 +6,7 @@ mass evenly over the members, which gives the representative of greatest entropy
 
 from __future__ import annotations
 
+import math
 import numbers
 from functools import cached_property
 
@@ -20,6 +21,7 @@ from rhs_fast._util.waiting import interruptibly
 from rhs_fast.landscapes.strings import Strings
 
 _SMALL = 1 << 16  # entries, which always fit
+_LEAST_SHARE = 1e-300  # a smaller one may have lost its relative accuracy
 
 
 class Partition:
@@ -82,6 +84,23 @@ class Partition:
     def shares(self) -> Floats:
         """Each class's size over the total."""
         return frozen((self.sizes / self.sizes.sum()).astype(float))
+
+    @cached_property
+    def _log_shares(self) -> Floats:
+        """The natural logarithms of `shares`, also where those underflow."""
+        logs = np.log(np.maximum(self.shares, _LEAST_SHARE))
+        if (lost := self.shares < _LEAST_SHARE).any():
+            logs[lost] = self._log_shares_by_formula()[lost]
+        return frozen(logs)
+
+    def _log_shares_by_formula(self) -> Floats:
+        sizes = self.sizes.tolist()
+        return np.array([math.log(size) for size in sizes]) - math.log(sum(sizes))
+
+    def _project_logs(self, logs: Floats) -> Floats:
+        """`project`, for one vector of logarithms."""
+        order, starts = self._runs
+        return np.logaddexp.reduceat(logs[order], starts)
 
     def project(self, x: ArrayLike) -> np.ndarray:
         """Ξx: the total of each class, on the last axis. Counts stay whole."""

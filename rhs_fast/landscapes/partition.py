@@ -37,6 +37,16 @@ def _binomial_sizes(trials: int, hits: int, misses: int) -> list[int]:
     return sizes
 
 
+def log_binomial_law(trials: int, log_hit: float, log_miss: float) -> Floats:
+    """The logarithm of the chance of 0 to `trials` hits, from those of a hit and a miss."""
+    log_factorials = np.array([math.lgamma(k + 1) for k in range(trials + 1)])
+    logs = log_factorials[-1] - (log_factorials + log_factorials[::-1])
+    hits = np.arange(1, trials + 1)
+    logs[1:] += hits * log_hit
+    logs[:-1] += hits[::-1] * log_miss
+    return logs
+
+
 class ByUnitation(Partition):
     """Strings by their number of ones; in larger alphabets, of digits other than 0."""
 
@@ -53,6 +63,11 @@ class ByUnitation(Partition):
         if not self._space.is_binary:
             return super().shares
         return frozen(binomial_law(self._space.length, 0.5, 0.5))
+
+    def _log_shares_by_formula(self) -> Floats:
+        if not self._space.is_binary:
+            return super()._log_shares_by_formula()
+        return log_binomial_law(self._space.length, -math.log(2), -math.log(2))
 
     def _classify(self, digits: Digits) -> Ints:
         return unitation(digits)
@@ -99,6 +114,9 @@ class Merged(Partition):
         """Each class's size over the total."""
         return frozen(self._merge.project(self._finer.shares))
 
+    def _log_shares_by_formula(self) -> Floats:
+        return self._merge._project_logs(self._finer._log_shares)
+
     def _merges(self, finer: Partition) -> Ints | None:
         merge = self._finer._merges(finer)
         return super()._merges(finer) if merge is None else self._merge.classes[merge]
@@ -127,6 +145,9 @@ class LeadingOnesLevels(ByFitness):
         """Each class's size over the total."""
         return frozen(0.5 ** np.minimum(self.labels + 1, self._space.length))
 
+    def _log_shares_by_formula(self) -> Floats:
+        return -math.log(2) * np.minimum(self.labels + 1, self._space.length)
+
     def _count(self) -> list[int]:
         length = self._space.length
         require_memory(length**2 / 16, "the exact sizes of the classes", "use shares")
@@ -153,6 +174,12 @@ class RoyalRoadLevels(ByFitness):
             return super().shares
         full = 0.5**self._space.block_size
         return frozen(binomial_law(self._space.blocks, full, 1 - full))
+
+    def _log_shares_by_formula(self) -> Floats:
+        if not self.is_even:
+            return super()._log_shares_by_formula()
+        size = self._space.block_size
+        return log_binomial_law(self._space.blocks, -size * math.log(2), math.log1p(-(0.5**size)))
 
     def _is_like(self, other: Any) -> bool:
         return super()._is_like(other) and np.array_equal(self._space.weights, other._space.weights)

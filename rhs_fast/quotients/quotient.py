@@ -7,6 +7,7 @@ only the representatives of greatest entropy are invariant, it gives the flows t
 
 from __future__ import annotations
 
+import math
 from enum import IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -21,7 +22,7 @@ from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.differential import Differential
 from rhs_fast.heuristics.operators.selection import Selection
 from rhs_fast.landscapes.partition import By, Partition, as_partition
-from rhs_fast.populations.multisets import multiset_law, multisets
+from rhs_fast.populations.multisets import multiset_law, multisets, orderings
 from rhs_fast.quotients.evidence import Evidence
 from rhs_fast.quotients.lumping import Represented, lump, over_types
 from rhs_fast.quotients.reduction import LARGEST_WITNESS, Reduction, class_name, label_text
@@ -181,6 +182,17 @@ class Quotient(Heuristic):
         if self._shares is not None:
             return self._shares.copy()
         return multiset_law(self.partition.shares, self._group)
+
+    def _log_uniform(self) -> Floats:
+        """The natural logarithms of `uniform`, also where that underflows."""
+        if self._shares is not None and self._group == 1 and self.partition._weights is None:
+            with np.errstate(divide="ignore"):  # listed elements, whose law is the source's
+                return np.log(self._shares)
+        members = multisets(len(self.partition), self._group)
+        logs = self.partition._log_shares[members].sum(axis=1)
+        if self._group > 1:
+            logs += [math.log(ways) for ways in orderings(members)]
+        return logs
 
     @cached_property
     def fitness(self) -> Floats | None:
