@@ -6,10 +6,10 @@
     close_team()  # raises KeyboardInterrupt if that stopped the team
 """
 
-import math
 import operator
-import os
 import threading
+
+from rhs_fast._util.threads import available_cores, default_threads
 
 from cpython.exc cimport PyErr_CheckSignals, PyErr_Occurred
 
@@ -30,29 +30,19 @@ cdef extern from "parallel.h":
     int RHS_MAX_WORKERS
 
 
-cdef int read_quota():
-    """The container's share of processors, rounded up."""
-    try:
-        with open("/sys/fs/cgroup/cpu.max") as file:
-            quota, period = file.read().split()
-        return min(math.ceil(int(quota) / int(period)), RHS_MAX_WORKERS)
-    except (OSError, ValueError):
-        return RHS_MAX_WORKERS
-
-
-cdef int quota = read_quota()
-
-
 cpdef int worker_count(object workers) except -1:
-    """The number of threads that `workers=` asks for. None and -1 mean the available cores."""
+    """The number of threads that `workers=` asks for.
+
+    -1 means the available cores, and None as many of them as the host's thread limits allow.
+    """
     try:
         workers = None if workers is None else operator.index(workers)
     except TypeError:
         raise ValueError(f"workers must be a whole number, not {workers!r}") from None
-    if workers is None or workers == -1:
-        if hasattr(os, "sched_getaffinity"):
-            return min(len(os.sched_getaffinity(0)), quota)
-        return min(os.cpu_count() or 1, quota)
+    if workers is None:
+        workers = default_threads()
+    elif workers == -1:
+        workers = available_cores()
     if workers < 1:
         raise ValueError(f"workers must be at least 1 (or -1 for all cores), not {workers}")
     return min(workers, RHS_MAX_WORKERS)

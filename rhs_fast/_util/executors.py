@@ -22,6 +22,13 @@ def submit(executor: Any, task: Callable[..., Any], *arguments: Any, **options: 
     return executor.submit(_run, _Parcel(task), *arguments, **options)
 
 
+def executor_threads(executor: Any) -> int:
+    """How many tasks an executor or a Dask cluster runs at once."""
+    if hasattr(executor, "nthreads"):
+        return max(1, sum(executor.nthreads().values()))
+    return getattr(executor, "_max_workers", 8)
+
+
 class _Parcel:
     """A task that is copied whole when it is unpickled. Threads get the task itself."""
 

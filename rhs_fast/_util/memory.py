@@ -1,26 +1,17 @@
 """How much memory is left, and refusing work that needs more."""
 
-import os
-import resource
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from rhs_fast._util.cgroups import memory_headroom
 from rhs_fast._util.checks import count_text
 from rhs_fast._util.errors import TooLargeError
 
 ALWAYS_FITS = 1 << 25  # bytes; asking the system costs more than using this much
 NEVER_FITS = 1 << 50
-_PAGE = os.sysconf("SC_PAGE_SIZE")
-_CGROUPS = (  # folder, limit, use, and the part of the use that the kernel can drop
-    ("/sys/fs/cgroup", "memory.max", "memory.current", "inactive_file"),
-    (
-        "/sys/fs/cgroup/memory",
-        "memory.limit_in_bytes",
-        "memory.usage_in_bytes",
-        "total_inactive_file",
-    ),
-)
+_DASK_SHARE = 0.8  # of its memory_limit, at which a Dask worker pauses
 
 
 def _field(path: str | Path, name: str) -> int:
@@ -28,24 +19,34 @@ def _field(path: str | Path, name: str) -> int:
     return int(words[words.index(name) + 1])
 
 
-def _headrooms() -> Iterator[int]:
-    yield os.sysconf("SC_PHYS_PAGES") * _PAGE
-    with suppress(OSError, ValueError):
-        yield _field("/proc/meminfo", "MemAvailable:") * 1024
-    for folder, limit, use, cache in _CGROUPS:
-        with suppress(OSError, ValueError):  # no such cgroup, or its limit is "max"
-            left = int(Path(folder, limit).read_text()) - int(Path(folder, use).read_text())
-            yield left + _field(Path(folder, "memory.stat"), cache)
-    cap = resource.getrlimit(resource.RLIMIT_AS)[0]
-    if cap != resource.RLIM_INFINITY:
-        with suppress(OSError, ValueError):
-            cap -= _field("/proc/self/status", "VmSize:") * 1024
-        yield cap
+def _headrooms() -> Iterator[float]:
+    import psutil
+
+    yield psutil.virtual_memory().available
+    yield memory_headroom()
+    if (limit := _dask_memory_limit()) is not None:
+        yield _DASK_SHARE * limit - psutil.Process().memory_info().rss
+    if sys.platform != "win32":
+        import resource
+
+        cap = resource.getrlimit(resource.RLIMIT_AS)[0]
+        if cap != resource.RLIM_INFINITY:
+            with suppress(OSError, ValueError):
+                cap -= _field("/proc/self/status", "VmSize:") * 1024
+            yield cap
+
+
+def _dask_memory_limit() -> int | None:
+    """The `memory_limit` of the Dask worker whose task this is, if it is one."""
+    if (distributed := sys.modules.get("distributed")) is not None:
+        with suppress(ValueError):
+            return distributed.get_worker().memory_manager.memory_limit or None
+    return None
 
 
 def available_memory() -> int:
-    """Bytes that this process can still use, under container and address-space limits too."""
-    return max(0, min(_headrooms()))
+    """Bytes that this process can still use, within every limit that is put on it."""
+    return int(max(0, min(_headrooms())))
 
 
 def fits(size: int | float) -> bool:

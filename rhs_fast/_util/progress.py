@@ -18,7 +18,10 @@ def duration_text(seconds: float) -> str:
     return f"{seconds:.0f} s"
 
 
-def _on_terminal() -> bool:
+def _is_watched() -> bool:
+    """Whether standard error is a terminal or a Jupyter cell, both of which redraw a line."""
+    if any(kind.__module__ == "ipykernel.iostream" for kind in type(sys.stderr).__mro__):
+        return True
     try:
         return sys.stderr.isatty()
     except (AttributeError, ValueError):  # it is None, closed, or only has `write`
@@ -26,10 +29,10 @@ def _on_terminal() -> bool:
 
 
 class Progress:
-    """A context that draws a bar. `show=None` draws it on a terminal, once the work proves long."""
+    """A context that draws a bar. `show=None` draws it if it is watched and the work is long."""
 
     def __init__(self, show: bool | None, label: str, total: float) -> None:
-        self._show = _on_terminal() if show is None else flag(show, "progress")
+        self._show = _is_watched() if show is None else flag(show, "progress")
         self._label, self._total = label, total
         self._done = 0.0
         self._began = time.monotonic()

@@ -66,7 +66,8 @@ def in_parts(array: np.ndarray) -> Iterator[np.ndarray]:
 @cache
 def _guard_fork_and_exit() -> None:
     """BLAS hangs if either comes in the middle of its work."""
-    os.register_at_fork(before=_finish)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=_finish)
     atexit.register(_finish_unless_killed)
 
 

@@ -1,0 +1,116 @@
+"""How many threads the host allows, and holding BLAS to a number of them."""
+
+import math
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, lru_cache, wraps
+from typing import Any, ParamSpec, TypeVar
+
+from rhs_fast._util.cgroups import cpu_quota
+from rhs_fast._util.checks import whole
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+#: joblib and Dask set these in their worker processes.
+_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_MOST_BLAS_THREADS = 64  # in NumPy's build of OpenBLAS, so this many is nobody's limit
+
+_quota = cache(cpu_quota)
+_lock = threading.RLock()
+_limits: list[int] = []  # one for each `blas_limit` that is open, on any thread
+_original: dict[str, int] = {}  # by file, the threads of each library that is being held
+
+
+def available_cores() -> int:
+    """The processors that this process may run on, or its CPU quota rounded up if that is less."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return math.ceil(min(cores or 1, _quota()))
+
+
+def default_threads() -> int:
+    """The available cores, within the limits of the environment and of `threadpool_limits`."""
+    counts = [available_cores()]
+    for name in _VARIABLES:
+        outermost = os.environ.get(name, "").partition(",")[0].strip()
+        if outermost.isdecimal() and int(outermost):
+            counts.append(int(outermost))
+    if "threadpoolctl" in sys.modules:  # otherwise it has set no limit
+        libraries = _blas_libraries()
+        with _lock:
+            allowed = [_original.get(blas.filepath) or blas.num_threads for blas in libraries]
+        counts += [count for count in allowed if count and count < _MOST_BLAS_THREADS]
+    return min(counts)
+
+
+@contextmanager
+def blas_limit(threads: int) -> Iterator[None]:
+    """Hold BLAS to at most that many threads.
+
+    BLAS has one setting for the whole process. So while calls on several threads overlap, the least
+    of their limits holds, and the last to end restores the setting.
+    """
+    try:
+        _limits.append(threads)
+        _apply_limits()
+        yield
+    finally:
+        _limits.remove(threads)
+        _apply_limits()
+
+
+def limits_blas(function: Callable[P, T]) -> Callable[P, T]:
+    """Decorate a function so that its keyword `workers`, or the default, limits BLAS too."""
+
+    @wraps(function)
+    def limited(*arguments: P.args, **keywords: P.kwargs) -> T:
+        workers: Any = keywords.get("workers")
+        try:
+            threads = whole(workers, "workers", 1)
+        except ValueError:  # None or -1; the function itself refuses anything else
+            threads = default_threads() if workers is None else available_cores()
+        with blas_limit(threads):
+            return function(*arguments, **keywords)
+
+    return limited
+
+
+def _apply_limits() -> None:
+    libraries = _blas_libraries()
+    with _lock:
+        least = min(_limits, default=None)
+        for blas in libraries:
+            now = blas.num_threads or 1
+            original = _original.get(blas.filepath, now)
+            wanted = min(original, least or original)
+            if wanted < original:
+                _original[blas.filepath] = original
+            if wanted != now:
+                blas.set_num_threads(wanted)
+            if wanted == original:
+                _original.pop(blas.filepath, None)
+
+
+def _blas_libraries() -> list[Any]:
+    """NumPy and SciPy each bring their own. The search takes milliseconds, so it is kept."""
+    return _search("scipy.linalg" in sys.modules)
+
+
+@lru_cache(1)
+def _search(with_scipy: bool) -> list[Any]:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _renew_lock() -> None:
+    """The thread that held it is not in the forked child."""
+    global _lock
+    _lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
