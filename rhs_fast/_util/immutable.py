@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,7 +15,7 @@ class Immutable:
     """
 
     #: The call that builds such an object, for the error message, if that is not the class.
-    _built_by: ClassVar[str] = ""
+    _built_by: str = ""
 
     _is_built = False
     _protected: frozenset[str] = frozenset()  # in a subclass from outside the library
@@ -54,6 +54,17 @@ class Immutable:
         )
 
 
+_Class = TypeVar("_Class", bound=type[Immutable])
+
+
+def immutable(cls: _Class) -> _Class:
+    """Put above `@dataclass(frozen=True)`, whose own methods would hide those of `Immutable`."""
+    delattr(cls, "__setattr__")
+    delattr(cls, "__delattr__")
+    cls.__init__ = _sealing(cls.__init__, True)  # type: ignore[method-assign]
+    return cls
+
+
 def _is_ours(cls: type) -> bool:
     return cls.__module__.startswith("rhs_fast.")
 
@@ -66,10 +77,10 @@ def _sealing(init: Callable[..., None], ours: bool) -> Callable[..., None]:
         if ours and not _is_ours(type(self)):
             before = set(vars(self))
             init(self, *args, **options)
-            self._protected |= vars(self).keys() - before
+            vars(self)["_protected"] = self._protected | (vars(self).keys() - before)
         else:
             init(self, *args, **options)
         if type(self).__init__ is __init__:
-            self._is_built = True
+            object.__setattr__(self, "_is_built", True)
 
     return __init__

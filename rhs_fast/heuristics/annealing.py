@@ -17,7 +17,7 @@ from rhs_fast._core import flow
 from rhs_fast._core.metropolis import Metropolis, MetropolisStep, MetropolisWalk
 from rhs_fast._core.step import Step
 from rhs_fast._core.walk import Walk
-from rhs_fast._util.checks import count_text, finite_array, number
+from rhs_fast._util.checks import count_text, finite_array, frozen, number
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
@@ -120,7 +120,7 @@ class Annealing(Stochastic):
     @property
     def fitness(self) -> Floats:
         """Each state's objective value, of which less is better."""
-        return self._objective if self.landscape is None else self.landscape.values
+        return frozen(self._objective) if self.landscape is None else self.landscape.values
 
     @property
     def optima(self) -> np.ndarray:

@@ -19,6 +19,7 @@ from rhs_fast._core.step import Step
 from rhs_fast._core.vectors import as_proportions, as_weights, means
 from rhs_fast._core.walk import MatrixWalk, Walk
 from rhs_fast._util.checks import LARGEST_COUNT, count_text, flag, optional_time, whole
+from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Element, Floats
 from rhs_fast.heuristics.differential import Differential, FiniteDifferences, as_operator
@@ -35,7 +36,7 @@ if TYPE_CHECKING:
     from rhs_fast.heuristics.operators.selection import Selection
 
 
-class Heuristic(flow.Map):
+class Heuristic(flow.Map, Immutable):
     """A search method over n types. `G(p, out=None, *, t=None, workers=None)` applies it.
 
     p is one population or a batch of them, as proportions or counts. To write your own, use
@@ -65,6 +66,7 @@ class Heuristic(flow.Map):
 
     def __init_subclass__(cls) -> None:
         """A built-in's hooks would go on describing the old G, so a subclass may not change it."""
+        super().__init_subclass__()
         redefines = cls.__dict__.keys() & {"apply", "__call__"}
         if redefines and any(
             base is not Heuristic and base.__module__.startswith("rhs_fast.heuristics")
@@ -318,6 +320,8 @@ class Heuristic(flow.Map):
 
 class FunctionHeuristic(Heuristic):
     """The user's function as a heuristic."""
+
+    _built_by = "Heuristic.from_function(...)"
 
     def __init__(
         self,

@@ -6,7 +6,7 @@ their children, and the next sample is r independent draws from it:
     G(p)_i = [i ∈ B] w_i / Σ_(j ∈ B) w_j,   where B depends only on which nodes are present in p.
 """
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,7 @@ import numpy as np
 from rhs_fast._core import flow
 from rhs_fast._core.beam import BeamStep, explore
 from rhs_fast._core.step import Step
-from rhs_fast._util.checks import finite_array, whole
+from rhs_fast._util.checks import finite_array, frozen, whole
 from rhs_fast._util.types import Element, Floats
 from rhs_fast._util.waiting import interruptibly
 from rhs_fast.heuristics.base import Heuristic
@@ -41,9 +41,6 @@ class BeamSearch(Heuristic):
             the node and the list of the beam's nodes. By default, its score. If the beam's weights
             are all 0, its nodes are equally likely.
 
-    Attributes:
-        nodes: the node at each index.
-
     >>> BeamSearch([[1, 2, 3], [], [], []], [0, 1, 2, 6], width=2)([1, 0, 0, 0])
     array([0.  , 0.  , 0.25, 0.75])
     """
@@ -54,14 +51,14 @@ class BeamSearch(Heuristic):
         self, children: Any, score: Any, width: int, *, weights: Any = None, root: Hashable = None
     ) -> None:
         self.width = whole(width, "width", 1)
-        self.nodes: Any
+        self._nodes: Any
         if callable(children) or isinstance(children, Mapping):
-            self.nodes, children = _explore(children, root)
+            self._nodes, children = _explore(children, root)
         elif hasattr(children, "shape") or hasattr(children, "__len__"):
-            self.nodes = range(children.shape[0] if hasattr(children, "shape") else len(children))
+            self._nodes = range(children.shape[0] if hasattr(children, "shape") else len(children))
         else:
             raise ValueError(f"children must list each node's children, not {children!r}")
-        super().__init__(whole(len(self.nodes), "the number of nodes", 1))
+        super().__init__(whole(len(self._nodes), "the number of nodes", 1))
         self._children = as_graph(children, self.n, "children")
         self._score = self._per_node(score, "score")
         self._order = interruptibly(np.argsort, -self._score, kind="stable")
@@ -76,18 +73,23 @@ class BeamSearch(Heuristic):
 
     def _per_node(self, given: Any, name: str, least: float = -np.inf) -> Floats:
         if isinstance(given, Mapping):
-            given = [given.get(node, np.nan) for node in self.nodes]
+            given = [given.get(node, np.nan) for node in self._nodes]
         elif callable(given):
-            given = [given(node) for node in self.nodes]
+            given = [given(node) for node in self._nodes]
         values = finite_array(given, name, ndim=1, least=least)
         if len(values) != self.n:
             raise ValueError(f"{name} has {len(values)} values, but there are {self.n} nodes")
         return values
 
+    @cached_property
+    def nodes(self) -> Sequence[Any]:
+        """The node at each index. The search keeps a copy of its own."""
+        return self._nodes if isinstance(self._nodes, range) else list(self._nodes)
+
     @property
     def fitness(self) -> Floats:
         """Each node's score."""
-        return self._score
+        return frozen(self._score)
 
     @property
     def optima(self) -> np.ndarray:
@@ -96,7 +98,7 @@ class BeamSearch(Heuristic):
 
     @cached_property
     def _indices(self) -> dict[str, int]:
-        return {str(node): i for i, node in enumerate(self.nodes)}
+        return {str(node): i for i, node in enumerate(self._nodes)}
 
     def index(self, element: Element) -> int:
         """The index of a node given by its text or its index."""
@@ -107,7 +109,7 @@ class BeamSearch(Heuristic):
         return self._indices[str(element)]
 
     def _label(self, i: int) -> str:
-        return str(self.nodes[i])
+        return str(self._nodes[i])
 
     def _step(self) -> Step:
         places = np.empty_like(self._order)
@@ -135,7 +137,7 @@ class BeamSearch(Heuristic):
             return self(p)
         law = flow.iterate(self._even_step, p, 1, None)
         beam = self._order[law[self._order] > 0]
-        nodes = [self.nodes[i] for i in beam]
+        nodes = [self._nodes[i] for i in beam]
         weights = [self._weigh(node, nodes) for node in nodes]
         scaled = with_headroom(finite_array(weights, "the beam's weights", ndim=1, least=0), 900)
         if scaled.any():
@@ -145,7 +147,7 @@ class BeamSearch(Heuristic):
 
 def _explore(
     children: Mapping[Any, Any] | Callable[[Any], Any], root: Hashable
-) -> tuple[list[Any], Any]:
+) -> tuple[tuple[Any, ...], Any]:
     """The nodes, and the matrix of their children. Integers are sorted; others go breadth first."""
     if callable(children) and (root is None or not isinstance(root, Hashable)):
         raise ValueError(
@@ -160,4 +162,4 @@ def _explore(
     if set(map(type, nodes)) == {int}:
         order = sorted(range(len(nodes)), key=nodes.__getitem__)
         nodes, graph = sorted(nodes), graph[order][:, order]
-    return nodes, graph
+    return tuple(nodes), graph

@@ -16,6 +16,8 @@ from rhs_fast.landscapes.partition import By, Partition
 class Composed(Heuristic):
     """outer ∘ inner. Its types are named and valued by `inner`, or failing that by `outer`."""
 
+    _built_by = "outer @ inner"
+
     def __init__(self, outer: Heuristic, inner: Heuristic) -> None:
         if outer.n != inner.n or outer._group != inner._group:
             raise ValueError(f"cannot compose {outer!r} with {inner!r}: their types differ")

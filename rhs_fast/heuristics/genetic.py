@@ -70,6 +70,7 @@ class Generation(Heuristic):
     """Selection, mutation and crossover on a landscape's strings. Any of them may be None."""
 
     landscape: Landscape
+    _built_by = "SGA(...)"
 
     def __init__(
         self,

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._core.genetic import GeneticStep
 from rhs_fast._core.step import Step
-from rhs_fast._util.checks import finite_array
+from rhs_fast._util.checks import finite_array, frozen
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.differential import Differential
@@ -55,7 +55,9 @@ class Linear(Heuristic):
 
     def matrix(self) -> Any:
         """A, in the form in which it was given."""
-        return self._A.copy() if self._is_sparse else self._A
+        if self._is_operator:
+            return self._A
+        return self._A.copy() if self._is_sparse else frozen(self._A)
 
     def apply(self, p: Floats, **time: Any) -> Floats:
         """Ax / 1ᵀAx for each row x."""

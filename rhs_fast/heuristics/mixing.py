@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._core.forms import quadratic_forms
-from rhs_fast._util.checks import finite_array
+from rhs_fast._util.checks import finite_array, frozen
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast._util.waiting import interruptibly
@@ -32,7 +32,7 @@ class Mixing(Heuristic):
             raise ValueError(f"M must be square, not of shape {given.shape}")
         super().__init__(len(given))
         require_memory(40 * self.n**2, f"mixing by a matrix of order {self.n:,}", "use SGA")
-        self.M = (given + given.T) / 2
+        self.M = frozen((given + given.T) / 2)
         self.cardinality = Landscape(np.ones(self.n), cardinality).cardinality
         children = self.M[np.arange(self.n), self._translates].sum(axis=1)
         if np.abs(children - 1).max() > 1e-6:

@@ -4,6 +4,7 @@ import numpy as np
 
 from rhs_fast._core.genetic import GeneticStep
 from rhs_fast._core.step import Step
+from rhs_fast._util.checks import frozen
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.heuristics.base import Heuristic
@@ -23,7 +24,7 @@ class Selecting(Heuristic):
     @property
     def fitness(self) -> Floats:
         """Each type's fitness."""
-        return self._fitness
+        return frozen(self._fitness.view())
 
     @property
     def optima(self) -> np.ndarray:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._core.step import Step
 from rhs_fast._core.vectors import as_proportions
-from rhs_fast._util.checks import finite_array, number, stochastic
+from rhs_fast._util.checks import finite_array, frozen, number, stochastic
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.heuristics.base import Heuristic
@@ -30,9 +30,11 @@ class DiploidSelection(Heuristic):
     The landscape, if there is one, holds the homozygotes' fitness and names the alleles.
     """
 
+    _built_by = "WrightFisher(...)"
+
     def __init__(self, W: Floats, landscape: Landscape | None, crossover: Crossover | None) -> None:
         super().__init__(len(W), landscape=landscape)
-        self.W, self._crossover = W, crossover
+        self.W, self._crossover = frozen(W), crossover
         self._is_smooth = bool(W.diagonal().all())
 
     @property
@@ -88,6 +90,8 @@ class WrightFisher(Composed):
         cardinality: the alphabet of each locus. By default, 2^ℓ alleles are the strings of ℓ bits,
             and any other number are the alleles of one locus.
     """
+
+    _built_by = "WrightFisher(...)"
 
     def __init__(
         self,

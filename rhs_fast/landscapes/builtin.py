@@ -26,7 +26,7 @@ class BuiltIn(Landscape):
 
     def __init__(self, length: int, name: str) -> None:
         Strings.__init__(self, per_locus(2, length))
-        self._name = name
+        self._name, self._built_by = name, f"{name.partition('(')[0]}(...)"
 
     def __repr__(self) -> str:
         return self._name

@@ -148,6 +148,8 @@ class Landscape(Strings):
 class FunctionLandscape(Landscape):
     """The user's own fitness function."""
 
+    _built_by = "Landscape.from_function(...)"
+
     def __init__(self, f: Any, cardinality: tuple[int, ...]) -> None:
         f = Callback(f) if is_compiled(f) else f
         if not callable(f):

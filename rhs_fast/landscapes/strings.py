@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._core.numerals import Numerals, count, numerals_of
 from rhs_fast._util.checks import as_array, whole
+from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.types import Digits, Element
 
 Cardinality: TypeAlias = int | Sequence[int]
@@ -49,7 +50,7 @@ def _checked_alphabet(symbols: Sequence[str], size: int, locus: int) -> Sequence
     return "".join(symbols) if all(len(symbol) == 1 for symbol in symbols) else symbols
 
 
-class Strings:
+class Strings(Immutable):
     """All strings over given alphabets. An index is the numeral, leftmost locus most significant.
 
     `n` is the number of strings, `length` the number of loci, and `cardinality` and `alphabets`

@@ -13,6 +13,7 @@ from rhs_fast._core.rounding import nearest
 from rhs_fast._core.vectors import as_weights
 from rhs_fast._util.checks import LARGEST_COUNT, as_array, count_text, whole
 from rhs_fast._util.errors import TooLargeError
+from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.memory import ALWAYS_FITS, require_memory
 from rhs_fast._util.types import Ints
 from rhs_fast.populations.counts import as_counts
@@ -21,7 +22,7 @@ _MOST_DIGITS = 10**6  # of an exact size
 _LARGEST = {np.dtype(code): np.iinfo(code).max for code in np.typecodes["AllInteger"]}
 
 
-class Lattice:
+class Lattice(Immutable):
     """All populations of r members over n types, in ascending lexicographic order of their counts.
 
     >>> Lattice(3, 2).states().tolist()

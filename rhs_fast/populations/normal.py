@@ -17,8 +17,9 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._core import law
 from rhs_fast._core.vectors import as_proportions
-from rhs_fast._util.checks import whole
+from rhs_fast._util.checks import frozen, whole
 from rhs_fast._util.errors import ConvergenceError
+from rhs_fast._util.immutable import Immutable, immutable
 from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.streams import as_generator
 from rhs_fast._util.types import Floats, Seed
@@ -32,8 +33,9 @@ _DENSE = 100  # types, up to which two matrix products are quicker than n with t
 _DOUBLINGS = 39  # so a perturbation must die out within 2^39 generations
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
-class NormalApproximation:
+class NormalApproximation(Immutable):
     """The normal law that approximates a population's proportions, with an error that is o(1) in r.
 
     Attributes:
@@ -47,11 +49,16 @@ class NormalApproximation:
     generations: float
     _covariance: Floats | None  # None after one generation, when the mean determines it
 
+    _built_by = "normal_approximation(...)"
+
+    def __post_init__(self) -> None:
+        frozen(self.mean)
+
     @property
     def covariance(self) -> Floats:
         """The n × n covariance of the proportions. Its rows sum to 0."""
         if self._covariance is not None:
-            return self._covariance
+            return frozen(self._covariance)
         _require_matrices(1, len(self.mean))
         return law.covariance(self.mean, self.r)
 

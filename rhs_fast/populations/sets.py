@@ -11,13 +11,16 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._core.vectors import as_proportions
 from rhs_fast._util.checks import as_array, frozen, number, whole
+from rhs_fast._util.immutable import Immutable, immutable
 from rhs_fast._util.types import Element, Floats
 
 SetLike: TypeAlias = "PopulationSet | str | Callable[[Any], ArrayLike]"
 
 
-class PopulationSet:
+class PopulationSet(Immutable):
     """A set of populations. Sets combine with `|`, `&` and `~`."""
+
+    _built_by = "contains(...), near(...), |, & or ~"
 
     def __or__(self, other: SetLike) -> PopulationSet:
         return Or(self, as_set(other))
@@ -46,6 +49,7 @@ class PopulationSet:
         return value(self)
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
 class Contains(PopulationSet):
     """Once bound, `elements` is an ascending array of distinct indices."""
@@ -70,6 +74,7 @@ class Contains(PopulationSet):
         return f"contains({text}, at_least={self.at_least!r})"
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
 class Near(PopulationSet):
     """A closed ball."""
@@ -90,10 +95,13 @@ class Near(PopulationSet):
 class Optimum(PopulationSet):
     """The populations with one of `G.optima`, which are not listed until counts are tested."""
 
+    _is_built = True  # it has no parameters
+
     def __repr__(self) -> str:
         return "'optimum'"
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
 class Predicate(PopulationSet):
     """The user's function from an (N, n) array of counts to N booleans."""
@@ -113,6 +121,7 @@ class Predicate(PopulationSet):
         return getattr(self.function, "__name__", repr(self.function))
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
 class Not(PopulationSet):
     """The complement."""
@@ -129,6 +138,7 @@ class Not(PopulationSet):
         return f"~{self.inner!r}"
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
 class Pair(PopulationSet):
     """Two sets combined."""

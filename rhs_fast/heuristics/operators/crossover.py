@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._core.breeding import Crossing
 from rhs_fast._core.genetic import CrossoverKind
-from rhs_fast._util.checks import as_array, finite_array, flag, number
+from rhs_fast._util.checks import as_array, finite_array, flag, frozen, number
+from rhs_fast._util.immutable import Immutable, immutable
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.heuristics.operators.common import (
     MaskLaw,
@@ -35,7 +36,7 @@ class CrossoverKernel(NamedTuple):
     exact: bool = True
 
 
-class Crossover:
+class Crossover(Immutable):
     """The base of the crossover schemes."""
 
     #: Whether the vector form keeps the relative accuracy of every entry.
@@ -71,6 +72,7 @@ class Crossover:
         raise NotImplementedError
 
 
+@immutable
 @dataclass(frozen=True)
 class _AtRate(Crossover):
     """A crossover that happens with probability `rate`."""
@@ -158,6 +160,7 @@ class _Markov(Crossover):
 _FIRST_PARENT = np.array([1.0, 0.0])
 
 
+@immutable
 @dataclass(frozen=True)
 class Uniform(_AtRate, _Markov):
     """With probability `rate`, each locus comes from the first parent with probability `bias`.
@@ -199,7 +202,9 @@ class GeneticMap(_Markov):
     def __init__(self, switches: ArrayLike, exact: bool = True) -> None:
         name = "the switch probability"
         empty = as_array(switches, name).size == 0  # a single locus has no gaps
-        self.switches = np.empty(0) if empty else finite_array(switches, name, least=0, most=1)
+        self.switches = (
+            frozen(np.empty(0)) if empty else finite_array(switches, name, least=0, most=1)
+        )
         self.exact = flag(exact, "exact")
 
     def __repr__(self) -> str:

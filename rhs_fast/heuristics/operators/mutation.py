@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from rhs_fast._core.breeding import Changing
 from rhs_fast._core.mutation import MaskMutationStep, OneFlipStep
 from rhs_fast._core.step import Step
-from rhs_fast._util.checks import finite_array, stochastic
+from rhs_fast._util.checks import finite_array, frozen, stochastic
+from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.types import Digits, Floats
 from rhs_fast.heuristics.operators.common import (
     MaskLaw,
@@ -21,7 +22,7 @@ from rhs_fast.heuristics.operators.common import (
 from rhs_fast.landscapes.strings import Strings
 
 
-class Mutation:
+class Mutation(Immutable):
     """The base of the mutation schemes."""
 
     def _check(self, cardinality: tuple[int, ...]) -> None:
@@ -50,6 +51,8 @@ class Mutation:
 
 class RateMutation(Mutation):
     """Each digit changes with its locus's rate, to each other value equally."""
+
+    _built_by = "the argument mutation="
 
     def __init__(self, rates: ArrayLike) -> None:
         self.rates = finite_array(rates, "the mutation rate", least=0, most=1)
@@ -100,10 +103,15 @@ class LocusMutation(Mutation):
             self._shared = np.ndim(given[0]) == 1
         except (TypeError, LookupError, ValueError):
             raise ValueError(f"expected a matrix, or one per locus, not {given!r}") from None
-        self.matrices = [
+        self._given = [
             stochastic(matrix, f"mutation matrix {k}", 2)
             for k, matrix in enumerate([given] if self._shared else given)
         ]
+
+    @property
+    def matrices(self) -> list[Floats]:
+        """The matrices as given, read-only, in a new list."""
+        return list(map(frozen, self._given))
 
     def __repr__(self) -> str:
         return f"LocusMutation({'one matrix' if self._shared else 'one matrix per locus'})"
@@ -200,6 +208,8 @@ class MaskMutation(Mutation):
 
 class OneFlip(Mutation):
     """Exactly one locus, chosen at random, changes to another value."""
+
+    _is_built = True  # it has no parameters
 
     def __repr__(self) -> str:
         return "OneFlip()"

@@ -8,6 +8,7 @@ import numpy as np
 from rhs_fast._core.breeding import Picking
 from rhs_fast._core.genetic import SelectionKind
 from rhs_fast._util.checks import count_text, number, whole
+from rhs_fast._util.immutable import Immutable, immutable
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast._util.waiting import interruptibly
@@ -25,7 +26,7 @@ class SelectionKernel(NamedTuple):
     class_count: int = 0
 
 
-class Selection:
+class Selection(Immutable):
     """The base of the selection schemes."""
 
     def _check(self, landscape: Landscape) -> None:
@@ -55,6 +56,7 @@ def _by_rank(kind: SelectionKind, parameter: float, fitness: Floats) -> Selectio
     return SelectionKernel(kind, parameter, None, classes.astype(np.int32), len(distinct))
 
 
+@immutable
 @dataclass(frozen=True)
 class Proportional(Selection):
     """Selection in proportion to fitness (§3.3). It is neutral if all members have fitness 0."""
@@ -93,6 +95,7 @@ class Proportional(Selection):
         return landscape.bounds[0] > 0 or landscape.bounds[1] == 0
 
 
+@immutable
 @dataclass(frozen=True)
 class Tournament(Selection):
     """The best of `size` members drawn with replacement. Ties are broken at random."""
@@ -109,6 +112,7 @@ class Tournament(Selection):
         return Picking.BY_TOURNAMENT, self.size
 
 
+@immutable
 @dataclass(frozen=True)
 class Ranking(Selection):
     """Weight linear in the rank quantile: 2 - `pressure` for the worst, `pressure` for the best.
@@ -128,6 +132,7 @@ class Ranking(Selection):
         return Picking.BY_RANK, self.pressure
 
 
+@immutable
 @dataclass(frozen=True)
 class Truncation(Selection):
     """The best `fraction` of the population, evenly. Members tied at the cut share what is left."""
