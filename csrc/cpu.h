@@ -8,14 +8,18 @@
 
 enum { RHS_BASELINE, RHS_AVX2, RHS_AVX512 };
 
+/* The compiler may use any feature that a target in each_isa.h names or implies, and a virtual
+   machine may hide any one of them, so each is asked for. */
+#define RHS_HAS(feature) __builtin_cpu_supports(feature)
+
 static inline int rhs_detect_isa(void) {
     int isa = RHS_BASELINE;
 #ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-        __builtin_cpu_supports("bmi2")) {
+    if (RHS_HAS("sse3") && RHS_HAS("ssse3") && RHS_HAS("sse4.1") && RHS_HAS("sse4.2") &&
+        RHS_HAS("popcnt") && RHS_HAS("avx") && RHS_HAS("avx2") && RHS_HAS("fma") &&
+        RHS_HAS("bmi") && RHS_HAS("bmi2")) {
         isa = RHS_AVX2;
-        if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-            __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl"))
+        if (RHS_HAS("avx512f") && RHS_HAS("avx512dq") && RHS_HAS("avx512bw") && RHS_HAS("avx512vl"))
             isa = RHS_AVX512;
     }
 #endif

@@ -42,15 +42,39 @@ def test_the_header_compiles_without_warnings(tmp_path, compiler, language, stan
         build(tmp_path / "use.c", tmp_path / "use.so", *options, compiler=compiler)
 
 
-@pytest.mark.parametrize(
-    ("part", "change"), [("MAJOR", 1), ("MAJOR", -1), ("MINOR", 1), ("MINOR", -1)]
-)
-def test_another_version_is_an_import_error_unless_it_is_an_older_minor(tmp_path, part, change):
+OTHER_VERSIONS = [("MAJOR", 1), ("MAJOR", -1), ("MINOR", 1), ("MINOR", -1)]
+
+
+def write_header(tmp_path, part, change):
     number = embedding.VERSION[part == "MINOR"]
     define = f"#define RHS_API_{part} "
     (tmp_path / "rhs_fast.h").write_text(
         HEADER.replace(f"{define}{number}", f"{define}{number + change}")
     )
+
+
+@pytest.mark.parametrize(("part", "change"), OTHER_VERSIONS)
+def test_code_without_python_checks_a_handles_version(tmp_path, part, change):
+    write_header(tmp_path, part, change)
+    (tmp_path / "use.c").write_text(
+        '#include "rhs_fast.h"\n'
+        "int states(void *lattice) { return rhs_sizes_of(lattice).states; }\n"
+        "int use(void *lattice) { int64_t counts[4]; return rhs_unrank(lattice, 0, counts, 4); }\n"
+    )
+    library = ctypes.CDLL(build(tmp_path / "use.c", tmp_path / "use.so", "-DRHS_NO_PYTHON"))
+    lattice = embedding.open_lattice(4, 3)
+    address = ctypes.c_void_p(lattice.address)
+    if (part, change) == ("MINOR", -1):
+        assert (library.use(address), library.states(address)) == (0, 20)
+        return
+    assert library.states(address) == 0
+    with pytest.raises(ValueError, match="another version of the C interface"):
+        embedding.check(library.use(address))
+
+
+@pytest.mark.parametrize(("part", "change"), OTHER_VERSIONS)
+def test_another_version_is_an_import_error_unless_it_is_an_older_minor(tmp_path, part, change):
+    write_header(tmp_path, part, change)
     (tmp_path / "use.c").write_text(
         '#include "rhs_fast.h"\n'
         "int load(void) { return rhs_import(); }\n"

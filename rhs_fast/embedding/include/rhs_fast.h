@@ -42,7 +42,8 @@ typedef enum rhs_status {
     RHS_BAD_STRING = 11,
     RHS_BAD_FITNESS = 12,
     RHS_NO_FITNESS = 13,
-    RHS_FITNESS_FAILED = 14
+    RHS_FITNESS_FAILED = 14,
+    RHS_BAD_VERSION = 15
 } rhs_status;
 
 /* What a status means, as a constant string. */
@@ -64,6 +65,8 @@ static inline const char *rhs_status_text(int status) {
     case RHS_BAD_FITNESS: return "fitness must be finite, and at least 0 for proportional selection";
     case RHS_NO_FITNESS: return "the landscape is a Python function: write the fitness yourself";
     case RHS_FITNESS_FAILED: return "the compiled fitness function failed";
+    case RHS_BAD_VERSION:
+        return "the handle is of another version of the C interface: rebuild against this rhs_fast";
     default: return "unknown status";
     }
 }
@@ -109,8 +112,12 @@ typedef struct rhs_api {
 } rhs_api;
 
 #define RHS_API_OF(handle) (*(const rhs_api *const *)(const void *)(handle))
-#define RHS_CALL(name, handle, ...) \
-    ((handle) ? RHS_API_OF(handle)->name(handle, __VA_ARGS__) : RHS_BAD_HANDLE)
+#define RHS_SERVES(api) ((api)->major == RHS_API_MAJOR && (api)->minor >= RHS_API_MINOR)
+/* Another module may have opened the handle, so each call checks its version. */
+#define RHS_CALL(name, handle, ...)                      \
+    (!(handle)                         ? RHS_BAD_HANDLE  \
+     : !RHS_SERVES(RHS_API_OF(handle)) ? RHS_BAD_VERSION \
+                                       : RHS_API_OF(handle)->name(handle, __VA_ARGS__))
 
 /* ---- With the GIL. On failure these return NULL (rhs_import: -1) with an exception set. ---- */
 #ifndef RHS_NO_PYTHON
@@ -120,7 +127,7 @@ static inline const rhs_api *rhs_find_api(void) {
     if (!module) return NULL;
     Py_DECREF(module);
     const rhs_api *api = (const rhs_api *)PyCapsule_Import("rhs_fast.embedding._API", 0);
-    if (!api || (api->major == RHS_API_MAJOR && api->minor >= RHS_API_MINOR)) return api;
+    if (!api || RHS_SERVES(api)) return api;
     PyErr_Format(PyExc_ImportError,
                  "this module was built for version %d.%d of the C interface of rhs_fast, but the "
                  "installed rhs_fast has version %d.%d: rebuild the module against it",
@@ -164,15 +171,16 @@ static inline struct bitgen *rhs_bit_generator(PyObject *rng) {
 
 /* ---- With the GIL or without ---- */
 
-/* Release a handle of any kind, once no thread uses it. Takes the GIL itself. NULL is ignored. */
+/* Release a handle of any kind, once no thread uses it. Takes the GIL itself. NULL is ignored,
+   and so is a handle of another major version, whose table cannot be read. */
 static inline void rhs_close(void *handle) {
-    if (handle) RHS_API_OF(handle)->close(handle);
+    if (handle && RHS_API_OF(handle)->major == RHS_API_MAJOR) RHS_API_OF(handle)->close(handle);
 }
 
-/* The sizes of a handle of any kind; all 0 for NULL. */
+/* The sizes of a handle of any kind; all 0 for NULL, or where calls would give RHS_BAD_VERSION. */
 static inline rhs_sizes rhs_sizes_of(const void *handle) {
     rhs_sizes none = {0, 0, 0, 0, 0, 0};
-    return handle ? RHS_API_OF(handle)->sizes_of(handle) : none;
+    return handle && RHS_SERVES(RHS_API_OF(handle)) ? RHS_API_OF(handle)->sizes_of(handle) : none;
 }
 
 /* out[n] = G(p[n]), where p is proportions or counts. */
@@ -236,6 +244,7 @@ static inline rhs_status rhs_breed_strings(const rhs_breeder *breeder, const uin
 }
 
 #undef RHS_CALL
+#undef RHS_SERVES
 #undef RHS_API_OF
 
 #ifdef __cplusplus
