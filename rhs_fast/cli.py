@@ -89,7 +89,7 @@ def _parser() -> argparse.ArgumentParser:
         "analyze",
         help="a GA's expected and simulated course on a landscape",
         description="A GA's expected course beside simulated runs, when it finds the optimum,\n"
-        "and where it stalls.",
+        "where the runs stall, and an infinite population's stable points.",
         epilog="built-in landscapes:\n  " + landscape_forms().replace("\n", "\n  "),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
@@ -179,6 +179,13 @@ def _analyze(options: argparse.Namespace) -> str:
     mutation = options.mutation
     if mutation is None:
         mutation = float(f"{_MUTATIONS_PER_CHILD / landscape.length:.2g}")
+    proportional = isinstance(options.selection, rhs.Proportional)
+    if proportional and landscape.knows_bounds and (lowest := landscape.bounds[0]) < 0:
+        from_file = ", or --transform exp" if os.path.exists(options.landscape) else ""
+        raise ValueError(
+            f"proportional selection cannot use negative fitness (down to {lowest:.6g}): "
+            f"give a selection by rank, such as --selection tournament:2{from_file}"
+        )
     G = rhs.SGA(
         landscape, mutation=mutation, crossover=options.crossover, selection=options.selection
     )

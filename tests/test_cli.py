@@ -3,15 +3,18 @@
 import json
 import os
 import random
+import re
 import signal
 import subprocess
 import sys
+from collections import Counter
 from functools import partial
 
 import numpy as np
 import pytest
 
 import rhs_fast as rhs
+from rhs_fast._util.text import shortened_apart
 from rhs_fast.cli import main
 from rhs_fast.simulation.run import Run
 from support import measured_landscape, run_python
@@ -96,6 +99,124 @@ def test_simulated_and_exact_waits_agree(analyze):
     assert abs(times.mean() - data["exact"]["mean"]) < 4 * times.std() / np.sqrt(len(times))
 
 
+JUMP = "jump:30,4 --population 100 --mutation 0.005 --selection tournament:3 --generations 300"
+
+
+def test_runs_stall_where_the_infinite_population_does_not(analyze):
+    data = analyze(JUMP, "--replicates 200 --json")
+    (stall,) = data["simulated"]["stalls"]
+    assert (stall["runs"], stall["commonest"], stall["best_fitness"]) == (200, "26 ones", 30)
+    assert stall["common_in_a_stable_point"] is False
+    assert [p["commonest"][0]["genotype"] for p in data["stable_points"]["points"]] == ["30 ones"]
+    text = analyze(JUMP)
+    assert "20 of 20 runs stalled at 26 ones" in text
+    assert "Not common in any stable point" in text
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_stalls_are_those_of_the_librarys_runs(analyze, seed):
+    settings = "--mutation 0.002 --crossover 0.7 --selection tournament:2 --population 12"
+    data = analyze(f"nk:6,4 {settings} --generations 60 --replicates 40 --seed {seed} --json")
+    G = rhs.SGA(rhs.nk(6, 4, rng=0), mutation=0.002, crossover=0.7, selection=rhs.Tournament(2))
+    runs = rhs.simulate(G, 12, 60, replicates=40, by="unitation", rng=seed)
+    expected = Counter(
+        max(sorted(members), key=members.get)
+        for best, mean, members in zip(
+            runs.best_fitness, runs.mean_fitness, runs.members, strict=True
+        )
+        if np.median(mean[46:]) <= mean[30:46].max()
+        if best[31:].max() <= best[:31].max() < G.fitness.max()
+    )
+    stalls = data["simulated"]["stalls"]
+    assert len(expected) > 1
+    assert {stall["commonest"]: stall["runs"] for stall in stalls} == expected
+    points = rhs.stable_points(G).points
+    for stall in stalls:
+        common = points[:, G.index(stall["commonest"])] >= points.max(axis=1) / 2
+        assert stall["common_in_a_stable_point"] == common.any()
+
+
+def test_runs_that_still_climb_or_have_arrived_have_not_stalled(analyze):
+    for arguments in ("onemax:500 --generations 30 --selection tournament:2", "onemax:4"):
+        assert analyze(arguments, "--json")["simulated"]["stalls"] == []
+
+
+def test_a_course_that_symmetry_holds_on_a_saddle_says_so(analyze):
+    arguments = "unitation:2,1,2 --mutation 0.01 --crossover 1"
+    stable = analyze(arguments, "--json")["stable_points"]
+    assert len(stable["points"]) == 2
+    assert stable["unstable_limit"]["largest_eigenvalue_modulus"] > 1
+    assert "ends at a fixed point that is unstable" in analyze(arguments)
+
+
+@pytest.mark.parametrize("scale", [1e308, 1e-308])
+@pytest.mark.parametrize(
+    ("values", "options"),
+    [
+        ((1, 1.5, 1.7), ""),
+        ((1, 1.5, 1.7), "--crossover 1"),
+        ((-1.7, -1, 1.7), "--selection ranking:2"),
+        ((-1.7, -1.6, -1.5), "--selection tournament:2"),
+    ],
+)
+def test_the_unit_of_fitness_changes_nothing_else(analyze, scale, values, options):
+    def figures(unit):
+        name = "unitation:" + ",".join(repr(value * unit) for value in values)
+        data = analyze(name, options, "--population 4 --generations 20 --json")
+        keys = ("expected_mean_fitness", "simulated_mean_fitness")
+        means = [row[key] for row in data["course"] for key in keys]
+        means += [point["mean_fitness"] for point in data["stable_points"]["points"]]
+        return [*(np.array(means) / unit), data["exact"]["mean"]]
+
+    assert figures(scale) == pytest.approx(figures(1), rel=1e-9, abs=1e-12)
+
+
+def test_a_chance_that_underflows_is_not_called_zero(analyze):
+    text = analyze("onemax:1100 --mutation 0 --population 1 --generations 2 --replicates 1")
+    assert "within 2 generations with probability below 1e-300" in text
+
+
+def test_long_genotypes_that_differ_look_different(analyze):
+    text = analyze(
+        "jump:400,2 --selection tournament:4 --mutation 0.0005 --generations 1200 --replicates 1"
+    )
+    best = re.search(r"Best: (.*),", text)[1]
+    assert f"end of the runs: {best} [" in text
+    shown = ["1" * 200, "1" * 50 + "0" + "1" * 149, "1" * 199, "1" * 98 + "00"]
+    rng = random.Random(0)
+    shown += ["1" * 40 + "".join(rng.choices("01", k=6)) + "1" * 40 for _ in range(100)]
+    labels = shortened_apart(shown)
+    assert len(set(labels.values())) == len(set(shown))
+    assert labels[shown[1]] == f"{labels[shown[0]]} [50:0]"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "left_out"),
+    [
+        ("nk:10,2 --patience 0", lambda data: data["why_no_model"]),
+        ("onemax:60 --patience 0", lambda data: data["why_no_model"]),
+        ("nk:10,2 --patience 0", lambda data: data["stable_points"].get("why_not")),
+        ("onemax:16 --patience 0", lambda data: data["stable_points"].get("why_not")),
+        ("onemax:2 --population 9 --patience 0", lambda data: data["exact"].get("why_not")),
+    ],
+)
+def test_the_patience_that_is_asked_for_is_enough(analyze, arguments, left_out):
+    (advice,) = re.findall(r"give (--patience [^)]+)", left_out(analyze(arguments, "--json")))
+    assert left_out(analyze(arguments, advice, "--json")) is None
+
+
+def test_patience_is_not_advised_where_none_would_do(analyze):
+    assert "patience" not in analyze("nk:100,3 --generations 5")
+
+
+def test_the_advice_on_negative_fitness_works(analyze, tmp_path):
+    (path := tmp_path / "costs.csv").write_text("genotype,fitness\n0,-1\n1,2\n")
+    for landscape, count in (("unitation:-1,1", 1), (path, 2)):
+        advice = re.findall(r"--\w+ [\w:]+", analyze(landscape, status=2))
+        assert len(advice) == count
+        assert all("Best: 1" in analyze(landscape, option) for option in advice)
+
+
 def test_a_seed_repeats(analyze):
     first, again, other = (analyze(f"nk:6,2 --crossover uniform:1 --seed {s}") for s in (1, 1, 2))
     assert first == again != other
@@ -135,7 +256,8 @@ def test_reports(analyze, arguments, expected):
         ("onemax:4 --crossover blend:1", "uniform:RATE"),
         ("onemax:4 --selection tournament", "tournament:SIZE"),
         ("onemax:4 --population 0", "--population: it must be at least 1"),
-        ("onemax:4 --generations 1e15", "fewer generations"),
+        ("onemax:4 --generations 1e15", "fewer --generations"),
+        ("onemax:400 --population 1e13", "lower --population"),
         ("onemax:4 --replicates 1e15", "in 1,000,000,000,000,000 runs"),
         ("onemax:4 --fitness w", "applies to files"),
         ("unitation:-1,1", "negative"),
@@ -149,7 +271,7 @@ def test_errors_are_one_line(analyze, arguments, message):
 def test_files_and_their_options(analyze, tmp_path):
     path = tmp_path / "two\x1b[2J.csv"
     path.write_text("genotype;growth;cost\nAA;-1;3\nAC;0;2\nCA;1;1\n", encoding="utf-16")
-    assert "encoding" in analyze(path, status=2)
+    assert "--encoding" in analyze(path, status=2)
     assert "growth" in analyze(path, "--encoding utf-16", status=2)
     options = "--encoding utf-16 --fitness growth --transform exp --missing 0.5"
     assert analyze(path, options, "--json")["landscape"]["best"] == ["CA"]

@@ -1,5 +1,8 @@
 """Users' text on its way into a terminal or a figure."""
 
+from collections.abc import Iterable
+from itertools import zip_longest
+
 
 def printable(text: str) -> str:
     """The text on one line, with nothing in it that a terminal would obey."""
@@ -10,3 +13,26 @@ def shortened(text: str, longest: int = 64) -> str:
     """The text, with its middle left out if it is long."""
     kept = min(16, (longest - 3) // 2)
     return printable(text if len(text) <= longest else f"{text[:kept]}...{text[-kept:]}")
+
+
+def shortened_apart(texts: Iterable[str], longest: int = 64) -> dict[str, str]:
+    """Each text shortened, and different texts differently.
+
+    One that would look like an earlier one ends in places where it differs, counted from 0:
+    `[517:0]` says that character 517 is a 0.
+    """
+    labels: dict[str, str] = {}
+    alike: dict[str, list[str]] = {}
+    for text in dict.fromkeys(texts):
+        label = shortened(text, longest)
+        earlier = alike.setdefault(label, [])
+        places: list[int] = []
+        for other in earlier:
+            if all(text[i : i + 1] == other[i : i + 1] for i in places):
+                places.append(
+                    next(i for i, (a, b) in enumerate(zip_longest(text, other)) if a != b)
+                )
+        earlier.append(text)
+        marks = " ".join(f"{i}:{text[i : i + 1]}" for i in sorted(places))
+        labels[text] = f"{label} [{printable(marks)}]" if places else label
+    return labels

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from rhs_fast._core.cells import joined, split_columns
 from rhs_fast._util.memory import require_memory
-from rhs_fast.landscapes.columns import Column, name_key
+from rhs_fast.landscapes.columns import Column, name_key, option
 from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.roles import FITNESS_NAMES, GENOTYPE_NAMES
 from rhs_fast.landscapes.table import Transform, landscape_from_columns
@@ -139,7 +139,9 @@ def _layout(lines: list[str], separator: str, known: set[str]) -> tuple[Row | No
 
 def _columns(text: str, known: set[str]) -> list[Column]:
     if "\0" in text:
-        raise ValueError("it is not plain text: save it as UTF-8 CSV, or give encoding=")
+        raise ValueError(
+            f"it is not plain text: save it as UTF-8 CSV, or give {option('encoding')}"
+        )
     text = text.removeprefix("\ufeff").replace("\xa0", " ").replace("\u2212", "-")
     lines, filled = _head(text)
     if not filled:
@@ -197,7 +199,8 @@ def read_landscape(
         text = text if isinstance(text, str) else text.decode(encoding)
     except (UnicodeError, LookupError) as error:
         raise ValueError(
-            f"{name} is not {encoding} text ({error}): save it as UTF-8 CSV, or give encoding="
+            f"{name} is not {encoding} text ({error}): save it as UTF-8 CSV, or give "
+            + option("encoding")
         ) from None
     try:
         columns = _columns(text, known - {""})

@@ -9,8 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from rhs_fast._util.checks import count_text
-from rhs_fast._util.text import shortened
-from rhs_fast.plot.style import GREY, INK, LITERAL, axes
+from rhs_fast.plot.style import GREY, INK, LITERAL, axes, short_names
 
 # For two bits, 00 and 11 face each other. No two edges are parallel, so that few lattice points
 # hide each other.
@@ -39,7 +38,7 @@ def corners(n: int) -> np.ndarray:
 
 def frame(ax: Axes | None, n: int, label: Callable[[int], str]) -> Axes:
     """The edges, and each vertex named by its type."""
-    at, names = corners(n), [shortened(label(i), 24) for i in range(n)]
+    at, names = corners(n), short_names([label(i) for i in range(n)])
     ax = axes(ax, (7, 4) if n == 2 else (6.5, 6))
     if n == 2:
         ax.axhline(0, color=INK, lw=1)

@@ -14,7 +14,18 @@ from rhs_fast.chains.distribution import Distribution
 from rhs_fast.chains.hitting import HittingTime
 from rhs_fast.plot.frame import corners, frame
 from rhs_fast.plot.space import lattice_dots
-from rhs_fast.plot.style import BLUE, GREY, LITERAL, ORANGE, axes, blocks, expect, legend
+from rhs_fast.plot.style import (
+    BLUE,
+    GREY,
+    LITERAL,
+    ORANGE,
+    axes,
+    blocks,
+    expect,
+    fitness_unit,
+    legend,
+    short_names,
+)
 from rhs_fast.populations.lattice import Lattice
 
 _BINS = 60
@@ -51,7 +62,7 @@ def distribution(
             _bars(ax, result.mean, np.arange(n + 1) - 0.5)
         else:
             ax.bar(range(n), result.mean, color=BLUE)
-            names = [shortened(result._G.label(i), 24) for i in range(n)]
+            names = short_names([result._G.label(i) for i in range(n)])
             ax.set_xticks(range(n), names, rotation=90 * (n > 8), **LITERAL)
         ax.set(xlabel="type", ylabel="probability" if r == 1 else "expected share")
     if log:
@@ -79,14 +90,17 @@ def _mean_fitnesses(lattice: Lattice, fitness: np.ndarray) -> Iterator[np.ndarra
 
 
 def _by_fitness(ax: Axes, result: Distribution) -> None:
-    fitness = np.concatenate([*_mean_fitnesses(result.lattice, np.asarray(result._G.fitness))])
-    values = np.unique(fitness.round(12))
+    unit, per_unit = fitness_unit(result._G.fitness)
+    fitness = np.asarray(result._G.fitness) / unit
+    digits = 12 - math.floor(math.log10(abs(fitness).max() or 1))
+    fitness = np.concatenate([*_mean_fitnesses(result.lattice, fitness)]).round(digits)
+    values = np.unique(fitness)
     gap = np.diff(values).min(initial=np.ptp(values) or 1)
     bins = round(np.ptp(values) / gap) + 1 if np.ptp(values) < 2 * _BINS * gap else _BINS
     span = (values[0] - gap / 2, values[-1] + gap / 2)
     mass, edges = np.histogram(fitness, bins, span, weights=result.probabilities)
     _bars(ax, mass, edges)
-    ax.set(xlabel="mean fitness of the population", ylabel="probability")
+    ax.set(xlabel=f"mean fitness of the population{per_unit}", ylabel="probability")
 
 
 def _on_simplex(ax: Axes | None, result: Distribution, log: bool) -> Axes:
@@ -106,8 +120,10 @@ def _on_simplex(ax: Axes | None, result: Distribution, log: bool) -> Axes:
 
 
 def _waiting(ax: Axes | None, time: HittingTime, log: bool) -> Axes:
-    if not time.probability:
+    if time.log_probability == -math.inf:
         raise ValueError("the target cannot be reached, so there is no waiting time to draw")
+    if time.probability < 1e-280:
+        raise ValueError("a hit is too unlikely to draw (below 1e-280): draw its .conditional")
     given = time.conditional
     if given.mean > 1e300:
         raise ValueError("the wait is too long to draw (past 1e300 generations): see its log_mean")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from rhs_fast._util.text import printable, shortened
-from rhs_fast.plot.runs import run
+from rhs_fast._util.text import printable
+from rhs_fast.plot.runs import draw_run
 from rhs_fast.plot.stability import fixed_points
-from rhs_fast.plot.style import BLUE, GREY, INK, LITERAL, ORANGE, axes, legend
+from rhs_fast.plot.style import BLUE, GREY, LITERAL, ORANGE, RED, axes, legend
 from rhs_fast.report.study import Study
 from rhs_fast.report.summary import Data
-from rhs_fast.report.text import exact_wait, heading
+from rhs_fast.report.text import Labels, exact_wait, heading, labels, stall_headline
 
 _FORMATS = (".png", ".pdf", ".svg")
 
@@ -36,36 +37,50 @@ def draw_page(study: Study, data: Data, path: str) -> None:
     figure.suptitle(title, x=0.01, ha="left", fontsize="medium", linespacing=1.5, **LITERAL)
     _course(course, study)
     _wait(axes(wait), study, data)
-    _genotypes(axes(genotypes), study)
-    if isinstance(study.stable, str) or not study.stable:
-        _note(stable, "No stable points were found.")
-    else:
-        fixed_points(study.stable, ax=stable)
-    approximate = study.model is not None and study.model.approximate
+    names = labels(data)
+    _genotypes(axes(genotypes), study, names)
+    if stalled := stall_headline(data, names):
+        genotypes.text(0, 1.02, stalled, color=RED, transform=genotypes.transAxes, **LITERAL)
+    _stable(stable, study)
+    approximate = study.stable_model is not None and study.stable_model.approximate
     titles = {
         course: "The course",
         wait: "Finding the optimum",
         genotypes: f"Commonest in the runs at generation {study.generations:,}",
-        stable: "Where it can stall" + " (approximate)" * approximate,
+        stable: "Stable points of "
+        + ("the approximate model" if approximate else "an infinite population"),
     }
     for ax, text in titles.items():
-        ax.set_title(text, loc="left", fontweight="bold", pad=36 if ax in (course, wait) else 22)
+        ax.set_title(text, loc="left", fontweight="bold", pad=48 if ax in (course, wait) else 22)
     figure.savefig(path, dpi=110)
 
 
 def _note(ax: Axes, text: str) -> None:
     ax.set_axis_off()
-    ax.text(0.5, 0.5, text, ha="center", color=GREY, transform=ax.transAxes)
+    lines = textwrap.fill(printable(text), 50)
+    ax.text(0.5, 0.5, lines, ha="center", color=GREY, transform=ax.transAxes, **LITERAL)
 
 
 def _course(ax: Axes, study: Study) -> None:
     coarse = study.model is not None and study.model is not study.G
-    run(study.run, epochs=None if coarse else False, ax=ax)
-    if study.flow is not None and study.model is not None:
+    beside = {}
+    if not isinstance(study.flow, str) and study.model is not None:
         name = "infinite, approximate" if study.model.approximate else "infinite population"
-        ax.plot(study.flow.mean_fitness, color=INK, lw=1.8, label=name)
-        ax.autoscale(axis="y")
-    legend(ax, 3)
+        if coarse and (top := study.flow.leaders[-1]) and top[0][1] > 0.5:
+            name += f", ends at {top[0][0]} ({top[0][1]:.0%})"
+        beside[name] = study.flow.mean_fitness
+    legend(draw_run(ax, study.run, None if coarse else False, 0, beside), 2 if coarse else 3)
+
+
+def _stable(ax: Axes, study: Study) -> None:
+    if isinstance(found := study.stable, str):
+        return _note(ax, f"{found[0].upper()}{found[1:]}.")
+    if not found:
+        return _note(ax, "None was found, though there may be some.")
+    fixed_points(found, ax=ax)
+    if not found.complete:
+        ax.plot([], [], " ", label="there may be more")
+        legend(ax)
 
 
 def _wait(ax: Axes, study: Study, data: Data) -> None:
@@ -84,14 +99,14 @@ def _wait(ax: Axes, study: Study, data: Data) -> None:
     legend(ax, 1 if time is None else 2)
 
 
-def _genotypes(ax: Axes, study: Study) -> None:
+def _genotypes(ax: Axes, study: Study, names: Labels) -> None:
     if study.final_leaders is None:
         return _note(ax, "There are too many genotypes to count.")
-    names, shares = zip(*study.final_leaders, strict=True)
-    ax.barh(range(len(names)), shares, 0.4, color=BLUE)
-    for i, name in enumerate(names):  # above its bar, where a long one has room
-        ax.text(0, i - 0.3, f" {shortened(name)}", family="monospace", size=8, **LITERAL)
+    texts, shares = zip(*study.final_leaders, strict=True)
+    ax.barh(range(len(texts)), shares, 0.4, color=BLUE)
+    for i, text in enumerate(texts):  # above its bar, where a long one has room
+        ax.text(0, i - 0.3, f" {names[text]}", family="monospace", size=8, **LITERAL)
     ax.set(xlabel="share of all members", ylabel="genotype", yticks=[])
-    ax.set_ylim(max(len(names), 4) - 0.5, -0.8)
+    ax.set_ylim(max(len(texts), 4) - 0.5, -0.8)
     ax.locator_params(axis="x", nbins=5)
     ax.xaxis.set_major_formatter(PercentFormatter(1))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -11,20 +12,22 @@ from matplotlib.ticker import MaxNLocator
 
 from rhs_fast._util.checks import whole
 from rhs_fast._util.errors import ConvergenceError, TooLargeError
-from rhs_fast._util.text import shortened
 from rhs_fast.analysis.epochs import Epochs
 from rhs_fast.analysis.epochs import epochs as find_epochs
 from rhs_fast.plot.style import (
     BLUE,
     COLOURS,
     GREY,
+    INK,
     LITERAL,
     ORANGE,
     SKY,
     axes,
     blocks,
     expect,
+    fitness_unit,
     legend,
+    short_names,
 )
 from rhs_fast.simulation.run import Run
 
@@ -43,6 +46,13 @@ def run(run: Run, *, epochs: Any = None, replicate: int = 0, ax: Axes | None = N
     """
     expect(run, "run", Run)
     replicate = whole(replicate, "replicate", 0, (run.replicates or 1) - 1)
+    return draw_run(ax, run, epochs, replicate, {})
+
+
+def draw_run(
+    ax: Axes | None, run: Run, epochs: Any, replicate: int, beside: Mapping[str, np.ndarray]
+) -> Axes:
+    """The picture of `run`, with other courses of the mean fitness `beside` it on one scale."""
     found = _epochs(run, epochs, replicate)
     ax, t = axes(ax, (8, 4.5)), run.generations
     ax.set_xlabel("generation")
@@ -51,13 +61,19 @@ def run(run: Run, *, epochs: Any = None, replicate: int = 0, ax: Axes | None = N
     if run.mean_fitness is None:
         _shares(ax, run, replicate)
     else:
-        means = run.mean_fitness.reshape(-1, len(t))
+        levels = np.real(
+            [point.mean_fitness for point in found.fixed_points] if found is not None else []
+        )
+        unit, per_unit = fitness_unit(run.mean_fitness, levels, *beside.values())
+        means = run.mean_fitness.reshape(-1, len(t)) / unit
         if len(means) > 1:
             _band(ax, t, means.min(axis=0), means.max(axis=0), SKY, f"range of {len(means):,} runs")
         _trace(ax, t, means[replicate], BLUE, "one run")
-        ax.set_ylabel("mean fitness")
+        for name, course in beside.items():
+            ax.plot(t, course / unit, color=INK, lw=1.8, label=name, zorder=2.5)
+        ax.set_ylabel(f"mean fitness{per_unit}")
         if found is not None:
-            _levels(ax, found)
+            _levels(ax, found, levels / unit, unit)
     legend(ax)
     return ax
 
@@ -89,9 +105,8 @@ def _trace(ax: Axes, t: np.ndarray, y: np.ndarray, colour: str, label: str) -> N
     ax.plot(t[starts], means, "o" if len(t) == 1 else "-", color=colour, lw=1, label=label)
 
 
-def _levels(ax: Axes, found: Epochs) -> None:
+def _levels(ax: Axes, found: Epochs, levels: np.ndarray, unit: float) -> None:
     low, high = ax.get_ylim()
-    levels = np.real([point.mean_fitness for point in found.fixed_points])
     name = "approximate levels" if found.approximate else "predicted levels"
     for level in levels[levels >= low]:
         ax.axhline(level, color=GREY, lw=0.7, ls=(0, (5, 4)), zorder=1, label=name)
@@ -99,7 +114,7 @@ def _levels(ax: Axes, found: Epochs) -> None:
     if found:
         spans = [(np.real(e.fixed_point.mean_fitness), e.start, e.stop - 1) for e in found]
         y, start, stop = np.transpose(spans)
-        ax.hlines(y, start, stop, ORANGE, label="epochs", lw=2.5, zorder=3, alpha=0.9)
+        ax.hlines(y / unit, start, stop, ORANGE, label="epochs", lw=2.5, zorder=3, alpha=0.9)
 
 
 def _shares(ax: Axes, run: Run, replicate: int) -> None:
@@ -108,11 +123,10 @@ def _shares(ax: Axes, run: Run, replicate: int) -> None:
         raise ValueError("a run without fitness must record counts to be drawn")
     shares = counts / counts.sum(axis=1, keepdims=True)
     commonest = np.argsort(-shares.sum(axis=0), kind="stable")[: len(COLOURS)].tolist()
-    for i, colour in zip(commonest, COLOURS, strict=False):
-        name = (
-            f"type {run.G.label(i)}"
-            if run.partition is None
-            else f"class {run.partition.labels[i]}"
-        )
-        _trace(ax, run.generations, shares[:, i], colour, shortened(name, 24))
+    names = [
+        f"type {run.G.label(i)}" if run.partition is None else f"class {run.partition.labels[i]}"
+        for i in commonest
+    ]
+    for i, colour, name in zip(commonest, COLOURS, short_names(names), strict=False):
+        _trace(ax, run.generations, shares[:, i], colour, name)
     ax.set_ylabel("share of the population", **LITERAL)

@@ -27,7 +27,7 @@ from rhs_fast.plot.style import (
     expect,
     legend,
     mark_points,
-    point_name,
+    point_names,
 )
 from rhs_fast.populations.lattice import Lattice
 from rhs_fast.populations.law import dispersion as find_dispersion
@@ -153,8 +153,8 @@ def basins(result: Basins | Heuristic, *, ax: Axes | None = None) -> Axes:
     shown, palette = order[: len(COLOURS)], (*COLOURS, FAINT)
     colours = np.full(len(found) + 1, len(COLOURS))  # the last is for starts that did not settle
     colours[shown] = range(len(shown))
-    for i in shown:
-        ax.plot([], [], "s", color=palette[colours[i]], label=f"to {point_name(found[i])}")
+    for i, name in zip(shown, point_names([found[i] for i in shown]), strict=True):
+        ax.plot([], [], "s", color=palette[colours[i]], label=f"to {name}")
     if result.sizes[shown].sum() < len(labels):
         ax.plot([], [], "s", color=FAINT, label="elsewhere, or not settled")
     _dots(ax, xy, colours[labels[: len(xy)]], palette)
@@ -173,7 +173,7 @@ def _dots(ax: Axes, xy: np.ndarray, colours: np.ndarray, palette: tuple[str, ...
 
 
 def _basin_bars(ax: Axes, result: Basins, shown: np.ndarray) -> Axes:
-    names = [point_name(result.fixed_points[i]) for i in shown]
+    names = point_names([result.fixed_points[i] for i in shown])
     shares = result.shares[shown].tolist()
     if (rest := 1 - sum(shares)) > 1e-9:
         names, shares = [*names, "elsewhere, or not settled"], [*shares, rest]

@@ -25,9 +25,10 @@ from rhs_fast.plot.style import (
     RED,
     axes,
     expect,
+    fitness_unit,
     legend,
     mark_points,
-    point_name,
+    point_names,
 )
 
 _MOST_WITH_ALL_EDGES = 4
@@ -58,16 +59,18 @@ def _chart(ax: Axes, found: FixedPoints) -> Axes:
         ],
         (-1, 2),
     )
+    unit, per_unit = fitness_unit(xy[:, 1])
+    xy[:, 1] /= unit
     ax.axvline(1, color=GREY, ls=":")
     mark_points(ax, xy, points)
     ax.margins(0.22, 0.12)
     scaled = xy / [np.ptp(ax.get_xlim()), np.ptp(ax.get_ylim())]
-    for point, place, at in zip(points[:_MOST_NAMED], xy, scaled, strict=False):
+    for name, place, at in zip(point_names(points[:_MOST_NAMED]), xy, scaled, strict=False):
         if (abs(scaled - at) < (0.2, 0.08)).all(axis=1).sum() == 1:  # its name has room
             style: dict[str, Any] = {"ha": "center", "fontsize": "x-small", **LITERAL}
-            ax.annotate(point_name(point), place, (0, 7), textcoords="offset points", **style)
+            ax.annotate(name, place, (0, 7), textcoords="offset points", **style)
     ax.set_xlabel("largest |eigenvalue| (stable below 1)")
-    ax.set_ylabel("mean fitness" if has_fitness else "share of the commonest type")
+    ax.set_ylabel(f"mean fitness{per_unit}" if has_fitness else "share of the commonest type")
     legend(ax)
     return ax
 
@@ -86,6 +89,7 @@ def _graph(ax: Axes, meta: MetaChain) -> Axes:
             or meta.costs[i, j] == np.delete(meta.costs[i], i).min()
         ):
             _edge(ax, at[i], at[j], meta.costs[i, j], inside)
+    names = point_names(meta.fixed_points)
     for i, point in enumerate(meta.fixed_points):
         role = "stable point" if i not in roots else "dominant" if len(roots) == 1 else "tied"
         marker, colour = ("*", RED) if i in roots else ("o", INK)
@@ -93,7 +97,7 @@ def _graph(ax: Axes, meta: MetaChain) -> Axes:
         fitness = "" if point.mean_fitness is None else f"\nmean fitness {point.mean_fitness:.4g}"
         side = np.round(at[i], 6) if count > 1 else np.array([0, -1])
         ax.annotate(
-            point_name(point) + fitness,
+            names[i] + fitness,
             at[i],
             14 * side,
             textcoords="offset points",
@@ -156,9 +160,11 @@ def continuation(
     def height(point: FixedPoint) -> float:
         return float(point.mean_fitness if index is None else point.point[index])
 
+    heights = [np.array(list(map(height, branch.fixed_points))) for branch in result.branches]
+    unit, per_unit = fitness_unit(*heights)
     ax = axes(ax)
-    for branch in result.branches:
-        y, stable = np.array(list(map(height, branch.fixed_points))), branch.stable
+    for branch, y in zip(result.branches, (each / unit for each in heights), strict=True):
+        stable = branch.stable
         segments = stable[:-1] | stable[1:] if len(y) > 1 else stable
         edges = np.flatnonzero(np.diff(segments.astype(int), prepend=-1, append=-1))
         for a, b in itertools.pairwise(edges):
@@ -167,13 +173,13 @@ def continuation(
             )
             ax.plot(branch.values[a : b + 1], y[a : b + 1], line, color=colour, lw=1.8, label=name)
     for event in (*result.bifurcations, *result.thresholds):
-        marker = _MARKERS[event.kind]
-        ax.plot(event.value, height(event.fixed_point), marker, color=INK, label=event.kind)
+        marker, level = _MARKERS[event.kind], height(event.fixed_point) / unit
+        ax.plot(event.value, level, marker, color=INK, label=event.kind)
     if result.values.min() > 0 and result.values.max() > 300 * result.values.min():
         steps = np.abs(np.diff(result.values))
         ax.set_xscale("log" if steps.max() > 10 * steps.min() else "linear")
     name = "mean fitness" if index is None else f"share of {shortened(first._name(index), 24)}"
     ax.set_xlabel(parameter, **LITERAL)
-    ax.set_ylabel(name, **LITERAL)
+    ax.set_ylabel(name + per_unit, **LITERAL)
     legend(ax, 5)
     return ax

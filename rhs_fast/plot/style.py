@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from rhs_fast._util.text import shortened
+from rhs_fast._util.text import shortened_apart
 from rhs_fast.analysis.point import FixedPoint
 
 # Okabe and Ito's palette, less its yellow.
@@ -72,16 +73,37 @@ def legend(ax: Axes, columns: int = 4) -> None:
             text.set(**LITERAL)
 
 
-def point_name(point: FixedPoint) -> str:
-    """A fixed point by its commonest type."""
-    i = int(point.point.real.argmax())
-    return f"{shortened(point._name(i), 24)} ({point.point.real[i]:.0%})"
+def fitness_unit(*values: Any) -> tuple[float, str]:
+    """What to divide fitness by, and a suffix for the axis label that says so.
+
+    Matplotlib overflows near 1e308, and takes a range near 1e-308 for a single point.
+    """
+    largest = max(np.max(np.abs(each), initial=0) for each in values)
+    if largest == 0 or 1e-100 < largest < 1e100:
+        return 1.0, ""
+    exponent = max(math.floor(math.log10(largest)), -307)
+    return 10.0**exponent, f" / 1e{exponent}"
+
+
+def short_names(texts: Sequence[str]) -> list[str]:
+    """Names that fit beside a mark or an axis, and that differ wherever the texts do."""
+    names = shortened_apart(texts, 24)
+    return [names[text] for text in texts]
+
+
+def point_names(points: Sequence[FixedPoint]) -> list[str]:
+    """Fixed points by their commonest types."""
+    names = short_names([point._name(int(point.point.real.argmax())) for point in points])
+    return [f"{name} ({p.point.real.max():.0%})" for name, p in zip(names, points, strict=True)]
 
 
 def mark_points(ax: Axes, xy: np.ndarray, points: Sequence[FixedPoint]) -> None:
-    """Stable points filled and the others open."""
-    stable = np.array([point.stable for point in points], dtype=bool)
-    for chosen, face, label in ((stable, RED, "stable"), (~stable, "white", "unstable")):
-        if chosen.any():
-            style: dict[str, Any] = {"zorder": 5, "clip_on": False, "label": f"{label} point"}
+    """Stable points filled, unstable ones open, and grey where that is not known."""
+    for verdict, face, label in (
+        (True, RED, "stable point"),
+        (False, "white", "unstable point"),
+        (None, FAINT, "stability unknown"),
+    ):
+        if (chosen := np.array([point.stable == verdict for point in points], bool)).any():
+            style: dict[str, Any] = {"zorder": 5, "clip_on": False, "label": label}
             ax.scatter(xy[chosen, 0], xy[chosen, 1], 60, face, edgecolors=RED, lw=1.6, **style)

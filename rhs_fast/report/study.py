@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 import math
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,13 +17,15 @@ from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.memory import bytes_text, fits, require_memory
 from rhs_fast._util.progress import duration_text
 from rhs_fast._util.types import Floats
-from rhs_fast.analysis.fixed import stable_points
-from rhs_fast.analysis.point import FixedPoints
+from rhs_fast.analysis.fixed import fixed_point, stable_points
+from rhs_fast.analysis.point import FixedPoint, FixedPoints
 from rhs_fast.chains.chain import Chain
 from rhs_fast.chains.hitting import HittingTime
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.landscapes.builtin import Solved
-from rhs_fast.quotients.quotient import quotient
+from rhs_fast.landscapes.partition import fitness_by_ones
+from rhs_fast.quotients.quotient import Quotient, quotient
+from rhs_fast.report.stalls import Stall, stalls
 from rhs_fast.simulation.run import Run
 from rhs_fast.simulation.simulate import simulate
 
@@ -43,6 +46,35 @@ def leaders(G: Heuristic, p: Floats) -> Leaders:
     close = np.flatnonzero(p >= least * (1 - 1e-9))
     top = close[np.argsort(-np.round(p[close] / p.max(), 9), kind="stable")[:_LEADERS]]
     return [(G.label(int(i)), float(p[i])) for i in top if p[i] > 0]
+
+
+def _patience_for(seconds: float) -> str:
+    """The option that allows work of so many seconds, with room for a prediction that varies."""
+    return f"--patience {float(f'{1.2 * seconds:.2g}'):g}"
+
+
+def _step_seconds(G: Heuristic) -> float:
+    """The predicted time of one application of G: inf if no patience makes room for its vectors."""
+    if G.n > _LARGEST_VECTOR or not fits(80 * G.n):
+        return math.inf
+    return 0.0 if G._native is None else G._native.cost * 1e-9
+
+
+def _orbit_blocks(G: Heuristic, steps: int) -> Iterator[Floats]:
+    """Generations 0 to `steps` of the flow from a random start. A block may overwrite the last."""
+    p, rows = G.uniform.copy(), max(1, _ORBIT // G.n)
+    yield p[None]
+    if hasattr(G, "_orbit_chunks"):  # a class's share may be too small for a double, and matter
+        yield from G._orbit_chunks(G.uniform, steps, rows)
+        return
+    spare = np.empty(G.n)
+    for done in range(0, steps, rows):
+        if rows > 1:
+            block = G.orbit(p, min(rows, steps - done))[1:]
+        else:  # new memory for each step would cost more than the step
+            block, spare = G(p, out=spare)[None], p
+        p = block[-1]
+        yield block
 
 
 @dataclass(frozen=True)
@@ -79,17 +111,11 @@ class Study:
         require_memory(
             40 * (self.generations + 1) * self.replicates,
             f"a record of {self.generations:,} generations in {self.replicates:,} runs",
-            "ask for fewer generations or replicates",
+            "ask for fewer --generations or --replicates",
         )
         self.checkpoints = sorted({round(share * generations) for share in _CHECKPOINTS})
 
     # Models
-
-    def _affords(self, G: Heuristic, steps: int) -> bool:
-        """Whether that many applications of G are within the patience."""
-        if G.n > _LARGEST_VECTOR or not fits(80 * G.n):
-            return False
-        return G._native is None or G._native.cost * 1e-9 * steps <= self.patience
 
     def _coarser(self, approximate: bool) -> Heuristic | None:
         """A quotient that is known by formula, and keeps the optima apart."""
@@ -108,12 +134,38 @@ class Study:
         return self._coarser(False)
 
     @cached_property
+    def _quotient(self) -> Heuristic | None:
+        return self._exact_quotient or self._coarser(True)
+
+    def _finest(self, steps: int) -> Heuristic | None:
+        """G, or else its quotient, if so many applications are within the patience."""
+
+        def affords(G: Heuristic | None) -> bool:
+            seconds = math.inf if G is None else _step_seconds(G)
+            return seconds < math.inf and seconds * steps <= self.patience
+
+        return self.G if affords(self.G) else self._quotient if affords(self._quotient) else None
+
+    def _why_no_model(self, steps: int) -> str:
+        seconds = min(_step_seconds(G) for G in (self.G, self._quotient) if G is not None)
+        if seconds == math.inf:
+            return "there are too many genotypes, and no coarser model is small enough"
+        seconds *= steps
+        return f"it would take about {duration_text(seconds)} (give {_patience_for(seconds)})"
+
+    @cached_property
     def model(self) -> Heuristic | None:
         """What the flow is computed on: G, an exact quotient, an approximate one, or nothing."""
-        if self._affords(self.G, self.generations):
-            return self.G
-        coarser = self._exact_quotient or self._coarser(True)
-        return coarser if coarser and self._affords(coarser, self.generations) else None
+        return self._finest(self.generations)
+
+    @cached_property
+    def stable_model(self) -> Heuristic | None:
+        """What the stable points are sought on. They cost more, so it may be coarser."""
+        return self._finest(_STEPS_FOR_STABLE_POINTS)
+
+    @property
+    def _coarse_model(self) -> Quotient | None:
+        return next((G for G in (self.model, self.stable_model) if isinstance(G, Quotient)), None)
 
     @cached_property
     def best(self) -> float | None:
@@ -124,33 +176,39 @@ class Study:
     # Answers
 
     @cached_property
-    def flow(self) -> Flow | None:
-        """The expected course from a random population."""
+    def flow(self) -> Flow | str:
+        """The expected course from a random population, or the reason that there is none."""
         if (G := self.model) is None:
-            return None
-        p, spare = G.uniform.copy(), np.empty(G.n)
-        fitness, top = np.asarray(G.fitness), [leaders(G, p)]
-        means = [np.einsum("ti,i", p[None], fitness)]
-        for steps in np.diff(self.checkpoints).tolist():
-            chunk = max(1, _ORBIT // G.n)
-            for done in range(0, steps, chunk):
-                if chunk > 1:
-                    orbit = G.orbit(p, min(chunk, steps - done))[1:]
-                else:  # new memory for each step would cost more than the step
-                    orbit, spare = G(p, out=spare)[None], p
-                p = orbit[-1]
-                means.append(np.einsum("ti,i", orbit, fitness))
-            top.append(leaders(G, p))
-        return Flow(np.concatenate(means), top)
+            return self._why_no_model(self.generations)
+        fitness, t = np.asarray(G.fitness), 0
+        means, top = [], []
+        try:
+            for block in _orbit_blocks(G, self.generations):
+                means.append(G.mean_fitness(block))
+                top += [
+                    leaders(G, block[c - t]) for c in self.checkpoints if 0 <= c - t < len(block)
+                ]
+                t += len(block)
+        except TooLargeError:
+            return (
+                "it depends on shares too small for a double, and the model is too large for more"
+            )
+        return Flow(np.clip(np.concatenate(means), fitness.min(), fitness.max()), top)
 
     @cached_property
     def run(self) -> Run:
         """The simulated runs, every generation recorded."""
         # Counts of a few classes are cheap to keep, and place a run among the model's fixed points.
-        by = getattr(self.model, "partition", "unitation")
-        return simulate(
-            self.G, self.r, self.generations, replicates=self.replicates, by=by, rng=self.seed
-        )
+        by = getattr(self._coarse_model, "partition", "unitation")
+        try:
+            return simulate(
+                self.G, self.r, self.generations, replicates=self.replicates, by=by, rng=self.seed
+            )
+        except TooLargeError as error:  # its advice is for a program
+            raise TooLargeError(
+                f"{self.replicates:,} run(s) of {self.r:,} members on {self.landscape.length:,} "
+                "loci do not fit: lower --population, --replicates or --generations"
+            ) from error
 
     @cached_property
     def found_at(self) -> Floats | None:
@@ -173,12 +231,22 @@ class Study:
         return [(text, count / (self.r * self.replicates)) for text, count in top]
 
     @cached_property
+    def stalls(self) -> list[Stall]:
+        """Where runs stalled: in classes where those tell the fitness, and else in genotypes."""
+        by_class = (
+            self._coarse_model is not None
+            or self.final_leaders is None
+            or fitness_by_ones(self.landscape) is not None
+        )
+        return stalls(self.run, self.found_at, by_class)
+
+    @cached_property
     def waiting(self) -> Waiting:
         """The exact time until a random population first holds an optimum."""
-        chain = Chain(self.G, self.r)
+        chain = Chain(self.G, self.r, time_limit=math.inf)
         if self._exact_quotient is not None:
             with suppress(ValueError):  # it is exact only for flows
-                chain = Chain(self._exact_quotient, self.r)
+                chain = Chain(self._exact_quotient, self.r, time_limit=math.inf)
         states, cost = chain.lattice.size_text, chain.cost()
         if self.best is not None and self.best == self.landscape.bounds[0]:
             return Waiting(states, why_not="but every genotype is optimal")
@@ -186,19 +254,36 @@ class Study:
             return Waiting(states, why_not="too many to solve")
         if cost.seconds > self.patience:
             need = f"{duration_text(cost.seconds)} and {bytes_text(cost.bytes)}"
-            return Waiting(states, why_not=f"which would take about {need} (see --patience)")
+            advice = _patience_for(cost.seconds)
+            return Waiting(states, why_not=f"which would take about {need} (give {advice})")
         try:
             return Waiting(states, chain.hitting_time("optimum"))
-        except (ConvergenceError, TooLargeError) as error:
+        except TooLargeError:
+            return Waiting(states, why_not="too many to solve")
+        except ConvergenceError as error:
             return Waiting(states, why_not=f"and was not solved: {error}")
 
     @cached_property
     def stable(self) -> FixedPoints | str:
-        """The model's stable points, or the reason that they were not sought."""
-        G = self.model
-        if G is None or not self._affords(G, _STEPS_FOR_STABLE_POINTS):
-            return "not sought: there are too many genotypes (see --patience)"
+        """The stable points of `stable_model`, or the reason that there is no list of them."""
+        if self.stable_model is None:
+            return f"not sought: {self._why_no_model(_STEPS_FOR_STABLE_POINTS)}"
         try:
-            return stable_points(G)
-        except (ConvergenceError, TooLargeError) as error:
-            return f"not found: {error}"
+            return stable_points(self.stable_model)
+        except TooLargeError:
+            return "not sought: the search does not fit in memory"
+        except ConvergenceError as error:
+            return f"the search failed: {error}"
+
+    @cached_property
+    def unstable_limit(self) -> FixedPoint | None:
+        """The limit of the expected course, if it is not known to be stable.
+
+        A random start has every symmetry of the landscape, which can hold its flow on a saddle.
+        """
+        if self.stable_model is None or isinstance(self.stable, str) or self.stable.complete:
+            return None
+        with suppress(ConvergenceError, TooLargeError):
+            limit = fixed_point(self.stable_model)
+            return None if limit.stable else limit
+        return None

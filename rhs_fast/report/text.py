@@ -4,27 +4,55 @@ from __future__ import annotations
 
 import math
 import statistics
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from rhs_fast._util.text import printable, shortened
+from rhs_fast._util.text import printable, shortened, shortened_apart
 from rhs_fast.report.summary import Data
 
 _MOST_POINTS = 10
+_MOST_STALLS = 5
+_MOST_SHARES = 3
+
+Labels = Mapping[str, str]
 
 
 def as_text(data: Data) -> str:
     """The whole report."""
-    sections = (heading(data), _course(data), _optimum(data), _stable(data))
-    return "\n\n".join("\n".join(map(printable, lines)) for lines in sections)
+    names = labels(data)
+    sections = (
+        heading(data),
+        _course(data, names),
+        _optimum(data),
+        _stalls(data, names),
+        _stable(data, names),
+    )
+    texts = ("\n".join(map(printable, lines)) for lines in sections)
+    return "\n\n".join(filter(None, texts))
+
+
+def labels(data: Data) -> Labels:
+    """A short label for each genotype shown. No two are alike, and the optimum's is unmarked."""
+    simulated, stable = data["simulated"], data["stable_points"]
+    points = [*stable["points"][:_MOST_POINTS], *filter(None, [stable.get("unstable_limit")])]
+    tops = [row["expected_commonest"] or [] for row in data["course"]]
+    tops += [point["commonest"] for point in points]
+    return shortened_apart(
+        [
+            *data["landscape"]["best"][:1],
+            *(each["genotype"] for each in simulated["final_commonest"] or []),
+            *(stall["commonest"] for stall in simulated["stalls"][:_MOST_STALLS]),
+            *(each["genotype"] for top in tops for each in top[:_MOST_SHARES]),
+        ]
+    )
 
 
 def _count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def _shares(top: list[Data], width: int = 50) -> str:
+def _shares(top: list[Data], names: Labels, width: int = 50) -> str:
     """As many of the commonest types as fit, one at least."""
-    parts = [f"{shortened(each['genotype'])} {_percent(each['share'])}" for each in top[:3]]
+    parts = [f"{names[each['genotype']]} {_percent(each['share'])}" for each in top[:_MOST_SHARES]]
     while len(parts) > 1 and len(", ".join(parts)) > width:
         parts.pop()
     return ", ".join(parts) or "all equally common"
@@ -57,7 +85,7 @@ def heading(data: Data) -> Iterator[str]:
     )
 
 
-def _course(data: Data) -> Iterator[str]:
+def _course(data: Data, names: Labels) -> Iterator[str]:
     model, settings = data["model"], data["settings"]
     runs = f"{_count(settings['replicates'], 'run')} (seed {settings['seed']})"
     yield f"Mean fitness from a random start: an infinite population, and {runs}"
@@ -70,21 +98,22 @@ def _course(data: Data) -> Iterator[str]:
                 f"{row['generation']:,}",
                 f"{row['expected_mean_fitness']:#.5g}" if model else "-",
                 *(f"{value:#.5g}" for value in simulated),
-                _shares(row["expected_commonest"]) if model else "-",
+                _shares(row["expected_commonest"], names) if model else "-",
             ]
         )
     yield from _table(rows)
     top = data["simulated"]["final_commonest"]
-    yield f"  Commonest at the end of the runs: {_shares(top, 66) if top else 'too many to count'}"
+    commonest = _shares(top, names, 66) if top else "too many to count"
+    yield f"  Commonest at the end of the runs: {commonest}"
     if model is None:
-        yield "  No expected course: too many genotypes, and no coarser model (see --patience)."
+        yield f"  No expected course: {data['why_no_model']}."
         return
     classes = f"{model['types']:,} {model['by']} classes"
     if model["approximate"]:
         yield f"  ~ Approximate: from a model of {classes}, which takes the genotypes"
         yield "    in each class as equally common. The simulated figures are of the real GA."
     elif model["by"]:
-        yield f"  The expected course is exact, and computed on {classes}."
+        yield f"  The infinite population's course is exact, and computed on {classes}."
 
 
 def _optimum(data: Data) -> Iterator[str]:
@@ -100,20 +129,30 @@ def _optimum(data: Data) -> Iterator[str]:
         yield f"  Exact: the chain has {exact['states']} states, {exact['why_not']}"
         return
     yield f"  Exact: {exact_wait(exact)} (a chain of {exact['states']} states)"
-    if exact["probability"] and exact["within_generations"] is not None:
+    if (within := exact["within_generations"]) is not None:
         horizon = _count(data["settings"]["generations"], "generation")
-        yield f"         within {horizon} with probability {exact['within_generations']:.7g}"
+        yield f"         within {horizon} with probability {_chance(within)}"
+
+
+def _chance(probability: float) -> str:
+    """That of an event which a random start makes neither impossible nor sure."""
+    text = f"{probability:.7g}"
+    return "below 1e-300" if probability < 1e-300 else "above 0.9999999" if text == "1" else text
 
 
 def exact_wait(exact: Data) -> str:
     """What a solved chain says of the wait."""
-    if not exact["sure"] and not exact["probability"]:
+    if exact["log10_probability"] is None:
         return "it is never found"
     if (mean := exact["mean_if_found"]) is not None:
         wait = f"after {mean:.7g} generations on average"
     else:
         wait = f"after 10^{exact['log10_mean_if_found']:.3f} generations on average"
-    return wait if exact["sure"] else f"found with probability {exact['probability']:.7g}, {wait}"
+    if exact["sure"]:
+        return wait
+    tiny = exact["log10_probability"] < -300
+    chance = f"10^{exact['log10_probability']:.3f}" if tiny else _chance(exact["probability"])
+    return f"found with probability {chance}, {wait}"
 
 
 def _found(found_at: list[int | None], generations: int, reached: str) -> str:
@@ -128,25 +167,71 @@ def _found(found_at: list[int | None], generations: int, reached: str) -> str:
     return f"{within}, in generations {min(times):,} to {max(times):,}{half}"
 
 
-def _stable(data: Data) -> Iterator[str]:
-    stable, model = data["stable_points"], data["model"]
-    points = stable["points"]
+def stall_headline(data: Data, names: Labels) -> str:
+    """How many runs stalled and where, or nothing if none did."""
+    if not (stalls := data["simulated"]["stalls"]):
+        return ""
+    count = sum(stall["runs"] for stall in stalls)
+    where = names[stalls[0]["commonest"]] if len(stalls) == 1 else f"{len(stalls):,} places"
+    return f"{count:,} of {_count(data['settings']['replicates'], 'run')} stalled at {where}"
+
+
+def _stalls(data: Data, names: Labels) -> Iterator[str]:
+    if not (stalls := data["simulated"]["stalls"]):
+        return
+    yield f"{stall_headline(data, names)}: nothing better turned up in the second half"
+    rows = [["runs", "mean fitness", "best held", "last improved", "commonest at the end"]]
+    marked = False
+    for stall in stalls[:_MOST_STALLS]:
+        apart = stall["common_in_a_stable_point"] is False
+        marked |= apart
+        fitness = (f"{stall[key]:#.5g}" for key in ("mean_fitness", "best_fitness"))
+        place = names[stall["commonest"]] + " *" * apart
+        rows.append([f"{stall['runs']:,}", *fitness, f"{stall['last_improved']:,}", place])
+    yield from _table(rows)
+    if len(stalls) > _MOST_STALLS:
+        yield f"  ... and {len(stalls) - _MOST_STALLS:,} more (see --json)"
+    if marked:
+        yield "  * Not common in any stable point that was found for the infinite population."
+    if data["simulated"]["found_at"] is None:
+        yield "  The optimum is not known, so a run may have stalled at it."
+
+
+def _modulus(point: Data) -> str:
+    """With enough digits to show on which side of 1 it lies."""
+    if (modulus := point["largest_eigenvalue_modulus"]) is None:
+        return "-"
+    gap = abs(1 - modulus)
+    if gap < 1e-12:
+        return "about 1"
+    return f"{modulus:.{3 if gap > 0.1 else 2 - math.floor(math.log10(gap))}g}"
+
+
+def _stable(data: Data, names: Labels) -> Iterator[str]:
+    stable = data["stable_points"]
     if "why_not" in stable:
         yield f"Stable points: {stable['why_not']}"
         return
-    of = " of the approximate model" if model["approximate"] else ""
+    points, model = stable["points"], stable["model"]
+    of = "the approximate model" if model["approximate"] else "an infinite population"
     extent = "there is no other" if stable["complete"] else "there may be more"
-    if not points:
-        yield f"Stable points{of}: none found (the flow may cycle, or end on a continuum)"
-        return
-    yield f"Stable points{of}: where a large population stalls ({len(points)} found; {extent})"
-    rows = [["mean fitness", "|eigenvalue|", "commonest"]]
-    for point in points[:_MOST_POINTS]:
-        modulus = point["largest_eigenvalue_modulus"]
-        digits = 3 if modulus is None or modulus < 0.99 else 2 - math.floor(math.log10(1 - modulus))
-        stability = "-" if modulus is None else f"{modulus:.{digits}g}"
-        rows.append([f"{point['mean_fitness']:#.5g}", stability, _shares(point["commonest"], 66)])
-    yield from _table(rows)
-    if len(points) > _MOST_POINTS:
-        yield f"  ... and {len(points) - _MOST_POINTS} more (see --json)"
-    yield "  A disturbance shrinks by the factor |eigenvalue| each generation."
+    found = f"{len(points)} found; {extent}" if points else "none found, though there may be some"
+    yield f"Stable points of {of}: {found}"
+    if points:
+        rows = [["mean fitness", "|eigenvalue|", "commonest"]]
+        for point in points[:_MOST_POINTS]:
+            commonest = _shares(point["commonest"], names, 66)
+            rows.append([f"{point['mean_fitness']:#.5g}", _modulus(point), commonest])
+        yield from _table(rows)
+        if len(points) > _MOST_POINTS:
+            yield f"  ... and {len(points) - _MOST_POINTS} more (see --json)"
+        yield "  In the long run, a small disturbance shrinks by |eigenvalue| each generation."
+        yield "  A finite population can leave these points, and can stall elsewhere."
+    if stable["even_within_classes"] and not stable["complete"]:
+        yield f"  Only populations that are even within each {model['by']} class were searched."
+    if (limit := stable["unstable_limit"]) is not None:
+        repels = (limit["largest_eigenvalue_modulus"] or 0) > 1 + 1e-6
+        verdict = f"unstable (|eigenvalue| {_modulus(limit)})" if repels else "not shown stable"
+        yield f"  The flow from a random start ends at a fixed point that is {verdict}:"
+        commonest = _shares(limit["commonest"], names)
+        yield f"    mean fitness {limit['mean_fitness']:#.5g}, {commonest}"

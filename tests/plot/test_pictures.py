@@ -160,6 +160,52 @@ def test_the_page_takes_names_as_text(tmp_path, suffix):
     assert page.stat().st_size > 10_000
 
 
+@pytest.fixture
+def page_texts(tmp_path, monkeypatch):
+    """The texts on the page that a command draws."""
+
+    def texts(arguments):
+        figures, save = [], Figure.savefig
+        monkeypatch.setattr(
+            Figure,
+            "savefig",
+            lambda self, path, dpi: figures.append(self) or save(self, path, dpi=20),
+        )
+        assert main(["analyze", *arguments.split(), "--plot", str(tmp_path / "page.png")]) == 0
+        return [" ".join(text.get_text().split()) for text in figures[0].findobj(Text)]
+
+    return texts
+
+
+def test_the_page_says_where_runs_stalled_and_what_was_not_sought(page_texts):
+    settings = "--mutation 0.001 --crossover 0.1 --selection tournament:4 --generations 800"
+    texts = page_texts(f"jump:100,4 {settings} --replicates 2")
+    assert "2 of 2 runs stalled at 96 ones" in texts
+    assert any(text.startswith("Not sought: there are too many genotypes") for text in texts)
+    genotypes = [text for text in texts if "1..." in text and not text.startswith("jump")]
+    assert len(set(genotypes)) == len(genotypes) == 8
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unit"),
+    [
+        ("unitation:-1.7e308,-1e308,1.7e308 --selection ranking:2", "1e308"),
+        ("needle:30,1.7e308", "1e308"),
+        ("unitation:1e-308,1.5e-308,1.7e-308", "1e-307"),
+    ],
+)
+def test_the_page_scales_extreme_fitness(page_texts, arguments, unit):
+    assert page_texts(f"{arguments} --generations 20").count(f"mean fitness / {unit}") == 2
+
+
+@pytest.mark.parametrize(("scale", "unit"), [(1e308, 1e308), (1e-15, 1), (1e-300, 1e-300)])
+def test_the_law_of_the_mean_fitness_at_any_scale(ax, scale, unit):
+    H = rhs.SGA(scale * (1 + rhs.onemax(3).values / 4), mutation=0.1, crossover=0)
+    fitness, heights = bars(rhs.plot.distribution(rhs.Chain(H, 2).distribution(0), ax=ax))
+    assert fitness * (unit / scale) == pytest.approx(1 + np.arange(7) / 8)
+    assert heights == pytest.approx([math.comb(6, k) / 64 for k in range(7)])
+
+
 def test_the_page_says_what_is_wrong_before_any_work(tmp_path, capsys):
     for name, message in (("page.txt", "ends in"), ("absent/page.png", "no folder")):
         assert main(["analyze", "onemax:4", "--plot", str(tmp_path / name)]) == 2
