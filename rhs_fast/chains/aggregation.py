@@ -149,8 +149,7 @@ class Aggregation:
                 self._labels = grouping.refine(self._grouped().labels, slow[self._states])
                 u, self._groups, self._condition = outcome.point, None, np.inf
         raise ConvergenceError(
-            f"the iterative method cannot vouch for its answer after {self.products} products; "
-            'use method="elimination" if the chain fits'
+            f"the iterative method cannot vouch for its answer after {self.products} products"
         )
 
     def _first_guess(self) -> Floats:

@@ -9,14 +9,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from functools import cached_property, partial, wraps
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
 from rhs_fast._core.parallel import worker_count
 from rhs_fast._util.checks import flag, number, optional_time, whole
 from rhs_fast._util.errors import TooLargeError
+from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.chains import evolution, limits, multinomials, quasi
@@ -26,7 +27,7 @@ from rhs_fast.chains.estimate import Estimate
 from rhs_fast.chains.hitting import HittingTime
 from rhs_fast.chains.passage import Passage
 from rhs_fast.chains.prediction import lattice_costs
-from rhs_fast.chains.settings import INSTEAD, Cost, Settings
+from rhs_fast.chains.settings import Cost, Settings, alternatives
 from rhs_fast.chains.solver import Solver, choose
 from rhs_fast.chains.transitions import Transitions
 from rhs_fast.chains.walk import Walk
@@ -46,9 +47,24 @@ if TYPE_CHECKING:
     from scipy.sparse.linalg import LinearOperator
 
 _METHODS = ("auto", "elimination", "iterative")
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 
-class Chain:
+def _timed(
+    method: Callable[Concatenate[Chain, _P], _T],
+) -> Callable[Concatenate[Chain, _P], _T]:
+    """A question, the whole of which is held to the chain's time limit."""
+
+    @wraps(method)
+    def timed(self: Chain, /, *args: _P.args, **options: _P.kwargs) -> _T:
+        with self._settings.question():
+            return method(self, *args, **options)
+
+    return timed
+
+
+class Chain(Immutable):
     """The chain of populations of r members under G. Making one computes nothing.
 
     Args:
@@ -59,7 +75,8 @@ class Chain:
         workers: threads; by default, the available cores.
         executor: a `concurrent.futures.Executor` or Dask client that shares the products with Q.
         progress: whether to show a bar; by default on a terminal, for long work.
-        time_limit: work that is predicted to take more seconds is refused before it starts.
+        time_limit: seconds for each question. Work that is predicted to take longer is refused
+            before it starts, and work that does take longer is stopped.
 
     >>> from rhs_fast import SGA
     >>> chain = Chain(SGA([1, 2], mutation=1e-30, crossover=0), 10)
@@ -88,7 +105,8 @@ class Chain:
         endless = isinstance(time_limit, float) and time_limit == math.inf
         limit = math.inf if endless else number(time_limit, "time_limit", 0)
         progress = None if progress is None else flag(progress, "progress")
-        self._settings = Settings(method, worker_count(workers), executor, progress, limit)
+        instead = alternatives(G.n, self.r)
+        self._settings = Settings(method, worker_count(workers), executor, progress, limit, instead)
 
     def __repr__(self) -> str:
         remark = ", approximate" * self.G.approximate
@@ -144,6 +162,7 @@ class Chain:
 
         return as_operator(self._at(t))
 
+    @_timed
     def eigenvalues(self, k: int = 6) -> np.ndarray:
         """The k eigenvalues of Q of largest modulus, largest first, to about 1e-9 absolutely."""
         from rhs_fast.chains.spectrum import leading_eigenvalues
@@ -171,6 +190,7 @@ class Chain:
 
     # Its questions
 
+    @_timed
     def stationary(self, start: Any = None) -> Distribution:
         """π, the long-run share of time in each state. With several closed classes it depends on
         `start`: it is then π_ν, which for an absorbing chain says where the population ends."""
@@ -183,6 +203,7 @@ class Chain:
         estimate, report, exactly = limits.stationary(transitions, law)
         return Distribution(self.G, self.lattice, estimate, report, exactly=exactly)
 
+    @_timed
     def quasi_stationary(self, avoid: SetLike, start: Any = "random") -> Distribution:
         """The limit of the population's law, given that it has stayed out of `avoid`.
 
@@ -192,10 +213,9 @@ class Chain:
         stops = bind(avoid, self.G, self.r, "avoid").mask()
         law = self._arrival(start)
         estimate, report, decay = quasi.quasi_stationary(transitions, law.value, stops)
-        result = Distribution(self.G, self.lattice, estimate, report)
-        result.decay = decay
-        return result
+        return Distribution(self.G, self.lattice, estimate, report, decay=decay)
 
+    @_timed
     def distribution(
         self, generations: int, start: Any = "random", *, t: int | None = None
     ) -> Distribution:
@@ -208,7 +228,7 @@ class Chain:
         first = self._start(start)
         t = first.generation if t is None else whole(t, "t")
         lattice, law, error = self._evolve(first, t, generations, False)
-        result = Distribution(
+        return Distribution(
             self.G,
             lattice,
             law,
@@ -217,9 +237,8 @@ class Chain:
             exactly=partial(self._evolve_exactly, first, t, generations),
             source=first,
         )
-        result.total_log_likelihood = first.total_log_likelihood
-        return result
 
+    @_timed
     def hitting_time(
         self, target: SetLike, start: Any = "random", avoid: SetLike | None = None
     ) -> HittingTime:
@@ -302,11 +321,8 @@ class Chain:
         if isinstance(parsed, FixedStart):
             law = Wide.zeros(size)
             law[self.lattice.rank(parsed.counts())] = 1.0
-        elif self.r == 1:
-            law = Wide.of(parsed.law()[::-1])
         else:
-            g = np.array(parsed.law(), ndmin=2)
-            law = multinomials.wide_block(g, self.lattice, np.arange(size), 1)[0]
+            law = multinomials.law_of_draws(*parsed.law_and_logs(), self.lattice)
         return Distribution(self.G, self.lattice, Estimate(law / law.sum()), Report("products"))
 
     def _arrival(self, start: Any) -> Estimate:
@@ -355,6 +371,7 @@ class Chain:
             error += limit.error
         return lattice, law, error
 
+    @_timed
     def _evolve_exactly(self, first: Distribution, t: int, generations: int) -> Estimate:
         return self._evolve(first, t, generations, True)[1]
 
@@ -379,10 +396,14 @@ class Chain:
 
 def _require_countable(lattice: Lattice) -> None:
     if lattice.log_size > math.log(2**31 - 1):
-        raise TooLargeError(f"the chain has {lattice.size_text} states; {INSTEAD}")
+        raise TooLargeError(
+            f"the chain has {lattice.size_text} states; {alternatives(lattice.n, lattice.r)}"
+        )
 
 
 def _require_room(lattice: Lattice) -> None:
     _require_countable(lattice)
     size = (64 + 24 * min(lattice.n, lattice.r)) * lattice.size
-    require_memory(size, "a distribution over the chain's states", INSTEAD)
+    require_memory(
+        size, "a distribution over the chain's states", alternatives(lattice.n, lattice.r)
+    )

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._util.checks import as_array, flag, frozen
+from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.types import Floats
 from rhs_fast.chains.counts import in_chunks
 from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
@@ -41,7 +42,7 @@ class Report:
         )
 
 
-class Result:
+class Result(Immutable):
     """What the results of a chain's questions share."""
 
     _report: Report
@@ -81,8 +82,7 @@ class Distribution(Result):
         decay: for a quasi-stationary distribution, the probability of leaving in one generation.
     """
 
-    log_likelihood = total_log_likelihood = 0.0
-    decay: float | None = None
+    _built_by = "condition(...), or a question to a Chain"
 
     def __init__(
         self,
@@ -94,9 +94,14 @@ class Distribution(Result):
         generation: int = 0,
         exactly: Callable[[], Estimate] | None = None,
         source: Distribution | None = None,
+        log_likelihood: float = 0.0,
+        decay: float | None = None,
     ) -> None:
         """If its doubt matters, `exactly` finds the law again from `source`, at greater cost."""
         self.lattice, self.generation, self.approximate = lattice, generation, G.approximate
+        self.log_likelihood, self.decay = log_likelihood, decay
+        earlier = 0.0 if source is None else source.total_log_likelihood
+        self.total_log_likelihood: float = earlier + log_likelihood
         self._G, self._law, self._report = G, law, report
         self._exactly, self._source = (None, None) if law.doubt is None else (exactly, source)
         self._derive(lambda law: law, "this distribution", NEGLIGIBLE)
@@ -160,7 +165,7 @@ class Distribution(Result):
         if not likelihood.mantissa:
             raise ValueError("the observation is impossible: its weight is 0 wherever the chain is")
         exactly = None if self._exactly is None else partial(_exact_posterior, self, factors)
-        posterior = Distribution(
+        return Distribution(
             self._G,
             self.lattice,
             joint / total,
@@ -168,10 +173,8 @@ class Distribution(Result):
             generation=self.generation,
             exactly=exactly,
             source=self,
+            log_likelihood=float(likelihood.log()) + log_scale,
         )
-        posterior.log_likelihood = float(likelihood.log()) + log_scale
-        posterior.total_log_likelihood = self.total_log_likelihood + posterior.log_likelihood
-        return posterior
 
     def _best(self) -> Estimate:
         """The law, with as little doubt as can be had."""

@@ -10,10 +10,10 @@ import numpy as np
 from rhs_fast._core.law import log_multinomial
 from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
-from rhs_fast.chains import band, multinomials
+from rhs_fast.chains import band, deadline, multinomials
 from rhs_fast.chains.counts import in_chunks
 from rhs_fast.chains.products import Products, product_seconds
-from rhs_fast.chains.settings import CALL, INSTEAD, STREAM, Settings
+from rhs_fast.chains.settings import CALL, STREAM, Settings
 from rhs_fast.chains.structure import Structure, from_supports
 from rhs_fast.chains.transitions import SMALLEST, UNDERFLOWED, Transitions
 from rhs_fast.chains.wide import Numbers, Wide
@@ -44,10 +44,13 @@ class Draws(Transitions):
         self.following = lattice if following is None else following
         self.truncates = lattice.n == 2
         # With a working copy, G at every state takes about 20 bytes an entry.
-        require_memory(20.0 * self.size * lattice.n, "G at each of the chain's states", INSTEAD)
+        require_memory(
+            20.0 * self.size * lattice.n, "G at each of the chain's states", settings.instead
+        )
         self.g = np.empty((self.size, lattice.n))
         self._is_positive = True
         for rows, counts in in_chunks(lattice):
+            deadline.check()
             g = self.g[rows] = G._evaluate(counts, t)
             if (least := g.min()) < 1e-15:  # a share that is all but 1 may have been rounded down
                 self.g[rows] /= g.sum(axis=1, keepdims=True)
@@ -71,6 +74,13 @@ class Draws(Transitions):
         present = self.lattice.states(dtype=np.min_scalar_type(self.lattice.r)) > 0
         return from_supports(present, self.g > 0, self.lattice.r)
 
+    def has_real_spectrum(self, inside: Bools) -> bool:
+        """For two types and a monotone G, the binomial kernel is sign-regular (Karlin)."""
+        if self.lattice.n != 2:
+            return False
+        rises = np.diff(self.g[inside], axis=0) * [1, -1]
+        return bool((rises >= 0).all() or (rises <= 0).all())
+
     def envelope(self, states: Ints) -> tuple[Ints, Ints]:
         n, r, size = self.lattice.n, self.lattice.r, len(states)
         if self.truncates:
@@ -87,7 +97,9 @@ class Draws(Transitions):
         return np.minimum(lo, np.arange(size)), np.maximum(hi, np.arange(size) + 1)
 
     def fill(self, rows: Ints, columns: Ints, lo: Ints, hi: Ints, out: Numbers) -> None:
-        require_memory(8 * len(rows) * self.lattice.n, "G at the states to be solved", INSTEAD)
+        require_memory(
+            8 * len(rows) * self.lattice.n, "G at the states to be solved", self.settings.instead
+        )
         multinomials.fill(self.g[rows], self.lattice, columns, lo, hi, out, self.settings.workers)
 
     def mass(self, states: Ints, into: Bools) -> Wide:

@@ -26,6 +26,8 @@ class HittingTime(Result):
         lattice: the populations, in the order of `visits`.
     """
 
+    _built_by = "Chain.hitting_time(...)"
+
     def __init__(
         self,
         passage: Passage,
@@ -84,10 +86,10 @@ class HittingTime(Result):
         if not self._is_sure or not self._mean.mantissa:
             return 0.0 if self._is_sure else math.inf
         # E[T²] = 2 E[T(T + 1)/2] - E[T], here as a multiple of itself so that nothing overflows.
-        twice = self._passage.vouch(lambda: self._moment(2), "the standard deviation") * 2.0
-        share = 1 - float((self._mean + self._mean * self._mean) / twice)
-        if share < 1e-4 and share * self.mean < 10:
-            with self._passage.lock:
+        with self._passage.question():
+            twice = self._passage.vouch(lambda: self._moment(2), "the standard deviation") * 2.0
+            share = 1 - float((self._mean + self._mean * self._mean) / twice)
+            if share < 1e-4 and share * self.mean < 10:
                 return math.sqrt(self._passage.spread_about(round(self.mean)))
         return float((twice * share).sqrt())
 
@@ -129,7 +131,7 @@ class HittingTime(Result):
         passage, times = self._passage, np.where(levels == 0, 0.0, np.inf)
         within = (levels > 0) & (levels < self.probability)
         if within.any():
-            with passage.lock:
+            with passage.question():
                 length = float(passage.visits().value.sum()) + 1
                 guess = length * -math.log1p(-levels[within].max())
                 times[within] = self._law.quantiles(levels[within], self._given_hit, guess)
@@ -155,7 +157,7 @@ class HittingTime(Result):
             else:
                 whole = np.array([int(time) for time in whole.tolist()], dtype=object)
             distinct, places = np.unique(whole, return_inverse=True)
-            with self._passage.lock:
+            with self._passage.question():
                 values[finite] = self._law.probabilities(distinct, upper, self._given_hit)[places]
         return values if values.ndim else float(values)
 

@@ -60,7 +60,8 @@ def stationary(
 
 
 def _stationary_exactly(transitions: Transitions, start: Estimate | None) -> Estimate:
-    return stationary(transitions, start, exactly=True)[0]
+    with transitions.settings.question():
+        return stationary(transitions, start, exactly=True)[0]
 
 
 def _of_class(

@@ -221,10 +221,22 @@ class Multilevel:
         return whole
 
     def quasi_stationary(self) -> Wide:
-        """By inverse iteration."""
-        before, x = self.error, Wide.of(self._inside / len(self._states))
-        x, settled = settle(self.solve, x, 500, lambda states: False, 1e-10)
-        if not settled:
+        """By inverse iteration from two starts.
+
+        Wells that are left at the same rate keep whatever shares they are given, so a small step
+        proves nothing. The second start gives every state, and so every well, another share.
+        """
+        before, states = self.error, self._states
+
+        def limit(x: Wide) -> Wide:
+            x, settled = settle(self.solve, x / x.sum(), 500, lambda states: False, 1e-10)
+            if not settled:
+                raise ConvergenceError(UNSETTLED)
+            return x
+
+        x = limit(Wide.of(self._inside))
+        again = limit(x * np.random.default_rng(0).uniform(0.5, 1.5, len(x)))
+        if np.abs((again[states] / x[states]).log()).max() > 1e-8:
             raise ConvergenceError(UNSETTLED)
         self.error = before + 1e-8
         return x
@@ -288,6 +300,5 @@ class Multilevel:
                     return x, outcome.condition
                 level.regroup()
         raise ConvergenceError(
-            f"the iterative method cannot vouch for its answer after {self.products} cycles; "
-            'use method="elimination" if the chain fits'
+            f"the iterative method cannot vouch for its answer after {self.products} cycles"
         )

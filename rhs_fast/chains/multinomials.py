@@ -12,7 +12,8 @@ from rhs_fast._core import assembly, wide_rows
 from rhs_fast._util.checks import frozen
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
-from rhs_fast.chains.settings import INSTEAD
+from rhs_fast.chains import deadline
+from rhs_fast.chains.settings import alternatives
 from rhs_fast.chains.wide import Numbers, Wide
 from rhs_fast.populations.lattice import Lattice
 
@@ -27,7 +28,9 @@ _RUN = 30  # entries that are sifted in the time that a walk takes to begin a ru
 def coefficients(lattice: Lattice) -> Floats:
     """r! / ∏ q_j! for each state, for r up to 170."""
     size = 24 * min(lattice.n, lattice.r) * lattice.size
-    require_memory(size, f"the coefficients of {lattice.size_text} states", INSTEAD)
+    require_memory(
+        size, f"the coefficients of {lattice.size_text} states", alternatives(lattice.n, lattice.r)
+    )
     factorials = np.array([math.factorial(k) for k in range(lattice.r + 1)], dtype=float)
     return frozen(factorials[-1] / factorials[_places(lattice) % (lattice.r + 1)].prod(axis=1))
 
@@ -77,10 +80,30 @@ def fill(
 
 def wide_block(g: Floats, lattice: Lattice, columns: Ints, workers: int) -> Wide:
     """All the entries in those columns."""
+    deadline.check()
     out = Wide.zeros((len(g), len(columns)))
     lo = np.zeros(len(g), np.int64)
     fill(g, lattice, columns, lo, lo + len(columns), out, workers)
     return out
+
+
+def law_of_draws(p: Floats, logs: Floats, lattice: Lattice) -> Wide:
+    """The law of r draws from p, whose logarithms are known even where p itself underflows."""
+    lost = (p < 1e-300) & (logs > -np.inf)
+    if lattice.r == 1:
+        law = Wide.of(p[::-1])
+        law[lost[::-1]] = Wide.exp(logs[lost][::-1])
+        return law
+    law = wide_block(np.array(p, ndmin=2), lattice, np.arange(lattice.size), 1)[0]
+    if lost.any():
+        from scipy.special import gammaln
+
+        types, copies = np.divmod(_places(lattice), lattice.r + 1)
+        present = np.where(copies > 0, logs[types], 0)
+        rare = (lost[types] & (copies > 0)).any(axis=1) & (present > -np.inf).all(axis=1)
+        terms = copies[rare] * present[rare] - gammaln(copies[rare] + 1)
+        law[rare] = Wide.exp(gammaln(lattice.r + 1) + terms.sum(axis=1))
+    return law
 
 
 def wide_sums(g: Floats, lattice: Lattice, columns: Ints, workers: int) -> Wide:

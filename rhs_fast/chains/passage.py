@@ -6,7 +6,8 @@ chance of a hit in the next step, then νZe = P(hit), νZ²e = E[T; hit] and νZ
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from threading import RLock
 from typing import Any
@@ -14,7 +15,9 @@ from typing import Any
 import numpy as np
 
 from rhs_fast._util.types import Bools
+from rhs_fast.chains import deadline
 from rhs_fast.chains.estimate import Estimate
+from rhs_fast.chains.evolution import stepping_cost
 from rhs_fast.chains.record import HIT, MISSED
 from rhs_fast.chains.solver import Solver
 from rhs_fast.chains.transitions import Transitions
@@ -48,14 +51,19 @@ class Passage:
         self.is_possible = bool((reached & target).any() or positive(self.earlier[HIT]))
         self._visits = [start * Estimate(Wide.of(self.inside))]
         self.solver = Solver(transitions, self.inside) if self.inside.any() else None
-        #: Held during a question, since each carries on from the work of those before it.
-        self.lock = RLock()
+        self._lock = RLock()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name != "lock"}
+        return {name: value for name, value in self.__dict__.items() if name != "_lock"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state, lock=RLock())
+        self.__dict__.update(state, _lock=RLock())
+
+    @contextmanager
+    def question(self) -> Iterator[None]:
+        """One question at a time, since each carries on from the work of those before it."""
+        with self._lock, self.transitions.settings.question():
+            yield
 
     def visits(self, power: int = 1) -> Estimate:
         """ν Z^power."""
@@ -66,7 +74,7 @@ class Passage:
 
     def vouch(self, f: Callable[[], Estimate], what: str, negligible: float = 0.0) -> Wide:
         """f's value, from elimination if the iterative method's doubt is too great."""
-        with self.lock:
+        with self.question():
             if (answer := f()).is_certain(negligible):
                 return answer.value
             if self.solver is not None and self.solver.fall_back():
@@ -141,10 +149,13 @@ class Passage:
         This serves a time that is nearly certain, where E[T²] - E[T]² would cancel.
         """
         x, exits = self.visits(0).value, self._exit.value
+        cost = stepping_cost(self.transitions, centre, wide=True)
+        self.transitions.settings.admit(cost, "the standard deviation")
         masses = Wide.zeros(centre + 1)
         masses[0] = self.earlier[HIT]
         masses[self.delay] = masses[self.delay] + self.start.value[self.target].sum()
         for t in range(self.delay + 1, centre + 1):
+            deadline.check()
             masses[t] = x @ exits
             x = self.transitions.left(x) * self.inside
         total = self.mass_hit().value

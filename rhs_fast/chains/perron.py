@@ -12,6 +12,7 @@ import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Bools
+from rhs_fast.chains import deadline
 from rhs_fast.chains.elimination import factor
 from rhs_fast.chains.wide import Wide, positive, product
 
@@ -33,6 +34,7 @@ def leading_vector(
     """For a dense Q, by powers 1, 2, 4, ... of Q(I - Q)⁻¹, however near the next eigenvalue."""
     factored, step = factor(Q, exits), Wide.zeros(Q.shape)
     for i in range(len(Q)):
+        deadline.check()
         step[i] = factored.solve(Q[i], on_left=True)
     power = step
     for _ in range(64):
@@ -58,6 +60,7 @@ def settle(
     States that only lose ground, and that the settled ones do not lead to, are zero in the limit.
     """
     for _ in range(iterations):
+        deadline.check()
         y = step(x)
         y = y / y.sum()
         growth, live, x = (y / x).floats(), positive(y), y

@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Ints
-from rhs_fast.chains.settings import CALL, INSTEAD, MULTIPLY, STREAM, WIDE, Cost, Settings
+from rhs_fast.chains import deadline
+from rhs_fast.chains.settings import CALL, MULTIPLY, STREAM, WIDE, Cost, Settings
 from rhs_fast.chains.transitions import Transitions
 from rhs_fast.chains.wide import Numbers, Wide, agree, as_kind, positive, product, zeros
 
@@ -69,11 +69,15 @@ class Powers:
         self._settings: Settings = transitions.settings
         self._wide = isinstance(exits, Wide)
         states = np.flatnonzero(inside)
-        self._mass = x[states].sum()
-        law, size = as_kind(x[states] / self._mass, self._wide), len(states) + 1
-        matrix = zeros((size, size), self._wide)
+        matrix = zeros((len(states) + 1,) * 2, self._wide)
         lo = np.zeros_like(states)
         transitions.fill(states, states, lo, lo + len(states), matrix[1:, 1:])
+        self._begin(x[states], matrix, exits, weights)
+
+    def _begin(self, x: Wide, matrix: Numbers, exits: Numbers, weights: Numbers) -> None:
+        """`matrix` holds Q, after a first row and column that are left for the source."""
+        self._mass = x.sum()
+        law = as_kind(x / self._mass, self._wide)
         matrix[0, 1:] = product(law, matrix[1:, 1:])
         level = _Level(matrix, self._with_source(law, exits), self._with_source(law, weights))
         self._levels = [self._rescaled(level)]
@@ -197,6 +201,7 @@ class Powers:
         """The law, and the mass gone, after each of 0 to `count` steps of level k."""
         (x, gone), level = self._sources(k, count + 1), self._levels[k]
         for i in range(count):
+            deadline.check()
             x[i + 1] = product(x[i], level.matrix)
         if count:
             gone[1:] = self._times(x[:-1], level.exits)
@@ -233,7 +238,9 @@ class Powers:
     def _level(self, k: int) -> _Level:
         while len(self._levels) <= k:
             last = self._levels[-1]
-            require_memory(48 * len(last.matrix) ** 2, "the next power of Q", INSTEAD)
+            size = len(last.matrix)
+            seconds = squaring_cost(size, 1, self._wide, self._settings.workers).seconds
+            self._settings.admit(Cost("squaring", seconds, 48 * size**2), "the next power of Q")
             exits = last.exits + self._times(last.matrix, last.exits)
             level = _Level(self._times(last.matrix, last.matrix), exits, last.weights)
             if self._floor:
@@ -316,17 +323,19 @@ class Powers:
         return more
 
     def _times(self, a: Numbers, b: Numbers) -> Numbers:
+        deadline.check()
         return product(a, b, self._settings.workers)
 
 
-class OneState(Powers):
-    """Some mass that stays with one chance, and leaves by each exit with another."""
+class Cycle(Powers):
+    """Mass on a ring of states, which may be just one. From each it moves on with the chance
+    `onward`, or leaves by an exit."""
 
     def __init__(
-        self, settings: Settings, mass: Wide, stay: Numbers, exits: Numbers, weights: Numbers
+        self, settings: Settings, x: Wide, onward: Numbers, exits: Numbers, weights: Numbers
     ) -> None:
-        self._settings, self._mass, self._floor = settings, mass, 0
-        self._wide = isinstance(exits, Wide)
-        matrix = zeros((2, 2), self._wide)
-        matrix[:, 1] = stay
-        self._levels = [self._rescaled(_Level(matrix, exits[None][[0, 0]], weights[None][[0, 0]]))]
+        self._settings, self._floor, self._wide = settings, 0, isinstance(exits, Wide)
+        own = np.arange(len(x))
+        matrix = zeros((len(x) + 1,) * 2, self._wide)
+        matrix[1 + own, 1 + np.roll(own, -1)] = onward
+        self._begin(x, matrix, exits, weights)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import bytes_text, fits, require_memory
 from rhs_fast._util.progress import Progress, duration_text
+from rhs_fast.chains import deadline
 
 # Rough seconds for one core. Only their ratios decide anything short of a refusal.
 MULTIPLY = 2e-11  # a term of a matrix product
@@ -15,7 +17,11 @@ STREAM = 3e-10  # an entry that is built, or read from memory
 CALL = 5e-6  # a step that runs in Python
 WIDE = 7  # how much slower wide numbers are
 
-INSTEAD = "use a smaller population, a quotient with fewer types, or simulate"
+
+def alternatives(n: int, r: int) -> str:
+    """What to do instead of a chain that is too large, among the things that n and r allow."""
+    ways = ["a smaller population"] * (r > 1) + ["an exact quotient if there is one"] * (n > 2)
+    return f"use {', '.join(ways)}, or simulate" if ways else "use simulate"
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,27 +44,55 @@ class Cost:
 
 @dataclass(frozen=True)
 class Settings:
-    """The keyword arguments of `Chain`, checked."""
+    """The keyword arguments of `Chain`, checked, and the advice that its refusals give."""
 
     method: str = "auto"
     workers: int = 1
     executor: Any = None
     progress: bool | None = False
     time_limit: float = float("inf")
+    instead: str = "use simulate"
 
     def __reduce__(self) -> tuple[Any, ...]:
         """An executor stays in the process that made it."""
-        return Settings, (self.method, self.workers, None, self.progress, self.time_limit)
+        return Settings, (
+            self.method,
+            self.workers,
+            None,
+            self.progress,
+            self.time_limit,
+            self.instead,
+        )
+
+    def question(self) -> AbstractContextManager[None]:
+        """A context for the whole of one question, in which the time limit runs."""
+        message = f"the question has taken its {self.time_limit:.3g} s; {self._ways_out}"
+        return deadline.within(self.time_limit, message)
+
+    @property
+    def seconds_left(self) -> float:
+        """What remains of the time limit."""
+        return min(self.time_limit, deadline.seconds_left())
+
+    @property
+    def _ways_out(self) -> str:
+        return f"{self.instead}, or make the Chain with a greater time_limit"
 
     def admit(self, cost: Cost, what: str) -> None:
         """Refuse work that cannot fit, or that would take too long."""
-        require_memory(cost.bytes, what, INSTEAD)
-        if cost.seconds > self.time_limit:
-            raise TooLargeError(
-                f"{what} would take about {duration_text(cost.seconds)}; {INSTEAD}, or raise the "
-                "chain's time_limit to run it anyway"
-            )
+        require_memory(cost.bytes, what, self.instead)
+        if cost.seconds > (left := self.seconds_left):
+            deadline.check()
+            rest = f", and {left:.2g} s are left" * (cost.seconds <= self.time_limit)
+            time = duration_text(cost.seconds) if cost.seconds > 10 else f"{cost.seconds:.2g} s"
+            raise TooLargeError(f"{what} would take about {time}{rest}; {self._ways_out}")
 
     def bar(self, label: str, total: float) -> Progress:
-        """A progress bar, if one is wanted."""
-        return Progress(self.progress, label, total)
+        """A progress bar, if one is wanted. Advancing it also enforces the time limit."""
+        return _TimedProgress(self.progress, label, total)
+
+
+class _TimedProgress(Progress):
+    def advance(self, amount: float = 1) -> None:
+        deadline.check()
+        super().advance(amount)

@@ -9,6 +9,7 @@ import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Bools
+from rhs_fast.chains import deadline
 from rhs_fast.chains.aggregation import Aggregation
 from rhs_fast.chains.elimination import Elimination
 from rhs_fast.chains.estimate import Estimate
@@ -60,19 +61,30 @@ class Solver:
 
     def run(self, question: Any) -> Any:
         """question(engine), asked again of elimination if the iteration gives up."""
+        deadline.check()
         try:
             return question(self.engine)
-        except ConvergenceError:
-            if not self.fall_back():
+        except ConvergenceError as error:
+            if self.engine is self._direct:
                 raise
+            if not self.fall_back():
+                raise ConvergenceError(f"{error}; {self._advice()}") from None
         return question(self.engine)
+
+    def _advice(self) -> str:
+        """What would let elimination run, or else what to do without it."""
+        settings, cost = self.transitions.settings, self._direct.cost()
+        if not cost.fits:
+            return f"elimination does not fit in memory, so {settings.instead}"
+        slow = f" and a time_limit over {cost.seconds:.3g}" * (cost.seconds > settings.seconds_left)
+        return f'use method="elimination"{slow}'
 
     def fall_back(self) -> bool:
         """Change to elimination, if that is allowed and possible."""
         settings, cost = self.transitions.settings, self._direct.cost()
         if self.engine is self._direct or settings.method != "auto":
             return False
-        if cost.fits and cost.seconds <= settings.time_limit:
+        if cost.fits and cost.seconds <= settings.seconds_left:
             self.engine = self._direct
         return self.engine is self._direct
 

@@ -19,8 +19,9 @@ from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast._util.waiting import interruptibly
+from rhs_fast.chains import deadline
 from rhs_fast.chains.counts import CHUNK
-from rhs_fast.chains.settings import INSTEAD, MULTIPLY, STREAM, Cost
+from rhs_fast.chains.settings import MULTIPLY, STREAM, Cost
 from rhs_fast.chains.solver import Solver
 from rhs_fast.chains.transitions import Transitions
 from rhs_fast.chains.wide import Wide
@@ -53,9 +54,10 @@ def leading_eigenvalues(transitions: Transitions, k: int) -> np.ndarray:
         values, doubtful = _leading(np.append(values, more), k), max(doubtful, doubt)
     values = _leading(values, k)
     if doubtful >= abs(values[-1]):
+        sure = np.count_nonzero(np.abs(values) > doubtful)
         raise ConvergenceError(
             f"eigenvalues of modulus {doubtful:.3g} and less are too sensitive to rounding to be "
-            f"found; ask for at most {np.count_nonzero(np.abs(values) > doubtful)}"
+            "found" + f"; ask for at most {sure}" * bool(sure)
         )
     return values if np.abs(values.imag).max() > 1e-14 else values.real.copy()
 
@@ -151,10 +153,13 @@ class _Block:
         transitions.settings.admit(cost, f"scaling a Q of {len(states):,} states")
         parts, step = [], max(1, CHUNK // len(states))
         for rows in (slice(first, first + step) for first in range(0, len(states), step)):
+            deadline.check()
             block = transitions.block(states[rows], states, True)
             entries = (block * scales[rows, None] / scales).floats()
             parts.append(sparse.csr_array(entries * (entries > 1e-20)))
-            require_memory(12 * sum(part.nnz for part in parts), "a scaled Q", INSTEAD)
+            require_memory(
+                12 * sum(part.nnz for part in parts), "a scaled Q", transitions.settings.instead
+            )
         return sparse.vstack(parts, "csr")
 
 

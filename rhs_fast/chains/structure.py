@@ -18,7 +18,7 @@ import numpy as np
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Ints
-from rhs_fast.chains.settings import INSTEAD
+from rhs_fast.chains.settings import alternatives
 
 
 class Structure:
@@ -114,19 +114,30 @@ class Structure:
 
     def period(self, state: int) -> int:
         """The period of the closed class that holds a state."""
-        if self.graph is None:
-            return 1
-        if self.graph.diagonal()[: self.size][self.closed == self.closed[state]].any():
-            return 1
+        return self.cyclic_classes(state, self.closed == self.closed[state])[0]
+
+    def cyclic_classes(self, state: int, inside: Bools) -> tuple[int, Ints]:
+        """The greatest d, and labels, such that each step within a set adds 1 to the label mod d.
+
+        d is 1 unless `state` leads to the whole set.
+        """
+        aperiodic = 1, np.zeros(self.size, np.int64)
+        if self.graph is None or self.graph.diagonal()[: self.size][inside].any():
+            return aperiodic
         from scipy.sparse import csgraph
 
-        sources = np.repeat(np.arange(self.graph.shape[0]), np.diff(self.graph.indptr))
-        timed = self.graph.copy()
+        timed = self._without(~inside).copy()
+        sources = np.repeat(np.arange(timed.shape[0]), np.diff(timed.indptr))
         timed.data = (sources < self.size).astype(float)  # only a step from a state takes time
         times = csgraph.dijkstra(timed, indices=state)
-        inside = np.isfinite(times)[sources]
-        slack = times[sources[inside]] + timed.data[inside] - times[timed.indices[inside]]
-        return int(np.gcd.reduce(slack.astype(np.int64)))
+        if not np.isfinite(times[: self.size][inside]).all():
+            return aperiodic
+        times[: self.size][~inside] = np.inf
+        tails, heads = times[sources], times[timed.indices]
+        within = np.isfinite(tails) & np.isfinite(heads)
+        slack = tails[within] + timed.data[within] - heads[within]
+        period = max(int(np.gcd.reduce(slack.astype(np.int64))), 1)
+        return period, np.where(inside, times[: self.size], 0).astype(np.int64) % period
 
     @cached_property
     def _labels(self) -> Ints:
@@ -153,7 +164,7 @@ def adjacency(degrees: Ints, successors: np.ndarray) -> Any:
     from scipy.sparse import csr_array
 
     if len(successors) >= 2**31:  # SciPy's graph routines number the edges in 32 bits
-        raise TooLargeError(f"the chain's graph has 2^31 edges or more; {INSTEAD}")
+        raise TooLargeError("the chain's graph has 2^31 edges or more; use simulate")
     offsets = np.append(0, degrees.cumsum()).astype(np.int32)
     entries = np.ones(len(successors)), successors.astype(np.int32, copy=False), offsets
     return csr_array(entries, shape=(len(degrees), len(degrees)))
@@ -165,7 +176,7 @@ def from_supports(present: Bools, possible: Bools, r: int) -> Structure:
 
     size, n = present.shape
     if r == 1:
-        _require_edges(int(np.count_nonzero(possible)))
+        _require_edges(int(np.count_nonzero(possible)), n, r)
         successors = np.broadcast_to(np.arange(n, dtype=np.int32), (n, n))[possible[:, ::-1]]
         return Structure(size, adjacency(possible.sum(axis=1), successors))
     keys, nodes = np.unique(_keys(np.concatenate([present, possible])), return_inverse=True)
@@ -175,7 +186,9 @@ def from_supports(present: Bools, possible: Bools, r: int) -> Structure:
 
     # Every set of at most r types is some state's, so a larger one goes straight to those of r.
     lengths = np.unique(counts[counts > 1]).tolist()
-    _require_edges(sum(math.comb(k, min(k - 1, r)) * int((counts == k).sum()) for k in lengths))
+    _require_edges(
+        sum(math.comb(k, min(k - 1, r)) * int((counts == k).sum()) for k in lengths), n, r
+    )
     singles = np.packbits(np.eye(n, dtype=bool), axis=1)
     for k in lengths:
         owners = np.flatnonzero(counts == k)
@@ -194,8 +207,8 @@ def from_supports(present: Bools, possible: Bools, r: int) -> Structure:
     )
 
 
-def _require_edges(count: int) -> None:
-    require_memory(48 * count, "the graph of the possible transitions", INSTEAD)
+def _require_edges(count: int, n: int, r: int) -> None:
+    require_memory(48 * count, "the graph of the possible transitions", alternatives(n, r))
 
 
 def _keys(sets: Bools) -> np.ndarray:

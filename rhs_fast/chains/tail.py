@@ -2,31 +2,48 @@
 
 Once all faster processes are over, the mass that remains is cφ(1 - δ)^t, where φ is the
 quasi-stationary distribution and δ its rate of leaving. Both come from the visits ν Z^k, which tend
-to cφ / δ^k. A faster process that makes up a share s of ν Z^k leaves at most s (k / eδt)^k at t.
+to cφ / δ^k. Another eigenvalue λ in [0, 1), whose part of ν Z^k is a share s, leaves at most
+s (k / eδt)^k at t.
+
+That bound fails for any other λ: Z sees only |1 - λ|, which may be large though the part hardly
+decays, as in a nearly periodic chain. Such a part is assumed never to decay, so it must be
+negligible from the start. Its size is its share of ν Z, or is measured if the spectrum is real.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
 from rhs_fast._util.types import Bools, Floats
+from rhs_fast.chains import deadline
+from rhs_fast.chains.passage import Passage
 from rhs_fast.chains.record import HIT, MISSED, REMAINING
-from rhs_fast.chains.wide import Wide
+from rhs_fast.chains.wide import Wide, positive
+
+_MOST_FILTERS = 64  # pairs of steps
 
 
 class GeometricTail:
-    """`visits(k)` is ν Z^k on the states inside, and `exits` is as for `Waiting`."""
+    """Of a passage that has some state inside."""
 
-    def __init__(self, visits: Callable[[int], Wide], exits: Wide, iterative: bool) -> None:
+    def __init__(self, passage: Passage) -> None:
+        assert passage.solver is not None
+        self._passage, exits = passage, passage.exits
+        iterative = passage.solver.engine.method == "iterative"
         solves, self._noise, self.accuracy = (6, 1e-10, 1e-7) if iterative else (40, 1e-14, 1e-10)
+
+        def visits(k: int) -> Wide:
+            return passage.visits(k).value[passage.inside]
+
         shapes: list[Wide] = []
         self._shares: list[float] = []
         for k in range(1, solves + 1):
             shapes.append(visits(k) / visits(k).sum())
             if k > 1 and np.abs((shapes[-1] / shapes[-2]).log()).max() < self.accuracy:
-                self._shares = [np.abs(x.floats() - shapes[-1].floats()).sum() for x in shapes]
+                self._shares = _shares(shapes, exits)
                 break
         rates = shapes[-1] @ exits
         self._rate, self._ways = rates.sum(), rates / rates.sum()
@@ -53,7 +70,33 @@ class GeometricTail:
             error = np.minimum(
                 error, (share + self._noise) * np.maximum(k / (np.e * spans), 1) ** k
             )
-        return error < self.accuracy * np.minimum(spans, 1)
+        allowed = self.accuracy * np.minimum(spans, 1)
+        if not (holds := error < allowed).any() or (self._shares[0] < allowed[holds]).all():
+            return holds
+        size, steps = self._alternation
+        return holds & ((self._shares[0] < allowed) | ((size < allowed) & (times >= steps)))
+
+    @cached_property
+    def _alternation(self) -> tuple[float, int]:
+        """If the spectrum is real, the relative size of what its negative part adds to the law,
+        from some step on.
+
+        Each Q(I - Q)/2 shrinks the positive part eightfold, and the negative part by less than two
+        steps do.
+        """
+        passage, steps = self._passage, 0
+        transitions, inside = passage.transitions, passage.inside
+        if not transitions.has_real_spectrum(inside):
+            return np.inf, 0
+        start = passage.visits(0).value
+        x = (start / start.sum()).floats()
+        while steps < 2 * _MOST_FILTERS and np.abs(x).sum() > self.accuracy**2:
+            deadline.check()
+            x = transitions.left(x) * inside
+            x, steps = (x - transitions.left(x) * inside) / 2, steps + 2
+        flows = start.sum() * (Wide.of(np.abs(x[inside])) @ passage.exits)
+        used = positive(self._ways)
+        return float((flows[used] / (self._mass * self._ways[used])).floats().max()), steps
 
     def first_time(self, reached: Callable[[Wide], Bools], count: int, weighted: bool) -> Floats:
         """As `Powers.first_time`, by bisection on the bits of a double."""
@@ -67,3 +110,22 @@ class GeometricTail:
 
     def _lifetimes(self, times: np.ndarray) -> Floats:
         return np.minimum((self._rate * np.minimum(times.astype(np.float64), 1e308)).floats(), 1e12)
+
+
+def _shares(shapes: list[Wide], exits: Wide) -> list[float]:
+    """How much of each shape is not φ, the last: of its mass, or of what leaves by either exit.
+
+    A rare exit may owe everything to a part that has little of the mass. The flux out of ν Z^(k+1)
+    is the mass of ν Z^k, weighted by its chance of ending at that exit.
+    """
+
+    def distances(weights: Wide) -> Floats:
+        parts = [(x * weights / (shapes[-1] @ weights)).floats() for x in shapes]
+        with np.errstate(over="ignore"):
+            return np.array([np.abs(x - parts[-1]).sum() for x in parts])
+
+    shares = distances(Wide.of(np.ones(len(exits))))
+    for way in (HIT, MISSED):
+        if positive(exits[:, way]).any():
+            shares[:-1] = np.maximum(shares[:-1], distances(exits[:, way])[1:])
+    return shares.tolist()

@@ -15,7 +15,7 @@ import numpy as np
 
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
-from rhs_fast.chains.evolution import cheaper, step_doubt
+from rhs_fast.chains.evolution import cheaper, step_doubt, stepping_cost
 from rhs_fast.chains.passage import Passage
 from rhs_fast.chains.record import HIT, MISSED, REMAINING
 from rhs_fast.chains.tail import GeometricTail
@@ -135,7 +135,7 @@ class TimeLaw:
         sums, late = Wide.zeros((len(times), 3)), self._is_late(times)
         if late.any():
             if (late & ~(holds := self._tail.holds(times))).any():
-                self._settle(weighted, precision)
+                self._settle(float(times[~holds][-1]), weighted, precision)
             late &= holds
             sums[late] = self._tail.sums_at(times[late], weighted)
         if not late.all():
@@ -149,19 +149,30 @@ class TimeLaw:
             times = self._tail.first_time(reached, count, weighted)
             if self._tail.holds(times).all():
                 return times
-            self._settle(weighted, precision)
+            self._settle(guess, weighted, precision)
         return self._waiting(weighted, precision).first_time(reached, count, guess)
 
-    def _settle(self, weighted: bool, precision: Precision) -> None:
-        """For times too late to step to, and too early for the tail."""
-        steps = min(self._patience / self._passage.transitions.product_seconds, _MOST_SETTLING)
+    def _settle(self, time: float, weighted: bool, precision: Precision) -> None:
+        """For a late time at which the tail does not hold. Steps that may be needed anyway are
+        free, and otherwise they get a part of what the other way, or the time limit, allows."""
+        transitions, size = self._passage.transitions, int(self._passage.inside.sum())
+        other = cheaper(transitions, size, min(time, 1e308), precision.wide)
+        each, left = (
+            stepping_cost(transitions, 1, precision.wide),
+            transitions.settings.seconds_left,
+        )
+        if other.seconds > left:
+            steps = min(min(10 * self._patience, left / 2) / each.seconds, _MOST_SETTLING)
+        else:
+            steps = time if other.method == "steps" else other.seconds / 4 / each.seconds
         self._waiting(weighted, precision).settle(steps, self._tail.accuracy)
 
     @property
     def _patience(self) -> float:
         """Seconds, beyond which a few more solves are much the quicker way."""
         assert self._passage.solver is not None
-        return max(10 * self._passage.solver.engine.cost().seconds, 30)
+        usual = max(10 * self._passage.solver.engine.cost().seconds, 30)
+        return min(usual, self._passage.transitions.settings.time_limit / 2)
 
     def _is_late(self, times: np.ndarray) -> Bools:
         transitions, size = self._passage.transitions, int(self._passage.inside.sum())
@@ -171,11 +182,7 @@ class TimeLaw:
 
     @cached_property
     def _tail(self) -> GeometricTail:
-        passage = self._passage
-        iterative = passage.solver is not None and passage.solver.engine.method == "iterative"
-        return GeometricTail(
-            lambda k: passage.visits(k).value[passage.inside], passage.exits, iterative
-        )
+        return GeometricTail(self._passage)
 
     def _weights(self, weighted: bool) -> Wide:
         """With `weighted`, what remains counts only as far as it will hit."""

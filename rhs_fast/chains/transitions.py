@@ -76,6 +76,10 @@ class Transitions(ABC):
         """The stationary law of a closed class, if it follows from detailed balance."""
         return None
 
+    def has_real_spectrum(self, inside: Bools) -> bool:
+        """Whether the eigenvalues of Q on a set of states are known to be real."""
+        return False
+
     def flux(self, x: Wide, columns: Ints) -> Wide:
         """(x Q)[columns]."""
         return self.left(x)[columns]

@@ -3,7 +3,8 @@
 Early times come from steps, and later ones from powers of Q. Steps go first, for a part of what
 the powers would cost, since they may make those small. A climber leaves most states behind for
 good. Another chain may settle: once the mass x is proportional to its own visits x (I - Q)⁻¹, it
-keeps its shape for ever, and the rest is a chain of one state.
+keeps its shape for ever, and the rest is a chain of one state. In a chain of period d that holds
+within each cyclic class, and the rest is a chain of d states.
 """
 
 from __future__ import annotations
@@ -11,19 +12,21 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
-from rhs_fast._util.types import Bools, Floats
+from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.chains.evolution import cheaper
-from rhs_fast.chains.powers import OneState, Powers, squaring_cost
+from rhs_fast.chains.powers import Cycle, Powers, squaring_cost
 from rhs_fast.chains.record import REMAINING, Record
 from rhs_fast.chains.solver import Solver
-from rhs_fast.chains.wide import Numbers, Wide, agree, as_kind, product, zeros
+from rhs_fast.chains.wide import Numbers, Wide, agree, as_kind, positive, product, zeros
 
 _MOST_STEPS = 1 << 17  # that are taken by choice: each adds rounding, which squaring does not
+_LONGEST_PERIOD = 256
 _EXACT = 1e-13  # of a settled shape, when it only saves time
 
 
@@ -95,31 +98,57 @@ class Waiting:
         record, solves, last, near = self._record, 2, int(min(last, _MOST_STEPS)), False
         if self._powers is not None or record.rate < 1 or record.order is not None:
             return False
+        period = self._classes[0]
         while record.steps < last and solves and not record.is_over:
-            before = record.x
-            record.reach(min(record.steps + 8 + record.steps // 8, last))
+            before, stride = record.x, min(8 + record.steps // 8, last - record.steps)
+            record.reach(record.steps + period * math.ceil(stride / period))
             near = not record.is_over and self._is_like(before, math.sqrt(tolerance))
             if not near or not self._is_like(before, 100 * tolerance):
                 continue
             solves -= 1
             with suppress(ConvergenceError):
-                if self._is_like(self._solver.solve(Wide.of(record.x)), tolerance):
-                    self._powers = record.steps, self._one_state()
+                if self._is_like(visits := self._solver.solve(Wide.of(record.x)), tolerance):
+                    self._powers = record.steps, self._cycle(visits)
                     break
         return near and solves > 0
 
+    @cached_property
+    def _classes(self) -> tuple[int, Ints]:
+        """The period and each state's cyclic class. A period too long to use counts as 1."""
+        first = int(self._start.log().argmax())
+        period, labels = self._transitions.structure.cyclic_classes(first, self._inside)
+        return (period, labels) if period <= _LONGEST_PERIOD else (1, 0 * labels)
+
+    def _totals(self, x: Numbers) -> Wide:
+        period, labels = self._classes
+        return Wide.of(x).sum_by(labels, period)
+
+    def _shapes(self, x: Numbers) -> Numbers:
+        """Each state's share of its cyclic class."""
+        period, labels = self._classes
+        if period == 1:
+            return as_kind(x / x.sum(), self._wide)
+        totals = self._totals(x)
+        return as_kind(Wide.of(x) / (totals + ~positive(totals))[labels], self._wide)
+
     def _is_like(self, y: Numbers, tolerance: float) -> bool:
         """The floor is on shares, since a little mass may stay for far longer than the mean."""
-        x = self._record.x
+        x, (period, labels) = self._record.x, self._classes
+        if period > 1:
+            y = y * positive(self._totals(x))[labels]
         floor = 0 if self._wide else max(self._floor * len(x), 1e-293)
-        return agree(x / x.sum(), as_kind(y / y.sum(), self._wide), tolerance, floor)
+        return agree(self._shapes(x), self._shapes(y), tolerance, floor)
 
-    def _one_state(self) -> Powers:
-        x, mass = self._record.x, self._record.x.sum()
-        stay = self._transitions.left(x / mass)[self._inside].sum()
-        sums = product(x[self._inside] / mass, self._columns)
-        exits, weights = sums[:REMAINING], sums[REMAINING:]
-        return OneState(self._transitions.settings, self._mass * mass, stay, exits, weights)
+    def _cycle(self, visits: Wide) -> Powers:
+        """The chain of the cyclic classes, each shaped like those visits."""
+        (period, labels), inside, shapes = self._classes, self._inside, self._shapes(visits)
+        arrivals = self._totals(self._transitions.left(shapes) * inside)
+        onward = as_kind(arrivals[np.roll(np.arange(period), -1)], self._wide)
+        sums, shapes, labels = zeros((period, 3), self._wide), shapes[inside], labels[inside]
+        for label in range(period):
+            sums[label] = product(shapes[labels == label], self._columns[labels == label])
+        x, settings = self._mass * self._totals(self._record.x), self._transitions.settings
+        return Cycle(settings, x, onward, sums[:, :REMAINING], sums[:, REMAINING:])
 
     def _approach(self, last: int) -> None:
         """Step towards a time, for a part of what the rest would cost."""
@@ -158,7 +187,7 @@ class Waiting:
         if record.band is not None:  # its powers are mostly zeros too, and cheaper than predicted
             seconds += 6e-8 * math.sqrt(min(steps, most)) * count * thinned
             seconds = 5 * seconds if seconds > 3e-3 else 0
-        if seconds < min(cost.seconds, self._transitions.settings.time_limit):
+        if seconds < min(cost.seconds, self._transitions.settings.seconds_left):
             return False
         self._transitions.settings.admit(cost, f"the law of a time up to {last:.3g}")
         return cost.method == "squaring"

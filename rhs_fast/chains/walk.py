@@ -11,10 +11,10 @@ from rhs_fast._core.sparse_rows import Rows
 from rhs_fast._core.sparse_walk import Edges
 from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
-from rhs_fast.chains.settings import CALL, INSTEAD, STREAM, Settings
+from rhs_fast.chains.settings import CALL, STREAM, Settings
 from rhs_fast.chains.structure import Structure, adjacency
 from rhs_fast.chains.transitions import SMALLEST, UNDERFLOWED, Transitions
-from rhs_fast.chains.wide import Numbers, Wide
+from rhs_fast.chains.wide import Numbers, Wide, positive
 from rhs_fast.populations.lattice import Lattice
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Walk(Transitions):
         from scipy.sparse import csr_array
 
         A = self._by_type
-        require_memory(32 * A.nnz, f"a chain of {A.nnz:,} moves", INSTEAD)
+        require_memory(32 * A.nnz, f"a chain of {A.nnz:,} moves", self.settings.instead)
         parts = A.data[::-1].copy(), self.size - 1 - A.indices[::-1], A.indptr[-1] - A.indptr[::-1]
         return csr_array(parts, shape=A.shape)
 
@@ -51,7 +51,7 @@ class Walk(Transitions):
     def entries(self) -> Wide:
         """The stored entries of `matrix`, none of them zero."""
         moves = self.matrix.nnz
-        require_memory(64 * moves, f"solving a chain of {moves:,} moves", INSTEAD)
+        require_memory(64 * moves, f"solving a chain of {moves:,} moves", self.settings.instead)
         return self._wide(slice(None))
 
     def _wide(self, places: Any) -> Wide:
@@ -115,7 +115,7 @@ class Walk(Transitions):
 
     def _within(self, rows: Ints, columns: Ints, least: float) -> tuple[Ints, Ints, Ints]:
         moves = self.matrix.nnz
-        require_memory(20 * moves, f"solving a chain of {moves:,} moves", INSTEAD)
+        require_memory(20 * moves, f"solving a chain of {moves:,} moves", self.settings.instead)
         return self.rows.within(rows, columns, least)
 
     def edges(self, states: Ints, entering: bool) -> Edges:
@@ -141,6 +141,14 @@ class Walk(Transitions):
         return (
             x / x.sum() if not self.leak and self._edges.balance(int(inside.argmax()), x) else None
         )
+
+    def has_real_spectrum(self, inside: Bools) -> bool:
+        """So they are if Q is triangular, or reversible."""
+        if self.order is not None:
+            return True
+        states = np.flatnonzero(inside)
+        law = Wide.zeros(len(states))
+        return self.edges(states, entering=False).balance(0, law) and bool(positive(law).all())
 
     def envelope(self, states: Ints) -> tuple[Ints, Ints]:
         places = np.full(self.size, -1, np.int32)
@@ -169,7 +177,7 @@ class Walk(Transitions):
         if not into.any():
             return Wide.zeros(len(states))
         i, _, places = self._within(states, np.flatnonzero(into), 0)
-        require_memory(48 * len(i), f"the {len(i):,} moves into a set", INSTEAD)
+        require_memory(48 * len(i), f"the {len(i):,} moves into a set", self.settings.instead)
         return self._wide(places).sum_by(i, len(states))
 
     def diagonal(self, states: Ints) -> Floats:

@@ -6,6 +6,7 @@ evolution strategy's parents): then it names, or draws, those k strings.
 
 from __future__ import annotations
 
+import math
 import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints, Seed
 from rhs_fast.populations.counts import as_counts
 from rhs_fast.populations.lattice import Lattice
-from rhs_fast.populations.multisets import multiset_law
+from rhs_fast.populations.multisets import multiset_law, multisets, orderings
 from rhs_fast.populations.search import Search, element_count
 
 
@@ -41,6 +42,11 @@ def drawn_from(p: ArrayLike) -> DrawnFrom:
     if law.ndim != 1:
         raise ValueError(f"p must be one population, not an array of shape {law.shape}")
     return DrawnFrom(frozen(law))
+
+
+def _log(p: Floats) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.log(p)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +89,26 @@ class DrawnStart:
     def law(self) -> Floats:
         """The law over G's types from which the r members are drawn."""
         return self.G.uniform if self.p is None else multiset_law(self.p, self.G._group)
+
+    def law_and_logs(self) -> tuple[Floats, Floats]:
+        """`law`, and its logarithms, which are -inf only for the types that cannot be drawn."""
+        law, k = self.law(), self.G._group
+        if law.min() >= 1e-300:
+            return law, np.log(law)
+        logs = None if self.p is None else _log(self.p)
+        if logs is None:
+            G: Any = self.G
+            while not hasattr(G, "_log_uniform") and hasattr(G, "_namer"):
+                G = G._namer
+            if hasattr(G, "_log_uniform"):
+                return law, G._log_uniform()
+            if k == 1:
+                return law, _log(law)
+            logs = np.full(element_count(G), -math.log(element_count(G)))
+        if k == 1:
+            return law, logs
+        members = multisets(len(logs), k)
+        return law, logs[members].sum(axis=1) + [math.log(ways) for ways in orderings(members)]
 
     def draw(self, replicates: int, rng: Seed = None) -> Ints:
         """The first counts of that many replicates."""
