@@ -78,9 +78,6 @@ def _stable(ax: Axes, study: Study) -> None:
     if not found:
         return _note(ax, "None was found, though there may be some.")
     fixed_points(found, ax=ax)
-    if not found.complete:
-        ax.plot([], [], " ", label="there may be more")
-        legend(ax)
 
 
 def _wait(ax: Axes, study: Study, data: Data) -> None:

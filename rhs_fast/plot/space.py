@@ -145,9 +145,12 @@ def basins(result: Basins | Heuristic, *, ax: Axes | None = None) -> Axes:
     if not 2 <= n <= 4:
         return _basin_bars(axes(ax), result, order[:12])
     ax = frame(ax, n, found[0]._name if found else "type {}".format)
-    xy, labels = result.points.reshape(-1, n)[:MOST_DOTS] @ corners(n), result.labels.ravel()
+    labels = result.labels.ravel()
+    # A sample, since the first starts of a grid all lie in one corner.
+    drawn = np.random.default_rng(0).permutation(len(labels))[:MOST_DOTS]
+    xy = result.points.reshape(-1, n)[drawn] @ corners(n)
     if n == 2:
-        xy[:, 1] = np.random.default_rng(0).uniform(-1, 1, len(xy))
+        xy[:, 1] = np.random.default_rng(1).uniform(-1, 1, len(xy))
         ax.set_yticks([])
         ax.set_ylabel("starts, spread apart")
     shown, palette = order[: len(COLOURS)], (*COLOURS, FAINT)
@@ -157,7 +160,7 @@ def basins(result: Basins | Heuristic, *, ax: Axes | None = None) -> Axes:
         ax.plot([], [], "s", color=palette[colours[i]], label=f"to {name}")
     if result.sizes[shown].sum() < len(labels):
         ax.plot([], [], "s", color=FAINT, label="elsewhere, or not settled")
-    _dots(ax, xy, colours[labels[: len(xy)]], palette)
+    _dots(ax, xy, colours[labels[drawn]], palette)
     mark_points(ax, found.points.reshape(-1, n) @ corners(n), found)
     legend(ax, 3)
     return ax

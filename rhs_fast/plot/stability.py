@@ -50,17 +50,18 @@ def fixed_points(result: MetaChain | FixedPoints | Heuristic, *, ax: Axes | None
 
 
 def _chart(ax: Axes, found: FixedPoints) -> Axes:
-    points = [point for point in found if len(point._moduli())]
-    has_fitness = all(point.mean_fitness is not None for point in points)
-    xy = np.reshape(
-        [
-            (p._moduli()[0], np.max(np.real(p.mean_fitness if has_fitness else p.point)))
-            for p in points
-        ],
-        (-1, 2),
-    )
-    unit, per_unit = fitness_unit(xy[:, 1])
-    xy[:, 1] /= unit
+    has_fitness = all(point.mean_fitness is not None for point in found)
+    heights = np.array([np.max(np.real(p.mean_fitness if has_fitness else p.point)) for p in found])
+    unit, per_unit = fitness_unit(heights)
+    points, places = [], []
+    for point, height in zip(found, heights / unit, strict=True):
+        if len(moduli := point._moduli()):
+            points.append(point)
+            places.append((moduli.max(), height))
+        else:
+            colour, verdict = (RED, "attracts") if point.stable else (GREY, "not shown stable")
+            ax.axhline(height, color=colour, ls="--", lw=1, label=f"no differential; {verdict}")
+    xy = np.reshape(places, (-1, 2))
     ax.axvline(1, color=GREY, ls=":")
     mark_points(ax, xy, points)
     ax.margins(0.22, 0.12)
@@ -71,6 +72,8 @@ def _chart(ax: Axes, found: FixedPoints) -> Axes:
             ax.annotate(name, place, (0, 7), textcoords="offset points", **style)
     ax.set_xlabel("largest |eigenvalue| (stable below 1)")
     ax.set_ylabel(f"mean fitness{per_unit}" if has_fitness else "share of the commonest type")
+    if not found.complete:
+        ax.plot([], [], " ", label="there may be more")
     legend(ax)
     return ax
 

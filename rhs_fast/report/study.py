@@ -184,7 +184,7 @@ class Study:
         means, top = [], []
         try:
             for block in _orbit_blocks(G, self.generations):
-                means.append(G.mean_fitness(block))
+                means.append(np.einsum("ti,i", block, fitness))
                 top += [
                     leaders(G, block[c - t]) for c in self.checkpoints if 0 <= c - t < len(block)
                 ]

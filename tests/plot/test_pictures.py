@@ -141,6 +141,23 @@ def test_each_start_has_its_basins_colour(ax):
     assert [sizes[colour] for colour in named] == sorted(result.sizes, reverse=True)
 
 
+def test_too_many_starts_are_sampled_from_all_over(ax, monkeypatch):
+    monkeypatch.setattr("rhs_fast.plot.space.MOST_DOTS", 50)
+    x = np.linspace(0.001, 0.999, 500)
+    rhs.plot.basins(rhs.basins(TWO, np.column_stack([1 - x, x])), ax=ax)
+    drawn = np.concatenate([line.get_xdata() for line in ax.lines if line.get_marker() == "o"])
+    assert len(drawn) == 50
+    assert drawn.min() < 0.2 and drawn.max() > 0.8
+
+
+def test_a_fixed_point_without_a_differential_is_still_drawn(ax):
+    kinked = rhs.SGA([1, 2], mutation=0.5, crossover=0, selection=rhs.Truncation(0.5))
+    (point,) = found = rhs.fixed_points(kinked)
+    rhs.plot.fixed_points(found, ax=ax)
+    heights = [line.get_ydata()[0] for line in ax.lines if "no differential" in line.get_label()]
+    assert heights == [point.mean_fitness]
+
+
 def test_refusals(ax):
     with pytest.raises(ValueError, match="2, 3 or 4 types"):
         rhs.plot.simplex(EIGHT, ax=ax)
