@@ -14,7 +14,7 @@ from rhs_fast._util.verdict import Verdict
 from rhs_fast.analysis.convergence import first_passages
 from rhs_fast.analysis.fixed import fixed_points
 from rhs_fast.analysis.limit import CycleError, limit
-from rhs_fast.analysis.lineage import vertex
+from rhs_fast.analysis.lineage import offspring_graph, vertex
 from rhs_fast.analysis.local import cost_of, homogeneous
 from rhs_fast.analysis.newton import roots_inside
 from rhs_fast.analysis.perron import is_primitive
@@ -73,6 +73,9 @@ def classify(G: Heuristic, r: int | None = None, *, workers: int | None = None) 
     if focused and not smooth.proved:
         focused = replace(focused, proved=False)
     hyperbolic = hyperbolicity(points, smooth)
+    if not hyperbolic and hyperbolic.proved and smooth and not _breeds_true(G):
+        # A rate of mutation below rounding leaves an eigenvalue of 1 - rate looking like 1.
+        hyperbolic = replace(hyperbolic, proved=False, reason=hyperbolic.reason + ", to rounding")
     if not hyperbolic or not focused:  # a normal heuristic is focused, by Thm 7
         cause = max((v for v in (hyperbolic, focused) if not v), key=lambda v: v.proved)
         normal = Verdict(False, cause.proved, cause.reason, cause.witness)
@@ -86,6 +89,12 @@ def classify(G: Heuristic, r: int | None = None, *, workers: int | None = None) 
     return Classification(
         ergodic, absorbing, regular, focused, hyperbolic, normal, logarithmic, points
     )
+
+
+def _breeds_true(G: Heuristic) -> bool:
+    """Whether every type is known to have, alone, only offspring of its own type."""
+    graph = offspring_graph(G)
+    return graph is not None and graph.nnz == np.count_nonzero(graph.diagonal())
 
 
 def convergence(G: Heuristic, workers: int | None, repelling: bool = True) -> Verdict:

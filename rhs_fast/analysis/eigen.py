@@ -16,12 +16,12 @@ from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast._util.waiting import interruptibly
+from rhs_fast.analysis.conditioning import is_well_conditioned
 from rhs_fast.analysis.leading import SENSITIVE
-from rhs_fast.analysis.limit import CycleError
-from rhs_fast.analysis.lineage import surely_interior
-from rhs_fast.analysis.local import EPSILON, LinearForm, dense_matrix
-from rhs_fast.analysis.newton import root_anywhere, root_inside
-from rhs_fast.analysis.perron import LARGEST_DENSE, end_of_flow
+from rhs_fast.analysis.limit import limit
+from rhs_fast.analysis.local import EPSILON, LinearForm, cost_of, dense_matrix
+from rhs_fast.analysis.newton import root_anywhere
+from rhs_fast.analysis.perron import LARGEST_DENSE, end_of_flow, exact_limit
 from rhs_fast.analysis.point import (
     FixedPoint,
     FixedPoints,
@@ -35,6 +35,7 @@ from rhs_fast.analysis.spectrum import (
     unmoved_count,
 )
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.linear import Linear
 
 _LARGEST_POLISHED = 64
 _MOST_ENTRIES = 1 << 25  # in all the points together
@@ -48,9 +49,6 @@ def perron_points(G: Heuristic) -> FixedPoints | None:
     from scipy.sparse import csr_array, issparse
     from scipy.sparse.csgraph import breadth_first_order, connected_components
 
-    if G.n > LARGEST_DENSE and surely_interior(G):
-        only = FixedPoint(G, _perron_vector(G, None, np.arange(G.n)), isolated=True)
-        return FixedPoints([only], True, "the Perron vector")
     try:
         A = G._vertex_matrix() if G.n > LARGEST_EIGENPROBLEM else True
     except ValueError:  # a column of zeros, in a matrix that is kept as it is
@@ -73,23 +71,33 @@ def perron_points(G: Heuristic) -> FixedPoints | None:
 
     sources, targets = (labels[ends] for ends in offspring.nonzero())
     feeds = csr_array((np.ones(len(sources)), (sources, targets)), shape=(count, count))
-    leaders = []
+    leaders, undecided = [], False
+    # The growth of one type is known exactly only if A is given, and that of a class never is.
+    rounded = (sizes > 1) | (not isinstance(G, Linear))
     for label in np.argsort(-growth)[: np.count_nonzero(growth)]:
         near = feeds.indices[feeds.indptr[label] : feeds.indptr[label + 1]]
-        if (growth[near[near != label]] < (1 - _TIE) * growth[label]).all():
-            fed = breadth_first_order(feeds, label, return_predecessors=False)
-            if (growth[fed[1:]] < (1 - _TIE) * growth[label]).all():
-                leaders.append((growth[label], fed))
-                if len(leaders) * G.n > _MOST_ENTRIES:
-                    return None
+        if (growth[near[near != label]] > (1 + _TIE) * growth[label]).any():
+            continue
+        fed = breadth_first_order(feeds, label, return_predecessors=False)
+        rivals = growth[fed[1:]] / growth[label]
+        slack = _TIE * (rounded[fed[1:]] | rounded[label])
+        if (rivals < 1 - slack).all():
+            leaders.append((growth[label], fed))
+            if len(leaders) * G.n > _MOST_ENTRIES:
+                return None
+        elif (rivals < 1 + slack).all():
+            undecided = True
     rates = np.array([rate for rate, _ in leaders])
-    tied = [np.count_nonzero(abs(rates - rate) <= _TIE * rate) > 1 for rate in rates]
+    tie_width = _TIE * (G._selection() is None and rounded.any())
+    tied = [np.count_nonzero(abs(rates - rate) <= tie_width * rate) > 1 for rate in rates]
     points = [
         FixedPoint(G, _perron_vector(G, A, np.flatnonzero(np.isin(labels, fed))), isolated=not tie)
         for (_, fed), tie in zip(leaders, tied, strict=True)
     ]
     if any(tied):
         return FixedPoints(points, False, "Perron vectors, some of them corners of a continuum")
+    if undecided:
+        return FixedPoints(points, False, "Perron vectors, but some growth rates agree to rounding")
     return FixedPoints(points, True, "Perron vectors")
 
 
@@ -103,23 +111,24 @@ def _spectral_radius(block: Any) -> float:
 
 def _perron_vector(G: Heuristic, A: Any, support: np.ndarray) -> Floats:
     """The one fixed population that has all of a closed set of types."""
+    from scipy.sparse import csr_array, eye_array
+
     x = np.zeros(G.n)
     x[support] = 1 / len(support)
     if len(support) == 1:
         return x
     try:
         return end_of_flow(G, x)
-    except ConvergenceError as error:  # the class is periodic, or nearly so
-        if isinstance(error, CycleError):
-            x = error.cycle.mean(axis=0)
-        elif A is not None and len(support) <= LARGEST_DENSE:
-            values, vectors = interruptibly(
-                np.linalg.eig, A[support][:, support] @ np.eye(len(support))
-            )
-            x[support] = abs(vectors[:, values.real.argmax()])
-        if (root := root_inside(G, x)) is None:
+    except ConvergenceError:  # the class may be periodic, or nearly so
+        if (exact := exact_limit(G, x, False)) is not None:
+            return exact
+        # A + cI has the same eigenvectors, and no period.
+        A = csr_array(A)
+        lazy = Linear(A + (A @ x).sum() * eye_array(G.n))
+        x = limit(lazy, x)
+        if not is_well_conditioned(lazy, x, np.clip(5e8 / cost_of(lazy), 1e3, 1e5)):
             raise
-        return root
+        return x
 
 
 def eigenvector_points(G: Heuristic, domain: str, inside: FixedPoints) -> FixedPoints:
@@ -147,7 +156,7 @@ def eigenvector_points(G: Heuristic, domain: str, inside: FixedPoints) -> FixedP
         twins = np.flatnonzero(abs(rates - values[index]) <= 1e-7 * abs(values[index])).tolist()
         if any(same_point(x, inside[i].point) for i in twins) and isolated:
             continue
-        if not isolated and any(not inside[i].isolated for i in twins):
+        if not isolated and twins:
             continue
         if G.n <= _LARGEST_POLISHED and isolated:
             root = root_anywhere(form, x)
@@ -182,7 +191,9 @@ def _normalised_eigenvectors(
         if np.linalg.norm(sums) > min(n**0.5 * noise / gap + 1e-13, 1e-4):
             x = basis @ sums.conj() / np.vdot(sums, sums)
             # An eigenvalue that is truly 0 comes out as rounding, which Ax does not bear out.
-            if value and abs(A @ x - value * x).max() < 1e-3 * abs(value * x).max():
+            if gap < 1e7 * noise and abs(value) > 1e-6:  # rounding mixes it with its neighbour
+                yield index, None, False
+            elif value and abs(A @ x - value * x).max() < 1e-3 * abs(value * x).max():
                 yield index, x, basis.shape[1] == 1
             elif abs(value) > 1e-6:
                 yield index, None, False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,14 @@ from rhs_fast._core.parallel import worker_count
 from rhs_fast._util.checks import number, whole
 from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.types import Floats
+from rhs_fast.analysis.conditioning import is_well_conditioned
 from rhs_fast.analysis.eigen import eigenvector_points, perron_points
 from rhs_fast.analysis.homotopy import LARGEST_HOMOTOPY, homotopy_points
-from rhs_fast.analysis.limit import limit
+from rhs_fast.analysis.limit import CycleError, limit
 from rhs_fast.analysis.lineage import vertex
 from rhs_fast.analysis.local import homogeneous, in_threads, quadratic_form, worth_threads
 from rhs_fast.analysis.newton import root_inside
-from rhs_fast.analysis.perron import end_of_flow, is_primitive, limit_point
+from rhs_fast.analysis.perron import end_of_flow, is_primitive
 from rhs_fast.analysis.point import FixedPoint, FixedPoints, distinct, in_domain
 from rhs_fast.analysis.search import (
     flow_limits,
@@ -41,7 +43,7 @@ def fixed_point(G: Heuristic, start: Any = None) -> FixedPoint:
     Raises ConvergenceError if the flow cycles or does not settle.
     """
     x = flow_start(homogeneous(G, "fixed_point"), start)
-    return limit_point(G, end_of_flow(G, x))
+    return FixedPoint(G, end_of_flow(G, x), perron=is_primitive(G))
 
 
 def flow_start(G: Heuristic, start: Any, name: str = "start") -> Floats:
@@ -68,13 +70,23 @@ def stable_points(G: Heuristic, peaks: int = 100, *, workers: int | None = None)
     worker_count(workers)
     if is_primitive(G):
         return FixedPoints([fixed_point(G)], True, "the Perron vector")
-    limits, failures = flow_limits(G, flow_starts(G, 0 if G._is_linear else peaks, 2), workers)
+    if G._is_linear:
+        return _dominant_point(G)
+    limits, failures = flow_limits(G, flow_starts(G, peaks, 2), workers)
     points = [FixedPoint(G, x) for x in limits]
     in_threads(worth_threads(G), FixedPoint._spectrum, points, workers)
     points = [found for found in points if found.stable]
-    # A stable point of a linear heuristic is A's dominant eigenvector, so it is the only one.
-    complete = G._is_linear and len(points) == 1 and points[0].differentiable
-    return FixedPoints(points, complete, "flows" + ", some with no limit" * bool(failures))
+    return FixedPoints(points, False, "flows" + ", some with no limit" * bool(failures))
+
+
+def _dominant_point(G: Heuristic) -> FixedPoints:
+    """A stable point of a linear heuristic is A's dominant eigenvector, so it is the only one."""
+    try:
+        found = FixedPoint(G, end_of_flow(G, np.full(G.n, 1 / G.n)))
+    except CycleError:
+        return FixedPoints([], False, "flows, some with no limit")
+    points = [found] if found.stable else []
+    return FixedPoints(points, bool(points) and found.differentiable, "flows")
 
 
 def fixed_points(
@@ -130,8 +142,11 @@ def _linear_points(G: Heuristic, domain: str, workers: int | None) -> FixedPoint
         found: FixedPoints | None = FixedPoints([fixed_point(G)], True, "the Perron vector")
     else:
         found = perron_points(G)
-    if found is None:
-        return _searched(G, workers)
+    if found is None:  # A's graph is too large to list
+        roots = [x for x in search_simplex(G, workers) if is_well_conditioned(G, x, 1024)]
+        with suppress(ConvergenceError):
+            roots.insert(0, end_of_flow(G, np.full(G.n, 1 / G.n)))
+        return FixedPoints((FixedPoint(G, x) for x in distinct(roots)), False, "a search")
     if domain != "simplex":
         found = eigenvector_points(G, domain, found)
     if G._is_smooth or G.fitness is None:

@@ -5,6 +5,9 @@ r + Sr + ... + S^(k-1) r, as long as S stays the same. For k = ∞ and a stable 
 step; beside a saddle the sum grows, and leads away as the flow does. So a leap never lands on a
 root that the flow would leave. What S failed to foresee both corrects the leap and limits its
 length, as in an exponential Rosenbrock method.
+
+The same sum in the coordinates x allows only shorter leaps, but keeps every linear quantity that
+the flow conserves, such as the frequency of an allele under crossover.
 """
 
 from __future__ import annotations
@@ -20,14 +23,30 @@ from rhs_fast.heuristics.base import Heuristic
 
 _OVERHEAD = 1e5  # nanoseconds
 _ROUGH_HORIZON = 2.0**14  # steps, in which the error of a forward difference stays small
-_ERROR = 0.08  # the largest correction, as a part of the leap
+TOLERANCE = 0.08  # the largest correction, as a part of the leap
+_COMMON = 1e-14  # rarer types add nothing to a conserved sum
 
 
 class Leaper:
-    """Leaps along one orbit, each as long as the one before suggests."""
+    """Leaps along one orbit, each as long as the one before suggests.
 
-    def __init__(self, G: Heuristic) -> None:
-        self.G = G
+    A `tolerance` of 0 allows none. Each lands off its mark by `bias` times its estimated error.
+    If `conserving`, the common types move in the coordinates x.
+    """
+
+    def __init__(
+        self, G: Heuristic, tolerance: float = TOLERANCE, bias: int = 0, conserving: bool = False
+    ) -> None:
+        self.G, self._tolerance, self._bias, self._conserving = G, tolerance, bias, conserving
+        #: The generations that the leaps have covered, and the sum of their relative errors.
+        self.generations = self.error = 0.0
+        #: The types whose shares G gets right relatively.
+        self.trusted: Bools | bool = True
+        self.restart()
+
+    def restart(self) -> None:
+        """Forget how the flow was moving."""
+        G = self.G
         #: The generations that cost about as much as a leap.
         self.stride = self._least_stride = int(96 + _OVERHEAD / cost_of(G))
         #: Whether some type was last seen growing at a rate that rounding is about to hide.
@@ -37,50 +56,62 @@ class Leaper:
         # A step is several generations, where they cost less than a longer Krylov basis would.
         self._power = 4 if G._native is not None and G.n > 32 else 1
         # A forward difference costs one G and J v costs several, so it serves until it falls short.
-        self._rough = G._native is None or (G.n > 32 and not G._is_linear)
+        self._rough = not self._conserving and (
+            G._native is None or (G.n > 32 and not G._is_linear)
+        )
         self._radius = 0.5  # the most that a leap may change any log x
 
     def pays(self, change: float) -> bool:
         """Whether a leap should beat walking, for a flow that changes this much relatively."""
-        return change * self.stride < min(4 * self._radius, 1)
+        return self._tolerance > 0 and change * self.stride < min(4 * self._radius, 1)
 
     def leap(self, x: Floats, trusted: Bools | bool) -> Floats | None:
         """The flow many generations on from x, or None if no leap beats walking."""
         power = self._power
         image = self.G.iterate(x, power)
         judged = (np.minimum(x, image) > FLOOR) & trusted
-        r = _log_ratio(image, x, judged)
+        plain = judged & (x > _COMMON) if self._conserving else None
+        r = _change(x, image, judged, plain, x)
         if not r.any():
             return None
-        S, change = LogDifferential(self.G, x, image, judged, power, self._rough), abs(r).max()
+        units = image if plain is None else np.where(plain, x, image)
+        S = LogDifferential(self.G, x, image, units, judged, power, self._rough)
+        change = abs(r).max()
         farthest = _ROUGH_HORIZON if self._rough else 0.1 / EPSILON / power
+        if self._conserving:  # rounding in r moves what is conserved, in proportion to k
+            farthest = min(farthest, max(self.generations, 16 * self.stride) / power)
         horizon = min(4 * self._radius / change, farthest)
-        tolerance = min(max(min(change, 1e-3), power * EPSILON / change), 0.3)
+        tolerance = min(max(min(change, self._tolerance / 80), power * EPSILON / change), 0.3)
         krylov = Krylov(S, r, 1 + 4 / horizon, tolerance)
         landing = None
         for _ in range(3):
             k, u = krylov.longest_sum(horizon, self._radius, self.stride / power)
             if k < 4:
                 break
-            size, y = abs(u).max(), x * np.exp(u)
+            size, y = abs(u).max(), _moved(x, u, plain)
+            if plain is not None and (common := abs(u[plain]).max()) > 0.6:
+                self._radius = size * 0.5 / common
+                continue
             total = y.sum()
             y /= total
             image = self.G.iterate(y, power)
             both = judged & (np.minimum(y, image) > FLOOR)
-            surprise = _log_ratio(image, y, both) - (r + S(u) - u + math.log(total)) * both
-            allowed = _ERROR * (abs(u) + min(size, 0.3)) + 4 * k * power * EPSILON
-            correction = _correction(S, surprise, k, allowed.min())
+            surprise = _change(y, image, both, plain, x) - (r + S(u) - u + math.log(total)) * both
+            allowed = self._tolerance * (abs(u) + min(size, 0.3)) + 4 * k * power * EPSILON
+            correction = _correction(S, surprise, k, allowed.min(), bool(self._bias))
             excess = math.inf if correction is None else (abs(correction) / allowed).max()
             if correction is not None and excess <= 1:
                 self._radius = min(max(self._radius, size * 1.2 / max(excess, 0.1)), 600)
                 self.drifting = k * power > 1e11 and (self.drifting or u.max() > 0.05)
                 self.vanishing = k * power > 1e11 and self.vanishing | (u < -0.05)
-                y *= np.exp(correction)
+                self.generations += k * power
+                self.error += abs(correction).max()
+                y = _moved(x, u + (1 + self._bias) * correction, plain)
                 landing = y / y.sum()
                 break
             self._radius = size * max(0.2, 0.8 / excess)
         self._rough &= landing is not None and k < _ROUGH_HORIZON
-        self._radius = max(self._radius, 0.05)
+        self._radius = max(self._radius, 0.6 * self._tolerance)
         self.stride = self._least_stride + S.products // 2
         if power > 1 and len(krylov.H) > 32:
             self._power = min(2 * power, 256)
@@ -92,15 +123,22 @@ class Leaper:
 class LogDifferential:
     """S: the differential of `power` generations in log x, with J held fixed at x.
 
-    If `rough`, it is a forward difference instead, which is right to about 1e-7.
+    Its result is in `units`. If `rough`, it is a forward difference, which is right to about 1e-7.
     """
 
     def __init__(
-        self, G: Heuristic, x: Floats, image: Floats, judged: Bools, power: int, rough: bool
+        self,
+        G: Heuristic,
+        x: Floats,
+        image: Floats,
+        units: Floats,
+        judged: Bools,
+        power: int,
+        rough: bool,
     ) -> None:
         self._G, self._x, self._image, self._power = G, x, image, power
         self._local = None if rough else within_support(G, x)
-        self._scale, self._inverse = x * judged, 1 / np.where(judged, image, np.inf)
+        self._scale, self._inverse = x * judged, 1 / np.where(judged, units, np.inf)
         self.products = 0
 
     def __call__(self, v: Floats) -> Floats:
@@ -117,15 +155,26 @@ class LogDifferential:
         return v
 
 
-def _correction(S: LogDifferential, surprise: Floats, k: float, allowed: float) -> Floats | None:
-    """What a force does in k steps, if it grows to `surprise` with the square of time."""
+def _correction(
+    S: LogDifferential, surprise: Floats, k: float, allowed: float, needed: bool
+) -> Floats | None:
+    """What a force does in k steps, if it grows to `surprise` with the square of time.
+
+    It is not worked out where it is surely within what is `allowed`, unless it is `needed`.
+    """
     size = abs(surprise).max()
-    if k * size <= allowed / 2:
+    if not size or (k * size <= allowed / 2 and not needed):
         return surprise
     krylov = Krylov(S, surprise, 1 + 4 / k, min(max(allowed / (4 * k * size), 1e-9), 0.03))
     totals, held = krylov.sums(k / 2)
     return combination((2 * totals[-2] + totals[-1]) / 3, krylov.basis) if held[-2:].all() else None
 
 
-def _log_ratio(a: Floats, b: Floats, where: Bools) -> Floats:
-    return np.log(a / b if where.all() else np.divide(a, b, out=np.ones(len(a)), where=where))
+def _moved(x: Floats, u: Floats, plain: Bools | None) -> Floats:
+    return x * (np.exp(u) if plain is None else np.where(plain, 1 + u, np.exp(u)))
+
+
+def _change(before: Floats, after: Floats, judged: Bools, plain: Bools | None, x: Floats) -> Floats:
+    """In log x, but for the `plain` types as a part of x."""
+    logs = np.log(np.divide(after, before, out=np.ones(len(x)), where=judged))
+    return logs if plain is None else np.divide(after - before, x, out=logs, where=plain & judged)

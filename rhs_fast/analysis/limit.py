@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Bools, Floats
-from rhs_fast.analysis.leap import Leaper
+from rhs_fast.analysis.leap import TOLERANCE, Leaper
 from rhs_fast.analysis.local import EPSILON, FLOOR, cost_of
 from rhs_fast.analysis.point import same_point
 from rhs_fast.heuristics.base import Heuristic
@@ -24,6 +25,10 @@ _NEARLY_SETTLED = 2e-14  # the same, once the flow is known to have arrived
 _LONGEST_PERIOD = 256
 _MOST_LEAPS = 2000
 _TRACE = 1e-150
+_LONGEST_FLOW = 1e13  # generations, over which rounding adds up to more than any leap's error
+_NEGLIGIBLE = 1e-13  # a relative error, over all the leaps of a flow
+# The tolerance of a leap, and whether it keeps what the flow conserves.
+_ATTEMPTS = ((TOLERANCE, False), (TOLERANCE, True), (1e-3, True), (3e-5, True))
 
 
 class CycleError(ConvergenceError):
@@ -37,12 +42,53 @@ class CycleError(ConvergenceError):
         return CycleError, (self.cycle,)
 
 
-def limit(G: Heuristic, start: Floats, known: Sequence[Floats] = ()) -> Floats:
-    """Where the flow from `start` ends. Raises ConvergenceError if it has no end.
+class UnresolvedError(ConvergenceError):
+    """The flow may well have a limit, but rounding or the error of leaps would decide which."""
+
+
+def accurate_limit(G: Heuristic, start: Floats) -> Floats:
+    """Where the flow from `start` itself ends. Raises ConvergenceError if that is not known.
+
+    The error of a leap matters if the flow conserves something, or runs near the edge of a basin.
+    So it is followed twice, erring on purpose to either side. If the two ends differ, it is
+    followed without leaps, or where that would take too long, with ever more accurate ones.
+    """
+    for tolerance, conserving in _ATTEMPTS:
+        ahead, behind = (Leaper(G, tolerance, bias, conserving) for bias in (1, -1))
+        try:
+            end = limit(G, start, leaper=ahead)
+        except ConvergenceError:
+            if conserving:
+                break
+            raise
+        if ahead.error < _NEGLIGIBLE:
+            return end
+        with suppress(ConvergenceError):
+            other = limit(G, start, leaper=behind)
+            noise = min(100 * EPSILON * ahead.generations, 1e-5)
+            if _largest_change(end, other, ahead.trusted) < 1e-10 + noise:
+                return end
+        if ahead.generations > _LONGEST_FLOW:
+            break
+        if not conserving and ahead.generations < 100 * _budget(G):
+            with suppress(ConvergenceError):
+                return limit(G, start, leaper=Leaper(G, tolerance=0))
+    raise UnresolvedError(
+        "the flow is too slow to follow generation by generation, and small errors on the way "
+        "change its limit: the start is at the edge of a basin, the limit is one of a continuum, "
+        "or some type moves by less than rounding in each generation"
+    )
+
+
+def limit(
+    G: Heuristic, start: Floats, known: Sequence[Floats] = (), leaper: Leaper | None = None
+) -> Floats:
+    """Where a flow from `start`, or from near it, ends. Raises ConvergenceError if it has no end.
 
     A search may pass the limits that it knows. A flow that slows beside one is taken to end there.
     """
-    x = _settle(G, start, known)
+    leaper = leaper or Leaper(G)
+    x = _settle(G, start, known, leaper)
     visited: list[Floats] = []
     while len(visited) < 64 and not any(same_point(x, earlier) for earlier in visited):
         # A type that underflowed on the way is still there, and may be favoured by now.
@@ -52,15 +98,20 @@ def limit(G: Heuristic, start: Floats, known: Sequence[Floats] = ()) -> Floats:
         if not G.iterate(revived, 16)[lost].sum() > (1 + 1e-9) * revived[lost].sum():
             return x
         visited.append(x)
-        x = _settle(G, revived, known)
+        x = _settle(G, revived, known, leaper)
         if same_point(x, visited[-1]):
             return x
     raise ConvergenceError("the flow has no limit: it goes round from one saddle to the next")
 
 
-def _settle(G: Heuristic, x: Floats, known: Sequence[Floats]) -> Floats:
-    leaper = Leaper(G)
-    budget = 4e4 if G._native is None else min(max(4e9 / cost_of(G), 3e4), 4e6)
+def _budget(G: Heuristic) -> float:
+    """The most generations that are taken one by one."""
+    return 4e4 if G._native is None else min(max(4e9 / cost_of(G), 3e4), 4e6)
+
+
+def _settle(G: Heuristic, x: Floats, known: Sequence[Floats], leaper: Leaper) -> Floats:
+    leaper.restart()
+    budget = _budget(G)
     trusted: Bools | bool = True
     arriving = False
     steps, walked, leaps, previous, next_search = 32, 0, 0, math.inf, 2048
@@ -70,6 +121,7 @@ def _settle(G: Heuristic, x: Floats, known: Sequence[Floats]) -> Floats:
         image = G._evaluate(x, None)
         change = _largest_change(x, image, trusted)
         if change <= (_NEARLY_SETTLED if arriving else _SETTLED):
+            leaper.trusted = trusted
             if leaper.drifting:
                 raise ConvergenceError(
                     "the flow is still moving, but by less than rounding in each generation, so "

@@ -9,6 +9,7 @@ import numpy as np
 
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.genetic import Generation
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -70,6 +71,8 @@ def surely_interior(G: Heuristic) -> bool:
         selects = stage._selection() is not None and not stage._is_linear
         if selects or not (stage._is_linear or stage._native is not None):
             return False
+        if _mutates_every_locus(stage):
+            return True
         try:
             if stage._is_linear and G.n <= LARGEST_GRAPH and limited_type(stage) is None:
                 return True
@@ -78,3 +81,11 @@ def surely_interior(G: Heuristic) -> bool:
         if not stage._support(np.ones(G.n)).all():
             return False
     return False
+
+
+def _mutates_every_locus(stage: Heuristic) -> bool:
+    """Whether the stage can turn any digit into any other, at each locus by itself."""
+    if not isinstance(stage, Generation) or stage.mutation is None:
+        return False
+    matrices = stage.mutation._matrices(stage.landscape.cardinality)
+    return matrices is not None and all(matrix.all() for matrix in matrices)

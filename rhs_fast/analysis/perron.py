@@ -1,32 +1,41 @@
-"""Limits of linear flows that are too slow to follow.
+"""The limit of a linear flow, right in every entry however small its spectral gap.
 
 If A is primitive, every flow ends at its Perron vector, however rarely mass crosses a valley on
 the way (Perron and Frobenius). If all types are equally fertile, as in annealing, the flow is the
-law of one member's Markov chain, and elimination finds its limit without subtraction.
+law of one member's Markov chain, and elimination finds its limit without subtraction. Otherwise
+the limit in doubles stands if it is proved well conditioned, and if not, it is found again from
+A's exact entries.
 """
 
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.types import Floats
+from rhs_fast.analysis import exact_matrix
+from rhs_fast.analysis.conditioning import is_well_conditioned
 from rhs_fast.analysis.lanczos import near_limit
-from rhs_fast.analysis.limit import limit
+from rhs_fast.analysis.limit import CycleError, limit
 from rhs_fast.analysis.lineage import offspring_graph, surely_interior
-from rhs_fast.analysis.local import EPSILON
-from rhs_fast.analysis.point import FixedPoint
-from rhs_fast.analysis.spectrum import Spectrum, spectrum_at
-from rhs_fast.analysis.symmetry import keeping_symmetry
+from rhs_fast.analysis.local import EPSILON, cost_of
+from rhs_fast.analysis.multiprecision import dominant_vector
+from rhs_fast.analysis.symmetry import limit_with_symmetry
 from rhs_fast.chains.chain import Chain
 from rhs_fast.chains.structure import Structure
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.genetic import Generation
+from rhs_fast.heuristics.linear import Linear
+from rhs_fast.landscapes.partition import ByUnitation, fitness_by_ones
 from rhs_fast.populations.starts import drawn_from
+from rhs_fast.quotients.quotient import Quotient, quotient
 
-LARGEST_DENSE = 1024  # types; beyond this, only a sparse A's graph is cheap
+LARGEST_DENSE = 1024  # types; beyond this, a dense eigenproblem is slow
+_LARGEST_GRAPH = 4096  # types; beyond this, only a sparse A's graph is cheap
+_LARGEST_SOURCE = 1 << 16  # types of a quotient's source
+_QUICK_PROOF = 256  # generations
 
 
 def is_primitive(G: Heuristic) -> bool:
@@ -39,27 +48,51 @@ def _structure(G: Heuristic) -> Structure | None:
     if not G._is_linear:
         return None
     if not G._is_smooth or G._vertex_matrix() is None:
-        if G.n > LARGEST_DENSE:
-            return None
         if surely_interior(G):  # a column of zeros then changes nothing after one generation
             return Structure(G.n)
-    return Structure(G.n, offspring_graph(G)) if G._is_smooth else None
+        graph = offspring_graph(G) if G._is_smooth and G.n <= _LARGEST_GRAPH else None
+        return None if graph is None else Structure(G.n, graph)
+    return Structure(G.n, offspring_graph(G))
 
 
 def end_of_flow(G: Heuristic, start: Floats) -> Floats:
-    """The limit from `start` in exact arithmetic, as nearly as any method here can tell it."""
-    if G._is_linear and (law := chain_limit(G, start)) is not None:
+    """The limit from `start` in exact arithmetic. Raises ConvergenceError if it is not known."""
+    if not G._is_linear:
+        return limit_with_symmetry(G, start)
+    if (law := chain_limit(G, start)) is not None:
         return law
-    if G._is_linear and np.ptp(start) and is_primitive(G):
-        start = np.full(G.n, 1 / G.n)  # which leaves no mass to move between equal peaks
-    uniform = G._is_linear and G._native is not None and not np.ptp(start)
-    return keeping_symmetry(G, start, limit(G, near_limit(G, start) if uniform else start))
+    if G._selection() is not None and (weights := G._fertility()) is not None:
+        fittest = start * (weights == weights[start > 0].max())
+        return fittest / fittest.sum()
+    if primitive := is_primitive(G):
+        start = np.full(G.n, 1 / G.n)  # in which no type underflows
+    try:
+        x = limit(G, start if G._native is None or np.ptp(start) else near_limit(G, start))
+    except ConvergenceError as error:
+        cycles = isinstance(error, CycleError) and not primitive
+        if cycles or (exact := exact_limit(G, start, primitive)) is None:
+            raise
+        return exact
+    if is_well_conditioned(G, x, _QUICK_PROOF):
+        return x
+    if (exact := exact_limit(G, start, primitive)) is not None:
+        return exact
+    if is_well_conditioned(G, x, np.clip(5e8 / cost_of(G), 4 * _QUICK_PROOF, 1e5)):
+        return x
+    raise ConvergenceError(
+        "rounding may decide the limit: some groups of types grow at nearly the same rate and "
+        "hardly exchange members, and G is too large or not known exactly enough to settle their "
+        "shares. That can be done for an SGA, a Wright-Fisher model or a matrix whose types fall "
+        f"into at most {exact_matrix.MOST_CLASSES} classes by symmetry"
+    )
 
 
 def chain_limit(G: Heuristic, start: Floats) -> Floats | None:
     """The limit of a flow that is a Markov chain's law. None for others, and if it may cycle."""
     fertility = G._fertility()
-    if fertility is None or np.ptp(fertility) > 4 * EPSILON * fertility.max():
+    # Fitness is given exactly, but the columns of a stochastic matrix sum to 1 only to rounding.
+    selects = any(stage._selection() is not None for stage in G._stages())
+    if fertility is None or np.ptp(fertility) > (0 if selects else 4 * EPSILON * fertility.max()):
         return None
     structure = _structure(G)
     if structure is None or any(
@@ -67,21 +100,73 @@ def chain_limit(G: Heuristic, start: Floats) -> Floats | None:
         for members in structure.closed_classes()
     ):
         return None
+    if G.n > LARGEST_DENSE and G._vertex_matrix() is None:
+        return None
     with suppress(ValueError, TooLargeError, ConvergenceError):  # the flow may still be quick
         chain = Chain(G, 1, progress=False, time_limit=600)
         return chain.stationary(drawn_from(start) if structure.closed.max() else None).mean
     return None
 
 
-def limit_point(G: Heuristic, x: Floats) -> FixedPoint:
-    """A flow's limit. A Perron vector is stable, even if its gap is too small to compute."""
+def exact_limit(G: Heuristic, start: Floats, unique: bool) -> Floats | None:
+    """The limit of the flow's running mean, from A's exact entries. None if that is out of reach.
 
-    def spectrum(few: bool) -> Spectrum:
-        found = spectrum_at(G, x, few)
-        moduli = abs(found.values)
-        if (moduli < 1 - found.tolerance).all() or not is_primitive(G):
-            return found
-        inside = found.values * np.minimum(1, (1 - 2 * EPSILON) / np.maximum(moduli, 0.5))
-        return replace(found, values=inside, tolerance=0, unlisted=())
+    `unique` says that it is the same from every start.
+    """
+    if isinstance(G, Quotient):
+        return _quotient_limit(G, start, unique)
+    if unique and _chances_of_each_bit(G) is not None:
+        by_ones = quotient(G, "unitation")
+        with suppress(ConvergenceError):
+            shares = end_of_flow(by_ones, by_ones.uniform)
+            return (shares / by_ones.partition.sizes.astype(float))[by_ones.partition.classes]
+    return _lumped_limit(exact_matrix.factors(G), G._fertility(), start, unique)
 
-    return FixedPoint(G, x, spectrum=spectrum)
+
+def _lumped_limit(
+    factors: list[exact_matrix.Factor] | None, fertility: Floats | None, start: Floats, unique: bool
+) -> Floats | None:
+    # Types that differ in fitness would nearly always part, after more rounds of refinement.
+    marks = np.array([start] if fertility is None or len(factors or ()) < 2 else [start, fertility])
+    if factors is None or (found := exact_matrix.lumped(factors, marks)) is None:
+        return None
+    labels, B = found
+    level = start[np.unique(labels, return_index=True)[1]]
+    x = dominant_vector(B, level, np.bincount(labels).astype(float), unique)
+    return None if x is None else x[labels]
+
+
+def _quotient_limit(G: Quotient, start: Floats, unique: bool) -> Floats | None:
+    """A quotient's entries are rounded sums, so the exact ones come from its source."""
+    chances = _chances_of_each_bit(G.source) if isinstance(G.partition, ByUnitation) else None
+    if chances is None:
+        if G.approximate or G.source.n > _LARGEST_SOURCE or not G.source._is_linear:
+            return None
+        classes = G.partition.classes
+        x = exact_limit(G.source, (start / np.bincount(classes))[classes], False)
+        return None if x is None else np.bincount(classes, x)
+    fertility, ones = G._fertility(), np.arange(G.n)
+    assert fertility is not None
+    mirrored = all(np.array_equal(a, np.flip(a)) for a in (fertility, chances, start))
+    if mirrored:  # exchanging zeros and ones changes nothing, so k and ℓ - k ones are one class
+        labels = np.minimum(ones, ones[::-1])
+        members = np.equal.outer(np.arange(labels.max() + 1), labels)
+        folded = Linear(members @ (G.matrix() @ np.eye(G.n, len(members))))
+        with suppress(ConvergenceError):
+            x = limit(folded, members @ start)
+            if is_well_conditioned(folded, x, 16 * _QUICK_PROOF):
+                return (x / members.sum(axis=1))[labels]
+    if G.n > exact_matrix.MOST_CLASSES:
+        return None
+    factors = [exact_matrix.diagonal(fertility), exact_matrix.mutation_of_ones(G.n - 1, chances)]
+    return _lumped_limit(factors, fertility, start, unique)
+
+
+def _chances_of_each_bit(G: Heuristic) -> Floats | None:
+    """The matrix by which every bit mutates, if G treats all bits alike."""
+    if not isinstance(G, Generation) or G.mutation is None or set(G.landscape.cardinality) != {2}:
+        return None
+    matrices = G.mutation._matrices(G.landscape.cardinality)
+    if not matrices or np.ptp(matrices, axis=0).any() or fitness_by_ones(G.landscape) is None:
+        return None
+    return matrices[0]

@@ -67,7 +67,7 @@ def flow_limits(
     found: list[Floats] = []
     failures: list[ConvergenceError] = []
     while wave := list(islice(starts, 8 if worth_threads(G) else 1)):
-        require_memory(8 * G.n * 16, "another fixed point", "ask for fewer")
+        require_memory(8 * G.n * 16, "another fixed point", "use a quotient")
         ends = in_threads(worth_threads(G), follow, wave, workers)
         found = distinct((end for end in ends if isinstance(end, np.ndarray)), found)
         failures += [end for end in ends if isinstance(end, ConvergenceError)]

@@ -205,3 +205,9 @@ def test_a_batch_that_rounding_holds_away_is_given_up():
     starts = np.random.default_rng(0).dirichlet(np.ones(4), 64)
     with pytest.raises(rhs.ConvergenceError, match="rounding keeps it away"):
         rhs.convergence_time(G, starts, 1e-15)
+
+
+def test_an_eigenvalue_that_only_rounds_to_one_proves_nothing():
+    G = rhs.WrightFisher([[1, 1], [1, 0.5]], [[1, 0], [1e-20, 1]])
+    hyperbolic = rhs.classify(G).hyperbolic
+    assert hyperbolic.holds or not hyperbolic.proved

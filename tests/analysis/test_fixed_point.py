@@ -255,8 +255,66 @@ def test_few_calls_are_spent_on_the_noise_of_a_function_that_subtracts():
     assert len(calls) < 2000
 
 
-def test_a_symmetry_holds_a_flow_that_is_too_slow_for_differences():
+def test_a_stall_that_neutral_mutants_would_end_is_not_the_limit():
     cardinality = 3, 3, 3, 3, 2, 2
     changed = (np.indices(cardinality) > 0).sum(axis=0).ravel()
     G = rhs.SGA(rhs.Landscape(1 + abs(changed - 3), cardinality), mutation=1e-20, crossover=0.3)
-    assert np.sort(rhs.fixed_point(G, 86).point)[-4:] == pytest.approx(0.25, abs=1e-5)
+    with pytest.raises(rhs.ConvergenceError, match="less than rounding"):
+        rhs.fixed_point(G, 86)
+
+
+@pytest.mark.parametrize("rate", [1e-3, 1e-6, 1e-9])
+def test_crossover_alone_keeps_the_frequency_of_each_allele(rate):
+    G = rhs.SGA([1, 1, 1, 1], mutation=0, crossover=rate)
+    found = rhs.fixed_point(G, [0.7, 0, 0, 0.3])
+    assert_relative(found.point, [0.49, 0.21, 0.21, 0.09], 1e-13 / rate)
+
+
+def test_the_time_to_linkage_equilibrium():
+    G = rhs.SGA([1, 1, 1, 1], mutation=0, crossover=1e-3)
+    assert rhs.convergence_time(G, [0.7, 0, 0, 0.3], 0.003) == 4940
+
+
+@pytest.mark.parametrize("length, rate", [(3, 1e-7), (5, 1e-4), (7, 1e-6)])
+def test_crossover_alone_ends_at_the_product_of_the_margins(length, rate):
+    start = np.random.default_rng(length).dirichlet(np.full(2**length, 0.3))
+    table, expected = start.reshape([2] * length), np.ones(1)
+    for locus in range(length):
+        expected = np.kron(expected, np.moveaxis(table, locus, 0).reshape(2, -1).sum(axis=1))
+    G = rhs.SGA(np.ones(2**length), mutation=0, crossover=rate)
+    assert_relative(rhs.fixed_point(G, start).point, expected, 1e-12 / rate)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_neutral_allele_hitchhikes_as_far_as_plain_iteration_says(seed):
+    start = np.random.default_rng(seed).dirichlet(np.ones(4))
+    G = rhs.SGA([1, 1, 1.001, 1.001], mutation=0, crossover=5e-4)
+    assert_relative(rhs.fixed_point(G, start).point[2:], G.iterate(start, 100_000)[2:], 1e-9)
+
+
+@pytest.mark.parametrize("length, seed", [(2, 0), (2, 1), (6, 2)])
+def test_starts_beside_the_edge_of_a_basin_end_on_their_own_side(length, seed):
+    rng, n = np.random.default_rng(seed), 2**length
+    fitness = 1 + 1e-4 * rng.random(n)
+    fitness[[0, -1]] = 1.004, 1.005
+    G = rhs.SGA(fitness, mutation=1e-6, crossover=0.8)
+    low, high = (0.9 * np.eye(n)[i] + 0.1 * rng.dirichlet(np.ones(n)) for i in (0, -1))
+    for _ in range(24):
+        middle = (low + high) / 2
+        low, high = (middle, high) if G.iterate(middle, 12_000).argmax() == 0 else (low, middle)
+    step = 4 * (high - low)
+    for start in low - step, high + step:
+        assert_relative(rhs.fixed_point(G, start).point, G.iterate(start, 60_000), 1e-9)
+
+
+def test_equal_peaks_that_trade_less_than_rounding_are_not_a_continuum():
+    for G, start in (
+        (rhs.SGA([1, 1, 0.5, 0.5], mutation=1e-20, crossover=0.8), [0.7, 0.3, 0, 0]),
+        (
+            rhs.SGA([1, 0, 0, 1], mutation=1e-20, crossover=0, selection=rhs.Tournament(2)),
+            [0.7, 0, 0, 0.3],
+        ),
+    ):
+        with pytest.raises(rhs.ConvergenceError, match="less than rounding"):
+            rhs.fixed_point(G, start)
+        assert np.sort(rhs.fixed_point(G).point)[2:] == pytest.approx([0.5, 0.5])

@@ -1,0 +1,148 @@
+"""Linear heuristics whose two leading eigenvalues agree to rounding, against mpmath."""
+
+import mpmath
+import numpy as np
+import pytest
+from scipy.sparse.linalg import aslinearoperator
+from scipy.special import comb
+
+import rhs_fast as rhs
+from support import assert_relative
+
+TWO_MAX = [7, 6, 5, 4, 3, 2, 1, 2, 3, 4, 5, 6, 7]
+
+
+def dominant(entry, n):
+    """By repeated squaring in 90 digits."""
+    with mpmath.workdps(90):
+        power = np.array([[entry(i, j) for j in range(n)] for i in range(n)])
+        for _ in range(200):
+            before, power = power, power @ power
+            power = power / power.sum()
+            if (abs(power - before) <= 1e-70 * power).all():
+                break
+        return np.array(power.sum(axis=1), float)
+
+
+def by_ones(fitness, rate):
+    """The Perron vector over the numbers of ones."""
+    length, u = len(fitness) - 1, mpmath.mpf(rate)
+
+    def entry(i, j):
+        moves = ((lost, i - j + lost) for lost in range(max(j - i, 0), j + 1))
+        return fitness[j] * mpmath.fsum(
+            comb(j, a, exact=True)
+            * comb(length - j, b, exact=True)
+            * u ** (a + b)
+            * (1 - u) ** (length - a - b)
+            for a, b in moves
+        )
+
+    return dominant(entry, length + 1)
+
+
+def over_strings(shares):
+    length = len(shares) - 1
+    ones = np.bitwise_count(np.arange(2**length))
+    return shares[ones] / comb(length, ones)
+
+
+def test_a_bump_in_the_valley_decides_between_equal_peaks():
+    fitness = [1, 0.5, 0.5, 0.6, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 1]
+    G = rhs.SGA(rhs.unitation(fitness), mutation=1e-3, crossover=0)
+    for model in G, rhs.quotient(G, "unitation"):
+        for found in rhs.fixed_points(model), rhs.stable_points(model):
+            assert found.complete and len(found) == 1 and found[0].stable and found[0].isolated
+            assert_relative(found[0].point[[0, -1]], [0.98010882, 1.3503329e-8], 1e-7)
+
+
+@pytest.mark.parametrize("rate", [0.0083, 1e-4])
+def test_two_max_has_a_stable_perron_vector(rate):
+    G = rhs.SGA(rhs.unitation(TWO_MAX), mutation=rate, crossover=0)
+    (found,) = rhs.stable_points(G)
+    assert found.stable and found.hyperbolic
+    assert_relative(found.point, over_strings(by_ones(TWO_MAX, rate)), 1e-11)
+
+
+@pytest.mark.parametrize("length, seed", [(4, 0), (7, 1), (11, 2), (15, 3)])
+def test_equal_peaks_over_random_valleys(length, seed):
+    rng = np.random.default_rng(seed)
+    valley = rng.uniform(0.2, 0.8, length + 1)
+    valley = (valley + valley[::-1]) / 2
+    valley[[0, -1]] = 1
+    valley[length // 2 - 1] *= 1 + 10.0 ** -rng.integers(1, 15)
+    rate = 10.0 ** (-24 / length)
+    expected = by_ones(valley.tolist(), rate)
+    G = rhs.SGA(rhs.unitation(valley), mutation=rate, crossover=0)
+    assert_relative(rhs.fixed_point(G).point, over_strings(expected), 1e-9)
+    assert_relative(rhs.fixed_point(rhs.quotient(G, "unitation")).point, expected, 1e-9)
+
+
+@pytest.mark.parametrize("length", [4, 11])
+def test_equal_peaks_where_the_loci_differ(length):
+    """Loci that do not affect fitness leave the others as they are."""
+    fitness, rates = [1, 0.5, 0.5, 0.5, 0.5, 0.5, 0.5 + 1e-15, 1], [1e-7, 2e-7, 3e-7]
+
+    def entry(i, j):
+        flips = zip(map(mpmath.mpf, rates), f"{i ^ j:03b}", strict=True)
+        return fitness[j] * mpmath.fprod(u if bit == "1" else 1 - u for u, bit in flips)
+
+    copies = 2 ** (length - 3)
+    G = rhs.SGA(np.repeat(fitness, copies), mutation=rates + [0.1] * (length - 3), crossover=0)
+    assert_relative(rhs.fixed_point(G).point, np.repeat(dominant(entry, 8) / copies, copies), 1e-12)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_matrix_is_taken_exactly(seed):
+    rng = np.random.default_rng(seed)
+    block = rng.random((3, 3))
+    A = np.kron(np.eye(2), block) + 10.0 ** -rng.integers(12, 30) * rng.random((6, 6))
+    expected = dominant(lambda i, j: mpmath.mpf(A[i, j]), 6)
+    assert_relative(rhs.fixed_point(rhs.Linear(A)).point, expected, 1e-12)
+    for found in rhs.fixed_points(rhs.Linear(A), "real"):
+        if abs(found.point - expected).max() < 1e-2:
+            assert_relative(found.point, expected, 1e-12)
+
+
+def test_an_operator_has_no_exact_entries_to_fall_back_on():
+    with pytest.raises(rhs.ConvergenceError, match="rounding"):
+        rhs.fixed_point(rhs.Linear(aslinearoperator(np.array([[2, 1e-30], [4e-30, 2]]))))
+
+
+def test_the_last_digit_of_a_fitness_counts():
+    above = 1 + 2.0**-52
+    assert rhs.fixed_point(rhs.SGA([1, above], mutation=0, crossover=0)).point.tolist() == [0, 1]
+    for G in rhs.SGA([1, above], mutation=1e-30, crossover=0), rhs.WrightFisher([1, above], 1e-30):
+        assert_relative(rhs.fixed_point(G).point, [1e-30 * 2.0**52, 1], 1e-12)
+    found = rhs.fixed_points(rhs.Linear([[2 * above, 0], [1e-20, 2]]))
+    assert found.complete and len(found) == 2
+
+
+def test_a_true_tie_keeps_the_shares_of_the_start():
+    G = rhs.SGA([1, 2, 1, 2], mutation=[0, 0.1], crossover=0)
+    x = rhs.fixed_point(G, [0.1, 0.2, 0.2 / 0.9 * 1.05, 0.4 / 0.9 * 1.05]).point
+    assert_relative(x[:2].sum(), 0.3, 1e-12)
+
+
+def test_equal_peaks_of_a_periodic_matrix():
+    G = rhs.SGA(rhs.unitation(TWO_MAX[3:-3]), mutation=rhs.OneFlip(), crossover=0)
+    (found,) = rhs.fixed_points(G)
+    assert found.residual < 1e-15
+    assert_relative(found.point, found.point[::-1], 1e-13)
+
+
+@pytest.mark.parametrize("length", [60, 400])
+def test_two_max_on_long_strings(length):
+    fitness = 1 + abs(np.arange(length + 1) - length / 2)
+    G = rhs.SGA(rhs.unitation(fitness), mutation=0.1 / length, crossover=0)
+    Q = rhs.quotient(G, "unitation")
+    half = Q.iterate(np.eye(1, Q.n)[0], 20_000) / 2
+    assert_relative(rhs.fixed_point(Q).point[:10], half[:10], 1e-10)
+    assert_relative(rhs.fixed_point(Q).point[:-11:-1], half[:10], 1e-10)
+
+
+def test_equal_peaks_without_symmetry_are_refused_if_they_are_many_types():
+    fitness = np.random.default_rng(0).uniform(0.1, 0.5, 256)
+    fitness[[0, -1]] = 1
+    with pytest.raises(rhs.ConvergenceError, match="rounding"):
+        rhs.fixed_point(rhs.SGA(fitness, mutation=1e-12, crossover=0))
