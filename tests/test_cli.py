@@ -174,6 +174,7 @@ def test_the_unit_of_fitness_changes_nothing_else(analyze, scale, values, option
 def test_a_chance_that_underflows_is_not_called_zero(analyze):
     text = analyze("onemax:1100 --mutation 0 --population 1 --generations 2 --replicates 1")
     assert "within 2 generations with probability below 1e-300" in text
+    assert f"found with probability 10^{-1100 * np.log10(2):.3f}" in text
 
 
 def test_long_genotypes_that_differ_look_different(analyze):
