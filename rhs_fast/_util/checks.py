@@ -2,9 +2,11 @@
 
 import math
 import numbers
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rhs_fast._util.types import Floats
 
@@ -109,6 +111,25 @@ def stochastic(values: Any, name: str, ndim: int) -> Floats:
         what = name if ndim == 1 else f"row {worst} of {name} (row = from)"
         raise ValueError(f"{what} must sum to 1, not {totals.flat[worst]:.9g}")
     return frozen(array / totals)
+
+
+def beyond_rounding(first: ArrayLike, second: ArrayLike) -> np.ndarray:
+    """Where two results of the same call differ by more than the order of a sum explains."""
+    return ~np.isclose(first, second, rtol=1e-13, atol=0, equal_nan=True)
+
+
+def require_repeatable(name: str, arguments: Sequence[Any], same: Callable[[int], bool]) -> None:
+    """Raise ValueError if a function that was tabulated on these arguments proves to be random.
+
+    `same(i)` calls it again on argument i. That is done 16 to 4,096 times, evenly spread.
+    """
+    n = len(arguments)
+    for i in np.linspace(0, n - 1, min(max(n, 16), 4096)).round().astype(int).tolist():
+        if not same(i):
+            raise ValueError(
+                f"{name} gave two different results for {arguments[i]!r}, but its results are "
+                "kept in a table: give a function that draws no random numbers"
+            )
 
 
 def frozen(array: np.ndarray) -> np.ndarray:

@@ -33,6 +33,9 @@ from rhs_fast.landscapes.partition import Partition
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+_ONE_FLIP = re.compile(  # and not "two bit flips"
+    r"((one|single|1)[-_ ]?)?((bits?|flips?|hamming|hypercube)[-_ ]?)+(1|neighbou?r(s|hood))?", re.I
+)
 _LOOKAHEAD = 1 << 16  # temperatures handed to a run at a time
 _LARGEST_STORED = 1 << 22  # moves; beyond that, computing a chance beats fetching it
 
@@ -88,9 +91,7 @@ class Annealing(Stochastic):
         temperature: float | Callable[[int], float],
     ) -> None:
         if neighbors is None or isinstance(neighbors, str):
-            if neighbors is not None and not re.search(
-                "bit|flip|hamming|hypercube", neighbors, re.I
-            ):
+            if neighbors is not None and not _ONE_FLIP.fullmatch(neighbors):
                 raise ValueError(
                     'neighbors must be "bit flips", a mutation, an adjacency list or a matrix, '
                     f"not {neighbors!r}"

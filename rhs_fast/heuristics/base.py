@@ -8,6 +8,7 @@ the hooks below. Each hook has a default that is right for any G.
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Element, Floats
 from rhs_fast.heuristics.differential import Differential, FiniteDifferences, as_operator
+from rhs_fast.heuristics.trials import interior_points, is_random, require_row_by_row
 from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.partition import By, Partition, as_partition
 from rhs_fast.populations.search import element_count
@@ -92,10 +94,35 @@ class Heuristic(flow.Map, Immutable):
         time_dependent: bool = False,
         landscape: Landscape | None = None,
     ) -> Heuristic:
-        """Your own G. f maps n proportions to n proportions; with `batched`, (m, n) to (m, n).
+        """Your own G, as a function.
 
-        With `time_dependent` it is called as `f(p, t=t)`. A `landscape` gives the types their
-        fitness, names and optima.
+        Parameters
+        ----------
+        f : callable
+            Maps n proportions to n proportions.
+        n : int
+            The number of types.
+        batched : bool
+            Whether f maps (m, n) to (m, n), row by row, for any m. That is much faster.
+        time_dependent : bool
+            Whether f is called as `f(p, t=t)`.
+        landscape : Landscape, optional
+            The types' fitness, names and optima.
+
+        Returns
+        -------
+        Heuristic
+
+        Raises
+        ------
+        ValueError
+            If an argument is invalid. Later, if f's result is no population, if a batched f is
+            seen to mix its rows, or if an exact question is put to an f that is seen to be random.
+
+        Examples
+        --------
+        >>> Heuristic.from_function(lambda p: p[::-1], 2)([1, 3])
+        array([0.75, 0.25])
         """
         return FunctionHeuristic(f, n, batched, time_dependent, landscape)
 
@@ -181,7 +208,7 @@ class Heuristic(flow.Map, Immutable):
 
     def differential(self, p: ArrayLike, *, t: int | None = None) -> LinearOperator:
         """The differential of G(p / sum p) at the normalised p, with both products."""
-        return as_operator(self._linearize(self._one_population(p), optional_time(t)), self.n)
+        return as_operator(self, self._one_population(p), optional_time(t))
 
     def jacobian(self, p: ArrayLike, *, t: int | None = None) -> Floats:
         """The differential as a dense matrix: entry i, j is the derivative of G_i by p_j."""
@@ -204,6 +231,15 @@ class Heuristic(flow.Map, Immutable):
     #: Each type is a multiset of this many members (an evolution strategy's parents).
     _group: int = 1
 
+    @property
+    def _calls_user_code(self) -> bool:
+        """Whether evaluating G calls a function of the user's on the population."""
+        return "apply" in vars(self) or any(
+            vars(cls).keys() & {"apply", "__call__"}
+            for cls in type(self).__mro__
+            if not cls.__module__.startswith("rhs_fast.")
+        )
+
     def _compile(self) -> Step | None:
         """The compiled form, which `_native` caches. Time-dependent heuristics have none."""
         return None
@@ -213,6 +249,10 @@ class Heuristic(flow.Map, Immutable):
         if self._native is not None:
             return flow.iterate(self._native, p, 1, None)
         time = {"t": self._time(t)} if self.time_dependent else {}
+        if self.batched and not self._batches_were_tried:
+            if self._calls_user_code:
+                require_row_by_row(partial(flow.call_on_rows, self.apply, time, True), self.n)
+            self._batches_were_tried = True
         return flow.call_on_rows(self.apply, time, self.batched, p)
 
     def _linearize(self, p: Floats, t: int | None = None) -> Differential:
@@ -292,9 +332,23 @@ class Heuristic(flow.Map, Immutable):
 
     # For the layers above
 
+    _batches_were_tried = _repeats_were_tried = False
+
     def _require_homogeneous(self, question: str) -> None:
         if self.time_dependent:
             raise ValueError(f"{question} needs a heuristic that does not depend on time")
+        self._require_deterministic(question)
+
+    def _require_deterministic(self, question: str) -> None:
+        """Raise ValueError if the user's function is seen to be random, or to keep state."""
+        if self._repeats_were_tried or not self._calls_user_code:
+            return
+        if is_random(partial(self._evaluate, t=0), interior_points(2, self._width())):
+            raise ValueError(
+                f"{question} needs G to be a function of the population, but it gave different "
+                "results for the same one: use simulate, which calls it afresh each generation"
+            )
+        self._repeats_were_tried = True
 
     def _time(self, t: int | None) -> int:
         if t is None:

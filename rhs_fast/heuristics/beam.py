@@ -15,7 +15,7 @@ import numpy as np
 from rhs_fast._core import flow
 from rhs_fast._core.beam import BeamStep, explore
 from rhs_fast._core.step import Step
-from rhs_fast._util.checks import finite_array, frozen, whole
+from rhs_fast._util.checks import beyond_rounding, finite_array, frozen, require_repeatable, whole
 from rhs_fast._util.types import Element, Floats
 from rhs_fast._util.waiting import interruptibly
 from rhs_fast.heuristics.base import Heuristic
@@ -72,11 +72,18 @@ class BeamSearch(Heuristic):
         return f"BeamSearch({self.n:,} nodes, width={self.width})"
 
     def _per_node(self, given: Any, name: str, least: float = -np.inf) -> Floats:
+        nodes = self._nodes
         if isinstance(given, Mapping):
-            given = [given.get(node, np.nan) for node in self._nodes]
-        elif callable(given):
-            given = [given(node) for node in self._nodes]
-        values = finite_array(given, name, ndim=1, least=least)
+            given = [given.get(node, np.nan) for node in nodes]
+        listed = list(map(given, nodes)) if callable(given) else given
+        values = finite_array(listed, name, ndim=1, least=least)
+        if callable(given):
+
+            def same(i: int) -> bool:
+                again = float(given(nodes[i]))
+                return again == values[i] or not beyond_rounding(values[i], again)
+
+            require_repeatable(name, nodes, same)
         if len(values) != self.n:
             raise ValueError(f"{name} has {len(values)} values, but there are {self.n} nodes")
         return values
@@ -116,6 +123,10 @@ class BeamSearch(Heuristic):
         places[self._order] = np.arange(self.n)
         places = places[self._children.indices]
         return BeamStep(self._children.indptr, places, self._order, self._weights, self.width)
+
+    @property
+    def _calls_user_code(self) -> bool:
+        return self._weigh is not None
 
     def _compile(self) -> Step | None:
         return self._step() if self._weigh is None else None
@@ -158,6 +169,13 @@ def _explore(
         targets, starts = explore(lambda node: lookup(node, ()), nodes, MOST_NODES)
     else:
         targets, starts = explore(children, nodes := [root], MOST_NODES)
+
+        def same(i: int) -> bool:
+            known = targets[starts[i] : starts[i + 1]].tolist()
+            return set(children(nodes[i])) == {nodes[j] for j in known}
+
+        require_repeatable("children", nodes, same)
+
     graph = compressed(np.ones(len(targets)), targets, starts)
     if set(map(type, nodes)) == {int}:
         order = sorted(range(len(nodes)), key=nodes.__getitem__)

@@ -67,6 +67,10 @@ class Composed(Heuristic):
             return outer * self.inner._fertility()
         return outer @ self.inner.matrix()
 
+    @property
+    def _calls_user_code(self) -> bool:
+        return self.outer._calls_user_code or self.inner._calls_user_code
+
     def _compile(self) -> Step | None:
         outer, inner = self.outer._native, self.inner._native
         return None if outer is None or inner is None else Composition(outer, inner)

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rhs_fast._util.checks import beyond_rounding
 from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Floats
+from rhs_fast.heuristics.trials import interior_points
 
 if TYPE_CHECKING:
     from scipy.sparse.linalg import LinearOperator
+
+    from rhs_fast.heuristics.base import Heuristic
 
 
 class Differential(Protocol):
@@ -33,20 +37,50 @@ class Differential(Protocol):
         """Jᵀ u."""
 
 
-def as_operator(differential: Differential, n: int) -> LinearOperator:
+def as_operator(G: Heuristic, p: Floats, t: int | None) -> LinearOperator:
     """The differential at one population as a SciPy operator, on complex vectors too."""
     from scipy.sparse.linalg import LinearOperator
 
-    def on_columns(product: Callable[[ArrayLike], Floats]) -> Callable[[np.ndarray], np.ndarray]:
-        def multiply(v: np.ndarray) -> np.ndarray:
-            if v.dtype.kind == "c":
-                return (product(v.real.T) + 1j * product(v.imag.T)).T
-            return product(v.T).T
+    at = _OnColumns(G, p, t)
+    return LinearOperator((G.n, G.n), at.push, at.pull, at.push, np.float64, at.pull)
 
-        return multiply
 
-    push, pull = on_columns(differential.push), on_columns(differential.pull)
-    return LinearOperator((n, n), push, pull, push, np.float64, pull)
+class _OnColumns:
+    """The products with columns. A compiled differential does not pickle, so it is found again."""
+
+    def __init__(self, G: Heuristic, p: Floats, t: int | None) -> None:
+        self._G, self._p, self._t = G, p, t
+        self._differential: Differential | None = G._linearize(p, t)
+        # A user's function is called when a product is asked for, and may have changed by then.
+        self._sample = self._fingerprint() if G._calls_user_code else None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_differential": None}
+
+    def _fingerprint(self) -> Floats:
+        return self._G._evaluate(0.99 * self._p + 0.01 * interior_points(1, self._G.n)[0], self._t)
+
+    def _current(self) -> Differential:
+        if self._sample is not None and beyond_rounding(self._sample, self._fingerprint()).any():
+            raise ValueError(
+                "G's function is random, or has changed since its differential was taken: take "
+                "G.jacobian(p), which is computed at once, before changing it"
+            )
+        if self._differential is None:
+            self._differential = self._G._linearize(self._p, self._t)
+        return self._differential
+
+    def push(self, v: np.ndarray) -> np.ndarray:
+        return _on_columns(self._current().push, v)
+
+    def pull(self, u: np.ndarray) -> np.ndarray:
+        return _on_columns(self._current().pull, u)
+
+
+def _on_columns(product: Callable[[ArrayLike], Floats], v: np.ndarray) -> np.ndarray:
+    if v.dtype.kind == "c":
+        return (product(v.real.T) + 1j * product(v.imag.T)).T
+    return product(v.T).T
 
 
 class Jacobians:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rhs_fast._util.checks import count_text, finite_array
+from rhs_fast._util.checks import count_text, finite_array, require_repeatable
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Ints
 from rhs_fast.heuristics.genetic import Generation
@@ -28,8 +28,8 @@ def as_graph(given: Any, n: int, name: str) -> csr_array:
     """
     from scipy.sparse import csr_array, diags_array
 
-    if hasattr(given, "tocsr") or _is_dense_matrix(given, n):
-        graph = csr_array(given, copy=True)
+    if hasattr(given, "tocsr") or _is_dense_matrix(given, n, name):
+        graph = csr_array(given if hasattr(given, "tocsr") else np.asarray(given), copy=True)
         if graph.shape != (n, n):
             raise ValueError(f"{name} must be a matrix of order {n}, not of shape {graph.shape}")
         if graph.nnz:
@@ -47,22 +47,45 @@ def as_graph(given: Any, n: int, name: str) -> csr_array:
     return graph
 
 
-def _is_dense_matrix(given: Any, n: int) -> bool:
-    """A square table is a matrix, unless each of its rows lists every node."""
-    if not isinstance(given, np.ndarray | list) or len(given) != n:
+def _is_dense_matrix(given: Any, n: int, name: str) -> bool:
+    """Whether a table is a matrix of weights. Square tables of integers can also list indices."""
+    if not isinstance(given, np.ndarray | list | tuple) or len(given) != n:
         return False
     if not all(hasattr(row, "__len__") and len(row) == n for row in given):
         return False
     table = np.asarray(given)
     if table.dtype.kind not in "iu":
         return table.dtype.kind in "bf"
-    lists_all = (np.sort(table, axis=1) == np.arange(n)).all()
-    return not lists_all or (n == 2 and isinstance(given, np.ndarray))
+    if table.min() != 0 or table.max() != n - 1 or len(np.unique(table)) < n:
+        return True
+    complete = (np.sort(table, axis=1) == np.arange(n)).all()
+    if n == 1 or (n > 2 and complete and table.diagonal().any()):
+        return False
+    raise ValueError(
+        f"{name} is a square table of the integers 0 to {n - 1}, which could be a matrix of "
+        "weights or lists of indices: give np.array(table, float) for a matrix, or "
+        "dict(enumerate(table)) for lists"
+    )
+
+
+def _called(function: Callable[[int], Any], n: int, name: str) -> list[Any]:
+    """The list that the function gives for each node."""
+    lists = [list(row) if isinstance(row, Iterable) else row for row in map(function, range(n))]
+
+    def same(j: int) -> bool:
+        try:
+            first = sorted(lists[j])
+        except (TypeError, ValueError):  # not indices, as the caller will say
+            return True
+        return first == sorted(function(j))
+
+    require_repeatable(name, range(n), same)
+    return lists
 
 
 def _from_lists(given: Any, n: int, name: str) -> csr_array:
     if callable(given):
-        given = [given(j) for j in range(n)]
+        given = _called(given, n, name)
     elif isinstance(given, Mapping):
         if not given.keys() <= set(range(n)):
             raise ValueError(f"the keys of {name} must be indices from 0 to {n - 1}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,15 +27,42 @@ _UNDEFINED = "G is 0/0 at this population: none of its members leaves offspring"
 
 
 class Linear(Heuristic):
-    """G(x) = Ax / 1ᵀAx, so column = from. A is non-negative: dense, sparse or a `LinearOperator`.
+    """The heuristic G(x) = Ax / 1ᵀAx.
 
-    It raises ValueError where Ax is zero. A `landscape` names the types and gives their fitness.
+    Parameters
+    ----------
+    A : array_like, sparse matrix or LinearOperator
+        Square and non-negative. Column j weighs the offspring of type j.
+    orientation : {"columns", "rows"}, optional
+        Whether the columns of A are the types moved from, or its rows, as in a Markov chain's
+        transition matrix. The default is columns, but a matrix whose rows sum to 1 and whose
+        columns do not must say.
+    landscape : Landscape, optional
+        The types' names and fitness.
+
+    Raises
+    ------
+    ValueError
+        If A is invalid or could run either way. G raises it where Ax is zero.
+
+    Examples
+    --------
+    >>> Linear([[0.75, 0.25], [0.5, 0.5]], orientation="rows")([1, 0])
+    array([0.75, 0.25])
     """
 
     batched = True
     _is_linear = True
 
-    def __init__(self, A: Any, *, landscape: Landscape | None = None) -> None:
+    def __init__(
+        self,
+        A: Any,
+        *,
+        orientation: Literal["columns", "rows"] | None = None,
+        landscape: Landscape | None = None,
+    ) -> None:
+        if not isinstance(orientation, str | None) or orientation not in (None, "columns", "rows"):
+            raise ValueError(f'orientation must be "columns" or "rows", not {orientation!r}')
         self._is_sparse = hasattr(A, "tocsr")
         self._is_operator = hasattr(A, "matvec")
         if self._is_sparse:
@@ -50,11 +77,19 @@ class Linear(Heuristic):
         if len(A.shape) != 2 or A.shape[0] != A.shape[1]:
             raise ValueError(f"A must be square, not of shape {A.shape}")
         super().__init__(A.shape[0], landscape=landscape)
+        if orientation is None and _only_rows_sum_to_one(A):
+            raise ValueError(
+                "the rows of A sum to 1 and its columns do not, so which way does it run? Give "
+                'orientation="rows" if row j is the law of the move from j, or '
+                'orientation="columns" for G(x) = Ax / 1ᵀAx'
+            )
+        if orientation == "rows":
+            A = A.T if self._is_operator else A.T.tocsr() if self._is_sparse else A.T.copy()
         self._A = A
         self._is_smooth = None if self._is_operator else bool((A > 0).sum(axis=0).all())
 
     def matrix(self) -> Any:
-        """A, in the form in which it was given."""
+        """A, of the kind that was given, with column = from."""
         if self._is_operator:
             return self._A
         return self._A.copy() if self._is_sparse else frozen(self._A)
@@ -106,6 +141,21 @@ class Linear(Heuristic):
         rows = self._summable().T.tocsr()
         rows.data = rows.data / np.repeat(rows.sum(axis=1), np.diff(rows.indptr))
         return rows
+
+
+def _only_rows_sum_to_one(A: Any) -> bool:
+    """Whether A looks like a transition matrix by rows, even one printed to two decimals."""
+    n = A.shape[0]
+    with np.errstate(over="ignore"):
+        by_rows = np.abs(_on_rows(A, np.ones(n)) - 1).max()
+        if not by_rows <= 0.011:
+            return False
+        if hasattr(A, "matvec"):  # it may have no transpose, so its columns are weighed together
+            x = np.random.default_rng(0).random(n)
+            by_columns = abs(_on_rows(A, x).sum() - x.sum()) / np.sqrt(n)
+        else:
+            by_columns = np.abs(A.sum(axis=0) - 1).max()
+    return bool(by_columns > 10 * by_rows + 4 * np.sqrt(n) * np.finfo(float).eps)
 
 
 def _on_rows(A: Any, x: np.ndarray) -> Floats:

@@ -178,4 +178,4 @@ def _mutation(mutation: Any, n: int, landscape: Landscape | None) -> Heuristic:
     matrix = stochastic(mutation, "the mutation matrix", 2)
     if matrix.shape != (n, n):
         raise ValueError(f"{n} alleles need a square mutation matrix of that order")
-    return Linear(matrix.T)
+    return Linear(matrix, orientation="rows")

@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,10 +12,11 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._core import tables
 from rhs_fast._core.callback import Callback, is_compiled
-from rhs_fast._util.checks import count_text, frozen, whole
+from rhs_fast._util.checks import beyond_rounding, count_text, flag, frozen, whole
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Digits, Floats
 from rhs_fast._util.waiting import in_parts
+from rhs_fast.landscapes.function import SECONDS_OF_CHECKS, FitnessFunction, NoisyFitnessError
 from rhs_fast.landscapes.strings import (
     LARGEST_ALPHABET,
     Cardinality,
@@ -24,28 +26,32 @@ from rhs_fast.landscapes.strings import (
 )
 
 _BATCH = 1 << 16  # digits per call of a fitness function while tabulating: they stay in cache
+_REPEATED, _MOST_REPEATS = 1 << 16, 64  # a search for noise repeats that many values, or tables
 
 
 class Landscape(Strings):
     """A fitness for every string, in index order.
 
     `cardinality` is one alphabet size or one per locus, and `alphabets` names the symbols.
-    An array of several dimensions has one locus per axis.
+    By default the strings are binary, but an array of several dimensions has one locus per axis.
 
     >>> Landscape([1, 0.5, 0.5, 1.2]).optima
     array([3])
     """
 
+    _instead_of_a_table = 'use simulate on strings, without by="fitness", or fewer loci'
+
     def __init__(
         self,
         values: ArrayLike,
-        cardinality: Cardinality = 2,
+        cardinality: Cardinality | None = None,
         *,
         alphabets: Sequence[Sequence[str]] | None = None,
     ) -> None:
         table, self.bounds = tables.bounded_copy(values, "fitness")
-        if table.ndim > 1 and table.size not in table.shape and np.array_equal(cardinality, 2):
-            cardinality = table.shape
+        has_axes = table.ndim > 1 and table.size not in table.shape
+        if cardinality is None:
+            cardinality = table.shape if has_axes else 2
         length = None
         if is_one_size(cardinality):
             size = whole(cardinality, "cardinality", 2, LARGEST_ALPHABET)
@@ -56,18 +62,63 @@ class Landscape(Strings):
                 f"{table.size} fitness values do not fill the strings of cardinality "
                 f"{cardinality}: give one value per string, or cardinality= for other alphabets"
             )
+        transposed = sorted(table.shape) == sorted(self.cardinality)
+        if has_axes and transposed and table.shape != self.cardinality:
+            raise ValueError(
+                f"fitness has shape {table.shape}, but cardinality is {self.cardinality}: "
+                "transpose it so that locus k is on axis k, or give it flat, in index order"
+            )
         self.__dict__["values"] = table.ravel()
 
     @staticmethod
-    def from_function(f: Any, length: int, cardinality: Cardinality = 2) -> "Landscape":
-        """A landscape that is tabulated only on demand.
+    def from_function(
+        f: Any,
+        length: int,
+        cardinality: Cardinality = 2,
+        *,
+        vectorized: bool | None = None,
+        noisy: bool | None = None,
+    ) -> "Landscape":
+        """A landscape whose fitness is a function. It is tabulated only on demand.
 
-        f maps an (m, length) array of digits to m values. It may be a `scipy.LowLevelCallable`,
-        which runs without the GIL, on several threads at once, and returns 1, or 0 if it fails:
+        Parameters
+        ----------
+        f : callable or scipy.LowLevelCallable
+            Maps one member to its fitness, which may be in a 1-tuple as in DEAP; or an (m, length)
+            array of members to m values. Digits are int64. One member is an array, or a list if f
+            fails on arrays. A compiled f runs without the GIL, on several threads at once, and
+            returns 1, or 0 if it fails::
 
-            int f(uint8_t *digits, intptr_t m, intptr_t length, double *values, void *user_data)
+                int f(uint8_t *digits, intptr_t m, intptr_t length, double *values, void *data)
+        length : int
+            The number of loci.
+        cardinality : int or sequence of int
+            The number of symbols at every locus, or at each.
+        vectorized : bool, optional
+            Whether f takes a batch. By default, trial calls on first use decide.
+        noisy : bool, optional
+            Whether f can give one string different values. A noisy f is evaluated afresh for each
+            new member of a run, and has no table. By default, a table is evaluated several times
+            and kept only if it repeats; False saves that work.
+
+        Returns
+        -------
+        Landscape
+
+        Raises
+        ------
+        ValueError
+            If an argument is invalid. Later, if f returns anything but finite numbers, or a
+            question needs the table of a noisy f.
+
+        Examples
+        --------
+        >>> Landscape.from_function(lambda member: (sum(member),), 2).values
+        array([0., 1., 1., 2.])
+        >>> Landscape.from_function(lambda rows: rows @ [1, 3], 2, vectorized=True).values
+        array([0., 3., 1., 4.])
         """
-        return FunctionLandscape(f, per_locus(cardinality, length))
+        return FunctionLandscape(f, per_locus(cardinality, length), vectorized, noisy)
 
     @staticmethod
     def from_table(
@@ -89,10 +140,13 @@ class Landscape(Strings):
     @cached_property
     def values(self) -> Floats:
         """Every string's fitness, in index order."""
+        return self._table()
+
+    def _table(self) -> Floats:
         require_memory(
             10 * self.n,
             f"a table of {count_text(self.n)} fitness values",
-            "use simulate, which runs on strings, or a quotient",
+            self._instead_of_a_table,
         )
         return frozen(self._tabulate())
 
@@ -150,39 +204,78 @@ class FunctionLandscape(Landscape):
 
     _built_by = "Landscape.from_function(...)"
 
-    def __init__(self, f: Any, cardinality: tuple[int, ...]) -> None:
-        f = Callback(f) if is_compiled(f) else f
+    def __init__(
+        self, f: Any, cardinality: tuple[int, ...], vectorized: bool | None, noisy: bool | None
+    ) -> None:
+        vectorized = None if vectorized is None else flag(vectorized, "vectorized")
+        if is_compiled(f):
+            if vectorized is False:
+                raise ValueError("a compiled f takes a batch, so vectorized cannot be False")
+            f, vectorized = Callback(f), True
         if not callable(f):
             raise ValueError(f"f must be a function of an array of digits, not {f!r}")
         Strings.__init__(self, cardinality)
-        self.function = f
+        self.function, self._call = f, FitnessFunction(f, cardinality, vectorized)
+        self.noisy = None if noisy is None else flag(noisy, "noisy")
+        #: The evidence of noise. It is kept, so that a later table cannot pass by luck.
+        self._noise = "noisy=True" if self.noisy else None
+
+    def _table(self) -> Floats:
+        if self._noise is not None:
+            raise NoisyFitnessError(self._noise)
+        try:
+            return super()._table()
+        except NoisyFitnessError as error:
+            self._noise = error.args[0]
+            raise
+
+    @property
+    def _passes(self) -> int:
+        """How many times the table is evaluated."""
+        return 1 if self.noisy is False else 1 + min(max(_REPEATED // self.n, 1), _MOST_REPEATS)
 
     def _evaluate(self, digits: Digits) -> Floats:
-        return self._call(digits if isinstance(self.function, Callback) else _widened(digits))
+        return self._call(self._as_argument(digits))
 
-    def _call(self, digits: np.ndarray) -> Floats:
-        values, _ = tables.bounded_copy(self.function(digits), "the result of f")
-        if values.shape != (len(digits),):
-            raise ValueError(
-                f"f must return one value per row: {len(digits)} rows gave shape {values.shape}"
-            )
-        return values
+    def _as_argument(self, digits: Digits) -> np.ndarray:
+        return digits if isinstance(self.function, Callback) else _widened(digits)
 
     def _tabulate(self) -> Floats:
+        table = np.empty(self.n)
+        for part, digits in self._batches():
+            table[part] = self._call(digits)
+        if self.noisy is None:
+            self._require_repeatable(table)
+        self._call.require_row_by_row(table, lambda i: self._as_argument(self.digits(i)))
+        return table
+
+    def _batches(self) -> Iterator[tuple[slice, np.ndarray]]:
         # Only the leading digits change from one batch to the next. f gets a copy, to do with as it
         # likes, in the layout that `evaluate` gives it, so that its sums round in the same way.
         split, rows = self.length - 1, self.cardinality[-1]
         while split and rows * self.cardinality[split - 1] * self.length <= _BATCH:
             split, rows = split - 1, rows * self.cardinality[split - 1]
-        digits = self.digits(np.arange(rows))
-        digits = digits if isinstance(self.function, Callback) else _widened(digits)
-        table, before = np.empty((self.n // rows, rows)), (0,) * split
+        digits, before = self._as_argument(self.digits(np.arange(rows))), (0,) * split
         for i, leading in enumerate(itertools.product(*map(range, self.cardinality[:split]))):
             for locus in range(split):
                 if leading[locus] != before[locus]:
                     digits[:, locus] = leading[locus]
-            table[i], before = self._call(digits.copy()), leading
-        return table.ravel()
+            yield slice(i * rows, (i + 1) * rows), digits.copy()
+            before = leading
+
+    def _require_repeatable(self, table: Floats) -> None:
+        """Evaluate every string again, in the same batches, so that they round in the same way."""
+        deadline = time.monotonic() + SECONDS_OF_CHECKS
+        for _ in range(self._passes - 1):
+            for part, digits in self._batches():
+                first, second = table[part], self._call(digits)
+                if (first != second).any() and (changed := beyond_rounding(first, second)).any():
+                    i = int(changed.argmax())
+                    raise NoisyFitnessError(
+                        f"{self.genotype(part.start + i)} gave {first[i]} and then {second[i]}"
+                    )
+            if time.monotonic() > deadline:
+                return
 
 
 def _widened(digits: Digits) -> np.ndarray:

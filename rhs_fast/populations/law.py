@@ -28,6 +28,7 @@ def transition_probability(
     Batches of the two broadcast. A time-dependent G needs the generation `t` of p.
     """
     r, t = admitted_size(G, r), optional_time(t)
+    G._require_deterministic("a transition probability")
     point, counts = as_point(p, G._width(), r, "p"), as_counts(q, G.n, r, "q")
     g = G._evaluate(point, t)
     require_memory(counts.nbytes, "comparing the populations", "take them in parts")
@@ -59,6 +60,7 @@ def dispersion(q: ArrayLike, r: int) -> Any:
 def noise(G: Search, p: ArrayLike, r: int, *, t: int | None = None) -> Any:
     """Thm 3: the next generation's expected squared distance from G(p), (1 - ‖G(p)‖²) / r."""
     r, t = admitted_size(G, r), optional_time(t)
+    G._require_deterministic("the sampling noise")
     return law.noise(G._evaluate(as_point(p, G._width(), r, "p"), t), r)
 
 

@@ -114,6 +114,7 @@ def normal_approximation(
     approaches. `t` is the generation of p, for a time-dependent G.
     """
     r, t = admitted_size(G, r), whole(t, "t")
+    G._require_deterministic("the normal approximation")
     x = as_proportions(as_point(p, G._width(), r, "p"))
     if x.ndim != 1:
         raise ValueError(f"p must be one population, not an array of shape {x.shape}")

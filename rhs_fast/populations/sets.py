@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -59,7 +61,20 @@ class Contains(PopulationSet):
 
     def needed(self, members: Any) -> Any:
         """`at_least` as a number, in a population of that many members."""
+        if self.is_share:
+            return math.ceil(self.at_least * int(members))
         return members if self.at_least == "all" else self.at_least
+
+    @property
+    def is_share(self) -> bool:
+        """Whether `at_least` is a fraction of the population, short of all of it."""
+        return isinstance(self.at_least, Fraction)
+
+    def looks_like_mask(self, n: int) -> bool:
+        """Whether the indices are one 0 or 1 for each of n elements."""
+        if self.is_mask or n < 3 or len(self.elements) != n:
+            return False
+        return all(element in (0, 1) for element in self.elements)
 
     @property
     def is_mask(self) -> bool:
@@ -71,7 +86,8 @@ class Contains(PopulationSet):
         shown = [e if isinstance(e, str) else int(e) for e in elements[:6]]
         text = repr(shown[0] if len(shown) == 1 else shown)
         text = f"{text[:-1]}, ...]" if len(elements) > 6 else text
-        return f"contains({text}, at_least={self.at_least!r})"
+        at_least = float(self.at_least) if self.is_share else self.at_least
+        return f"contains({text}, at_least={at_least!r})"
 
 
 @immutable
@@ -109,11 +125,15 @@ class Predicate(PopulationSet):
     function: Callable[[Any], ArrayLike]
 
     def __call__(self, counts: np.ndarray) -> np.ndarray:
+        if len(counts) == counts.shape[1] > 1:
+            # On a square array, a function of one population would return the right shape.
+            half = len(counts) // 2
+            return np.concatenate([self(counts[:half]), self(counts[half:])])
         inside = as_array(self.function(counts), "the result of a set's function")
         if inside.shape != (len(counts),) or inside.dtype != bool:
             raise ValueError(
                 f"a set's function must return one boolean per row of counts: {len(counts)} rows "
-                f"gave {inside.dtype} of shape {inside.shape}"
+                f"gave {inside.dtype} of shape {inside.shape}. Type j is counts[:, j]"
             )
         return inside
 
@@ -172,26 +192,73 @@ class Or(Pair):
 
 
 def contains(
-    elements: Element | Iterable[Element], at_least: int | Literal["all"] = 1
+    elements: Element | Iterable[Element], at_least: float | Fraction | Literal["all"] = 1
 ) -> PopulationSet:
-    """The populations in which at least that many members, in all, are among `elements`.
+    """The populations in which enough members, in all, are among `elements`.
 
-    An element is an index or a text, and an array of booleans picks those where it is true.
-    `at_least="all"` is fixation.
+    Parameters
+    ----------
+    elements : int, str, iterable of these, or array of bool
+        Each element by its index or its text, or one boolean for every element.
+    at_least : int, float, Fraction or "all"
+        An integer is a number of members. A float or fraction from 0 to 1 is a share of the
+        population, rounded up to whole members: 0.1 of 30 is 3. 1.0 and "all" are fixation.
+
+    Returns
+    -------
+    PopulationSet
+        Sets combine with `|`, `&` and `~`.
+
+    Raises
+    ------
+    ValueError
+        If `at_least` is negative, or is above 1 and not whole.
+
+    Examples
+    --------
+    >>> contains("11", at_least=0.9) & ~contains("00")
+    (contains('11', at_least=0.9) & ~contains('00', at_least=1))
     """
-    if not (isinstance(at_least, str) and at_least == "all"):
-        if isinstance(at_least, str):
-            raise ValueError(f'at_least must be a whole number or "all", not {at_least!r}')
-        at_least = whole(at_least, "at_least")
+    threshold = _threshold(at_least)
     if isinstance(elements, np.ndarray) and elements.dtype.kind in "biu":
-        return Contains(frozen(elements.flatten()), at_least)
+        return Contains(frozen(elements.flatten()), threshold)
     listed = elements.ravel().tolist() if isinstance(elements, np.ndarray) else elements
     several = isinstance(listed, Iterable) and not isinstance(listed, str | bytes)
     names: list[Any] = list(listed) if several else [listed]  # type: ignore[arg-type]
     for i, name in enumerate(names):
         if not (isinstance(name, str) or (type(name) is int and name >= 0)):
             names[i] = whole(name, "an element's index")
-    return Contains(tuple(names), at_least)
+    return Contains(tuple(names), threshold)
+
+
+def _threshold(at_least: Any) -> int | Fraction | str:
+    if isinstance(at_least, str) and at_least == "all":
+        return at_least
+    if isinstance(at_least, float | np.floating | Fraction) and 0 < at_least <= 1:
+        share = at_least if isinstance(at_least, Fraction) else _intended_fraction(at_least)
+        return "all" if share == 1 else share
+    try:
+        return whole(at_least, "at_least")
+    except ValueError:
+        raise ValueError(
+            f'at_least must be a whole number of members, a share from 0 to 1, or "all", not '
+            f"{at_least!r}"
+        ) from None
+
+
+def _intended_fraction(share: float | np.floating) -> Fraction:
+    """The number that was rounded to this float: 1/10 for 0.1, 1/3 for 1 / 3, 3/10 for 1 - 0.7."""
+    precision, text = np.finfo(type(share)), np.format_float_scientific(share)
+    if text.index("e") < precision.precision:  # a short decimal
+        return Fraction(text)
+    exact = Fraction(float(share))
+    for digits in range(1, 19):
+        simple = exact.limit_denominator(10**digits)
+        # A difference such as 1 - 0.9995 carries the rounding error of 1.
+        scale = 1 if 2 * digits < precision.precision else exact
+        if simple and abs(simple - exact) <= 2 * float(precision.eps) * scale:
+            return simple
+    return exact
 
 
 def near(point: ArrayLike, radius: float) -> PopulationSet:

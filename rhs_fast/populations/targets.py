@@ -73,18 +73,28 @@ class BoundSet:
 
     def test(self, counts: np.ndarray, r: int | None = None) -> Bools:
         """Whether each row of counts of G's types is in the set, for the size bound or for r."""
-        if self.program is not None:
+        if self.is_compiled(r not in (None, self.r)):
+            assert self.program is not None
             return self.program.test(counts, r or self.r)
         return _on_counts(self._listed, counts, r or self.r)
+
+    @cached_property
+    def has_share(self) -> bool:
+        """Whether a threshold is a share of r, which `program` holds for the size bound alone."""
+        return any(isinstance(leaf, Contains) and leaf.is_share for leaf in self.tree.leaves())
+
+    def is_compiled(self, size_varies: bool) -> bool:
+        """Whether `program` can test the populations of a run."""
+        return self.program is not None and not (size_varies and self.has_share)
 
     @cached_property
     def program(self) -> SetProgram | None:
         """`test` for compiled loops, or None if it has to call the user's function."""
         if self.G._group > 1:
-            return compile_set(Contains(np.flatnonzero(self.mask()[::-1]), 1))
+            return compile_set(Contains(np.flatnonzero(self.mask()[::-1]), 1), 1)
         if any(isinstance(leaf, Predicate) for leaf in self.tree.leaves()):
             return None
-        return compile_set(self._listed)
+        return compile_set(self._listed, self.r)
 
     @cached_property
     def _listed(self) -> PopulationSet:
@@ -111,6 +121,11 @@ class BoundSet:
         if not isinstance(leaf, Contains):
             return leaf
         kind = np.int64 if self._elements <= 2**63 else object
+        if leaf.looks_like_mask(self._elements):
+            raise ValueError(
+                f"contains was given {self._elements:,} zeros and ones, which could be indices or "
+                "a mask: give the indices without repeats, or an array of booleans"
+            )
         if leaf.is_mask:
             if len(leaf.elements) != self._elements:
                 raise ValueError(
@@ -144,7 +159,8 @@ class BoundSet:
                 small, n = _merge_alike(tree, n)
             if n <= 256:  # the vertices usually settle it
                 vertices = self.members * np.eye(n, dtype=np.int64)
-                if len(set(compile_set(small).test(vertices, self.members).tolist())) == 2:
+                program = compile_set(small, self.members)
+                if len(set(program.test(vertices, self.members).tolist())) == 2:
                     return {False, True}
             lattice = Lattice(n, self.members)
             if lattice.log_size < 20 and lattice.size * n <= _QUICK:
@@ -197,30 +213,30 @@ def _merge_alike(tree: Any, n: int) -> tuple[PopulationSet, int]:
     return tree.fold(merged), len(classes) + (len(named) < n)
 
 
-def _nodes(tree: Any) -> list[tuple[Operation, int, Any, float]]:
+def _nodes(tree: Any, r: int) -> list[tuple[Operation, int, Any, float]]:
     if isinstance(tree, Contains):
-        return [(Operation.CONTAINS, 1, tree.elements, tree.needed(-1))]
+        return [(Operation.CONTAINS, 1, tree.elements, tree.needed(r if tree.is_share else -1))]
     if isinstance(tree, Near):
         return [(Operation.NEAR, 1, tree.point, tree.limit)]
     if isinstance(tree, Not):
-        operation, below = Operation.NOT, _nodes(tree.inner)
+        operation, below = Operation.NOT, _nodes(tree.inner, r)
     else:
         assert isinstance(tree, Pair)
         operation = Operation.AND if isinstance(tree, And) else Operation.OR
-        below = _nodes(tree.left) + _nodes(tree.right)
+        below = _nodes(tree.left, r) + _nodes(tree.right, r)
     return [(operation, 1 + len(below), None, 0), *below]
 
 
-def compile_set(tree: PopulationSet) -> SetProgram:
-    """A bound tree without functions or "optimum", for compiled loops."""
-    return SetProgram(_nodes(tree))
+def compile_set(tree: PopulationSet, r: int) -> SetProgram:
+    """A bound tree without functions or "optimum", for compiled loops. Shares are of r."""
+    return SetProgram(_nodes(tree, r))
 
 
 def _on_counts(tree: PopulationSet, counts: Ints, r: int) -> Bools:
     def holds(leaf: PopulationSet) -> Bools:
         if isinstance(leaf, Predicate):
             return leaf(counts.copy())
-        return compile_set(leaf).test(counts, r)
+        return compile_set(leaf, r).test(counts, r)
 
     return tree.fold(holds)
 

@@ -1,7 +1,7 @@
 """Which way to carry out a plan. The law is the same, so "auto" goes by cost alone.
 
 The estimates use only G, r and the amount of work: never the workers, the memory, or what happens
-to be cached, since one seed must give one result.
+to be cached, since one seed must give one result. A noisy fitness always runs on strings.
 """
 
 import math
@@ -11,6 +11,8 @@ from rhs_fast._core.counts import generation_cost
 from rhs_fast._core.strings import LARGEST_POPULATION
 from rhs_fast.heuristics.contest import Contesting
 from rhs_fast.heuristics.on_strings import Breeding
+from rhs_fast.landscapes.function import NoisyFitnessError
+from rhs_fast.landscapes.landscape import FunctionLandscape
 from rhs_fast.simulation.method import Method
 from rhs_fast.simulation.on_beam import OnBeam
 from rhs_fast.simulation.on_contest import OnContest
@@ -26,6 +28,15 @@ def choose_method(plan: Plan, method: str) -> Method:
     """The argument `method=`, checked."""
     if not isinstance(method, str) or method not in ("auto", "counts", "strings"):
         raise ValueError(f'method must be "auto", "counts" or "strings", not {method!r}')
+    try:
+        return _cheapest(plan, method)
+    except NoisyFitnessError:  # counts need a table, so only strings have the right law
+        if method == "auto" and (plan.G._on_strings() or plan.G._contest()):
+            return _cheapest(plan, "strings")
+        raise
+
+
+def _cheapest(plan: Plan, method: str) -> Method:
     breeding = None if method == "counts" else plan.G._on_strings()
     contest = None if method == "counts" else plan.G._contest()
     if contest is not None and (method == "strings" or _table_is_dearer(plan, contest)):
@@ -55,7 +66,9 @@ def _strings_are_cheaper(plan: Plan, breeding: Breeding) -> bool:
         return False  # the estimate would take longer than it could save
     strings, counts = breeding.cost(r), generation_cost(None, n, r)
     if breeding.fitness.kind != Formula.TABLE:
-        counts += n * breeding.fitness.cost / (plan.replicates * (plan.generations + 1))
+        landscape = breeding.landscape
+        evaluations = n * (landscape._passes if isinstance(landscape, FunctionLandscape) else 1)
+        counts += evaluations * breeding.fitness.cost / (plan.replicates * (plan.generations + 1))
     # G is compiled only if it may win, at the least that it could cost.
     if strings < counts + 0.1 * n * math.log2(n):
         return True

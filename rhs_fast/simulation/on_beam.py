@@ -19,7 +19,7 @@ class OnBeam(Method):
     name = "counts"
 
     def __init__(self, plan: Plan) -> None:
-        self.tests_target = plan.target is None or plan.target.program is not None
+        self.tests_target = plan.target is None or plan.target.is_compiled(plan.sizes is not None)
         words = plan.replicates * plan.largest + 6 * plan.G.n * min(plan.workers, plan.replicates)
         super().__init__(plan, 8 * words, True, members=plan.largest)
 

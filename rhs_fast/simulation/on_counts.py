@@ -32,7 +32,7 @@ class OnCounts(Method):
         n, step = G._width(), G._native
         self.block = block_size(step, plan.replicates)
         self.writes_fitness = G.fitness is not None
-        self.tests_target = plan.target is None or plan.target.program is not None
+        self.tests_target = plan.target is None or plan.target.is_compiled(plan.sizes is not None)
         vectors = plan.replicates * (5 if step is None else 1) + 3 * min(
             plan.workers * self.block, plan.replicates
         )

@@ -57,7 +57,8 @@ class OnStrings(Method):
         if plan.target is not None:
             leaves = list(plan.target.tree.leaves())
             self._sought = [self._list(leaf) for leaf in leaves if _is_counted(leaf)]
-            self.tests_target = len(self._sought) == len(leaves)
+            varies = plan.sizes is not None and self.group == 1 and plan.target.has_share
+            self.tests_target = len(self._sought) == len(leaves) and not varies
         row = 8 * (r * (self.packing.words + 1) + len(self._sought)) + 128  # padded, and its place
         used = row * plan.replicates + (row + 32 * r) * min(plan.workers, plan.replicates)
         used += 10 * r * self.landscape.length * self.in_python
@@ -102,7 +103,8 @@ class OnStrings(Method):
         program = None
         if plan.target is not None and self.tests_target:
             numbers = itertools.count()
-            program = compile_set(plan.target.tree.fold(lambda leaf: _on(next(numbers), leaf)))
+            tree = plan.target.tree.fold(lambda leaf: _on(next(numbers), leaf))
+            program = compile_set(tree, self.largest)
         breeder, cost = self.breeding.compile(), self.breeding.cost(plan.largest)
         classifier = self._classifier if ledger.counts is not None and self.writes_counts else None
         refuse = Proportional()._refuse
@@ -160,7 +162,7 @@ class OnStrings(Method):
             if _is_counted(leaf):
                 return next(found) >= _on(0, leaf).needed(r)
             if not isinstance(leaf, Predicate):
-                return compile_set(leaf).test(self._string_counts(state, size), r)
+                return compile_set(leaf, r).test(self._string_counts(state, size), r)
             long = self.landscape.n > LARGEST_TABLE  # then classes are the only counts there are
             return leaf(self.classes(state, size) if long else self._string_counts(state, size))
 

@@ -117,7 +117,7 @@ def test_a_function_sees_the_offspring_of_all_replicates_at_once(sizes):
 
     runs = [
         rhs.simulate(strategy(*sizes, fitness=f, mutation=0.02), 1, 30, replicates=20, rng=0)
-        for f in (rhs.Landscape.from_function(ones, 70), rhs.onemax(70))
+        for f in (rhs.Landscape.from_function(ones, 70, vectorized=True), rhs.onemax(70))
     ]
     assert len(calls) <= 61
     np.testing.assert_array_equal(runs[0].mean_fitness, runs[1].mean_fitness)

@@ -158,7 +158,7 @@ def test_a_column_vector_is_a_vector():
         (lambda: rhs.nk(4, 4), "k must"),
         (lambda: rhs.royal_road(2, 2, [1, 0]), "positive"),
         (lambda: rhs.royal_road(2, 2, [1e308, 1e308]), "finite"),
-        (lambda: rhs.Landscape.from_function(np.sum, 3).values, "one value per row"),
+        (lambda: rhs.Landscape.from_function(np.cumsum, 3).values, "one value per row"),
         (lambda: rhs.Landscape.from_function(lambda x: x[:, 0] * np.nan, 3).values, "finite"),
     ],
 )

@@ -203,7 +203,7 @@ def test_a_function_is_called_once_a_generation_and_its_errors_arrive():
         shapes.append(x.shape)
         return x.sum(axis=1) + 1 // (5 - len(shapes))
 
-    G = ga(rhs.Landscape.from_function(f, 70))
+    G = ga(rhs.Landscape.from_function(f, 70, vectorized=True))
     rhs.simulate(G, 10, 3, replicates=4)
     assert shapes == [(40, 70)] * 4
     with pytest.raises(ZeroDivisionError):
@@ -215,7 +215,7 @@ def test_a_function_is_called_once_a_generation_and_its_errors_arrive():
     [
         (lambda x: x.sum(axis=1) - 35, "transform such as exp"),
         (lambda x: np.full(len(x), np.nan), "finite"),
-        (lambda x: x.sum(), "one value per row"),
+        (lambda x: x.cumsum(), "one value per row"),
     ],
 )
 def test_unusable_fitness_is_refused(f, message):

@@ -1,0 +1,191 @@
+"""Calling a user's fitness function in the way that it was written for.
+
+A function is vectorized if it maps rows of digits to one value each, and each value depends on its
+own row alone. Shapes cannot show that: `sum` returns one number per row whenever there are as many
+rows as loci, and `x @ w - x.sum()` always does. So the first use tries f on a batch that is not
+square, and compares that with the same rows one at a time. Trials can only refute, which is why the
+keywords `vectorized=` and `noisy=` override them.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+
+from rhs_fast._core import tables
+from rhs_fast._util.types import Floats
+
+_TRIAL_ROWS = 8
+_TRIAL_DIGITS = 1 << 20  # past this, a trial has fewer rows
+_TRIAL_DRAWS = 16  # two samples of this size from one law fail to overlap with chance 3e-9
+
+#: Once a table has been repeated in full, further checks stop after this long.
+SECONDS_OF_CHECKS = 1.0
+
+
+class NoisyFitnessError(ValueError):
+    """A question needs one fitness for each string, and f has none. It holds the evidence."""
+
+    def __str__(self) -> str:
+        return (
+            f"the fitness function is noisy ({self.args[0]}), so it has no table of values, which "
+            'this question needs. Use simulate on strings, without by="fitness" or '
+            'until="optimum"; or give the expected fitness, for a model without the noise'
+        )
+
+
+class Argument(Enum):
+    """What f takes."""
+
+    BATCH = auto()  # an (m, length) array
+    ARRAY = auto()  # one member
+    LIST = auto()  # one member, in Python's integers
+
+
+class FitnessFunction:
+    """The user's f, as a function from an (m, length) array to m checked values."""
+
+    def __init__(self, f: Any, cardinality: tuple[int, ...], vectorized: bool | None) -> None:
+        self.f, self.cardinality, self.vectorized = f, cardinality, vectorized
+        self.argument = Argument.BATCH if vectorized else None
+
+    def __call__(self, digits: np.ndarray) -> Floats:
+        if self.argument is None:
+            self.argument = self._recognise(digits)
+        if self.argument is None:
+            return self._unrecognised(digits)
+        return self._checked(self.argument, digits)
+
+    def _result(self, argument: Argument, digits: np.ndarray) -> Any:
+        if argument is Argument.BATCH:
+            return _unwrapped(self.f(digits))
+        members = digits.tolist() if argument is Argument.LIST else digits
+        return [_unwrapped(self.f(member)) for member in members]
+
+    def _checked(self, argument: Argument, digits: np.ndarray) -> Floats:
+        values, _ = tables.bounded_copy(self._result(argument, digits), "the result of f")
+        if argument is not Argument.BATCH and values.shape == (len(digits), 1):
+            return values[:, 0]
+        if values.shape != (len(digits),):
+            raise ValueError(
+                "f must return one value per row of an array of digits, or one value for one "
+                f"member: {len(digits)} rows gave shape {values.shape}"
+            )
+        return values
+
+    def _trial(self, argument: Argument, digits: np.ndarray) -> Floats | None:
+        """One number per row, finite or not; or None if f cannot be called in that way."""
+        try:
+            with np.errstate(all="ignore"):
+                values = np.array(self._result(argument, digits.copy()), float)
+        except Exception:  # `_unrecognised` raises it if no other way works
+            return None
+        column = argument is not Argument.BATCH and values.shape == (len(digits), 1)
+        fits = column or values.shape == (len(digits),) or values.size == len(digits) == 1
+        return values.reshape(len(digits)) if fits else None
+
+    def _recognise(self, digits: np.ndarray) -> Argument | None:
+        # Strings that the search has not met may be outside f's domain, hence the second trial.
+        for rows in (self._varied(digits), _not_square(digits, 3)):
+            batch = None if self.vectorized is False else self._trial(Argument.BATCH, rows)
+            if batch is not None and self._is_row_by_row(rows, batch):
+                return Argument.BATCH
+            for argument in (Argument.ARRAY, Argument.LIST):
+                if self._trial(argument, rows) is not None:
+                    return argument
+            if batch is not None:
+                return Argument.BATCH
+        return None
+
+    def _unrecognised(self, digits: np.ndarray) -> Floats:
+        """No trial worked, so this raises f's own error, unless f needs just this many rows."""
+        if self.vectorized is False:
+            return self._checked(Argument.ARRAY, digits)
+        try:
+            if len(digits) == len(self.cardinality):
+                return self._checked(Argument.BATCH, _not_square(digits, len(digits)))[:-1]
+            return self._checked(Argument.BATCH, digits)
+        except Exception as error:
+            error.add_note(
+                "f was given a batch of members, and it fails on single members too. If it is a "
+                "function of one member, give vectorized=False to see that error."
+            )
+            raise
+
+    def _varied(self, digits: np.ndarray) -> np.ndarray:
+        """One of these rows, then strings from all zeros to all last symbols."""
+        sizes = np.array(self.cardinality)
+        count = max(2, min(_TRIAL_ROWS, _TRIAL_DIGITS // len(sizes)))
+        generator = np.random.default_rng(0)
+        others = generator.binomial(sizes - 1, np.linspace(0, 1, count)[:, None])
+        return _not_square(np.vstack([digits[:1], others]), count + 1)
+
+    def _is_row_by_row(self, rows: np.ndarray, batch: Floats) -> bool:
+        """Whether rows have the same values in a batch as alone, or the same law if f is noisy."""
+        alone = self._alone(rows)
+        if alone is None:
+            return False
+        if not _differ(alone, batch).any():
+            return True
+        again = self._trial(Argument.BATCH, rows)
+        if again is None or np.array_equal(again, batch, equal_nan=True):
+            return False
+        # Copies of a string must draw their noise separately, and from the law that it has alone.
+        copies = _not_square(np.tile(rows, (_TRIAL_DRAWS, 1)), _TRIAL_DRAWS * len(rows))
+        together, alone = self._trial(Argument.BATCH, copies), self._alone(copies)
+        if together is None or alone is None:
+            return False
+        a, b = (x[: _TRIAL_DRAWS * len(rows)].reshape(_TRIAL_DRAWS, -1) for x in (together, alone))
+        apart = (a.min(axis=0) > b.max(axis=0)) | (b.min(axis=0) > a.max(axis=0))
+        return bool(_differ(a, a[0]).any() and not apart.any())
+
+    def _alone(self, rows: np.ndarray) -> Floats | None:
+        values = np.empty(len(rows))
+        for i, row in enumerate(rows):
+            if (value := self._trial(Argument.BATCH, row[None])) is None:
+                return None
+            values[i] = value[0]
+        return values
+
+    def require_row_by_row(self, table: Floats, digits_of: Callable[[Any], np.ndarray]) -> None:
+        """Raise ValueError if a string alone has another value than it had in the table's batch."""
+        if self.vectorized is not None or self.argument is not Argument.BATCH:
+            return
+        extremes = [table.argmax(), table.argmin(), 0, len(table) - 1]
+        others = np.random.default_rng(0).choice(len(table), min(len(table), 256), replace=False)
+        indices = np.append(extremes, others)
+        slack = 1e-5 * np.abs(table[extremes]).max()  # single precision rounds by the batch's shape
+        deadline = time.monotonic() + SECONDS_OF_CHECKS
+        for i, row in zip(indices.tolist(), digits_of(indices), strict=True):
+            value = self._trial(Argument.BATCH, row[None])
+            if value is not None and abs(value[0] - table[i]) > slack:
+                again = self._trial(Argument.BATCH, row[None])
+                if again is not None and again[0] != value[0]:
+                    raise NoisyFitnessError(f"one string gave {value[0]} and then {again[0]}")
+                raise ValueError(
+                    f"f gave string {i} the value {table[i]} in a batch and {value[0]} alone, so "
+                    "it has no table. If it is a function of one member, give vectorized=False; if "
+                    "fitness depends on the population, write G with Heuristic.from_function"
+                )
+            if time.monotonic() > deadline:
+                return
+
+
+def _unwrapped(value: Any) -> Any:
+    """DEAP's functions return their value in a tuple."""
+    return value[0] if type(value) is tuple and len(value) == 1 else value
+
+
+def _not_square(digits: np.ndarray, rows: int) -> np.ndarray:
+    """That many of the rows, taken in rotation; or one more, if there are that many loci."""
+    return digits[np.arange(rows + (rows == digits.shape[1])) % len(digits)]
+
+
+def _differ(a: Floats, b: Floats) -> np.ndarray:
+    """Where two results differ by more than rounding, at the scale of the largest."""
+    scale = np.abs(b[np.isfinite(b)]).max(initial=0)
+    return ~np.isclose(a, b, rtol=0, atol=1e-12 * scale, equal_nan=True)
