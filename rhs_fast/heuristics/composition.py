@@ -1,5 +1,6 @@
 """One heuristic after another."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,11 @@ class Composed(Heuristic):
         self.time_dependent = outer.time_dependent or inner.time_dependent
         self.approximate = outer.approximate or inner.approximate
         self._is_linear = outer._is_linear and inner._is_linear
-        self._is_smooth = (outer._is_smooth and inner._is_smooth) or None
+
+    @cached_property
+    def _is_smooth(self) -> bool | None:  # type: ignore[override]
+        """Found late, since it may need a table of the fitness, which a run on strings does not."""
+        return (self.outer._is_smooth and self.inner._is_smooth) or None
 
     def __repr__(self) -> str:
         return f"{self.outer!r} @ {self.inner!r}"

@@ -7,7 +7,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from calls import COUNTS, FLIPS, TREE, A, F, P, family, sga, smooth, step
+from across.calls import COUNTS, FLIPS, TREE, A, F, P, family, sga, smooth, step
 
 import rhs_fast as rhs
 
