@@ -11,7 +11,7 @@ def capture(
     pending: NDArray[np.int64],
     labels: NDArray[np.int64],
     centres: NDArray[np.float64],
-    radii: NDArray[np.float64],
-    faces: NDArray[np.float64] | None,
+    radii: NDArray[np.float64] | None,
+    widths: NDArray[np.float64] | None,
     workers: int | None,
 ) -> None: ...

@@ -1,4 +1,4 @@
-"""Many flows at once, each followed until it falls into a trap around a limit, or nears its own."""
+"""Many flows at once, each followed until it enters a box around a limit, or nears its own."""
 
 cimport numpy as cnp
 from libc.math cimport fabs
@@ -35,18 +35,15 @@ ctypedef struct Job:
     int64_t* labels
     const double* centres
     const double* radii
-    const double* faces  # NULL if each row has a centre and a radius of its own, and is timed
+    const double* widths  # NULL if each row has a centre and a radius of its own, and is timed
 
 
 cdef inline Py_ssize_t trap_of(const Job* job, const double* x) noexcept nogil:
-    """The trap whose centre is within its radius in the 1-norm and whose face holds x, or -1."""
+    """The trap whose centre is within its widths of x in every entry, or -1."""
     cdef Py_ssize_t trap, j, n = job.n
-    cdef double distance
     for trap in range(job.traps):
-        distance = 0
         for j in range(n):
-            distance += fabs(x[j] - job.centres[trap * n + j])
-            if distance > job.radii[trap] or (x[j] > 0 and job.faces[trap * n + j] == 0):
+            if not fabs(x[j] - job.centres[trap * n + j]) <= job.widths[trap * n + j]:
                 break
         else:
             return trap
@@ -70,7 +67,7 @@ cdef void follow(void* context, ptrdiff_t task, int worker) noexcept nogil:
     cdef Job* job = <Job*>context
     cdef Py_ssize_t n = job.n, first = task * job.block, left = min(job.block, job.count - first)
     cdef Py_ssize_t i, _, label, taken = 0, size = n * sizeof(double)
-    cdef Py_ssize_t stride = 1 if job.faces == NULL else STRIDE
+    cdef Py_ssize_t stride = 1 if job.widths == NULL else STRIDE
     cdef int64_t owner[BLOCK]
     cdef double* x = job.scratch + worker * job.scratch_per_worker
     cdef double* y = x + padded(job.block * n)
@@ -81,7 +78,7 @@ cdef void follow(void* context, ptrdiff_t task, int worker) noexcept nogil:
         memcpy(x + i * n, job.source + owner[i] * n, size)
     while True:
         for i in range(left - 1, -1, -1):
-            if job.faces == NULL:
+            if job.widths == NULL:
                 label = taken if has_arrived(job, x + i * n, owner[i]) else -1
             else:
                 label = trap_of(job, x + i * n)
@@ -107,16 +104,16 @@ cdef void follow(void* context, ptrdiff_t task, int worker) noexcept nogil:
 
 def capture(Step step, Py_ssize_t steps, cnp.ndarray source not None, cnp.ndarray rows not None,
             cnp.ndarray pending not None, cnp.ndarray labels not None, cnp.ndarray centres not None,
-            cnp.ndarray radii not None, cnp.ndarray faces, workers):
+            cnp.ndarray radii, cnp.ndarray widths, workers):
     """Label the pending rows of `source` that are trapped within `steps`. The rest go to `rows`.
 
-    With no `faces`, row i is labelled with the generation at which it comes within radii[i] of
-    centres[i]. With no step, it only labels. Arrays are C-ordered doubles, but pending and labels
-    are int64.
+    Trap k is the box centres[k] ± widths[k]. With `radii` in place of `widths`, row i is labelled
+    with the generation at which it comes within radii[i] of centres[i]. With no step, it only
+    labels. Arrays are C-ordered doubles, but pending and labels are int64.
     """
     cdef Job job
     cdef int threads = worker_count(workers)
-    job.n, job.count, job.traps = cnp.PyArray_DIM(rows, 1), len(pending), len(radii)
+    job.n, job.count, job.traps = cnp.PyArray_DIM(rows, 1), len(pending), len(centres)
     job.block = max(1, min(BLOCK, 8192 // job.n))
     job.step, job.steps, job.status = <void*>step, 0 if step is None else steps, OK
     cdef Py_ssize_t tasks = (job.count + job.block - 1) // job.block
@@ -130,8 +127,9 @@ def capture(Step step, Py_ssize_t steps, cnp.ndarray source not None, cnp.ndarra
     job.source, job.rows, job.scratch = doubles(source), doubles(rows), aligned(scratch)
     job.pending = <int64_t*>cnp.PyArray_DATA(pending)
     job.labels = <int64_t*>cnp.PyArray_DATA(labels)
-    job.centres, job.radii = doubles(centres), doubles(radii)
-    job.faces = NULL if faces is None else doubles(faces)
+    job.centres = doubles(centres)
+    job.radii = doubles(radii) if widths is None else NULL
+    job.widths = NULL if widths is None else doubles(widths)
     cdef Team team = open_team(threads)
     job.team = &team
     with nogil:

@@ -1,5 +1,6 @@
 """The compiled form of a heuristic (step.pxd has the contract), and compositions of them."""
 
+from rhs_fast._util.errors import NotDifferentiableError
 from rhs_fast._util.memory import ALWAYS_FITS, require_memory
 
 cimport numpy as cnp
@@ -16,7 +17,7 @@ cdef int raise_for(Status status) except -1:
     if status == UNDEFINED:
         raise ValueError("G is 0/0 at this population: none of its members leaves offspring")
     if status == NOT_SMOOTH:
-        raise ValueError("G has no differential at this population")
+        raise NotDifferentiableError("G has no differential at this population")
     return 0
 
 

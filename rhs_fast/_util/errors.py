@@ -7,3 +7,7 @@ class TooLargeError(MemoryError):
 
 class ConvergenceError(RuntimeError):
     """A solver cannot vouch for its answer."""
+
+
+class NotDifferentiableError(ValueError):
+    """G has no differential at the population."""

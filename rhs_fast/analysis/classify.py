@@ -9,6 +9,7 @@ from itertools import chain
 import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
+from rhs_fast._util.threads import limits_blas
 from rhs_fast._util.types import Floats
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.analysis.convergence import first_passages
@@ -56,6 +57,7 @@ class Classification:
         return "\n".join(["Classification(", *lines, ")"])
 
 
+@limits_blas
 def classify(G: Heuristic, r: int | None = None, *, workers: int | None = None) -> Classification:
     """Which of the paper's properties G has. Without r, ergodic and absorbing mean for every r.
 
@@ -128,13 +130,16 @@ def hyperbolicity(points: FixedPoints, smooth: Verdict) -> Verdict:
     if not smooth:
         return smooth
     for found in points:
-        if not found.hyperbolic:
+        if found.hyperbolic is False:
             # Only at a vertex is there no doubt of where the point is, or of a tiny gap.
             gap = abs(abs(found._to_the_circle()) - 1).min(initial=1)
             exact = bool(gap == 0 and np.count_nonzero(found.point) == 1)
             reason = "a fixed point has an eigenvalue of modulus 1" + ", to rounding" * (not exact)
             return Verdict(False, exact, reason, found)
-    proved = points.complete and smooth.proved and all(p.dimension is not None for p in points)
+    if undecided := [found for found in points if found.hyperbolic is None]:
+        reason = "not all of a fixed point's eigenvalues near the unit circle could be found"
+        return Verdict(False, False, reason, undecided[0])
+    proved = points.complete and smooth.proved
     which = "all the" if points.complete else "the known"
     return Verdict(True, proved, f"{which} fixed points ({len(points)}) are hyperbolic")
 
@@ -146,7 +151,7 @@ def _timed_convergence(G: Heuristic) -> Verdict:
             end = limit(G, start)
         except ConvergenceError as error:
             return Verdict(False, False, str(error), start)
-        if FixedPoint(G, end).stable:
+        if FixedPoint(G, end).stable_within_quotient:
             continue
         x, ends = np.tile(start, (3, 1)), np.tile(end, (3, 1))
         most = int(np.clip(1e8 / cost_of(G), 3e3, 1e6))

@@ -70,6 +70,22 @@ def in_threads(
         called_off.difference_update(crew)
 
 
+class Unchanged:
+    """Tells whether a G written in Python still does what it did at x, beside it and far away."""
+
+    def __init__(self, G: Heuristic, x: Floats) -> None:
+        self._G, self._x = G, x
+        self._images = self._probe()
+
+    def _probe(self) -> Floats:
+        other = np.random.default_rng(0).dirichlet(np.ones(len(self._x)))
+        return self._G._evaluate(self._x + np.outer([0, 1e-3, 1], other - self._x), None)
+
+    def __call__(self) -> bool:
+        """False proves that G has changed."""
+        return np.allclose(self._probe(), self._images, rtol=1e-12, atol=1e-15 / len(self._x))
+
+
 class RelativeDifferences:
     """J v by a central difference that changes no type by more than a small part of itself."""
 

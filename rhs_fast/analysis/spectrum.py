@@ -14,10 +14,11 @@ from functools import partial
 
 import numpy as np
 
-from rhs_fast._util.errors import ConvergenceError
+from rhs_fast._util.errors import ConvergenceError, NotDifferentiableError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats
 from rhs_fast._util.waiting import interruptibly
+from rhs_fast.analysis.corners import attracts
 from rhs_fast.analysis.leading import MOST_LEADING, SENSITIVE, STABLE, Pairs, leading_pairs
 from rhs_fast.analysis.local import EPSILON, dense_matrix
 from rhs_fast.heuristics.base import Heuristic
@@ -40,12 +41,44 @@ class Spectrum:
     #: The eigenvectors in rows, or a function that finds them.
     vectors: np.ndarray | Callable[[], np.ndarray]
     tolerance: float
-    #: Where G has no differential, whether nearby flows return. Elsewhere None.
+    #: How many eigenvalues there are in all.
+    order: int
+    #: If not, there are no eigenvalues, and `attracts` is what is known of nearby flows.
+    differentiable: bool = True
     attracts: bool | None = None
     #: Whether it has only those that decide stability: the ones outside the circle, and one more.
     few: bool = False
     #: Those that were found, but come after the end of the list.
     unlisted: np.ndarray | tuple[()] = ()
+
+    @property
+    def known(self) -> np.ndarray:
+        """Every eigenvalue that was found."""
+        return np.concatenate([self.values, self.unlisted])
+
+    @property
+    def stable(self) -> bool | None:
+        """Whether all lie inside the unit circle. None if the largest is on it, to rounding."""
+        if not self.differentiable:
+            return self.attracts
+        radius = abs(self.values).max(initial=0)
+        return None if abs(radius - 1) <= self.tolerance else bool(radius < 1)
+
+    @property
+    def hyperbolic(self) -> bool | None:
+        """Whether none lies on the unit circle, to rounding."""
+        return self.differentiable and self._avoids(abs(self.known))
+
+    @property
+    def isolated(self) -> bool | None:
+        """Whether none is 1, to rounding."""
+        return self._avoids(self.known) if self.differentiable else self.attracts or None
+
+    def _avoids(self, values: np.ndarray) -> bool | None:
+        """Whether none of these is 1. None if those that were found end outside the circle."""
+        if (abs(values - 1) <= self.tolerance).any():
+            return False
+        return True if len(values) == self.order or (abs(values) < 1).any() else None
 
 
 def ordered_spectrum(values: np.ndarray, vectors: np.ndarray, tolerance: float) -> Spectrum:
@@ -54,7 +87,7 @@ def ordered_spectrum(values: np.ndarray, vectors: np.ndarray, tolerance: float) 
     values, vectors = values[order], _unit(vectors[order])
     if not values.imag.any() and not vectors.imag.any():
         values, vectors = values.real, vectors.real
-    return Spectrum(values, vectors, tolerance)
+    return Spectrum(values, vectors, tolerance, vectors.shape[1] - 1)
 
 
 def inside_the_circle(found: Spectrum) -> Spectrum:
@@ -76,10 +109,8 @@ def spectrum_at(G: Heuristic, x: Floats, few: bool) -> Spectrum:
     """The spectrum at a fixed point in the simplex, or if that is cheaper, a `few` of it."""
     try:
         return _spectrum(G, G._linearize(x), x, few and G.n > _LARGEST_QUICK)
-    except ValueError as error:
-        if "no differential" not in str(error):
-            raise
-    return Spectrum(np.empty(0), np.empty((0, G.n)), 0, _attracts(G, x))
+    except NotDifferentiableError:
+        return Spectrum(np.empty(0), np.empty((0, G.n)), 0, G.n - 1, False, attracts(G, x))
 
 
 def _spectrum(G: Heuristic, local: Differential, x: Floats, few: bool) -> Spectrum:
@@ -103,7 +134,7 @@ def _spectrum(G: Heuristic, local: Differential, x: Floats, few: bool) -> Spectr
                 return ordered_spectrum(values, vectors - np.outer(vectors.sum(1), x), tolerance)
             # Near the circle, the whole spectrum decides better.
             if enough and not (full and (abs(abs(values) - 1) <= 1e-7).any()):
-                return Spectrum(values, np.empty(0), tolerance, few=True)
+                return Spectrum(values, np.empty(0), tolerance, G.n - 1, few=True)
 
     require_memory(80 * G.n**2, f"the spectrum over {G.n:,} types", "use a smaller quotient")
     exact = _reversible(dense_matrix(G), x) if G._is_linear and (unequal or G.n > 16) else None
@@ -117,7 +148,8 @@ def _spectrum(G: Heuristic, local: Differential, x: Floats, few: bool) -> Spectr
     count = max(count, min((abs(values) > STABLE).sum() + 1, MOST_LEADING))
     values, unlisted = values[:count], values[count:]
     values = values if values.imag.any() else values.real
-    return Spectrum(values, partial(_inverse_iteration, J, x, values), tolerance, unlisted=unlisted)
+    find_vectors = partial(_inverse_iteration, J, x, values)
+    return Spectrum(values, find_vectors, tolerance, G.n - 1, unlisted=unlisted)
 
 
 def _leading(G: Heuristic, local: Differential, unequal: bool, count: int) -> Pairs:
@@ -174,13 +206,19 @@ def _tangent_values(J: Floats) -> np.ndarray:
     return values[_order(values)[:-1]]
 
 
+def unmoved_values(J: Floats) -> np.ndarray:
+    """Its leading eigenvalues, as far as two roundings agree on them."""
+    shake = 8 * EPSILON * np.random.default_rng(0).standard_normal(J.shape)
+    values, echoes = (interruptibly(np.linalg.eigvals, A) for A in (J, J.T * (1 + shake)))
+    values = values[_order(values)]
+    return values[: unmoved_count(values, echoes)]
+
+
 def _unmoved(J: Floats, trials: Iterator[Floats], count: int) -> np.ndarray:
-    """The leading eigenvalues that two roundings agree on, in whichever units give the most."""
-    best, shake = np.empty(0), 8 * EPSILON * np.random.default_rng(0).standard_normal(J.shape)
+    """Those on the tangent space, in whichever units give the most."""
+    best = np.empty(0)
     for units in trials:
-        scaled = J * units / units[:, None]
-        values, echoes = _tangent_values(scaled), _tangent_values(scaled.T * (1 + shake))
-        best = max(best, values[: unmoved_count(values, echoes)], key=len)
+        best = max(best, unmoved_values(J * units / units[:, None])[: len(J) - 1], key=len)
         if len(best) >= count:
             break
     if not len(best):
@@ -210,13 +248,3 @@ def _inverse_iteration(J: Floats, x: Floats, values: np.ndarray) -> np.ndarray:
         vector[:] = solve_banded((1, n - 1), band, vector, check_finite=False)
     vectors = _unit(vectors) @ Q.T
     return _unit(vectors - vectors.sum(axis=1, keepdims=True) * x)
-
-
-def _attracts(G: Heuristic, x: Floats) -> bool:
-    """Whether the flow undoes each of a few small pushes."""
-    rng = np.random.default_rng(0)
-    towards = rng.dirichlet(np.ones(G.n), 16)
-    towards[np.arange(min(G.n, 12)), rng.permutation(G.n)[:12]] += 1e3
-    pushed = x + 1e-6 * (towards / towards.sum(axis=1, keepdims=True) - x)
-    before, after = (abs(y - x).max(axis=1) for y in (pushed, G.iterate(pushed, 1000)))
-    return bool((after <= before / 2).all())

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._util.checks import beyond_rounding
+from rhs_fast._util.errors import NotDifferentiableError
 from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Floats
 from rhs_fast.heuristics.trials import interior_points
@@ -167,5 +168,7 @@ class FiniteDifferences(Jacobians):
             if level > 2 and (error <= np.maximum(noise, self.SETTLED * scale)).all():
                 break
         if max(error.max(), np.abs(balance[..., None, :] @ best).max()) > 1e-5 * scale:
-            raise ValueError("G has no differential at this population: it jumps or has a corner")
+            raise NotDifferentiableError(
+                "G has no differential at this population: it jumps or has a corner"
+            )
         return best
