@@ -67,10 +67,18 @@ def _attracts(G: Heuristic, x: Floats, types: np.ndarray) -> bool:
 
 
 def _negligible(G: Heuristic, x: Floats, absent: Bools) -> float:
-    """A share of the absent types that leaves the others as they are, however fit it is."""
+    """A share of the absent types that is too small to matter, however fit they are.
+
+    It must leave the other types as they are, and change as a far smaller share does, so that the
+    differential, which says that it dies out, describes it.
+    """
     for share in 1e-9 ** np.arange(1, 31):
-        changes = abs(G.orbit(x + share * absent, 8) - x)
-        if (changes <= SAME * np.where(absent, 1, x)).all():
+        sizes = share * np.array([[1], [1e-9]])
+        starts = x + sizes * absent
+        changes = abs(G.orbit(starts / starts.sum(axis=1, keepdims=True), 8) - x)
+        growth, least = (changes[..., absent] / sizes).sum(axis=-1).T
+        harmless = (changes <= SAME * np.where(absent, 1, x)).all()
+        if harmless and np.allclose(growth, least, rtol=1e-4, atol=1e-4):
             return share
     return 2 * _ABSENT
 

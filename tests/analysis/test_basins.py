@@ -58,11 +58,12 @@ def test_a_type_that_underflows_on_the_way_still_invades():
         return grown / grown.sum(axis=1, keepdims=True)
 
     starts = np.array([[1, 1e-6, 0]] * 20 + [[1, 1e-6, 1e-6]] + [[1, 1e-6, 0]] * 20)
+    starts /= starts.sum(axis=1, keepdims=True)
     H = rhs.Heuristic.from_function(G, 3, True)
     assert H.iterate(starts[20], 100)[2] == 0
     found = rhs.basins(H, starts)
     assert found.limits[20] == pytest.approx(rhs.fixed_point(H, starts[20]).point)
-    assert found.limits[20].argmax() == 2
+    assert found.limits[20, 2] == pytest.approx(1 - 0.5 ** (1 / 9))
 
 
 def random_ga(rng, seed):

@@ -154,7 +154,7 @@ def test_nearby_flows_refute_and_never_certify(left, right, verdict):
 
 
 def test_a_point_that_may_be_stable_is_listed_as_not_proved():
-    found = rhs.stable_points(kinked(0.2, 0.5))
+    found = rhs.fixed_points(kinked(0.2, 0.5)).stable
     assert [point.stable for point in found] == [None]
     assert "not proved" in found.method
 
