@@ -36,7 +36,7 @@ def test_the_plateau_of_jump_is_a_saddle(by, approximate):
 
 
 def test_the_plateau_of_a_long_jump_is_a_saddle_under_a_tournament():
-    Q = on_ones(jump_ga(30, 8, mutation=1 / 300, selection=rhs.Tournament(2)))
+    Q = on_ones(jump_ga(30, 8, mutation=0.002, selection=rhs.Tournament(2)))
     found = rhs.fixed_point(Q)
     assert found.stable_within_quotient
     assert found.stable is False
