@@ -26,7 +26,7 @@ from rhs_fast.analysis.fixed import fixed_points as fixed_points
 from rhs_fast.analysis.fixed import stable_points as stable_points
 from rhs_fast.analysis.meta import MetaChain as MetaChain
 from rhs_fast.analysis.meta import meta_chain as meta_chain
-from rhs_fast.analysis.paths import path_cost as path_cost
+from rhs_fast.analysis.action import path_cost as path_cost
 from rhs_fast.analysis.point import FixedPoint as FixedPoint
 from rhs_fast.analysis.point import FixedPoints as FixedPoints
 from rhs_fast.chains.chain import Chain as Chain

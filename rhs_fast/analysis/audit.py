@@ -22,6 +22,7 @@ from rhs_fast._util.streams import as_generator
 from rhs_fast._util.types import Floats, Ints, Seed
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.analysis import traits
+from rhs_fast.analysis.elitism import Survival, elitism_advice, lone_best, survival
 from rhs_fast.analysis.findings import Finding, Trial, judge_spread, mean_findings
 from rhs_fast.analysis.offspring import Offspring, Rule, breed, check_request
 from rhs_fast.analysis.probes import (
@@ -123,10 +124,11 @@ def audit(
     probes, error = _runnable(step, probes, rng)
     calls = np.array([probe.generations for probe in probes])
 
-    trials, impossible = [], []
+    trials, impossible, survivals = [], [], []
     with Progress(progress, "audit", calls.sum()) as bar:
         for probe in probes:
             offspring = breed(step, probe.parents, probe.generations, rng, bar)
+            survivals.append(survival(G, probe, offspring))
             possible = G._support(probe.parents[None], t)[0]
             if classes is None:
                 trial = _on_types(G, probe, offspring)
@@ -140,7 +142,13 @@ def audit(
     if impossible:
         mean = Verdict(False, True, str(impossible[0]), impossible[0])
     elif wrong:
-        mean = _failed_mean(wrong, trials)
+        lone = lone_best(G, r, t, survivals) if populations is None else None
+        if lone is not None:
+            probes.append(lone := replace(lone, generations=generations or lone.generations))
+            offspring = breed(step, lone.parents, lone.generations, rng, Progress(False, "", 1))
+            survivals.append(survival(G, lone, offspring))
+            calls = np.append(calls, lone.generations)
+        mean = _failed_mean(wrong, trials, survivals, alpha)
     else:
         reason = f"no difference from G in {count_text(int(calls.sum()) * r)} children"
         mean = Verdict(True, False, reason + ("" if classes else _resolution(probes[0], clumping)))
@@ -246,7 +254,9 @@ class _Classes:
         return Trial(probe.parents, _namer(G), offspring, families)
 
 
-def _failed_mean(wrong: list[Finding], trials: list[Trial]) -> Verdict:
+def _failed_mean(
+    wrong: list[Finding], trials: list[Trial], survivals: list[Survival], alpha: float
+) -> Verdict:
     """The finding that points most plainly at one operator."""
     pure = [f for f in wrong if np.count_nonzero(f.population) == 1]
     alleles = [f for f in wrong if f.family == "locus"]
@@ -268,6 +278,7 @@ def _failed_mean(wrong: list[Finding], trials: list[Trial]) -> Verdict:
     candidates = pure or alleles or wrong
     plain = [f for f in candidates if f.family in ("distance", "switches", "novelty")]
     witness = (plain or candidates)[0]
+    advice = elitism_advice(survivals, alpha, advice)
     return Verdict(False, False, f"{witness}. {advice}", witness)
 
 

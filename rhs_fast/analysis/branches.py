@@ -9,6 +9,7 @@ at one of the given values if it can, since each new s costs a new heuristic.
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
@@ -16,8 +17,11 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Floats
+from rhs_fast.analysis.fixed import fixed_point
+from rhs_fast.analysis.lineage import surely_interior
 from rhs_fast.analysis.local import EPSILON, FLOOR, homogeneous, within_support
 from rhs_fast.analysis.newton import relative_step, root_inside
+from rhs_fast.analysis.point import FixedPoint
 from rhs_fast.heuristics.base import Heuristic
 
 _LONGEST_STEP = 0.06
@@ -26,6 +30,7 @@ _STRAIGHT = 0.985  # the least cosine between successive chords
 _ONWARD = 0.5  # the part of a chord that must lie along s, for s to be held still
 _MOST_STEPS = 5000
 _MOST_CORNERS = 200
+_TRACE = 1e-6  # of every type, added to a start so that none has underflowed
 
 
 class Family:
@@ -160,9 +165,8 @@ def follow(family: Family, seed: Floats, direction: int) -> tuple[list[Floats], 
                 continue
         length /= 3
         if length < _SHORTEST_STEP:  # a corner, or the edge of the simplex
-            s = float(np.clip(z[-1] + np.copysign(30 * _SHORTEST_STEP, chord[-1]), 0, 1))
-            new = at_parameter(family, z[:-1], s)
-            if new is None or not 0 < np.linalg.norm(new - z) < 0.01 or _lost_types(z, new):
+            new = _past_corner(family, z, chord[-1])
+            if new is None:
                 return points[1:], False
             corners += 1
             if corners > _MOST_CORNERS:
@@ -170,6 +174,25 @@ def follow(family: Family, seed: Floats, direction: int) -> tuple[list[Floats], 
             points.append(new)
             chord, length = np.append(np.zeros(family.n), np.sign(chord[-1])), 1e-4
     raise ConvergenceError(f"a branch of fixed points has not ended after {len(points):,} steps")
+
+
+def _past_corner(family: Family, z: Floats, direction: float) -> Floats | None:
+    """The branch's point just beyond a turn too sharp to follow, or None if it ends there.
+
+    At the error threshold of long strings the turn is sharper than rounding, and Newton's method
+    goes straight on, out of the simplex. The flow cannot, so it finds the stable point.
+    """
+    s = float(np.clip(z[-1] + np.copysign(30 * _SHORTEST_STEP, direction), 0, 1))
+    G, new = family.at(s), at_parameter(family, z[:-1], s)
+    interior = surely_interior(G)
+    if interior and (new is None or FixedPoint(G, new[:-1])._moduli().max(initial=0) > 1):
+        if FixedPoint(family.at(z[-1]), z[:-1])._moduli().max(initial=0) < 1 + 1e-10:
+            with suppress(ConvergenceError):
+                new = np.append(fixed_point(G, (1 - _TRACE) * z[:-1] + _TRACE / G.n).point, s)
+    if new is None or (_lost_types(z, new) and not interior):
+        return None
+    unique = interior and G._is_linear  # by Perron's theorem, so any jump stays on the branch
+    return new if 0 < np.linalg.norm(new - z) < (np.inf if unique else 0.01) else None
 
 
 def _passes(a: Floats, b: Floats, z: Floats) -> bool:

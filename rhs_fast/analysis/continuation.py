@@ -14,6 +14,7 @@ from rhs_fast._util.checks import finite_array
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.analysis.branches import Family, at_parameter, corrected, follow
 from rhs_fast.analysis.fixed import fixed_point, fixed_points, stable_points
+from rhs_fast.analysis.lineage import surely_interior
 from rhs_fast.analysis.newton import LARGEST_DENSE
 from rhs_fast.analysis.point import FixedPoint, FixedPoints, same_point
 from rhs_fast.heuristics.base import Heuristic
@@ -155,21 +156,15 @@ class _Tracer:
         self.branches: list[Branch] = []
         self.bifurcations: list[Bifurcation] = []
         self.thresholds: list[Bifurcation] = []
-        self._nodes_to_search: list[int] = []
 
     def trace_all(self) -> None:
-        """Every branch that passes one of a few values, or one beside a branch point."""
+        """Every branch through a fixed point that is found at one of the values."""
         small, last = self.family.n <= LARGEST_DENSE, len(self.family.nodes) - 1
-        spread = np.linspace(0, last, 7 if small else 3).round().astype(int).tolist()
-        self._nodes_to_search = [*spread[1:-1], 0, last]  # an end may well be degenerate
-        searched = set()
-        for node in self._nodes_to_search:  # which grows
-            if node not in searched:
-                searched.add(node)
-                G = self.family.at(self.family.nodes[node])
-                for found in fixed_points(G) if small else stable_points(G, peaks=8):
-                    if found.isolated and not self._is_known(node, found.point):
-                        self.trace(node, found)
+        for node in [*range(1, last), 0, last]:  # an end may well be degenerate
+            G = self.family.at(self.family.nodes[node])
+            for found in fixed_points(G) if small else stable_points(G, peaks=8):
+                if not self._is_known(node, found.point) and found.isolated:
+                    self.trace(node, found)
 
     def trace(self, node: int, found: FixedPoint) -> None:
         """Add the branch through a fixed point at one of the values."""
@@ -177,6 +172,7 @@ class _Tracer:
         ahead, closed = follow(self.family, seed, 1)
         behind = [] if closed else follow(self.family, seed, -1)[0]
         curve = list(self._with_nodes([*behind[::-1], seed, *ahead]))
+        curve = self._with_peaks(curve)
         samples = curve[:1]
         for a, b in pairwise(curve):
             samples += [*self._crossings(a, b), b]
@@ -184,7 +180,8 @@ class _Tracer:
             node = round(sample.z[-1] * (len(self.family.nodes) - 1))
             if sample.z[-1] == self.family.nodes[node] and not self._is_known(node, sample.z[:-1]):
                 self.at_nodes[node].append(sample.found)
-        self._find_thresholds(samples)
+        for end in () if closed else (samples[0], samples[-1]):
+            self._report_sharp_fold(end)
         values = np.array([self.family.value(z[-1]) for z, _ in samples])
         self.branches.append(Branch(values, tuple(found for _, found in samples)))
 
@@ -204,7 +201,9 @@ class _Tracer:
         """The points, with more wherever they pass one of the given values."""
         yield self._sample(points[0])
         for a, b in pairwise(points):
-            for s in self.family.nodes_between(a[-1], b[-1]):
+            passed = [s for s in _BESIDE_THE_ENDS if (s - a[-1]) * (s - b[-1]) < -1e-12]
+            passed += [*self.family.nodes_between(a[-1], b[-1])]
+            for s in sorted(set(passed), reverse=bool(a[-1] > b[-1])):
                 guess = a + (s - a[-1]) / (b[-1] - a[-1]) * (b - a)
                 z = at_parameter(self.family, guess[:-1], s)
                 if z is not None and np.linalg.norm(z - guess) < np.linalg.norm(b - a):
@@ -242,32 +241,61 @@ class _Tracer:
             kind = "flip"
         else:
             kind = "fold" if (s - a.z[-1]) * (s - b.z[-1]) > 0 else "branch point"
-        if kind == "branch point":
-            node = int(s * (len(self.family.nodes) - 1))
-            self._nodes_to_search += [node, min(node + 1, len(self.family.nodes) - 1)]
         event = Bifurcation(
             kind, self.family.value(s), sample.found, len(self.branches), changes_stability
         )
         self.bifurcations.append(event)
 
-    def _find_thresholds(self, samples: list[_Sample]) -> None:
+    def _report_sharp_fold(self, end: _Sample) -> None:
+        """If G gives every type a chance, a stable point can end only in a fold, however sharp."""
+        s = end.z[-1]
+        if 0 < s < 1 and not _expanding(end.found) and surely_interior(self.family.at(s)):
+            event = Bifurcation("fold", self.family.value(s), end.found, len(self.branches), True)
+            self.bifurcations.append(event)
+
+    def _with_peaks(self, curve: list[_Sample]) -> list[_Sample]:
+        """The samples, and the top of each peak of the leading eigenvalue of a stable stretch.
+
+        A top within the unit circle is a threshold, however near to it: on long strings the gap is
+        far below rounding. One outside shows two crossings that lay between the samples.
+        """
+        from scipy.signal import find_peaks
+
+        moduli, curve = np.array([_modulus(sample.found) for sample in curve]), curve.copy()
+        for k in find_peaks(moduli, (_LEAST_PEAK, _NEUTRAL), prominence=1e-9)[0][::-1]:
+            a, middle, b = curve[k - 1 : k + 2]
+            if (middle.z[-1] - a.z[-1]) * (b.z[-1] - middle.z[-1]) <= 0:
+                continue
+            top = self._top(a, middle, b)
+            if top is not middle:
+                curve.insert(k + int((top.z[-1] - middle.z[-1]) * (b.z[-1] - a.z[-1]) > 0), top)
+            if not _expanding(top.found):
+                value = self.family.value(top.z[-1])
+                self.thresholds.append(
+                    Bifurcation("threshold", value, top.found, len(self.branches), False)
+                )
+        return curve
+
+    def _top(self, a: _Sample, middle: _Sample, b: _Sample) -> _Sample:
+        """The point with the largest leading eigenvalue between a and b, which `middle` exceeds."""
         from scipy.optimize import minimize_scalar
 
-        for a, middle, b in zip(samples, samples[1:], samples[2:], strict=False):
-            left, peak, right = (_modulus(sample.found) for sample in (a, middle, b))
-            onward = (middle.z[-1] - a.z[-1]) * (b.z[-1] - middle.z[-1]) > 0
-            if onward and max(left + 1e-9, right + 1e-9, 0.5) < peak < 1 - 1e-7:
+        tried = [middle]
 
-                def at(part: float, a: Floats = a.z, b: Floats = b.z) -> _Sample:
-                    return self._sample(self._between(a, b, part))
+        def depth(part: float) -> float:
+            chord = (b if part > 0 else a).z - middle.z
+            z = corrected(self.family, middle.z + abs(part) * chord, chord / np.linalg.norm(chord))
+            if z is None:
+                return 0
+            tried.append(self._sample(z))
+            return -_modulus(tried[-1].found)
 
-                best = at(minimize_scalar(lambda t: -_modulus(at(t).found), bounds=(0, 1)).x)
-                value = self.family.value(best.z[-1])
-                self.thresholds.append(
-                    Bifurcation("threshold", value, best.found, len(self.branches), False)
-                )
+        minimize_scalar(depth, bounds=(-1, 1), options={"xatol": 1e-4})
+        return max(tried, key=lambda sample: _modulus(sample.found))
 
 
+_BESIDE_THE_ENDS = 1e-4, 1 - 1e-4  # values of s, so that a peak in the outermost step shows
+_LEAST_PEAK = 0.5  # a point that attracts faster than this is at no threshold
 _NEUTRAL = 1 + 1e-10  # so that rounding about an eigenvalue that is always 1 is no crossing
 
 

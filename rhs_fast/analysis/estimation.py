@@ -25,7 +25,6 @@ from rhs_fast._util.verdict import Verdict
 from rhs_fast.analysis import traits
 from rhs_fast.analysis.findings import Trial, judge_spread
 from rhs_fast.analysis.offspring import Offspring, Rule, breed, check_request
-from rhs_fast.analysis.significance import beta_quantile
 from rhs_fast.populations.counts import as_counts
 
 _ALPHA = 1e-3  # of the verdict on the spread
@@ -160,7 +159,7 @@ def _intervals(
     d is at least 1, so independent children get the exact interval or a wider one. It is a type's
     own variance ratio, raised by Student's factor for being estimated, or the worst `clumping`.
     """
-    from scipy.special import ndtri, stdtrit
+    from scipy.special import betainccinv, betaincinv, ndtri, stdtrit
 
     tail, children = (1 - confidence) / 2, offspring.children
     student = (stdtrit(offspring.generations - 1, tail) / ndtri(tail)) ** 2 if tail < 0.5 else 1
@@ -171,6 +170,6 @@ def _intervals(
     hits, misses = pairs.real, pairs.imag
     unseen = -math.expm1(math.log(tail) * min(clumping, offspring.r) / children)
     lower, upper = np.zeros(offspring.n), np.full(offspring.n, unseen)
-    lower[types.listed] = beta_quantile(hits, misses + 1, tail, False)[pair]
-    upper[types.listed] = np.where(misses > 0, beta_quantile(hits + 1, misses, tail, True), 1)[pair]
+    lower[types.listed] = betaincinv(hits, misses + 1, tail)[pair]
+    upper[types.listed] = np.where(misses > 0, betainccinv(hits + 1, misses, tail), 1)[pair]
     return lower, upper

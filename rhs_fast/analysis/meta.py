@@ -15,11 +15,11 @@ from rhs_fast._util.checks import flag, whole
 from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast._util.verdict import Verdict
+from rhs_fast.analysis.action import path_cost
 from rhs_fast.analysis.classify import convergence, hyperbolicity
 from rhs_fast.analysis.fixed import fixed_points
 from rhs_fast.analysis.lineage import limited_type, surely_interior, vertex
 from rhs_fast.analysis.local import homogeneous
-from rhs_fast.analysis.paths import path_cost
 from rhs_fast.analysis.point import FixedPoints
 from rhs_fast.analysis.routes import cheapest_routes, closure
 from rhs_fast.analysis.smoothness import smoothness

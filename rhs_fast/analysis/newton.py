@@ -12,11 +12,12 @@ import numpy as np
 
 from rhs_fast._util.types import Floats
 from rhs_fast._util.waiting import interruptibly
-from rhs_fast.analysis.krylov import Krylov
+from rhs_fast.analysis.krylov import LARGEST_BASIS, Krylov
 from rhs_fast.analysis.local import EPSILON, FLOOR, Linearize, within_support
 from rhs_fast.heuristics.base import Heuristic
 
 LARGEST_DENSE = 64
+_LARGEST_FALLBACK = 2048  # types, up to which a dense solve replaces a GMRES that has stalled
 _ITERATIONS = 60
 _ACCEPTED = 1e-12  # the relative residual of a root, if rounding allows no better
 
@@ -31,9 +32,10 @@ def relative_step(push: Callable[[Any], Any], scale: Floats, residual: np.ndarra
     if not r.any():
         return r
     if n > LARGEST_DENSE and r.dtype.kind == "f":
-        scale, inverse = scale.ravel(), inverse.ravel()
-        krylov = Krylov(lambda v: push(scale * v) * inverse, r.ravel(), 1, 1e-6)
-        return (scale * krylov.solution()).reshape(r.shape)
+        krylov = Krylov(lambda v: push(scale.ravel() * v) * inverse.ravel(), r.ravel(), 1, 1e-6)
+        # GMRES stalls where a change travels type by type, as on a quotient of long strings.
+        if len(krylov.H) < LARGEST_BASIS or n > _LARGEST_FALLBACK:
+            return scale * krylov.solution().reshape(r.shape)
     identity, r = np.eye(n), r.reshape(-1, n)
     systems = identity - (push(identity[:, None] * scale) * inverse).transpose(1, 2, 0)
     try:

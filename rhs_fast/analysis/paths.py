@@ -1,4 +1,4 @@
-"""The cost of a path of populations, and the cheapest paths (§4.3.2).
+"""The cheapest path of populations between two fixed points (§4.3.2).
 
 A population of size r follows a path with probability exp(-r cost + o(r)). Following the flow is
 free, so the cost of leaving a stable point is that of climbing to a saddle on its basin's edge.
@@ -6,17 +6,14 @@ free, so the cost of leaving a stable point is that of climbing to a saddle on i
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from rhs_fast._core.descent import VECTORS, descend
-from rhs_fast._core.law import discrepancy
-from rhs_fast._core.vectors import as_weights
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats
-from rhs_fast.analysis.local import homogeneous
 from rhs_fast.heuristics.base import Heuristic
 
 _SETTLED = 1e-6  # a cost has settled when a longer path saves less than this part of it
@@ -33,20 +30,6 @@ class Route(NamedTuple):
 
     cost: float
     path: Floats
-
-
-def path_cost(G: Heuristic, path: Any) -> Any:
-    """Σ_k Σ_j x_{k+1,j} ln(x_{k+1,j} / G(x_k)_j), for populations x_k in the rows of `path`.
-
-    It is 0 along the flow, and infinite if a step has a type that G cannot produce there.
-    Leading axes hold a batch of paths.
-    """
-    x = as_weights(path, homogeneous(G, "path_cost").n, "path")
-    if x.ndim < 2 or not x.shape[-2]:
-        raise ValueError(f"path must be a sequence of populations, not of shape {x.shape}")
-    images = G._evaluate(np.ascontiguousarray(x[..., :-1, :]), None)
-    cost = discrepancy(x[..., 1:, :], images).sum(axis=-1)
-    return cost if x.ndim > 2 else float(cost)
 
 
 def separation(x: Floats, y: Floats) -> Floats:

@@ -58,28 +58,6 @@ def spread_evidence(traits: Traits, offspring: Offspring) -> Iterator[tuple[floa
         yield math.log(2 * traits.size) + test(counts, offspring.r), j, float(ratios[j])
 
 
-def beta_quantile(a: Floats, b: Floats, tail: float, upper: bool) -> Floats:
-    """Where the beta law's lower or upper tail has that mass.
-
-    SciPy's inverse costs as much as ten tails. Where the logit is nearly normal, its expansion by
-    Cornish and Fisher is so close that one step of Halley's method ends the search.
-    """
-    from scipy import special
-
-    sign, z = (1 if upper else -1), -special.ndtri(tail)
-    with np.errstate(all="ignore"):
-        u, v = 1 / (a - 0.5), 1 / (b - 0.5)
-        spread, skew = np.sqrt(u + v), (v - u) * ((z * z - 1) / 6)
-        w = np.log(v / u) + sign * z * spread + skew
-        x, y = special.expit(w), special.expit(-w)
-        lack = (1 - tail if upper else tail) - special.betainc(a, b, x)
-        step = lack * np.exp(special.betaln(a, b) - a * np.log(x) - b * np.log(y))
-        x = special.expit(w + step / (1 + step * (a * y - b * x) / 2))
-    if (far := ~(abs(step) * (1 + z) < 3e-4 * spread) | (tail < 1e-5)).any():
-        x[far] = (special.betainccinv if upper else special.betaincinv)(a[far], b[far], tail)
-    return x
-
-
 def _log_choose(n: float, k: Floats | float) -> Floats:
     from scipy.special import betaln
 

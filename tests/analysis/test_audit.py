@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import rhs_fast as rhs
-from reference.rules import genetic_rule, independent
+from reference.rules import elitist, genetic_rule, independent
 from rhs_fast.analysis.significance import _too_narrow, _too_wide
 
 
@@ -81,6 +81,24 @@ def test_exactly_one_flip_where_a_rate_is_claimed():
 def test_another_crossover(crossover):
     result = rhs.audit(independent(rhs.SGA(F, mutation=0.05, crossover=crossover)), G, 30, rng=0)
     assert verdicts(result) == (False, True) and "check crossover" in result.mean.reason
+
+
+@pytest.mark.parametrize("selection", [rhs.Proportional(), rhs.Tournament(3)])
+@pytest.mark.parametrize(("elites", "r"), [(1, 2), (2, 20), (2, 50), (1, 200), (10, 30)])
+def test_elitism_is_named(elites, r, selection):
+    claimed = rhs.SGA(F, mutation=0.05, crossover=0.7, selection=selection)
+    mean = rhs.audit(elitist(claimed, elites), claimed, r, rng=0).mean
+    assert not mean and "look for elitism" in mean.reason and "check" not in mean.reason
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_other_faults_are_not_called_elitism(seed):
+    rng = np.random.default_rng(seed)
+    fitness, r = 1 + 9 * rng.random(8), int(rng.choice([5, 30, 200]))
+    claimed = rhs.SGA(fitness, mutation=0.02, crossover=0.7)
+    real = rhs.SGA(fitness ** (1 + seed % 2), mutation=0.02 / (2 - seed % 2), crossover=0.7)
+    mean = rhs.audit(independent(real), claimed, r, rng=seed).mean
+    assert not mean and "elitism" not in mean.reason
 
 
 def test_a_locus_that_never_mutates():

@@ -4,8 +4,10 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy.optimize import brentq
 
 import rhs_fast as rhs
+import support
 
 
 def two_peaks(mutation):
@@ -76,6 +78,68 @@ def test_the_error_threshold():
     assert len(found.branches) == 1 and not found.bifurcations
     (threshold,) = found.thresholds
     assert threshold.value == pytest.approx(1 - 10 ** (-1 / 20), rel=0.03)
+
+
+def needle_threshold(length):
+    """The c at which a rare needle of twice the fitness just replaces itself.
+
+    A line of its descendants is at the needle after t generations with a chance that is known, and
+    each such visit doubles it: the threshold is where one visit is expected.
+    """
+    t = np.arange(1, 40 * length)
+
+    def surplus(c):
+        return (((1 + (1 - 2 * c / length) ** t) / 2) ** length - 2.0**-length).sum() - 1
+
+    return brentq(surplus, 0.3, 1.2)
+
+
+@pytest.mark.parametrize("selection", [rhs.Tournament(2), rhs.Proportional()])
+@pytest.mark.parametrize("length", [40, 50, 100, 200] if support.LONG else [70])
+def test_a_threshold_sharper_than_rounding(length, selection):
+    def family(c):
+        G = rhs.SGA(rhs.needle(length, 2), mutation=c / length, crossover=0, selection=selection)
+        return rhs.quotient(G, "unitation")
+
+    found = rhs.continuation(family, np.linspace(0.3, 1.2, 4))
+    assert len(found.branches) == 1 and not found.bifurcations
+    (threshold,) = found.thresholds
+    assert threshold.value == pytest.approx(needle_threshold(length), abs=3e-5)
+    assert threshold.value == pytest.approx(length * (1 - 2 ** (-1 / length)), rel=0.02)
+
+
+def test_a_threshold_at_which_the_point_jumps():
+    """Survival of the flattest: two types that barely exchange members change places at 1."""
+
+    def family(fitness):
+        return rhs.Linear([[fitness, 1e-14], [1e-14, 1]])
+
+    found = rhs.continuation(family, [0.6, 0.9, 1.7])
+    (threshold,) = found.thresholds
+    assert threshold.value == pytest.approx(1, abs=1e-4) and len(found.branches) == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_closed_branch_round_any_one_value_is_found(seed):
+    values = np.linspace(0, 1, 25)
+    centre = values[1 + 4 * np.random.default_rng(seed).integers(6)] + 0.001
+    fold = rhs.continuation(two_peaks, [0.05, 0.2]).folds[0].value
+
+    def family(value):
+        return two_peaks(fold + 0.02 * np.tanh(((value - centre) / 0.03) ** 2 - 1))
+
+    found = rhs.continuation(family, values)
+    assert [f.value for f in found.folds] == pytest.approx([centre - 0.03, centre + 0.03], abs=1e-6)
+
+
+@pytest.mark.parametrize("height", [-1e-5, 1e-5])
+def test_two_crossings_within_one_step(height):
+    def family(t):  # dG at ½ passes 1 at a rate of 0.125
+        return rhs.WrightFisher([[1, 0.5], [0.5, 1]], 0.125 - height + 0.1 * (t - 0.4321) ** 2)
+
+    found = rhs.continuation(family, [0, 1], start=[0.5, 0.5])
+    events = [event.value for event in (*found.bifurcations, *found.thresholds)]
+    assert events == pytest.approx([0.4221, 0.4421] if height > 0 else [0.4321], abs=1e-4)
 
 
 def test_crossover_makes_the_threshold_a_hysteresis_with_no_dense_matrix():

@@ -3,14 +3,12 @@ import pickle
 import mpmath
 import numpy as np
 import pytest
-from scipy import special
 from scipy.stats import binomtest
 
 import rhs_fast as rhs
 from reference.rules import genetic_rule, independent
 from rhs_fast._util.progress import Progress
 from rhs_fast.analysis.offspring import breed
-from rhs_fast.analysis.significance import beta_quantile
 from support import assert_relative
 
 LAW = np.array([0.6, 0.35, 0.0489, 1e-3, 1e-4, 0])
@@ -98,13 +96,6 @@ def test_inversion_at_every_scale_and_length(r):
     for bad in np.nan, -1e-300, 1 + 1e-15:
         with pytest.raises(ValueError, match=r"probability\[654\]"):
             rhs.invert_inclusion(np.append(p, bad), r)
-
-
-@pytest.mark.parametrize("tail", [0.4, 0.025, 1e-4, 1e-12])
-def test_beta_quantiles_are_scipys(tail):
-    a, b = 10 ** np.random.default_rng(0).uniform(-1, 9, (2, 300))
-    assert_relative(beta_quantile(a, b, tail, False), special.betaincinv(a, b, tail), 1e-9)
-    assert_relative(beta_quantile(a, b, tail, True), special.betainccinv(a, b, tail), 1e-9)
 
 
 @pytest.mark.kernel

@@ -1,7 +1,9 @@
 """Path costs and the meta-level chain, against the exact chain: Thm 11."""
 
 import itertools
+import math
 import pickle
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -51,6 +53,42 @@ def test_path_cost_is_the_papers_sum():
     assert rhs.path_cost(TWO_PEAKS.select, [[1, 0, 0, 0], [3, 1, 0, 0]]) == np.inf
     with pytest.raises(ValueError, match="sequence of populations"):
         rhs.path_cost(TWO_PEAKS, path[0])
+
+
+@pytest.mark.parametrize("exponent", [20, 140, 155, 162, 200, 300])
+@pytest.mark.parametrize("crossover", [0, 0.6])
+def test_path_cost_where_g_underflows(exponent, crossover):
+    """Against the sum over parents, masks and mutations in fractions, which have no range."""
+    rng, rate = np.random.default_rng(exponent), 10.0**-exponent
+    G = rhs.SGA(1 + rng.random(8), mutation=rate, crossover=crossover)
+    x, y = np.append(rng.dirichlet([1, 1]), np.zeros(6)), rng.dirichlet(np.ones(8))
+    unmutated = rhs.SGA(G.fitness, mutation=0, crossover=crossover)(x)
+    cost = 0
+    for j in range(8):
+        flips = [(i ^ j).bit_count() for i in range(8)]
+        chance = sum(Fraction(unmutated[i]) * Fraction(rate) ** flips[i] for i in range(8))
+        cost += y[j] * (math.log(y[j]) - math.log(chance.numerator) + math.log(chance.denominator))
+    assert rhs.path_cost(G, [x, y]) == pytest.approx(cost, rel=1e-12)
+    assert rhs.path_cost(G, [[x, y], [x, y]]) == pytest.approx([cost] * 2, rel=1e-12)
+
+
+def test_an_underflow_is_never_an_infinite_cost():
+    jump = [[1, 0, 0, 0], [0, 0, 0, 1]]
+    G = rhs.SGA([1, 2, 3, 4], mutation=1e-200, crossover=0)
+    assert rhs.path_cost(G, jump) == pytest.approx(400 * math.log(10))
+    lopsided = rhs.LocusMutation([[[1, 1e-200], [0.5, 0.5]], [[1, 0], [0.5, 0.5]]])
+    assert rhs.path_cost(rhs.SGA([1, 2, 3, 4], mutation=lopsided, crossover=0), jump) == np.inf
+    ones = rhs.quotient(rhs.SGA(rhs.onemax(3), mutation=1e-200, crossover=0), "unitation")
+    with pytest.raises(rhs.ConvergenceError, match="finite"):
+        rhs.path_cost(ones, jump)
+
+
+def test_the_chain_where_g_underflows():
+    rare, rarer = (
+        rhs.meta_chain(rhs.SGA([1, 0.5, 0.5, 1.1], mutation=rate, crossover=0.8)).costs
+        for rate in (1e-100, 1e-200)
+    )
+    assert np.isfinite(rarer).all() and rarer == pytest.approx(rare, rel=0.02)
 
 
 @pytest.mark.parametrize("G", [TWO_PEAKS, rhs.Heuristic.from_function(TWO_PEAKS, 4, batched=True)])

@@ -31,6 +31,18 @@ def genetic_rule(fitness, rate, chi, *, shift=0, one_flip=False, universal=False
     return step
 
 
+def elitist(G, elites):
+    """The fittest parents stay, and the rest are draws from G."""
+    order = np.argsort(-G.fitness, kind="stable")
+
+    def step(counts, rng):
+        children = rng.multinomial(counts.sum() - elites, G(counts))
+        children[order] += np.diff(np.minimum(counts[order].cumsum(), elites), prepend=0)
+        return children
+
+    return step
+
+
 def independent(G, clump=1, **time):
     """Draws from G itself. Each is repeated `clump` times, which leaves the mean alone."""
     laws = {}

@@ -1,0 +1,101 @@
+"""The cost, or action, of a path of populations (§4.3.2), even where G underflows.
+
+A population of size r follows a path with probability exp(-r cost + o(r)).
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from rhs_fast._core.law import discrepancy
+from rhs_fast._core.vectors import as_weights
+from rhs_fast._util.errors import ConvergenceError
+from rhs_fast._util.types import Bools, Floats
+from rhs_fast.analysis.local import homogeneous
+from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.genetic import Generation
+
+_UNDERFLOW = 1e-300  # below this, an entry of G may have lost digits
+_NEGLIGIBLE = 1e-100  # a share whose term is below the rounding of the others, however rare it is
+
+
+def path_cost(G: Heuristic, path: Any) -> Any:
+    """The cost Σ_k Σ_j x_{k+1,j} ln(x_{k+1,j} / G(x_k)_j) of a path of populations (§4.3.2).
+
+    Parameters
+    ----------
+    G : Heuristic
+        One that does not depend on time.
+    path : array_like, shape (..., generations, n)
+        The populations x_k in rows, as proportions or counts. Leading axes hold a batch of paths.
+
+    Returns
+    -------
+    float or ndarray
+        0 along the flow, and infinite only if a step has a type that G cannot produce there.
+
+    Raises
+    ------
+    ConvergenceError
+        If a step has a type whose chance is positive but underflows, and G is not an `SGA` whose
+        loci mutate independently.
+
+    Examples
+    --------
+    >>> from rhs_fast import SGA
+    >>> G = SGA([1, 2, 3, 4], mutation=1e-200, crossover=0)
+    >>> round(path_cost(G, [[1, 0, 0, 0], [0, 0, 0, 1]]), 2)
+    921.03
+    """
+    x = as_weights(path, homogeneous(G, "path_cost").n, "path")
+    if x.ndim < 2 or not x.shape[-2]:
+        raise ValueError(f"path must be a sequence of populations, not of shape {x.shape}")
+    before, after = np.ascontiguousarray(x[..., :-1, :]), x[..., 1:, :]
+    images = G._evaluate(before, None)
+    costs = discrepancy(after, images)
+    if images.min(initial=1) < _UNDERFLOW:
+        rows = ((images < _UNDERFLOW) & (after > 0)).any(axis=-1)
+        if rows.any():
+            costs[rows] = _costs_with_underflow(G, before[rows], after[rows], images[rows])
+    return costs.sum(axis=-1) if x.ndim > 2 else float(costs.sum())
+
+
+def _costs_with_underflow(G: Heuristic, before: Floats, after: Floats, images: Floats) -> Floats:
+    """The cost of each step, where some type in it has a chance of 0 or one that underflows."""
+    after = after / after.sum(axis=1, keepdims=True)
+    lost = (images < _UNDERFLOW) & ((images > 0) | G._support(before))
+    costs = discrepancy(after, np.where(lost, _UNDERFLOW, images))
+    needed = lost & (after > _NEGLIGIBLE)
+    for k in np.flatnonzero(needed.any(axis=1) & np.isfinite(costs)):
+        logs = _log_image(G, before[k], needed[k])
+        if logs is None:
+            raise ConvergenceError(
+                f"a step of the path has type {G.label(int(needed[k].argmax()))}, whose chance is "
+                f"positive but below {_UNDERFLOW:g}, so its cost is finite but cannot be computed"
+            )
+        costs[k] += after[k, needed[k]] @ (np.log(_UNDERFLOW) - logs)
+    return costs
+
+
+def _log_image(G: Heuristic, x: Floats, wanted: Bools) -> Floats | None:
+    """The wanted entries of ln G(x), or None if they are not known.
+
+    Independent mutation commutes with crossover, so it can come last, in logarithms.
+    """
+    if not isinstance(G, Generation) or G.mutation is None:
+        return None
+    matrices = G.mutation._matrices(G.landscape.cardinality)
+    if matrices is None:
+        return None
+    unmutated = Generation(G.landscape, G.selection, None, G.crossover)
+    y = unmutated._evaluate(x, None)
+    lost = (y < _UNDERFLOW) & unmutated._support(x[None])[0]
+    with np.errstate(divide="ignore"):
+        bounds = np.log([np.where(lost, 0, y), np.where(lost, _UNDERFLOW, y)])
+        for matrix in matrices:  # the leading locus mutates, and moves to the end
+            terms = bounds.reshape(2, len(matrix), -1, 1) + np.log(matrix.T)[:, None]
+            bounds = np.logaddexp.reduce(terms, axis=1).reshape(2, -1)
+    low, high = bounds[:, wanted]
+    return high if np.isfinite(low).all() and (high - low < 1e-12).all() else None
