@@ -149,6 +149,26 @@ def test_a_course_that_symmetry_holds_on_a_saddle_says_so(analyze):
     assert "ends at a fixed point that is unstable" in analyze(arguments)
 
 
+def test_twin_peaks_without_crossover_have_the_perron_vector(analyze):
+    stable = analyze("unitation:7,6,5,4,3,2,1,2,3,4,5,6,7 --json")["stable_points"]
+    (point,) = stable["points"]
+    assert stable["complete"]
+    # By symmetry it is that of the distance to the nearer peak, whose spectrum has a wide gap.
+    ones = np.bitwise_count(np.arange(4096))
+    distance = np.minimum(ones, 12 - ones)
+    A = np.zeros((7, 7))
+    for j in range(7):
+        flips = np.bitwise_count(np.arange(4096) ^ (2**j - 1)).astype(int)
+        A[:, j] = (7 - j) * np.bincount(distance, 0.005**flips * 0.995 ** (12 - flips))
+    values, vectors = np.linalg.eig(A)
+    perron = vectors[:, values.real.argmax()].real
+    assert point["mean_fitness"] == pytest.approx(values.real.max(), rel=1e-12)
+    assert point["commonest"][:2] == [
+        {"genotype": digit * 12, "share": pytest.approx(perron[0] / perron.sum() / 2, rel=1e-10)}
+        for digit in "01"
+    ]
+
+
 @pytest.mark.parametrize("scale", [1e308, 1e-308])
 @pytest.mark.parametrize(
     ("values", "options"),
