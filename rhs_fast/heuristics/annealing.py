@@ -43,7 +43,7 @@ _LARGEST_STORED = 1 << 22  # moves; beyond that, computing a chance beats fetchi
 def metropolis(objective: Floats, landscape: Landscape | None, proposals: Any) -> Metropolis:
     """The compiled moves, for proposals that are a graph or a mutation of a landscape's strings."""
     if len(objective) >= 2**31:
-        raise TooLargeError(f"{count_text(len(objective))} states are too many: use a quotient")
+        raise TooLargeError(f"{count_text(len(objective))} states are too many: use simulate")
     if isinstance(proposals, Mutation):
         assert landscape is not None
         flips = isinstance(proposals, OneFlip) and landscape.is_binary

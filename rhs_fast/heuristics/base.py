@@ -358,11 +358,10 @@ class Heuristic(flow.Map, Immutable):
     def _width(self) -> int:
         """n, once it is clear that vectors of that length fit."""
         if self.n > 1 << 20:
-            require_memory(
-                32 * self.n,
-                f"work on vectors of {count_text(self.n)} types",
-                "use simulate, which runs on strings, or a quotient",
-            )
+            instead = "use fewer types"
+            if self.landscape is not None and not self._calls_user_code:
+                instead = self.landscape._instead_of_a_table
+            require_memory(32 * self.n, f"work on vectors of {count_text(self.n)} types", instead)
         return self.n
 
     def _one_population(self, p: ArrayLike, name: str = "p") -> Floats:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rhs_fast._core.step import Step
-from rhs_fast._util.memory import require_memory
+from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.linear import HEADROOM
@@ -87,9 +87,9 @@ class Stochastic(Heuristic):
         from rhs_fast._core.forms import DenseStep  # these two import SciPy, which is slow
         from rhs_fast._core.lumping import RowsStep
 
-        if self.n > 32 and 2 * np.count_nonzero(self._rows.data) < self.n**2:
+        is_sparse = self.n > 32 and 2 * np.count_nonzero(self._rows.data) < self.n**2
+        if is_sparse or not fits(16 * self.n**2):
             return RowsStep(self._rows)
-        require_memory(16 * self.n**2, f"A, of order {self.n:,},", "use a quotient")
         return DenseStep(np.ldexp(self.matrix(), HEADROOM, order="C"))
 
     def _vertex_matrix(self, t: int | None = None) -> csr_array:

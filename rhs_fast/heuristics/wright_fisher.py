@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._core.step import Step
 from rhs_fast._core.vectors import as_proportions
-from rhs_fast._util.checks import finite_array, frozen, number, stochastic
+from rhs_fast._util.checks import count_text, finite_array, frozen, number, stochastic
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.heuristics.base import Heuristic
@@ -141,7 +141,10 @@ class WrightFisher(Composed):
         return super()._compile()
 
     def __repr__(self) -> str:
-        return f"WrightFisher({('haploid', 'diploid')[self.ploidy - 1]}, {self.n} alleles)"
+        loci = 1 if self.landscape is None else self.landscape.length
+        types = "alleles" if loci == 1 else f"haplotypes of {loci} loci"
+        ploidy = ("haploid", "diploid")[self.ploidy - 1]
+        return f"WrightFisher({ploidy}, {count_text(self.n)} {types})"
 
 
 def _pair_fitness(table: Floats) -> Floats:

@@ -39,7 +39,7 @@ class Landscape(Strings):
     array([3])
     """
 
-    _instead_of_a_table = 'use simulate on strings, without by="fitness", or fewer loci'
+    _instead_of_a_table = 'use fewer loci, or simulate, which runs on strings unless by="fitness"'
 
     def __init__(
         self,

@@ -28,6 +28,7 @@ from rhs_fast.populations.counts import as_point
 from rhs_fast.populations.search import Search, admitted_size
 
 _NEARLY_FIXED = 1e-7  # a step of the flow this small hands over to Newton's method
+_SHORT_STEP, _STRIDE = 1e-4, 5e-3  # the longest Newton step, and the usual one along a slow flow
 _LONGEST_FLOW = 100_000  # generations
 _DENSE = 100  # types, up to which two matrix products are quicker than n with the differential
 _DOUBLINGS = 39  # so a perturbation must die out within 2^39 generations
@@ -169,12 +170,11 @@ def _limit_of_flow(G: Search, x: Floats) -> Floats:
             f"the flow from p has not settled in {_LONGEST_FLOW:,} generations: give a stable "
             "fixed point as p"
         )
-    for _ in range(50):
+    for _ in range(1000):
         residual = G._evaluate(x, None) - x
         if np.abs(residual).max() <= 1e-15:
             break
-        step = interruptibly(np.linalg.lstsq, np.eye(G.n) - G.jacobian(x), residual)[0]
-        x = np.maximum(x + step, 0) * (x > 0)
+        x = np.maximum(x + _step_along_flow(G.jacobian(x), residual), 0) * (x > 0)
         x /= x.sum()
     if not np.abs(residual).max() <= 1e-12:
         raise ConvergenceError(
@@ -185,6 +185,17 @@ def _limit_of_flow(G: Search, x: Floats) -> Floats:
         if (np.abs(x - before) <= 1e-14 * x).all() or np.abs(x - before).max() > 1e-12:
             break
     return x
+
+
+def _step_along_flow(J: Floats, residual: Floats) -> Floats:
+    """Newton's step if it is short. Otherwise an implicit Euler step, which stays in the basin."""
+    identity = np.eye(len(J))
+    step = interruptibly(np.linalg.lstsq, identity - J, residual)[0]
+    if np.abs(step).max() < _SHORT_STEP:
+        return step
+    growth = interruptibly(np.linalg.eigvals, J).real.max() - 1
+    rate = max(np.abs(residual).max() / _STRIDE, 2 * growth)  # one over the generations covered
+    return interruptibly(np.linalg.solve, (1 + rate) * identity - J, residual)
 
 
 def _steady_covariance(J: Floats, x: Floats, r: int) -> Floats:
@@ -200,5 +211,5 @@ def _steady_covariance(J: Floats, x: Floats, r: int) -> Floats:
         J = interruptibly(np.matmul, J, J)
     raise ValueError(
         "the flow from p stops at a fixed point that is not stable, so its fluctuations grow "
-        "without limit: give a stable one, from fixed_points(G)"
+        "without limit: give a stable one, from stable_points(G)"
     )

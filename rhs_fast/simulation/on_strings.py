@@ -46,7 +46,7 @@ class OnStrings(Method):
         if r > LARGEST_POPULATION:
             raise TooLargeError(
                 f"a population on strings has at most {LARGEST_POPULATION:,} members, not "
-                f"{count_text(r)}; run on counts, of a quotient if the strings are long"
+                f"{count_text(r)}; use fewer, or run on counts, of a quotient if strings are long"
             )
         self.breeding, self.packing, self.landscape = breeding, breeding.packing, breeding.landscape
         self.in_python = breeding.fitness.kind == Formula.BY_CALLER

@@ -189,3 +189,12 @@ def test_discrepancy_checks_every_row_of_both_sides(bad, other):
             rhs.discrepancy(rows, other)
         with pytest.raises(ValueError, match=r"\bg (must|sums|is)"):
             rhs.discrepancy(other, rows)
+
+
+@pytest.mark.parametrize("s", [1e-2, 1e-7])
+@pytest.mark.parametrize("x", [0.1, 0.23, 0.4, 0.499, 0.77])
+def test_steady_fluctuations_are_about_the_point_that_a_slow_flow_reaches(s, x):
+    # With heterozygotes unfit, the rarer allele declines until s x (1 - x) = u.
+    G = rhs.WrightFisher([[1, 1 - s], [1 - s, 1]], s / 100)
+    rare = rhs.normal_approximation(G, [x, 1 - x], 10**12, np.inf).mean[int(x > 0.5)]
+    assert rare * (1 - rare) == pytest.approx(0.01, rel=s + 1e-5)
