@@ -155,7 +155,7 @@ class FitnessFunction:
         """Raise ValueError if a string alone has another value than it had in the table's batch."""
         if self.vectorized is not None or self.argument is not Argument.BATCH:
             return
-        extremes = [table.argmax(), table.argmin(), 0, len(table) - 1]
+        extremes = np.array([table.argmax(), table.argmin(), 0, len(table) - 1])
         others = np.random.default_rng(0).choice(len(table), min(len(table), 256), replace=False)
         indices = np.append(extremes, others)
         slack = 1e-5 * np.abs(table[extremes]).max()  # single precision rounds by the batch's shape
