@@ -18,7 +18,8 @@ from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.genetic import Generation
 
 _UNDERFLOW = 1e-300  # below this, an entry of G may have lost digits
-_NEGLIGIBLE = 1e-100  # a share whose term is below the rounding of the others, however rare it is
+_ACCURACY = 1e-12  # relative, of a cost that depends on such entries
+_NEGLIGIBLE = 1e-20  # a share, as a part of the cost, that cannot matter unless G < exp(-1e8)
 
 
 def path_cost(G: Heuristic, path: Any) -> Any:
@@ -58,37 +59,42 @@ def path_cost(G: Heuristic, path: Any) -> Any:
     if images.min(initial=1) < _UNDERFLOW:
         rows = ((images < _UNDERFLOW) & (after > 0)).any(axis=-1)
         if rows.any():
-            costs[rows] = _costs_with_underflow(G, before[rows], after[rows], images[rows])
+            _allow_for_underflow(G, before, after, images, rows, costs)
     return costs.sum(axis=-1) if x.ndim > 2 else float(costs.sum())
 
 
-def _costs_with_underflow(G: Heuristic, before: Floats, after: Floats, images: Floats) -> Floats:
-    """The cost of each step, where some type in it has a chance of 0 or one that underflows."""
+def _allow_for_underflow(
+    G: Heuristic, before: Floats, after: Floats, images: Floats, rows: Bools, costs: Floats
+) -> None:
+    """Correct the costs of the steps in `rows`, which have a type whose chance came out as 0."""
+    before, after, images = before[rows], after[rows], images[rows]
     after = after / after.sum(axis=1, keepdims=True)
     lost = (images < _UNDERFLOW) & ((images > 0) | G._support(before))
-    costs = discrepancy(after, np.where(lost, _UNDERFLOW, images))
-    needed = lost & (after > _NEGLIGIBLE)
-    for k in np.flatnonzero(needed.any(axis=1) & np.isfinite(costs)):
-        logs = _log_image(G, before[k], needed[k])
-        if logs is None:
+    costs[rows] = least = discrepancy(after, np.where(lost, _UNDERFLOW, images))
+    totals = np.broadcast_to(costs.sum(axis=-1, keepdims=True), costs.shape)[rows]
+    needed = lost & (after > np.maximum(_NEGLIGIBLE * totals, 1e-100)[:, None])
+    for k in np.flatnonzero(needed.any(axis=1)):
+        shares, (low, high) = after[k, needed[k]], _log_image(G, before[k])[:, needed[k]]
+        if not shares @ (high - low) <= _ACCURACY * totals[k]:
             raise ConvergenceError(
                 f"a step of the path has type {G.label(int(needed[k].argmax()))}, whose chance is "
                 f"positive but below {_UNDERFLOW:g}, so its cost is finite but cannot be computed"
             )
-        costs[k] += after[k, needed[k]] @ (np.log(_UNDERFLOW) - logs)
-    return costs
+        least[k] += shares @ (np.log(_UNDERFLOW) - high)
+    costs[rows] = least
 
 
-def _log_image(G: Heuristic, x: Floats, wanted: Bools) -> Floats | None:
-    """The wanted entries of ln G(x), or None if they are not known.
+def _log_image(G: Heuristic, x: Floats) -> Floats:
+    """Shape (2, n): lower and upper bounds on ln G(x).
 
     Independent mutation commutes with crossover, so it can come last, in logarithms.
     """
+    unknown = np.repeat([[-np.inf], [0.0]], G.n, axis=1)
     if not isinstance(G, Generation) or G.mutation is None:
-        return None
+        return unknown
     matrices = G.mutation._matrices(G.landscape.cardinality)
     if matrices is None:
-        return None
+        return unknown
     unmutated = Generation(G.landscape, G.selection, None, G.crossover)
     y = unmutated._evaluate(x, None)
     lost = (y < _UNDERFLOW) & unmutated._support(x[None])[0]
@@ -97,5 +103,4 @@ def _log_image(G: Heuristic, x: Floats, wanted: Bools) -> Floats | None:
         for matrix in matrices:  # the leading locus mutates, and moves to the end
             terms = bounds.reshape(2, len(matrix), -1, 1) + np.log(matrix.T)[:, None]
             bounds = np.logaddexp.reduce(terms, axis=1).reshape(2, -1)
-    low, high = bounds[:, wanted]
-    return high if np.isfinite(low).all() and (high - low < 1e-12).all() else None
+    return bounds

@@ -24,6 +24,7 @@ from rhs_fast.analysis.newton import relative_step, root_inside
 from rhs_fast.analysis.point import FixedPoint
 from rhs_fast.heuristics.base import Heuristic
 
+NEUTRAL = 1 + 1e-10  # so that rounding about an eigenvalue that is always 1 is no crossing
 _LONGEST_STEP = 0.06
 _SHORTEST_STEP = 1e-6
 _STRAIGHT = 0.985  # the least cosine between successive chords
@@ -185,14 +186,17 @@ def _past_corner(family: Family, z: Floats, direction: float) -> Floats | None:
     s = float(np.clip(z[-1] + np.copysign(30 * _SHORTEST_STEP, direction), 0, 1))
     G, new = family.at(s), at_parameter(family, z[:-1], s)
     interior = surely_interior(G)
-    if interior and (new is None or FixedPoint(G, new[:-1])._moduli().max(initial=0) > 1):
-        if FixedPoint(family.at(z[-1]), z[:-1])._moduli().max(initial=0) < 1 + 1e-10:
-            with suppress(ConvergenceError):
-                new = np.append(fixed_point(G, (1 - _TRACE) * z[:-1] + _TRACE / G.n).point, s)
+    if interior and (new is None or _repels(family, new)) and not _repels(family, z):
+        with suppress(ConvergenceError):
+            new = np.append(fixed_point(G, (1 - _TRACE) * z[:-1] + _TRACE / G.n).point, s)
     if new is None or (_lost_types(z, new) and not interior):
         return None
     unique = interior and G._is_linear  # by Perron's theorem, so any jump stays on the branch
     return new if 0 < np.linalg.norm(new - z) < (np.inf if unique else 0.01) else None
+
+
+def _repels(family: Family, z: Floats) -> bool:
+    return bool((FixedPoint(family.at(z[-1]), z[:-1].copy())._moduli() > NEUTRAL).any())
 
 
 def _passes(a: Floats, b: Floats, z: Floats) -> bool:

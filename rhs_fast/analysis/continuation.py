@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._util.checks import finite_array
 from rhs_fast._util.types import Bools, Floats
-from rhs_fast.analysis.branches import Family, at_parameter, corrected, follow
+from rhs_fast.analysis.branches import NEUTRAL, Family, at_parameter, corrected, follow
 from rhs_fast.analysis.fixed import fixed_point, fixed_points, stable_points
 from rhs_fast.analysis.lineage import surely_interior
 from rhs_fast.analysis.newton import LARGEST_DENSE
@@ -223,7 +223,7 @@ class _Tracer:
         def excess(part: float, index: int) -> float:
             found = {0.0: a, 1.0: b}.get(part) or self._sample(self._between(a.z, b.z, part))
             moduli = found.found._moduli(index + 1)
-            return moduli[index] - _NEUTRAL if index < len(moduli) else 0
+            return moduli[index] - NEUTRAL if index < len(moduli) else 0
 
         parts = sorted(brentq(excess, 0, 1, (index,), xtol=1e-9) for index in range(few, many))
         for part, before in zip(parts, [-1, *parts], strict=False):
@@ -262,7 +262,7 @@ class _Tracer:
         from scipy.signal import find_peaks
 
         moduli, curve = np.array([_modulus(sample.found) for sample in curve]), curve.copy()
-        for k in find_peaks(moduli, (_LEAST_PEAK, _NEUTRAL), prominence=1e-9)[0][::-1]:
+        for k in find_peaks(moduli, (_LEAST_PEAK, NEUTRAL), prominence=1e-9)[0][::-1]:
             a, middle, b = curve[k - 1 : k + 2]
             if (middle.z[-1] - a.z[-1]) * (b.z[-1] - middle.z[-1]) <= 0:
                 continue
@@ -296,7 +296,7 @@ class _Tracer:
 
 _BESIDE_THE_ENDS = 1e-4, 1 - 1e-4  # values of s, so that a peak in the outermost step shows
 _LEAST_PEAK = 0.5  # a point that attracts faster than this is at no threshold
-_NEUTRAL = 1 + 1e-10  # so that rounding about an eigenvalue that is always 1 is no crossing
+
 
 
 def _modulus(found: FixedPoint) -> float:
@@ -304,4 +304,4 @@ def _modulus(found: FixedPoint) -> float:
 
 
 def _expanding(found: FixedPoint) -> int:
-    return int((found._moduli() > _NEUTRAL).sum())
+    return int((found._moduli() > NEUTRAL).sum())

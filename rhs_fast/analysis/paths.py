@@ -6,6 +6,7 @@ free, so the cost of leaving a stable point is that of climbing to a saddle on i
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -50,11 +51,14 @@ def descent(G: Heuristic, x: Floats, end: Floats, reach: float) -> Floats:
     raise ConvergenceError(_too_slow())
 
 
-def cheapest(G: Heuristic, path: Floats, to_beat: float) -> Route | None:
+def cheapest(
+    G: Heuristic, path: Floats, to_beat: float, is_known: Callable[[Floats], bool] | None = None
+) -> Route | None:
     """The cheapest path near this one, of any length, between the same two fixed points.
 
-    None if its cost is not heading below `to_beat`. Each round gives the path the time that it
-    needs, and works to a finer tolerance, so that a path which cannot win costs little.
+    None if its cost is not heading below `to_beat`, or is still above when the path `is_known`.
+    Each round gives the path the time that it needs, and works to a finer tolerance, so that a
+    path which cannot win costs little.
     """
     # A symmetric path may be a saddle among paths, which descent would never leave.
     tilt = np.exp(0.1 * np.random.default_rng(0).standard_normal(G.n))
@@ -68,6 +72,8 @@ def cheapest(G: Heuristic, path: Floats, to_beat: float) -> Route | None:
         if saving < 3 * _SETTLED and tolerance < _SETTLED:
             return best if best.cost < to_beat else None
         if best.cost * (1 - 3 * max(saving, tolerance)) > (1 - _WORTHWHILE) * to_beat:
+            return None
+        if best.cost > (1 - _WORTHWHILE) * to_beat and is_known is not None and is_known(best.path):
             return None
     raise ConvergenceError(f"a path's cost was still falling at {len(best.path):,} generations")
 

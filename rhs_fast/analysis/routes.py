@@ -1,14 +1,18 @@
-"""Cheap paths between stable points: over the unstable points between them, and straight across.
+"""Cheap paths between stable points: a climb to an unstable point, and the flow down from it.
 
 From an unstable point the flow runs down, for nothing, into every basin that its unstable manifold
-meets. A point with several unstable directions touches several basins, and one climb to it may
-cost less than two climbs over the lower saddles beside it.
+meets. So only the climb is optimised, which is far better conditioned than the whole path. It may
+begin in a basin that the point does not touch, and cut across others. A point with several
+unstable directions touches several basins, and one climb to it may cost less than two climbs over
+the lower saddles beside it.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import permutations
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +26,19 @@ from rhs_fast.heuristics.base import Heuristic
 Routes = dict[tuple[int, int], Route]
 
 _NEAR = 2e-4  # how closely a descent begins and ends at fixed points, as a part of its length
+_OVER = 0.1  # how near to a pass a path over it comes, as a part of the way down from there
+
+
+class _Top(NamedTuple):
+    """An unstable point, and the flow from it to each stable point that it leads to."""
+
+    point: FixedPoint
+    falls: dict[int, Floats]
+
+    @property
+    def is_pass(self) -> bool:
+        """Whether it has just one unstable direction."""
+        return self.point.dimension == len(self.point.point) - 2
 
 
 def cheapest_routes(
@@ -31,20 +48,24 @@ def cheapest_routes(
     routes: Routes = {}
     if len(stable) < 2:
         return routes
-    compiled = G._native is not None and G.n > 4
-    unstable = [found for found in points if found.differentiable and not found.stable]
-    for simple in True, False:
+    compiled, indices = G._native is not None and G.n > 4, range(len(stable))
+
+    def search(job: Callable[..., Routes], items: Sequence[Any]) -> None:
+        """Each search has only to beat the earlier calls, so workers do not change the result."""
         known = closure(routes, len(stable))[0]
-        tops = [found for found in unstable if (found.dimension == G.n - 2) == simple]
-        for found in in_threads(compiled, partial(_over, G, stable, known), tops, workers):
+        for found in in_threads(compiled, partial(job, G, stable, known), items, workers):
             _keep_cheapest(routes, found)
-    if points.complete and len(routes) == len(stable) == 2:
-        return routes
-    # A fixed point may be missing, or lie beyond a third basin, so each pair also gets a path
-    # that is told of none.
-    known, pairs = closure(routes, len(stable))[0], list(permutations(range(len(stable)), 2))
-    for found in in_threads(compiled, partial(_across, G, stable, known), pairs, workers):
-        _keep_cheapest(routes, found)
+
+    unstable = [found for found in points if found.differentiable and not found.stable]
+    tops = in_threads(compiled, partial(_top, G, stable), unstable, workers)
+    tops = [top for top in tops if len(top.falls) > 1]
+    passes = [top for top in tops if top.is_pass]
+    search(_climb, [(i, top) for top in passes for i in top.falls])
+    search(_climb, [(i, top) for top in tops if not top.is_pass for i in top.falls])
+    search(_climb, [(i, top) for top in passes for i in indices if i not in top.falls])
+    if not (points.complete and len(routes) == len(stable) == 2):
+        # A fixed point may be missing, so each pair also gets a path that is told of none.
+        search(partial(_across, passes), list(permutations(indices, 2)))
     return routes
 
 
@@ -64,8 +85,7 @@ def _keep_cheapest(routes: Routes, more: Routes) -> None:
             routes[pair] = route
 
 
-def _over(G: Heuristic, stable: FixedPoints, known: Floats, top: FixedPoint) -> Routes:
-    """Up to an unstable point from each basin that it touches, and down into each other."""
+def _top(G: Heuristic, stable: FixedPoints, top: FixedPoint) -> _Top:
     reach = separation(top.point, stable.points).min()
     falls: dict[int, Floats] = {}
     for start in _departures(top, _NEAR * reach):
@@ -75,16 +95,25 @@ def _over(G: Heuristic, stable: FixedPoints, known: Floats, top: FixedPoint) -> 
                 falls[i] = np.vstack(
                     [top.point, descent(G, start, end, _NEAR * reach), found.point]
                 )
-    routes = {}
-    for i, fall in falls.items() if len(falls) > 1 else ():
-        # Where the flow is a gradient, the cheapest climb is the flow in reverse.
+    return _Top(top, falls)
+
+
+def _climb(G: Heuristic, stable: FixedPoints, known: Floats, job: tuple[int, _Top]) -> Routes:
+    """Up from stable point i to an unstable point, and down into each other basin beside it."""
+    i, (top, falls) = job
+    if (fall := falls.get(i)) is None:
+        guess = _straight(stable[i].point, top.point, _gap(stable[i]))
+    else:  # where the flow is a gradient, the cheapest climb is the flow in reverse
+        reach = separation(top.point, stable.points).min()
         moving = np.minimum(separation(fall, fall[0]), separation(fall, fall[-1])) > reach / 50
         moving[[0, -1]] = True
         guess = np.repeat(fall[moving][::-1], 1 + (moving.sum() < 6), axis=0)
-        if climb := cheapest(G, guess, known[i, list(falls)].max()):
-            for j in falls.keys() - {i}:
-                routes[i, j] = Route(climb.cost, np.vstack([climb.path, falls[j][1:]]))
-    return routes
+    climb = cheapest(G, guess, known[i, list(falls)].max())
+    if climb is None:
+        return {}
+    return {
+        (i, j): Route(climb.cost, np.vstack([climb.path, falls[j][1:]])) for j in falls if j != i
+    }
 
 
 def _departures(top: FixedPoint, reach: float) -> Floats:
@@ -101,11 +130,29 @@ def _departures(top: FixedPoint, reach: float) -> Floats:
     return starts / starts.sum(axis=1, keepdims=True)
 
 
-def _across(G: Heuristic, stable: FixedPoints, known: Floats, pair: tuple[int, int]) -> Routes:
-    """The cheapest path near the straight one, if it beats what is known."""
+def _across(
+    passes: list[_Top], G: Heuristic, stable: FixedPoints, known: Floats, pair: tuple[int, int]
+) -> Routes:
+    """The cheapest path near the straight one, if it beats what is known.
+
+    It is dropped once it enters the last basin over a known pass, to which the climb is known.
+    """
     a, b = stable[pair[0]], stable[pair[1]]
-    gap = 1 - max(found._moduli()[0] for found in (a, b))
-    along = np.linspace(0, np.pi / 2, int(min(12 + 6 / gap, 100)))[:, None]
-    path = np.cos(along) ** 2 * a.point + np.sin(along) ** 2 * b.point
-    route = cheapest(G, path, known[pair])
+    gates = [top.point.point for top in passes if pair[1] in top.falls]
+
+    def is_known(path: Floats) -> bool:
+        return any(separation(path, x).min() < _OVER * separation(x, b.point) for x in gates)
+
+    route = cheapest(G, _straight(a.point, b.point, min(_gap(a), _gap(b))), known[pair], is_known)
     return {} if route is None else {pair: route}
+
+
+def _gap(found: FixedPoint) -> float:
+    """The rate at which the flow returns to a stable point."""
+    return max(1 - found._moduli()[0], 1e-9)
+
+
+def _straight(x: Floats, y: Floats, gap: float) -> Floats:
+    """The segment from x to y, slower at its ends, in about the time that the flow takes."""
+    along = np.linspace(0, np.pi / 2, int(min(12 + 6 / gap, 100)))[:, None]
+    return np.cos(along) ** 2 * x + np.sin(along) ** 2 * y
