@@ -3,10 +3,15 @@ from typing import final
 from numpy.typing import ArrayLike
 
 from rhs_fast._core.step import Step
-from rhs_fast._util.types import Floats
+from rhs_fast._util.types import Floats, Ints
 
 def binomial_law(trials: int, hit: float, miss: float) -> Floats: ...
 def count_matrix(units: int, chances: ArrayLike) -> Floats: ...
+def count_logs(units: int, chances: ArrayLike, before: Ints, after: Ints) -> Floats: ...
+
+@final
+class FloorStep(Step):
+    def __init__(self, n: int) -> None: ...
 
 @final
 class UniformLevelsStep(Step):

@@ -9,6 +9,9 @@ import numpy as np
 
 cimport cython
 cimport numpy as cnp
+from libc.float cimport DBL_MIN
+from libc.math cimport exp, lgamma, log
+from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
 from rhs_fast._core.parallel cimport Team, close_team, open_team, stopped
@@ -89,6 +92,67 @@ def count_matrix(Py_ssize_t units, chances):
                 break
     close_team()
     return matrix
+
+
+cdef inline double times(Py_ssize_t count, double log_chance) noexcept nogil:
+    return count * log_chance if count else 0
+
+
+def count_logs(Py_ssize_t units, chances, const int64_t[:] before, const int64_t[:] after):
+    """The logarithms of these entries of `count_matrix`, however small. All must be possible.
+
+    An entry is a sum over the number of units that go off. Its terms have simple ratios, and rise
+    and then fall, so they are added from one end until they have become negligible.
+    """
+    cdef double fail, gain, lose, keep
+    with np.errstate(divide="ignore"):
+        (fail, gain), (lose, keep) = np.log(chances)
+    cdef bint upwards = gain + lose <= keep + fail
+    cdef double odds = exp(-abs(gain + lose - keep - fail)), term, total, scale
+    cdef double[::1] factorial = np.empty(units + 1), logs = np.empty(len(before))
+    cdef Py_ssize_t i, kept, lost, gained, failed
+    cdef Team team = open_team(1)
+    with nogil:
+        for i in range(units + 1):
+            factorial[i] = lgamma(i + 1)
+        for i in range(before.shape[0]):
+            lost = max(before[i] - after[i], 0) if upwards else min(before[i], units - after[i])
+            kept, failed = before[i] - lost, units - after[i] - lost
+            gained = after[i] - kept
+            scale = factorial[before[i]] - (factorial[kept] + factorial[lost])
+            scale += factorial[units - before[i]] - (factorial[gained] + factorial[failed])
+            scale += times(kept, keep) + times(lost, lose)
+            scale += times(gained, gain) + times(failed, fail)
+            if not upwards:
+                kept, lost, gained, failed = lost, kept, failed, gained
+            term = total = 1
+            while kept > 0 and failed > 0 and term > 1e-18 * total:
+                lost, gained = lost + 1, gained + 1
+                term *= odds * (kept * failed) / (lost * gained)
+                kept, failed = kept - 1, failed - 1
+                total += term
+                if total > 1e200:
+                    scale, term, total = scale + log(total), term / total, 1
+            logs[i] = scale + log(total)
+            if i % 4096 == 0 and stopped(&team):
+                break
+    close_team()
+    return np.asarray(logs)
+
+
+@cython.final
+cdef class FloorStep(Step):
+    """Raises each share to the least normal double, which bounds what underflow takes from it."""
+
+    def __init__(self, Py_ssize_t n):
+        self.n = self.cost = n
+
+    cdef Status apply(self, const double* p, double* out, double* scratch,
+                      Team* team) noexcept nogil:
+        cdef Py_ssize_t j
+        for j in range(self.n):
+            out[j] = max(p[j], DBL_MIN)
+        return OK
 
 
 cdef inline Py_ssize_t place(Py_ssize_t loci) noexcept nogil:

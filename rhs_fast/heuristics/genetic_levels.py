@@ -22,7 +22,6 @@ from rhs_fast.heuristics.operators.crossover import Crossover, GenePool, Uniform
 from rhs_fast.heuristics.operators.mutation import Mutation
 from rhs_fast.heuristics.operators.selection import Selection
 from rhs_fast.heuristics.selecting import Selecting
-from rhs_fast.heuristics.stochastic import Transitions
 from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.partition import Partition
 
@@ -87,7 +86,7 @@ def genetic_closed_form(
             assert levels.fitness is not None
             stages.append(Selecting(levels.fitness, selection))
         if mutation is not None or not stages:
-            stages.append(Transitions(levels.rows()))
+            stages.append(levels.mutation())
         if crossover is not None:
             stages.append(CrossingOnes(landscape.length, crossover))
         return reduce(lambda inner, outer: outer @ inner, stages)

@@ -148,10 +148,16 @@ def mutation_graph(landscape: Landscape, mutation: Mutation) -> csr_array:
 
 
 def some_mutants(landscape: Landscape, mutation: Mutation, strings: Ints) -> csr_array | None:
-    """`mutation_graph` with all rows empty but those of these strings; None if it is sparse."""
-    if mutant_count(landscape, mutation) < landscape.n:
+    """`mutation_graph` with all rows empty but those of these strings; None for `OneFlip`."""
+    if isinstance(mutation, OneFlip):
         return None
     strings, n = np.unique(strings), landscape.n
-    laws = Generation(landscape, None, mutation, None)(strings[:, None] == np.arange(n))
+    if isinstance(mutation, MaskMutation):  # its step costs n times the masks, even from one string
+        masks, chances = mutation._masks(landscape.cardinality)
+        sizes = np.array(landscape.cardinality, np.int16)
+        moved = ((digits + masks.astype(np.int16)) % sizes for digits in landscape.digits(strings))
+        laws = np.array([np.bincount(landscape.indices(rows), chances, n) for rows in moved])
+    else:
+        laws = Generation(landscape, None, mutation, None)(strings[:, None] == np.arange(n))
     rows = from_dense(laws, laws > 0)
     return compressed(rows.data, rows.indices, rows.indptr[strings.searchsorted(np.arange(n + 1))])

@@ -7,17 +7,18 @@ block that is not full is taken to hold any of its 2^K - 1 other patterns, equal
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from rhs_fast._core.levels import count_matrix
+from rhs_fast._core.levels import count_logs, count_matrix
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.operators.mutation import Mutation, OneFlip
-from rhs_fast.heuristics.stochastic import compressed, from_dense
+from rhs_fast.heuristics.stochastic import TINY, Transitions, compressed, from_dense
 from rhs_fast.landscapes.builtin import RoyalRoad
 from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.partition import ByUnitation, Partition, RoyalRoadLevels, fitness_by_ones
@@ -68,6 +69,24 @@ class Levels:
         """Row j is the law of the class of a mutant of a random member of class j."""
         raise NotImplementedError
 
+    def logs(self, before: Ints, after: Ints) -> Floats | None:
+        """The logarithms of the chances of these moves, however small; None without a formula."""
+        raise NotImplementedError
+
+    def mutation(self) -> Transitions:
+        """`rows` as a heuristic, which knows the chances that underflow."""
+        rows = self.rows()
+        return Transitions(rows, partial(self._stored_logs, rows))
+
+    def _stored_logs(self, rows: csr_array) -> Floats | None:
+        logs, lost = np.log(np.maximum(rows.data, TINY)), rows.data < TINY
+        if lost.any():
+            before = np.repeat(np.arange(rows.shape[0], dtype=np.int32), np.diff(rows.indptr))
+            if (known := self.logs(before[lost], rows.indices[lost])) is None:
+                return None
+            logs[lost] = known
+        return logs
+
     def verdicts(self, members: int = 1) -> tuple[Verdict | None, Verdict | None]:
         """Compatible and invariant, for mutation together with any selection by fitness."""
         return SYMMETRIC, SYMMETRIC
@@ -86,24 +105,11 @@ class Ones(Levels):
             return _one_unit(self.length, _FLIP, _FLIP > 0)
         return _every_unit(self.length, self.chances, self.chances > 0)
 
-    def logs(self, before: Ints, after: Ints) -> Floats:
-        """The logarithms of the chances of these moves, however small. Not for `OneFlip`."""
-        from scipy.special import gammaln, xlogy
-
-        assert self.chances is not None
-        log_factorial = gammaln(np.arange(self.length + 1) + 1.0)
-        total, lost = np.full(len(before), -np.inf), np.maximum(before - after, 0)
-        active = np.arange(len(before))
-        while len(active):  # over the number of ones lost, until the terms have become negligible
-            j, v, k = before[active], after[active], lost[active]
-            term = log_factorial[j] + log_factorial[self.length - j]
-            bits = self.length - v - k, v - j + k, k, j - k
-            for count, chance in zip(bits, self.chances.flat, strict=True):
-                term += xlogy(count, chance) - log_factorial[count]
-            total[active] = np.logaddexp(total[active], term)
-            lost[active] += 1
-            active = active[(term >= total[active] - 40) & (bits[0] > 0) & (bits[3] > 0)]
-        return total
+    def logs(self, before: Ints, after: Ints) -> Floats | None:
+        """The logarithms of the chances of these moves, however small."""
+        if self.chances is None:
+            return None
+        return count_logs(self.length, self.chances, before.astype(int), after.astype(int))
 
 
 class Blocks(Levels):
@@ -116,8 +122,8 @@ class Blocks(Levels):
         self.fitness = self.partition.labels
         self.rate = None if chances is None else float(chances[0, 1])
 
-    def rows(self) -> csr_array:
-        """Row j is the law of the class of a mutant of a random member of class j."""
+    def _block(self) -> tuple[Floats, np.ndarray]:
+        """The chances that a block, unfinished or full, becomes either; and which are possible."""
         size, rate = self.road.block_size, self.rate
         with np.errstate(divide="ignore"):
             log_keep = -np.inf if rate is None else size * np.log1p(-rate)
@@ -127,9 +133,21 @@ class Blocks(Levels):
         block = np.array([[fail, gain], [lose, keep]])
         changes, may_keep = rate != 0, rate is not None and rate < 1
         possible = np.array([[may_keep or size > 1, changes], [changes, may_keep]])
+        return block, possible
+
+    def rows(self) -> csr_array:
+        """Row j is the law of the class of a mutant of a random member of class j."""
+        block, possible = self._block()
         if not self.partition.is_even:
             return from_dense(self._weighted(block), self._weighted(possible))
-        return (_one_unit if rate is None else _every_unit)(self.road.blocks, block, possible)
+        return (_one_unit if self.rate is None else _every_unit)(self.road.blocks, block, possible)
+
+    def logs(self, before: Ints, after: Ints) -> Floats | None:
+        """The logarithms of the chances of these moves, for equal weights and a mutation rate."""
+        block, possible = self._block()
+        if self.rate is None or not self.partition.is_even or block[possible].min() < TINY:
+            return None
+        return count_logs(self.road.blocks, block, before.astype(int), after.astype(int))
 
     def _weighted(self, block: np.ndarray) -> np.ndarray:
         """The matrix between total weights, a block at a time; of booleans, if `block` is."""

@@ -83,7 +83,9 @@ def _logs(levels: Ones, rule: Survivors) -> Floats | None:
         return None
     logs = np.log(moves.data)
     rare = (mutants[moves.row, moves.col] < _RARE) & (moves.row != moves.col)
-    logs[rare] += levels.logs(moves.row[rare], moves.col[rare]) - np.log(_RARE)
+    if (known := levels.logs(moves.row[rare], moves.col[rare])) is None:
+        return None
+    logs[rare] += known - np.log(_RARE)
     return logs
 
 

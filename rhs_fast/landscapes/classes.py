@@ -6,6 +6,7 @@ mass evenly over the members, which gives the representative of greatest entropy
 
 from __future__ import annotations
 
+import copy
 import math
 import numbers
 from functools import cached_property
@@ -15,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._core.classes import by_class, few_distinct, project, spread
 from rhs_fast._util.checks import as_array, count_text, frozen, require_copy, whole
+from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Digits, Floats, Ints
 from rhs_fast._util.waiting import interruptibly
@@ -24,7 +26,7 @@ _SMALL = 1 << 16  # entries, which always fit
 _LEAST_SHARE = 1e-300  # a smaller one may have lost its relative accuracy
 
 
-class Partition:
+class Partition(Immutable):
     """The classes of elements with equal labels, given one label per element.
 
     Attributes:
@@ -41,6 +43,9 @@ class Partition:
     _space: Strings | None = None
     #: How many original elements each element stands for, if the elements are classes themselves.
     _weights: np.ndarray | None = None
+    #: If the elements are multisets, the partition of their members.
+    _elements: Partition | None = None
+    _built_by = "Partition(labels)"
 
     def __init__(self, labels: ArrayLike) -> None:
         require_copy(labels, "sorting the labels", 56)
@@ -155,8 +160,14 @@ class Partition:
 
     def _weighted(self, weights: np.ndarray) -> Partition:
         """The same classes, of elements that stand for this many original ones each."""
-        partition = Partition(self.labels[self.classes])
-        partition.by, partition._weights = self.by, weights
+        partition = Partition(self.labels[self.classes])._named(self.by)
+        partition._weights = weights
+        return partition
+
+    def _named(self, by: str | None) -> Partition:
+        """A copy with another `by`."""
+        partition = copy.copy(self)
+        vars(partition)["by"] = by
         return partition
 
     def _merges(self, finer: Partition) -> Ints | None:

@@ -5,7 +5,6 @@ The partitions of long strings know their classes by formula, and list no string
 
 from __future__ import annotations
 
-import copy
 import math
 from collections import Counter
 from functools import cached_property
@@ -17,6 +16,7 @@ from numpy.typing import ArrayLike
 from rhs_fast._core.classes import unitation
 from rhs_fast._core.levels import binomial_law
 from rhs_fast._util.checks import count_text, frozen
+from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Digits, Floats, Ints
 from rhs_fast.landscapes.builtin import LeadingOnes, RoyalRoad, Solved, Unitation
@@ -225,11 +225,17 @@ def _by_fitness(landscape: Landscape | None, fitness: Floats | None) -> Partitio
         return RoyalRoadLevels(landscape)
     if isinstance(landscape, LeadingOnes):
         return LeadingOnesLevels(landscape)
-    values = fitness if landscape is None else landscape.values
+    try:
+        values = fitness if landscape is None else landscape.values
+    except TooLargeError as error:
+        raise TooLargeError(
+            f'by="fitness" needs every value of {landscape!r}, and they are too many to list: use '
+            'simulate with by="unitation" or with no by, and read its mean_fitness and best_fitness'
+        ) from error
     if values is None:
         raise ValueError('by="fitness" needs types that have a fitness: give an array of labels')
-    partition = Partition(values)
-    partition.by, partition._space = "fitness", landscape
+    partition = Partition(values)._named("fitness")
+    partition._space = landscape
     return partition
 
 
@@ -253,9 +259,8 @@ def as_partition(
     if landscape is None or partition._space is landscape:
         return partition
     # It was made for other strings or for none, so this landscape's fitness says nothing about it.
-    partition = copy.copy(partition)
+    partition = partition._named(None if partition.by == "fitness" else partition.by)
     partition._space = partition._space or landscape
     if partition._space.cardinality != landscape.cardinality:
         raise ValueError(f"{partition!r} is for strings of other alphabets than {landscape!r}")
-    partition.by = None if partition.by == "fitness" else partition.by
     return partition

@@ -12,9 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from rhs_fast._util.checks import flag
 from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.progress import duration_text
 from rhs_fast._util.types import Floats, Ints
+from rhs_fast._util.verdict import Verdict
 from rhs_fast._util.waiting import interruptibly
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.stochastic import TINY
@@ -28,27 +30,63 @@ _COMPANIES = 12  # tried in one round
 _LONGEST_PROBE = 600  # seconds
 
 
-def coarsest_partition(G: Heuristic, by: By) -> Partition:
-    """Refine `by` as little as possible until G is compatible with it.
+def coarsest_partition(G: Heuristic, by: By, *, assume: bool = False) -> Partition:
+    """Refine a partition as little as possible until G is compatible with it.
 
-    If G is compatible already, the partition is `by` itself. Otherwise its labels count from 0.
+    Parameters
+    ----------
+    G : Heuristic
+        The search.
+    by : array_like, "fitness", "unitation" or Partition
+        The classes to split. An array gives each element's label.
+    assume : bool
+        Accept classes that no sample splits further, though compatibility is not proved. A
+        function of your own needs this, here and then in `quotient`.
+
+    Returns
+    -------
+    Partition
+        `by` itself if G is compatible already. Otherwise its labels count from 0.
+
+    Raises
+    ------
+    ValueError
+        If the result is not proved compatible, and `assume` is False.
+    TooLargeError
+        If a round of refinement would not fit in memory, or would take over ten minutes.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> len(coarsest_partition(rhs.SGA(rhs.needle(8, 2), mutation=0.01, crossover=0), "fitness"))
+    9
     """
-    reduction = Reduction(G, by)
-    if reduction.compatible:
-        return reduction.partition
-    form = reduction.form
-    if form is not None and form.compatible:
-        return Merged(form.partition, _refined(reduction.base, reduction.merge, G._group))
-    return G._partition(_refined(G, reduction.partition, G._group))
+    assume, reduction = flag(assume, "assume"), Reduction(G, by)
+    form, partition = reduction.form, reduction.partition
+    if not (verdict := reduction.compatible):
+        if form is not None and form.compatible:
+            classes, verdict = _refined(reduction.base, reduction.merge, G._group)
+            partition = Merged(form.partition, classes)
+            verdict = verdict if verdict.proved else Reduction(G, partition).compatible
+        else:
+            classes, verdict = _refined(G, partition, G._group)
+            partition = G._partition(classes)
+    if not (verdict.proved or assume):
+        raise ValueError(
+            f"nothing splits {len(partition):,} classes further, but G is not proved to be "
+            f"compatible with them: all that is known is that {verdict.reason}. Pass assume=True "
+            "to accept them, here and to quotient"
+        )
+    return partition
 
 
-def _refined(G: Heuristic, partition: Partition, k: int) -> Ints:
+def _refined(G: Heuristic, partition: Partition, k: int) -> tuple[Ints, Verdict]:
     G._width()
     rng, times = np.random.default_rng(0), sample_times(G)
     while True:
         types = over_types(partition, k)
         if verdict := at_all_times(G, types, "compatible"):
-            return partition.classes
+            return partition.classes, verdict
         probes = (
             _probes(Evidence(G, types, t), verdict.witness, partition.n, k, rng) for t in times
         )
@@ -59,7 +97,7 @@ def _refined(G: Heuristic, partition: Partition, k: int) -> Ints:
         else:
             raise ConvergenceError(
                 "G is not compatible with these classes, but no two members of one can be told "
-                "apart beyond rounding"
+                "apart beyond rounding: pass approximate=True to quotient"
             )
         partition = Partition(finer)
 
@@ -104,6 +142,8 @@ def _probes(
     if w is not None and k == 1:
         yield (w > 0).astype(float), 0.5
         yield np.log(np.maximum(w, TINY)), 1e-13
+    if k == 1 and (shared := np.minimum(*witness)).any():
+        yield in_company(shared / shared.sum())
     for attempt in range(_COMPANIES if k == 1 else 0):
         company = rng.lognormal(sigma=1 + attempt, size=G.n)
         yield in_company(company / company.sum())

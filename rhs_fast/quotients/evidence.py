@@ -1,15 +1,13 @@
 """Deciding compatibility and invariance for a heuristic whose types can be listed.
 
 G is compatible if Ξx = Ξy implies ΞG(x) = ΞG(y) (Thm 13), and the representatives of greatest
-entropy are invariant if G maps them to themselves (Thm 19). A linear or quadratic G is decided by
-finitely many populations, and a composition is proved by its stages (Thm 15). Anything else is
-tried on samples, which can refute but not prove. Chances are compared relative to themselves, so a
-difference between 1e-30 and 2e-30 counts.
+entropy are invariant if G maps them to themselves (Thm 19). A composition is proved by its stages
+(Thm 15), and a stage by a theorem or by trying all of the finitely many populations that decide
+it. Anything else is tried on samples, and is refuted or stays unproved.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -19,68 +17,91 @@ import numpy as np
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.beam import BeamSearch
+from rhs_fast.heuristics.genetic import Generation
+from rhs_fast.heuristics.genetic_levels import CrossingOnes
 from rhs_fast.heuristics.levels import BY_STAGES
+from rhs_fast.heuristics.mixing import Mixing
+from rhs_fast.heuristics.operators.crossover import GenePool
 from rhs_fast.heuristics.stochastic import TINY
+from rhs_fast.heuristics.wright_fisher import DiploidSelection
 from rhs_fast.landscapes.partition import Partition
-from rhs_fast.quotients.lumping import (
-    after_selection,
-    averaging,
-    batches,
-    indicator,
-    mutates_by_class,
-    selects_by_class,
-    vertices,
+from rhs_fast.quotients import theorems
+from rhs_fast.quotients.linear_evidence import (
+    EVEN,
+    LARGEST_TABLE,
+    LinearEvidence,
+    least_chance,
 )
+from rhs_fast.quotients.lumping import after_selection, batches, indicator, vertices
+from rhs_fast.quotients.probes import DIFFER, EFFORT, UNEVEN
 
-_EFFORT = 2e9  # rough nanoseconds that one exhaustive test may take
-_LARGEST_TABLE = 1 << 25  # elements times classes
-_LARGEST_FORM = 128
-_SMALL_MATRIX = 256  # types; with more, a few rows are tried before the whole is made
+_LARGEST_FORM = 128  # types whose quadratic form is written out
+_MOST_FOR_SUBSETS = 14  # types or classes, of which every subset is tried
 
-_DIFFER = "two equivalent populations have next generations that are not equivalent"
-_EQUITABLE = Verdict(True, True, "equivalent strings have equivalent neighbours")
-_EVEN = "the children of any classes are uniform within each class"
-_UNEVEN = "a population that is uniform within each class does not stay so"
+BY_PROPOSALS = Verdict(True, True, "its proposals are compatible, and accepted by class alone")
 
 
-class Evidence:
+class Evidence(LinearEvidence):
     """The tests of one heuristic, at one time, against one partition of its types."""
 
-    def __init__(self, G: Heuristic, partition: Partition, t: int | None = None) -> None:
-        self.G, self.partition, self.t, self.n = G, partition, t, G._width()
-        self.rng = np.random.default_rng(t or 0)
-        self.tolerance = 1e-11 if G._is_linear or G._native is not None else 1e-9
-        crossovers = (getattr(stage, "crossover", None) for stage in G._stages())
-        self.noise = TINY if all(c is None or c.exact for c in crossovers) else 1e-14
+    def _of(self, stage: Heuristic) -> Evidence:
+        return Evidence(stage, self.partition, self.t)
+
+    def _either_by_theorem(self) -> Verdict | None:
+        """A proof of both compatibility and invariance."""
+        G, partition = self.G, self.partition
+        if theorems.selects_by_class(G, partition) or theorems.selects_nothing(G):
+            return Verdict(True, True, "it selects by a fitness equal within each class (Thm 20)")
+        if not isinstance(G, Generation) or partition._weights is not None:
+            return None
+        # For few classes the table of their chances is quicker, unless it underflows.
+        many = len(partition) > G.landscape.length >= 10
+        if (many or least_chance(G) < TINY) and theorems.mutates_by_class(G, partition):
+            return Verdict(True, True, "equivalent strings have equivalent neighbours")
+        scheme = theorems.lone_crossover(G)
+        if scheme and theorems.crosses_by_class(G.landscape, scheme, partition):
+            return Verdict(True, True, "a child's class follows from its parents' and the mask")
+        return None
+
+    def _simpler(self) -> Evidence | None:
+        """The tests of a simpler heuristic, which pass only if G's would."""
+        G = self.G
+        if (rest := theorems.pairs_by_class(G, self.partition)) is not None:
+            return self._of(rest)
+        if (scheme := theorems.lone_crossover(G)) is None:
+            return None
+        assert isinstance(G, Generation) and G._crossing is not None
+        if G._crossing.exact and getattr(G._crossing, "rate", 1) == 1:
+            return None
+        return self._of(Generation(G.landscape, None, None, scheme))
+
+    def _qualified(self, verdict: Verdict | None, lost_agree: bool = False) -> Verdict | None:
+        """The result of trying all deciding populations, which is a proof only if they tell all."""
+        if not verdict:
+            return verdict
+        if self.G.time_dependent:
+            return Verdict(True, False, "it holds at the times that were tried")
+        if self.noise > TINY:
+            return Verdict(True, False, "it holds within the noise of a crossover that subtracts")
+        if not lost_agree and least_chance(self.G) < TINY:
+            return Verdict(True, False, "it holds for the chances that do not underflow")
+        return verdict
 
     @cached_property
-    def cost(self) -> float:
-        """One application of G, in rough nanoseconds."""
-        step = self.G._native
-        return 1e4 + 20 * self.n if step is None else step.cost + 3 * self.n
+    def _pair_weights(self) -> Floats | None:
+        """The parents' weights, if G is a ratio of quadratic forms: pairs then decide it."""
+        G = self.G
+        scheme = G._crossover if isinstance(G, CrossingOnes) else theorems.lone_crossover(G)
+        if isinstance(G, Mixing) or (scheme and not isinstance(scheme, GenePool)):
+            return np.ones(self.n)
+        if isinstance(G, DiploidSelection):
+            return G.W
+        form = G._quadratic_form() if self.n <= _LARGEST_FORM and not self._may_fail else None
+        return None if form is None else form[0]
 
-    def image(self, x: Floats) -> Floats:
-        """ΞG(x)."""
-        return self.partition.project(self.G._evaluate(x, self.t))
-
-    def gaps(self, a: Any, b: Any, noise: float = 0) -> Floats:
-        """For each pair of rows, dense or sparse, how far they differ beyond rounding."""
-        excess = abs(a - b) - self.tolerance * (a + b)
-        return (excess * (excess > max(noise, self.noise))).sum(axis=-1)
-
-    def _gaps_to(self, rows: Any, others: Ints) -> Floats:
-        """Between each row and another. Dense ones go a few columns at a time, within the cache."""
-        if not isinstance(rows, np.ndarray):
-            return self.gaps(rows, rows[others])
-        gaps, width = np.zeros(self.n), 1 + (1 << 15) // self.n
-        for first in range(0, rows.shape[1], width):
-            part = rows.T[first : first + width]
-            other = part.take(others, axis=1)
-            if (part > other * (1 + self.tolerance)).any() or (
-                other > part * (1 + self.tolerance)
-            ).any():
-                gaps += self.gaps(part.T, other.T)
-        return gaps
+    def _affords(self, populations: int) -> bool:
+        return self.n <= _LARGEST_FORM or populations * self.cost <= EFFORT
 
     # Compatibility
 
@@ -88,153 +109,82 @@ class Evidence:
         """Whether G is compatible, with a pair of populations as the witness if not."""
         if len(self.partition) in (1, self.n):
             return Verdict(True, True, "there is one class, or one for each type")
-        if selects_by_class(self.G, self.partition):
-            return Verdict(True, True, "it selects by a fitness equal within each class (Thm 20)")
         stages = self.G._stages()
         if len(stages) > 1:
-            verdicts = [self._of(stage)._proved_compatible() for stage in stages]
-            if all(verdicts):
-                return BY_STAGES
-            for x, y in (v.witness for v in verdicts if v is not None and not v):
+            verdicts = []
+            for evidence in map(self._of, reversed(stages)):
+                verdicts.append(evidence._decide_compatible())
+                if all(map(is_proof, verdicts)) and (
+                    len(verdicts) == len(stages) or evidence._forgets_classes()
+                ):
+                    return BY_STAGES
+            for x, y in (v.witness for v in reversed(verdicts) if v is not None and not v):
                 if not self._may_fail and self._refute(x[None], y[None]):
-                    return Verdict(False, True, _DIFFER, (x, y))
+                    return Verdict(False, True, DIFFER, (x, y))
+            rest = after_selection(self.G, self.partition)[1]
+            if rest and 1 < len(rest._stages()) < len(stages) and self.n <= _LARGEST_FORM:
+                verdict = self._of(rest)._decide_compatible()
+                if is_proof(verdict):
+                    return BY_STAGES
         verdict = self._decide_compatible()
         return self.sampled_compatible() if verdict is None else verdict
 
-    def _of(self, stage: Heuristic) -> Evidence:
-        return Evidence(stage, self.partition, self.t)
-
-    def _proved_compatible(self) -> Verdict | None:
-        if selects_by_class(self.G, self.partition):
-            return BY_STAGES
-        return self._decide_compatible()
-
-    @property
-    def _may_fail(self) -> bool:
-        """Whether G can be 0/0 on the boundary of the simplex."""
-        return any(s._is_linear and s._fertility() is None for s in self.G._stages())
-
     def _decide_compatible(self) -> Verdict | None:
-        partition = self.partition
-        if mutates_by_class(self.G, partition):
-            return _EQUITABLE
-        leader = partition._first[partition.classes]
-        if (w := self.G._fertility()) is not None:
-            return self._linear(w, leader)
-        if self.G._is_linear and self.n * len(partition) <= _LARGEST_TABLE and self._may_fail:
-            masses = self.G.matrix().T @ indicator(partition).toarray()
-            if not self._gaps_to(masses, leader).any():
+        G, partition = self.G, self.partition
+        if proof := self._either_by_theorem():
+            return proof
+        if theorems.ranks_by_class(G, partition):
+            return Verdict(True, True, "equivalent types rank alike among the other classes")
+        if (simpler := self._simpler()) and is_proof(verdict := simpler._decide_compatible()):
+            return verdict
+        verdict = self._exhaust_compatible()
+        if verdict and least_chance(G) < TINY and (lost := self._lost_chances()) is not None:
+            verdict = self._qualified(lost, lost_agree=True)
+        else:
+            verdict = self._qualified(verdict)
+        if (verdict is None or not verdict.proved) and self._proposes_by_class():
+            return BY_PROPOSALS
+        return verdict
+
+    def _proposes_by_class(self) -> bool:
+        moves, elements = theorems.proposals(self.G), self.partition._elements or self.partition
+        if moves is None or not elements._dominates(np.asarray(self.G._element_fitness())):
+            return False
+        return is_proof(Evidence(moves, elements)._decide_compatible())
+
+    def _exhaust_compatible(self) -> Verdict | None:
+        G, partition, leader = self.G, self.partition, self._leader
+        if (w := G._fertility()) is not None:
+            return self._linear(w)
+        if G._is_linear and self.n * len(partition) <= LARGEST_TABLE and self._may_fail:
+            masses = G.matrix().T @ indicator(partition).toarray()
+            if not self._gaps_to(masses, leader).any() and self._is_even(masses.sum(axis=1)):
                 return Verdict(True, True, "equivalent types have equal columns of ΞA")
-        form = self._quadratic_form()
-        if form is not None and partition._dominates(form[0]):
-            pairs = np.array(np.triu_indices(self.n))
-            for part in batches(np.arange(pairs.shape[1]), self.n):
-                x, y = (self._tally(members[:, part].T) for members in (pairs, leader[pairs]))
-                if witness := self._refute(x, y):
-                    return Verdict(False, True, _DIFFER, witness)
-            if form[0].all():
-                return Verdict(True, True, "equivalent pairs of parents have equivalent children")
-        return None
-
-    def _quadratic_form(self) -> tuple[Floats, Floats] | None:
-        small = self.n <= _LARGEST_FORM and not self._may_fail
-        return self.G._quadratic_form() if small else None
-
-    def _linear(self, w: Floats, leader: Ints) -> Verdict | None:
-        """Equivalent types need equivalent children, and equal weights unless those are idle."""
-        if witness := self._unlike_rows(leader):
-            return Verdict(False, True, _DIFFER, witness)
-        rows = self.landing
-        if rows is None:
+        if isinstance(G, BeamSearch) and self.n <= _MOST_FOR_SUBSETS:
+            present = _subsets(self.n)
+            if witness := self._refute(*self._equivalent_supports(present)):
+                return Verdict(False, True, DIFFER, witness)
+            return Verdict(True, True, "equivalent sets of nodes have equivalent beams")
+        weights = self._pair_weights
+        if weights is None or not partition._dominates(weights):
             return None
-        gaps = self._gaps_to(rows, leader)
-        if gaps.any():
-            j = gaps.argmax()
-            return Verdict(False, True, _DIFFER, tuple(vertices(np.array([leader[j], j]), self.n)))
-        uneven = np.abs(w - w[leader]) / np.maximum(np.maximum(w, w[leader]), TINY) / 2
-        if uneven.max() > 1e-13:
-            # Weights show only in company: try each with the type whose children differ most.
-            j = uneven.argmax()
-            apart = self._gaps_to(rows, np.full(self.n, j))
-            for other in ((apart * (w > 0)).argmax(), apart.argmax()):
-                x, y = (self._tally(np.array([[i, other]])) for i in (leader[j], j))
-                if witness := self._refute(x, y):
-                    return Verdict(False, True, _DIFFER, witness)
-            if apart.any():
-                return None
-        return Verdict(True, True, "G is linear, and equivalent types have equivalent children")
-
-    def _unlike_rows(self, leader: Ints) -> tuple[Floats, ...] | None:
-        """Two equivalent types with different children, if a few rows of a dense G show them."""
-        if self.n <= _SMALL_MATRIX:
+        if self.n > _LARGEST_FORM and not (verdict := self.sampled_compatible(thorough=False)):
+            return verdict
+        if not self._affords(self.n**2):
             return None
-        for j in self.rng.choice(np.flatnonzero(leader != np.arange(self.n)), 8):
-            pair = np.array([leader[j], j])
-            if (rows := self.G._vertex_rows(pair, self.t)) is None:
-                break
-            if self.gaps(*self.partition.project(rows)):
-                return tuple(vertices(pair, self.n))
-        return None
+        pairs = np.array(np.triu_indices(self.n))
+        for part in batches(np.arange(pairs.shape[1]), self.n):
+            x, y = (self._tally(members[:, part].T) for members in (pairs, leader[pairs]))
+            if witness := self._refute(x, y):
+                return Verdict(False, True, DIFFER, witness)
+        reason = "equivalent pairs of parents have equivalent children"
+        return Verdict(True, True, reason) if weights.all() else None
 
-    @cached_property
-    def landing(self) -> Any:
-        """Row j is ΞG(e_j), dense or sparse; None if that is too much work."""
-        rows = self.G._vertex_matrix(self.t)
-        if rows is not None:
-            return rows @ indicator(self.partition)
-        if self.n * len(self.partition) > _LARGEST_TABLE:
-            return None
-        table = self.G._landing(self.partition)
-        if table is not None or self.n * self.cost > _EFFORT:
-            return table
-        parts = batches(np.arange(self.n), self.n)
-        return np.concatenate([self.image(vertices(part, self.n)) for part in parts])
-
-    def sampled_compatible(self, thorough: bool = True) -> Verdict:
-        """Compare the images of equivalent populations, of a few members and of all types."""
-        for x, y, noise in self._equivalent_pairs(thorough):
-            if witness := self._refute(x, y, noise):
-                return Verdict(False, True, _DIFFER, witness)
-        return Verdict(True, False, "no sample of equivalent populations tells against it")
-
-    def _equivalent_pairs(self, thorough: bool) -> Iterator[tuple[Floats, Floats, float]]:
-        partition, rng = self.partition, self.rng
-        order, starts = partition._runs
-        sizes = np.diff(starts, append=self.n)
-        affordable = int(_EFFORT / 20 / self.cost) if thorough else 0
-        if thorough and not self._may_fail:
-            for part in batches(rng.permutation(self.n)[: max(4, affordable)], self.n):
-                leaders = partition._first[partition.classes[part]]
-                yield vertices(leaders, self.n), vertices(part, self.n), 0
-            for members in (2, 3, 8):
-                classes = rng.integers(len(partition), size=(min(1 + affordable // 8, 64), members))
-                for part in batches(classes, self.n):
-                    x, y = (order[starts[part] + rng.integers(sizes[part])] for _ in range(2))
-                    yield self._tally(x), self._tally(y), 0
-        for _ in range(min(2 + affordable // 8, 16)):
-            shares = self.random_shares()
-            x, y = (self._spread(shares) for _ in range(2))
-            yield x[None], y[None], 0 if self.G._native else 1e-15
-
-    def random_shares(self) -> Floats:
-        """A population of classes, all present and none negligible."""
-        shares = self.rng.lognormal(size=len(self.partition))
-        return shares / shares.sum()
-
-    def _spread(self, shares: Floats) -> Floats:
-        x = self.rng.lognormal(sigma=3, size=self.n)
-        return x * (shares / self.partition.project(x))[self.partition.classes]
-
-    def _tally(self, members: Ints) -> Floats:
-        counts = np.zeros((len(members), self.n))
-        np.add.at(counts, (np.arange(len(members))[:, None], members), 1)
-        return counts
-
-    def _refute(self, x: Floats, y: Floats, noise: float = 0) -> tuple[Floats, Floats] | None:
-        """The pair of rows whose images differ most, if any do."""
-        gaps = self.gaps(self.image(x), self.image(y), noise)
-        worst = gaps.argmax()
-        return (x[worst] / x[worst].sum(), y[worst] / y[worst].sum()) if gaps[worst] else None
+    def _equivalent_supports(self, x: Floats) -> tuple[Floats, Floats]:
+        """Each population, and the equivalent one that holds only the classes' first members."""
+        y = np.zeros_like(x)
+        y[:, self.partition._first] = self.partition.project(x)
+        return x, y
 
     # Invariance
 
@@ -245,101 +195,56 @@ class Evidence:
         stages, rest = self.G._stages(), after_selection(self.G, self.partition)[1]
         if rest is not None and rest is not self.G and rest._fertility() is not None:
             return self._of(rest).invariant()  # single classes decide, and selection keeps those
-        if len(stages) > 1 and all(self._of(stage)._decide_invariant() for stage in stages):
+        if len(stages) > 1 and all(is_proof(self._of(s)._decide_invariant()) for s in stages):
             return Verdict(True, True, "each of its stages keeps the classes uniform")
         verdict = self._decide_invariant()
         return self.sampled_invariant() if verdict is None else verdict
 
     def _decide_invariant(self) -> Verdict | None:
-        if selects_by_class(self.G, self.partition):
-            return Verdict(True, True, "it selects by a fitness equal within each class")
-        if mutates_by_class(self.G, self.partition):
-            return _EQUITABLE
-        classes = len(self.partition)
-        if (w := self.G._fertility()) is not None:
+        G, partition = self.G, self.partition
+        if proof := self._either_by_theorem():
+            return proof
+        if (scheme := theorems.lone_crossover(G)) and partition._weights is None:
+            assert G.landscape is not None
+            if theorems.keeps_classes_uniform(G.landscape, scheme, partition):
+                return Verdict(True, True, "crossover treats alike the loci that the classes do")
+        if (simpler := self._simpler()) and is_proof(verdict := simpler._decide_invariant()):
+            return verdict
+        return self._qualified(self._exhaust_invariant())
+
+    def _exhaust_invariant(self) -> Verdict | None:
+        G, classes = self.G, len(self.partition)
+        members: Ints | None = None
+        if (weights := G._fertility()) is not None:
             if (witness := self._uneven_class()) is not None:
-                return Verdict(False, True, _UNEVEN, witness)
-            if self._is_even(w) and (verdict := self._balanced()) is not None:
+                return Verdict(False, True, UNEVEN, witness)
+            if self._is_even(weights) and (verdict := self._balanced()) is not None:
                 return verdict
             members = np.arange(classes)[:, None]
-        elif (form := self._quadratic_form()) is not None and form[0].all():
+        elif G._is_linear and self._may_fail and self.n * classes <= LARGEST_TABLE:
+            images = (G.matrix() @ self.partition.lift(np.eye(classes)).T).T
+            return None if self.gaps(images, self._evened(images)).any() else EVEN
+        elif isinstance(G, BeamSearch) and classes <= _MOST_FOR_SUBSETS:
+            return self._try_mixtures(_subsets(classes), lambda rows: rows)
+        elif (weights := self._pair_weights) is not None and weights.all() and classes <= 4096:
             members = np.transpose(np.triu_indices(classes))
-        else:
+        if members is None or weights is None:
             return None
-        if len(members) * self.cost > _EFFORT:
+        verdict = self._try_mixtures(
+            members, lambda rows: sum(vertices(column, classes) for column in rows.T)
+        )
+        # Selection compounds a difference in weight that is too slight to show in one generation.
+        slight = not self._is_even(weights) and self._unevenness(weights).max() < 1e-9
+        return None if verdict and slight else verdict
+
+    def _try_mixtures(self, rows: np.ndarray, counts: Any) -> Verdict | None:
+        """The verdict on the populations of classes that `counts` makes of these rows."""
+        if not self._affords(len(rows)):
             return None
-        for part in batches(members, self.n):
-            shares = sum(vertices(column, classes) for column in part.T) / part.shape[1]
-            if (witness := self._uneven(shares)) is not None:
-                return Verdict(False, True, _UNEVEN, witness)
-        return Verdict(True, True, _EVEN)
-
-    def _uneven_class(self) -> Floats | None:
-        """One of the smallest classes, if its rows of a dense G show that it spreads unevenly."""
-        if self.n <= _SMALL_MATRIX:
-            return None
-        partition, left = self.partition, min(self.n // 2, 2 * _LARGEST_TABLE // self.n)
-        for c in np.argsort(np.bincount(partition.classes), kind="stable")[:8]:
-            x, image = partition._within * (partition.classes == c), np.zeros(self.n)
-            if (left := left - int(np.count_nonzero(x))) < 0:
-                break
-            for part in batches(np.flatnonzero(x), self.n):
-                if (rows := self.G._vertex_rows(part, self.t)) is None:
-                    return None
-                image += x[part] @ rows
-            if self.gaps(image, self._evened(image)):
-                return x
-        return None
-
-    def _is_even(self, w: Floats) -> bool:
-        return np.allclose(w, w[self.partition._first][self.partition.classes], 1e-13, 0)
-
-    def _balanced(self) -> Verdict | None:
-        """For a linear G: each member of a class must gain, less what it loses, like the others.
-
-        The chance of staying is left out, since beside it a rare move would be lost in rounding.
-        """
-        from scipy.sparse import csr_array
-
-        partition, classes = self.partition, len(self.partition)
-        rows = self.G._vertex_matrix(self.t)
-        if rows is None and self.n**2 <= _LARGEST_TABLE // 8:
-            rows = csr_array(self.G._evaluate(np.eye(self.n), self.t))
-        if rows is None or classes * self.n > 8 * _LARGEST_TABLE:
-            return None
-        moves = rows.copy()
-        moves.data[moves.indices == np.repeat(np.arange(self.n), np.diff(moves.indptr))] = 0
-        gains, leaving = averaging(partition) @ moves, moves.sum(axis=1)
-        for part in batches(np.arange(classes), self.n):
-            x = partition.lift(vertices(part, classes))
-            gain, loss = gains[part].toarray(), x * leaving
-            gaps = self.gaps(gain + self._evened(loss), loss + self._evened(gain))
-            if gaps.any():
-                return Verdict(False, True, _UNEVEN, x[gaps.argmax()])
-        return Verdict(True, True, _EVEN)
-
-    def _evened(self, x: Floats) -> Floats:
-        return self.partition.lift(self.partition.project(x))
-
-    def sampled_invariant(self, thorough: bool = True) -> Verdict:
-        """Try single classes and random mixtures."""
-        classes = len(self.partition)
-        affordable = int(_EFFORT / 20 / self.cost) if thorough else 0
-        alone = self.rng.permutation(classes)[: 0 if self._may_fail else affordable]
-        trials = [(vertices(part, classes), 0.0) for part in batches(alone, self.n)]
-        for _ in range(min(2 + affordable // 8, 16)):
-            trials.append((self.random_shares()[None], 0 if self.G._native else 1e-15))
-        for shares, noise in trials:
-            if (witness := self._uneven(shares, noise)) is not None:
-                return Verdict(False, True, _UNEVEN, witness)
-        return Verdict(True, False, "no sample of such populations tells against it")
-
-    def _uneven(self, shares: Floats, noise: float = 0) -> Floats | None:
-        """The representative whose image is least uniform within the classes, if any is not."""
-        x = self.partition.lift(shares)
-        image = self.G._evaluate(x, self.t)
-        gaps = self.gaps(image, self._evened(image), noise)
-        return x[gaps.argmax()] if gaps.any() else None
+        for part in map(counts, batches(rows, self.n)):
+            if (witness := self._uneven(part / part.sum(axis=1, keepdims=True))) is not None:
+                return Verdict(False, True, UNEVEN, witness)
+        return EVEN
 
     def single_is_typical(self) -> bool:
         """Whether a random member of each class has, alone, the children of the whole class."""
@@ -348,7 +253,7 @@ class Evidence:
         w = None if rest is None else rest._fertility()
         if rest is None or (w is not None and self._is_even(w)):
             return True
-        if self.G.time_dependent or self._may_fail or self.n * self.cost > _EFFORT:
+        if self.G.time_dependent or self._may_fail or self.n * self.cost > EFFORT:
             return False
         for c in range(len(partition)):
             members = np.flatnonzero(partition.classes == c)
@@ -359,6 +264,16 @@ class Evidence:
             if self.gaps(alone, self.G(partition._within * (partition.classes == c))):
                 return False
         return True
+
+
+def is_proof(verdict: Verdict | None) -> bool:
+    """Whether the verdict holds, and is proved."""
+    return verdict is not None and verdict.holds and verdict.proved
+
+
+def _subsets(n: int) -> Floats:
+    """One row of zeros and ones for each subset that is not empty."""
+    return (np.arange(1, 1 << n)[:, None] >> np.arange(n) & 1).astype(float)
 
 
 def sample_times(G: Heuristic) -> list[int | None]:
@@ -379,6 +294,8 @@ def at_all_times(G: Heuristic, partition: Partition, question: str) -> Verdict:
         return getattr(Evidence(G, partition), question)()
     for t in sample_times(G):
         verdict = getattr(Evidence(G, partition, t), question)()
+        if is_proof(verdict):  # by theorems that hold at any time
+            return verdict
         if not verdict:
             return Verdict(False, True, f"at t = {t}, {verdict.reason}", verdict.witness)
     return Verdict(True, False, "it holds at the times that were tried")

@@ -16,14 +16,12 @@ from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.composition import is_stochastic
 from rhs_fast.heuristics.differential import Differential
-from rhs_fast.heuristics.genetic import Generation
-from rhs_fast.heuristics.levels import shared_matrix
-from rhs_fast.heuristics.operators.mutation import OneFlip
 from rhs_fast.heuristics.operators.selection import Proportional
 from rhs_fast.heuristics.selecting import Selecting
 from rhs_fast.heuristics.stochastic import Transitions, compressed, from_dense, product
 from rhs_fast.landscapes.partition import Partition
 from rhs_fast.populations.multisets import multiset_types, multisets, orderings
+from rhs_fast.quotients.theorems import selects_by_class
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -39,7 +37,7 @@ def over_types(partition: Partition, k: int) -> Partition:
         return partition
     classes, members = partition.classes, multisets(partition.n, k)
     types = Partition(multiset_types(classes[members], len(partition)))
-    types._weights = orderings(members)
+    types._weights, types._elements = orderings(members), partition
     if partition._weights is not None:
         types._weights *= partition._weights.astype(object)[members].prod(axis=1)
     return types
@@ -68,36 +66,6 @@ def averaging(partition: Partition) -> csr_array:
     """ΞD."""
     order, starts = partition._runs
     return compressed(partition._within[order], order, np.append(starts, partition.n), partition.n)
-
-
-def selects_by_class(stage: Heuristic, partition: Partition) -> bool:
-    """Thm 20: selection by a fitness that the partition dominates is compatible, and invariant."""
-    return stage._selection() is not None and partition._dominates(np.asarray(stage.fitness))
-
-
-def mutates_by_class(stage: Heuristic, partition: Partition) -> bool:
-    """Whether mutation is compatible, and invariant, because the classes are equitable.
-
-    That is, equivalent strings have equally many neighbours in each class. It is enough because
-    the matrix of one rate is a polynomial in the matrix of neighbours. The test costs no more for
-    many classes than for few, and is not tried on so few that others are quicker.
-    """
-    if type(stage) is not Generation or stage.selection or stage._crossing:
-        return False
-    space, flips = stage.landscape, isinstance(stage.mutation, OneFlip)
-    if not space.is_binary or len(partition) <= space.length or space.length < 10:
-        return False
-    chances = shared_matrix(space, stage.mutation) if not flips else np.eye(2)
-    if chances is None or chances[0, 1] != chances[1, 0]:
-        return False
-    classes = partition.classes.astype(np.min_scalar_type(len(partition)))
-    ranked: list[np.ndarray] = []  # each string's least neighbouring class, its second least, ...
-    for bit in range(space.length):
-        new = classes.reshape(-1, 2, 1 << bit).take([1, 0], axis=1).ravel()
-        for k, old in enumerate(ranked):
-            ranked[k], new = np.minimum(old, new), np.maximum(old, new)
-        ranked.append(new)
-    return all(map(partition._dominates, ranked))
 
 
 def after_selection(G: Heuristic, partition: Partition) -> tuple[list[Heuristic], Heuristic | None]:

@@ -8,24 +8,29 @@ only the representatives of greatest entropy are invariant, it gives the flows t
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from enum import IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rhs_fast._core.step import Step
 from rhs_fast._core.walk import Walk
-from rhs_fast._util.checks import as_array, finite_array, frozen, whole
+from rhs_fast._util.checks import as_array, finite_array, flag, frozen, whole
+from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Element, Floats
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.differential import Differential
 from rhs_fast.heuristics.operators.selection import Selection
 from rhs_fast.landscapes.partition import By, Partition, as_partition
 from rhs_fast.populations.multisets import multiset_law, multisets, orderings
-from rhs_fast.quotients.evidence import Evidence
+from rhs_fast.quotients.log_flow import LogStep, log_steps, through_classes
 from rhs_fast.quotients.lumping import Represented, lump, over_types
-from rhs_fast.quotients.reduction import LARGEST_WITNESS, Reduction, class_name, label_text
+from rhs_fast.quotients.probes import Probes
+from rhs_fast.quotients.reduction import Reduction, class_name, label_text
+from rhs_fast.quotients.wide_flow import WideFlow, log_growth, may_matter
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -40,20 +45,44 @@ class Scope(IntEnum):
     EVERYTHING = 3
 
 
-def quotient(G: Heuristic, by: By, *, approximate: Any = False, lift: Any = None) -> Quotient:
-    """G as a heuristic on the classes of `by`: labels, "fitness", "unitation" or a `Partition`.
+def quotient(
+    G: Heuristic, by: By, *, assume: bool = False, approximate: Any = False, lift: Any = None
+) -> Quotient:
+    """G as a heuristic on equivalence classes.
 
-    If G is compatible with the classes, the quotient is exact for everything. If they are only
-    invariant, it is exact for flows, and for r = 1 where one member behaves like its whole class,
-    from starts that are uniform within each class; it refuses other uses. Otherwise this raises a
-    ValueError, whose `witness` is two equivalent populations that G tells apart.
+    If G is proved compatible with the classes, the quotient is exact for everything. If they are
+    only proved invariant, it is exact for flows, and for r = 1 where one member behaves like its
+    whole class, from starts that are uniform within each class; it refuses other uses.
 
-    Args:
-        approximate: True lifts those refusals, for the model Ξ ∘ G ∘ DΞᵀ (Thm 18). A lift may be
-            given in its place.
-        lift: other representatives for an approximate model: a weight for each element, a matrix
-            with one column per class, or a function from a population of classes to one of G's.
+    Parameters
+    ----------
+    G : Heuristic
+        The search.
+    by : array_like, "fitness", "unitation" or Partition
+        The classes. An array gives each element's label.
+    assume : bool
+        Take your word for what is neither proved nor refuted, as a function of your own always
+        is. The verdict stays unproved, and the quotient's `repr` says "assumed".
+    approximate : bool or a lift
+        True lifts all refusals, for the model Ξ ∘ G ∘ DΞᵀ (Thm 18).
+    lift : array_like or callable, optional
+        Other representatives for an approximate model: a weight for each element, a matrix with
+        one column per class, or a function from a population of classes to one of G's.
 
+    Returns
+    -------
+    Quotient
+
+    Raises
+    ------
+    ValueError
+        If neither compatibility nor invariance is proved or assumed. Its `witness` is two
+        equivalent populations that G tells apart, or None if none were found.
+    TooLargeError
+        If G has too many types to list, and no closed form on these classes.
+
+    Examples
+    --------
     >>> import rhs_fast as rhs
     >>> quotient(rhs.SGA(rhs.onemax(1000), mutation=0.001, crossover=0), "unitation").n
     1001
@@ -66,32 +95,37 @@ def quotient(G: Heuristic, by: By, *, approximate: Any = False, lift: Any = None
         approximate, lift = True, approximate
     if lift is not None and not approximate:
         raise ValueError("a lift of your own makes an approximate model: pass approximate=True")
-    reduction = Reduction(G, by)
-    if reduction.compatible:
+    assume, reduction = flag(assume, "assume"), Reduction(G, by)
+    if (grounds := reduction.compatible) and (grounds.proved or assume):
         scope = Scope.EVERYTHING
     elif approximate:
         scope = Scope.NOTHING
-    elif reduction.invariant:
+    elif (grounds := reduction.invariant) and (grounds.proved or assume):
         scope = Scope.FLOWS_AND_ONE_MEMBER if reduction.single_is_typical() else Scope.FLOWS
     else:
-        raise _incompatible(reduction)
-    model = reduction.model() if lift is None else _represented(reduction, lift)
-    return Quotient(reduction, model, scope, bool(approximate))
+        raise _refusal(reduction)
+    assumed = scope > Scope.NOTHING and not grounds.proved
+    return Quotient(reduction, lift, scope, bool(approximate), assumed)
 
 
-def _incompatible(reduction: Reduction) -> ValueError:
+def _refusal(reduction: Reduction) -> ValueError:
     verdict = reduction.compatible
-    witness = ""
+    text = f"G is not {'' if verdict.proved else 'proved to be '}compatible with these classes: "
+    text += f"{'' if not verdict else 'all that is known is that '}{verdict.reason}"
     if verdict.witness is not None:
         x, y = (_population_text(reduction.G, population) for population in verdict.witness)
-        witness = f" (witness: {x} and {y})"
-    form = reduction.form
-    can_refine = reduction.G.n <= LARGEST_WITNESS or (form is not None and form.compatible)
-    error = ValueError(
-        f"G is not {'' if verdict.proved else 'known to be '}compatible with these classes: "
-        f"{verdict.reason}{witness}. Pass approximate=True for the maximum-entropy model"
-        + (", or refine the classes with coarsest_partition" if can_refine else "")
-    )
+        text += f" (witness: {x} and {y})"
+    ways = []
+    if verdict:
+        ways.append("pass assume=True if you know that it is")
+    elif reduction.invariant:
+        ways.append("pass assume=True if you know that flows stay uniform within the classes")
+    if reduction.can_model():
+        ways.append("pass approximate=True for the maximum-entropy model")
+    if not verdict and reduction.can_refine():
+        ways.append("refine the classes with coarsest_partition")
+    advice = ", or ".join(ways or ["use simulate on G itself, with by="])
+    error = ValueError(f"{text}. {advice[0].upper()}{advice[1:]}")
     error.witness = verdict.witness  # type: ignore[attr-defined]
     return error
 
@@ -139,11 +173,15 @@ class Quotient(Heuristic):
         partition: the classes of the source's elements.
         compatible: the verdict on the source and the partition.
         approximate: whether it answers questions for which it is not exact.
+        assumed: whether its exactness rests on `assume=True`, here or in the source.
     """
 
+    _built_by = "quotient(...)"
+
     def __init__(
-        self, reduction: Reduction, model: Heuristic, scope: Scope, approximate: bool
+        self, reduction: Reduction, lift: Any, scope: Scope, approximate: bool, assumed: bool
     ) -> None:
+        model = reduction.model() if lift is None else _represented(reduction, lift)
         super().__init__(model.n)
         G, form = reduction.G, reduction.form
         self.source, self.partition, self._model = G, reduction.partition, model
@@ -153,15 +191,20 @@ class Quotient(Heuristic):
         self._scope: Scope = min(scope, G._scope) if isinstance(G, Quotient) else scope
         self._root: Heuristic = G._root if isinstance(G, Quotient) else G
         self.approximate = G.approximate or (approximate and self._scope < Scope.EVERYTHING)
+        self.assumed: bool = assumed or (isinstance(G, Quotient) and G.assumed)
+        self._follows_source = scope == Scope.EVERYTHING
         self._note = "" if form is None or scope > Scope.NOTHING else form.note
         self._fitness, self._optima = reduction.fitness(), reduction.optima()
         self._shares = reduction.types.project(G.uniform) if form is None else None
         # Sampled times prove nothing about the others, so each is tested when it is first used.
         self._tested: set[int | None] | None = None
-        if G.time_dependent and scope > Scope.NOTHING:
-            verdict = reduction.compatible or reduction.invariant
-            self._tested = None if verdict.proved else set()
-            self._base, self._types = reduction.base, reduction.types
+        if G.time_dependent and assumed:
+            self._tested = set()
+        self._base, self._types = reduction.base, None if reduction.is_natural else reduction.types
+        #: The logarithm of the most by which a generation can multiply a share that underflowed.
+        self._growth: float = 0
+        if lift is None and not G.time_dependent and (form is not None or isinstance(G, Quotient)):
+            self._growth = G._growth if isinstance(G, Quotient) else log_growth(reduction.base)
 
     def __repr__(self) -> str:
         exactness = {
@@ -170,6 +213,7 @@ class Quotient(Heuristic):
             Scope.FLOWS: "exact for flows",
         }
         status = "approximate" if self.approximate else exactness[self._scope]
+        status = f"assumed {status}" if self.assumed and not self.approximate else status
         by = f" by {self.partition.by}" if self.partition.by else ""
         note = f"; {self._note}" if self._note else ""
         return f"Quotient({self.source!r}, {len(self.partition):,} classes{by}, {status}{note})"
@@ -204,7 +248,7 @@ class Quotient(Heuristic):
     @property
     def optima(self) -> np.ndarray | None:
         """The classes of the optimal elements, or None if those share a class with others."""
-        return self._optima
+        return None if self._optima is None else frozen(self._optima)
 
     @cached_property
     def _indices(self) -> tuple[dict[str, int], dict[str, int]]:
@@ -250,8 +294,7 @@ class Quotient(Heuristic):
             merge = None if coarse is None else coarse._merges(own)
             if coarse is None or merge is None:
                 raise ValueError(f"by must label the {count} classes, or keep each of them whole")
-            partition = Partition(coarse.labels[merge])
-            partition.by = coarse.by
+            partition = Partition(coarse.labels[merge])._named(coarse.by)
         else:
             partition = as_partition(by, None, count, self._fitness)
         return partition._weighted(own.sizes)
@@ -271,11 +314,71 @@ class Quotient(Heuristic):
     def _test_time(self, t: int | None) -> None:
         if self._tested is None or t in self._tested:
             return
-        evidence = Evidence(self._base, self._types, self._time(t))
-        test = evidence.sampled_compatible if self.compatible else evidence.sampled_invariant
+        probes = Probes(self._base, self._types or Partition(np.arange(self.n)), self._time(t))
+        test = probes.sampled_compatible if self.compatible else probes.sampled_invariant
         if not (verdict := test(thorough=False)):
             raise ValueError(f"this quotient is not exact at t = {t}: {verdict.reason}")
         self._tested.add(t)
+
+    # Flows that keep their range
+
+    def iterate(
+        self, p: ArrayLike, steps: int, *, t: int = 0, workers: int | None = None
+    ) -> Floats:
+        """The flow after `steps` generations, starting at generation t.
+
+        On long strings it follows shares that are too small for a double, those of `uniform`
+        included. The result cannot hold them, so ask for all the generations in one call.
+        """
+        if not may_matter(self._growth, steps := whole(steps, "steps")):
+            return super().iterate(p, steps, t=t, workers=workers)
+        x = super().iterate(p, 0, t=t, workers=workers)
+        return self._wide_flow(x).end(steps, workers).reshape(x.shape)
+
+    def orbit(self, p: ArrayLike, steps: int, *, t: int = 0, workers: int | None = None) -> Floats:
+        """p, G(p), G(G(p)), ...: steps + 1 populations, on the first axis. See `iterate`."""
+        if not may_matter(self._growth, steps := whole(steps, "steps")):
+            return super().orbit(p, steps, t=t, workers=workers)
+        x = super().iterate(p, 0, t=t, workers=workers)
+        require_memory(x.nbytes * (steps + 1), "the orbit", "use iterate, which keeps only the end")
+        orbit, size = np.empty((steps + 1, *x.shape)), 1 + (1 << 16) // max(x.size, 1)
+        orbit[0] = x
+        for k, chunk in enumerate(self._wide_flow(x).chunks(steps, size, workers)):
+            orbit[1 + k * size :][:size] = chunk.reshape(len(chunk), *x.shape)
+        return orbit
+
+    @property
+    def _loses_range(self) -> bool:
+        """Whether selection can amplify what underflow takes from a flow."""
+        return self._growth > 0
+
+    def _orbit_chunks(self, p: ArrayLike, steps: int, size: int) -> Iterator[Floats]:
+        """Generations 1 to `steps` of one flow, at most `size` at a time."""
+        x = self._one_population(p)
+        if may_matter(self._growth, steps):
+            yield from (chunk[:, 0] for chunk in self._wide_flow(x).chunks(steps, size, None))
+            return
+        for done in range(0, steps, size):
+            orbit = super().orbit(x, min(size, steps - done), t=done)
+            x = orbit[-1].copy()
+            yield orbit[1:]
+
+    def _log_orbit(self, p: ArrayLike, steps: int = 1000) -> Iterator[Floats]:
+        """The logarithms of one flow without end, where `_loses_range`; `steps` are expected."""
+        return self._wide_flow(self._one_population(p)).logs(0, steps)
+
+    def _wide_flow(self, x: Floats) -> WideFlow:
+        assert self._native is not None
+        rows = x.reshape(-1, self.n)
+        return WideFlow(self._native, rows, self.uniform, self._log_uniform, self._log_steps)
+
+    def _log_steps(self, generations: int) -> list[LogStep]:
+        base = self._base
+        if isinstance(base, Quotient):
+            steps = base._log_steps(generations)
+        else:
+            steps = log_steps(base, generations)
+        return steps if self._types is None else through_classes(steps, self._types)
 
     # The rest is the model's
 
@@ -303,7 +406,9 @@ class Quotient(Heuristic):
         return self._model._vertex_matrix(t)
 
     def _vertex_logs(self, t: int | None = None) -> Floats | None:
-        return self._model._vertex_logs(t)
+        *first, last = self._model._stages()
+        selects = all(stage._selection() is not None for stage in first)  # which spares one member
+        return (last if selects else self._model)._vertex_logs(t)
 
     def _walk(self, t: int, steps: int) -> Walk | None:
         self._test_time(t)

@@ -12,14 +12,18 @@ from rhs_fast._util.memory import fits
 from rhs_fast._util.types import Floats
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.heuristics.base import Heuristic, as_heuristic
-from rhs_fast.landscapes.partition import By, Partition
+from rhs_fast.heuristics.genetic import Generation
+from rhs_fast.heuristics.graphs import mutant_count
+from rhs_fast.landscapes.partition import By, Merged, Partition
 from rhs_fast.populations.multisets import multiset_types, multisets
 from rhs_fast.populations.starts import parse_start
-from rhs_fast.quotients.evidence import Evidence, at_all_times
+from rhs_fast.quotients.evidence import BY_PROPOSALS, Evidence, at_all_times, is_proof
 from rhs_fast.quotients.lumping import lump, over_types, vertices
+from rhs_fast.quotients.theorems import forgets_parents, is_mirrored, proposals
 
 LARGEST_WITNESS = 1 << 20  # types; past that, a witness is a dict instead of a vector
 _MOST_MULTISETS = 1 << 12  # whose full matrix is built only to settle a verdict
+_MOST_REFINED = 1 << 12  # types for which refinement is advised
 
 
 class Reduction:
@@ -78,9 +82,25 @@ class Reduction:
             return self.form.single
         return Evidence(self.base, self.types).single_is_typical()
 
+    def can_model(self) -> bool:
+        """Whether `model` fits in memory, as far as can be told without building it."""
+        moves = proposals(self.G)
+        if self.form is not None or not isinstance(moves, Generation) or moves.mutation is None:
+            return True
+        return fits(40 * self.G.n * self.k * mutant_count(moves.landscape, moves.mutation))
+
+    def can_refine(self) -> bool:
+        """Whether `coarsest_partition` is sure to be within its limits."""
+        if self.form is not None and self.form.compatible:
+            return True
+        return self.G.n <= _MOST_REFINED and self.can_model()
+
     def _verdict(self, question: str) -> Verdict:
+        if question == "compatible" and any(map(forgets_parents, self.G._stages())):
+            return Verdict(True, True, "a mutant does not depend on its parent")
         if self.form is None:
-            return at_all_times(self.G, self.types, question)
+            verdict = at_all_times(self.G, self.types, question)
+            return verdict if verdict.proved else self._of_source(question) or verdict
         if question == "compatible" and len(self.partition) == 1:
             return Verdict(True, True, "there is one class")
         known = getattr(self.form, question)
@@ -92,11 +112,43 @@ class Reduction:
             merged = at_all_times(self.base, self.types, question)
             if not merged:
                 return _refuted(merged, self._lifted(merged.witness))
+            if known and not merged.proved:
+                return self._merged_by_theorem(question) or merged
             if known:
                 return merged
         if self.G.n <= (LARGEST_WITNESS if self.k == 1 else _MOST_MULTISETS):
             return at_all_times(self.G, over_types(self.partition, self.k), question)
         return Verdict(False, False, "no proof is known, and there are too many types to test")
+
+    def _merged_by_theorem(self, question: str) -> Verdict | None:
+        """A proof for merged classes of a closed form, whose matrix underflows or changes."""
+        assert self.form is not None
+        fitness, stages = self.form.fitness, self.G._stages()
+        if fitness is None or not self.merge._dominates(fitness):
+            return None
+        if question == "compatible":
+            moves = proposals(self.G)
+            proved = moves is not None and is_proof(Reduction(moves, self.partition).compatible)
+            return BY_PROPOSALS if proved else None
+        ones, classes = np.arange(self.merge.n), self.merge.classes
+        folded = np.array_equal(self.merge._first[classes], np.minimum(ones, ones[::-1]))
+        if folded and self.form.partition.by == "unitation" and all(map(is_mirrored, stages)):
+            fitnesses = (stage._closed_form(self.partition) for stage in stages)
+            if all(
+                f and (f.fitness is None or self.merge._dominates(f.fitness)) for f in fitnesses
+            ):
+                return Verdict(True, True, "G treats all loci alike, and zeros like ones")
+        return None
+
+    def _of_source(self, question: str) -> Verdict | None:
+        """A proof for the classes of an exact quotient, from the same classes of its source."""
+        source, own = getattr(self.G, "source", None), getattr(self.G, "partition", None)
+        if not isinstance(source, Heuristic) or not isinstance(own, Partition):
+            return None
+        if not getattr(self.G, "_follows_source", False):
+            return None
+        verdict = getattr(Reduction(source, Merged(own, self.partition.classes)), question)
+        return verdict if is_proof(verdict) else None
 
     def _spelled_out(self, witness: Any) -> Any:
         """A closed form's witness in vectors over G's types, if those can be listed."""

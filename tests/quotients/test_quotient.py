@@ -155,7 +155,7 @@ def test_a_time_that_was_not_sampled_is_tested_when_it_comes():
     G = rhs.Heuristic.from_function(
         lambda p, t: (wild if t == 7 else tame)(p), 16, time_dependent=True
     )
-    Q = rhs.quotient(G, ONES)
+    Q = rhs.quotient(G, ONES, assume=True)
     assert not Q.compatible.proved
     assert_relative(Q.iterate(Q.uniform, 7), Q.partition.project(G.iterate(G.uniform, 7)), 1e-13)
     with pytest.raises(ValueError, match="not exact at t = 7"):
@@ -240,10 +240,10 @@ def test_a_royal_road_refines_into_the_multisets_of_its_blocks_ones(rate, kind):
         "two parents": rhs.EvolutionStrategy(f, parents=2, mutation=rate),
         "schedule": rhs.Annealing(f, "bit flips", lambda t: 1 / (1 + t)),
     }[kind]
-    partition = rhs.coarsest_partition(G, f.values)
+    partition = rhs.coarsest_partition(G, f.values, assume=kind == "own")
     blocks = np.sort(f.digits(np.arange(f.n)).reshape(f.n, 2, -1).sum(axis=2))
     assert same_classes(partition.classes, blocks @ [4, 1])
-    assert not rhs.quotient(G, partition).approximate
+    assert repr(rhs.quotient(G, partition, assume=kind == "own")).endswith("exact)")
 
 
 @pytest.mark.parametrize(
@@ -320,7 +320,7 @@ def test_the_proof_by_neighbours_agrees_with_the_matrix(mutation, monkeypatch):
         ours = Reduction(G, labels)
         verdicts = bool(ours.compatible), bool(ours.invariant)
         with monkeypatch.context() as patch:
-            patch.setattr("rhs_fast.quotients.evidence.mutates_by_class", lambda *_: False)
+            patch.setattr("rhs_fast.quotients.theorems.mutates_by_class", lambda *_: False)
             theirs = Reduction(G, labels)
             assert verdicts == (bool(theirs.compatible), bool(theirs.invariant))
 

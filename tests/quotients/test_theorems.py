@@ -37,7 +37,7 @@ COMPATIBLE = {
 @pytest.mark.parametrize("name", COMPATIBLE)
 def test_theorem_14_the_full_chain_lumped_is_the_quotients_chain(name):
     G, labels, r = COMPATIBLE[name]
-    Q, xi = rhs.quotient(G, labels), matrices(labels)[0]
+    Q, xi = rhs.quotient(G, labels, assume=name == "own"), matrices(labels)[0]
     fine, coarse = rhs.Chain(G, r), rhs.Chain(Q, r)
     owner = coarse.lattice.rank(fine.lattice.states() @ xi.T.astype(int))
     lumps = owner[:, None] == np.arange(coarse.lattice.size)
@@ -47,7 +47,7 @@ def test_theorem_14_the_full_chain_lumped_is_the_quotients_chain(name):
     p = np.random.default_rng(0).dirichlet(np.ones(G.n))
     assert_relative(G.orbit(p, 20) @ xi.T, Q.orbit(xi @ p, 20), 1e-12)
     assert not Q.approximate
-    assert Q.compatible.proved == (name not in ("own", "ranks", "diploid"))
+    assert Q.compatible.proved == (name != "own") != Q.assumed
 
 
 def test_theorem_14_for_several_parents():
@@ -97,7 +97,7 @@ def test_theorem_19_invariance_makes_flows_exact_and_nothing_else(crossover, hid
     G = opaque(G) if hide else G
     verdicts = rhs.compatibility(G, "unitation")
     assert not verdicts.compatible and verdicts.invariant and verdicts.invariant.proved != hide
-    Q = rhs.quotient(G, "unitation")
+    Q = rhs.quotient(G, "unitation", assume=hide)
     p = np.random.default_rng(3).dirichlet(np.ones(7))
     assert_relative(Q.partition.project(G.orbit(Q.partition.lift(p), 30)), Q.orbit(p, 30), 1e-12)
     assert not Q.approximate

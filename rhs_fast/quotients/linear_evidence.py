@@ -1,0 +1,217 @@
+"""The finitely many populations that decide compatibility and invariance for a linear heuristic."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rhs_fast._util.types import Floats, Ints
+from rhs_fast._util.verdict import Verdict
+from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.genetic import Generation
+from rhs_fast.heuristics.linear import Linear
+from rhs_fast.heuristics.operators.mutation import MaskMutation
+from rhs_fast.heuristics.stochastic import TINY, Stochastic, product
+from rhs_fast.quotients.lumping import Lumped, averaging, batches, indicator, vertices
+from rhs_fast.quotients.probes import DIFFER, EFFORT, UNEVEN, Probes
+from rhs_fast.quotients.theorems import locus_matrices
+
+LARGEST_TABLE = 1 << 25  # elements times classes
+_SMALL_MATRIX = 256  # types; with more, a few rows are tried before the whole is made
+
+_ALIKE = "G is linear, and equivalent types have equivalent children"
+EVEN = Verdict(True, True, "the children of any classes are uniform within each class")
+
+
+def least_chance(G: Heuristic) -> float:
+    """At most the chance of the rarest move that G's linear stages can make of one member."""
+    return math.prod(map(_least_chance, G._stages()))
+
+
+def _least_chance(stage: Heuristic) -> float:
+    if isinstance(stage, Lumped):
+        return least_chance(stage._fine)
+    if isinstance(stage, Stochastic):
+        return 0.0 if stage.time_dependent else float(stage._rows.data.min())
+    if isinstance(stage, Linear) and not stage._is_operator:
+        entries = stage._A.data if stage._is_sparse else stage._A
+        return float(entries.min(where=entries > 0, initial=np.inf)) / float(entries.max() or 1)
+    if isinstance(stage, Generation) and isinstance(stage.mutation, MaskMutation):
+        return _least_positive(stage.mutation.chances)
+    return math.prod(map(_least_positive, locus_matrices(stage) or []))
+
+
+def _least_positive(chances: Floats) -> float:
+    return float(chances[chances > 0].min())
+
+
+class LinearEvidence(Probes):
+    """The tests for G(x) = Ax / 1ᵀAx: of every type, and of every class."""
+
+    @cached_property
+    def _leader(self) -> Ints:
+        """The first member of each type's class."""
+        return self.partition._first[self.partition.classes]
+
+    def _unevenness(self, w: Floats) -> Floats:
+        """How far each type's weights differ from its leader's, relatively."""
+        other = w[self._leader]
+        return np.abs(w - other) / np.maximum(np.maximum(w, other), 5e-324)
+
+    def _is_even(self, w: Floats) -> bool:
+        """Whether equivalent types have equal weights, but for the rounding of their last bits."""
+        summed = any(isinstance(stage, Linear | Lumped) for stage in self.G._stages())
+        units = 8 + summed * 4 * math.sqrt(self.n)
+        return bool(self._unevenness(w).max() <= units * np.finfo(float).eps)
+
+    def _gaps_to(self, rows: Any, others: Ints) -> Floats:
+        """Between each row and another. Dense ones go a few columns at a time, within the cache."""
+        if not isinstance(rows, np.ndarray):
+            return self.gaps(rows, rows[others])
+        gaps, width = np.zeros(self.n), 1 + (1 << 15) // self.n
+        for first in range(0, rows.shape[1], width):
+            part = rows.T[first : first + width]
+            other = part.take(others, axis=1)
+            if (part > other * (1 + self.tolerance)).any() or (
+                other > part * (1 + self.tolerance)
+            ).any():
+                gaps += self.gaps(part.T, other.T)
+        return gaps
+
+    # Compatibility
+
+    def _linear(self, w: Floats) -> Verdict | None:
+        """Equivalent types need equivalent children, and equal weights unless those are idle."""
+        leader = self._leader
+        if witness := self._unlike_rows(leader):
+            return Verdict(False, True, DIFFER, witness)
+        rows = self.landing
+        if rows is None:
+            return None
+        gaps = self._gaps_to(rows, leader)
+        if gaps.any():
+            j = gaps.argmax()
+            return Verdict(False, True, DIFFER, tuple(vertices(np.array([leader[j], j]), self.n)))
+        if not self._is_even(w):
+            # Weights show only in company: try each with the type whose children differ most.
+            j = self._unevenness(w).argmax()
+            apart = self._gaps_to(rows, np.full(self.n, j))
+            for other in ((apart * (w > 0)).argmax(), apart.argmax()):
+                x, y = (self._tally(np.array([[i, other]])) for i in (leader[j], j))
+                if witness := self._refute(x, y):
+                    return Verdict(False, True, DIFFER, witness)
+            if apart.any():
+                return None
+        return Verdict(True, True, _ALIKE)
+
+    def _unlike_rows(self, leader: Ints) -> tuple[Floats, ...] | None:
+        """Two equivalent types with different children, if a few rows of a dense G show them."""
+        if self.n <= _SMALL_MATRIX:
+            return None
+        for j in self.rng.choice(np.flatnonzero(leader != np.arange(self.n)), 8):
+            pair = np.array([leader[j], j])
+            if (rows := self.G._vertex_rows(pair, self.t)) is None:
+                break
+            if self.gaps(*self.partition.project(rows)):
+                return tuple(vertices(pair, self.n))
+        return None
+
+    @cached_property
+    def landing(self) -> Any:
+        """Row j is ΞG(e_j), dense or sparse; None if that is too much work."""
+        rows = self.G._vertex_matrix(self.t)
+        if rows is not None:
+            return rows @ indicator(self.partition)
+        if self.n * len(self.partition) > LARGEST_TABLE:
+            return None
+        table = self.G._landing(self.partition)
+        table = self._landing_of_masks() if table is None else table
+        if table is not None or self.n * self.cost > EFFORT:
+            return table
+        parts = batches(np.arange(self.n), self.n)
+        return np.concatenate([self.image(vertices(part, self.n)) for part in parts])
+
+    def _landing_of_masks(self) -> Floats | None:
+        """`landing` for a `MaskMutation`: the opposite masks, applied to each class's indicator."""
+        G, partition = self.G, self.partition
+        if not isinstance(G, Generation) or not isinstance(G.mutation, MaskMutation) or G._crossing:
+            return None
+        if len(partition) * self.cost > 10 * EFFORT:
+            return None
+        space = G.landscape
+        masks, chances = G.mutation._masks(space.cardinality)
+        law = np.bincount(space.indices(-masks.astype(int) % space.cardinality), chances, self.n)
+        members = np.arange(len(partition))[:, None] == partition.classes
+        return Generation(space, None, MaskMutation(law), None)(members).T * members.sum(axis=1)
+
+    def _forgets_classes(self) -> bool:
+        """Whether all types have equivalent children, so that earlier stages do not matter."""
+        if self.G._fertility() is None or self.G.time_dependent or self.G._selection() is not None:
+            return False
+        rows = self.landing if least_chance(self.G) >= TINY else None
+        return rows is not None and not self._gaps_to(rows, np.zeros(self.n, int)).any()
+
+    def _lost_chances(self) -> Verdict | None:
+        """Whether equivalent types also agree in the chances that underflow, if that is known."""
+        if (rows := self.G._vertex_matrix(self.t)) is None:
+            return None
+        agree = Verdict(True, True, _ALIKE)
+        if product(rows, indicator(self.partition)).data.min() >= TINY:
+            return agree
+        small = self.n * len(self.partition) <= LARGEST_TABLE
+        if not small or (logs := self.G._vertex_logs(self.t)) is None:
+            return None
+        table = np.full((self.n, len(self.partition)), -np.inf)
+        before = np.repeat(np.arange(self.n), np.diff(rows.indptr))
+        np.logaddexp.at(table, (before, self.partition.classes[rows.indices]), logs)
+        differ = ~np.isclose(table, table[self._leader], 1e-14, 1e-9).all(axis=1)
+        if not differ.any():
+            return agree
+        pair = np.array([self._leader[differ.argmax()], differ.argmax()])
+        return Verdict(False, True, f"{DIFFER}, below 1e-300", tuple(vertices(pair, self.n)))
+
+    # Invariance
+
+    def _uneven_class(self) -> Floats | None:
+        """One of the smallest classes, if its rows of a dense G show that it spreads unevenly."""
+        if self.n <= _SMALL_MATRIX:
+            return None
+        partition, left = self.partition, min(self.n // 2, 2 * LARGEST_TABLE // self.n)
+        for c in np.argsort(np.bincount(partition.classes), kind="stable")[:8]:
+            x, image = partition._within * (partition.classes == c), np.zeros(self.n)
+            if (left := left - int(np.count_nonzero(x))) < 0:
+                break
+            for part in batches(np.flatnonzero(x), self.n):
+                if (rows := self.G._vertex_rows(part, self.t)) is None:
+                    return None
+                image += x[part] @ rows
+            if self.gaps(image, self._evened(image)):
+                return x
+        return None
+
+    def _balanced(self) -> Verdict | None:
+        """For a linear G: each member of a class must gain, less what it loses, like the others.
+
+        The chance of staying is left out, since beside it a rare move would be lost in rounding.
+        """
+        from scipy.sparse import csr_array
+
+        partition, classes = self.partition, len(self.partition)
+        rows = self.G._vertex_matrix(self.t)
+        if rows is None and self.n**2 <= LARGEST_TABLE // 8:
+            rows = csr_array(self.G._evaluate(np.eye(self.n), self.t))
+        if rows is None or classes * self.n > 8 * LARGEST_TABLE:
+            return None
+        moves = rows.copy()
+        moves.data[moves.indices == np.repeat(np.arange(self.n), np.diff(moves.indptr))] = 0
+        gains, leaving = averaging(partition) @ moves, moves.sum(axis=1)
+        for part in batches(np.arange(classes), self.n):
+            x = partition.lift(vertices(part, classes))
+            gain, loss = gains[part].toarray(), x * leaving
+            gaps = self.gaps(gain + self._evened(loss), loss + self._evened(gain))
+            if gaps.any():
+                return Verdict(False, True, UNEVEN, x[gaps.argmax()])
+        return EVEN

@@ -1,0 +1,165 @@
+"""The closed forms' stages on the logarithms of a population, which cannot underflow."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from rhs_fast._util.errors import TooLargeError
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Floats
+from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.genetic_levels import CrossingOnes
+from rhs_fast.heuristics.operators.crossover import GenePool, Uniform
+from rhs_fast.heuristics.operators.selection import Ranking, Selection, Tournament, Truncation
+from rhs_fast.heuristics.stochastic import TINY, compressed
+from rhs_fast.landscapes.partition import Partition, log_binomial_law
+
+LogStep = Callable[[Floats], Floats]
+
+_LONGEST_FLOW = 120  # seconds
+_LEAST_TERM = -345  # a term of a sum is dropped if its logarithm is this far below the largest's
+_LARGEST_DRIFT = 280  # between the entries' logarithms, before dropped terms could count
+
+
+def log_steps(G: Heuristic, generations: int) -> list[LogStep]:
+    """G's stages, as maps between normalised logarithms, if that many generations are feasible."""
+    steps: list[LogStep] = []
+    for stage in G._stages():
+        if (scheme := stage._selection()) is not None:
+            steps.append(_Selection(scheme, np.asarray(stage.fitness)))
+        elif not isinstance(stage, CrossingOnes):
+            steps.append(_Mutation(stage))
+        elif isinstance(stage._crossover, GenePool):
+            steps.append(partial(_gene_pool, stage._crossover))
+        elif generations * (1e-4 * stage.n + 2e-9 * stage.n**3) > _LONGEST_FLOW:
+            raise _refusal("uniform crossover is too slow in logarithms at this length")
+        else:
+            steps.append(partial(_uniform, stage._crossover))
+    return steps
+
+
+def through_classes(steps: list[LogStep], partition: Partition) -> list[LogStep]:
+    """Ξ ∘ steps ∘ DΞᵀ."""
+    classes = partition.classes
+    within = -np.array([math.log(size) for size in partition.sizes.tolist()])[classes]
+    if partition._weights is not None:
+        within += [math.log(weight) for weight in partition._weights.tolist()]
+    return [lambda x: x[classes] + within, *steps, partition._project_logs]
+
+
+def _refusal(reason: str) -> TooLargeError:
+    return TooLargeError(
+        f"this flow depends on shares below 1e-308, and {reason}: ask for fewer generations, or "
+        "use simulate, since no finite population holds such shares"
+    )
+
+
+def logarithm(x: Floats | float) -> Floats:
+    """The natural logarithm, which is -inf at 0."""
+    with np.errstate(divide="ignore"):
+        return np.log(x)
+
+
+def _total(x: Floats) -> Floats:
+    """The logarithm of the sum down the first axis."""
+    top = np.maximum(x.max(axis=0), -1e300)
+    return top + logarithm(np.exp(x - top).sum(axis=0))
+
+
+class _Selection:
+    """Each scheme multiplies a type's share by a weight that depends on its fitness or rank."""
+
+    def __init__(self, scheme: Selection, fitness: Floats) -> None:
+        self._scheme, self._fitness, self._ranks = scheme, fitness, Partition(fitness)
+
+    def __call__(self, x: Floats) -> Floats:
+        if isinstance(self._scheme, Tournament | Ranking | Truncation):
+            selected = x + self._weights(self._ranks._project_logs(x))[self._ranks.classes]
+        else:
+            selected = x + logarithm(self._fitness)
+        return selected - _total(selected) if np.isfinite(selected).any() else x
+
+    def _weights(self, mass: Floats) -> Floats:
+        """Of each rank, from the worst up, given its mass. Both are logarithms."""
+        scheme, mass = self._scheme, np.maximum(mass, -1e290)
+        up_to = np.logaddexp.accumulate(mass)
+        if isinstance(scheme, Tournament):  # (B^k - (B - m)^k) / m, for the mass B up to the rank
+            share = np.exp(np.clip(mass - up_to, -100, 0))
+            with np.errstate(divide="ignore"):
+                wins = -np.expm1(scheme.size * np.log1p(-share))
+            return (scheme.size - 1) * up_to + np.log(wins / share)
+        if isinstance(scheme, Ranking):
+            twice_quantile = np.logaddexp(up_to, np.append(-np.inf, up_to[:-1]))
+            slope = logarithm(scheme.pressure - 1) + twice_quantile
+            return np.logaddexp(logarithm(2 - scheme.pressure), slope)
+        assert isinstance(scheme, Truncation)
+        if scheme.fraction == 1:
+            return np.zeros(len(mass))
+        above = np.append(np.exp(mass[:0:-1]).cumsum()[::-1], 0)
+        return np.minimum(logarithm(np.maximum(scheme.fraction - above, 0)) - mass, 0)
+
+
+class _Mutation:
+    """x ↦ Pᵀx, through a matrix of doubles that is scaled to a recent x.
+
+    Its entries are the terms of each sum over the largest of them. It is nearly all zeros, and
+    serves until the proportions between x's entries have drifted far.
+    """
+
+    def __init__(self, stage: Heuristic) -> None:
+        rows = stage._vertex_matrix()
+        assert rows is not None
+        require_memory(48 * rows.nnz, "a flow in logarithms", "use simulate")
+        logs = np.log(rows.data) if rows.data.min() >= TINY else stage._vertex_logs()
+        if logs is None:
+            raise _refusal("the rarest moves between these classes have no formula")
+        self._rows, self._logs = rows, logs
+        self._centre = np.full(stage.n, -np.inf)
+
+    def __call__(self, x: Floats) -> Floats:
+        present = x > -np.inf
+        same = np.array_equal(present, self._centre > -np.inf)
+        if not same or np.ptp(x[present] - self._centre[present]) > _LARGEST_DRIFT:
+            self._rescale(x)
+        drift, factors = x[present] - self._centre[present], np.zeros(len(x))
+        factors[present] = np.exp(drift - drift.min())
+        return self._largest + drift.min() + logarithm(self._scaled @ factors)
+
+    def _rescale(self, x: Floats) -> None:
+        rows, largest = self._rows, np.full(len(x), -1e300)
+        terms = np.repeat(x, np.diff(rows.indptr)) + self._logs
+        np.maximum.at(largest, rows.indices, terms)
+        terms -= largest[rows.indices]
+        kept = np.flatnonzero(terms > _LEAST_TERM)
+        scaled = compressed(np.exp(terms[kept]), rows.indices[kept], kept.searchsorted(rows.indptr))
+        self._centre, self._largest, self._scaled = x, largest, scaled.T.tocsr()
+
+
+def _gene_pool(scheme: GenePool, x: Floats) -> Floats:
+    length = len(x) - 1
+    log_share = logarithm(np.arange(length + 1) / length)
+    ones, zeros = (float(_total(x + share)) for share in (log_share, log_share[::-1]))
+    pooled = math.log(scheme.rate) + log_binomial_law(length, ones, zeros)
+    children = np.logaddexp(logarithm(1 - scheme.rate) + x, pooled)
+    return children - _total(children)
+
+
+def _uniform(scheme: Uniform, x: Floats) -> Floats:
+    """Σ_k w_k x_k * x_(ℓ-k), where x_k is the law of a parent's ones on k loci."""
+    length, marginals = len(x) - 1, [x]
+    for k in range(length, 0, -1):
+        share, longer = np.log(np.arange(1, k + 1) / k), marginals[-1]
+        marginals.append(np.logaddexp(longer[:-1] + share[::-1], longer[1:] + share))
+    law = log_binomial_law(length, math.log(scheme.bias), math.log1p(-scheme.bias))
+    children = logarithm(1 - scheme.rate) + x
+    for k in range(length // 2 + 1):
+        weight = law[k] if 2 * k == length else np.logaddexp(law[k], law[length - k])
+        terms = np.full((k + 1, length + 2), -np.inf)  # read with shorter rows, row i shifts by i
+        terms[:, : length - k + 1] = marginals[length - k][:, None] + marginals[k]
+        sums = _total(terms.ravel()[: -k - 1].reshape(k + 1, length + 1))
+        children = np.logaddexp(children, math.log(scheme.rate) + weight + sums)
+    return children - _total(children)

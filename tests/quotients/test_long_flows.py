@@ -1,0 +1,127 @@
+"""Shares and chances below the least double keep their size."""
+
+import math
+from decimal import Decimal
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+import rhs_fast as rhs
+from reference.operators import SELECTIONS
+from rhs_fast._core.levels import count_logs
+from support import assert_relative
+
+
+def by_ones(landscape, mutation, crossover=0, **options):
+    G = rhs.SGA(landscape, mutation=mutation, crossover=crossover, **options)
+    return rhs.quotient(G, "unitation")
+
+
+def needle_share(length, height, rate, steps, ones=None):
+    """The needle's share by a renewal equation, in decimals, whose exponent has no limit.
+
+    Unnormalised, the flow is mutation plus height - 1 extra copies of the needle's members.
+    """
+    decay = [(1 - 2 * Decimal(rate)) ** t for t in range(steps + 1)]
+    returns = [((1 + d) / 2) ** length for d in decay]
+    needle = []
+    for t, d in enumerate(decay):
+        free = Decimal(2) ** -length
+        if ones is not None:
+            free *= (1 + d) ** ones * (1 - d) ** (length - ones)
+        needle.append(free + (height - 1) * sum(x * returns[t - s] for s, x in enumerate(needle)))
+    return float(needle[-1] / (1 + (height - 1) * sum(needle[:-1])))
+
+
+def test_a_needle_among_2000_bits_takes_over():
+    Q = by_ones(rhs.needle(2000, 2), 1e-4)
+    assert Q.mean_fitness(Q.iterate(Q.uniform, 4000)) == pytest.approx(1.637, abs=5e-4)
+
+
+@pytest.mark.parametrize("length", [300, 1000, 1100])
+@pytest.mark.parametrize("start", [None, 0])
+def test_flows_agree_with_a_renewal_equation(length, start):
+    Q = by_ones(rhs.needle(length, 1000), 1e-3 * (1 if start is None else 10))
+    rate, steps = Q.source.mutation.rates.item(), 140
+    p = Q.uniform if start is None else np.eye(Q.n)[start]
+    orbit = Q.orbit(p, steps)
+    for t in (100, steps):
+        expected = needle_share(length, 1000, rate, t, start)
+        assert orbit[t, -1] == pytest.approx(expected, rel=1e-9, abs=1e-200)
+    np.testing.assert_allclose(Q.iterate([p, p], steps)[1], orbit[-1], rtol=1e-10, atol=1e-200)
+    chunks = np.concatenate(list(Q._orbit_chunks(p, steps, 33)))
+    np.testing.assert_allclose(chunks, orbit[1:], rtol=1e-10, atol=1e-200)
+
+
+@pytest.mark.parametrize("selection", SELECTIONS)
+@pytest.mark.parametrize("crossover", [0, rhs.Uniform(0.7, 0.2), rhs.GenePool(0.4)], ids=repr)
+def test_logarithms_follow_the_flow_of_the_strings(selection, crossover):
+    rng = np.random.default_rng(0)
+    for mutation in (0, 0.03, rhs.OneFlip()):
+        f = rhs.unitation(rng.integers(4, size=7))
+        Q = by_ones(f, mutation, crossover, selection=SELECTIONS[selection][0])
+        p = rng.dirichlet(np.ones(7)) * (rng.permutation(7) > 1)
+        expected = Q.partition.project(Q.source.orbit(Q.partition.lift(p), 3))
+        for row, logs in zip(expected[1:], Q._log_orbit(p), strict=False):
+            assert_relative(np.exp(logs), row, 1e-11)
+
+
+def test_merged_classes_keep_their_range():
+    ends = np.r_[1000, np.ones(1099), 1000]
+    Q = by_ones(rhs.unitation(ends), 1e-3)
+    folded = np.minimum(np.arange(1101), np.arange(1101)[::-1])
+    expected = 2 * needle_share(1100, 1000, 1e-3, 100)
+    for H in (rhs.quotient(Q, folded), rhs.quotient(Q.source, Q.partition)):
+        share = H.iterate(H.uniform, 100) @ (H.fitness > 1)
+        assert share == pytest.approx(expected, rel=1e-9, abs=0)
+
+
+def test_a_flow_that_cannot_keep_its_range_is_refused():
+    Q = by_ones(rhs.needle(1100, 1e30), 1e-3, rhs.Uniform(1e-3))
+    with pytest.raises(rhs.TooLargeError, match="below 1e-308"):
+        Q.iterate(Q.uniform, 50)
+
+
+@pytest.mark.parametrize("length", [20, 1074, 1100])
+def test_the_initial_law_in_logarithms(length):
+    def law(f, by, **options):
+        G = rhs.EvolutionStrategy(f, mutation=rhs.OneFlip(), **options)
+        return rhs.quotient(G, by, approximate=True)._log_uniform() + length * math.log(2)
+
+    exact = [math.log(math.comb(length, k)) for k in range(length + 1)]
+    np.testing.assert_allclose(law(rhs.trap(length), "unitation"), exact, atol=1e-10)
+    assert law(rhs.needle(length, 2), "fitness")[1] == pytest.approx(0, abs=1e-10)
+    assert law(rhs.leading_ones(length), "fitness")[-3] == pytest.approx(math.log(2))
+    road = law(rhs.royal_road(length // 2, 2), "fitness")
+    assert road[-2] == pytest.approx(math.log(3 * (length // 2)))
+
+
+def test_the_initial_law_of_several_parents_in_logarithms():
+    Q = rhs.quotient(rhs.EvolutionStrategy(rhs.trap(5), parents=3, mutation=0.1), "unitation")
+    assert_relative(np.exp(Q._log_uniform()), Q.uniform, 1e-13)
+
+
+@pytest.mark.parametrize("gain", [0, 1e-200, 0.3, 0.9, 1])
+@pytest.mark.parametrize("lose", [0, 1e-100, 0.6, 1])
+def test_the_logarithms_of_mutation_are_those_of_fractions(gain, lose):
+    a, b, n = Fraction(gain), Fraction(lose), 6
+    for j, v in np.ndindex(n + 1, n + 1):
+        chance = sum(
+            math.comb(j, k) * b**k * (1 - b) ** (j - k)
+            * math.comb(n - j, v - j + k) * a ** (v - j + k) * (1 - a) ** (n - v - k)
+            for k in range(max(j - v, 0), min(j, n - v) + 1)
+        )  # fmt: skip
+        if chance:
+            (found,) = count_logs(n, [[1 - gain, gain], [lose, 1 - lose]], *np.array([[j], [v]]))
+            expected = math.log(chance.numerator) - math.log(chance.denominator)
+            assert found == pytest.approx(expected, abs=1e-11)
+
+
+@pytest.mark.parametrize("f", [rhs.onemax(1100), rhs.royal_road(300, 4)], ids=repr)
+def test_moves_that_underflow_are_possible_and_have_logarithms(f):
+    Q = rhs.quotient(rhs.SGA(f, mutation=1e-4, crossover=0), "fitness", approximate=True)
+    assert Q._support(np.eye(Q.n)[[0, -1]]).all()
+    logs = Q._vertex_logs().reshape(Q.n, Q.n)
+    lost = -np.expm1(f.length // (Q.n - 1) * np.log1p(-1e-4))
+    assert logs[-1, 0] == pytest.approx((Q.n - 1) * math.log(lost), rel=1e-13)
