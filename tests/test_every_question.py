@@ -143,7 +143,8 @@ def quotients(G):
     labels = np.minimum(np.arange(elements(G)), 1)
     model = rhs.quotient(G, labels, approximate=True)
     assert model.approximate or model.compatible
-    exact = rhs.quotient(G, rhs.coarsest_partition(G, labels))
+    own = type(G).__name__ == "FunctionHeuristic" or not type(G).__module__.startswith("rhs_fast")
+    exact = rhs.quotient(G, rhs.coarsest_partition(G, labels, assume=own), assume=own)
     assert exact.compatible
     if G._group == 1:
         project = exact.partition.project

@@ -13,6 +13,8 @@ from rhs_fast.quotients.reduction import Reduction
 class Compatibility:
     """Verdicts on a heuristic and a partition. It is true if `compatible` is.
 
+    A true verdict that is not `proved` says only that nothing refuted it.
+
     A population in a witness is a vector, or a dict from text to count where types are too many.
 
     Attributes:

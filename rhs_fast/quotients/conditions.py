@@ -20,6 +20,7 @@ from rhs_fast.heuristics.genetic import Generation
 from rhs_fast.heuristics.operators.mutation import MaskMutation, Mutation, OneFlip
 from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.partition import ByUnitation, Partition, fitness_by_ones
+from rhs_fast.quotients.log_flow import logarithm
 from rhs_fast.quotients.lumping import vertices
 from rhs_fast.quotients.reduction import LARGEST_WITNESS
 
@@ -49,10 +50,13 @@ def mutation_dominated(G: Heuristic, partition: Partition) -> Verdict | None:
     mutation, what = schemes[0], "chances as mutation masks"
     if not mutation._commutes_with_translation():
         return None
-    if landscape.n <= LARGEST_WITNESS:
+    matrices = mutation._matrices(landscape.cardinality)
+    if landscape.n <= LARGEST_WITNESS and matrices is None:
         mu = Generation(landscape, None, mutation, None)(vertices(np.array([0]), landscape.n)[0])
         return _dominated(mu, partition, what, 1e-12)
-    matrices = mutation._matrices(landscape.cardinality)
+    if landscape.n <= LARGEST_WITNESS and matrices is not None:  # μ itself may underflow
+        logs = reduce(np.add.outer, (logarithm(matrix[0]) for matrix in matrices if len(matrix) > 1), np.zeros(1))
+        return _dominated(logs.ravel(), partition, what, 1e-14)
     alike = isinstance(mutation, OneFlip) or (
         matrices is not None and all(np.array_equal(m, matrices[0]) for m in matrices)
     )

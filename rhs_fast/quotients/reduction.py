@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -45,12 +47,7 @@ class Reduction:
             if len(self.merge) < len(natural):
                 self.merge._weights = natural.sizes
         elif G.n > LARGEST_WITNESS and not fits(64 * G.n):
-            raise TooLargeError(
-                f"{G!r} has too many types to list, and no closed form on these classes. There is "
-                "one for a single mutation rate or OneFlip, on unitation functions (with no "
-                "crossover, Uniform or GenePool), royal roads (with none) and, for a (1+λ) "
-                "strategy, leading ones. Otherwise use simulate with by="
-            )
+            raise self._too_large()
 
     @cached_property
     def base(self) -> Heuristic:
@@ -64,17 +61,38 @@ class Reduction:
 
     def model(self) -> Heuristic:
         """Ξ ∘ G ∘ DΞᵀ (Thm 18)."""
-        return self.base if self.is_natural else lump(self.base, self.types)
+        with self._listing():
+            return self.base if self.is_natural else lump(self.base, self.types)
+
+    @contextmanager
+    def _listing(self) -> Iterator[None]:
+        """G's own advice when it is too large is to use a quotient, which is of no use here."""
+        try:
+            yield
+        except TooLargeError as error:
+            if self.form is not None:
+                raise
+            raise self._too_large() from error
+
+    def _too_large(self) -> TooLargeError:
+        return TooLargeError(
+            f"{self.G!r} has too many types or moves to list in memory, and no closed form on "
+            "these classes. There is one for a single mutation rate or OneFlip, on unitation "
+            "functions (with no crossover, Uniform or GenePool), royal roads (with none) and, for "
+            "a (1+λ) strategy, leading ones. Otherwise use simulate with by="
+        )
 
     @cached_property
     def compatible(self) -> Verdict:
         """Whether G is compatible with the partition."""
-        return self._verdict("compatible")
+        with self._listing():
+            return self._verdict("compatible")
 
     @cached_property
     def invariant(self) -> Verdict:
         """Whether populations that are uniform within the classes stay so (Thm 19)."""
-        return self._verdict("invariant")
+        with self._listing():
+            return self._verdict("invariant")
 
     def single_is_typical(self) -> bool:
         """Whether an invariant quotient also describes runs of one member."""

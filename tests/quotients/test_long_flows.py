@@ -61,8 +61,8 @@ def test_logarithms_follow_the_flow_of_the_strings(selection, crossover):
     for mutation in (0, 0.03, rhs.OneFlip()):
         f = rhs.unitation(rng.integers(4, size=7))
         Q = by_ones(f, mutation, crossover, selection=SELECTIONS[selection][0])
-        p = rng.dirichlet(np.ones(7)) * (rng.permutation(7) > 1)
-        expected = Q.partition.project(Q.source.orbit(Q.partition.lift(p), 3))
+        p = rng.integers(1, 9, 7) * (rng.permutation(7) > 1)
+        expected = Q.partition.project(Q.source.orbit(Q.partition.lift(p / p.sum()), 3))
         for row, logs in zip(expected[1:], Q._log_orbit(p), strict=False):
             assert_relative(np.exp(logs), row, 1e-11)
 
