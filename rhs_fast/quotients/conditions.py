@@ -55,7 +55,11 @@ def mutation_dominated(G: Heuristic, partition: Partition) -> Verdict | None:
         mu = Generation(landscape, None, mutation, None)(vertices(np.array([0]), landscape.n)[0])
         return _dominated(mu, partition, what, 1e-12)
     if landscape.n <= LARGEST_WITNESS and matrices is not None:  # μ itself may underflow
-        logs = reduce(np.add.outer, (logarithm(matrix[0]) for matrix in matrices if len(matrix) > 1), np.zeros(1))
+        logs = reduce(
+            np.add.outer,
+            (logarithm(matrix[0]) for matrix in matrices if len(matrix) > 1),
+            np.zeros(1),
+        )
         return _dominated(logs.ravel(), partition, what, 1e-14)
     alike = isinstance(mutation, OneFlip) or (
         matrices is not None and all(np.array_equal(m, matrices[0]) for m in matrices)

@@ -386,6 +386,10 @@ class Quotient(Heuristic):
         """B = ΞADΞᵀ (§6), when the quotient is Bx / 1ᵀBx. Raises ValueError otherwise."""
         return self._model.matrix() if self._is_linear else super().matrix()
 
+    @property
+    def _calls_user_code(self) -> bool:
+        return self.source._calls_user_code or isinstance(self._model, Represented)
+
     def _compile(self) -> Step | None:
         return self._model._native
 

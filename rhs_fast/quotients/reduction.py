@@ -38,6 +38,7 @@ class Reduction:
     def __init__(self, G: Heuristic, by: By) -> None:
         self.G, self.k = as_heuristic(G), G._group
         self.partition = self.merge = G._partition(by)
+        G._require_deterministic("a quotient")
         self.form = G._closed_form(self.partition)
         self.is_natural = False  # whether the closed form's classes are the ones asked for
         if self.form is not None:
@@ -131,8 +132,8 @@ class Reduction:
             if not merged:
                 return _refuted(merged, self._lifted(merged.witness))
             if known and not merged.proved:
-                return self._merged_by_theorem(question) or merged
-            if known:
+                merged = self._merged_by_theorem(question) or merged
+            if known and (merged.proved or self.G.n > _MOST_MULTISETS):
                 return merged
         if self.G.n <= (LARGEST_WITNESS if self.k == 1 else _MOST_MULTISETS):
             return at_all_times(self.G, over_types(self.partition, self.k), question)

@@ -149,6 +149,24 @@ def test_verdicts_agree_with_the_definition_on_random_cases():
     assert proved > 115
 
 
+def test_parity_is_proved_invariant_under_a_gene_pool():
+    G = sga(ones(5) % 2 + 1, crossover=rhs.GenePool(0.7))
+    assert repr(rhs.quotient(G, ones(5) % 2)).endswith("exact for flows)")
+
+
+def test_the_advice_of_a_refusal_works():
+    G = rhs.EvolutionStrategy(rhs.leading_ones(19), offspring=2, mutation=0.1, plus=False)
+    with pytest.raises(ValueError, match=r"\. Use simulate on G itself"):
+        rhs.quotient(G, "fitness")
+    with pytest.raises(rhs.TooLargeError, match="use simulate with by="):
+        rhs.quotient(G, "fitness", approximate=True)
+    assert rhs.simulate(G, 1, 2, by="fitness", rng=0).counts.shape == (3, 20)
+    own = sga(rhs.Landscape.from_function(lambda digits: digits.sum(axis=-1), 100))
+    with pytest.raises(rhs.TooLargeError, match='by="unitation"'):
+        rhs.simulate(own, 4, 2, by="fitness")
+    assert rhs.simulate(own, 4, 2, by="unitation", rng=0).best_fitness.shape == (3,)
+
+
 def test_folded_classes_of_long_strings_are_proved():
     f = rhs.unitation(np.abs(np.arange(401) - 200.0))
     strategy = rhs.EvolutionStrategy(f, offspring=2, mutation=1e-3)
