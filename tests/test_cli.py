@@ -146,7 +146,17 @@ def test_a_course_that_symmetry_holds_on_a_saddle_says_so(analyze):
     stable = analyze(arguments, "--json")["stable_points"]
     assert len(stable["points"]) == 2
     assert stable["unstable_limit"]["largest_eigenvalue_modulus"] > 1
-    assert "ends at a fixed point that is unstable" in analyze(arguments)
+    assert "ends at a point that is unstable" in analyze(arguments)
+
+
+def test_a_saddle_across_the_quotient_is_not_called_stable(analyze):
+    arguments = "jump:30,8 --crossover uniform:1 --selection tournament:2"
+    stable = analyze(arguments, "--json")["stable_points"]
+    assert [point["commonest"][0]["genotype"] for point in stable["points"]] == ["30 ones"]
+    limit = stable["unstable_limit"]
+    assert (limit["commonest"][0]["genotype"], limit["stable"]) == ("21 ones", False)
+    assert limit["largest_eigenvalue_modulus"] > 1
+    assert "ends at a point that is unstable" in analyze(arguments)
 
 
 def test_twin_peaks_without_crossover_have_the_perron_vector(analyze):

@@ -10,7 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.text import printable
+from rhs_fast.analysis.point import FixedPoints
 from rhs_fast.plot.runs import draw_run
 from rhs_fast.plot.stability import fixed_points
 from rhs_fast.plot.style import BLUE, GREY, LITERAL, ORANGE, RED, axes, legend
@@ -75,9 +77,14 @@ def _course(ax: Axes, study: Study) -> None:
 def _stable(ax: Axes, study: Study) -> None:
     if isinstance(found := study.stable, str):
         return _note(ax, f"{found[0].upper()}{found[1:]}.")
-    if not found:
+    limit = study.unstable_limit
+    shown = FixedPoints([*found, *filter(None, [limit])], found.complete, found.method)
+    if not shown:
         return _note(ax, "None was found, though there may be some.")
-    fixed_points(found, ax=ax)
+    try:
+        fixed_points(shown, ax=ax)
+    except (ConvergenceError, TooLargeError):
+        _note(ax, f"{len(found)} found, but not their eigenvalues.")
 
 
 def _wait(ax: Axes, study: Study, data: Data) -> None:

@@ -34,6 +34,8 @@ from rhs_fast.plot.style import (
 _MOST_WITH_ALL_EDGES = 4
 _MOST_NAMED = 6
 _BEND = 0.15
+_VERDICTS = {True: (RED, "stable"), False: (ORANGE, "unstable"), None: (GREY, "stability unknown")}
+_BRANCHES = (("--", ORANGE, "unstable"), (":", GREY, "stability unknown"), ("-", BLUE, "stable"))
 _MARKERS = {"fold": "o", "branch point": "s", "flip": "v", "torus": "^", "threshold": "D"}
 
 
@@ -55,12 +57,12 @@ def _chart(ax: Axes, found: FixedPoints) -> Axes:
     unit, per_unit = fitness_unit(heights)
     points, places = [], []
     for point, height in zip(found, heights / unit, strict=True):
-        if len(moduli := point._moduli()):
+        if (radius := point.spectral_radius) is not None:
             points.append(point)
-            places.append((moduli.max(), height))
+            places.append((radius, height))
         else:
-            colour, verdict = (RED, "attracts") if point.stable else (GREY, "not shown stable")
-            ax.axhline(height, color=colour, ls="--", lw=1, label=f"no differential; {verdict}")
+            colour, verdict = _VERDICTS[point.stable]
+            ax.axhline(height, color=colour, ls="--", lw=1, label=f"{verdict}; no eigenvalue")
     xy = np.reshape(places, (-1, 2))
     ax.axvline(1, color=GREY, ls=":")
     mark_points(ax, xy, points)
@@ -167,13 +169,13 @@ def continuation(
     unit, per_unit = fitness_unit(*heights)
     ax = axes(ax)
     for branch, y in zip(result.branches, (each / unit for each in heights), strict=True):
-        stable = branch.stable
-        segments = stable[:-1] | stable[1:] if len(y) > 1 else stable
-        edges = np.flatnonzero(np.diff(segments.astype(int), prepend=-1, append=-1))
+        kinds = np.array([(False, None, True).index(p.stable) for p in branch.fixed_points])
+        before, after = (kinds[:-1], kinds[1:]) if len(y) > 1 else (kinds, kinds)
+        # A bifurcation's own stability is unknown, so a segment takes that of its other end.
+        segments = np.where(np.maximum(before, after) == 2, 2, np.minimum(before, after))
+        edges = np.flatnonzero(np.diff(segments, prepend=-1, append=-1))
         for a, b in itertools.pairwise(edges):
-            line, colour, name = (
-                ("-", BLUE, "stable") if segments[a] else ("--", ORANGE, "unstable")
-            )
+            line, colour, name = _BRANCHES[segments[a]]
             ax.plot(branch.values[a : b + 1], y[a : b + 1], line, color=colour, lw=1.8, label=name)
     for event in (*result.bifurcations, *result.thresholds):
         marker, level = _MARKERS[event.kind], height(event.fixed_point) / unit

@@ -18,7 +18,7 @@ from rhs_fast._util.memory import bytes_text, fits, require_memory
 from rhs_fast._util.progress import duration_text
 from rhs_fast._util.types import Floats
 from rhs_fast.analysis.fixed import fixed_point, stable_points
-from rhs_fast.analysis.point import FixedPoint, FixedPoints
+from rhs_fast.analysis.point import FixedPoint, FixedPoints, same_point
 from rhs_fast.chains.chain import Chain
 from rhs_fast.chains.hitting import HittingTime
 from rhs_fast.heuristics.base import Heuristic
@@ -277,7 +277,7 @@ class Study:
 
     @cached_property
     def unstable_limit(self) -> FixedPoint | None:
-        """The limit of the expected course, if it is not known to be stable.
+        """The limit of the expected course, if it is neither known to be stable nor listed.
 
         A random start has every symmetry of the landscape, which can hold its flow on a saddle.
         """
@@ -285,5 +285,6 @@ class Study:
             return None
         with suppress(ConvergenceError, TooLargeError):
             limit = fixed_point(self.stable_model)
-            return None if limit.stable else limit
+            listed = any(same_point(limit.point, found.point) for found in self.stable)
+            return None if listed or limit.stable else limit
         return None

@@ -170,11 +170,14 @@ def _stable(study: Study) -> Data:
 
 
 def _point(G: Heuristic, point: FixedPoint) -> Data:
-    modulus = None
+    modulus = stable = None
     with suppress(ConvergenceError, TooLargeError, ValueError):
-        modulus = float(point._moduli().max())  # the other eigenvalues cost far more
+        stable = point.stable
+        modulus = point.spectral_radius
+    fitness = np.asarray(G.fitness)  # whose mean can round up to inf at the top of the range
     return {
-        "mean_fitness": float(point.mean_fitness),
+        "mean_fitness": float(np.clip(point.mean_fitness, fitness.min(), fitness.max())),
         "commonest": _shares(leaders(G, point.point)),
+        "stable": stable,
         "largest_eigenvalue_modulus": modulus,
     }

@@ -221,6 +221,7 @@ def _stable(data: Data, names: Labels) -> Iterator[str]:
         rows = [["mean fitness", "|eigenvalue|", "commonest"]]
         for point in points[:_MOST_POINTS]:
             commonest = _shares(point["commonest"], names, 66)
+            commonest += "" if point["stable"] else " (stability not proved)"
             rows.append([f"{point['mean_fitness']:#.5g}", _modulus(point), commonest])
         yield from _table(rows)
         if len(points) > _MOST_POINTS:
@@ -230,8 +231,11 @@ def _stable(data: Data, names: Labels) -> Iterator[str]:
     if stable["even_within_classes"] and not stable["complete"]:
         yield f"  Only populations that are even within each {model['by']} class were searched."
     if (limit := stable["unstable_limit"]) is not None:
-        repels = (limit["largest_eigenvalue_modulus"] or 0) > 1 + 1e-6
-        verdict = f"unstable (|eigenvalue| {_modulus(limit)})" if repels else "not shown stable"
-        yield f"  The flow from a random start ends at a fixed point that is {verdict}:"
+        verdict = "not known to be stable" if limit["stable"] is None else "unstable"
+        if limit["largest_eigenvalue_modulus"] is not None:
+            verdict += f" (|eigenvalue| {_modulus(limit)})"
+        yield f"  The flow from a random start ends at a point that is {verdict}:"
         commonest = _shares(limit["commonest"], names)
         yield f"    mean fitness {limit['mean_fitness']:#.5g}, {commonest}"
+        if limit["stable"] is False:
+            yield "    Chance moves any real population off it. The runs show where to."

@@ -154,7 +154,7 @@ def test_a_fixed_point_without_a_differential_is_still_drawn(ax):
     kinked = rhs.SGA([1, 2], mutation=0.5, crossover=0, selection=rhs.Truncation(0.5))
     (point,) = found = rhs.fixed_points(kinked)
     rhs.plot.fixed_points(found, ax=ax)
-    heights = [line.get_ydata()[0] for line in ax.lines if "no differential" in line.get_label()]
+    heights = [line.get_ydata()[0] for line in ax.lines if "no eigenvalue" in line.get_label()]
     assert heights == [point.mean_fitness]
 
 
