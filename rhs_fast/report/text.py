@@ -202,8 +202,8 @@ def _modulus(point: Data) -> str:
     if (modulus := point["largest_eigenvalue_modulus"]) is None:
         return "-"
     gap = abs(1 - modulus)
-    if gap < 1e-12:
-        return "about 1"
+    if min(gap, modulus) < 1e-12:
+        return f"about {round(modulus)}"
     return f"{modulus:.{3 if gap > 0.1 else 2 - math.floor(math.log10(gap))}g}"
 
 
@@ -238,4 +238,4 @@ def _stable(data: Data, names: Labels) -> Iterator[str]:
         commonest = _shares(limit["commonest"], names)
         yield f"    mean fitness {limit['mean_fitness']:#.5g}, {commonest}"
         if limit["stable"] is False:
-            yield "    Chance moves any real population off it. The runs show where to."
+            yield "    Chance moves any real population off it."
