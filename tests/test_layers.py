@@ -38,7 +38,7 @@ def test_scipy_and_matplotlib_load_on_first_use():
 import sys, rhs_fast as rhs
 G = rhs.SGA(rhs.onemax(4), mutation=0.01, crossover=0.7)
 G.orbit(G.uniform, 3), rhs.simulate(G, 10, 3)
-print(sorted({"scipy", "matplotlib", "dask", "pandas"} & set(sys.modules)))
+print(sorted({"scipy", "matplotlib", "dask", "pandas", "psutil"} & set(sys.modules)))
 """
     assert run_python("-c", code).stdout.strip() == "[]"
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rhs_fast._util.checks import whole
+from rhs_fast._util.threads import blas_limit
 
 cimport cython
 cimport numpy as cnp
@@ -87,10 +88,22 @@ cdef void advance(void* context, ptrdiff_t task, int worker) noexcept nogil:
                 return
 
 
+cdef int run_tasks(Job* job, Py_ssize_t tasks) except -1:
+    cdef Py_ssize_t task
+    with nogil:
+        if job.alone:
+            for task in range(tasks):
+                if not job.team.stop:
+                    advance(job, task, 0)
+        else:
+            parallel(job.team, advance, job, tasks)
+    return close_team()
+
+
 cdef int run(Step step, cnp.ndarray p, double tolerance, double* out, Py_ssize_t steps,
              Py_ssize_t stride, object workers) except -1:
     cdef Job job
-    cdef Py_ssize_t n = step.n, tasks, task
+    cdef Py_ssize_t n = step.n, tasks
     job.rows = cnp.PyArray_SIZE(p) // n
     job.alone = job.rows == 1 or (step.cost > 50 * WORTH_A_THREAD and not step.uses_blas)
     if job.alone:
@@ -122,16 +135,13 @@ cdef int run(Step step, cnp.ndarray p, double tolerance, double* out, Py_ssize_t
 
     if work < WORTH_RELEASING_GIL and tasks == 1:
         advance(&job, 0, 0)
+        close_team()
+    elif step.uses_blas and work > WORTH_A_THREAD:
+        with blas_limit(worker_count(workers)):
+            run_tasks(&job, tasks)
     else:
-        with nogil:
-            if job.alone:
-                for task in range(tasks):
-                    if not team.stop:
-                        advance(&job, task, 0)
-            else:
-                parallel(&team, advance, &job, tasks)
+        run_tasks(&job, tasks)
     step.give_back(scratch)
-    close_team()
     if job.bad_input:
         refuse_row(p, first_bad_row(job.p, job.rows, n, tolerance, NULL), "p")
     return raise_for(job.status)

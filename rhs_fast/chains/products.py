@@ -7,16 +7,16 @@ the pieces' order, so a product is the same wherever it runs.
 from __future__ import annotations
 
 import math
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from typing import Any
+from contextlib import closing
+from functools import partial
 
 import numpy as np
 
 from rhs_fast._core import assembly
-from rhs_fast._util.executors import submit
+from rhs_fast._util.executors import Dispatcher, executor_threads
+from rhs_fast._util.threads import blas_limit
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.chains.settings import CALL, MULTIPLY, STREAM, Cost, Settings
 from rhs_fast.chains.split import has_split, split
@@ -24,6 +24,7 @@ from rhs_fast.populations.lattice import Lattice
 
 _PIECE = 0.1  # seconds of work, at most, so that Ctrl-C is prompt
 _WORTH_THREADS = 4e-3  # seconds
+_TASK_VECTORS = 8  # over all states, for a task: its argument, its result, and their messages
 
 
 def row_seconds(lattice: Lattice) -> float:
@@ -39,8 +40,8 @@ def row_seconds(lattice: Lattice) -> float:
 
 def product_seconds(lattice: Lattice, settings: Settings) -> float:
     """A prediction for one product."""
-    workers = settings.workers if settings.executor is None else _capacity(settings.executor)
-    return 4 * CALL + float(lattice.size) * row_seconds(lattice) / workers
+    threads = settings.workers if settings.executor is None else executor_threads(settings.executor)
+    return 4 * CALL + float(lattice.size) * row_seconds(lattice) / threads
 
 
 def multiply(g: Floats, lattice: Lattice, vector: Floats, on_left: bool) -> Floats:
@@ -55,7 +56,8 @@ def multiply(g: Floats, lattice: Lattice, vector: Floats, on_left: bool) -> Floa
 
 def _kernel(g: Floats, lattice: Lattice, vector: Floats, on_left: bool) -> Floats:
     if lattice.r == 1:  # g is Q already, with the types backwards
-        return (vector @ g)[::-1].copy() if on_left else g @ vector[::-1]
+        with blas_limit(1):  # the pieces are what runs in parallel
+            return (vector @ g)[::-1].copy() if on_left else g @ vector[::-1]
     if has_split(lattice):
         return split(lattice).product(g, vector, on_left)
     return assembly.product(g, lattice.r, lattice.size, vector, on_left)
@@ -78,12 +80,14 @@ class Products:
         step = 128 * math.ceil(longest / 128) if longest > 32 else math.ceil(longest)
         self._owners = [k for k, group in enumerate(groups) for _ in range(0, len(group), step)]
         self._rows = [group[i : i + step] for group in groups for i in range(0, len(group), step)]
-        self._data: list[Any] = [g[piece] for piece in self._rows]
-        self._cluster = _dask_client(settings.executor)
-        if self._cluster is not None:
-            self._homes = list(self._cluster.nthreads()) or [None]
-            self._data = [self._on_cluster(i, _keep, data) for i, data in enumerate(self._data)]
-        elif settings.executor is None and has_split(lattice):
+        self._data = [g[piece] for piece in self._rows]
+        self._dispatcher = None
+        if settings.executor is not None:
+            self._dispatcher, self._data = Dispatcher(settings.executor, self._data), []
+            self._dispatcher.task_memory(
+                8 * _TASK_VECTORS * lattice.size, "a product with Q", "use a smaller population"
+            )
+        elif has_split(lattice):
             split(lattice)  # once, and not in every thread
 
     def left(self, x: Floats) -> Floats:
@@ -96,7 +100,7 @@ class Products:
 
     def images(self, x: Floats) -> Iterator[Floats]:
         """x Q for the rows of each group in turn."""
-        results = self._run(lambda piece: x[self._rows[piece]], True)
+        results = self._run(x, True)
         owner, total = 0, np.array(next(results))
         for group, image in zip(self._owners[1:], results, strict=True):
             if group == owner:
@@ -108,73 +112,35 @@ class Products:
 
     def right(self, v: Floats) -> Floats:
         """Q v, which is zero in rows that belong to no group."""
-        shared = v if self._cluster is None else self._cluster.submit(_keep, v, pure=False)
         out = np.zeros(self._count)
-        for rows, values in zip(self._rows, self._run(lambda piece: shared, False), strict=True):
+        for rows, values in zip(self._rows, self._run(v, False), strict=True):
             out[rows] = values
         return out
 
-    def _run(self, vector: Callable[[int], Any], on_left: bool) -> Iterator[Floats]:
-        """Each piece's result in order, with only a few of them in memory at a time."""
-        settings, pieces = self._settings, range(len(self._rows))
-        executor, window = settings.executor, 2 * settings.workers + 2
-        tasks = ((multiply, self._data[i], self._lattice, vector(i), on_left) for i in pieces)
-        if executor is None and (settings.workers == 1 or self._seconds < _WORTH_THREADS):
-            yield from self._reported(multiply(*task[1:]) for task in tasks)
-            return
-        pending: deque[Any] = deque()
+    def _run(self, vector: Floats, on_left: bool) -> Iterator[Floats]:
+        """Each piece's result in order. A long product has a progress bar of its own."""
+        with closing(self._results(vector, on_left)) as results:
+            if self._seconds < 20:
+                yield from results
+                return
+            threads = self._dispatcher.threads if self._dispatcher else self._settings.workers
+            self._settings.admit(
+                Cost("iterative", self._seconds / threads, 0), "one product with Q"
+            )
+            with self._settings.bar("product", len(self._rows)) as bar:
+                for result in results:
+                    bar.advance()
+                    yield result
 
-        def results() -> Iterator[Floats]:
-            for i, task in enumerate(tasks):
-                local = self._cluster is None
-                pending.append(submit(executor, *task) if local else self._on_cluster(i, *task))
-                if len(pending) >= window:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-
-        with ExitStack() as stack:
-            if executor is None:
-                executor = stack.enter_context(ThreadPoolExecutor(settings.workers))
-            else:
-                window = 4 * _capacity(executor)
-            stack.callback(lambda: [future.cancel() for future in pending])
-            yield from self._reported(results())
-
-    def _reported(self, results: Iterator[Floats]) -> Iterator[Floats]:
-        """A product that is long enough has a progress bar of its own."""
-        if self._seconds < 20:
-            yield from results
-            return
-        self._settings.admit(
-            Cost("iterative", self._seconds / self._settings.workers, 0), "one product with Q"
-        )
-        with self._settings.bar("product", len(self._rows)) as bar:
-            for result in results:
-                bar.advance()
-                yield result
-
-    def _on_cluster(self, piece: int, *task: Any) -> Any:
-        """A piece keeps to one worker while that lives. The scheduler can rebuild its data."""
-        home = self._homes[piece % len(self._homes)]
-        return submit(
-            self._cluster, *task, pure=False, workers=home, allow_other_workers=bool(home)
-        )
-
-
-def _keep(data: Floats) -> Floats:
-    return data
-
-
-def _dask_client(executor: Any) -> Any:
-    """The client behind `client.get_executor()`, or the client itself."""
-    client = getattr(executor, "_client", executor)
-    return client if hasattr(client, "scatter") and hasattr(client, "nthreads") else None
-
-
-def _capacity(executor: Any) -> int:
-    """How many tasks an executor seems to run at once."""
-    client = _dask_client(executor)
-    if client is not None:
-        return max(1, sum(client.nthreads().values()))
-    return getattr(executor, "_max_workers", 8)
+    def _results(self, vector: Floats, on_left: bool) -> Generator[Floats, None, None]:
+        """On the left a task gets its own entries of the vector, and on the right all of them."""
+        function = partial(multiply, on_left=on_left)
+        common = (self._lattice,) if on_left else (self._lattice, vector)
+        tasks = ((i, vector[rows]) if on_left else (i,) for i, rows in enumerate(self._rows))
+        if self._dispatcher is not None:
+            yield from self._dispatcher.map(function, tasks, common)
+        elif self._settings.workers == 1 or self._seconds < _WORTH_THREADS:
+            yield from (function(self._data[i], *common, *own) for i, *own in tasks)
+        else:
+            with ThreadPoolExecutor(self._settings.workers) as pool:
+                yield from Dispatcher(pool, self._data).map(function, tasks, common)

@@ -5,33 +5,45 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
-from functools import partial
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 
 from rhs_fast._core.engine import Engine
 from rhs_fast._util.checks import as_array, count_text
-from rhs_fast._util.executors import submit
+from rhs_fast._util.executors import Dispatcher, StopSignal
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.progress import Progress
+from rhs_fast._util.threads import blas_limit
 from rhs_fast._util.types import Ints
 from rhs_fast.simulation.ledger import Ledger, joined
 from rhs_fast.simulation.method import Method
 
-SLICE = 0.1  # seconds between returns to Python, for the progress bar
-MOST_TASKS = 64  # given to an executor
+SLICE = 0.1  # seconds between returns to Python, for the progress bar and a request to stop
+TASKS_PER_THREAD = 4  # of an executor, which evens out replicates that stop early
 
 
-def run_replicates(method: Method, first: int, count: int, show: bool | None = False) -> Ledger:
-    """Run a range of the replicates here."""
+def run_replicates(
+    method: Method,
+    first: int,
+    count: int,
+    show: bool | None,
+    check: Callable[[], None] | None = None,
+) -> Ledger:
+    """Run a range of the replicates here. `check` is called before each slice of generations.
+
+    The clock decides where the slices are cut, and that changes no result.
+    """
     plan = method.plan
     ledger, engine = method.open(first, count)
     watch = Watch(method, ledger, engine)
     begin, total = 0, plan.generations + 1
     span = 1 + int(0.3e9 * SLICE / (engine.cost * count))
-    with Progress(show, "simulate", total) as progress:
+    with blas_limit(plan.workers), Progress(show, "simulate", total) as progress:
         while begin < total and (plan.target is None or ledger.hit.min() < 0):
+            if check is not None:
+                check()
             # After an even number of generations, strings are back in the buffer they began in.
             end, began = min((begin + span) | 1, total), time.monotonic()
             watch.advance(begin, end)
@@ -48,20 +60,26 @@ def run_replicates(method: Method, first: int, count: int, show: bool | None = F
 def run_on(executor: Executor, method: Method, show: bool | None) -> Ledger:
     """Run all the replicates as tasks of an executor."""
     total, block = method.plan.replicates, method.block
-    size = block * -(-total // (block * MOST_TASKS))
-    futures, parts = [], []
-    try:
-        for first in range(0, total, size):
-            task = partial(run_replicates, method, first, min(size, total - first))
-            futures.append(submit(executor, task))
-        with Progress(show, "simulate", len(futures)) as progress:
-            for future in futures:
-                parts.append(future.result())
-                progress.advance()
-    finally:
-        for future in futures[len(parts) :]:
-            future.cancel()
+    dispatcher = Dispatcher(executor, [method])
+    least = method.task_bytes(min(block, total))
+    room = dispatcher.task_memory(least, "a task of simulate", method.advice_for_less())
+    blocks = -(-total // (block * TASKS_PER_THREAD * max(dispatcher.threads, 2)))
+    while blocks > 1 and method.task_bytes(block * blocks) > room:
+        blocks //= 2
+    size, stop, parts = block * blocks, StopSignal(executor), []
+    tasks = [(0, first, min(size, total - first)) for first in range(0, total, size)]
+    with (
+        closing(dispatcher.map(_run_task, tasks, (stop,), stop)) as results,
+        Progress(show, "simulate", len(tasks)) as progress,
+    ):
+        for part in results:
+            parts.append(part)
+            progress.advance()
     return joined(parts)
+
+
+def _run_task(method: Method, stop: StopSignal, first: int, count: int) -> Ledger:
+    return run_replicates(method, first, count, False, stop.checker())
 
 
 class Watch:
@@ -133,7 +151,7 @@ class Watch:
             try:
                 return _stacked([observer(counts[i]) for i in range(len(counts))])
             except IndexError:
-                if self.ledger.observed is not None:
+                if self.ledger.observed is not None or not _takes_rows(observer, counts):
                     raise
                 self._per_row = False
         values = as_array(observer(counts), "the result of record's function")
@@ -161,12 +179,23 @@ class Watch:
             require_memory(
                 len(kept) * slots * values[:1].size * kind.itemsize,
                 f"what record's function returns in {count_text(slots)} generations",
-                "return less, or give record= a stride",
+                "return less, or use fewer generations or replicates",
             )
             grown = np.zeros((len(kept), slots, *kept.shape[2:]), kind)
             grown[:, : kept.shape[1]] = kept
             kept = ledger.observed = grown
         return kept
+
+
+def _takes_rows(observer: Callable[[Any], Any], counts: Ints) -> bool:
+    """Whether a function that raised IndexError on one population only wanted a second axis.
+
+    It must then give one value for one row and two for two. If not, its first exception stands.
+    """
+    try:
+        return all(np.shape(observer(counts[[0] * rows]))[:1] == (rows,) for rows in (1, 2))
+    except Exception:
+        return False
 
 
 def _stacked(values: list[Any]) -> np.ndarray:

@@ -39,25 +39,43 @@ class Method:
 
     def __init__(self, plan: Plan, state_bytes: int, has_fitness: bool, members: int = 0) -> None:
         """Decide what to keep. A record of `members` indices, if not 0, stands in for counts."""
-        self.plan, self.has_fitness = plan, has_fitness
+        self.plan, self.has_fitness, self.state_bytes = plan, has_fitness, state_bytes
         used, records = state_bytes + 64 * plan.replicates, plan.replicates * plan.schedule.slots
         self.keeps_fitness = has_fitness and fits(used + 16 * records)
         if not self.keeps_fitness:
             require_memory(
                 used,
                 f"the population of {count_text(plan.replicates)} replicate(s) on {self.name}",
-                "use a smaller population or fewer replicates at a time",
+                self._advice_for_state(),
             )
         if has_fitness and not self.keeps_fitness and plan.target is None:
             require_memory(
                 used + 16 * records,
                 f"the mean fitness of {count_text(records)} populations",
-                "give record= a stride, or None",
+                advice_for_records(plan),
             )
         self.members, self.record_bytes = members, 8 * records * (members or plan.width)
         self.keeps_counts = plan.observer is None and fits(
             used + 16 * records + 2 * self.record_bytes
         )
+
+    def task_bytes(self, count: int) -> float:
+        """The memory for that many replicates in another process, which also sends them back."""
+        share, slots = count / self.plan.replicates, self.plan.schedule.slots
+        kept = share * (self.state_bytes + self.record_bytes * self.keeps_counts)
+        kept += 16 * count * slots * self.keeps_fitness
+        # Scratch space takes up to four times the state of the replicates that it serves.
+        return 3 * kept + min(1, 4 * share) * self.state_bytes
+
+    def advice_for_less(self) -> str:
+        """How to make a run need less memory."""
+        if self.plan.schedule.slots > 1 and (self.keeps_counts or self.keeps_fitness):
+            return advice_for_records(self.plan)
+        return self._advice_for_state()
+
+    def _advice_for_state(self) -> str:
+        smaller = "a smaller population" if self.name == "strings" else "fewer types (a quotient)"
+        return f"use {smaller}" + " or fewer replicates at a time" * (self.plan.replicates > 1)
 
     @property
     def defers_fitness(self) -> bool:
@@ -115,6 +133,18 @@ class Method:
         return tallied(members, self.plan.G.n)
 
 
+def advice_for_records(plan: Plan) -> str:
+    """How to keep fewer records. A function given to `record` leaves no room for a stride."""
+    return "give record= a stride, or None" if plan.observer is None else "use fewer generations"
+
+
+def advice_for_counts(width: int) -> str:
+    """How to do with fewer counts, where one population has `width` of them."""
+    if fits(16 * width):
+        return "count classes with by=, keep less with record=, or use fewer replicates"
+    return 'count classes with by="unitation", or read members and mean_fitness'
+
+
 def elements_of_types(G: Heuristic) -> Ints:
     """Row j has the elements that type j groups."""
     return Lattice(element_count(G), G._group).members()
@@ -152,7 +182,7 @@ def require_counts(rows: int, width: int) -> None:
     """Raise TooLargeError unless that many populations fit as counts."""
     if not fits(size := 8 * rows * width):
         what = f"an array of {count_text(rows)} × {count_text(width)} counts"
-        require_memory(size, what, "count classes with by=, or keep less with record=")
+        require_memory(size, what, advice_for_counts(width))
 
 
 def tallied(members: Ints, width: int) -> Ints:

@@ -7,35 +7,46 @@ from typing import Any
 
 import numpy as np
 
-from rhs_fast._util.checks import count_text
+from rhs_fast._util.checks import count_text, frozen
 from rhs_fast._util.errors import TooLargeError
+from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.memory import bytes_text, require_memory
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.simulation.deviation import deviation
 from rhs_fast.simulation.ledger import Ledger
-from rhs_fast.simulation.method import Method
+from rhs_fast.simulation.method import Method, advice_for_counts
 
 LARGEST_FINAL = 1 << 28  # counts; beyond this, `final` lists the members instead
 
 
-class Run:
+class Run(Immutable):
     """The course of a finite population. Arrays lead with an axis of replicates, if asked for.
 
-    The records of a replicate that stopped stay at its last state.
+    The records of a replicate that stopped stay at its last state. A run is immutable, and the
+    arrays that it keeps are read-only.
 
-    Attributes:
-        G: the heuristic.
-        r: the population size, or if it varies, an array of each generation's.
-        length: how many generations were asked for.
-        replicates: their number, or None.
-        partition: the classes of `by`, or None.
-        method: "counts" or "strings".
+    Attributes
+    ----------
+    G : Heuristic
+        The heuristic.
+    r : int or ndarray
+        The population size, or if it varies, each generation's.
+    length : int
+        How many generations were asked for.
+    replicates : int or None
+        The number of replicates.
+    partition : Partition or None
+        The classes of `by`.
+    method : {"counts", "strings"}
+        How it ran.
     """
+
+    _built_by = "simulate(...)"
 
     def __init__(self, method: Method, ledger: Ledger, replicates: int | None) -> None:
         plan = method.plan
         self.G, self.partition, self.method = plan.G, plan.partition, method.name
-        self.r = plan.largest if plan.sizes is None else plan.sizes
+        self.r = plan.largest if plan.sizes is None else frozen(plan.sizes)
         self.length, self.replicates = plan.generations, replicates
         self._stops = plan.target is not None
         self._method, self._ledger = method.detached(), ledger
@@ -56,7 +67,7 @@ class Run:
         """The generation of each record."""
         schedule = self._method.plan.schedule
         require_memory(24 * schedule.slots, "the list of generations", "give record= a stride")
-        return schedule.generation(np.arange(schedule.slots))
+        return frozen(schedule.generation(np.arange(schedule.slots)))
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -67,12 +78,12 @@ class Run:
         """
         ledger, method = self._ledger, self._method
         if ledger.members is not None:
-            return method.from_members(self._complete(ledger.members))
+            return frozen(method.from_members(self._complete(ledger.members)))
         kept = ledger.counts if ledger.observed is None else ledger.observed
         if kept is None:
             raise TooLargeError(
                 f"the counts were not kept, since they need {bytes_text(method.record_bytes)}; "
-                "count classes with by=, or keep less with record="
+                f"{advice_for_counts(method.plan.width)}"
             )
         return self._complete(kept)
 
@@ -80,7 +91,7 @@ class Run:
     def mean_fitness(self) -> Floats | None:
         """The mean fitness at each record, or None if G knows no fitness."""
         if self._method.defers_fitness:
-            return self.G.mean_fitness(self.counts)
+            return frozen(np.asarray(self.G.mean_fitness(self.counts)))
         return self._fitness(self._ledger.mean) if self._method.has_fitness else None
 
     @cached_property
@@ -88,7 +99,7 @@ class Run:
         """The fitness of the fittest member at each record, or None if members have none."""
         return self._fitness(self._ledger.best) if self._method.writes_fitness else None
 
-    @cached_property
+    @property
     def final(self) -> Any:
         """The last population, as counts of G's types or of the classes of `by`.
 
@@ -96,14 +107,22 @@ class Run:
         """
         if self._method.plan.width * len(self._ledger.hit) > LARGEST_FINAL:
             return self.members
-        return self._shaped(self._method.classes(self._ledger.state, self._final_sizes()))
+        return self._shaped(frozen(self._final_counts))
 
     @cached_property
+    def _final_counts(self) -> Ints:
+        return self._method.classes(self._ledger.state, self._final_sizes())
+
+    @property
     def members(self) -> Any:
         """The last population as {text: count}, which can start a run; a list for replicates."""
+        return self._shaped([dict(tally) for tally in self._tallies])
+
+    @cached_property
+    def _tallies(self) -> list[dict[str, int]]:
         size, last = self._method.plan.size, self.length
         sizes = [size(last if hit < 0 else hit) for hit in self._ledger.hit.tolist()]
-        return self._shaped(list(map(self._method.tally, self._ledger.state, sizes)))
+        return list(map(self._method.tally, self._ledger.state, sizes))
 
     @cached_property
     def deviation(self) -> Floats:
@@ -149,4 +168,4 @@ class Run:
             )
             slots = np.minimum(np.arange(plan.schedule.slots), last[:, None])
             records = records[np.arange(len(last))[:, None], slots]
-        return self._shaped(records)
+        return self._shaped(frozen(records))

@@ -8,10 +8,11 @@ from typing import Any, Literal
 
 from rhs_fast._core.engine import new_key
 from rhs_fast._core.parallel import worker_count
-from rhs_fast._util.checks import whole
+from rhs_fast._util.checks import count_text, whole
+from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.types import Seed
 from rhs_fast.heuristics.base import Heuristic, as_heuristic
-from rhs_fast.landscapes.partition import By
+from rhs_fast.landscapes.partition import By, Partition
 from rhs_fast.populations.search import admitted_size
 from rhs_fast.populations.sets import SetLike
 from rhs_fast.populations.starts import parse_start
@@ -40,23 +41,49 @@ def simulate(
 ) -> Run:
     """Run a population of r members, each generation being r independent draws from G of the last.
 
-    Args:
-        G: any heuristic.
-        r: the population size, or a function of t that gives the size of generation t + 1.
-        generations: how many follow the start, which is generation 0.
-        start: counts, proportions, `{element: count}`, an element, `drawn_from(p)` or "random".
-        replicates: a number of independent runs, which become the first axis of the results.
-        until: a set of populations. A replicate stops at its first generation inside.
-        by: record counts of classes: labels, "fitness", "unitation" or a `Partition`.
-        record: a stride between the generations recorded; None for the last alone; or a function
-            of one population's counts, whose values are kept in their place.
-        method: "counts" samples from G, "strings" breeds the members themselves, and "auto" takes
-            the cheaper. The law is the same.
-        rng: a seed or a generator. One seed gives one result, whatever the workers or executor.
-        workers: threads. By default, the available cores, or one in each task of an executor.
-        executor: any `concurrent.futures.Executor`, among which to share the replicates.
-        progress: whether to show a bar. By default, on a terminal, for long work.
+    Parameters
+    ----------
+    G : Heuristic
+        Any heuristic.
+    r : int or callable
+        The population size, or a function of t that gives the size of generation t + 1.
+    generations : int
+        How many follow the start, which is generation 0.
+    start : array_like, dict, int or str, optional
+        Counts, proportions, `{element: count}`, an element, `drawn_from(p)` or "random".
+    replicates : int, optional
+        A number of independent runs, which become the first axis of the results.
+    until : set of populations, optional
+        A replicate stops at its first generation inside.
+    by : array_like, {"fitness", "unitation"} or Partition, optional
+        Record counts of classes. An array has a label for each element.
+    record : int, None or callable, optional
+        A stride between the generations recorded; None for the last alone; or a function of one
+        population's counts, whose values are kept in their place.
+    method : {"auto", "counts", "strings"}, optional
+        "counts" samples from G, "strings" breeds the members themselves, and "auto" takes the
+        cheaper. The law is the same.
+    rng : int or numpy.random.Generator, optional
+        One seed gives one result, whatever the workers or executor.
+    workers : int, optional
+        Threads, those of BLAS included. By default as many as the host allows, or one in each task
+        of an executor; -1 for all available cores.
+    executor : concurrent.futures.Executor or distributed.Client, optional
+        Its workers share the replicates.
+    progress : bool, optional
+        Whether to show a bar. By default, for long work on a terminal or in Jupyter.
 
+    Returns
+    -------
+    Run
+
+    Raises
+    ------
+    TooLargeError
+        If the populations or their records do not fit in memory, here or on a Dask worker.
+
+    Examples
+    --------
     >>> from rhs_fast import SGA
     >>> simulate(SGA([1, 2, 2, 3], mutation=0.01, crossover=0.7), 50, 20, rng=0).counts.shape
     (21, 4)
@@ -82,7 +109,7 @@ def simulate(
         start=parse_start(start, G, first),
         replicates=replicates or 1,
         target=None if until is None else bind(until, G, largest, "until"),
-        partition=None if by is None else G._partition(by),
+        partition=None if by is None else _classes(G, by),
         schedule=Schedule.every(stride, generations),
         observer=observer,
         workers=1 if workers is None and executor is not None else worker_count(workers),
@@ -92,3 +119,15 @@ def simulate(
     if executor is None:
         return Run(chosen, run_replicates(chosen, 0, plan.replicates, progress), replicates)
     return Run(chosen, run_on(executor, chosen, progress), replicates)
+
+
+def _classes(G: Heuristic, by: By) -> Partition:
+    try:
+        return G._partition(by)
+    except TooLargeError as error:
+        if not isinstance(by, str) or by != "fitness":
+            raise
+        raise TooLargeError(
+            f'by="fitness" needs the fitness of all {count_text(G.n)} types, which are too many to '
+            'list; leave it out and read mean_fitness and best_fitness, or use by="unitation"'
+        ) from error

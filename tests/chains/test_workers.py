@@ -39,7 +39,7 @@ def test_workers_do_not_decide_between_steps_and_squaring(generations):
     assert one.probabilities.tolist() == many.probabilities.tolist()
 
 
-def test_a_dask_cluster_that_loses_a_worker():
+def test_a_dask_cluster_that_loses_a_worker_and_restarts():
     distributed = pytest.importorskip("distributed")
     options = {
         "n_workers": 2,
@@ -56,8 +56,7 @@ def test_a_dask_cluster_that_loses_a_worker():
         v, Q = np.random.default_rng(0).random(chain.lattice.size), chain.operator()
         wanted = products()
         assert ((Q @ v).tolist(), (v @ Q).tolist()) == wanted
-        held = client.run(lambda dask_worker: [x.shape for x in dask_worker.data.values()])
-        assert all(any(shape[1:] == (G.n,) for shape in shapes) for shapes in held.values())
+        assert all(client.has_what().values())  # each worker keeps rows between products
 
         victim = next(iter(client.run(os.getpid).values()))
         killer = threading.Timer(0.2, os.kill, (victim, signal.SIGKILL))
@@ -65,6 +64,10 @@ def test_a_dask_cluster_that_loses_a_worker():
         found = rhs.Chain(G, 7, "iterative", executor=client).hitting_time(TARGET, "00")
         killer.join()
         assert found.mean == rhs.Chain(G, 7, "iterative").hitting_time(TARGET, "00").mean
+        assert ((Q @ v).tolist(), (v @ Q).tolist()) == wanted
+
+        client.wait_for_workers(2)
+        client.restart()
         assert ((Q @ v).tolist(), (v @ Q).tolist()) == wanted
 
 

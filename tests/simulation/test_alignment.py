@@ -2,14 +2,15 @@
 
 import pickle
 from concurrent.futures import Future
-from functools import partial
 from types import MappingProxyType
 
 import numpy as np
 import pytest
 
 import rhs_fast as rhs
-from rhs_fast._util.executors import submit
+from rhs_fast._util.executors import Dispatcher
+
+cloudpickle = pytest.importorskip("cloudpickle")
 
 
 def arrays_in(value):
@@ -39,12 +40,9 @@ def delivered(value, dumps=pickle.dumps):
 class Courier:
     """An executor that delivers arrays as Dask does at its worst."""
 
-    def __init__(self, dumps=pickle.dumps):
-        self.dumps = dumps
-
     def submit(self, *task):
-        function, *arguments = delivered(task, self.dumps)
-        assert function.__module__ == submit.__module__, "a task went by another way"
+        function, *arguments = delivered(task, cloudpickle.dumps)
+        assert function.__module__ == Dispatcher.__module__, "a task went by another way"
         future = Future()
         future.set_result(delivered(function(*arguments)))
         return future
@@ -60,14 +58,12 @@ G = rhs.SGA([1, 2, 2, 3], mutation=rhs.LocusMutation([[[0.9, 0.1], [0.2, 0.8]]] 
 
 def test_a_task_arrives_aligned():
     assert not are_aligned(delivered(G))
-    assert submit(Courier(), partial(are_aligned, G), np.ones(3)).result()
+    assert all(Dispatcher(Courier(), [G]).map(are_aligned, [(0, np.ones(3))], (np.ones(2),)))
 
 
 def test_a_task_may_hold_what_only_cloudpickle_sends():
-    dumps = pytest.importorskip("cloudpickle").dumps
-    aligned = partial(lambda H, held: are_aligned(H), G)
-    assert submit(Courier(dumps), partial(aligned, np)).result()
-    assert submit(Courier(dumps), partial(len, MappingProxyType({1: 2}))).result() == 1
+    dispatcher = Dispatcher(Courier(), [(G, np, MappingProxyType({1: 2}))])
+    assert all(dispatcher.map(lambda held: are_aligned(held[0]), [(0,)]))
 
 
 @pytest.mark.parametrize("method", ["counts", "strings"])
