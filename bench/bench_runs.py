@@ -2,6 +2,8 @@
 
 from bisect import bisect
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from timeit import timeit
 
 import numpy as np
 import pytest
@@ -411,3 +413,27 @@ def test_two_workers(compare, job, landscape, r, generations, replicates):
 
     np.testing.assert_array_equal(run(1), run(2))
     compare(f"`simulate`, two workers: {job}", lambda: run(2), "one worker", lambda: run(1), 1.7)
+
+
+def test_a_large_table_on_dask(compare):
+    """The cluster may take 2 s more than local threads, which sets the target for the ratio."""
+    distributed = pytest.importorskip("distributed")
+    G = rhs.SGA(np.random.default_rng(0).random(2**21), mutation=0.01, crossover=0.7)
+
+    def run(executor):
+        options = {"replicates": 512, "by": "unitation", "record": 10, "rng": 0}
+        return rhs.simulate(G, 200, 200, executor=executor, **options).counts
+
+    cluster = distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+    )
+    with cluster, distributed.Client(cluster) as client, ThreadPoolExecutor(2) as threads:
+        dask = client.get_executor()
+        np.testing.assert_array_equal(run(dask), run(threads))
+        local = timeit(lambda: run(threads), number=1)
+        job = "`simulate` on Dask, 21-bit table, 512 replicates"
+        compare(job, lambda: run(dask), "local threads", lambda: run(threads), local / (local + 2))

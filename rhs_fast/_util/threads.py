@@ -20,9 +20,8 @@ _VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _MOST_BLAS_THREADS = 64  # in NumPy's build of OpenBLAS, so this many is nobody's limit
 
 _quota = cache(cpu_quota)
-_lock = threading.RLock()
-_limits: list[int] = []  # one for each `blas_limit` that is open, on any thread
-_original: dict[str, int] = {}  # by file, the threads of each library that is being held
+_holder = threading.RLock()  # owned by the one thread that is limiting BLAS
+_unheld: list[list[int]] = []  # each library's threads before each of that thread's limits
 
 
 def available_cores() -> int:
@@ -39,10 +38,8 @@ def default_threads() -> int:
         if outermost.isdecimal() and int(outermost):
             counts.append(int(outermost))
     if "threadpoolctl" in sys.modules:  # otherwise it has set no limit
-        libraries = _blas_libraries()
-        with _lock:
-            allowed = [_original.get(blas.filepath) or blas.num_threads for blas in libraries]
-        counts += [count for count in allowed if count and count < _MOST_BLAS_THREADS]
+        allowed = next(iter(_unheld), None) or _thread_counts(_blas())
+        counts += [count for count in allowed if count < _MOST_BLAS_THREADS]
     return min(counts)
 
 
@@ -50,16 +47,21 @@ def default_threads() -> int:
 def blas_limit(threads: int) -> Iterator[None]:
     """Hold BLAS to at most that many threads.
 
-    BLAS has one setting for the whole process. So while calls on several threads overlap, the least
-    of their limits holds, and the last to end restores the setting.
+    BLAS may have one setting for the whole process, which overlapping limits would restore wrongly.
+    So while one thread holds it, a limit on any other thread does nothing.
     """
-    try:
-        _limits.append(threads)
-        _apply_limits()
+    holder, blas = _holder, _blas()
+    counts = _thread_counts(blas)
+    if max(counts, default=0) <= threads or not holder.acquire(blocking=False):
         yield
+        return
+    try:
+        _unheld.append(counts)
+        with blas.limit(limits=min(threads, *counts)):
+            yield
     finally:
-        _limits.remove(threads)
-        _apply_limits()
+        del _unheld[-1:]
+        holder.release()
 
 
 def limits_blas(function: Callable[P, T]) -> Callable[P, T]:
@@ -78,39 +80,27 @@ def limits_blas(function: Callable[P, T]) -> Callable[P, T]:
     return limited
 
 
-def _apply_limits() -> None:
-    libraries = _blas_libraries()
-    with _lock:
-        least = min(_limits, default=None)
-        for blas in libraries:
-            now = blas.num_threads or 1
-            original = _original.get(blas.filepath, now)
-            wanted = min(original, least or original)
-            if wanted < original:
-                _original[blas.filepath] = original
-            if wanted != now:
-                blas.set_num_threads(wanted)
-            if wanted == original:
-                _original.pop(blas.filepath, None)
+def _thread_counts(blas: Any) -> list[int]:
+    return [library.num_threads or 1 for library in blas.lib_controllers]
 
 
-def _blas_libraries() -> list[Any]:
+def _blas() -> Any:
     """NumPy and SciPy each bring their own. The search takes milliseconds, so it is kept."""
     return _search("scipy.linalg" in sys.modules)
 
 
 @lru_cache(1)
-def _search(with_scipy: bool) -> list[Any]:
+def _search(with_scipy: bool) -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    return ThreadpoolController().select(user_api="blas")
 
 
-def _renew_lock() -> None:
-    """The thread that held it is not in the forked child."""
-    global _lock
-    _lock = threading.RLock()
+def _renew_holder() -> None:
+    """A thread that owned it is not in the forked child."""
+    global _holder
+    _holder = threading.RLock()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_lock)
+    os.register_at_fork(after_in_child=_renew_holder)

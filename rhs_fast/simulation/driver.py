@@ -40,13 +40,14 @@ def run_replicates(
     watch = Watch(method, ledger, engine)
     begin, total = 0, plan.generations + 1
     span = 1 + int(0.3e9 * SLICE / (engine.cost * count))
-    with blas_limit(plan.workers), Progress(show, "simulate", total) as progress:
+    with Progress(show, "simulate", total) as progress:
         while begin < total and (plan.target is None or ledger.hit.min() < 0):
             if check is not None:
                 check()
             # After an even number of generations, strings are back in the buffer they began in.
             end, began = min((begin + span) | 1, total), time.monotonic()
-            watch.advance(begin, end)
+            with blas_limit(plan.workers):  # anew, as another thread may have been holding it
+                watch.advance(begin, end)
             pace = (end - begin) / max(time.monotonic() - began, 1e-6)
             span = 1 + min(int(SLICE * pace), 8 * span)
             progress.advance(end - begin)

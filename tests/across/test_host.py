@@ -3,7 +3,8 @@
 import math
 import os
 import sys
-import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -94,9 +95,11 @@ def eight_cores(monkeypatch):
     monkeypatch.setattr(threads, "_quota", lambda: math.inf)
     for name in threads._VARIABLES:
         monkeypatch.delenv(name, raising=False)
-    with threadpool_limits(8):
-        if not blas_threads():
-            pytest.skip("this BLAS has no setting for its threads")
+    with ThreadPoolExecutor(1) as passing:  # threadpoolctl lets only one live thread set limits
+        limits = passing.submit(threadpool_limits, 8).result()
+    with limits:
+        if blas_threads() != {8}:
+            pytest.skip("this BLAS has no setting for the whole process")
         yield
 
 
@@ -113,7 +116,7 @@ def test_omp_num_threads_sets_the_default(value, count, eight_cores, monkeypatch
 def test_a_quota_and_threadpool_limits_set_the_default(eight_cores, monkeypatch):
     with threadpool_limits(1):
         assert worker_count(None) == 1
-    with threads.blas_limit(1):  # another thread's call
+    with threads.blas_limit(1):  # the library's own limit, which other threads must not inherit
         assert worker_count(None) == 8
     monkeypatch.setattr(threads, "_quota", lambda: 2.5)
     assert worker_count(None) == worker_count(-1) == 3
@@ -133,18 +136,18 @@ def test_workers_hold_blas_and_restore_it(eight_cores):
     assert blas_threads() == {8}
 
 
-def test_overlapping_limits_may_end_in_any_order(eight_cores):
-    rng, held = np.random.default_rng(0), []
-    for step in range(24):
-        if step < 12 and (not held or rng.random() < 0.7):
-            count = int(rng.integers(1, 12))
-            held.append((count, threads.blas_limit(count)))
-            thread = threading.Thread(target=held[-1][1].__enter__)
-            thread.start()
-            thread.join()
-        elif held:
-            held.pop(rng.integers(len(held)))[1].__exit__(None, None, None)
-        assert blas_threads() == {min([8, *(count for count, _ in held)])}
+@pytest.mark.parametrize("seed", range(5))
+def test_limits_that_overlap_on_threads_restore_blas(seed, eight_cores):
+    rng = np.random.default_rng(seed)
+    with ExitStack() as stack:
+        pools = [stack.enter_context(ThreadPoolExecutor(1)) for _ in range(3)]
+        limits = [threads.blas_limit(int(count)) for count in rng.permutation([1, 2, 4])]
+        for pool, limit in zip(pools, limits, strict=True):
+            pool.submit(limit.__enter__).result()
+        for i in rng.permutation(3):
+            pools[i].submit(limits[i].__exit__, None, None, None).result()
+        assert blas_threads() == {8}
+        assert all(pool.submit(blas_threads).result() == {8} for pool in pools)
 
 
 def test_jupyter_shows_a_bar_by_default(tmp_path, monkeypatch):

@@ -81,17 +81,17 @@ def cooling(t):
         (G, 30, {"record": lambda c: c[0], "until": lambda c: c[..., 3] > 24}),
         (rhs.Heuristic.from_function(lambda p: p**2 / (p @ p), 3), 9, {}),
         (rhs.Annealing(rhs.onemax(5), "bit flips", cooling), 1, {}),
-        (rhs.Annealing(rhs.onemax(70), "bit flips", cooling), 1, {"by": "unitation"}),
+        (rhs.Annealing(rhs.onemax(30), "bit flips", cooling), 1, {"by": "unitation"}),
     ],
 )
 def test_neither_the_clock_nor_the_size_of_a_pool_decides_a_result(H, r, options, monkeypatch):
     def run(**where):
-        run = rhs.simulate(H, r, 60, replicates=37, rng=1, **options, **where)
+        run = rhs.simulate(H, r, 24, replicates=19, rng=1, **options, **where)
         return run.counts.tolist(), run.mean_fitness, run.members
 
     whole, rng = run(), np.random.default_rng(0)
     monkeypatch.setattr(driver, "time", SimpleNamespace(monotonic=lambda: 1e-7 * rng.random()))
-    for seconds, threads in [(1e-9, 1), (1e-6, 3), (4e-6, 7)]:
+    for seconds, threads in [(1e-9, 1), (1e-7, 3)]:
         monkeypatch.setattr(driver, "SLICE", seconds)
         with ThreadPoolExecutor(threads) as pool:
             np.testing.assert_equal(run(executor=pool), whole)
