@@ -28,7 +28,10 @@ LARGEST_FULL_SPECTRUM = 256
 LARGEST_EIGENPROBLEM = 4096
 _LARGEST_QUICK = 64  # up to which all the eigenvalues cost no more than a few
 _LARGEST_DENSE = 1024  # up to which all cost less than the many that may be unstable
+_LARGEST_UNCHECKED = 4
 _LEADING = 6
+_DEFECTIVE = 1e-5  # about how far rounding moves a triple eigenvalue with one eigenvector
+_SMALL = 0.01  # crossover gives long Jordan blocks at 0, which rounding spreads about this far
 _UNEQUAL = 1e-12  # the least class, as a part of the greatest
 _TAIL = 1e-6
 
@@ -138,13 +141,24 @@ def _spectrum(G: Heuristic, local: Differential, x: Floats, few: bool) -> Spectr
 
     require_memory(80 * G.n**2, f"the spectrum over {G.n:,} types", "use a smaller quotient")
     exact = _reversible(dense_matrix(G), x) if G._is_linear and (unequal or G.n > 16) else None
-    if exact is None and not unequal and G.n <= _LARGEST_QUICK:
-        return tangent_spectrum(local, x, tolerance)
+    quick = exact is None and not sensitive and G.n <= _LARGEST_QUICK
+    plain = tangent_spectrum(local, x, tolerance) if quick else None
+    if plain is not None and G.n <= _LARGEST_UNCHECKED:
+        return plain
     J, count = local.push(np.eye(G.n)).T, G.n - 1 if full else _LEADING
     if exact is not None:
         values = exact
+    elif sensitive:
+        values = _unmoved(J, _trial_units(x, sizes), count)
     else:
-        values = _unmoved(J, _trial_units(x, sizes), count) if sensitive else _tangent_values(J)
+        values = _tangent_values(J) if plain is None else plain.values
+        moves = _moves(values, _echoes(J)) * (abs(values) > _SMALL)
+        if moves.max() > _DEFECTIVE:
+            values = _unmoved(J, _trial_units(x, sizes), count)
+        else:  # one that rounding could have carried across the circle counts as on it
+            tolerance = max(tolerance, 4 * moves[abs(abs(values) - 1) < 4 * moves].max(initial=0))
+            if plain is not None:
+                return replace(plain, tolerance=tolerance)
     count = max(count, min((abs(values) > STABLE).sum() + 1, MOST_LEADING))
     values, unlisted = values[:count], values[count:]
     values = values if values.imag.any() else values.real
@@ -196,8 +210,19 @@ def _reversible(A: Floats, x: Floats) -> Floats | None:
 
 def unmoved_count(values: np.ndarray, echoes: np.ndarray) -> int:
     """How many of the first `values` came out again, as `echoes`, with other rounding."""
-    moved = (abs(echoes - value).min() > 1e-8 * max(abs(values[0]), 1) for value in values)
-    return next((i for i, has in enumerate(moved) if has), len(values))
+    (moved,) = np.nonzero(_moves(values, echoes) > 1e-8)
+    return int(moved[0]) if len(moved) else len(values)
+
+
+def _moves(values: np.ndarray, echoes: np.ndarray) -> Floats:
+    """The distance from each value to the nearest echo, relative to the largest if above 1."""
+    return np.array([abs(echoes - value).min() for value in values]) / abs(values).max(initial=1)
+
+
+def _echoes(J: Floats) -> np.ndarray:
+    """Its eigenvalues again, with other rounding."""
+    shake = 8 * EPSILON * np.random.default_rng(0).standard_normal(J.shape)
+    return interruptibly(np.linalg.eigvals, J.T * (1 + shake))
 
 
 def _tangent_values(J: Floats) -> np.ndarray:
@@ -208,10 +233,9 @@ def _tangent_values(J: Floats) -> np.ndarray:
 
 def unmoved_values(J: Floats) -> np.ndarray:
     """Its leading eigenvalues, as far as two roundings agree on them."""
-    shake = 8 * EPSILON * np.random.default_rng(0).standard_normal(J.shape)
-    values, echoes = (interruptibly(np.linalg.eigvals, A) for A in (J, J.T * (1 + shake)))
+    values = interruptibly(np.linalg.eigvals, J)
     values = values[_order(values)]
-    return values[: unmoved_count(values, echoes)]
+    return values[: unmoved_count(values, _echoes(J))]
 
 
 def _unmoved(J: Floats, trials: Iterator[Floats], count: int) -> np.ndarray:
@@ -227,10 +251,10 @@ def _unmoved(J: Floats, trials: Iterator[Floats], count: int) -> np.ndarray:
 
 
 def _trial_units(x: Floats, sizes: Floats) -> Iterator[Floats]:
-    """Mutation is symmetric in units of √size. Strong selection calls for ones nearer to x."""
+    """Mutation is symmetric in units of √size, and drift in √x. Strong selection calls for x."""
     x, root = np.maximum(x, 1e-290), np.sqrt(np.maximum(sizes, 1e-300))
     height = x / root
-    for units in root, x / np.maximum(height / height.max(), _TAIL), np.ones(len(x)):
+    for units in root, x / np.maximum(height / height.max(), _TAIL), np.sqrt(x), np.ones(len(x)):
         yield units / units.max()
 
 

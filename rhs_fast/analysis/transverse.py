@@ -33,6 +33,7 @@ from rhs_fast.heuristics.levels import shared_matrix
 from rhs_fast.heuristics.operators.crossover import GenePool, Uniform
 from rhs_fast.heuristics.operators.mutation import OneFlip
 from rhs_fast.landscapes.partition import ByUnitation
+from rhs_fast.quotients.lumping import over_types
 from rhs_fast.quotients.quotient import Quotient, quotient
 
 LARGEST_SOURCE = 1 << 20  # types, up to which a quotient with no formula asks its source
@@ -111,7 +112,7 @@ def left_out(G: Heuristic, x: Floats) -> LocusBlocks | Undecided | tuple[Heurist
     if not _is_partial(G):
         return None
     undecided = None if G.approximate else Undecided()
-    if not isinstance(G, Quotient) or G._group > 1:
+    if not isinstance(G, Quotient):
         return undecided
     source = G.source
     if source._is_linear and source.n <= LARGEST_SOURCE and surely_interior(source):
@@ -123,7 +124,7 @@ def left_out(G: Heuristic, x: Floats) -> LocusBlocks | Undecided | tuple[Heurist
         sizes = np.maximum(finer.uniform, 1e-300)
         y = x[classes] * (sizes / np.bincount(classes, sizes)[classes])
     elif source.n <= LARGEST_SOURCE and fits(512 * source.n):
-        finer, y = source, G.partition.lift(x)
+        finer, y = source, over_types(G.partition, G._group).lift(x)
     else:
         return undecided
     return (finer, y) if _agree(finer._evaluate(y, None), y) else undecided
@@ -205,7 +206,7 @@ def _one_flip(length: int, k: int) -> Floats:
 def _gene_pool(y: Floats, rate: float, k: int) -> Floats:
     """The pool sees only each locus's share of ones, which two or more pairs leave unchanged."""
     loci, ones = len(y) - 1 - 2 * k, np.arange(len(y))
-    pooled = binomial_law(loci, y @ ones, y @ ones[::-1])
+    pooled = binomial_law(loci, float(y @ ones), float(y @ ones[::-1]))
     return (1 - rate) * np.eye(loci + 1) + rate * (k == 1) * pooled
 
 

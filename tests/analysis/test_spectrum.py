@@ -116,3 +116,21 @@ def test_a_drifting_walk_is_far_from_symmetric(n):
     found = rhs.fixed_point(rhs.Linear(A))
     assert found._moduli()[0] == pytest.approx(expected[0], abs=1e-9)
     assert found.eigenvalues[:6] == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("n", [4, 5, 12, 30, 64, 65, 150])
+@pytest.mark.parametrize("as_function", [False, True])
+def test_drift_along_many_types_is_not_left_to_rounding(n, as_function):
+    A = np.diag(np.full(n - 1, 0.6), -1) + np.diag(np.full(n - 1, 0.01), 1)
+    A += np.diag(np.full(n - 2, 0.001), 2)  # so that it is not reversible
+    A += np.diag(1 - A.sum(axis=0))
+    i, j = np.indices(A.shape)
+    nearly_symmetric = A * 7.0 ** np.clip(j - i, -2, 2)
+    expected = np.sort(abs(np.linalg.eigvals(nearly_symmetric)))[-2::-1]
+    G = rhs.Heuristic.from_function(lambda p: p @ A.T, n, True) if as_function else rhs.Linear(A)
+    try:
+        values = abs(rhs.fixed_point(G).eigenvalues)
+    except rhs.ConvergenceError:
+        assert n > 30
+    else:
+        assert values == pytest.approx(expected[: len(values)], abs=1e-5)
