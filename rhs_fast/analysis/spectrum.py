@@ -46,8 +46,8 @@ class Spectrum:
     tolerance: float
     #: How many eigenvalues there are in all.
     order: int
-    #: If not, there are no eigenvalues, and `attracts` is what is known of nearby flows.
     differentiable: bool = True
+    #: Where there are no eigenvalues to tell by, what is known of nearby flows.
     attracts: bool | None = None
     #: Whether it has only those that decide stability: the ones outside the circle, and one more.
     few: bool = False
@@ -62,7 +62,7 @@ class Spectrum:
     @property
     def stable(self) -> bool | None:
         """Whether all lie inside the unit circle. None if the largest is on it, to rounding."""
-        if not self.differentiable:
+        if self.attracts or not self.differentiable:
             return self.attracts
         radius = abs(self.values).max(initial=0)
         return None if abs(radius - 1) <= self.tolerance else bool(radius < 1)
@@ -81,7 +81,8 @@ class Spectrum:
         """Whether none of these is 1. None if those that were found end outside the circle."""
         if (abs(values - 1) <= self.tolerance).any():
             return False
-        return True if len(values) == self.order or (abs(values) < 1).any() else None
+        reach_inside = self.attracts or len(values) == self.order or (abs(values) < 1).any()
+        return True if reach_inside else None
 
 
 def ordered_spectrum(values: np.ndarray, vectors: np.ndarray, tolerance: float) -> Spectrum:
@@ -159,6 +160,10 @@ def _spectrum(G: Heuristic, local: Differential, x: Floats, few: bool) -> Spectr
             tolerance = max(tolerance, 4 * moves[abs(abs(values) - 1) < 4 * moves].max(initial=0))
             if plain is not None:
                 return replace(plain, tolerance=tolerance)
+    if not len(values):
+        if few and _powers_vanish(J):
+            return Spectrum(values, np.empty(0), tolerance, G.n - 1, attracts=True, few=True)
+        raise ConvergenceError(SENSITIVE)
     count = max(count, min((abs(values) > STABLE).sum() + 1, MOST_LEADING))
     values, unlisted = values[:count], values[count:]
     values = values if values.imag.any() else values.real
@@ -245,9 +250,16 @@ def _unmoved(J: Floats, trials: Iterator[Floats], count: int) -> np.ndarray:
         best = max(best, unmoved_values(J * units / units[:, None])[: len(J) - 1], key=len)
         if len(best) >= count:
             break
-    if not len(best):
-        raise ConvergenceError(SENSITIVE)
     return best
+
+
+def _powers_vanish(J: Floats) -> bool:
+    """Whether some power of J is a contraction, which shows stability without any eigenvalue."""
+    for _ in range(24):
+        if not 0.5 < (norm := abs(J).sum(axis=0).max()) < 1e4:
+            break
+        J = interruptibly(np.matmul, J, J)
+    return bool(norm <= 0.5)
 
 
 def _trial_units(x: Floats, sizes: Floats) -> Iterator[Floats]:

@@ -118,7 +118,7 @@ def test_a_drifting_walk_is_far_from_symmetric(n):
     assert found.eigenvalues[:6] == pytest.approx(expected, abs=1e-9)
 
 
-@pytest.mark.parametrize("n", [4, 5, 12, 30, 64, 65, 150])
+@pytest.mark.parametrize("n", [4, 5, 12, 30, 64, 65, 200])
 @pytest.mark.parametrize("as_function", [False, True])
 def test_drift_along_many_types_is_not_left_to_rounding(n, as_function):
     A = np.diag(np.full(n - 1, 0.6), -1) + np.diag(np.full(n - 1, 0.01), 1)
@@ -128,8 +128,10 @@ def test_drift_along_many_types_is_not_left_to_rounding(n, as_function):
     nearly_symmetric = A * 7.0 ** np.clip(j - i, -2, 2)
     expected = np.sort(abs(np.linalg.eigvals(nearly_symmetric)))[-2::-1]
     G = rhs.Heuristic.from_function(lambda p: p @ A.T, n, True) if as_function else rhs.Linear(A)
+    found = FixedPoint(G, rhs.fixed_point(G).point)
+    assert (found.stable, found.hyperbolic, found.dimension) == (True, True, n - 1)
     try:
-        values = abs(rhs.fixed_point(G).eigenvalues)
+        values = abs(found.eigenvalues)
     except rhs.ConvergenceError:
         assert n > 30
     else:
