@@ -156,7 +156,7 @@ def some_mutants(landscape: Landscape, mutation: Mutation, strings: Ints) -> csr
         masks, chances = mutation._masks(landscape.cardinality)
         sizes = np.array(landscape.cardinality, np.int16)
         moved = ((digits + masks.astype(np.int16)) % sizes for digits in landscape.digits(strings))
-        laws = np.array([np.bincount(landscape.indices(rows), chances, n) for rows in moved])
+        laws = np.array([np.bincount(landscape.indices(rows), chances, n) for rows in moved], float)
     else:
         laws = Generation(landscape, None, mutation, None)(strings[:, None] == np.arange(n))
     rows = from_dense(laws, laws > 0)

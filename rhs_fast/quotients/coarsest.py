@@ -142,6 +142,9 @@ def _probes(
     if w is not None and k == 1:
         yield (w > 0).astype(float), 0.5
         yield np.log(np.maximum(w, TINY)), 1e-13
+    if k == 1 and w is not None and (table := evidence.log_landing()) is not None:
+        for column in np.maximum(table, -1e300).T:
+            yield column, 1e-9 - 1e-14 * column[column > -1e300].min(initial=0)
     if k == 1 and (shared := np.minimum(*witness)).any():
         yield in_company(shared / shared.sum())
     for attempt in range(_COMPANIES if k == 1 else 0):

@@ -111,14 +111,12 @@ class Evidence(LinearEvidence):
             return Verdict(True, True, "there is one class, or one for each type")
         stages = self.G._stages()
         if len(stages) > 1:
-            verdicts = []
-            for evidence in map(self._of, reversed(stages)):
-                verdicts.append(evidence._decide_compatible())
-                if all(map(is_proof, verdicts)) and (
-                    len(verdicts) == len(stages) or evidence._forgets_classes()
-                ):
-                    return BY_STAGES
-            for x, y in (v.witness for v in reversed(verdicts) if v is not None and not v):
+            tests = [self._of(stage) for stage in stages]
+            verdicts = [test._decide_compatible() for test in tests]
+            unproved = [k for k, verdict in enumerate(verdicts) if not is_proof(verdict)]
+            if not unproved or any(test._forgets_classes() for test in tests[unproved[-1] + 1 :]):
+                return BY_STAGES
+            for x, y in (v.witness for v in verdicts if v is not None and not v):
                 if not self._may_fail and self._refute(x[None], y[None]):
                     return Verdict(False, True, DIFFER, (x, y))
             rest = after_selection(self.G, self.partition)[1]

@@ -152,7 +152,21 @@ class LinearEvidence(Probes):
         if self.G._fertility() is None or self.G.time_dependent or self.G._selection() is not None:
             return False
         rows = self.landing if least_chance(self.G) >= TINY else None
-        return rows is not None and not self._gaps_to(rows, np.zeros(self.n, int)).any()
+        if rows is None or np.any(self.gaps(rows[[0]], rows[[self.n - 1]])):
+            return False
+        return not self._gaps_to(rows, np.zeros(self.n, int)).any()
+
+    def log_landing(self) -> Floats | None:
+        """The logarithms of `landing`, if it underflows and G knows them."""
+        rows = self.G._vertex_matrix(self.t)
+        if rows is None or rows.data.min() >= TINY or self.n * len(self.partition) > LARGEST_TABLE:
+            return None
+        if (logs := self.G._vertex_logs(self.t)) is None:
+            return None
+        table = np.full((self.n, len(self.partition)), -np.inf)
+        before = np.repeat(np.arange(self.n), np.diff(rows.indptr))
+        np.logaddexp.at(table, (before, self.partition.classes[rows.indices]), logs)
+        return table
 
     def _lost_chances(self) -> Verdict | None:
         """Whether equivalent types also agree in the chances that underflow, if that is known."""
@@ -161,12 +175,8 @@ class LinearEvidence(Probes):
         agree = Verdict(True, True, _ALIKE)
         if product(rows, indicator(self.partition)).data.min() >= TINY:
             return agree
-        small = self.n * len(self.partition) <= LARGEST_TABLE
-        if not small or (logs := self.G._vertex_logs(self.t)) is None:
+        if (table := self.log_landing()) is None:
             return None
-        table = np.full((self.n, len(self.partition)), -np.inf)
-        before = np.repeat(np.arange(self.n), np.diff(rows.indptr))
-        np.logaddexp.at(table, (before, self.partition.classes[rows.indices]), logs)
         differ = ~np.isclose(table, table[self._leader], 1e-14, 1e-9).all(axis=1)
         if not differ.any():
             return agree

@@ -8,18 +8,15 @@ only the representatives of greatest entropy are invariant, it gives the flows t
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from enum import IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from rhs_fast._core.step import Step
 from rhs_fast._core.walk import Walk
 from rhs_fast._util.checks import as_array, finite_array, flag, frozen, whole
-from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Element, Floats
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.differential import Differential
@@ -30,7 +27,7 @@ from rhs_fast.quotients.log_flow import LogStep, log_steps, through_classes
 from rhs_fast.quotients.lumping import Represented, lump, over_types
 from rhs_fast.quotients.probes import Probes
 from rhs_fast.quotients.reduction import Reduction, class_name, label_text
-from rhs_fast.quotients.wide_flow import WideFlow, log_growth, may_matter
+from rhs_fast.quotients.wide_flow import KeepsRange, log_growth
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -163,7 +160,7 @@ def _represented(reduction: Reduction, lift: Any) -> Heuristic:
     return lump(G, types)
 
 
-class Quotient(Heuristic):
+class Quotient(KeepsRange):
     """What `quotient` returns: a heuristic whose types are the classes of `partition`.
 
     A class is named by its index, its text (`label`), or the text of one of its members.
@@ -201,10 +198,11 @@ class Quotient(Heuristic):
         if G.time_dependent and assumed:
             self._tested = set()
         self._base, self._types = reduction.base, None if reduction.is_natural else reduction.types
-        #: The logarithm of the most by which a generation can multiply a share that underflowed.
-        self._growth: float = 0
-        if lift is None and not G.time_dependent and (form is not None or isinstance(G, Quotient)):
-            self._growth = G._growth if isinstance(G, Quotient) else log_growth(reduction.base)
+        if lift is None and not G.time_dependent:
+            if isinstance(G, KeepsRange):
+                self._growth = G._growth
+            elif form is not None:
+                self._growth = log_growth(reduction.base)
 
     def __repr__(self) -> str:
         exactness = {
@@ -320,61 +318,9 @@ class Quotient(Heuristic):
             raise ValueError(f"this quotient is not exact at t = {t}: {verdict.reason}")
         self._tested.add(t)
 
-    # Flows that keep their range
-
-    def iterate(
-        self, p: ArrayLike, steps: int, *, t: int = 0, workers: int | None = None
-    ) -> Floats:
-        """The flow after `steps` generations, starting at generation t.
-
-        On long strings it follows shares that are too small for a double, those of `uniform`
-        included. The result cannot hold them, so ask for all the generations in one call.
-        """
-        if not may_matter(self._growth, steps := whole(steps, "steps")):
-            return super().iterate(p, steps, t=t, workers=workers)
-        x = super().iterate(p, 0, t=t, workers=workers)
-        return self._wide_flow(x).end(steps, workers).reshape(x.shape)
-
-    def orbit(self, p: ArrayLike, steps: int, *, t: int = 0, workers: int | None = None) -> Floats:
-        """p, G(p), G(G(p)), ...: steps + 1 populations, on the first axis. See `iterate`."""
-        if not may_matter(self._growth, steps := whole(steps, "steps")):
-            return super().orbit(p, steps, t=t, workers=workers)
-        x = super().iterate(p, 0, t=t, workers=workers)
-        require_memory(x.nbytes * (steps + 1), "the orbit", "use iterate, which keeps only the end")
-        orbit, size = np.empty((steps + 1, *x.shape)), 1 + (1 << 16) // max(x.size, 1)
-        orbit[0] = x
-        for k, chunk in enumerate(self._wide_flow(x).chunks(steps, size, workers)):
-            orbit[1 + k * size :][:size] = chunk.reshape(len(chunk), *x.shape)
-        return orbit
-
-    @property
-    def _loses_range(self) -> bool:
-        """Whether selection can amplify what underflow takes from a flow."""
-        return self._growth > 0
-
-    def _orbit_chunks(self, p: ArrayLike, steps: int, size: int) -> Iterator[Floats]:
-        """Generations 1 to `steps` of one flow, at most `size` at a time."""
-        x = self._one_population(p)
-        if may_matter(self._growth, steps):
-            yield from (chunk[:, 0] for chunk in self._wide_flow(x).chunks(steps, size, None))
-            return
-        for done in range(0, steps, size):
-            orbit = super().orbit(x, min(size, steps - done), t=done)
-            x = orbit[-1].copy()
-            yield orbit[1:]
-
-    def _log_orbit(self, p: ArrayLike, steps: int = 1000) -> Iterator[Floats]:
-        """The logarithms of one flow without end, where `_loses_range`; `steps` are expected."""
-        return self._wide_flow(self._one_population(p)).logs(0, steps)
-
-    def _wide_flow(self, x: Floats) -> WideFlow:
-        assert self._native is not None
-        rows = x.reshape(-1, self.n)
-        return WideFlow(self._native, rows, self.uniform, self._log_uniform, self._log_steps)
-
     def _log_steps(self, generations: int) -> list[LogStep]:
         base = self._base
-        if isinstance(base, Quotient):
+        if isinstance(base, KeepsRange):
             steps = base._log_steps(generations)
         else:
             steps = log_steps(base, generations)

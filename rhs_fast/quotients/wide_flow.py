@@ -12,12 +12,16 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rhs_fast._core import flow
 from rhs_fast._core.levels import FloorStep
 from rhs_fast._core.step import Composition, Step
+from rhs_fast._util.checks import whole
+from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.composition import Composed
 from rhs_fast.heuristics.genetic_levels import CrossingOnes
 from rhs_fast.heuristics.operators.crossover import GenePool
 from rhs_fast.heuristics.operators.selection import Ranking, Tournament, Truncation
@@ -71,14 +75,14 @@ class WideFlow:
     ) -> None:
         self._step, self._raised_step = step, Composition(FloorStep(step.n), step)
         self._p, self._log_uniform, self._log_steps = p, log_uniform, log_steps
-        self._is_uniform = np.isclose(p, uniform, 1e-13, _LEAST_NORMAL).all(axis=-1)
+        self._is_uniform = np.asarray(np.isclose(p, uniform, 1e-13, _LEAST_NORMAL).all(axis=-1))
         self._raised = np.maximum(p, _LEAST_NORMAL * self._is_uniform[:, None])
 
     def end(self, steps: int, workers: int | None) -> Floats:
         """Each flow after that many generations."""
         plain = flow.iterate(self._step, self._p, steps, workers)
         raised = flow.iterate(self._raised_step, self._raised, steps, workers)
-        for row in np.flatnonzero(_differ(plain, raised)):
+        for row in np.flatnonzero(_differ(plain, raised)).tolist():
             plain[row] = np.exp(next(islice(self.logs(row, steps), steps - 1, None)))
         return plain
 
@@ -111,10 +115,98 @@ class WideFlow:
             yield x
 
 
-def may_matter(growth: float, steps: int) -> bool:
-    """Whether a lost share, growing at this logarithmic rate, can become more than negligible."""
-    return steps > 0 and growth * steps > _HARMLESS_GROWTH
+class KeepsRange(Heuristic):
+    """A heuristic on classes whose flows follow the shares that underflow."""
+
+    #: The logarithm of the most by which a generation can multiply a share that underflowed.
+    #: None if there is no closed form, and so no way to follow one.
+    _growth: float | None = None
+
+    def __matmul__(self, inner: Heuristic) -> Heuristic:
+        """G @ H applies H, then G."""
+        if isinstance(inner, KeepsRange) and None not in (self._growth, inner._growth):
+            return _ComposedForms(self, inner)
+        return super().__matmul__(inner)
+
+    def _log_uniform(self) -> Floats:
+        raise NotImplementedError
+
+    def _log_steps(self, generations: int) -> list[LogStep]:
+        raise NotImplementedError
+
+    def _may_lose(self, steps: int) -> bool:
+        """Whether a lost share can become more than negligible in that many generations."""
+        return steps > 0 and (self._growth or 0) > _HARMLESS_GROWTH / steps
+
+    def iterate(
+        self, p: ArrayLike, steps: int, *, t: int = 0, workers: int | None = None
+    ) -> Floats:
+        """The flow after `steps` generations, starting at generation t.
+
+        On long strings it follows shares that are too small for a double, those of `uniform`
+        included. The result cannot hold them, so ask for all the generations in one call.
+        """
+        if not self._may_lose(steps := whole(steps, "steps")):
+            return super().iterate(p, steps, t=t, workers=workers)
+        x = super().iterate(p, 0, t=t, workers=workers)
+        return self._wide_flow(x).end(steps, workers).reshape(x.shape)
+
+    def orbit(self, p: ArrayLike, steps: int, *, t: int = 0, workers: int | None = None) -> Floats:
+        """p, G(p), G(G(p)), ...: steps + 1 populations, on the first axis. See `iterate`."""
+        if not self._may_lose(steps := whole(steps, "steps")):
+            return super().orbit(p, steps, t=t, workers=workers)
+        x = super().iterate(p, 0, t=t, workers=workers)
+        require_memory(x.nbytes * (steps + 1), "the orbit", "use iterate, which keeps only the end")
+        orbit, size = np.empty((steps + 1, *x.shape)), 1 + (1 << 16) // max(x.size, 1)
+        orbit[0] = x
+        for k, chunk in enumerate(self._wide_flow(x).chunks(steps, size, workers)):
+            orbit[1 + k * size :][:size] = chunk.reshape(len(chunk), *x.shape)
+        return orbit
+
+    @property
+    def _loses_range(self) -> bool:
+        """Whether selection can amplify what underflow takes from a flow."""
+        return bool(self._growth)
+
+    def _orbit_chunks(self, p: ArrayLike, steps: int, size: int) -> Iterator[Floats]:
+        """Generations 1 to `steps` of one flow, at most `size` at a time."""
+        x = self._one_population(p)
+        if self._may_lose(steps):
+            yield from (chunk[:, 0] for chunk in self._wide_flow(x).chunks(steps, size, None))
+            return
+        for done in range(0, steps, size):
+            orbit = super().orbit(x, min(size, steps - done), t=done)
+            x = orbit[-1].copy()
+            yield orbit[1:]
+
+    def _log_orbit(self, p: ArrayLike, steps: int = 1000) -> Iterator[Floats]:
+        """The logarithms of one flow without end, where `_loses_range`; `steps` are expected."""
+        return self._wide_flow(self._one_population(p)).logs(0, steps)
+
+    def _wide_flow(self, x: Floats) -> WideFlow:
+        assert self._native is not None
+        rows = x.reshape(-1, self.n)
+        return WideFlow(self._native, rows, self.uniform, self._log_uniform, self._log_steps)
+
+
+class _ComposedForms(KeepsRange, Composed):
+    """One quotient after another."""
+
+    outer: KeepsRange
+    inner: KeepsRange
+    _namer: KeepsRange
+    _built_by = "G @ H"
+
+    def __init__(self, outer: KeepsRange, inner: KeepsRange) -> None:
+        Composed.__init__(self, outer, inner)
+        self._growth = math.inf if outer._growth or inner._growth else 0
+
+    def _log_uniform(self) -> Floats:
+        return self._namer._log_uniform()
+
+    def _log_steps(self, generations: int) -> list[LogStep]:
+        return self.inner._log_steps(generations) + self.outer._log_steps(generations)
 
 
 def _differ(plain: Floats, raised: Floats) -> np.ndarray:
-    return (np.abs(plain - raised) > 1e-12 * plain + _NEGLIGIBLE).any(axis=-1)
+    return np.asarray((np.abs(plain - raised) > 1e-12 * plain + _NEGLIGIBLE).any(axis=-1))

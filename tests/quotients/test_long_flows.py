@@ -1,6 +1,7 @@
 """Shares and chances below the least double keep their size."""
 
 import math
+import pickle
 from decimal import Decimal
 from fractions import Fraction
 
@@ -75,6 +76,14 @@ def test_merged_classes_keep_their_range():
     for H in (rhs.quotient(Q, folded), rhs.quotient(Q.source, Q.partition)):
         share = H.iterate(H.uniform, 100) @ (H.fitness > 1)
         assert share == pytest.approx(expected, rel=1e-9, abs=0)
+
+
+def test_composed_quotients_keep_their_range():
+    G = rhs.SGA(rhs.needle(1100, 1000), mutation=1e-3, crossover=0)
+    H = rhs.quotient(G.mix, "unitation") @ rhs.quotient(G.select, "unitation")
+    H = pickle.loads(pickle.dumps(H))
+    expected = needle_share(1100, 1000, 1e-3, 100)
+    assert H.iterate(H.uniform, 100)[-1] == pytest.approx(expected, rel=1e-9, abs=0)
 
 
 def test_a_flow_that_cannot_keep_its_range_is_refused():

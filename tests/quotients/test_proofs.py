@@ -69,6 +69,7 @@ def test_chances_that_underflow_are_not_equal():
     assert rhs.quotient(rhs.Annealing([2000, 0, 0], ring, 1), labels).compatible.proved
     verdict = rhs.compatibility(rhs.Annealing([2000, 0, 1000], ring, 1), labels).compatible
     assert not verdict
+    assert len(rhs.coarsest_partition(rhs.Annealing([2000, 0, 1000], ring, 1), labels)) == 3
     valley = rhs.EvolutionStrategy([1, 0, 0, 0, 0, 0, 1, 2], mutation=1e-200)
     found = rhs.compatibility(valley, [0, 1, 2, 3, 4, 5, 0, 6]).compatible
     assert not (found and found.proved)
