@@ -34,6 +34,11 @@ def generation_cost(Step step, double n, double r):
     return (0 if step is None else step.cost) + 30 + n + min(15 * n, 0.3 * r + 2.5 * min(r, n))
 
 
+def uses_blas(Step step not None):
+    """Whether the step calls BLAS on enough data for it to start threads."""
+    return step.uses_blas
+
+
 def block_size(Step step, Py_ssize_t replicates):
     """How many replicates G takes at once: many where that is faster, if tasks remain to share."""
     if step is None:

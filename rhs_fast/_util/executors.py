@@ -50,7 +50,6 @@ class Dispatcher:
     """
 
     def __init__(self, executor: Any, data: Sequence[Any]) -> None:
-        self.threads = executor_threads(executor)
         self._client, self._is_dask = cluster.client_of(executor), cluster.is_dask(executor)
         self._executor = executor.get_executor() if cluster.is_client(executor) else executor
         self._options = {"pure": False} if self._is_dask else {}
@@ -58,6 +57,9 @@ class Dispatcher:
         self._bytes = sum(parcel.seal() for parcel in self._data) if self._is_dask else 0
         self._workers = self._survey() if self._is_dask else []
         self._scattered: list[Any] = []
+        self.threads = executor_threads(executor)
+        #: How many tasks may be submitted, or finished and unread, at one time.
+        self.window = 4 * self.threads
 
     def task_memory(self, least: float, what: str, instead: str) -> float:
         """The bytes that a task may use on a Dask worker. TooLargeError if fewer than `least`."""
@@ -83,8 +85,8 @@ class Dispatcher:
     ) -> Generator[Any, None, None]:
         """function(data[i], *common, *own) for each task (i, *own), in order.
 
-        Only a few results are in memory at a time. When the iterator fails or is closed, tasks that
-        have not begun are cancelled, and `stop` is sent to the others.
+        When the iterator fails or is closed, tasks that have not begun are cancelled, and `stop` is
+        sent to the others.
         """
         tasks, resends = iter(tasks), 0
         waiting: deque[tuple[Any, ...]] = deque()
@@ -92,7 +94,7 @@ class Dispatcher:
         try:
             shared = self._send(function, common)
             while True:
-                waiting.extend(islice(tasks, 4 * self.threads - len(waiting)))
+                waiting.extend(islice(tasks, self.window - len(waiting)))
                 if not waiting:
                     return
                 try:
@@ -154,10 +156,18 @@ class Dispatcher:
 
     def _scatter(self, parcels: list[Parcel]) -> list[Any]:
         """Several parcels are dealt among the workers, and a single one goes to them all."""
-        if not {worker.address for worker in self._workers} <= set(self._client.nthreads()):
-            self._workers = self._survey()
-        addresses = [worker.address for worker in self._workers]
-        return self._client.scatter(parcels, addresses, broadcast=len(parcels) == 1, hash=False)
+
+        def scatter() -> list[Any]:
+            if not {worker.address for worker in self._workers} <= set(self._client.nthreads()):
+                self._workers = self._survey()
+            addresses = [worker.address for worker in self._workers]
+            return self._client.scatter(parcels, addresses, broadcast=len(parcels) == 1, hash=False)
+
+        for _ in range(_RESENDS):
+            with suppress(KeyError, OSError, CancelledError):  # a worker left in the meantime
+                return scatter()
+            time.sleep(_POLL)
+        return scatter()
 
 
 def _run(shared: Parcel, data: Parcel, own: Parcel) -> Any:

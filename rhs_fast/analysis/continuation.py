@@ -298,7 +298,6 @@ _BESIDE_THE_ENDS = 1e-4, 1 - 1e-4  # values of s, so that a peak in the outermos
 _LEAST_PEAK = 0.5  # a point that attracts faster than this is at no threshold
 
 
-
 def _modulus(found: FixedPoint) -> float:
     return found._moduli().max(initial=0)
 

@@ -143,4 +143,6 @@ class Products:
             yield from (function(self._data[i], *common, *own) for i, *own in tasks)
         else:
             with ThreadPoolExecutor(self._settings.workers) as pool:
-                yield from Dispatcher(pool, self._data).map(function, tasks, common)
+                dispatcher = Dispatcher(pool, self._data)
+                dispatcher.window = 2 * self._settings.workers + 2
+                yield from dispatcher.map(function, tasks, common)

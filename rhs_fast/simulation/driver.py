@@ -5,13 +5,14 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
-from contextlib import closing
+from contextlib import closing, nullcontext
 from typing import Any
 
 import numpy as np
 
 from rhs_fast._core.engine import Engine
 from rhs_fast._util.checks import as_array, count_text
+from rhs_fast._util.cluster import is_dask
 from rhs_fast._util.executors import Dispatcher, StopSignal
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.progress import Progress
@@ -22,6 +23,7 @@ from rhs_fast.simulation.method import Method
 
 SLICE = 0.1  # seconds between returns to Python, for the progress bar and a request to stop
 TASKS_PER_THREAD = 4  # of an executor, which evens out replicates that stop early
+FEWEST_ON_DASK = 64  # tasks, since a cluster may grow while they run
 
 
 def run_replicates(
@@ -38,6 +40,7 @@ def run_replicates(
     plan = method.plan
     ledger, engine = method.open(first, count)
     watch = Watch(method, ledger, engine)
+    uses_blas = method.may_use_blas or watch.records or watch.target is not None
     begin, total = 0, plan.generations + 1
     span = 1 + int(0.3e9 * SLICE / (engine.cost * count))
     with Progress(show, "simulate", total) as progress:
@@ -46,7 +49,8 @@ def run_replicates(
                 check()
             # After an even number of generations, strings are back in the buffer they began in.
             end, began = min((begin + span) | 1, total), time.monotonic()
-            with blas_limit(plan.workers):  # anew, as another thread may have been holding it
+            # Anew for each slice, as another thread may have been holding BLAS.
+            with blas_limit(plan.workers) if uses_blas else nullcontext():
                 watch.advance(begin, end)
             pace = (end - begin) / max(time.monotonic() - began, 1e-6)
             span = 1 + min(int(SLICE * pace), 8 * span)
@@ -64,7 +68,8 @@ def run_on(executor: Executor, method: Method, show: bool | None) -> Ledger:
     dispatcher = Dispatcher(executor, [method])
     least = method.task_bytes(min(block, total))
     room = dispatcher.task_memory(least, "a task of simulate", method.advice_for_less())
-    blocks = -(-total // (block * TASKS_PER_THREAD * max(dispatcher.threads, 2)))
+    wanted = max(TASKS_PER_THREAD * dispatcher.threads, FEWEST_ON_DASK * is_dask(executor))
+    blocks, dispatcher.window = -(-total // (block * wanted)), wanted
     while blocks > 1 and method.task_bytes(block * blocks) > room:
         blocks //= 2
     size, stop, parts = block * blocks, StopSignal(executor), []

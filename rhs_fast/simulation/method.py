@@ -36,6 +36,8 @@ class Method:
     block = 1
     #: Whether the engine itself tests the target, and writes the fitness and the counts.
     tests_target = writes_fitness = writes_counts = True
+    #: False if the engine is known to call neither BLAS nor Python, which might call it.
+    may_use_blas = True
 
     def __init__(self, plan: Plan, state_bytes: int, has_fitness: bool, members: int = 0) -> None:
         """Decide what to keep. A record of `members` indices, if not 0, stands in for counts."""

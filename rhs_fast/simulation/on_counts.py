@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rhs_fast._core.counts import CountsEngine, block_size
+from rhs_fast._core.counts import CountsEngine, block_size, uses_blas
 from rhs_fast._core.tallies import by_text
 from rhs_fast._util.types import Ints
 from rhs_fast._util.waiting import in_parts
@@ -31,6 +31,7 @@ class OnCounts(Method):
         G = plan.G
         n, step = G._width(), G._native
         self.block = block_size(step, plan.replicates)
+        self.may_use_blas = step is None or uses_blas(step)
         self.writes_fitness = G.fitness is not None
         self.tests_target = plan.target is None or plan.target.is_compiled(plan.sizes is not None)
         vectors = plan.replicates * (5 if step is None else 1) + 3 * min(

@@ -218,7 +218,7 @@ def test_functions_may_keep_or_spoil_the_counts_they_are_given():
     kept, full = [], simulate(G, 20, 10)
     run = simulate(G, 20, 10, until=spoil, record=lambda c: kept.append(c) or spoil(c.copy()))
     np.testing.assert_array_equal(kept, full.counts)
-    run.final[:] = 0
+    assert not run.final.flags.writeable
     assert run.members == full.members
 
 

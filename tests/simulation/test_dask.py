@@ -11,7 +11,7 @@ from scipy import sparse
 
 import rhs_fast as rhs
 from rhs_fast._util.executors import executor_threads
-from support import ROOT, run_python
+from support import LONG, ROOT, run_python
 
 distributed = pytest.importorskip("distributed")
 
@@ -101,6 +101,26 @@ def test_a_run_too_large_for_a_worker_is_refused(client):
     with pytest.raises(rhs.TooLargeError):
         client.submit(lambda: rhs.Chain(G, 36).matrix()).result()
     assert set(client.nthreads()) == workers
+
+
+def test_a_product_too_large_for_a_worker_is_refused(client):
+    chain = rhs.Chain(rhs.SGA([1, 2], mutation=0.1, crossover=0), 5 * 10**6, executor=client)
+    with pytest.raises(rhs.TooLargeError, match="memory_limit, or use a smaller population"):
+        chain.operator() @ np.ones(chain.lattice.size)
+
+
+@pytest.mark.skipif(not LONG, reason="it starts the workers twice")
+def test_a_run_survives_a_restart(client):
+    def slowly(counts):
+        time.sleep(0.05)
+        return counts[0]
+
+    timer = threading.Timer(0.4, client.restart)
+    timer.start()
+    there = rhs.simulate(G, 9, 9, replicates=4, record=slowly, rng=0, executor=client)
+    timer.join()
+    here = rhs.simulate(G, 9, 9, replicates=4, rng=0)
+    np.testing.assert_array_equal(there.counts, here.counts[..., 0])
 
 
 def test_ctrl_c_frees_the_cluster(client):
