@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property, partial, wraps
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
@@ -20,7 +21,7 @@ from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
-from rhs_fast.chains import evolution, limits, multinomials, quasi
+from rhs_fast.chains import evolution, forecast, limits, multinomials, quasi
 from rhs_fast.chains.distribution import Distribution, Report
 from rhs_fast.chains.draws import Draws
 from rhs_fast.chains.estimate import Estimate
@@ -120,15 +121,34 @@ class Chain(Immutable):
         """The method that was asked for. Each result says which one ran."""
         return self._settings.method
 
-    def cost(self) -> Cost:
-        """The predicted `method`, `seconds` and `bytes` of a hitting time, and whether it `fits`.
+    def cost(
+        self, target: SetLike | None = None, start: Any = "random", avoid: SetLike | None = None
+    ) -> Cost:
+        """Predict the time and memory of a hitting time, at once however large the chain is.
 
-        It answers at once however large the chain is. Only a sparse walk of one member, whose
-        cost depends on its neighbours, is built first.
+        Parameters
+        ----------
+        target, start, avoid
+            As for `hitting_time`. They matter for two types, where going against selection costs
+            more. With no target, the cost is that of the harder of the two fixations.
+
+        Returns
+        -------
+        Cost
+            The `method`, `seconds` and `bytes`, and whether it `fits`. Only a sparse walk of one
+            member, whose cost depends on its neighbours, is built first.
         """
+        t = 0 if self.G.time_dependent else None
         if self._is_walk():
-            return Solver(self._at(0), np.ones(self.lattice.size, bool)).engine.cost()
-        return choose(lattice_costs(self.lattice, self._settings), self._settings)
+            cost = Solver(self._at(0), np.ones(self.lattice.size, bool)).engine.cost()
+            return replace(cost, bytes=2 * cost.bytes) if cost.method == "elimination" else cost
+        if self.G.n != 2 or self.r < 256:
+            return forecast.lattice_cost(self.G, self.lattice, t, self._settings)
+        question = None
+        if target is not None and self.r <= forecast.LARGEST_PLANNED:
+            first = round(self.r * self._start(start).mean[0])
+            question = first, np.logical_or(*self._stops(target, avoid, self.r, "the target"))
+        return forecast.two_type_cost(self.G, self.r, t, question, self._settings)
 
     # Q
 
@@ -302,7 +322,8 @@ class Chain(Immutable):
         self.G._require_homogeneous(question)
         _require_countable(self.lattice)
         if self.r > 1 and self.lattice.size > 10**5 and "_transitions" not in self.__dict__:
-            self._settings.admit(self.cost(), f"{question} on {self.lattice.size_text} states")
+            least = choose(lattice_costs(self.lattice, self._settings), self._settings)
+            self._settings.admit(least, f"{question} on {self.lattice.size_text} states")
         return self._at(None)
 
     def _is_walk(self) -> bool:

@@ -136,6 +136,12 @@ def log_stationary(log_matrix: ArrayLike) -> Floats:
     return result
 
 
+def underflow_matters(fluxes: band.Fluxes, *kept: Ints) -> bool:
+    """Whether an entry that underflows could change the solution. A band is `kept` as lo and hi."""
+    limit = band.log_tolerance(len(fluxes.source) ** 2) - _LOG_UNDERFLOW
+    return not fluxes.worst.max() < limit and (not kept or fluxes.worst_within(*kept) > limit)
+
+
 class Elimination:
     """Solves with I - Q on a set of states, each entry to nearly a double's precision.
 
@@ -210,13 +216,10 @@ class Elimination:
         if alive is not None:
             capacity[~alive] = 1e200
         fluxes = band.Fluxes(logs, flat, capacity) if on_left else band.Fluxes(flat, logs, capacity)
-        limit = band.log_tolerance(len(x) ** 2) - _LOG_UNDERFLOW
-        if not (self._wide or fluxes.worst.max() < limit):
-            self._wide = (
-                not transitions.truncates or fluxes.worst_within(self._lo, self._hi) > limit
-            )
-            if self._wide:
-                return False
+        kept = (self._lo, self._hi) if transitions.truncates else ()
+        if not self._wide and underflow_matters(fluxes, *kept):
+            self._wide = True
+            return False
         if not transitions.truncates or (self._hi - self._lo).min() == len(x):
             return True
         g, r = transitions.g[self._states], transitions.lattice.r

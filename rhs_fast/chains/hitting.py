@@ -132,8 +132,10 @@ class HittingTime(Result):
         within = (levels > 0) & (levels < self.probability)
         if within.any():
             with passage.question():
-                length = float(passage.visits().value.sum()) + 1
-                guess = length * -math.log1p(-levels[within].max())
+                typical = float(passage.moment(1).value / passage.mass_hit().value) + 1
+                guess = typical * -math.log1p(
+                    -min(levels[within].max() / self.probability, 1 - 1e-16)
+                )
                 times[within] = self._law.quantiles(levels[within], self._given_hit, guess)
         last = (levels > 0) & (levels == self.probability) & (self._is_sure | (levels < 1))
         if last.any():

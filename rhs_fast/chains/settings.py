@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import bytes_text, fits, require_memory
 from rhs_fast._util.progress import Progress, duration_text
+from rhs_fast._util.threads import blas_limit
 from rhs_fast.chains import deadline
 
 # Rough seconds for one core. Only their ratios decide anything short of a refusal.
@@ -64,10 +66,12 @@ class Settings:
             self.instead,
         )
 
-    def question(self) -> AbstractContextManager[None]:
-        """A context for the whole of one question, in which the time limit runs."""
+    @contextmanager
+    def question(self) -> Iterator[None]:
+        """A context for one whole question: the time limit runs, and BLAS keeps to `workers`."""
         message = f"the question has taken its {self.time_limit:.3g} s; {self._ways_out}"
-        return deadline.within(self.time_limit, message)
+        with deadline.within(self.time_limit, message), blas_limit(self.workers):
+            yield
 
     @property
     def seconds_left(self) -> float:

@@ -21,7 +21,7 @@ from rhs_fast._util.types import Bools, Floats
 from rhs_fast.chains import deadline
 from rhs_fast.chains.passage import Passage
 from rhs_fast.chains.record import HIT, MISSED, REMAINING
-from rhs_fast.chains.wide import Wide, positive
+from rhs_fast.chains.wide import Wide, agree, positive
 
 _MOST_FILTERS = 64  # pairs of steps
 
@@ -39,12 +39,12 @@ class GeometricTail:
             return passage.visits(k).value[passage.inside]
 
         shapes: list[Wide] = []
-        self._shares: list[float] = []
         for k in range(1, solves + 1):
             shapes.append(visits(k) / visits(k).sum())
-            if k > 1 and np.abs((shapes[-1] / shapes[-2]).log()).max() < self.accuracy:
-                self._shares = _shares(shapes, exits)
+            self._converged = k > 1 and agree(shapes[-1], shapes[-2], self.accuracy, 0)
+            if self._converged:
                 break
+        self._shares = _shares(shapes, exits)
         rates = shapes[-1] @ exits
         self._rate, self._ways = rates.sum(), rates / rates.sum()
         self._mass = visits(k).sum() * Wide.exp(k * self._rate.log())
@@ -64,6 +64,8 @@ class GeometricTail:
 
     def holds(self, times: np.ndarray) -> Bools:
         """Whether the formula is accurate at each time."""
+        if not self._converged:
+            return np.zeros(len(times), bool)
         spans = np.maximum(self._lifetimes(times), 1e-30)
         error = np.full(len(times), np.inf)
         for k, share in enumerate(self._shares, 1):
@@ -75,6 +77,14 @@ class GeometricTail:
             return holds
         size, steps = self._alternation
         return holds & ((self._shares[0] < allowed) | ((size < allowed) & (times >= steps)))
+
+    @property
+    def settling_steps(self) -> float:
+        """A low estimate of the steps in which the faster processes die out."""
+        first, second = self._shares[:2]
+        if not self.accuracy < second < first:
+            return 0.0
+        return float(Wide.of(second / first * np.log(second / self.accuracy)) / self._rate)
 
     @cached_property
     def _alternation(self) -> tuple[float, int]:

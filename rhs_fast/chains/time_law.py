@@ -163,6 +163,8 @@ class TimeLaw:
         )
         if other.seconds > left:
             steps = min(min(10 * self._patience, left / 2) / each.seconds, _MOST_SETTLING)
+            if steps < self._tail.settling_steps:
+                return
         else:
             steps = time if other.method == "steps" else other.seconds / 4 / each.seconds
         self._waiting(weighted, precision).settle(steps, self._tail.accuracy)

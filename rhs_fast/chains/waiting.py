@@ -166,6 +166,8 @@ class Waiting:
                     return
                 record.reach(record.steps + count)
         elif (engine := self._solver.engine).method == "elimination":
+            if min(last * record.step_seconds, worth(64)) > self._transitions.settings.seconds_left:
+                return
             stepping = min(last, _MOST_STEPS) * record.step_seconds
             seconds = min(stepping if stepping < worth(64) else worth(12) / 3, 10)
             steps = seconds / record.step_seconds
