@@ -22,6 +22,8 @@ from rhs_fast.populations.lattice import Lattice
 from rhs_fast.populations.sets import PopulationSet, SetLike
 from rhs_fast.populations.targets import bind
 
+_LEAST_LOG = -4e13  # of a wide number; a smaller weight is known only to be that small
+
 
 @dataclass(frozen=True)
 class Report:
@@ -156,10 +158,10 @@ class Distribution(Result):
         `log_likelihood` is that of the observation.
         """
         factors, log_scale = self._weights(weights, log)
-        joint = self._law.weighted(factors)
+        joint = _joint(self._law, factors)
         total = joint.sum()
         if not total.is_certain():
-            joint = self._best().weighted(factors)
+            joint = _joint(self._best(), factors)
             total = joint.sum()
         likelihood = total.certain("the likelihood")
         if not likelihood.mantissa:
@@ -206,10 +208,10 @@ class Distribution(Result):
     def _mask(self, populations: SetLike) -> np.ndarray:
         return bind(populations, self._G, self.lattice.r, None).mask()
 
-    def _weights(self, weights: Any, log: bool) -> tuple[Wide, float]:
+    def _weights(self, weights: Any, log: bool) -> tuple[Estimate, float]:
         """The weights over a common factor, and its logarithm."""
         if isinstance(weights, PopulationSet | str):
-            return Wide.of(self._mask(weights)), 0.0
+            return Estimate(Wide.of(self._mask(weights))), 0.0
         given = weights(self.lattice.states()) if callable(weights) else weights
         values, log = as_array(given, "weights"), flag(log, "log")
         if values.shape != (self.lattice.size,) or values.dtype.kind not in "biuf":
@@ -220,14 +222,24 @@ class Distribution(Result):
         if not (float(values.max()) < np.inf and (log or values.min() >= 0)):
             raise ValueError("weights must be finite and not negative")
         if not log:
-            return Wide.of(values), 0.0
+            return Estimate(Wide.of(values)), 0.0
         if self._law.doubt is None:
             values = np.where(positive(self._law.value), values, -np.inf)
         top = max(float(values.max()), -sys.float_info.max)
         with np.errstate(over="ignore"):
-            return Wide.exp(np.subtract(values, top, dtype=np.float64)), top
+            logs = np.subtract(values, top, dtype=np.float64)
+        lost = (logs < _LEAST_LOG) & (values > -np.inf)
+        doubt = Wide.exp(np.where(lost, _LEAST_LOG, -np.inf)) if lost.any() else None
+        return Estimate(Wide.exp(np.where(lost, -np.inf, logs)), doubt), top
 
 
-def _exact_posterior(prior: Distribution, weights: Wide) -> Estimate:
-    joint = prior._best().weighted(weights)
+def _joint(prior: Estimate, weights: Estimate) -> Estimate:
+    joint = prior.weighted(weights.value)
+    if weights.doubt is None:
+        return joint
+    return joint + prior * Estimate(Wide.zeros(len(prior.value)), weights.doubt)
+
+
+def _exact_posterior(prior: Distribution, weights: Estimate) -> Estimate:
+    joint = _joint(prior._best(), weights)
     return joint / joint.sum()

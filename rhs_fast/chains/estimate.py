@@ -74,8 +74,8 @@ class Estimate:
         """The value, or ConvergenceError."""
         if not self.is_certain(negligible):
             raise ConvergenceError(
-                f"{what} depends on transition probabilities that are positive but too small for "
-                "a double (below 1e-308), so it cannot be found"
+                f"{what} depends on probabilities that are positive but too small for a double "
+                "(below 1e-308), so it cannot be found"
             )
         return self.value
 

@@ -62,6 +62,12 @@ def leading_eigenvalues(transitions: Transitions, k: int) -> np.ndarray:
     return values if np.abs(values.imag).max() > 1e-14 else values.real.copy()
 
 
+def second_modulus(transitions: Transitions, states: Ints) -> float:
+    """A ceiling on all of Q's eigenvalues on some states but the first: 1 if it is slow to find."""
+    values, doubt = _Block(transitions, states, None).leading(2, 1e-9, restarts=50)
+    return min(max([doubt, *np.abs(values[1:]), 0.0]) + 1e-9, 1.0)
+
+
 def _leading(values: np.ndarray, k: int) -> np.ndarray:
     return values[np.lexsort((-values.imag, -values.real, -np.abs(values).round(13)))[:k]]
 
@@ -94,7 +100,7 @@ class _Block:
     def __init__(self, transitions: Transitions, states: Ints, scales: Wide | None) -> None:
         self._transitions, self._states, self._scales = transitions, states, scales
 
-    def leading(self, k: int, tolerance: float) -> Found:
+    def leading(self, k: int, tolerance: float, restarts: int = 500) -> Found:
         """Its k eigenvalues of largest modulus."""
         size, settings = len(self._states), self._transitions.settings
         what = f"finding {k} eigenvalues among {size:,} states"
@@ -105,7 +111,7 @@ class _Block:
             product = self._product()
             try:
                 with settings.bar("eigenvalues", _PRODUCTS) as bar:
-                    return _arnoldi(product, size, k, tolerance, bar.advance)
+                    return _arnoldi(product, size, k, tolerance, restarts, bar.advance)
             except ArpackError as error:
                 if self._scales is None:
                     return np.empty(0), 1.0
@@ -164,7 +170,7 @@ class _Block:
 
 
 def _arnoldi(
-    product: Product, size: int, k: int, tolerance: float, tick: Callable[[], None]
+    product: Product, size: int, k: int, tolerance: float, restarts: int, tick: Callable[[], None]
 ) -> Found:
     """One Krylov space sees a repeated eigenvalue once, and a metastable chain's are repeated to
     rounding error. Then a second one finds other vectors, and what has been found is projected
@@ -181,7 +187,7 @@ def _arnoldi(
     def largest(count: int) -> tuple[np.ndarray, np.ndarray]:
         operator = LinearOperator((size, size), deflated, dtype=np.float64)
         width = min(size, max(2 * count + 1, 20))
-        return eigs(operator, count, v0=rng.random(size), ncv=width, maxiter=500, tol=1e-13)
+        return eigs(operator, count, v0=rng.random(size), ncv=width, maxiter=restarts, tol=1e-13)
 
     def span(vectors: np.ndarray) -> Floats:
         parts = outside(np.hstack([vectors.real, vectors.imag]))

@@ -6,8 +6,8 @@ to cφ / δ^k. Another eigenvalue λ in [0, 1), whose part of ν Z^k is a share 
 s (k / eδt)^k at t.
 
 That bound fails for any other λ: Z sees only |1 - λ|, which may be large though the part hardly
-decays, as in a nearly periodic chain. Such a part is assumed never to decay, so it must be
-negligible from the start. Its size is its share of ν Z, or is measured if the spectrum is real.
+decays, as in a nearly periodic chain. So such a part must be shown to be negligible: by its share
+of ν Z, by measuring it if the spectrum is real, or by the modulus of the second eigenvalue.
 """
 
 from __future__ import annotations
@@ -73,10 +73,26 @@ class GeometricTail:
                 error, (share + self._noise) * np.maximum(k / (np.e * spans), 1) ** k
             )
         allowed = self.accuracy * np.minimum(spans, 1)
-        if not (holds := error < allowed).any() or (self._shares[0] < allowed[holds]).all():
-            return holds
-        size, steps = self._alternation
-        return holds & ((self._shares[0] < allowed) | ((size < allowed) & (times >= steps)))
+        holds = error < allowed
+        if (unsure := holds & (self._shares[0] >= allowed)).any():
+            holds[unsure] = self._oscillation(times[unsure]) < allowed[unsure]
+        return holds
+
+    def _oscillation(self, times: np.ndarray) -> Floats:
+        """The relative size of what eigenvalues off [0, 1) may add to the law at each time."""
+        spans = np.minimum(times.astype(np.float64), 1e300)
+        if self._alternation is not None:
+            size, steps = self._alternation
+            return np.where(spans >= steps, size, np.inf)
+        return self._shares[0] * np.exp(-self._gap * spans / 2)  # with half of it to spare
+
+    @cached_property
+    def _gap(self) -> float:
+        """How much faster than φ everything else decays, as far as doubles can show."""
+        from rhs_fast.chains.spectrum import second_modulus
+
+        second = second_modulus(self._passage.transitions, np.flatnonzero(self._passage.inside))
+        return max(1 - second - float(self._rate), 0.0)
 
     @property
     def settling_steps(self) -> float:
@@ -87,7 +103,7 @@ class GeometricTail:
         return float(Wide.of(second / first * np.log(second / self.accuracy)) / self._rate)
 
     @cached_property
-    def _alternation(self) -> tuple[float, int]:
+    def _alternation(self) -> tuple[float, int] | None:
         """If the spectrum is real, the relative size of what its negative part adds to the law,
         from some step on.
 
@@ -97,7 +113,7 @@ class GeometricTail:
         passage, steps = self._passage, 0
         transitions, inside = passage.transitions, passage.inside
         if not transitions.has_real_spectrum(inside):
-            return np.inf, 0
+            return None
         start = passage.visits(0).value
         x = (start / start.sum()).floats()
         while steps < 2 * _MOST_FILTERS and np.abs(x).sum() > self.accuracy**2:

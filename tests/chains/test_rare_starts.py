@@ -56,3 +56,12 @@ def test_parents_drawn_from_a_rare_type():
     logs = chain.distribution(0, rhs.drawn_from([1, 1e-200, 0, 0])).log_probabilities
     wanted = np.log([1, 3, 3, 1]) + np.arange(4) * math.log(1e-200)
     np.testing.assert_allclose(np.sort(logs[logs > -np.inf])[::-1], wanted, 0, 1e-11)
+
+
+def test_a_weight_too_small_to_hold_does_not_make_a_state_impossible():
+    prior = rhs.Chain(rhs.WrightFisher([1, 1], 0.1), 2).distribution(0)
+    law = prior.condition([0, -1e20, -np.inf], log=True)
+    assert law.probabilities.tolist() == [1, 0, 0]
+    assert law.log_probability(rhs.contains(0, 2)) == -np.inf
+    with pytest.raises(rhs.ConvergenceError, match="too small"):
+        law.log_probability(rhs.contains(0))
