@@ -201,6 +201,13 @@ def test_meta_chain_of_a_slow_flow(report):
     )
 
 
+def test_meta_chain_of_a_longer_string(compare):
+    """Four times the types, and 20 pairs of stable points against 6, in at most 20× the time."""
+    short, long = (rhs.SGA(rhs.nk(n, 3, rng=0), mutation=0.002, crossover=0.8) for n in (4, 6))
+    ours, peer = (functools.partial(rhs.meta_chain, G, workers=1) for G in (long, short))
+    compare("`meta_chain`, NK, ℓ = 6", ours, "the same at ℓ = 4", peer, 1 / 20)
+
+
 def test_meta_stationary(compare):
     gth_solve, meta = pytest.importorskip("quantecon").gth_solve, rhs.meta_chain(four_peaks())
 

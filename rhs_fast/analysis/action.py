@@ -18,6 +18,7 @@ from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.genetic import Generation
 
 _UNDERFLOW = 1e-300  # below this, an entry of G may have lost digits
+_TRACE = 1e-9  # a share that a path can do without
 _ACCURACY = 1e-12  # relative, of a cost that depends on such entries
 _NEGLIGIBLE = 1e-20  # a share, as a part of the cost, that cannot matter unless G < exp(-1e8)
 
@@ -61,6 +62,21 @@ def path_cost(G: Heuristic, path: Any) -> Any:
         if rows.any():
             _allow_for_underflow(G, before, after, images, rows, costs)
     return costs.sum(axis=-1) if x.ndim > 2 else float(costs.sum())
+
+
+def without_traces(G: Heuristic, path: Floats) -> Floats:
+    """The path between the same ends, less the traces of types whose chance underflows.
+
+    They add next to nothing to the cost, so an optimiser leaves them, but they would hide it.
+    """
+    path = path.copy()
+    while len(inner := path[1:-1]):
+        traces = (G._evaluate(path[:-2], None) < _UNDERFLOW) & (inner > 0) & (inner < _TRACE)
+        if not traces.any():
+            break
+        inner[traces] = 0
+        inner /= inner.sum(axis=1, keepdims=True)
+    return path
 
 
 def _allow_for_underflow(

@@ -15,7 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from rhs_fast._util.checks import count_text, number, whole
+from rhs_fast._util.checks import count_text, frozen, number, whole
+from rhs_fast._util.immutable import Immutable, immutable
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.progress import Progress
 from rhs_fast._util.streams import as_generator
@@ -41,8 +42,9 @@ from rhs_fast.populations.search import admitted_size, element_count
 from rhs_fast.populations.starts import parse_start
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
-class Audit:
+class Audit(Immutable):
     """What `audit` found. It is true if both verdicts are.
 
     Attributes:
@@ -52,6 +54,8 @@ class Audit:
         populations: the counts that were tried, one row each.
         generations: how many times step was called at each.
     """
+
+    _built_by = "audit(step, G, r)"
 
     mean: Verdict
     spread: Verdict
@@ -157,7 +161,7 @@ def audit(
             raise error
         mean = replace(mean, reason=f"{mean.reason}. On copies of one type step raised {error!r}")
     tried = np.array([probe.parents for probe in probes])
-    return Audit(mean, spread, (*impossible, *wrong, *uneven), tried, calls)
+    return Audit(mean, spread, (*impossible, *wrong, *uneven), frozen(tried), frozen(calls))
 
 
 def _runnable(

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._util.checks import finite_array
+from rhs_fast._util.checks import finite_array, frozen
+from rhs_fast._util.immutable import Immutable, immutable
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.analysis.branches import NEUTRAL, Family, at_parameter, corrected, follow
 from rhs_fast.analysis.fixed import fixed_point, fixed_points, stable_points
@@ -20,9 +21,12 @@ from rhs_fast.analysis.point import FixedPoint, FixedPoints, same_point
 from rhs_fast.heuristics.base import Heuristic
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
-class Branch:
+class Branch(Immutable):
     """A curve of fixed points, in order along it. At a fold, `values` turns back."""
+
+    _built_by = "continuation(family, values)"
 
     values: Floats
     fixed_points: tuple[FixedPoint, ...]
@@ -34,8 +38,8 @@ class Branch:
 
     @property
     def stable(self) -> Bools:
-        """Whether each is stable."""
-        return np.array([found.stable for found in self.fixed_points])
+        """Whether each is known to be stable."""
+        return np.array([bool(found.stable) for found in self.fixed_points])
 
     @property
     def modulus(self) -> Floats:
@@ -53,8 +57,9 @@ class Branch:
         return f"Branch({len(self.values)} points {span}, {self.stable.sum()} stable)"
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
-class Bifurcation:
+class Bifurcation(Immutable):
     """A place on a branch where something changes.
 
     Attributes:
@@ -67,6 +72,8 @@ class Bifurcation:
         changes_stability: whether the branch is stable on just one side.
     """
 
+    _built_by = "continuation(family, values)"
+
     kind: str
     value: float
     fixed_point: FixedPoint
@@ -78,8 +85,9 @@ class Bifurcation:
         return f"Bifurcation({self.kind} at {self.value:.8g} on branch {self.branch}{change})"
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
-class Continuation:
+class Continuation(Immutable):
     """The fixed points in the simplex of a family of heuristics.
 
     Attributes:
@@ -90,6 +98,8 @@ class Continuation:
         thresholds: where a stable point's leading eigenvalue peaks without crossing. A finite
             model's error threshold is such a place: the point moves fast, but stays stable.
     """
+
+    _built_by = "continuation(family, values)"
 
     values: Floats
     fixed_points: tuple[FixedPoints, ...]
@@ -122,9 +132,34 @@ def continuation(
 ) -> Continuation:
     """Follow the fixed points of `family(value)` over the range of `values`, through folds.
 
-    `values` must be monotone; `family` is also called between them. Branches are begun from the
-    fixed points at a few of the values, or with `start`, only from the limit of its flow at the
-    first value.
+    Parameters
+    ----------
+    family : callable
+        Takes a parameter and returns a heuristic. It is also called between the values.
+    values : array_like
+        Two or more numbers, strictly increasing or decreasing. A branch is begun from each fixed
+        point that is found at any of them: over 64 types, from each stable one.
+    start : optional
+        Any start that `fixed_point` takes. Only the branch through the limit of its flow at the
+        first value is then followed.
+
+    Returns
+    -------
+    Continuation
+
+    Raises
+    ------
+    ValueError
+        If the values are not monotone, or the family changes its number of types.
+    ConvergenceError
+        If a branch does not end.
+
+    Examples
+    --------
+    >>> from rhs_fast import SGA
+    >>> family = lambda rate: SGA([1, 0.5, 0.5, 1.1], mutation=rate, crossover=0.8)
+    >>> round(continuation(family, [0.01, 0.1, 0.2]).folds[0].value, 4)
+    0.0852
     """
     if not callable(family) or isinstance(family, Heuristic):
         raise ValueError("family must be a function from a parameter to a heuristic")
@@ -139,8 +174,10 @@ def continuation(
     else:
         tracer.trace_all()
     return Continuation(
-        grid,
-        tuple(FixedPoints(found, False, "continuation") for found in tracer.at_nodes),
+        frozen(grid.copy()),
+        tuple(
+            FixedPoints(found, False, "continuation", tracer.family.n) for found in tracer.at_nodes
+        ),
         tuple(tracer.branches),
         tuple(sorted(tracer.bifurcations, key=lambda event: event.value)),
         tuple(sorted(tracer.thresholds, key=lambda event: event.value)),
@@ -163,7 +200,7 @@ class _Tracer:
         for node in [*range(1, last), 0, last]:  # an end may well be degenerate
             G = self.family.at(self.family.nodes[node])
             for found in fixed_points(G) if small else stable_points(G, peaks=8):
-                if not self._is_known(node, found.point) and found.isolated:
+                if not self._is_known(node, found.point) and found.isolated is not False:
                     self.trace(node, found)
 
     def trace(self, node: int, found: FixedPoint) -> None:
@@ -183,7 +220,7 @@ class _Tracer:
         for end in () if closed else (samples[0], samples[-1]):
             self._report_sharp_fold(end)
         values = np.array([self.family.value(z[-1]) for z, _ in samples])
-        self.branches.append(Branch(values, tuple(found for _, found in samples)))
+        self.branches.append(Branch(frozen(values), tuple(found for _, found in samples)))
 
     def _is_known(self, node: int, x: Floats) -> bool:
         return any(same_point(x, found.point) for found in self.at_nodes[node])
@@ -217,6 +254,8 @@ class _Tracer:
         if not (a.found.differentiable and b.found.differentiable):
             return
         few, many = sorted((_expanding(a.found), _expanding(b.found)))
+        if not many and _repels(a.found) != _repels(b.found):
+            yield self._symmetry_breaking(a, b)
         if many > min(len(a.found._moduli(many)), len(b.found._moduli(many))):
             return
 
@@ -229,8 +268,21 @@ class _Tracer:
         for part, before in zip(parts, [-1, *parts], strict=False):
             if part - before > 1e-6:  # a complex pair, or a repeated eigenvalue, crosses together
                 sample = self._sample(self._between(a.z, b.z, part))
-                self._report(a, sample, b, few == 0)
+                self._report(a, sample, b, _repels(a.found) != _repels(b.found) and few == 0)
                 yield sample
+
+    def _symmetry_breaking(self, a: _Sample, b: _Sample) -> _Sample:
+        """Where an eigenvalue that an invariant quotient omits crosses the unit circle."""
+        from scipy.optimize import brentq
+
+        def at(part: float) -> _Sample:
+            return {0.0: a, 1.0: b}.get(part) or self._sample(self._between(a.z, b.z, part))
+
+        sample = at(brentq(lambda t: (at(t).found.spectral_radius or 0) - NEUTRAL, 0, 1, xtol=1e-9))
+        value = self.family.value(sample.z[-1])
+        event = Bifurcation("branch point", value, sample.found, len(self.branches), True)
+        self.bifurcations.append(event)
+        return sample
 
     def _report(self, a: _Sample, sample: _Sample, b: _Sample, changes_stability: bool) -> None:
         s, values = sample.z[-1], sample.found.eigenvalues
@@ -249,7 +301,7 @@ class _Tracer:
     def _report_sharp_fold(self, end: _Sample) -> None:
         """If G gives every type a chance, a stable point can end only in a fold, however sharp."""
         s = end.z[-1]
-        if 0 < s < 1 and not _expanding(end.found) and surely_interior(self.family.at(s)):
+        if 0 < s < 1 and not _repels(end.found) and surely_interior(self.family.at(s)):
             event = Bifurcation("fold", self.family.value(s), end.found, len(self.branches), True)
             self.bifurcations.append(event)
 
@@ -269,7 +321,7 @@ class _Tracer:
             top = self._top(a, middle, b)
             if top is not middle:
                 curve.insert(k + int((top.z[-1] - middle.z[-1]) * (b.z[-1] - a.z[-1]) > 0), top)
-            if not _expanding(top.found):
+            if not _repels(top.found):
                 value = self.family.value(top.z[-1])
                 self.thresholds.append(
                     Bifurcation("threshold", value, top.found, len(self.branches), False)
@@ -300,6 +352,11 @@ _LEAST_PEAK = 0.5  # a point that attracts faster than this is at no threshold
 
 def _modulus(found: FixedPoint) -> float:
     return found._moduli().max(initial=0)
+
+
+def _repels(found: FixedPoint) -> bool:
+    """Whether some direction is unstable, be it one that an invariant quotient omits."""
+    return bool(_expanding(found)) or (found.spectral_radius or 0) > NEUTRAL
 
 
 def _expanding(found: FixedPoint) -> int:

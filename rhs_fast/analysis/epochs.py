@@ -13,8 +13,9 @@ from typing import Any, overload
 
 import numpy as np
 
-from rhs_fast._util.checks import whole
+from rhs_fast._util.checks import frozen, whole
 from rhs_fast._util.errors import TooLargeError
+from rhs_fast._util.immutable import Immutable, immutable
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast._util.waiting import interruptibly
@@ -29,8 +30,9 @@ _FARTHEST = 0.35  # from an epoch's mean population to its fixed point; two vert
 _LARGEST_LINEAR, _LARGEST_QUADRATIC = 2048, 32  # for fixed points outside the simplex
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
-class Epoch:
+class Epoch(Immutable):
     """A period of stasis.
 
     Attributes:
@@ -40,6 +42,8 @@ class Epoch:
         mean_fitness: the mean fitness over the period, or None.
         distance: the Euclidean distance from `mean` to the fixed point.
     """
+
+    _built_by = "epochs(run)"
 
     start: int
     stop: int
@@ -63,8 +67,9 @@ class Epoch:
         return f"Epoch({', '.join(notes)})"
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
-class Epochs(Sequence[Epoch]):
+class Epochs(Immutable, Sequence[Epoch]):
     """The epochs of one run, in order. Between them the population is on the move.
 
     Attributes:
@@ -74,6 +79,8 @@ class Epochs(Sequence[Epoch]):
         mean_fitness: the run's, at each record, or None.
         approximate: whether the fixed points are those of a quotient that only approximates G.
     """
+
+    _built_by = "epochs(run)"
 
     _epochs: tuple[Epoch, ...]
     fixed_points: FixedPoints
@@ -119,7 +126,7 @@ def epochs(run: Run, *, shortest: int = 10, model: Heuristic | None = None) -> A
     window = max(2, math.ceil(shortest / (generations[1] - generations[0])))
     records = counts.reshape(-1, len(generations), G.n)
     size = len(generations) * (40 * (G.n + len(points)) + 8 * len(records))
-    require_memory(size, "finding epochs", "give record= a stride")
+    require_memory(size, "finding epochs", "simulate with a longer stride as record=")
     fitness = None if run.mean_fitness is None else run.mean_fitness.reshape(len(records), -1)
     ends = np.full(len(records), np.nan) if run.hit_time is None else np.ravel(run.hit_time)
     results = []
@@ -135,11 +142,11 @@ def epochs(run: Run, *, shortest: int = 10, model: Heuristic | None = None) -> A
             if distance < _FARTHEST:
                 level = None if fitness is None else _mean(fitness[i, first:last])
                 span = int(generations[first]), int(generations[last - 1]) + 1
-                found.append(Epoch(*span, points[index], mean, level, distance))
+                found.append(Epoch(*span, points[index], frozen(mean), level, distance))
                 labels[first:last] = index
-        level_record = None if fitness is None else fitness[i]
+        levels = None if fitness is None else frozen(fitness[i])
         results.append(
-            Epochs(tuple(found), points, generations, labels, level_record, G.approximate)
+            Epochs(tuple(found), points, generations, frozen(labels), levels, G.approximate)
         )
     return results[0] if run.replicates is None else results
 
@@ -167,7 +174,7 @@ def _candidates(G: Heuristic) -> FixedPoints:
         upper = x.imag[abs(x.imag) >= abs(x.imag).max() / 2][0] >= 0
         return bool(upper and np.linalg.norm(x - np.maximum(x.real, 0)) < _FARTHEST)
 
-    return FixedPoints((p for p in found if matters(p.point)), False, found.method)
+    return FixedPoints((p for p in found if matters(p.point)), False, found.method, G.n)
 
 
 def _periods(x: Floats, points: FixedPoints, window: int) -> list[tuple[int, int, int]]:

@@ -17,7 +17,8 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._core.repeat import inverse_inclusion
 from rhs_fast._core.vectors import as_weights
-from rhs_fast._util.checks import finite_array, flag, number, whole
+from rhs_fast._util.checks import finite_array, flag, frozen, number, whole
+from rhs_fast._util.immutable import Immutable, immutable
 from rhs_fast._util.progress import Progress
 from rhs_fast._util.streams import as_generator
 from rhs_fast._util.types import Floats, Seed
@@ -31,8 +32,9 @@ _ALPHA = 1e-3  # of the verdict on the spread
 _TELLING = 30  # generations that must vary before children are taken to be independent
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate:
+class Estimate(Immutable):
     """G at one population, as measured. `np.asarray(estimate)` is its `mean`.
 
     Attributes:
@@ -43,6 +45,8 @@ class Estimate:
             expected next generation, but the rule is not r draws from it.
         generations, r: how many generations were bred, and their size.
     """
+
+    _built_by = "estimate_heuristic(step, p, r)"
 
     mean: Floats
     lower: Floats
@@ -148,6 +152,7 @@ def estimate_heuristic(
         clumping = r if varied < _TELLING else clumping
     lower, upper = _intervals(families["type"], offspring, clumping, confidence)
     inclusion = offspring.appearances / generations
+    mean, lower, upper, inclusion = map(frozen, (mean, lower, upper, inclusion))
     return Estimate(mean, lower, upper, inclusion, spread, float(confidence), generations, r)
 
 

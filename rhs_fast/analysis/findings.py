@@ -9,6 +9,8 @@ from typing import Literal
 
 import numpy as np
 
+from rhs_fast._util.checks import frozen
+from rhs_fast._util.immutable import Immutable, immutable
 from rhs_fast._util.types import Bools, Ints
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.analysis.offspring import Offspring
@@ -16,8 +18,9 @@ from rhs_fast.analysis.significance import HINT, mean_evidence, spread_evidence
 from rhs_fast.analysis.traits import Traits
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
-class Finding:
+class Finding(Immutable):
     """One way in which a rule's offspring differ from r independent draws from G.
 
     Attributes:
@@ -28,6 +31,8 @@ class Finding:
         expected: what G gives; for the spread, what independent children would.
         p_value: a bound on the chance of such evidence, allowing for every test that was made.
     """
+
+    _built_by = "audit(step, G, r)"
 
     kind: Literal["impossible", "mean", "spread"]
     population: Ints
@@ -76,7 +81,7 @@ class Trial:
             expected = self.offspring.r * observed * (1 - observed)
             observed = traits.scatter[j] / (self.offspring.generations - 1)
         numbers = float(observed), float(expected), math.exp(log_p)
-        return Finding(kind, self.parents, parents, family, traits.name(j), *numbers)
+        return Finding(kind, frozen(self.parents.copy()), parents, family, traits.name(j), *numbers)
 
     def impossible(self, possible: Bools) -> list[Finding]:
         """The commonest type among the children that G cannot produce, if there is one."""

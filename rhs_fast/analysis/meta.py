@@ -11,11 +11,13 @@ from itertools import pairwise, permutations
 
 import numpy as np
 
-from rhs_fast._util.checks import flag, whole
+from rhs_fast._util.checks import flag, frozen, whole
 from rhs_fast._util.errors import ConvergenceError, TooLargeError
+from rhs_fast._util.immutable import Immutable, immutable
+from rhs_fast._util.threads import limits_blas
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast._util.verdict import Verdict
-from rhs_fast.analysis.action import path_cost
+from rhs_fast.analysis.action import path_cost, without_traces
 from rhs_fast.analysis.classify import convergence, hyperbolicity
 from rhs_fast.analysis.fixed import fixed_points
 from rhs_fast.analysis.lineage import limited_type, surely_interior, vertex
@@ -31,8 +33,9 @@ LARGEST_GRAPH = 1 << 18  # ordered pairs of stable points, times the number of t
 _TIE = 1e-4  # the part of a cost by which the hardest paths may stop short of their minimum
 
 
+@immutable
 @dataclass(frozen=True, eq=False, repr=False)
-class MetaChain:
+class MetaChain(Immutable):
     """The fixed point graph, with its cheapest tributaries.
 
     Attributes:
@@ -43,6 +46,8 @@ class MetaChain:
         tributary_costs: the cost of each of those.
         conditions: a `Verdict` on each condition of Thm 11.
     """
+
+    _built_by = "meta_chain(G)"
 
     fixed_points: FixedPoints
     costs: Floats
@@ -87,12 +92,38 @@ class MetaChain:
         return f"MetaChain({', '.join(notes)})"
 
 
+@limits_blas
 def meta_chain(G: Heuristic, *, workers: int | None = None) -> MetaChain:
     """The chain on G's stable fixed points that describes a large population (§4.3.2).
 
-    Thm 11 needs G to be normal and to map the simplex into its interior. Raises ValueError,
-    naming the condition, if it does not. A G that fails to be differentiable only at the boundary,
-    as where a fitness is 0, is let through, and the result says so.
+    Parameters
+    ----------
+    G : Heuristic
+        Thm 11 needs it to be normal and to map the simplex into its interior. One that fails to be
+        differentiable only at the boundary, as where a fitness is 0, is let through, and the
+        result says so.
+    workers : int, optional
+        The number of threads. The result does not depend on it.
+
+    Returns
+    -------
+    MetaChain
+
+    Raises
+    ------
+    ValueError
+        If G breaks a condition of the theorem, which the message names.
+    TooLargeError
+        If ordered pairs of stable points times types exceed 262,144.
+    ConvergenceError
+        If a path needs over 65,536 generations.
+
+    Examples
+    --------
+    >>> from rhs_fast import SGA
+    >>> meta_chain(SGA([1, 0.5, 0.5, 1.1], mutation=0.03, crossover=0.8)).costs.round(3)
+    array([[0.   , 0.326],
+           [0.149, 0.   ]])
     """
     homogeneous(G, "meta_chain")._admit(2)
     conditions = {"interior": _interior(G)}
@@ -105,19 +136,25 @@ def meta_chain(G: Heuristic, *, workers: int | None = None) -> MetaChain:
     _require(conditions["hyperbolic"], "be normal, and so hyperbolic")
     conditions["focused"] = convergence(G, workers, repelling=False)
     _require(conditions["focused"], "be normal, and so focused")
+    if any(found.stable_within_quotient and not found.stable for found in points):
+        raise ValueError(
+            "a fixed point is stable within this quotient but not in its source, so the quotient's "
+            "paths do not describe a population: call meta_chain on the source"
+        )
     stable = points.stable
     if not stable:
         raise ConvergenceError("no stable fixed point was found")
     if len(stable) * (len(stable) - 1) * G.n > LARGEST_GRAPH:
         raise TooLargeError(
             f"paths between {len(stable)} stable points over {G.n:,} types are too many to "
-            f"optimise: pairs times types must be at most {LARGEST_GRAPH:,}; use a quotient"
+            f"optimise: pairs times types must be at most {LARGEST_GRAPH:,}. simulate shows "
+            "where populations of one size stay"
         )
     paths = _through_others(G, stable, points, workers)
     costs = np.array([[path_cost(G, path) for path in row] for row in paths])
     tributaries = np.array([cheapest_tributary(costs, root) for root in range(len(costs))])
     totals = np.where(tributaries < 0, 0, costs[np.arange(len(costs)), tributaries]).sum(axis=1)
-    return MetaChain(stable, costs, paths, tributaries, totals, conditions)
+    return MetaChain(stable, *map(frozen, (costs, paths, tributaries, totals)), conditions)
 
 
 def _interior(G: Heuristic) -> Verdict:
@@ -148,5 +185,6 @@ def _through_others(
         stops = [j]
         while stops[0] != i:
             stops.insert(0, previous[i, stops[0]])
-        paths[i, j] = np.vstack([paths[i, i], *(routes[leg].path[1:] for leg in pairwise(stops))])
+        legs = (routes[leg].path[1:] for leg in pairwise(stops))
+        paths[i, j] = frozen(without_traces(G, np.vstack([paths[i, i], *legs])))
     return paths

@@ -82,7 +82,8 @@ def _descended(G: Heuristic, path: Floats, tolerance: float) -> Route:
     """The cheapest path near this one with as many steps."""
     if len(path) > LONGEST_PATH:
         raise ConvergenceError(_too_slow())
-    require_memory(VECTORS * path.nbytes, f"a path of {len(path):,} populations", "use a quotient")
+    advice = "paths shorten if selection and mutation are scaled up together"
+    require_memory(VECTORS * path.nbytes, f"a path of {len(path):,} populations", advice)
     iterations = 5000 + 20 * len(path)
     sweeps = G._native is not None and tolerance < _ROUGH and len(path) > _SHORT
     if not sweeps:  # each iteration then passes news on by one step, so a long path changes slowly

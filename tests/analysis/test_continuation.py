@@ -142,6 +142,20 @@ def test_two_crossings_within_one_step(height):
     assert events == pytest.approx([0.4221, 0.4421] if height > 0 else [0.4321], abs=1e-4)
 
 
+def test_a_branch_of_a_quotient_loses_its_stability_to_an_asymmetric_direction():
+    def source(mutation):
+        return rhs.SGA(rhs.jump(8, 3), mutation=mutation, crossover=rhs.Uniform(1))
+
+    def family(mutation):
+        return rhs.quotient(source(mutation), "unitation")
+
+    found = rhs.continuation(family, [0.0075, 0.03], start="random")
+    (event,) = found.stability_changes
+    assert not found.branches[0].stable[0] and found.branches[0].stable[-1]
+    x = family(event.value).partition.lift(event.fixed_point.point)
+    assert abs(np.linalg.eigvals(source(event.value).jacobian(x))).max() == pytest.approx(1, 1e-7)
+
+
 def test_crossover_makes_the_threshold_a_hysteresis_with_no_dense_matrix():
     found = rhs.continuation(
         lambda u: rhs.SGA(rhs.needle(9, 2), mutation=u, crossover=0.7), np.linspace(0.01, 0.08, 8)

@@ -10,6 +10,7 @@ import pytest
 from scipy.integrate import quad
 
 import rhs_fast as rhs
+import support
 from rhs_fast.analysis.tributaries import cheapest_tributary
 
 TWO_PEAKS = rhs.SGA([1, 0.5, 0.5, 1.1], mutation=0.03, crossover=0.8)
@@ -88,7 +89,7 @@ def test_the_chain_where_g_underflows():
         rhs.meta_chain(rhs.SGA([1, 0.5, 0.5, 1.1], mutation=rate, crossover=0.8)).costs
         for rate in (1e-100, 1e-200)
     )
-    assert np.isfinite(rarer).all() and rarer == pytest.approx(rare, rel=0.02)
+    assert np.isfinite(rarer).all() and rarer == pytest.approx(rare, rel=1e-5)
 
 
 @pytest.mark.parametrize("G", [TWO_PEAKS, rhs.Heuristic.from_function(TWO_PEAKS, 4, batched=True)])
@@ -209,3 +210,28 @@ def test_a_path_does_not_stop_short_in_a_long_shallow_valley():
     fitness[[0, 3, 12, 15]] = 1, 1.05, 1.1, 1.02
     meta = rhs.meta_chain(rhs.SGA(fitness, mutation=0.01, crossover=0.9))
     assert meta.costs[0, 1] == pytest.approx(0.303122, rel=1e-5)
+
+
+def test_a_climb_may_begin_in_a_basin_that_its_pass_does_not_touch():
+    G = rhs.SGA(rhs.nk(4, 3, rng=0), mutation=0.01, crossover=0.8)
+    meta = rhs.meta_chain(G)
+    assert meta.costs[0, 2] == pytest.approx(0.327913, rel=1e-5)
+    assert meta.costs[0, 2] < 0.8 * (meta.costs[0, 1] + meta.costs[1, 2])
+    with pytest.raises(AttributeError, match="meta_chain"):
+        meta.costs = None
+    assert not meta.costs.flags.writeable and not meta.paths[0, 2].flags.writeable
+
+
+@pytest.mark.skipif(not support.LONG, reason="about ten seconds")
+def test_a_path_does_not_stay_with_the_pass_that_the_straight_line_meets():
+    meta = rhs.meta_chain(rhs.SGA(rhs.nk(6, 3, rng=0), mutation=0.002, crossover=0.8))
+    assert meta.costs[3, 4] < 0.11057  # the straight line leads to 0.14225
+
+
+@pytest.mark.parametrize("length", [8, 12])
+def test_twin_peaks_without_crossover_have_one_stable_point(length):
+    fitness = rhs.unitation(1 + abs(np.arange(length + 1) - length // 2))
+    meta = rhs.meta_chain(rhs.SGA(fitness, mutation=0.01, crossover=0))
+    assert meta.dominant == 0 and meta.stationary(10).tolist() == [1]
+    x = meta.fixed_points[0].point
+    assert x == pytest.approx(x[::-1], rel=1e-6)
