@@ -159,6 +159,17 @@ def test_a_saddle_across_the_quotient_is_not_called_stable(analyze):
     assert "ends at a point that is unstable" in analyze(arguments)
 
 
+def test_a_needle_too_rare_for_a_double_still_takes_over(analyze):
+    data = analyze(
+        "needle:2000,2 --mutation 0.0001 --generations 4000 --population 2 --replicates 1 --json"
+    )
+    expected = {row["generation"]: row["expected_mean_fitness"] for row in data["course"]}
+    # It grows from 2^-2000 by the factor `level`, which takes 2,811 generations.
+    level = 2 * (1 - 0.0001) ** 2000
+    assert expected[2000] == pytest.approx(1, rel=1e-12)
+    assert [expected[3000], expected[4000]] == pytest.approx([level, level], rel=1e-4)
+
+
 def test_twin_peaks_without_crossover_have_the_perron_vector(analyze):
     stable = analyze("unitation:7,6,5,4,3,2,1,2,3,4,5,6,7 --json")["stable_points"]
     (point,) = stable["points"]

@@ -64,7 +64,7 @@ def _orbit_blocks(G: Heuristic, steps: int) -> Iterator[Floats]:
     """Generations 0 to `steps` of the flow from a random start. A block may overwrite the last."""
     p, rows = G.uniform.copy(), max(1, _ORBIT // G.n)
     yield p[None]
-    if hasattr(G, "_orbit_chunks"):  # a class's share may be too small for a double, and matter
+    if isinstance(G, Quotient):  # a class's share may be too small for a double, and matter
         yield from G._orbit_chunks(G.uniform, steps, rows)
         return
     spare = np.empty(G.n)

@@ -239,7 +239,7 @@ def test_each_bad_argument_has_its_status(name):
 
 
 def test_statuses_that_depend_on_the_model():
-    barren, p, out = rhs.Linear([[1.0, 0], [1, 0]]), np.array([0.0, 1]), np.empty(3)
+    barren, p, out = rhs.Linear([[2.0, 0], [1, 0]]), np.array([0.0, 1]), np.empty(3)
     assert in_scratch("step", embedding.open_heuristic(barren), p, out, 2) == "UNDEFINED"
     assert in_scratch("transition_row", embedding.open_chain(barren, 2), 0, out, 3) == "UNDEFINED"
 
