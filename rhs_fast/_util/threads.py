@@ -17,6 +17,8 @@ T = TypeVar("T")
 
 #: joblib and Dask set these in their worker processes.
 _VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+#: threadpoolctl sets this when it is imported, and the host's environment must stay as it was.
+_SET_ON_IMPORT = "KMP_DUPLICATE_LIB_OK"
 _MOST_BLAS_THREADS = 64  # in NumPy's build of OpenBLAS, so this many is nobody's limit
 
 _quota = cache(cpu_quota)
@@ -91,8 +93,11 @@ def _blas() -> Any:
 
 @lru_cache(1)
 def _search(with_scipy: bool) -> Any:
+    was_set = _SET_ON_IMPORT in os.environ
     from threadpoolctl import ThreadpoolController
 
+    if not was_set:
+        os.environ.pop(_SET_ON_IMPORT, None)
     return ThreadpoolController().select(user_api="blas")
 
 
