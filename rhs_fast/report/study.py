@@ -247,7 +247,7 @@ class Study:
         if self._exact_quotient is not None:
             with suppress(ValueError):  # it is exact only for flows
                 chain = Chain(self._exact_quotient, self.r, time_limit=math.inf)
-        states, cost = chain.lattice.size_text, chain.cost()
+        states, cost = chain.lattice.size_text, chain.cost("optimum")
         if self.best is not None and self.best == self.landscape.bounds[0]:
             return Waiting(states, why_not="but every genotype is optimal")
         if not cost.fits or not math.isfinite(cost.seconds):
