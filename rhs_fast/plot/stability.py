@@ -71,7 +71,7 @@ def _chart(ax: Axes, found: FixedPoints) -> Axes:
     for name, place, at in zip(point_names(points[:_MOST_NAMED]), xy, scaled, strict=False):
         if (abs(scaled - at) < (0.2, 0.08)).all(axis=1).sum() == 1:  # its name has room
             style: dict[str, Any] = {"ha": "center", "fontsize": "x-small", **LITERAL}
-            ax.annotate(name, place, (0, 7), textcoords="offset points", **style)
+            ax.annotate(name, tuple(place), (0, 7), textcoords="offset points", **style)
     ax.set_xlabel("largest |eigenvalue| (stable below 1)")
     ax.set_ylabel(f"mean fitness{per_unit}" if has_fitness else "share of the commonest type")
     if not found.complete:

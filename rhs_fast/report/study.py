@@ -247,9 +247,10 @@ class Study:
         if self._exact_quotient is not None:
             with suppress(ValueError):  # it is exact only for flows
                 chain = Chain(self._exact_quotient, self.r, time_limit=math.inf)
-        states, cost = chain.lattice.size_text, chain.cost("optimum")
+        states = chain.lattice.size_text
         if self.best is not None and self.best == self.landscape.bounds[0]:
             return Waiting(states, why_not="but every genotype is optimal")
+        cost = chain.cost("optimum")
         if not cost.fits or not math.isfinite(cost.seconds):
             return Waiting(states, why_not="too many to solve")
         if cost.seconds > self.patience:

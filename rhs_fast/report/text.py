@@ -144,7 +144,7 @@ def exact_wait(exact: Data) -> str:
     """What a solved chain says of the wait."""
     if exact["log10_probability"] is None:
         return "it is never found"
-    if (mean := exact["mean_if_found"]) is not None:
+    if (mean := exact["mean_if_found"]) or exact["log10_mean_if_found"] is None:
         wait = f"after {mean:.7g} generations on average"
     else:
         wait = f"after 10^{exact['log10_mean_if_found']:.3f} generations on average"
