@@ -20,6 +20,7 @@ from rhs_fast._util.waiting import in_parts
 from rhs_fast.analysis.basins import basins
 from rhs_fast.analysis.fixed import fixed_point, flow_start
 from rhs_fast.analysis.local import cost_of, homogeneous
+from rhs_fast.analysis.underflow import MOST_GENERATIONS, first_passages_in_range, loses_range
 from rhs_fast.heuristics.base import Heuristic
 
 _SMALLEST_DELTA = 1e-15
@@ -38,6 +39,9 @@ def convergence_time(G: Heuristic, p: Any, delta: ArrayLike) -> Any:
     if isinstance(p, str) or as_array(p, "p").ndim < 2:
         starts = flow_start(G, p, "p")
         ends = fixed_point(G, starts).point
+    elif loses_range(G):
+        starts = as_proportions(p, G.n, "p")
+        ends = np.apply_along_axis(lambda x: fixed_point(G, x).point, -1, starts)
     else:
         found = basins(G, p)
         starts, ends = found.points, found.limits
@@ -45,7 +49,16 @@ def convergence_time(G: Heuristic, p: Any, delta: ArrayLike) -> Any:
     require_memory(48 * G.n * np.prod(shape, dtype=float), "the flows", "take fewer at a time")
     x, ends = (np.broadcast_to(a, (*shape, G.n)).reshape(-1, G.n) for a in (starts, ends))
     most = int(max(1e10 / cost_of(G), 1e4) if G._native is not None else 3e5)
-    times = first_passages(G, x, ends, np.broadcast_to(deltas, shape).ravel(), most)
+    most = min(most, MOST_GENERATIONS) if loses_range(G) else most
+    deltas = np.broadcast_to(deltas, shape).ravel()
+    if not loses_range(G):
+        times = first_passages(G, x, ends, deltas, most)
+    else:
+        times = np.empty(len(x), int)
+        firsts, flows = np.unique(x, axis=0, return_index=True, return_inverse=True)[1:]
+        for flow, i in enumerate(firsts):
+            own = flows.ravel() == flow
+            times[own] = first_passages_in_range(G, x[i], ends[i], deltas[own], most)
     if (times < 0).any():
         raise ConvergenceError(
             "the flow does not come within delta of its limit: rounding keeps it away, or it needs "

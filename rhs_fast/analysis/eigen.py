@@ -19,7 +19,8 @@ from rhs_fast._util.waiting import interruptibly
 from rhs_fast.analysis.conditioning import is_well_conditioned
 from rhs_fast.analysis.leading import SENSITIVE
 from rhs_fast.analysis.limit import limit
-from rhs_fast.analysis.local import EPSILON, LinearForm, cost_of, dense_matrix
+from rhs_fast.analysis.lineage import only_selects
+from rhs_fast.analysis.local import EPSILON, LinearForm, dense_matrix
 from rhs_fast.analysis.newton import root_anywhere
 from rhs_fast.analysis.perron import LARGEST_DENSE, end_of_flow, exact_limit
 from rhs_fast.analysis.point import (
@@ -88,7 +89,7 @@ def perron_points(G: Heuristic) -> FixedPoints | None:
         elif (rivals < 1 + slack).all():
             undecided = True
     rates = np.array([rate for rate, _ in leaders])
-    tie_width = _TIE * (G._selection() is None and rounded.any())
+    tie_width = _TIE * (not only_selects(G) and rounded.any())
     tied = [np.count_nonzero(abs(rates - rate) <= tie_width * rate) > 1 for rate in rates]
     points = [
         FixedPoint(G, _perron_vector(G, A, np.flatnonzero(np.isin(labels, fed))), isolated=not tie)
@@ -126,7 +127,7 @@ def _perron_vector(G: Heuristic, A: Any, support: np.ndarray) -> Floats:
         A = csr_array(A)
         lazy = Linear(A + (A @ x).sum() * eye_array(G.n))
         x = limit(lazy, x)
-        if not is_well_conditioned(lazy, x, np.clip(5e8 / cost_of(lazy), 1e3, 1e5)):
+        if not is_well_conditioned(lazy, x):
             raise
         return x
 

@@ -11,6 +11,7 @@ import numpy as np
 from rhs_fast._core.parallel import worker_count
 from rhs_fast._util.checks import number, whole
 from rhs_fast._util.errors import ConvergenceError, TooLargeError
+from rhs_fast._util.threads import limits_blas
 from rhs_fast._util.types import Floats
 from rhs_fast.analysis.conditioning import is_well_conditioned
 from rhs_fast.analysis.eigen import eigenvector_points, perron_points
@@ -60,6 +61,7 @@ def flow_start(G: Heuristic, start: Any, name: str = "start") -> Floats:
     return G._one_population(start.p if isinstance(start, DrawnFrom) else start, name)
 
 
+@limits_blas
 def stable_points(G: Heuristic, peaks: int = 100, *, workers: int | None = None) -> FixedPoints:
     """The stable points that flows reach from the uniform population and from the highest peaks.
 
@@ -89,6 +91,7 @@ def _dominant_point(G: Heuristic) -> FixedPoints:
     return FixedPoints(points, bool(points) and found.differentiable, "flows")
 
 
+@limits_blas
 def fixed_points(
     G: Heuristic, domain: str = "simplex", *, workers: int | None = None
 ) -> FixedPoints:
@@ -143,7 +146,7 @@ def _linear_points(G: Heuristic, domain: str, workers: int | None) -> FixedPoint
     else:
         found = perron_points(G)
     if found is None:  # A's graph is too large to list
-        roots = [x for x in search_simplex(G, workers) if is_well_conditioned(G, x, 1024)]
+        roots = [x for x in search_simplex(G, workers) if is_well_conditioned(G, x)]
         with suppress(ConvergenceError):
             roots.insert(0, end_of_flow(G, np.full(G.n, 1 / G.n)))
         return FixedPoints((FixedPoint(G, x) for x in distinct(roots)), False, "a search")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -71,7 +71,7 @@ def surely_interior(G: Heuristic) -> bool:
         selects = stage._selection() is not None and not stage._is_linear
         if selects or not (stage._is_linear or stage._native is not None):
             return False
-        if _mutates_every_locus(stage):
+        if _at_every_locus(stage, np.all):
             return True
         try:
             if stage._is_linear and G.n <= LARGEST_GRAPH and limited_type(stage) is None:
@@ -83,9 +83,18 @@ def surely_interior(G: Heuristic) -> bool:
     return False
 
 
-def _mutates_every_locus(stage: Heuristic) -> bool:
-    """Whether the stage can turn any digit into any other, at each locus by itself."""
+def only_selects(G: Heuristic) -> bool:
+    """Whether G is known to select, and to change no member."""
+    return all(
+        stage._selection() is not None
+        or _at_every_locus(stage, lambda rows: np.array_equal(rows > 0, np.eye(len(rows))))
+        for stage in G._stages()
+    )
+
+
+def _at_every_locus(stage: Heuristic, test: Callable[[Floats], Any]) -> bool:
+    """Whether the stage mutates each locus by itself, with a matrix that passes the test."""
     if not isinstance(stage, Generation) or stage.mutation is None:
         return False
     matrices = stage.mutation._matrices(stage.landscape.cardinality)
-    return matrices is not None and all(matrix.all() for matrix in matrices)
+    return matrices is not None and all(map(test, matrices))

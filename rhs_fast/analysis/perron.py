@@ -19,10 +19,11 @@ from rhs_fast.analysis import exact_matrix
 from rhs_fast.analysis.conditioning import is_well_conditioned
 from rhs_fast.analysis.lanczos import near_limit
 from rhs_fast.analysis.limit import CycleError, limit
-from rhs_fast.analysis.lineage import offspring_graph, surely_interior
-from rhs_fast.analysis.local import EPSILON, cost_of
+from rhs_fast.analysis.lineage import offspring_graph, only_selects, surely_interior
+from rhs_fast.analysis.local import EPSILON
 from rhs_fast.analysis.multiprecision import dominant_vector
 from rhs_fast.analysis.symmetry import limit_with_symmetry
+from rhs_fast.analysis.underflow import loses_range, past_underflow
 from rhs_fast.chains.chain import Chain
 from rhs_fast.chains.structure import Structure
 from rhs_fast.heuristics.base import Heuristic
@@ -35,7 +36,6 @@ from rhs_fast.quotients.quotient import Quotient, quotient
 LARGEST_DENSE = 1024  # types; beyond this, a dense eigenproblem is slow
 _LARGEST_GRAPH = 4096  # types; beyond this, only a sparse A's graph is cheap
 _LARGEST_SOURCE = 1 << 16  # types of a quotient's source
-_QUICK_PROOF = 256  # generations
 
 
 def is_primitive(G: Heuristic) -> bool:
@@ -58,14 +58,16 @@ def _structure(G: Heuristic) -> Structure | None:
 def end_of_flow(G: Heuristic, start: Floats) -> Floats:
     """The limit from `start` in exact arithmetic. Raises ConvergenceError if it is not known."""
     if not G._is_linear:
-        return limit_with_symmetry(G, start)
+        return limit_with_symmetry(G, past_underflow(G, start))
     if (law := chain_limit(G, start)) is not None:
         return law
-    if G._selection() is not None and (weights := G._fertility()) is not None:
+    if only_selects(G) and not loses_range(G) and (weights := G._fertility()) is not None:
         fittest = start * (weights == weights[start > 0].max())
         return fittest / fittest.sum()
     if primitive := is_primitive(G):
         start = np.full(G.n, 1 / G.n)  # in which no type underflows
+    else:
+        start = past_underflow(G, start)
     try:
         x = limit(G, start if G._native is None or np.ptp(start) else near_limit(G, start))
     except ConvergenceError as error:
@@ -73,11 +75,11 @@ def end_of_flow(G: Heuristic, start: Floats) -> Floats:
         if cycles or (exact := exact_limit(G, start, primitive)) is None:
             raise
         return exact
-    if is_well_conditioned(G, x, _QUICK_PROOF):
+    if is_well_conditioned(G, x, last_resort=False):
         return x
     if (exact := exact_limit(G, start, primitive)) is not None:
         return exact
-    if is_well_conditioned(G, x, np.clip(5e8 / cost_of(G), 4 * _QUICK_PROOF, 1e5)):
+    if is_well_conditioned(G, x):
         return x
     raise ConvergenceError(
         "rounding may decide the limit: some groups of types grow at nearly the same rate and "
@@ -154,7 +156,7 @@ def _quotient_limit(G: Quotient, start: Floats, unique: bool) -> Floats | None:
         folded = Linear(members @ (G.matrix() @ np.eye(G.n, len(members))))
         with suppress(ConvergenceError):
             x = limit(folded, members @ start)
-            if is_well_conditioned(folded, x, 16 * _QUICK_PROOF):
+            if is_well_conditioned(folded, x):
                 return (x / members.sum(axis=1))[labels]
     if G.n > exact_matrix.MOST_CLASSES:
         return None

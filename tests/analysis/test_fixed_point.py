@@ -318,3 +318,14 @@ def test_equal_peaks_that_trade_less_than_rounding_are_not_a_continuum():
         with pytest.raises(rhs.ConvergenceError, match="less than rounding"):
             rhs.fixed_point(G, start)
         assert np.sort(rhs.fixed_point(G).point)[2:] == pytest.approx([0.5, 0.5])
+
+
+@pytest.mark.parametrize("selection", [rhs.Proportional(), rhs.Tournament(2)])
+def test_a_needle_that_underflows_in_the_start_is_still_found(selection):
+    G = rhs.SGA(rhs.needle(1200, 2), mutation=1e-4, crossover=0, selection=selection)
+    Q, kept = rhs.quotient(G, "unitation"), (1 - 1e-4) ** 1200
+    share = 2 * kept - 1 if isinstance(selection, rhs.Proportional) else 2 - 1 / kept
+    assert rhs.fixed_point(Q).point[-1] == pytest.approx(share, rel=1e-4)
+    # From 2^-1200 it grows by a factor of 2 × kept in each generation.
+    expected = 1200 * np.log(2) / np.log(2 * kept)
+    assert rhs.convergence_time(Q, None, 0.3) == pytest.approx(expected, abs=5)

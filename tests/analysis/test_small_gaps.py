@@ -141,6 +141,25 @@ def test_two_max_on_long_strings(length):
     assert_relative(rhs.fixed_point(Q).point[:-11:-1], half[:10], 1e-10)
 
 
+@pytest.mark.parametrize("length", [8, 11])
+def test_weak_selection_is_slow_but_well_conditioned(length):
+    """With multiplicative fitness, each locus has a Perron vector of its own."""
+    gains = 1 + np.random.default_rng(length).integers(1, 1024, length) / 2**26
+    fitness, expected = np.ones(1), np.ones(1)
+    for gain in gains:
+        A = np.array([[1 - mpmath.mpf(2**-23), 2**-23 * gain], [2**-23, (1 - 2**-23) * gain]])
+        fitness = np.kron(fitness, [1, gain])
+        expected = np.kron(expected, dominant(lambda i, j, A=A: mpmath.mpf(A[i, j]), 2))
+    found = rhs.fixed_point(rhs.SGA(fitness, mutation=2**-23, crossover=0))
+    assert_relative(found.point, expected, 1e-7)
+
+
+def test_selection_alone_shares_a_plateau_as_the_start_does():
+    fitness = np.minimum(np.arange(8192), 8190)
+    found = rhs.fixed_point(rhs.SGA(fitness, mutation=0, crossover=0), {0: 5, 8190: 1, 8191: 3})
+    assert_relative(found.point[-2:], [0.25, 0.75], 1e-15)
+
+
 def test_equal_peaks_without_symmetry_are_refused_if_they_are_many_types():
     fitness = np.random.default_rng(0).uniform(0.1, 0.5, 256)
     fitness[[0, -1]] = 1
