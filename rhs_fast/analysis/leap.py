@@ -30,14 +30,17 @@ _COMMON = 1e-14  # rarer types add nothing to a conserved sum
 class Leaper:
     """Leaps along one orbit, each as long as the one before suggests.
 
-    A `tolerance` of 0 allows none. Each lands off its mark by `bias` times its estimated error.
-    If `conserving`, the common types move in the coordinates x.
+    A `tolerance` of 0 allows none. To test what their errors do, each can be made to land off its
+    mark: by `push` times the largest error that it is allowed, or by `bias` times its correction.
+    With a bias the common types move in the coordinates x, so all that is conserved stays so.
     """
 
     def __init__(
-        self, G: Heuristic, tolerance: float = TOLERANCE, bias: int = 0, conserving: bool = False
+        self, G: Heuristic, tolerance: float = TOLERANCE, push: Floats | None = None, bias: int = 0
     ) -> None:
-        self.G, self._tolerance, self._bias, self._conserving = G, tolerance, bias, conserving
+        self.G, self._tolerance, self._push, self._bias = G, tolerance, push, bias
+        self._conserving = bool(bias)
+        self._careful = self._conserving or push is not None or tolerance < TOLERANCE
         #: The generations that the leaps have covered, and the sum of their relative errors.
         self.generations = self.error = 0.0
         #: The types whose shares G gets right relatively.
@@ -83,6 +86,9 @@ class Leaper:
         horizon = min(4 * self._radius / change, farthest)
         tolerance = min(max(min(change, self._tolerance / 80), power * EPSILON / change), 0.3)
         krylov = Krylov(S, r, 1 + 4 / horizon, tolerance)
+        if self._careful:  # beside a saddle, a long leap would amplify its own early errors
+            growth = abs(np.linalg.eigvals(krylov.H)).max() - 1
+            horizon = min(horizon, 1 / max(growth, 1e-300))
         landing = None
         for _ in range(3):
             k, u = krylov.longest_sum(horizon, self._radius, self.stride / power)
@@ -98,15 +104,19 @@ class Leaper:
             both = judged & (np.minimum(y, image) > FLOOR)
             surprise = _change(y, image, both, plain, x) - (r + S(u) - u + math.log(total)) * both
             allowed = self._tolerance * (abs(u) + min(size, 0.3)) + 4 * k * power * EPSILON
-            correction = _correction(S, surprise, k, allowed.min(), bool(self._bias))
+            correction = _correction(S, surprise, k, allowed.min(), self._careful)
             excess = math.inf if correction is None else (abs(correction) / allowed).max()
             if correction is not None and excess <= 1:
                 self._radius = min(max(self._radius, size * 1.2 / max(excess, 0.1)), 600)
                 self.drifting = k * power > 1e11 and (self.drifting or u.max() > 0.05)
                 self.vanishing = k * power > 1e11 and self.vanishing | (u < -0.05)
                 self.generations += k * power
-                self.error += abs(correction).max()
-                y = _moved(x, u + (1 + self._bias) * correction, plain)
+                self.error += (error := abs(correction).max())
+                u += (1 + self._bias) * correction
+                if self._push is not None:
+                    part = self._tolerance * min(3 * size, 1) + min(tolerance, self._tolerance / 8)
+                    u += self._push * judged * max(part * min(size, 1), min(error, self._tolerance))
+                y = _moved(x, u, plain)
                 landing = y / y.sum()
                 break
             self._radius = size * max(0.2, 0.8 / excess)

@@ -8,14 +8,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Bools, Floats
-from rhs_fast.analysis.leap import TOLERANCE, Leaper
+from rhs_fast.analysis.leap import Leaper
 from rhs_fast.analysis.local import EPSILON, FLOOR, cost_of
 from rhs_fast.analysis.point import same_point
 from rhs_fast.heuristics.base import Heuristic
@@ -25,10 +24,6 @@ _NEARLY_SETTLED = 2e-14  # the same, once the flow is known to have arrived
 _LONGEST_PERIOD = 256
 _MOST_LEAPS = 2000
 _TRACE = 1e-150
-_LONGEST_FLOW = 1e13  # generations, over which rounding adds up to more than any leap's error
-_NEGLIGIBLE = 1e-13  # a relative error, over all the leaps of a flow
-# The tolerance of a leap, and whether it keeps what the flow conserves.
-_ATTEMPTS = ((TOLERANCE, False), (TOLERANCE, True), (1e-3, True), (3e-5, True))
 
 
 class CycleError(ConvergenceError):
@@ -40,44 +35,6 @@ class CycleError(ConvergenceError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CycleError, (self.cycle,)
-
-
-class UnresolvedError(ConvergenceError):
-    """The flow may well have a limit, but rounding or the error of leaps would decide which."""
-
-
-def accurate_limit(G: Heuristic, start: Floats) -> Floats:
-    """Where the flow from `start` itself ends. Raises ConvergenceError if that is not known.
-
-    The error of a leap matters if the flow conserves something, or runs near the edge of a basin.
-    So it is followed twice, erring on purpose to either side. If the two ends differ, it is
-    followed without leaps, or where that would take too long, with ever more accurate ones.
-    """
-    for tolerance, conserving in _ATTEMPTS:
-        ahead, behind = (Leaper(G, tolerance, bias, conserving) for bias in (1, -1))
-        try:
-            end = limit(G, start, leaper=ahead)
-        except ConvergenceError:
-            if conserving:
-                break
-            raise
-        if ahead.error < _NEGLIGIBLE:
-            return end
-        with suppress(ConvergenceError):
-            other = limit(G, start, leaper=behind)
-            noise = min(100 * EPSILON * ahead.generations, 1e-5)
-            if _largest_change(end, other, ahead.trusted) < 1e-10 + noise:
-                return end
-        if ahead.generations > _LONGEST_FLOW:
-            break
-        if not conserving and ahead.generations < 100 * _budget(G):
-            with suppress(ConvergenceError):
-                return limit(G, start, leaper=Leaper(G, tolerance=0))
-    raise UnresolvedError(
-        "the flow is too slow to follow generation by generation, and small errors on the way "
-        "change its limit: the start is at the edge of a basin, the limit is one of a continuum, "
-        "or some type moves by less than rounding in each generation"
-    )
 
 
 def limit(
@@ -104,14 +61,14 @@ def limit(
     raise ConvergenceError("the flow has no limit: it goes round from one saddle to the next")
 
 
-def _budget(G: Heuristic) -> float:
+def walking_budget(G: Heuristic) -> float:
     """The most generations that are taken one by one."""
     return 4e4 if G._native is None else min(max(4e9 / cost_of(G), 3e4), 4e6)
 
 
 def _settle(G: Heuristic, x: Floats, known: Sequence[Floats], leaper: Leaper) -> Floats:
     leaper.restart()
-    budget = _budget(G)
+    budget = walking_budget(G)
     trusted: Bools | bool = True
     arriving = False
     steps, walked, leaps, previous, next_search = 32, 0, 0, math.inf, 2048
@@ -119,7 +76,7 @@ def _settle(G: Heuristic, x: Floats, known: Sequence[Floats], leaper: Leaper) ->
         x = G.iterate(x, steps)
         walked += steps
         image = G._evaluate(x, None)
-        change = _largest_change(x, image, trusted)
+        change = largest_change(x, image, trusted)
         if change <= (_NEARLY_SETTLED if arriving else _SETTLED):
             leaper.trusted = trusted
             if leaper.drifting:
@@ -129,7 +86,7 @@ def _settle(G: Heuristic, x: Floats, known: Sequence[Floats], leaper: Leaper) ->
                 )
             if np.any(leaper.vanishing):
                 rest = np.where(leaper.vanishing & (image < 1e-6), 0, image)
-                if _largest_change(rest, G._evaluate(rest / rest.sum(), None), True) < 1e-6:
+                if largest_change(rest, G._evaluate(rest / rest.sum(), None), True) < 1e-6:
                     return rest / rest.sum()
             if image.min() < FLOOR:  # rounding can hold a dying type at the smallest double
                 return G._evaluate(np.where(image < FLOOR, 0, image), None)
@@ -148,7 +105,7 @@ def _settle(G: Heuristic, x: Floats, known: Sequence[Floats], leaper: Leaper) ->
         if walked >= leaper.stride / 2 and leaper.pays(change) and not arriving:
             leaps += 1
             landing = leaper.leap(x, trusted)
-            arriving = landing is None or _largest_change(x, landing, trusted) < 1e-4
+            arriving = landing is None or largest_change(x, landing, trusted) < 1e-4
             if landing is not None:
                 x, steps, previous = landing, 8, math.inf
                 continue
@@ -164,7 +121,7 @@ def _settle(G: Heuristic, x: Floats, known: Sequence[Floats], leaper: Leaper) ->
     )
 
 
-def _largest_change(x: Floats, image: Floats, trusted: Bools | bool) -> float:
+def largest_change(x: Floats, image: Floats, trusted: Bools | bool) -> float:
     scale = np.maximum(x, image)
     if trusted is not True or scale.min() <= FLOOR:
         scale = np.where(trusted & (scale > FLOOR), scale, 1)
@@ -174,7 +131,7 @@ def _largest_change(x: Floats, image: Floats, trusted: Bools | bool) -> float:
 def _trusted_types(G: Heuristic, x: Floats, image: Floats) -> Bools | bool:
     """All of them, unless G subtracts, and so gets the rare ones right only absolutely."""
     for shake in 8 * EPSILON * np.random.default_rng(0).standard_normal((3, G.n)):
-        if _largest_change(image, G._evaluate(x * (1 + shake), None), True) > 1e-13:
+        if largest_change(image, G._evaluate(x * (1 + shake), None), True) > 1e-13:
             return image > image.max() / 100
     return True
 
@@ -184,7 +141,7 @@ def _refuse_cycle(G: Heuristic, x: Floats) -> None:
     y, farthest = x, 0.0
     for period in range(1, _LONGEST_PERIOD + 1):
         y = G._evaluate(y, None)
-        distance = _largest_change(x, y, True)
+        distance = largest_change(x, y, True)
         farthest = max(farthest, distance)
         if distance < 1e-12 * farthest and farthest > 1e-9:
             raise CycleError(G.orbit(x, period - 1))

@@ -64,10 +64,9 @@ def end_of_flow(G: Heuristic, start: Floats) -> Floats:
     if only_selects(G) and not loses_range(G) and (weights := G._fertility()) is not None:
         fittest = start * (weights == weights[start > 0].max())
         return fittest / fittest.sum()
-    if primitive := is_primitive(G):
-        start = np.full(G.n, 1 / G.n)  # in which no type underflows
-    else:
-        start = past_underflow(G, start)
+    # If every start has the same limit, take one in which no type underflows.
+    primitive = is_primitive(G)
+    start = np.full(G.n, 1 / G.n) if primitive else past_underflow(G, start)
     try:
         x = limit(G, start if G._native is None or np.ptp(start) else near_limit(G, start))
     except ConvergenceError as error:

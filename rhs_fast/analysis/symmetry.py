@@ -12,7 +12,8 @@ import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Floats, Ints
-from rhs_fast.analysis.limit import UnresolvedError, accurate_limit, limit
+from rhs_fast.analysis.bracket import UnresolvedError, accurate_limit
+from rhs_fast.analysis.limit import limit
 from rhs_fast.analysis.lineage import surely_interior
 from rhs_fast.analysis.local import FLOOR, within_support
 from rhs_fast.heuristics.base import Heuristic

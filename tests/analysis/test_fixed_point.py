@@ -292,16 +292,16 @@ def test_a_neutral_allele_hitchhikes_as_far_as_plain_iteration_says(seed):
     assert_relative(rhs.fixed_point(G, start).point[2:], G.iterate(start, 100_000)[2:], 1e-9)
 
 
-@pytest.mark.parametrize("length, seed", [(2, 0), (2, 1), (6, 2)])
+@pytest.mark.parametrize("length, seed", [(2, 0), (2, 1), (3, 2), (4, 3), (4, 4), (6, 2)])
 def test_starts_beside_the_edge_of_a_basin_end_on_their_own_side(length, seed):
     rng, n = np.random.default_rng(seed), 2**length
-    fitness = 1 + 1e-4 * rng.random(n)
+    fitness = 1 + 2e-3 * rng.random(n)
     fitness[[0, -1]] = 1.004, 1.005
     G = rhs.SGA(fitness, mutation=1e-6, crossover=0.8)
-    low, high = (0.9 * np.eye(n)[i] + 0.1 * rng.dirichlet(np.ones(n)) for i in (0, -1))
+    low, high = (0.7 * np.eye(n)[i] + 0.3 * rng.dirichlet(np.ones(n)) for i in (0, -1))
     for _ in range(24):
         middle = (low + high) / 2
-        low, high = (middle, high) if G.iterate(middle, 12_000).argmax() == 0 else (low, middle)
+        low, high = (middle, high) if G.iterate(middle, 20_000).argmax() == 0 else (low, middle)
     step = 4 * (high - low)
     for start in low - step, high + step:
         assert_relative(rhs.fixed_point(G, start).point, G.iterate(start, 60_000), 1e-9)
