@@ -39,9 +39,28 @@ _LARGEST_TENSOR = 128
 def fixed_point(G: Heuristic, start: Any = None) -> FixedPoint:
     """The limit of the flow from `start`, with every entry right relatively, however small.
 
-    `start` is proportions, counts, an element, `{element: count}` or a fixed point, and by
-    default `G.uniform`. The limit is unstable if the start lies on a saddle's stable manifold.
-    Raises ConvergenceError if the flow cycles or does not settle.
+    Parameters
+    ----------
+    G : Heuristic
+        One that does not depend on time.
+    start : array_like, str, int, dict or FixedPoint, optional
+        Proportions, counts, an element or ``{element: count}``. By default ``G.uniform``.
+
+    Returns
+    -------
+    FixedPoint
+        It is unstable if the start lies on a saddle's stable manifold.
+
+    Raises
+    ------
+    ConvergenceError
+        If the flow cycles or does not settle, or if rounding would decide where it ends.
+
+    Examples
+    --------
+    >>> from rhs_fast import SGA
+    >>> fixed_point(SGA([1, 1, 1, 1], mutation=0, crossover=1e-3), [7, 0, 0, 3]).point
+    array([0.49, 0.21, 0.21, 0.09])
     """
     x = flow_start(homogeneous(G, "fixed_point"), start)
     return FixedPoint(G, end_of_flow(G, x), perron=is_primitive(G))
