@@ -96,10 +96,14 @@ def perron_points(G: Heuristic) -> FixedPoints | None:
         for (_, fed), tie in zip(leaders, tied, strict=True)
     ]
     if any(tied):
-        return FixedPoints(points, False, "Perron vectors, some of them corners of a continuum")
+        return FixedPoints(
+            points, False, "Perron vectors, some of them corners of a continuum", G.n
+        )
     if undecided:
-        return FixedPoints(points, False, "Perron vectors, but some growth rates agree to rounding")
-    return FixedPoints(points, True, "Perron vectors")
+        return FixedPoints(
+            points, False, "Perron vectors, but some growth rates agree to rounding", G.n
+        )
+    return FixedPoints(points, True, "Perron vectors", G.n)
 
 
 def _spectral_radius(block: Any) -> float:
@@ -167,7 +171,7 @@ def eigenvector_points(G: Heuristic, domain: str, inside: FixedPoints) -> FixedP
         spectrum = partial(_spectrum, values[index], values, vectors, sure[sure != index], x)
         points.append(FixedPoint(G, x, form, spectrum, isolated))
     method = "eigenvectors" if complete else "eigenvectors, some on a continuum or lost to rounding"
-    return FixedPoints(points, complete, method)
+    return FixedPoints(points, complete, method, G.n)
 
 
 def _normalised_eigenvectors(

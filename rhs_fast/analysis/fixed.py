@@ -96,8 +96,8 @@ def stable_points(G: Heuristic, peaks: int = 100, *, workers: int | None = None)
     limits, failures = flow_limits(G, flow_starts(G, peaks, 2), workers)
     points = [FixedPoint(G, x) for x in limits]
     in_threads(worth_threads(G), FixedPoint._spectrum, points, workers)
-    points = [found for found in points if found.stable]
-    return FixedPoints(points, False, "flows" + ", some with no limit" * bool(failures))
+    method = "flows" + ", some with no limit" * bool(failures)
+    return FixedPoints(points, False, method, G.n).stable
 
 
 def _dominant_point(G: Heuristic) -> FixedPoints:
@@ -105,9 +105,8 @@ def _dominant_point(G: Heuristic) -> FixedPoints:
     try:
         found = FixedPoint(G, end_of_flow(G, np.full(G.n, 1 / G.n)))
     except CycleError:
-        return FixedPoints([], False, "flows, some with no limit")
-    points = [found] if found.stable else []
-    return FixedPoints(points, bool(points) and found.differentiable, "flows")
+        return FixedPoints([], False, "flows, some with no limit", G.n)
+    return FixedPoints([found], bool(found.stable) and found.differentiable, "flows").stable
 
 
 @limits_blas
@@ -147,11 +146,13 @@ def fixed_points(
         )
     roots = search_outside(G, form, search_simplex(G))
     points = (FixedPoint(G, x, form) for x in roots if in_domain(x, domain))
-    return FixedPoints(points, False, "a search")
+    return FixedPoints(points, False, "a search", G.n)
 
 
 def _searched(G: Heuristic, workers: int | None) -> FixedPoints:
-    return FixedPoints((FixedPoint(G, x) for x in search_simplex(G, workers)), False, "a search")
+    return FixedPoints(
+        (FixedPoint(G, x) for x in search_simplex(G, workers)), False, "a search", G.n
+    )
 
 
 def _linear_points(G: Heuristic, domain: str, workers: int | None) -> FixedPoints:
@@ -168,7 +169,7 @@ def _linear_points(G: Heuristic, domain: str, workers: int | None) -> FixedPoint
         roots = [x for x in search_simplex(G, workers) if is_well_conditioned(G, x)]
         with suppress(ConvergenceError):
             roots.insert(0, end_of_flow(G, np.full(G.n, 1 / G.n)))
-        return FixedPoints((FixedPoint(G, x) for x in distinct(roots)), False, "a search")
+        return FixedPoints((FixedPoint(G, x) for x in distinct(roots)), False, "a search", G.n)
     if domain != "simplex":
         found = eigenvector_points(G, domain, found)
     if G._is_smooth or G.fitness is None:
@@ -199,4 +200,4 @@ def _with_more(G: Heuristic, found: FixedPoints, roots: list[Any], complete: boo
     known = [point.point for point in found]
     more = [FixedPoint(G, x) for x in distinct(roots, known)[len(known) :]]
     method = found.method + ", and a search" * (not complete and bool(roots))
-    return FixedPoints([*found, *more], complete, method)
+    return FixedPoints([*found, *more], complete, method, G.n)

@@ -50,10 +50,12 @@ def homotopy_points(
         ]
         points = [found for found, _ in wanted]
         if not all(found.isolated for found in points):
-            return FixedPoints(points, False, "homotopy, which met a continuum or a multiple root")
+            return FixedPoints(
+                points, False, "homotopy, which met a continuum or a multiple root", G.n
+            )
         if not lost and all(count == 1 for _, count in wanted):
-            return FixedPoints(points, True, "homotopy")
-    return FixedPoints(points, False, "homotopy, some of whose paths could not be followed")
+            return FixedPoints(points, True, "homotopy", G.n)
+    return FixedPoints(points, False, "homotopy, some of whose paths could not be followed", G.n)
 
 
 def _ends(paths: np.ndarray, least: float, domain: str) -> tuple[np.ndarray, bool]:
