@@ -17,7 +17,7 @@ from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Floats
 from rhs_fast.analysis.leap import TOLERANCE, Leaper
 from rhs_fast.analysis.limit import largest_change, limit, walking_budget
-from rhs_fast.analysis.local import EPSILON, cost_of
+from rhs_fast.analysis.local import EPSILON, FLOOR, cost_of
 from rhs_fast.heuristics.base import Heuristic
 
 _TOLERANCES = (TOLERANCE, 3e-3, 1e-4)
@@ -36,13 +36,15 @@ def accurate_limit(G: Heuristic, start: Floats) -> Floats:
     end = limit(G, start, leaper=first)
     if first.error < _NEGLIGIBLE:
         return end
-    if first.generations * cost_of(G) < _QUICK and (walked := _walked(G, start)) is not None:
-        return walked
+    if first.origin is not None and (first.origin[start > 0] > FLOOR).all():
+        start = first.origin  # up to there the flow was exact
     noise = 1e-10 + min(100 * EPSILON * first.generations, 1e-6)
 
     def agree(a: Floats, b: Floats) -> bool:
         return largest_change(a, b, first.trusted) < noise
 
+    if first.generations * cost_of(G) < _QUICK and (walked := _walked(G, start)) is not None:
+        return end if agree(end, walked) else walked  # a last leap gets nearer than steps do
     for tolerance in _TOLERANCES:
         with suppress(ConvergenceError):
             if tolerance < TOLERANCE:
@@ -50,6 +52,8 @@ def accurate_limit(G: Heuristic, start: Floats) -> Floats:
             others = (x for x in _pushed_ends(G, start, tolerance) if not agree(x, end))
             if (other := next(others, None)) is None:
                 return end
+            if first.generations > _LONGEST_FLOW:
+                break
             if _on_one_continuum(G, end, other) and all(
                 _on_one_continuum(G, end, x) for x in others
             ):

@@ -19,7 +19,7 @@ from rhs_fast._util.verdict import Verdict
 from rhs_fast._util.waiting import in_parts
 from rhs_fast.analysis.basins import basins
 from rhs_fast.analysis.fixed import fixed_point, flow_start
-from rhs_fast.analysis.local import cost_of, homogeneous
+from rhs_fast.analysis.local import EPSILON, cost_of, homogeneous
 from rhs_fast.analysis.underflow import MOST_GENERATIONS, first_passages_in_range, loses_range
 from rhs_fast.heuristics.base import Heuristic
 
@@ -59,7 +59,9 @@ def convergence_time(G: Heuristic, p: Any, delta: ArrayLike) -> Any:
         for flow, i in enumerate(firsts):
             own = flows.ravel() == flow
             times[own] = first_passages_in_range(G, x[i], ends[i], deltas[own], most)
-    if (times < 0).any():
+    # A limit is known only to about rounding times the flow's time constant, unless it is a vertex.
+    blur = EPSILON * (ends.max(axis=1) < 1) * times / np.log(4 / deltas)
+    if (times < 0).any() or (deltas < blur).any():
         raise ConvergenceError(
             "the flow does not come within delta of its limit: rounding keeps it away, or it needs "
             f"over {most:,} generations"

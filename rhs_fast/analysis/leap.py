@@ -45,6 +45,8 @@ class Leaper:
         self.generations = self.error = 0.0
         #: The types whose shares G gets right relatively.
         self.trusted: Bools | bool = True
+        #: Where the first leap began.
+        self.origin: Floats | None = None
         self.restart()
 
     def restart(self) -> None:
@@ -110,6 +112,7 @@ class Leaper:
                 self._radius = min(max(self._radius, size * 1.2 / max(excess, 0.1)), 600)
                 self.drifting = k * power > 1e11 and (self.drifting or u.max() > 0.05)
                 self.vanishing = k * power > 1e11 and self.vanishing | (u < -0.05)
+                self.origin = x if self.origin is None else self.origin
                 self.generations += k * power
                 self.error += (error := abs(correction).max())
                 u += (1 + self._bias) * correction
