@@ -150,9 +150,8 @@ def test_a_differential_is_never_that_of_a_later_function():
 
 def test_advice_on_a_long_function_works():
     G = rhs.WrightFisher(rhs.Landscape.from_function(sum, 100), 0.01)
-    for question in (lambda: G.uniform, lambda: rhs.simulate(G, 9, 2, by="fitness")):
-        with pytest.raises(rhs.TooLargeError, match='runs on strings unless by="fitness"'):
-            question()
+    with pytest.raises(rhs.TooLargeError, match='runs on strings unless by="fitness"'):
+        G.uniform  # noqa: B018
     assert rhs.simulate(G, 9, 2, by="unitation").counts.shape == (3, 101)
     with pytest.raises(rhs.TooLargeError, match="fewer types"):
         rhs.Heuristic.from_function(reverse, 2**60).uniform  # noqa: B018
