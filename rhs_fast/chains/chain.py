@@ -66,7 +66,7 @@ def _timed(
 
 
 class Chain(Immutable):
-    """The chain of populations of r members under G. Making one computes nothing.
+    """The chain of populations of r members under G. Making one solves nothing.
 
     Args:
         r: the population size. For `distribution` alone it may be a function of t: generation
@@ -98,6 +98,7 @@ class Chain(Immutable):
     ) -> None:
         self.G, self._schedule = as_heuristic(G), r if callable(r) else None
         self.r = admitted_size(G, r(0) if callable(r) else r)
+        G._require_deterministic("a chain")
         self.lattice = Lattice(G.n, self.r)
         if not isinstance(method, str) or method not in _METHODS:
             raise ValueError(f"method must be one of {', '.join(_METHODS)}, not {method!r}")
