@@ -65,8 +65,13 @@ def cheapest_routes(
     search(_climb, [(i, top) for top in passes for i in indices if i not in top.falls])
     if not (points.complete and len(routes) == len(stable) == 2):
         # A fixed point may be missing, so each pair also gets a path that is told of none.
-        search(partial(_across, passes), list(permutations(indices, 2)))
+        search(partial(_across, passes, _indices_balance(points)), list(permutations(indices, 2)))
     return routes
+
+
+def _indices_balance(points: FixedPoints) -> bool:
+    """Whether the points' indices sum to 1, as those of a complete list do (Lefschetz)."""
+    return sum((-1) ** int((found.eigenvalues.real > 1).sum()) for found in points) == 1
 
 
 def closure(routes: Routes, count: int) -> tuple[Floats, np.ndarray]:
@@ -131,17 +136,24 @@ def _departures(top: FixedPoint, reach: float) -> Floats:
 
 
 def _across(
-    passes: list[_Top], G: Heuristic, stable: FixedPoints, known: Floats, pair: tuple[int, int]
+    passes: list[_Top],
+    balanced: bool,
+    G: Heuristic,
+    stable: FixedPoints,
+    known: Floats,
+    pair: tuple[int, int],
 ) -> Routes:
     """The cheapest path near the straight one, if it beats what is known.
 
-    It is dropped once it enters the last basin over a known pass, to which the climb is known.
+    It is dropped once it enters the last basin over a known pass, to which the climb is known. If
+    the fixed points are `balanced`, so that none is seen to be missing, it gets only a first try.
     """
     a, b = stable[pair[0]], stable[pair[1]]
     gates = [top.point.point for top in passes if pair[1] in top.falls]
 
     def is_known(path: Floats) -> bool:
-        return any(separation(path, x).min() < _OVER * separation(x, b.point) for x in gates)
+        over = (separation(path, x).min() < _OVER * separation(x, b.point) for x in gates)
+        return balanced or any(over)
 
     route = cheapest(G, _straight(a.point, b.point, min(_gap(a), _gap(b))), known[pair], is_known)
     return {} if route is None else {pair: route}
