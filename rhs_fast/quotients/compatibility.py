@@ -6,14 +6,15 @@ from rhs_fast._util.verdict import Verdict
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.landscapes.partition import By, Partition
 from rhs_fast.quotients import conditions
-from rhs_fast.quotients.reduction import Reduction
+from rhs_fast.quotients.reduction import Reduction, certain
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Compatibility:
     """Verdicts on a heuristic and a partition. It is true if `compatible` is.
 
-    A true verdict that is not `proved` says only that nothing refuted it.
+    A verdict is true only if it is proved. A false one is `proved` if it is refuted, and otherwise
+    the question is open.
 
     A population in a witness is a vector, or a dict from text to count where types are too many.
 
@@ -58,11 +59,14 @@ def compatibility(G: Heuristic, by: By) -> Compatibility:
     """
     reduction = Reduction(G, by)
     partition = reduction.partition
-    return Compatibility(
-        partition,
-        reduction.compatible,
-        reduction.invariant,
+    sufficient = (
         conditions.fitness_dominated(G, partition),
         conditions.mutation_dominated(G, partition),
         conditions.translation_uniform(G, partition),
+    )
+    return Compatibility(
+        partition,
+        certain(reduction.compatible),
+        certain(reduction.invariant),
+        *(None if verdict is None else certain(verdict) for verdict in sufficient),
     )

@@ -48,8 +48,8 @@ class Evidence(LinearEvidence):
     def _of(self, stage: Heuristic) -> Evidence:
         return Evidence(stage, self.partition, self.t)
 
-    def _either_by_theorem(self) -> Verdict | None:
-        """A proof of both compatibility and invariance."""
+    def _by_theorem(self, invariant: bool) -> Verdict | None:
+        """A proof of compatibility, and also of invariance if that is asked for."""
         G, partition = self.G, self.partition
         if theorems.selects_by_class(G, partition) or theorems.selects_nothing(G):
             return Verdict(True, True, "it selects by a fitness equal within each class (Thm 20)")
@@ -57,7 +57,7 @@ class Evidence(LinearEvidence):
             return None
         # For few classes the table of their chances is quicker, unless it underflows.
         many = len(partition) > G.landscape.length >= 10
-        if (many or least_chance(G) < TINY) and theorems.mutates_by_class(G, partition):
+        if (many or least_chance(G) < TINY) and theorems.mutates_by_class(G, partition, invariant):
             return Verdict(True, True, "equivalent strings have equivalent neighbours")
         scheme = theorems.lone_crossover(G)
         if scheme and theorems.crosses_by_class(G.landscape, scheme, partition):
@@ -129,7 +129,7 @@ class Evidence(LinearEvidence):
 
     def _decide_compatible(self) -> Verdict | None:
         G, partition = self.G, self.partition
-        if proof := self._either_by_theorem():
+        if proof := self._by_theorem(invariant=False):
             return proof
         if theorems.ranks_by_class(G, partition):
             return Verdict(True, True, "equivalent types rank alike among the other classes")
@@ -200,7 +200,7 @@ class Evidence(LinearEvidence):
 
     def _decide_invariant(self) -> Verdict | None:
         G, partition = self.G, self.partition
-        if proof := self._either_by_theorem():
+        if proof := self._by_theorem(invariant=True):
             return proof
         if (scheme := theorems.lone_crossover(G)) and partition._weights is None:
             assert G.landscape is not None

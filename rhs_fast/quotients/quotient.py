@@ -26,7 +26,7 @@ from rhs_fast.populations.multisets import multiset_law, multisets, orderings
 from rhs_fast.quotients.log_flow import LogStep, log_steps, through_classes
 from rhs_fast.quotients.lumping import Represented, lump, over_types
 from rhs_fast.quotients.probes import Probes
-from rhs_fast.quotients.reduction import Reduction, class_name, label_text
+from rhs_fast.quotients.reduction import Reduction, certain, class_name, label_text
 from rhs_fast.quotients.wide_flow import KeepsRange, log_growth
 
 if TYPE_CHECKING:
@@ -168,7 +168,7 @@ class Quotient(KeepsRange):
     Attributes:
         source: the heuristic that it stands for.
         partition: the classes of the source's elements.
-        compatible: the verdict on the source and the partition.
+        compatible: the verdict on the source and the partition; true only if proved or assumed.
         approximate: whether it answers questions for which it is not exact.
         assumed: whether its exactness rests on `assume=True`, here or in the source.
     """
@@ -182,7 +182,7 @@ class Quotient(KeepsRange):
         super().__init__(model.n)
         G, form = reduction.G, reduction.form
         self.source, self.partition, self._model = G, reduction.partition, model
-        self.compatible = reduction.compatible
+        self.compatible = reduction.compatible if assumed else certain(reduction.compatible)
         self._group, self.time_dependent = G._group, G.time_dependent
         self._is_linear, self._is_smooth = model._is_linear, model._is_smooth
         self._scope: Scope = min(scope, G._scope) if isinstance(G, Quotient) else scope

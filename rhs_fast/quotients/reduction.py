@@ -225,6 +225,13 @@ class Reduction:
         return np.unique(self.merge.classes[best]) if self.merge._dominates(optimal) else None
 
 
+def certain(verdict: Verdict) -> Verdict:
+    """What samples merely fail to refute is an open question, not a yes."""
+    if verdict and not verdict.proved:
+        return Verdict(False, False, f"no proof is known; as far as was tried, {verdict.reason}")
+    return verdict
+
+
 def _refuted(verdict: Verdict, witness: Any) -> Verdict:
     return Verdict(False, verdict.proved, verdict.reason, witness)
 

@@ -118,12 +118,13 @@ def is_mirrored(stage: Heuristic) -> bool:
     return all(matrix[0, 1] == matrix[1, 0] for matrix in locus_matrices(stage) or [])
 
 
-def mutates_by_class(stage: Heuristic, partition: Partition) -> bool:
-    """Whether mutation is compatible, and invariant, because the classes are equitable.
+def mutates_by_class(stage: Heuristic, partition: Partition, invariant: bool) -> bool:
+    """Whether mutation is compatible, or also `invariant`, because the classes are equitable.
 
     That is, among the loci that share a matrix, equivalent strings have equally many neighbours in
     each class. It is enough because the mutation of those loci is a polynomial in the matrix of
     neighbours. Where a bit has two rates, neighbours by a gain and by a loss are counted apart.
+    Such mutation is not symmetric, so invariance also needs equally many ones among those loci.
     """
     if not isinstance(stage, Generation) or stage.selection or stage._crossing:
         return False
@@ -131,12 +132,14 @@ def mutates_by_class(stage: Heuristic, partition: Partition) -> bool:
     if matrices is None and not isinstance(stage.mutation, OneFlip):
         return False
     groups: dict[object, list[tuple[int, Ints]]] = defaultdict(list)  # a locus and its new digits
+    biased: dict[bytes, list[int]] = defaultdict(list)
     for locus, size in enumerate(sizes):
         matrix = 1 - np.eye(size) if matrices is None else matrices[locus]
         rates = np.unique(matrix[~np.eye(size, dtype=bool)])
         if len(rates) > 1 and size > 2:
             return False
         if len(rates) > 1:
+            biased[matrix.tobytes()].append(locus)
             for digit in (0, 1):
                 groups[matrix.tobytes(), digit].append((locus, np.full(2, digit)))
         elif rates.any():
@@ -148,6 +151,10 @@ def mutates_by_class(stage: Heuristic, partition: Partition) -> bool:
         table = classes.reshape(math.prod(sizes[:locus]), sizes[locus], -1)
         return table.take(digits, axis=1).ravel()
 
+    for loci in biased.values() if invariant else ():
+        ones = sum(np.arange(len(classes)) // math.prod(sizes[k + 1 :]) % 2 for k in loci)
+        if not partition._dominates(np.asarray(ones)):
+            return False
     return all(
         _dominates_unordered(partition, (neighbours(*move) for move in moves))
         for moves in groups.values()

@@ -8,6 +8,7 @@ loss did not matter. Where they do not, the flow is followed in logarithms.
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from itertools import islice
 
@@ -26,6 +27,7 @@ from rhs_fast.heuristics.genetic_levels import CrossingOnes
 from rhs_fast.heuristics.operators.crossover import GenePool
 from rhs_fast.heuristics.operators.selection import Ranking, Tournament, Truncation
 from rhs_fast.quotients.log_flow import LogStep, logarithm
+from rhs_fast.quotients.origins import Origin, recall, remember
 
 _NEGLIGIBLE = 1e-200  # the absolute error that underflow may leave in a share
 _LEAST_NORMAL = np.finfo(float).tiny
@@ -86,7 +88,9 @@ class WideFlow:
             plain[row] = np.exp(next(islice(self.logs(row, steps), steps - 1, None)))
         return plain
 
-    def chunks(self, steps: int, size: int, workers: int | None) -> Iterator[Floats]:
+    def chunks(
+        self, steps: int, size: int, workers: int | None, expected: int = 0
+    ) -> Iterator[Floats]:
         """Generations 1 to `steps`, at most `size` at a time, on the first axis."""
         ends = [self._p, self._raised]
         in_logs: dict[int, Iterator[Floats]] = {}
@@ -100,7 +104,7 @@ class WideFlow:
                 ends = list(orbits[:, -1].copy())
                 for row in np.flatnonzero(_differ(*orbits).any(axis=0)).tolist():
                     if row not in in_logs:
-                        in_logs[row] = islice(self.logs(row, steps), done, None)
+                        in_logs[row] = islice(self.logs(row, expected or steps), done, None)
             for row, logs in in_logs.items():
                 orbits[0, 1:, row] = np.exp(list(islice(logs, count)))
             yield orbits[0, 1:]
@@ -144,24 +148,53 @@ class KeepsRange(Heuristic):
         """The flow after `steps` generations, starting at generation t.
 
         On long strings it follows shares that are too small for a double, those of `uniform`
-        included. The result cannot hold them, so ask for all the generations in one call.
+        included. A single population that it returns, or a row of `orbit`, goes on with those
+        shares when passed back unchanged. A copy is taken at its face value.
         """
-        if not self._may_lose(steps := whole(steps, "steps")):
+        if not self._growth:
             return super().iterate(p, steps, t=t, workers=workers)
-        x = super().iterate(p, 0, t=t, workers=workers)
-        return self._wide_flow(x).end(steps, workers).reshape(x.shape)
+        steps, x = whole(steps, "steps"), super().iterate(p, 0, t=t, workers=workers)
+        origin = recall(self, p) or Origin(x.copy())
+        age, rest = origin.age + steps, []
+        if not steps or not self._may_lose(age):
+            end = super().iterate(p, steps, t=t, workers=workers)
+        elif 4 * steps > origin.age:  # going back to the start costs little more
+            end = self._wide_flow(origin.start).end(age, workers).reshape(x.shape)
+        else:
+            rest = [self._onward(origin, steps, workers)]
+            end = next(islice(rest[0], steps - 1, None))
+        return self._traced(end, Origin(origin.start, age, rest))
 
     def orbit(self, p: ArrayLike, steps: int, *, t: int = 0, workers: int | None = None) -> Floats:
         """p, G(p), G(G(p)), ...: steps + 1 populations, on the first axis. See `iterate`."""
-        if not self._may_lose(steps := whole(steps, "steps")):
-            return super().orbit(p, steps, t=t, workers=workers)
-        x = super().iterate(p, 0, t=t, workers=workers)
-        require_memory(x.nbytes * (steps + 1), "the orbit", "use iterate, which keeps only the end")
-        orbit, size = np.empty((steps + 1, *x.shape)), 1 + (1 << 16) // max(x.size, 1)
-        orbit[0] = x
-        for k, chunk in enumerate(self._wide_flow(x).chunks(steps, size, workers)):
-            orbit[1 + k * size :][:size] = chunk.reshape(len(chunk), *x.shape)
-        return orbit
+        steps, x = whole(steps, "steps"), super().iterate(p, 0, t=t, workers=workers)
+        origin = recall(self, p) or Origin(x.copy())
+        if not steps or not self._may_lose(origin.age + steps):
+            orbit = super().orbit(p, steps, t=t, workers=workers)
+        else:
+            advice = "use iterate, which keeps only the end"
+            require_memory(x.nbytes * (steps + 1), "the orbit", advice)
+            orbit = np.empty((steps + 1, *x.shape))
+            orbit[0], size, done = x, 1 + (1 << 16) // max(x.size, 1), -origin.age
+            for chunk in self._wide_flow(origin.start).chunks(origin.age + steps, size, workers):
+                new, done = chunk[max(-done, 0) :], done + len(chunk)
+                orbit[1 + done - len(new) :][: len(new)] = new.reshape(len(new), *x.shape)
+        return self._traced(orbit, Origin(origin.start, origin.age))
+
+    def _traced(self, result: Floats, origin: Origin) -> Floats:
+        if self._growth and origin.start.ndim == 1:
+            result = np.require(result, requirements=("O", "C"))  # so its rows have it as base
+            remember(self, result, origin)
+        return result
+
+    def _onward(self, origin: Origin, steps: int, workers: int | None) -> Iterator[Floats]:
+        """The generations after a returned one, without end. `steps` are expected."""
+        try:
+            return origin.rest.pop()
+        except IndexError:
+            wide = self._wide_flow(origin.start)
+            chunks = wide.chunks(sys.maxsize, 16, workers, expected=origin.age + steps)
+            return islice((row[0] for chunk in chunks for row in chunk), origin.age, None)
 
     @property
     def _loses_range(self) -> bool:

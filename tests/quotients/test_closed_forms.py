@@ -59,13 +59,14 @@ def check(G, by, closed=True):
     evidence = Evidence(G, over_types(rhs.Partition(labels), k))
     for name in ("compatible", "invariant"):
         verdict = getattr(verdicts, name)
-        assert bool(verdict) == bool(getattr(evidence, name)()), name
+        unrefuted = bool(verdict) or not verdict.proved
+        assert unrefuted == bool(getattr(evidence, name)()), name
     assert Q.approximate != bool(verdicts.compatible)
     if not verdicts.compatible:
         x, y = verdicts.compatible.witness
         np.testing.assert_allclose(xi @ x, xi @ y, rtol=1e-13)
         assert not np.allclose(xi @ G(x), xi @ G(y), rtol=1e-12, atol=0)
-    if not verdicts.invariant:
+    if not verdicts.invariant and verdicts.invariant.proved:
         x = verdicts.invariant.witness
         assert_relative(lift @ xi @ x, x, 1e-13)
         if G(x)[G(x) > 0].min() > 1e-15:  # else it may differ only beyond rounding

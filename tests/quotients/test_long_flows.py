@@ -134,3 +134,16 @@ def test_moves_that_underflow_are_possible_and_have_logarithms(f):
     logs = Q._vertex_logs().reshape(Q.n, Q.n)
     lost = -np.expm1(f.length // (Q.n - 1) * np.log1p(-1e-4))
     assert logs[-1, 0] == pytest.approx((Q.n - 1) * math.log(lost), rel=1e-13)
+
+
+def test_a_flow_goes_on_from_what_it_returned():
+    Q = by_ones(rhs.needle(1100, 1000), 1e-3)
+    p = Q.uniform
+    for _ in range(140):
+        before, p = p, Q.iterate(p, 1)
+    early = Q.iterate(Q.uniform, 2)
+    ends = [p, Q.iterate(before, 1), Q.orbit(early, 138)[-1]]
+    ends.append(Q.iterate(Q.orbit(early, 3)[2], 136))
+    assert_relative([end[-1] for end in ends], [needle_share(1100, 1000, 1e-3, 140)] * 4, 1e-9)
+    early[:] = np.eye(Q.n)[-1]
+    assert_relative(Q.iterate(early, 1), Q(early), 1e-12)

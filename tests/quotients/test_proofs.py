@@ -196,3 +196,17 @@ def test_quotients_and_partitions_are_immutable():
     with pytest.raises(AttributeError, match=r"quotient\("):
         Q.approximate = True
     assert not Q.optima.flags.writeable
+
+
+@pytest.mark.parametrize(("length", "back"), [(4, 0.3), (4, 1e-170), (10, 0.3)])
+def test_biased_mutation_does_not_keep_ignored_loci_uniform(length, back):
+    G = sga(np.ones(1 << length), rhs.LocusMutation([[0.9, 0.1], [back, 1 - back]]))
+    verdicts = rhs.compatibility(G, np.arange(1 << length) >> 2)
+    assert verdicts.compatible and not verdicts.invariant and verdicts.invariant.proved
+
+
+def test_what_is_merely_unrefuted_is_not_true():
+    verdicts = rhs.compatibility(opaque(sga(ones(3) + 1.0)), ones(3))
+    assert not verdicts and not verdicts.compatible.proved
+    assert not rhs.quotient(opaque(sga(ones(3) + 1.0)), ones(3), approximate=True).compatible
+    assert not verdicts.invariant and not verdicts.invariant.proved
