@@ -22,7 +22,7 @@ from rhs_fast.heuristics.base import Heuristic
 
 _TOLERANCES = (TOLERANCE, 3e-3, 1e-4)
 _NEGLIGIBLE = 1e-13  # a relative error, over all the leaps of a flow
-_QUICK = 3e7  # nanoseconds
+_QUICK = 1e8  # nanoseconds
 _LONGEST_FLOW = 1e13  # generations, over which rounding adds up to more than any leap's error
 
 

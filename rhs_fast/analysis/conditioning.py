@@ -38,7 +38,7 @@ def is_well_conditioned(G: Heuristic, x: Floats, last_resort: bool = True) -> bo
             return True
         return last_resort and (
             ancestry.foster(longest)
-            or ancestry.doeblin(longest, np.clip(5e7 / cost_of(G), 1e3, 1e4))
+            or ancestry.doeblin(longest, np.clip(2e9 / cost_of(G), 1e3, 1e4))
         )
 
 

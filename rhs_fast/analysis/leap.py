@@ -66,6 +66,11 @@ class Leaper:
         )
         self._radius = 0.5  # the most that a leap may change any log x
 
+    @property
+    def rest(self) -> int:
+        """The generations to take after a leap, for its error in fast directions to die away."""
+        return 8 if self._push is None else self.stride
+
     def pays(self, change: float) -> bool:
         """Whether a leap should beat walking, for a flow that changes this much relatively."""
         return self._tolerance > 0 and change * self.stride < min(4 * self._radius, 1)
@@ -116,7 +121,7 @@ class Leaper:
                 self.generations += k * power
                 self.error += (error := abs(correction).max())
                 u += (1 + self._bias) * correction
-                if self._push is not None:
+                if self._push is not None and size > 100 * k * power * EPSILON:  # else it is noise
                     part = self._tolerance * min(3 * size, 1) + min(tolerance, self._tolerance / 8)
                     u += self._push * judged * max(part * min(size, 1), min(error, self._tolerance))
                 y = _moved(x, u, plain)

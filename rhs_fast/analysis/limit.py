@@ -107,7 +107,7 @@ def _settle(G: Heuristic, x: Floats, known: Sequence[Floats], leaper: Leaper) ->
             landing = leaper.leap(x, trusted)
             arriving = landing is None or largest_change(x, landing, trusted) < 1e-4
             if landing is not None:
-                x, steps, previous = landing, 8, math.inf
+                x, steps, previous = landing, leaper.rest, math.inf
                 continue
         if walked >= next_search:
             next_search = 4 * walked

@@ -145,7 +145,7 @@ def _quotient_limit(G: Quotient, start: Floats, unique: bool) -> Floats | None:
             return None
         classes = G.partition.classes
         x = exact_limit(G.source, (start / np.bincount(classes))[classes], False)
-        return None if x is None else np.bincount(classes, x)
+        return None if x is None else G.partition.project(x)
     fertility, ones = G._fertility(), np.arange(G.n)
     assert fertility is not None
     mirrored = all(np.array_equal(a, np.flip(a)) for a in (fertility, chances, start))
