@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import rhs_fast as rhs
+from rhs_fast.analysis.perron import end_of_flow
 from support import assert_relative, measured_landscape
 
 TWO_PEAKS = rhs.SGA([1, 0.5, 0.5, 1.1], mutation=0.03, crossover=0.8)
@@ -250,8 +251,8 @@ def test_few_calls_are_spent_on_the_noise_of_a_function_that_subtracts():
         calls.append(None)
         return G(p) + 1e-17 * rng.random(G.n)
 
-    found = rhs.fixed_point(rhs.Heuristic.from_function(noisy, G.n))
-    assert found.point == pytest.approx(rhs.fixed_point(G).point, abs=1e-12)
+    end = end_of_flow(rhs.Heuristic.from_function(noisy, G.n), G.uniform)  # without eigenvalues
+    assert end == pytest.approx(rhs.fixed_point(G).point, abs=1e-12)
     assert len(calls) < 2000
 
 
