@@ -22,7 +22,7 @@ from rhs_fast._util.threads import limits_blas
 from rhs_fast._util.types import Bools, Floats, Ints, Seed
 from rhs_fast._util.waiting import in_parts
 from rhs_fast.analysis.fixed import fixed_point
-from rhs_fast.analysis.local import cost_of, homogeneous
+from rhs_fast.analysis.local import FLOOR, cost_of, homogeneous
 from rhs_fast.analysis.perron import end_of_flow, is_primitive
 from rhs_fast.analysis.point import FixedPoint, FixedPoints, place
 from rhs_fast.analysis.traps import trap_widths
@@ -174,6 +174,20 @@ def _nearly_still(G: Heuristic, rows: Floats, pending: Ints) -> Bools:
     return np.concatenate(moves) < 1e-4
 
 
+def _stay_apart(G: Heuristic, x: Floats, y: Floats) -> bool:
+    """Whether two limits that differ only in rare types each draw those types back when pushed.
+
+    A type that is still dying out, or is neutral, does not come back, and tells no limits apart.
+    """
+    rare = abs(x - y) > 0.1 * np.maximum(x, y) + 1e6 * FLOOR
+    if not rare.any():
+        return False
+    centres = np.array([x, x, y, y])
+    pushed = centres * (1 + np.outer([0.01, -0.01, 0.01, -0.01], rare))
+    ends = G.iterate(pushed / pushed.sum(axis=1, keepdims=True), 256)
+    return bool((abs(ends - centres) <= 0.009 * centres + FLOOR)[:, rare].all())
+
+
 class Traps:
     """The limits found so far, and a box about each for every face on which it attracts."""
 
@@ -192,6 +206,8 @@ class Traps:
         except ConvergenceError:
             return -1
         index = place(end, self.limits)
+        while index < len(self.limits) and _stay_apart(self.G, end, self.limits[index]):
+            index += 1 + place(end, self.limits[index + 1 :])
         if index == MOST_LIMITS:
             raise ValueError(
                 f"the flows have over {MOST_LIMITS:,} limits, so G seems to have a continuum of "

@@ -165,7 +165,7 @@ class FixedPoint(Immutable):
 
         All n - 1 up to n = 256 and the leading few beyond, less any that rounding would move, as it
         may on quotients of long strings. Empty where G has no differential. A quotient's are those
-        between its classes: `spectral_radius` covers the others too.
+        between its classes: see `spectral_radius` for the others.
         """
         return frozen(self._spectrum(few=False).values)
 
@@ -181,7 +181,8 @@ class FixedPoint(Immutable):
     def spectral_radius(self) -> float | None:
         """The largest modulus of an eigenvalue, those that an invariant quotient omits included.
 
-        None where G has no differential, or the omitted ones cannot be found.
+        A compatible quotient has only its own, since nothing within its classes affects their
+        shares. None where G has no differential, or the omitted ones cannot be found.
         """
         if not self.differentiable:
             return None

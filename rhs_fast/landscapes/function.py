@@ -3,13 +3,13 @@
 A function is vectorized if it maps rows of digits to one value each, and each value depends on its
 own row alone. Shapes cannot show that: `sum` returns one number per row whenever there are as many
 rows as loci, and `x @ w - x.sum()` always does. So the first use tries f on a batch that is not
-square, and compares that with the same rows one at a time. Trials can only refute, which is why the
-keywords `vectorized=` and `noisy=` override them.
+square, and compares that with the same rows one at a time. Values cannot show a term that is 0 on
+almost every string, such as `(x == secret).all()`, so it also watches whether f reduces the batch
+to one number. Trials can only refute, so the keywords `vectorized=` and `noisy=` override them.
 """
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from enum import Enum, auto
 from typing import Any
@@ -22,9 +22,6 @@ from rhs_fast._util.types import Floats
 _TRIAL_ROWS = 8
 _TRIAL_DIGITS = 1 << 20  # past this, a trial has fewer rows
 _TRIAL_DRAWS = 16  # two samples of this size from one law fail to overlap with chance 3e-9
-
-#: Once a table has been repeated in full, further checks stop after this long.
-SECONDS_OF_CHECKS = 1.0
 
 
 class NoisyFitnessError(ValueError):
@@ -44,6 +41,28 @@ class Argument(Enum):
     BATCH = auto()  # an (m, length) array
     ARRAY = auto()  # one member
     LIST = auto()  # one member, in Python's integers
+
+
+class _CollapsedError(Exception):
+    """A whole batch was reduced to one number."""
+
+
+class _Watched(np.ndarray):
+    """A batch that raises when it, or an array computed from it, is reduced to one number."""
+
+    def __array_finalize__(self, source: Any) -> None:
+        if self.ndim == 0:
+            raise _CollapsedError
+
+    def tolist(self) -> Any:
+        """A list is compared as a whole, which could not be watched."""
+        raise _CollapsedError
+
+    def __array_function__(self, function: Any, types: Any, args: Any, keywords: Any) -> Any:
+        result = super().__array_function__(function, types, args, keywords)
+        if np.isscalar(result) and function not in (np.ndim, np.size):
+            raise _CollapsedError
+        return result.view(_Watched) if type(result) is np.ndarray else result
 
 
 class FitnessFunction:
@@ -93,7 +112,7 @@ class FitnessFunction:
         for rows in (self._varied(digits), _not_square(digits, 3)):
             batch = None if self.vectorized is False else self._trial(Argument.BATCH, rows)
             if batch is not None and self._is_row_by_row(rows, batch):
-                return Argument.BATCH
+                return Argument.ARRAY if self._is_for_one_member(rows, batch) else Argument.BATCH
             for argument in (Argument.ARRAY, Argument.LIST):
                 if self._trial(argument, rows) is not None:
                     return argument
@@ -143,6 +162,18 @@ class FitnessFunction:
         apart = (a.min(axis=0) > b.max(axis=0)) | (b.min(axis=0) > a.max(axis=0))
         return bool(_differ(a, a[0]).any() and not apart.any())
 
+    def _is_for_one_member(self, rows: np.ndarray, batch: Floats) -> bool:
+        """Whether f reduces a batch to one number, and gives single members the same values."""
+        try:
+            with np.errstate(all="ignore"):
+                self.f(rows.copy().view(_Watched))
+        except _CollapsedError:
+            members = self._trial(Argument.ARRAY, rows)
+            return members is not None and not _differ(members, batch).any()
+        except Exception:  # f needs a plain array
+            return False
+        return False
+
     def _alone(self, rows: np.ndarray) -> Floats | None:
         values = np.empty(len(rows))
         for i, row in enumerate(rows):
@@ -159,7 +190,6 @@ class FitnessFunction:
         others = np.random.default_rng(0).choice(len(table), min(len(table), 256), replace=False)
         indices = np.append(extremes, others)
         slack = 1e-5 * np.abs(table[extremes]).max()  # single precision rounds by the batch's shape
-        deadline = time.monotonic() + SECONDS_OF_CHECKS
         for i, row in zip(indices.tolist(), digits_of(indices), strict=True):
             value = self._trial(Argument.BATCH, row[None])
             if value is not None and abs(value[0] - table[i]) > slack:
@@ -171,8 +201,6 @@ class FitnessFunction:
                     "it has no table. If it is a function of one member, give vectorized=False; if "
                     "fitness depends on the population, write G with Heuristic.from_function"
                 )
-            if time.monotonic() > deadline:
-                return
 
 
 def _unwrapped(value: Any) -> Any:

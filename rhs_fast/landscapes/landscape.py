@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -16,7 +15,7 @@ from rhs_fast._util.checks import beyond_rounding, count_text, flag, frozen, who
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Digits, Floats
 from rhs_fast._util.waiting import in_parts
-from rhs_fast.landscapes.function import SECONDS_OF_CHECKS, FitnessFunction, NoisyFitnessError
+from rhs_fast.landscapes.function import FitnessFunction, NoisyFitnessError
 from rhs_fast.landscapes.strings import (
     LARGEST_ALPHABET,
     Cardinality,
@@ -26,7 +25,7 @@ from rhs_fast.landscapes.strings import (
 )
 
 _BATCH = 1 << 16  # digits per call of a fitness function while tabulating: they stay in cache
-_REPEATED, _MOST_REPEATS = 1 << 16, 64  # a search for noise repeats that many values, or tables
+_REPEATED, _MOST_REPEATS = 1 << 14, 64  # a search for noise repeats that many values, or tables
 
 
 class Landscape(Strings):
@@ -98,7 +97,7 @@ class Landscape(Strings):
             Whether f takes a batch. By default, trial calls on first use decide.
         noisy : bool, optional
             Whether f can give one string different values. A noisy f is evaluated afresh for each
-            new member of a run, and has no table. By default, a table is evaluated several times
+            new member of a run, and has no table. By default, a table is evaluated 2 to 65 times
             and kept only if it repeats; False saves that work.
 
         Returns
@@ -265,7 +264,6 @@ class FunctionLandscape(Landscape):
 
     def _require_repeatable(self, table: Floats) -> None:
         """Evaluate every string again, in the same batches, so that they round in the same way."""
-        deadline = time.monotonic() + SECONDS_OF_CHECKS
         for _ in range(self._passes - 1):
             for part, digits in self._batches():
                 first, second = table[part], self._call(digits)
@@ -274,8 +272,6 @@ class FunctionLandscape(Landscape):
                     raise NoisyFitnessError(
                         f"{self.genotype(part.start + i)} gave {first[i]} and then {second[i]}"
                     )
-            if time.monotonic() > deadline:
-                return
 
 
 def _widened(digits: Digits) -> np.ndarray:

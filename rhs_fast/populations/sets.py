@@ -249,8 +249,10 @@ def _threshold(at_least: Any) -> int | Fraction | str:
 def _intended_fraction(share: float | np.floating) -> Fraction:
     """The number that was rounded to this float: 1/10 for 0.1, 1/3 for 1 / 3, 3/10 for 1 - 0.7."""
     precision, text = np.finfo(type(share)), np.format_float_scientific(share)
-    if text.index("e") < precision.precision:  # a short decimal
-        return Fraction(text)
+    if text.index("e") < precision.precision:  # a short decimal, or by chance a simpler ratio
+        decimal = Fraction(text)
+        ratio = decimal.limit_denominator(math.isqrt(10 * decimal.denominator))
+        return ratio if type(share)(ratio) == share else decimal
     exact = Fraction(float(share))
     for digits in range(1, 19):
         simple = exact.limit_denominator(10**digits)

@@ -113,3 +113,17 @@ def test_a_small_basin_is_found_among_flows_that_cycle():
     shares[77] = 0.99
     labels = rhs.basins(rhs.Heuristic.from_function(G, 2, True), mixtures(2, shares)).labels
     assert np.flatnonzero(labels >= 0).tolist() == [77]
+
+
+@pytest.mark.parametrize("scale", [-3, -15, -100])
+def test_limits_that_differ_only_in_a_rare_type_have_their_own_basins(scale):
+    def G(p):
+        decades = np.log10(np.maximum(p[:, 1], 1e-300)) - scale
+        share = 10 ** np.minimum(scale + decades / 2 + np.tanh(decades), -0.1)
+        return np.stack([1 - share, share], axis=1)
+
+    H = rhs.Heuristic.from_function(G, 2, True)
+    starts = mixtures(2, 10 ** (scale + np.linspace(-2.5, 2.5, 20)))
+    found = rhs.basins(H, starts)
+    assert found.sizes.tolist() == [10, 10]
+    np.testing.assert_allclose(found.limits, H.iterate(starts, 300), rtol=1e-6)

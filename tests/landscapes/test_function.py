@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+import time
 
 import numpy as np
 import pytest
@@ -94,7 +95,7 @@ def test_values_that_depend_on_the_batch_are_not_tabulated():
     secret = np.array([0, 1, 1, 0, 1, 0, 0, 0])
 
     def bonus(x):
-        return x @ np.ones(8) + 20 * np.all(x == secret)
+        return x @ np.ones(8) + 20 * np.all(np.asarray(x) == secret)
 
     for f in (bonus, lambda x: x.sum(axis=1) / (1 + x.mean())):
         with pytest.raises(ValueError, match="vectorized=False"):
@@ -167,3 +168,42 @@ def test_a_function_declared_free_of_noise_is_evaluated_once():
 
 def test_a_function_without_noise_still_runs_on_counts():
     assert rhs.simulate(ga(from_function(sum, 6)), 10**12, 3).method == "counts"
+
+
+SECRET = np.arange(40) % 3 // 2
+RARE_TERMS = {
+    "a method": lambda x: (x == SECRET).all(),
+    "a function": lambda x: np.array_equal(x, SECRET),
+    "a list": lambda x: x.tolist() == SECRET.tolist(),
+    "a count": lambda x: np.count_nonzero(x - SECRET) == 0,
+    "a branch": lambda x: 1 if np.where(x == SECRET, 0, 1).sum() == 0 else 0,
+}
+
+
+@pytest.mark.parametrize("term", RARE_TERMS)
+def test_a_bonus_that_no_trial_string_earns_is_paid(term):
+    landscape = from_function(lambda x: x @ np.ones(40) + 100 * RARE_TERMS[term](x), 40)
+    assert landscape.evaluate([1 - SECRET, SECRET]).tolist() == [27, 113]
+
+
+def test_a_function_that_works_either_way_keeps_its_batches():
+    shapes = []
+
+    def f(x):
+        shapes.append(x.shape)
+        return x @ np.ones(np.size(x, -1)) + np.all(x == SECRET, axis=-1)
+
+    assert from_function(f, 40).evaluate([1 - SECRET, SECRET]).tolist() == [27, 14]
+    assert shapes[-1] == (2, 40)
+
+
+def test_noise_is_sought_as_long_in_a_slow_function(monkeypatch):
+    clock, tables = itertools.count(step=3600), itertools.count()
+
+    def f(x):
+        return x.sum(axis=1) + (next(tables) == 50)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "monotonic", lambda: next(clock))
+        with pytest.raises(ValueError, match="noisy"):
+            from_function(f, 4, vectorized=True).values  # noqa: B018

@@ -77,3 +77,8 @@ def test_a_set_written_for_one_population_is_refused_on_a_square_batch():
     with pytest.raises(ValueError, match=r"counts\[:, j\]"):
         rhs.Chain(walk, 1).hitting_time(lambda counts: counts[0] > 0, start=2).mean  # noqa: B018
     assert rhs.Chain(walk, 1).hitting_time(lambda counts: counts[:, 0] > 0, start=2).mean > 2
+
+
+@pytest.mark.parametrize(("k", "r"), [(9123, 10007), (922221, 1000003), (733332, 1000003)])
+def test_a_ratio_that_prints_as_a_short_decimal_is_still_the_ratio(k, r):
+    assert begins_at(k / r, r, k)
