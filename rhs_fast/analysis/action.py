@@ -58,7 +58,7 @@ def path_cost(G: Heuristic, path: Any) -> Any:
     images = G._evaluate(before, None)
     costs = discrepancy(after, images)
     if images.min(initial=1) < _UNDERFLOW:
-        rows = ((images < _UNDERFLOW) & (after > 0)).any(axis=-1)
+        rows = np.asarray(((images < _UNDERFLOW) & (after > 0)).any(axis=-1))
         if rows.any():
             _allow_for_underflow(G, before, after, images, rows, costs)
     return costs.sum(axis=-1) if x.ndim > 2 else float(costs.sum())

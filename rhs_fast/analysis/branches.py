@@ -157,7 +157,7 @@ def follow(family: Family, seed: Floats, direction: int) -> tuple[list[Floats], 
             distance = np.linalg.norm(new - z)
             turn = (new - z) @ chord / max(distance, FLOOR)
             if distance < _LONGEST_STEP / 4 if fresh else turn > _STRAIGHT:
-                if len(points) > 4 and _passes(z, new, seed):
+                if len(points) > 4 and passes(z, new, seed):
                     return [*points[1:], seed], True
                 points.append(new)
                 chord = (new - z) / distance
@@ -199,7 +199,7 @@ def _repels(family: Family, z: Floats) -> bool:
     return bool((FixedPoint(family.at(z[-1]), z[:-1].copy())._moduli() > NEUTRAL).any())
 
 
-def _passes(a: Floats, b: Floats, z: Floats) -> bool:
+def passes(a: Floats, b: Floats, z: Floats) -> bool:
     """Whether z lies on the chord from a to b, as nearly as a branch does."""
     along = (z - a) @ (b - a) / ((b - a) @ (b - a))
     miss = np.linalg.norm(a + along * (b - a) - z)

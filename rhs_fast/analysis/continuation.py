@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from rhs_fast._util.checks import finite_array, frozen
 from rhs_fast._util.immutable import Immutable, immutable
 from rhs_fast._util.types import Bools, Floats
-from rhs_fast.analysis.branches import NEUTRAL, Family, at_parameter, corrected, follow
+from rhs_fast.analysis.branches import NEUTRAL, Family, at_parameter, corrected, follow, passes
 from rhs_fast.analysis.fixed import fixed_point, fixed_points, stable_points
 from rhs_fast.analysis.lineage import surely_interior
 from rhs_fast.analysis.newton import LARGEST_DENSE
@@ -193,6 +193,8 @@ class _Tracer:
         self.branches: list[Branch] = []
         self.bifurcations: list[Bifurcation] = []
         self.thresholds: list[Bifurcation] = []
+        #: Chords that pass one of the values, at which Newton's method found no point.
+        self._gaps: list[tuple[Floats, Floats]] = []
 
     def trace_all(self) -> None:
         """Every branch through a fixed point that is found at one of the values."""
@@ -200,7 +202,12 @@ class _Tracer:
         for node in [*range(1, last), 0, last]:  # an end may well be degenerate
             G = self.family.at(self.family.nodes[node])
             for found in fixed_points(G) if small else stable_points(G, peaks=8):
-                if not self._is_known(node, found.point) and found.isolated is not False:
+                if self._is_known(node, found.point) or found.isolated is False:
+                    continue
+                z = np.append(found.point, self.family.nodes[node])
+                if any(passes(a, b, z) for a, b in self._gaps):
+                    self.at_nodes[node].append(found)
+                else:
                     self.trace(node, found)
 
     def trace(self, node: int, found: FixedPoint) -> None:
@@ -245,6 +252,8 @@ class _Tracer:
                 z = at_parameter(self.family, guess[:-1], s)
                 if z is not None and np.linalg.norm(z - guess) < np.linalg.norm(b - a):
                     yield self._sample(z)
+                else:
+                    self._gaps.append((a, b))
             yield self._sample(b)
 
     def _crossings(self, a: _Sample, b: _Sample) -> Iterator[_Sample]:

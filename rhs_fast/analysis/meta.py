@@ -154,7 +154,8 @@ def meta_chain(G: Heuristic, *, workers: int | None = None) -> MetaChain:
     costs = np.array([[path_cost(G, path) for path in row] for row in paths])
     tributaries = np.array([cheapest_tributary(costs, root) for root in range(len(costs))])
     totals = np.where(tributaries < 0, 0, costs[np.arange(len(costs)), tributaries]).sum(axis=1)
-    return MetaChain(stable, *map(frozen, (costs, paths, tributaries, totals)), conditions)
+    costs, paths, tributaries, totals = map(frozen, (costs, paths, tributaries, totals))
+    return MetaChain(stable, costs, paths, tributaries, totals, conditions)
 
 
 def _interior(G: Heuristic) -> Verdict:

@@ -213,9 +213,9 @@ def test_a_path_does_not_stop_short_in_a_long_shallow_valley():
 
 
 def test_a_climb_may_begin_in_a_basin_that_its_pass_does_not_touch():
-    G = rhs.SGA(rhs.nk(4, 3, rng=0), mutation=0.01, crossover=0.8)
+    G = rhs.SGA(rhs.nk(4, 3, rng=0), mutation=0.005, crossover=0.8)
     meta = rhs.meta_chain(G)
-    assert meta.costs[0, 2] == pytest.approx(0.327913, rel=1e-5)
+    assert meta.costs[0, 2] == pytest.approx(0.377467, rel=1e-5)  # a straight path: 0.394718
     assert meta.costs[0, 2] < 0.8 * (meta.costs[0, 1] + meta.costs[1, 2])
     with pytest.raises(AttributeError, match="meta_chain"):
         meta.costs = None
