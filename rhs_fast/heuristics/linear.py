@@ -148,14 +148,29 @@ def _only_rows_sum_to_one(A: Any) -> bool:
     n = A.shape[0]
     with np.errstate(over="ignore"):
         by_rows = np.abs(_on_rows(A, np.ones(n)) - 1).max()
-        if not by_rows <= 0.011:
+        printed = by_rows <= 0.051 and by_rows <= 1.01 * n * _rounding_of_entries(A)
+        if not (by_rows <= 0.011 or printed):
             return False
         if hasattr(A, "matvec"):  # it may have no transpose, so its columns are weighed together
             x = np.random.default_rng(0).random(n)
             by_columns = abs(_on_rows(A, x).sum() - x.sum()) / np.sqrt(n)
         else:
             by_columns = np.abs(A.sum(axis=0) - 1).max()
-    return bool(by_columns > 10 * by_rows + 4 * np.sqrt(n) * np.finfo(float).eps)
+    return bool(
+        by_columns > (2 if printed else 10) * by_rows + 4 * np.sqrt(n) * np.finfo(float).eps
+    )
+
+
+def _rounding_of_entries(A: Any) -> float:
+    """The most that printing changed an entry, if all have two to four decimals; or else 0."""
+    if hasattr(A, "matvec"):
+        return 0
+    entries = A.data if hasattr(A, "tocsr") else A.ravel()
+    parts = np.array_split(entries, 1 + len(entries) // 65536)
+    for digits in (2, 3, 4):
+        if all((part.round(digits) == part).all() for part in parts):
+            return 0.5 / 10**digits
+    return 0
 
 
 def _on_rows(A: Any, x: np.ndarray) -> Floats:

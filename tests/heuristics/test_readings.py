@@ -155,3 +155,13 @@ def test_advice_on_a_long_function_works():
     assert rhs.simulate(G, 9, 2, by="unitation").counts.shape == (3, 101)
     with pytest.raises(rhs.TooLargeError, match="fewer types"):
         rhs.Heuristic.from_function(reverse, 2**60).uniform  # noqa: B018
+
+
+@pytest.mark.parametrize(("n", "digits"), [(10, 2), (30, 3), (200, 3)])
+def test_a_printed_transition_matrix_is_asked_about(n, digits):
+    generator = np.random.default_rng(n)
+    for _ in range(10):
+        P = generator.dirichlet(np.ones(n), n).round(digits)
+        with pytest.raises(ValueError, match="orientation"):
+            rhs.Linear(P)
+        np.testing.assert_array_equal(rhs.Linear(P.T).matrix(), P.T)
