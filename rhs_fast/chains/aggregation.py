@@ -84,13 +84,17 @@ class Aggregation:
 
     def quasi_stationary(self) -> Wide:
         """The leading left eigenvector, normalised."""
+        roundings = []
 
         def cycle(u: Floats) -> Floats:
             groups = self._grouped()
-            x = groups.step(leading_vector(*groups.coarse_chain(u), groups.totals(Wide.exp(u))))
+            weights, rounding = leading_vector(*groups.coarse_chain(u), groups.totals(Wide.exp(u)))
+            roundings.append(rounding)
+            x = groups.step(weights)
             return (x / x.sum()).log()
 
         x = Wide.exp(self._iterate(cycle, self._first_guess(), self._states, reuse=False))
+        self.error += max(roundings)
         return self._spread(x / x.sum(), self._states)
 
     def _solve_right(self, b: Wide, live: Bools) -> Wide:

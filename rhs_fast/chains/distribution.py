@@ -59,7 +59,7 @@ class Result(Immutable):
 
     @property
     def error(self) -> float:
-        """An estimate of the relative error of an iteration; 0 where only rounding is left."""
+        """An estimate of the relative error of its answers so far; 0 if only rounding is left."""
         return self._report.error
 
     @property

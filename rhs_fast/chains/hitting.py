@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -61,7 +62,8 @@ class HittingTime(Result):
     @property
     def _report(self) -> Report:  # type: ignore[override]
         solver = self._passage.solver
-        return Report.of() if solver is None else Report.of(solver.engine)
+        report = Report.of() if solver is None else Report.of(solver.engine)
+        return replace(report, error=report.error + self._law.error)
 
     @property
     def log_probability(self) -> float:

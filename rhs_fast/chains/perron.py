@@ -17,6 +17,7 @@ from rhs_fast.chains.elimination import factor
 from rhs_fast.chains.wide import Wide, positive, product
 
 _SETTLED = 2e-14  # how far the entries' growth may differ
+_ROUNDING = 1e-15  # of one step
 
 UNSETTLED = (
     "the quasi-stationary distribution does not settle: two sets of states are left at nearly the "
@@ -30,19 +31,23 @@ def leading_vector(
     x: Wide,
     is_closed: Callable[[Bools], bool] = lambda states: False,
     workers: int = 1,
-) -> Wide:
-    """For a dense Q, by powers 1, 2, 4, ... of Q(I - Q)⁻¹, however near the next eigenvalue."""
+) -> tuple[Wide, float]:
+    """For a dense Q, by powers 1, 2, 4, ... of Q(I - Q)⁻¹, however near the next eigenvalue.
+
+    It also returns the relative error from rounding, which adds up over the steps that x needed.
+    Every run rounds alike, so a second one would not show it.
+    """
     factored, step = factor(Q, exits), Wide.zeros(Q.shape)
     for i in range(len(Q)):
         deadline.check()
         step[i] = factored.solve(Q[i], on_left=True)
     power = step
-    for _ in range(64):
+    for squarings in range(64):
         x = x @ power
         x, settled = settle(lambda x: x @ step, x / x.sum(), 2, is_closed)
         if settled:
             x = (x @ power) @ power  # a small step may still be far from the end
-            return x / x.sum()
+            return x / x.sum(), _ROUNDING * 2.0**squarings
         power = power / power.sum()
         power = product(power, power, workers)
     raise ConvergenceError(UNSETTLED)

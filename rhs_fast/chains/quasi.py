@@ -60,24 +60,26 @@ class _InverseIteration:
         Two wells that are left at the same rate, and hardly exchange, keep whatever shares they are
         given. If they exchange at all, those shares are not the limit, and a disturbance shows it.
         """
-        x = self._limit(self._engine.solve(start))
+        x, _ = self._limit(self._engine.solve(start))
         live = positive(x)
         if not self._transitions.structure.is_connected(live):
             return x, 0.0
         noise = np.random.default_rng(0).uniform(-_PUSH, _PUSH, len(x))
-        again = self._limit(x * (1 + noise))
+        again, rounding = self._limit(x * (1 + noise))
         error = float(np.abs((again[live] / x[live]).log()).max())
         if error > _RETURN:
             raise ConvergenceError(UNSETTLED)
+        error += rounding
         return x, error * (error > 1e-12)
 
-    def _limit(self, x: Wide) -> Wide:
+    def _limit(self, x: Wide) -> tuple[Wide, float]:
+        """With the error from rounding, as for `leading_vector`."""
         transitions, states = self._transitions, self._states
         small = len(states) <= _LARGEST_SQUARED
         iterations = 30 + len(states) // 2 if small else 20000
         x, settled = settle(self._step, x / x.sum(), iterations, self._is_closed)
         if settled:
-            return x
+            return x, 0.0
         if not small:
             raise ConvergenceError(UNSETTLED)
 
@@ -88,8 +90,9 @@ class _InverseIteration:
 
         Q = transitions.block(states, states, wide=True)
         exits = transitions.mass(states, ~self._inside)
-        x[states] = leading_vector(Q, exits, x[states], is_closed, transitions.settings.workers)
-        return x
+        workers = transitions.settings.workers
+        x[states], rounding = leading_vector(Q, exits, x[states], is_closed, workers)
+        return x, rounding
 
     def _step(self, x: Wide) -> Wide:
         """Where little survives a generation, Q separates the eigenvalues and Z does not."""

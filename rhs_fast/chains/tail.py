@@ -33,7 +33,7 @@ class GeometricTail:
         assert passage.solver is not None
         self._passage, exits = passage, passage.exits
         iterative = passage.solver.engine.method == "iterative"
-        solves, self._noise, self.accuracy = (6, 1e-10, 1e-7) if iterative else (40, 1e-14, 1e-10)
+        solves, self._noise, self.accuracy = (8, 1e-10, 1e-7) if iterative else (40, 1e-14, 1e-10)
 
         def visits(k: int) -> Wide:
             return passage.visits(k).value[passage.inside]
@@ -108,7 +108,8 @@ class GeometricTail:
         from some step on.
 
         Each Q(I - Q)/2 shrinks the positive part eightfold, and the negative part by less than two
-        steps do.
+        steps do. What is left counts by its flux through the exits, and also by its mass, since
+        it may not have come near an exit yet.
         """
         passage, steps = self._passage, 0
         transitions, inside = passage.transitions, passage.inside
@@ -122,7 +123,12 @@ class GeometricTail:
             x, steps = (x - transitions.left(x) * inside) / 2, steps + 2
         flows = start.sum() * (Wide.of(np.abs(x[inside])) @ passage.exits)
         used = positive(self._ways)
-        return float((flows[used] / (self._mass * self._ways[used])).floats().max()), steps
+        size = float((flows[used] / (self._mass * self._ways[used])).floats().max())
+        if getattr(transitions, "order", None) is None:  # a triangular Q has no negative part
+            lasting = self._mass if float(self._mass / start.sum()) < 1 else start.sum()
+            lasting = lasting * max((1 - float(self._rate)) ** steps, 1e-300)
+            size = max(size, float(start.sum() * np.abs(x).sum() * self._rate / lasting))
+        return size, steps
 
     def first_time(self, reached: Callable[[Wide], Bools], count: int, weighted: bool) -> Floats:
         """As `Powers.first_time`, by bisection on the bits of a double."""

@@ -32,6 +32,9 @@ class TimeLaw:
     def __init__(self, passage: Passage) -> None:
         self._passage = passage
         self._waitings: dict[tuple[bool, Precision], Waiting] = {}
+        self._accuracy = 0.0  # of the tail, or the settled shape, in the current question
+        #: The largest relative error that those two may have brought to an answer so far.
+        self.error = 0.0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TimeLaw, (self._passage,)
@@ -40,7 +43,7 @@ class TimeLaw:
         """P(T <= t), or if `upper` P(T > t), at ascending, distinct, whole times t >= 0."""
         total = self._passage.mass_hit() if given_hit else Estimate(Wide.of(1.0))
         values, weighted = np.empty(len(times)), given_hit and upper
-        early = np.count_nonzero(times < self._passage.delay)
+        early, self._accuracy = np.count_nonzero(times < self._passage.delay), 0.0
         if early:
             before = Estimate(self._before_delay(upper, given_hit), self._doubt(0, Precision(True)))
             values[:early] = (before / total).floats("the law of the time")
@@ -56,6 +59,7 @@ class TimeLaw:
                 break
             assert answer.doubt is not None
             unsure = unsure[answer.doubt * 1e13 > answer.value]
+        self._add_error(values[values > 0].min(initial=1) if upper else 1)
         return np.minimum(values, 1)
 
     def quantiles(self, q: Floats, given_hit: bool, guess: float) -> Floats:
@@ -74,7 +78,7 @@ class TimeLaw:
         times = np.full(len(q), float(self._passage.delay))
         first = Wide.zeros((len(q), 3))
         first[:, REMAINING] = self._passage.visits(0).value @ self._weights(weighted)
-        later = ~reached(first)
+        later, self._accuracy = ~reached(first), 0.0
         times[~(total * q > self._passage.earlier[HIT] * slack)] = 0
         for precision in self._precisions(guess, weighted) if later.any() else ():
             if precision.floor and not Estimate(wanted, self._doubt(guess, precision)).is_certain():
@@ -85,7 +89,12 @@ class TimeLaw:
             if precision.wide or answer.is_certain():
                 answer.certain("that quantile")
                 break
+        self._add_error(1)
         return times
+
+    def _add_error(self, survival: float) -> None:
+        """An error in the rate of leaving counts once for each lifetime that has passed."""
+        self.error = max(self.error, self._accuracy * (1 - math.log(survival)))
 
     def _precisions(self, time: float, weighted: bool) -> Iterator[Precision]:
         """A long band is first cut to what an answer over 1e-23 needs, in one of a few ways."""
@@ -138,8 +147,11 @@ class TimeLaw:
                 self._settle(float(times[~holds][-1]), weighted, precision)
             late &= holds
             sums[late] = self._tail.sums_at(times[late], weighted)
+            self._accuracy = max(self._accuracy, self._tail.accuracy * bool(late.any()))
         if not late.all():
-            sums[~late] = self._waiting(weighted, precision).sums_at(times[~late])
+            waiting = self._waiting(weighted, precision)
+            sums[~late] = waiting.sums_at(times[~late])
+            self._accuracy = max(self._accuracy, waiting.accuracy_at(times[~late][-1]))
         return sums
 
     def _first_time(
@@ -148,9 +160,13 @@ class TimeLaw:
         if self._is_late(np.array([guess]))[0]:
             times = self._tail.first_time(reached, count, weighted)
             if self._tail.holds(times).all():
+                self._accuracy = self._tail.accuracy
                 return times
             self._settle(guess, weighted, precision)
-        return self._waiting(weighted, precision).first_time(reached, count, guess)
+        waiting = self._waiting(weighted, precision)
+        times = waiting.first_time(reached, count, guess)
+        self._accuracy = max(self._accuracy, waiting.accuracy_at(times.max()))
+        return times
 
     def _settle(self, time: float, weighted: bool, precision: Precision) -> None:
         """For a late time at which the tail does not hold. Steps that may be needed anyway are

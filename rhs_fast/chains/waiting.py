@@ -54,11 +54,17 @@ class Waiting:
         law = as_kind(x / self._mass, wide)
         self._record = Record(self._transitions, self._inside, law, self._columns, floor)
         self._powers: tuple[int, Powers] | None = None  # from that generation on
+        self._tolerance = 0.0  # to which the shape has settled
 
     @property
     def is_banded(self) -> bool:
         """Whether Q has few diagonals, so that a floor saves work."""
         return self._record.band is not None
+
+    def accuracy_at(self, time: float) -> float:
+        """The relative error, for each lifetime, that taking the shape as settled has brought."""
+        is_used = self._powers is not None and time >= self._powers[0]
+        return self._tolerance if is_used and self._tolerance > _EXACT else 0.0
 
     def sums_at(self, times: np.ndarray) -> Wide:
         """The sums at ascending, distinct, whole times."""
@@ -108,7 +114,7 @@ class Waiting:
             solves -= 1
             with suppress(ConvergenceError):
                 if self._is_like(visits := self._solver.solve(Wide.of(record.x)), tolerance):
-                    self._powers = record.steps, self._cycle(visits)
+                    self._powers, self._tolerance = (record.steps, self._cycle(visits)), tolerance
                     break
         return near and solves > 0
 

@@ -58,7 +58,30 @@ def test_random_periodic_and_nearly_periodic_chains(period, pause, size, method)
     tolerance = 1e-10 if method == "elimination" else 1e-7
     assert_relative(time.sf(times), sf[times], tolerance)
     assert_relative(time.cdf(times), cdf[times], tolerance)
+    assert_relative(time.sf(times), sf[times], time.error + 1e-12)
     assert time.quantile(0.1) == np.argmax(cdf >= 0.1)
+
+
+@pytest.mark.usefixtures("too_large")
+@pytest.mark.parametrize("distance", [20, 140])
+def test_a_periodic_walk_whose_target_is_far_from_its_start(distance):
+    P = (np.eye(distance + 1, k=1) + np.eye(distance + 1, k=-1)) / 2
+    P[0, 1], P[-1] = 1, np.arange(distance + 1) == distance
+    time, times = time_to_the_last(P), 6 * distance**2 + np.arange(3)
+    assert_relative(time.sf(times), survival(P, 0, times), 1e-9)
+
+
+@pytest.mark.usefixtures("too_large")
+@pytest.mark.parametrize("method", ["elimination", "iterative"])
+def test_the_error_includes_that_of_the_tail(method):
+    P = np.array([[0.5, 0.5, 0], [0.25, 0.75 - 1e-5, 1e-5], [0, 0, 1]])
+    time = time_to_the_last(P, method)
+    time.sf(3)
+    assert time.error < 1e-11
+    survives = time.sf(3_000_000)
+    accuracy = 1e-10 if method == "elimination" else 1e-7
+    assert time.error >= accuracy * -np.log(survives) > 0
+    assert_relative(survives, survival(P, 0, [3_000_000])[0], time.error)
 
 
 @pytest.mark.usefixtures("too_large")
@@ -108,3 +131,14 @@ def test_twin_wells_have_no_quasi_stationary_law_that_can_be_found_by_iterating(
     chain = rhs.Chain(rhs.Linear(csr_array(P.T)), 1, "iterative")
     with pytest.raises(rhs.ConvergenceError, match="same rate"):
         chain.quasi_stationary(rhs.contains(2))
+
+
+@pytest.mark.parametrize("method", ["elimination", "iterative"])
+@pytest.mark.parametrize("gap", [1e-3, 1e-4, 3e-5])
+def test_the_error_of_nearly_twin_wells_includes_their_sensitivity_to_rounding(gap, method):
+    P = np.zeros((3, 3))
+    P[0, 1], P[1, 0], P[:2, 2] = 1e-40, 1e-40, [1e-6, 1e-6 * (1 + gap)]
+    P += np.diag(1 - P.sum(axis=1))
+    law = rhs.Chain(rhs.Linear(P.T), 1, method).quasi_stationary(rhs.contains(2))
+    assert 1e-16 / gap < law.error < 1e-8
+    assert_relative(law.probability(rhs.contains(1)), 1e-40 / (P[1, 2] - P[0, 2]), law.error)
