@@ -20,7 +20,7 @@ from rhs_fast.analysis.conditioning import is_well_conditioned
 from rhs_fast.analysis.lanczos import near_limit
 from rhs_fast.analysis.limit import CycleError, limit
 from rhs_fast.analysis.lineage import offspring_graph, only_selects, surely_interior
-from rhs_fast.analysis.local import EPSILON
+from rhs_fast.analysis.local import EPSILON, FLOOR
 from rhs_fast.analysis.multiprecision import dominant_vector
 from rhs_fast.analysis.symmetry import limit_with_symmetry
 from rhs_fast.analysis.underflow import loses_range, past_underflow
@@ -74,7 +74,7 @@ def end_of_flow(G: Heuristic, start: Floats) -> Floats:
         if cycles or (exact := exact_limit(G, start, primitive)) is None:
             raise
         return exact
-    if is_well_conditioned(G, x, last_resort=False):
+    if (primitive or _die_out(G, x, start)) and is_well_conditioned(G, x, last_resort=False):
         return x
     if (exact := exact_limit(G, start, primitive)) is not None:
         return exact
@@ -86,6 +86,15 @@ def end_of_flow(G: Heuristic, start: Floats) -> Floats:
         "shares. That can be done for an SGA, a Wright-Fisher model or a matrix whose types fall "
         f"into at most {exact_matrix.MOST_CLASSES} classes by symmetry"
     )
+
+
+def _die_out(G: Heuristic, x: Floats, start: Floats) -> bool:
+    """Whether the types of `start` that x lacks all shrink beside it, by more than rounding."""
+    lost = (start > 0) & (x == 0)
+    if not lost.any():
+        return True
+    early = G.iterate(x + 1e-100 * lost, 256)
+    return bool((G.iterate(early, 256) <= (1 - 1e-9) * early + FLOOR)[lost].all())
 
 
 def chain_limit(G: Heuristic, start: Floats) -> Floats | None:
@@ -121,7 +130,47 @@ def exact_limit(G: Heuristic, start: Floats, unique: bool) -> Floats | None:
         with suppress(ConvergenceError):
             shares = end_of_flow(by_ones, by_ones.uniform)
             return (shares / by_ones.partition.sizes.astype(float))[by_ones.partition.classes]
-    return _lumped_limit(exact_matrix.factors(G), G._fertility(), start, unique)
+    x = _lumped_limit(exact_matrix.factors(G), G._fertility(), start, unique)
+    return _limit_up_to_flips(G) if x is None and unique else x
+
+
+def _limit_up_to_flips(G: Heuristic) -> Floats | None:
+    """The Perron vector, if flipping some set of bits changes nothing, as in a spin glass.
+
+    Strings that such flips exchange have equal shares, so they are followed as one type.
+    """
+    from scipy.sparse.linalg import LinearOperator, aslinearoperator
+
+    if not isinstance(G, Generation) or G.mutation is None or set(G.landscape.cardinality) != {2}:
+        return None
+    matrices = G.mutation._matrices(G.landscape.cardinality) or ()  # the others add a mask
+    if (fertility := G._fertility()) is None or any(M[0, 1] != M[1, 0] for M in matrices):
+        return None
+    strings = least = np.arange(G.n)
+    for mask in np.flatnonzero(fertility == fertility.max())[1:256] ^ fertility.argmax():
+        if least[mask] and np.array_equal(fertility[strings ^ mask], fertility):
+            least = np.minimum(least, least[strings ^ mask])
+    kept, labels = np.unique(least, return_inverse=True)
+    if len(kept) == G.n:
+        return None
+    A = aslinearoperator(G.matrix())
+    folded = Linear(
+        LinearOperator(
+            (len(kept), len(kept)),
+            matvec=lambda v: A.matvec(v[labels])[kept],
+            rmatvec=lambda u: A.rmatvec(u[labels])[kept],
+            dtype=float,
+        )
+    )
+    x = _proved_limit(folded, folded.uniform)
+    return None if x is None else x[labels] * (len(kept) / G.n)
+
+
+def _proved_limit(G: Heuristic, start: Floats) -> Floats | None:
+    with suppress(ConvergenceError):
+        if is_well_conditioned(G, x := limit(G, start)):
+            return x
+    return None
 
 
 def _lumped_limit(
@@ -153,10 +202,8 @@ def _quotient_limit(G: Quotient, start: Floats, unique: bool) -> Floats | None:
         labels = np.minimum(ones, ones[::-1])
         members = np.equal.outer(np.arange(labels.max() + 1), labels)
         folded = Linear(members @ (G.matrix() @ np.eye(G.n, len(members))))
-        with suppress(ConvergenceError):
-            x = limit(folded, members @ start)
-            if is_well_conditioned(folded, x):
-                return (x / members.sum(axis=1))[labels]
+        if (x := _proved_limit(folded, members @ start)) is not None:
+            return (x / members.sum(axis=1))[labels]
     if G.n > exact_matrix.MOST_CLASSES:
         return None
     factors = [exact_matrix.diagonal(fertility), exact_matrix.mutation_of_ones(G.n - 1, chances)]

@@ -165,3 +165,27 @@ def test_equal_peaks_without_symmetry_are_refused_if_they_are_many_types():
     fitness[[0, -1]] = 1
     with pytest.raises(rhs.ConvergenceError, match="rounding"):
         rhs.fixed_point(rhs.SGA(fitness, mutation=1e-12, crossover=0))
+
+
+@pytest.mark.parametrize("masks", [[1023], [31, 992]])
+@pytest.mark.parametrize("rate", [1e-2, 1e-5])
+def test_peaks_that_flipping_bits_exchanges(masks, rate):
+    """There are too many classes for exact arithmetic, and each peak has distant twins."""
+    values, strings = np.random.default_rng(2).random(1024), np.arange(1024)
+    for mask in masks:
+        values = values + values[strings ^ mask]
+    flips = np.array([i.bit_count() for i in range(1024)])[strings[:, None] ^ strings]
+    A, x = rate**flips * (1 - rate) ** (10 - flips) * values, np.ones(1024)
+    for _ in range(2500):
+        x = A @ x
+        for mask in masks:
+            x = x + x[strings ^ mask]
+        x /= x.sum()
+    found = rhs.fixed_point(rhs.SGA(values, mutation=rate, crossover=0))
+    np.testing.assert_allclose(found.point, x, rtol=1e-9)
+
+
+def test_a_source_that_barely_outgrows_its_sink_is_kept():
+    lead = 2.0**-51
+    found = rhs.fixed_point(rhs.Linear([[0.5 + lead, 0], [0.1, 0.5]]))
+    np.testing.assert_allclose(found.point, np.array([lead, 0.1]) / (0.1 + lead), rtol=1e-9)
