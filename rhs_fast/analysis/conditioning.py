@@ -13,8 +13,11 @@ members, T is huge.
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import numpy as np
 
+from rhs_fast._util.memory import fits
 from rhs_fast._util.types import Floats
 from rhs_fast.analysis.krylov import Krylov
 from rhs_fast.analysis.lineage import vertex
@@ -23,6 +26,7 @@ from rhs_fast.heuristics.base import Heuristic
 
 _USUAL_ERROR, _LARGEST_ERROR = 1e-8, 1e-6  # bounds on ρT
 _SMALLEST = 1e-280  # rarer types may have parents that underflow
+_LARGEST_DENSE = 4096  # types for which Foster's h may be found by elimination
 
 
 def is_well_conditioned(G: Heuristic, x: Floats, last_resort: bool = True) -> bool:
@@ -86,8 +90,16 @@ class _Ancestry:
             return self._local.push(v) * inverse + others * (self._fertility * v).sum()
 
         h, rest = np.zeros(len(scale)), others.astype(float)
-        for _ in range(8):
-            h += Krylov(back, rest, 1, 0.1 / np.sqrt(len(h))).solution()
+        n = len(h)
+        for attempt in range(8):
+            if attempt == 7 and n <= _LARGEST_DENSE and fits(24 * n * n):  # many peaks stall GMRES
+                system = np.eye(n)
+                for row in system:
+                    row -= back(row)
+                with suppress(np.linalg.LinAlgError):
+                    h += np.linalg.solve(system.T, rest)
+            else:
+                h += Krylov(back, rest, 1, 0.1 / np.sqrt(n)).solution()
             rest = others - h + back(h)
             if not abs(h).max() < 4 * longest:
                 return False

@@ -3,6 +3,7 @@
 import mpmath
 import numpy as np
 import pytest
+from scipy.linalg import eigh
 from scipy.sparse.linalg import aslinearoperator
 from scipy.special import comb
 
@@ -189,3 +190,14 @@ def test_a_source_that_barely_outgrows_its_sink_is_kept():
     lead = 2.0**-51
     found = rhs.fixed_point(rhs.Linear([[0.5 + lead, 0], [0.1, 0.5]]))
     np.testing.assert_allclose(found.point, np.array([lead, 0.1]) / (0.1 + lead), rtol=1e-9)
+
+
+def test_a_hundred_peaks_of_one_height():
+    """Measurements on a coarse scale tie often. The gap here is small, but far above rounding."""
+    values, rate = np.random.default_rng(15).integers(1, 21, 2048), 1e-4
+    flips = np.array([i.bit_count() for i in range(2048)])[np.arange(2048)[:, None] ^ range(2048)]
+    root = np.sqrt(values)
+    symmetric = (rate / (1 - rate)) ** flips * root * root[:, None]
+    x = eigh(symmetric, subset_by_index=[2047, 2047])[1][:, 0] / root
+    found = rhs.fixed_point(rhs.SGA(values, mutation=rate, crossover=0))
+    np.testing.assert_allclose(found.point, x / x.sum(), rtol=1e-6, atol=1e-9)
