@@ -52,7 +52,8 @@ def limit(
         if x.all() or G._is_smooth is False or not (lost := (start > 0) & (x == 0)).any():
             return x
         revived = G.iterate(x + _TRACE * lost, 16)
-        if not G.iterate(revived, 16)[lost].sum() > (1 + 1e-9) * revived[lost].sum():
+        absent = x == 0  # what is favoured may be a recombinant that the start did not have
+        if not G.iterate(revived, 16)[absent].sum() > (1 + 1e-9) * revived[absent].sum():
             return x
         visited.append(x)
         x = _settle(G, revived, known, leaper)

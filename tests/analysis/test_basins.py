@@ -127,3 +127,12 @@ def test_limits_that_differ_only_in_a_rare_type_have_their_own_basins(scale):
     found = rhs.basins(H, starts)
     assert found.sizes.tolist() == [10, 10]
     np.testing.assert_allclose(found.limits, H.iterate(starts, 300), rtol=1e-6)
+
+
+def test_a_recombinant_of_alleles_that_underflowed_still_invades():
+    """001 replaces 011 while the left allele underflows. Then 101 beats it, though 111 does not."""
+    G = rhs.SGA(
+        [3, 7, 5, 4, 6, 8, 1, 2], mutation=0, crossover=rhs.GenePool(1), selection=rhs.Tournament(2)
+    )
+    start = np.array([1.5e-9, 0, 0, 1 - 4.4e-8, 0, 0, 0, 4.25e-8])
+    assert rhs.basins(G, [start]).limits[0] == pytest.approx(np.eye(8)[0b101])
