@@ -12,7 +12,7 @@ from typing import Any
 __version__ = "0.2.0"
 
 try:
-    importlib.import_module("rhs_fast._core.flow")
+    importlib.import_module("rhs_fast._core.steps.flow")
 except ModuleNotFoundError as error:
     if not str(error.name).startswith("rhs_fast"):
         raise

@@ -16,7 +16,7 @@ import numpy as np
 import rhs_fast as rhs
 from rhs_fast._util.checks import number, whole
 from rhs_fast._util.text import printable
-from rhs_fast.landscapes.names import landscape_forms, landscape_named, number_from
+from rhs_fast.landscapes.io.names import landscape_forms, landscape_named, number_from
 
 _SELECTIONS = {
     "proportional": rhs.Proportional,

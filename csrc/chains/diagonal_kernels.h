@@ -1,6 +1,6 @@
 /* (x Q)[j] is the sum over diagonals d of x[j + offset + d] entries[d][j], which is elementwise in
    j. Only the window of states that hold any mass is read. */
-#include "lanes.h"
+#include "platform/lanes.h"
 
 /* One block of x Q, from the diagonals that meet the window [lo, hi). Returns whether it has mass. */
 INLINE int ISA(step_block)(const rhs_diagonals *q, const double *x, double *y, ptrdiff_t j,

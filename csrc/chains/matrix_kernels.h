@@ -1,8 +1,8 @@
 /* The kernels of matrices.h. The product is laid out as in a BLAS: a strip of B is packed into
    panels that stay in the second cache, and a tile of C stays in registers. It is written out here
    because a BLAS has no wide numbers, does not skip zeros, and keeps its own count of threads. */
-#include "lanes.h"
-#include "wide.h"
+#include "platform/lanes.h"
+#include "chains/extended.h"
 
 #undef NV
 #define NV (W == 8 ? 4 : 2) /* vectors across a tile */

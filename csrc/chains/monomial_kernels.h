@@ -1,8 +1,8 @@
 /* The kernels of monomials.h. Lanes run across rows of Q, so a monomial for all of them is one
    multiplication of two factors. Only a block's smaller side is stored; the larger one is made as
    it is used, and never leaves the first cache. */
-#include "../shuffle.h"
-#include "lanes.h"
+#include "platform/shuffle.h"
+#include "platform/lanes.h"
 
 #undef TILE
 #define TILE (W == 8 ? 4 : 2) /* with RHS_GROUP, the sums that stay in registers */

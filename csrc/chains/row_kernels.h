@@ -5,7 +5,7 @@
    Each factor is at most 1 and is tabulated outward from its mode, so nothing overflows at any r.
    Lumping the types after j into one gives the probability of q_0, ..., q_j in the same way, which
    is what the walk prunes by. Lumped tables are reversed, so both factors are read forwards. */
-#include "lanes.h"
+#include "platform/lanes.h"
 
 #ifndef RHS_POISSON_PEAK
 #define RHS_POISSON_PEAK

@@ -1,5 +1,5 @@
 /* The kernels of tiles.h. Q is read a few rows at a time, as in a BLAS's product with a vector. */
-#include "lanes.h"
+#include "platform/lanes.h"
 
 #define ROWS RHS_TILE_ROWS
 #define COLUMNS RHS_TILE_COLUMNS

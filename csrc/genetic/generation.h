@@ -1,14 +1,14 @@
 /* The stages in order, for one vector, for lanes, and for the differential. */
-#include "layout.h"
-#include "selection.h"
-#include "mutation.h"
-#include "cuts.h"
-#include "cuts_adjoint.h"
-#include "masks.h"
-#include "chain.h"
-#include "pool.h"
-#include "few_bits.h"
-#include "many_bits.h"
+#include "genetic/layout.h"
+#include "genetic/selection.h"
+#include "genetic/mutation.h"
+#include "genetic/cuts.h"
+#include "genetic/cuts_adjoint.h"
+#include "genetic/masks.h"
+#include "genetic/chain.h"
+#include "genetic/pool.h"
+#include "genetic/few_bits.h"
+#include "genetic/many_bits.h"
 
 static int ISA(lanes)(void) { return W; }
 

@@ -1,6 +1,6 @@
 /* Moving between plain vectors, padded rows and lanes, and applying a matrix to each row's tail. */
 
-#include "shuffle.h"
+#include "platform/shuffle.h"
 
 INLINE void ISA(interleave_block)(vec *x, ptrdiff_t V, double *plain, ptrdiff_t stride,
                                   const int COUNT, const int BACK) {

@@ -15,24 +15,28 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 
-from rhs_fast._core.parallel import worker_count
+from rhs_fast._core.runtime.parallel import worker_count
 from rhs_fast._util.checks import flag, number, optional_time, whole
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
-from rhs_fast.chains import evolution, forecast, limits, multinomials, quasi
 from rhs_fast.chains.distribution import Distribution, Report
-from rhs_fast.chains.draws import Draws
 from rhs_fast.chains.estimate import Estimate
-from rhs_fast.chains.hitting import HittingTime
-from rhs_fast.chains.passage import Passage
-from rhs_fast.chains.prediction import lattice_costs
+from rhs_fast.chains.numbers import Wide
 from rhs_fast.chains.settings import Cost, Settings, alternatives
-from rhs_fast.chains.solver import Solver, choose
-from rhs_fast.chains.transitions import Transitions
-from rhs_fast.chains.walk import Walk
-from rhs_fast.chains.wide import Wide
+from rhs_fast.chains.solvers import forecast
+from rhs_fast.chains.solvers.prediction import lattice_costs
+from rhs_fast.chains.solvers.solver import Solver, choose
+from rhs_fast.chains.spectral import quasi_stationary as quasi
+from rhs_fast.chains.spectral import stationary as limits
+from rhs_fast.chains.time import evolution
+from rhs_fast.chains.time.hitting import HittingTime
+from rhs_fast.chains.time.passage import Passage
+from rhs_fast.chains.transitions import multinomials
+from rhs_fast.chains.transitions.base import Transitions
+from rhs_fast.chains.transitions.multinomial import Draws
+from rhs_fast.chains.transitions.sparse import Walk
 from rhs_fast.heuristics.base import Heuristic, as_heuristic
 from rhs_fast.heuristics.composition import is_stochastic
 from rhs_fast.populations.lattice import Lattice
@@ -179,14 +183,14 @@ class Chain(Immutable):
 
     def operator(self, *, t: int | None = None) -> LinearOperator:
         """Q as a SciPy operator that never stores it: `Q @ v`, `x @ Q`, and the same on blocks."""
-        from rhs_fast.chains.operator import as_operator
+        from rhs_fast.chains.transitions.operator import as_operator
 
         return as_operator(self._at(t))
 
     @_timed
     def eigenvalues(self, k: int = 6) -> np.ndarray:
         """The k eigenvalues of Q of largest modulus, largest first, to about 1e-9 absolutely."""
-        from rhs_fast.chains.spectrum import leading_eigenvalues
+        from rhs_fast.chains.spectral.eigenvalues import leading_eigenvalues
 
         k = whole(k, "k", 1)
         return leading_eigenvalues(self._solvable("eigenvalues"), k)

@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike
 from rhs_fast._util.checks import as_array, flag, frozen
 from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.types import Floats
-from rhs_fast.chains.counts import in_chunks
 from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
-from rhs_fast.chains.wide import Wide, positive
+from rhs_fast.chains.numbers import Wide, positive
+from rhs_fast.chains.transitions.counts import in_chunks
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.lattice import Lattice
 from rhs_fast.populations.sets import PopulationSet, SetLike

@@ -8,7 +8,7 @@ import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Floats
-from rhs_fast.chains.wide import Wide, positive
+from rhs_fast.chains.numbers import Wide, positive
 
 #: Below this, a probability that is returned as a double may have only absolute accuracy.
 NEGLIGIBLE = 1e-250

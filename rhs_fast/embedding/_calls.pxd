@@ -1,6 +1,6 @@
 from libc.stdint cimport uint64_t
 
-from rhs_fast._core.lattice cimport Grid
+from rhs_fast._core.populations.lattice cimport Grid
 from rhs_fast.embedding cimport rhs_sizes
 
 

@@ -7,14 +7,15 @@ kernel that Python calls.
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from numpy.random cimport bitgen_t
 
-from rhs_fast._core cimport breeding, lattice
-from rhs_fast._core.assembly cimport fill_row
-from rhs_fast._core.breeding cimport Breeder, Layout, Population
-from rhs_fast._core.choice cimport MOST_CHOICES
-from rhs_fast._core.parallel cimport Team, make_team
-from rhs_fast._core.sampling cimport Key, Stream, multinomial_from, open_stream, read_key
-from rhs_fast._core.step cimport OK, Step, padded
-from rhs_fast._core.vectors cimport first_bad_row
+from rhs_fast._core.engines cimport breeding
+from rhs_fast._core.populations cimport lattice
+from rhs_fast._core.chains.assembly cimport fill_row
+from rhs_fast._core.engines.breeding cimport Breeder, Layout, Population
+from rhs_fast._core.populations.choice cimport MOST_CHOICES
+from rhs_fast._core.runtime.parallel cimport Team, make_team
+from rhs_fast._core.populations.sampling cimport Key, Stream, multinomial_from, open_stream, read_key
+from rhs_fast._core.steps.step cimport OK, Step, padded
+from rhs_fast._core.runtime.vectors cimport first_bad_row
 from rhs_fast.embedding cimport (
     RHS_BAD_COUNTS,
     RHS_BAD_FITNESS,

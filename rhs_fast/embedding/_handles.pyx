@@ -4,11 +4,11 @@
 
 import numpy as np
 
-from rhs_fast._core.strings import LARGEST_POPULATION
+from rhs_fast._core.engines.strings import LARGEST_POPULATION
 from rhs_fast._util.checks import count_text, whole
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import NEVER_FITS, require_memory
-from rhs_fast.chains.multinomials import coefficients, has_monomials
+from rhs_fast.chains.transitions.multinomials import coefficients, has_monomials
 from rhs_fast.heuristics.base import as_heuristic
 from rhs_fast.populations.lattice import Lattice
 from rhs_fast.populations.search import admitted_size
@@ -20,12 +20,12 @@ from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.stdint cimport int64_t, uint64_t
 from numpy.random cimport bitgen_t
 
-from rhs_fast._core.assembly cimport row_scratch
-from rhs_fast._core.breeding cimport Breeder
-from rhs_fast._core.lattice cimport Enumeration
-from rhs_fast._core.parallel cimport worker_count
-from rhs_fast._core.sampling cimport multinomial_scratch
-from rhs_fast._core.step cimport Step, padded
+from rhs_fast._core.chains.assembly cimport row_scratch
+from rhs_fast._core.engines.breeding cimport Breeder
+from rhs_fast._core.populations.lattice cimport Enumeration
+from rhs_fast._core.runtime.parallel cimport worker_count
+from rhs_fast._core.populations.sampling cimport multinomial_scratch
+from rhs_fast._core.steps.step cimport Step, padded
 from rhs_fast.embedding cimport RHS_API_MAJOR, RHS_API_MINOR, rhs_status_text
 from rhs_fast.embedding._calls cimport (
     BREEDER,

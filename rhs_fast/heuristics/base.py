@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core import flow
-from rhs_fast._core.parallel import worker_count
-from rhs_fast._core.step import Step
-from rhs_fast._core.vectors import as_proportions, as_weights, means
-from rhs_fast._core.walk import MatrixWalk, Walk
+from rhs_fast._core.engines.walk import MatrixWalk, Walk
+from rhs_fast._core.runtime.parallel import worker_count
+from rhs_fast._core.runtime.vectors import as_proportions, as_weights, means
+from rhs_fast._core.steps import flow
+from rhs_fast._core.steps.step import Step
 from rhs_fast._util.checks import LARGEST_COUNT, count_text, flag, optional_time, whole
 from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.memory import require_memory
@@ -26,16 +26,16 @@ from rhs_fast._util.types import Bools, Element, Floats
 from rhs_fast.heuristics.differential import Differential, FiniteDifferences, as_operator
 from rhs_fast.heuristics.trials import interior_points, is_random, require_row_by_row
 from rhs_fast.landscapes.landscape import Landscape
-from rhs_fast.landscapes.partition import By, Partition, as_partition
+from rhs_fast.landscapes.partitions.partition import By, Partition, as_partition
 from rhs_fast.populations.search import element_count
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
     from scipy.sparse.linalg import LinearOperator
 
-    from rhs_fast.heuristics.contest import Contesting
-    from rhs_fast.heuristics.levels import ClosedForm
-    from rhs_fast.heuristics.operators.selection import Selection
+    from rhs_fast.heuristics.closed_forms.mutation import ClosedForm
+    from rhs_fast.heuristics.genetic.operators.selection import Selection
+    from rhs_fast.heuristics.searches.survivor_selection import Contesting
 
 
 class Heuristic(flow.Map, Immutable):

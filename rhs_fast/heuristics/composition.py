@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.step import Composition, Step
+from rhs_fast._core.steps.step import Composition, Step
 from rhs_fast._util.types import Bools, Element, Floats
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.closed_forms.mutation import BY_STAGES, ClosedForm
 from rhs_fast.heuristics.differential import Differential
-from rhs_fast.heuristics.levels import BY_STAGES, ClosedForm
-from rhs_fast.landscapes.partition import By, Partition
+from rhs_fast.landscapes.partitions.partition import By, Partition
 
 
 class Composed(Heuristic):

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.genetic import GeneticStep
-from rhs_fast._core.step import Step
+from rhs_fast._core.steps.genetic import GeneticStep
+from rhs_fast._core.steps.step import Step
 from rhs_fast._util.checks import finite_array, frozen
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.differential import Differential
-from rhs_fast.heuristics.operators.common import with_headroom
-from rhs_fast.heuristics.operators.selection import Proportional
+from rhs_fast.heuristics.genetic.operators.common import with_headroom
+from rhs_fast.heuristics.genetic.operators.selection import Proportional
 from rhs_fast.landscapes.landscape import Landscape
 
 if TYPE_CHECKING:
@@ -99,7 +99,10 @@ class Linear(Heuristic):
         return _ratio(self._A, p)[0]
 
     def _compile(self) -> Step | None:
-        from rhs_fast._core.forms import DenseStep, SparseStep  # it imports SciPy, which is slow
+        from rhs_fast._core.steps.forms import (  # it imports SciPy, which is slow
+            DenseStep,
+            SparseStep,
+        )
 
         if self._is_operator:
             return None

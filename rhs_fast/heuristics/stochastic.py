@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rhs_fast._core.step import Step
+from rhs_fast._core.steps.step import Step
 from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.heuristics.base import Heuristic
@@ -84,8 +84,8 @@ class Stochastic(Heuristic):
         return self._rows.toarray().T
 
     def _compile(self) -> Step | None:
-        from rhs_fast._core.forms import DenseStep  # these two import SciPy, which is slow
-        from rhs_fast._core.lumping import RowsStep
+        from rhs_fast._core.steps.forms import DenseStep  # these two import SciPy, which is slow
+        from rhs_fast._core.steps.lumping import RowsStep
 
         is_sparse = self.n > 32 and 2 * np.count_nonzero(self._rows.data) < self.n**2
         if is_sparse or not fits(16 * self.n**2):

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core import formulas, tables
+from rhs_fast._core.populations import formulas, tables
 from rhs_fast._util.checks import count_text, flag, frozen, number, whole
+from rhs_fast._util.interrupts import in_parts
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.streams import as_generator
 from rhs_fast._util.types import Digits, Floats, Seed
-from rhs_fast._util.waiting import in_parts
 from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.strings import LONGEST_STRING, Strings, per_locus
 

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from rhs_fast._core import tables
+from rhs_fast._core.populations import tables
 from rhs_fast._util.types import Floats
 
 _TRIAL_ROWS = 8

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core import tables
-from rhs_fast._core.callback import Callback, is_compiled
+from rhs_fast._core.populations import tables
+from rhs_fast._core.populations.callback import Callback, is_compiled
 from rhs_fast._util.checks import beyond_rounding, count_text, flag, frozen, whole
+from rhs_fast._util.interrupts import in_parts
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Digits, Floats
-from rhs_fast._util.waiting import in_parts
 from rhs_fast.landscapes.function import FitnessFunction, NoisyFitnessError
 from rhs_fast.landscapes.strings import (
     LARGEST_ALPHABET,
@@ -132,7 +132,10 @@ class Landscape(Strings):
 
         A dict or Series from genotype to fitness serves too.
         """
-        from rhs_fast.landscapes.table import columns_of, landscape_from_columns  # builds on this
+        from rhs_fast.landscapes.io.table import (  # builds on this
+            columns_of,
+            landscape_from_columns,
+        )
 
         return landscape_from_columns(columns_of(columns), fitness, genotype, transform, missing)
 

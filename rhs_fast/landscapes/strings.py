@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.numerals import Numerals, count, numerals_of
+from rhs_fast._core.populations.numerals import Numerals, count, numerals_of
 from rhs_fast._util.checks import as_array, whole
 from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.types import Digits, Element

@@ -11,7 +11,7 @@ from matplotlib.colors import LogNorm, Normalize
 
 from rhs_fast._util.text import shortened
 from rhs_fast.chains.distribution import Distribution
-from rhs_fast.chains.hitting import HittingTime
+from rhs_fast.chains.time.hitting import HittingTime
 from rhs_fast.plot.frame import corners, frame
 from rhs_fast.plot.space import lattice_dots
 from rhs_fast.plot.style import (

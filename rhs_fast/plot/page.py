@@ -12,7 +12,7 @@ from matplotlib.ticker import PercentFormatter
 
 from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.text import printable
-from rhs_fast.analysis.point import FixedPoints
+from rhs_fast.analysis.fixed_points.point import FixedPoints
 from rhs_fast.plot.runs import draw_run
 from rhs_fast.plot.stability import fixed_points
 from rhs_fast.plot.style import BLUE, GREY, LITERAL, ORANGE, RED, axes, legend

@@ -12,8 +12,8 @@ from matplotlib.ticker import MaxNLocator
 
 from rhs_fast._util.checks import whole
 from rhs_fast._util.errors import ConvergenceError, TooLargeError
-from rhs_fast.analysis.epochs import Epochs
-from rhs_fast.analysis.epochs import epochs as find_epochs
+from rhs_fast.analysis.metastability.epochs import Epochs
+from rhs_fast.analysis.metastability.epochs import epochs as find_epochs
 from rhs_fast.plot.style import (
     BLUE,
     COLOURS,

@@ -11,9 +11,9 @@ from matplotlib.ticker import AutoLocator
 
 from rhs_fast._util.checks import whole
 from rhs_fast._util.errors import TooLargeError
-from rhs_fast.analysis.basins import Basins
-from rhs_fast.analysis.basins import basins as find_basins
-from rhs_fast.analysis.fixed import fixed_points as find_fixed_points
+from rhs_fast.analysis.dynamics.basins import Basins
+from rhs_fast.analysis.dynamics.basins import basins as find_basins
+from rhs_fast.analysis.fixed_points.find import fixed_points as find_fixed_points
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.plot.frame import corners, frame
 from rhs_fast.plot.style import (

@@ -11,9 +11,9 @@ from matplotlib.patches import FancyArrowPatch
 
 from rhs_fast._util.checks import whole
 from rhs_fast._util.text import shortened
-from rhs_fast.analysis.continuation import Continuation
-from rhs_fast.analysis.meta import MetaChain, meta_chain
-from rhs_fast.analysis.point import FixedPoint, FixedPoints
+from rhs_fast.analysis.fixed_points.continuation import Continuation
+from rhs_fast.analysis.fixed_points.point import FixedPoint, FixedPoints
+from rhs_fast.analysis.metastability.meta import MetaChain, meta_chain
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.plot.style import (
     BLUE,

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from rhs_fast._util.text import shortened_apart
-from rhs_fast.analysis.point import FixedPoint
+from rhs_fast.analysis.fixed_points.point import FixedPoint
 
 # Okabe and Ito's palette, less its yellow.
 BLUE, ORANGE, GREEN, RED, SKY, PINK = (

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.lattice import are_counts, have_size
-from rhs_fast._core.vectors import as_weights
+from rhs_fast._core.populations.lattice import are_counts, have_size
+from rhs_fast._core.runtime.vectors import as_weights
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
 

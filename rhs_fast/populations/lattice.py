@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from rhs_fast._core.lattice import Enumeration
-from rhs_fast._core.rounding import nearest
-from rhs_fast._core.vectors import as_weights
+from rhs_fast._core.populations.lattice import Enumeration
+from rhs_fast._core.populations.rounding import nearest
+from rhs_fast._core.runtime.vectors import as_weights
 from rhs_fast._util.checks import LARGEST_COUNT, as_array, count_text, whole
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.immutable import Immutable

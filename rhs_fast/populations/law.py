@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core import law
+from rhs_fast._core.populations import law
 from rhs_fast._util.checks import flag, optional_time, whole
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import require_memory

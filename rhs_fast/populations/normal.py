@@ -15,15 +15,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core import law
-from rhs_fast._core.vectors import as_proportions
+from rhs_fast._core.populations import law
+from rhs_fast._core.runtime.vectors import as_proportions
 from rhs_fast._util.checks import frozen, whole
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.immutable import Immutable, immutable
+from rhs_fast._util.interrupts import in_parts, interruptibly
 from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.streams import as_generator
 from rhs_fast._util.types import Floats, Seed
-from rhs_fast._util.waiting import in_parts, interruptibly
 from rhs_fast.populations.counts import as_point
 from rhs_fast.populations.search import Search, admitted_size
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.vectors import as_proportions
+from rhs_fast._core.runtime.vectors import as_proportions
 from rhs_fast._util.checks import as_array, frozen, number, whole
 from rhs_fast._util.immutable import Immutable, immutable
 from rhs_fast._util.types import Element, Floats

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.sampling import sample
-from rhs_fast._core.vectors import as_proportions, as_weights
+from rhs_fast._core.populations.sampling import sample
+from rhs_fast._core.runtime.vectors import as_proportions, as_weights
 from rhs_fast._util.checks import count_text, frozen, whole
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints, Seed

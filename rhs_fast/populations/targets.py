@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from rhs_fast._core.membership import Operation, SetProgram
+from rhs_fast._core.populations.membership import Operation, SetProgram
 from rhs_fast._util.checks import count_text
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory

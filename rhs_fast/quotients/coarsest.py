@@ -14,13 +14,13 @@ import numpy as np
 
 from rhs_fast._util.checks import flag
 from rhs_fast._util.errors import ConvergenceError, TooLargeError
+from rhs_fast._util.interrupts import interruptibly
 from rhs_fast._util.progress import duration_text
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast._util.verdict import Verdict
-from rhs_fast._util.waiting import interruptibly
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.stochastic import TINY
-from rhs_fast.landscapes.partition import By, Merged, Partition
+from rhs_fast.landscapes.partitions.partition import By, Merged, Partition
 from rhs_fast.populations.multisets import multiset_types
 from rhs_fast.quotients.evidence import Evidence, at_all_times, sample_times
 from rhs_fast.quotients.lumping import batches, over_types, vertices

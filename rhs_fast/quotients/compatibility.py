@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.heuristics.base import Heuristic
-from rhs_fast.landscapes.partition import By, Partition
+from rhs_fast.landscapes.partitions.partition import By, Partition
 from rhs_fast.quotients import conditions
 from rhs_fast.quotients.reduction import Reduction, certain
 

@@ -16,10 +16,10 @@ import numpy as np
 from rhs_fast._util.types import Digits, Floats, Ints
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.heuristics.base import Heuristic
-from rhs_fast.heuristics.genetic import Generation
-from rhs_fast.heuristics.operators.mutation import MaskMutation, Mutation, OneFlip
+from rhs_fast.heuristics.genetic.operators.mutation import MaskMutation, Mutation, OneFlip
+from rhs_fast.heuristics.genetic.sga import Generation
 from rhs_fast.landscapes.landscape import Landscape
-from rhs_fast.landscapes.partition import ByUnitation, Partition, fitness_by_ones
+from rhs_fast.landscapes.partitions.partition import ByUnitation, Partition, fitness_by_ones
 from rhs_fast.quotients.log_flow import logarithm
 from rhs_fast.quotients.lumping import vertices
 from rhs_fast.quotients.reduction import LARGEST_WITNESS

@@ -17,15 +17,15 @@ import numpy as np
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.heuristics.base import Heuristic
-from rhs_fast.heuristics.beam import BeamSearch
-from rhs_fast.heuristics.genetic import Generation
-from rhs_fast.heuristics.genetic_levels import CrossingOnes
-from rhs_fast.heuristics.levels import BY_STAGES
-from rhs_fast.heuristics.mixing import Mixing
-from rhs_fast.heuristics.operators.crossover import GenePool
+from rhs_fast.heuristics.closed_forms.genetic import CrossingOnes
+from rhs_fast.heuristics.closed_forms.mutation import BY_STAGES
+from rhs_fast.heuristics.genetic.mixing import Mixing
+from rhs_fast.heuristics.genetic.operators.crossover import GenePool
+from rhs_fast.heuristics.genetic.sga import Generation
+from rhs_fast.heuristics.genetic.wright_fisher import DiploidSelection
+from rhs_fast.heuristics.searches.beam import BeamSearch
 from rhs_fast.heuristics.stochastic import TINY
-from rhs_fast.heuristics.wright_fisher import DiploidSelection
-from rhs_fast.landscapes.partition import Partition
+from rhs_fast.landscapes.partitions.partition import Partition
 from rhs_fast.quotients import theorems
 from rhs_fast.quotients.linear_evidence import (
     EVEN,

@@ -11,9 +11,9 @@ import numpy as np
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.heuristics.base import Heuristic
-from rhs_fast.heuristics.genetic import Generation
+from rhs_fast.heuristics.genetic.operators.mutation import MaskMutation
+from rhs_fast.heuristics.genetic.sga import Generation
 from rhs_fast.heuristics.linear import Linear
-from rhs_fast.heuristics.operators.mutation import MaskMutation
 from rhs_fast.heuristics.stochastic import TINY, Stochastic, product
 from rhs_fast.quotients.lumping import Lumped, averaging, batches, indicator, vertices
 from rhs_fast.quotients.probes import DIFFER, EFFORT, UNEVEN, Probes

@@ -12,11 +12,16 @@ from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats
 from rhs_fast.heuristics.base import Heuristic
-from rhs_fast.heuristics.genetic_levels import CrossingOnes
-from rhs_fast.heuristics.operators.crossover import GenePool, Uniform
-from rhs_fast.heuristics.operators.selection import Ranking, Selection, Tournament, Truncation
+from rhs_fast.heuristics.closed_forms.genetic import CrossingOnes
+from rhs_fast.heuristics.genetic.operators.crossover import GenePool, Uniform
+from rhs_fast.heuristics.genetic.operators.selection import (
+    Ranking,
+    Selection,
+    Tournament,
+    Truncation,
+)
 from rhs_fast.heuristics.stochastic import TINY, compressed
-from rhs_fast.landscapes.partition import Partition, log_binomial_law
+from rhs_fast.landscapes.partitions.partition import Partition, log_binomial_law
 
 LogStep = Callable[[Floats], Floats]
 

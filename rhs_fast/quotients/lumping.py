@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.step import Step
-from rhs_fast._core.vectors import as_proportions
+from rhs_fast._core.runtime.vectors import as_proportions
+from rhs_fast._core.steps.step import Step
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.composition import is_stochastic
 from rhs_fast.heuristics.differential import Differential
-from rhs_fast.heuristics.operators.selection import Proportional
-from rhs_fast.heuristics.selecting import Selecting
+from rhs_fast.heuristics.genetic.operators.selection import Proportional
+from rhs_fast.heuristics.genetic.selecting import Selecting
 from rhs_fast.heuristics.stochastic import Transitions, compressed, from_dense, product
-from rhs_fast.landscapes.partition import Partition
+from rhs_fast.landscapes.partitions.partition import Partition
 from rhs_fast.populations.multisets import multiset_types, multisets, orderings
 from rhs_fast.quotients.theorems import selects_by_class
 
@@ -141,7 +141,7 @@ class Lumped(Heuristic):
         return np.concatenate(parts or [rows]).reshape(p.shape)
 
     def _compile(self) -> Step | None:
-        from rhs_fast._core.lumping import LumpedStep  # it imports SciPy, which is slow
+        from rhs_fast._core.steps.lumping import LumpedStep  # it imports SciPy, which is slow
 
         fine, partition = self._fine._native, self._classes
         return fine and LumpedStep(fine, self.n, partition.classes, partition._within)

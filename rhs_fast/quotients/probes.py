@@ -16,7 +16,7 @@ from rhs_fast._util.types import Floats, Ints
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.stochastic import TINY
-from rhs_fast.landscapes.partition import Partition
+from rhs_fast.landscapes.partitions.partition import Partition
 from rhs_fast.quotients.lumping import batches, vertices
 from rhs_fast.quotients.theorems import fitness_ranges
 

@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rhs_fast._core.step import Step
-from rhs_fast._core.walk import Walk
+from rhs_fast._core.engines.walk import Walk
+from rhs_fast._core.steps.step import Step
 from rhs_fast._util.checks import as_array, finite_array, flag, frozen, whole
 from rhs_fast._util.types import Bools, Element, Floats
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.differential import Differential
-from rhs_fast.heuristics.operators.selection import Selection
-from rhs_fast.landscapes.partition import By, Partition, as_partition
+from rhs_fast.heuristics.genetic.operators.selection import Selection
+from rhs_fast.landscapes.partitions.partition import By, Partition, as_partition
 from rhs_fast.populations.multisets import multiset_law, multisets, orderings
 from rhs_fast.quotients.log_flow import LogStep, log_steps, through_classes
 from rhs_fast.quotients.lumping import Represented, lump, over_types

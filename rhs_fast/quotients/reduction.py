@@ -14,9 +14,9 @@ from rhs_fast._util.memory import fits
 from rhs_fast._util.types import Floats
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.heuristics.base import Heuristic, as_heuristic
-from rhs_fast.heuristics.genetic import Generation
-from rhs_fast.heuristics.graphs import mutant_count
-from rhs_fast.landscapes.partition import By, Merged, Partition
+from rhs_fast.heuristics.genetic.sga import Generation
+from rhs_fast.heuristics.searches.graphs import mutant_count
+from rhs_fast.landscapes.partitions.partition import By, Merged, Partition
 from rhs_fast.populations.multisets import multiset_types, multisets
 from rhs_fast.populations.starts import parse_start
 from rhs_fast.quotients.evidence import BY_PROPOSALS, Evidence, at_all_times, is_proof

@@ -14,11 +14,9 @@ from dataclasses import replace
 import numpy as np
 
 from rhs_fast._util.types import Floats, Ints
-from rhs_fast.heuristics.annealing import Annealing
 from rhs_fast.heuristics.base import Heuristic
-from rhs_fast.heuristics.genetic import Generation
-from rhs_fast.heuristics.operators.common import varying
-from rhs_fast.heuristics.operators.crossover import (
+from rhs_fast.heuristics.genetic.operators.common import varying
+from rhs_fast.heuristics.genetic.operators.crossover import (
     Crossover,
     GenePool,
     GeneticMap,
@@ -26,13 +24,15 @@ from rhs_fast.heuristics.operators.crossover import (
     TwoPoint,
     Uniform,
 )
-from rhs_fast.heuristics.operators.mutation import Mutation, OneFlip
-from rhs_fast.heuristics.operators.selection import Ranking, Tournament, Truncation
+from rhs_fast.heuristics.genetic.operators.mutation import Mutation, OneFlip
+from rhs_fast.heuristics.genetic.operators.selection import Ranking, Tournament, Truncation
+from rhs_fast.heuristics.genetic.sga import Generation
+from rhs_fast.heuristics.genetic.wright_fisher import DiploidSelection
+from rhs_fast.heuristics.searches.annealing import Annealing
+from rhs_fast.heuristics.searches.strategy import EvolutionStrategy
 from rhs_fast.heuristics.stochastic import Transitions
-from rhs_fast.heuristics.strategy import EvolutionStrategy
-from rhs_fast.heuristics.wright_fisher import DiploidSelection
 from rhs_fast.landscapes.landscape import Landscape
-from rhs_fast.landscapes.partition import Partition
+from rhs_fast.landscapes.partitions.partition import Partition
 
 # Selection
 

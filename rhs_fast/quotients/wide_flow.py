@@ -15,17 +15,17 @@ from itertools import islice
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core import flow
-from rhs_fast._core.levels import FloorStep
-from rhs_fast._core.step import Composition, Step
+from rhs_fast._core.steps import flow
+from rhs_fast._core.steps.levels import FloorStep
+from rhs_fast._core.steps.step import Composition, Step
 from rhs_fast._util.checks import whole
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.closed_forms.genetic import CrossingOnes
 from rhs_fast.heuristics.composition import Composed
-from rhs_fast.heuristics.genetic_levels import CrossingOnes
-from rhs_fast.heuristics.operators.crossover import GenePool
-from rhs_fast.heuristics.operators.selection import Ranking, Tournament, Truncation
+from rhs_fast.heuristics.genetic.operators.crossover import GenePool
+from rhs_fast.heuristics.genetic.operators.selection import Ranking, Tournament, Truncation
 from rhs_fast.quotients.log_flow import LogStep, logarithm
 from rhs_fast.quotients.origins import Origin, recall, remember
 

@@ -17,13 +17,13 @@ from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.memory import bytes_text, fits, require_memory
 from rhs_fast._util.progress import duration_text
 from rhs_fast._util.types import Floats
-from rhs_fast.analysis.fixed import fixed_point, stable_points
-from rhs_fast.analysis.point import FixedPoint, FixedPoints, same_point
+from rhs_fast.analysis.fixed_points.find import fixed_point, stable_points
+from rhs_fast.analysis.fixed_points.point import FixedPoint, FixedPoints, same_point
 from rhs_fast.chains.chain import Chain
-from rhs_fast.chains.hitting import HittingTime
+from rhs_fast.chains.time.hitting import HittingTime
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.landscapes.builtin import Solved
-from rhs_fast.landscapes.partition import fitness_by_ones
+from rhs_fast.landscapes.partitions.partition import fitness_by_ones
 from rhs_fast.quotients.quotient import Quotient, quotient
 from rhs_fast.report.stalls import Stall, stalls
 from rhs_fast.simulation.run import Run

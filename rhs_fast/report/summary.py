@@ -11,7 +11,7 @@ import numpy as np
 from rhs_fast._util.checks import count_text
 from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.types import Floats
-from rhs_fast.analysis.point import FixedPoint
+from rhs_fast.analysis.fixed_points.point import FixedPoint
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.quotients.quotient import Quotient
 from rhs_fast.report.stalls import Stall

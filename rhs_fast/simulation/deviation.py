@@ -9,8 +9,8 @@ from rhs_fast._util.checks import count_text
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.populations.starts import FixedStart
-from rhs_fast.simulation.ledger import Ledger
-from rhs_fast.simulation.method import Method
+from rhs_fast.simulation.backends.backend import Method
+from rhs_fast.simulation.backends.buffers import Ledger
 from rhs_fast.simulation.plan import Plan
 
 _PART = 1 << 16  # entries of the populations that are compared together

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rhs_fast._core.engine import Engine
+from rhs_fast._core.engines.engine import Engine
 from rhs_fast._util.checks import as_array, count_text
 from rhs_fast._util.cluster import is_dask
 from rhs_fast._util.executors import Dispatcher, StopSignal
@@ -18,8 +18,8 @@ from rhs_fast._util.memory import require_memory
 from rhs_fast._util.progress import Progress
 from rhs_fast._util.threads import blas_limit
 from rhs_fast._util.types import Ints
-from rhs_fast.simulation.ledger import Ledger, joined
-from rhs_fast.simulation.method import Method
+from rhs_fast.simulation.backends.backend import Method
+from rhs_fast.simulation.backends.buffers import Ledger, joined
 
 SLICE = 0.1  # seconds between returns to Python, for the progress bar and a request to stop
 TASKS_PER_THREAD = 4  # of an executor, which evens out replicates that stop early

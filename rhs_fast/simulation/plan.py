@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rhs_fast._core.vectors import as_weights
+from rhs_fast._core.runtime.vectors import as_weights
 from rhs_fast._util.checks import count_text, whole
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Ints
 from rhs_fast.heuristics.base import Heuristic
-from rhs_fast.landscapes.partition import Partition
+from rhs_fast.landscapes.partitions.partition import Partition
 from rhs_fast.populations.starts import DrawnFrom, Start
 from rhs_fast.populations.targets import BoundSet
 

@@ -12,9 +12,9 @@ from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.memory import bytes_text, require_memory
 from rhs_fast._util.types import Floats, Ints
+from rhs_fast.simulation.backends.backend import Method, advice_for_counts
+from rhs_fast.simulation.backends.buffers import Ledger
 from rhs_fast.simulation.deviation import deviation
-from rhs_fast.simulation.ledger import Ledger
-from rhs_fast.simulation.method import Method, advice_for_counts
 
 LARGEST_FINAL = 1 << 28  # counts; beyond this, `final` lists the members instead
 

@@ -6,18 +6,18 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from typing import Any, Literal
 
-from rhs_fast._core.engine import new_key
-from rhs_fast._core.parallel import worker_count
+from rhs_fast._core.engines.engine import new_key
+from rhs_fast._core.runtime.parallel import worker_count
 from rhs_fast._util.checks import count_text, whole
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.types import Seed
 from rhs_fast.heuristics.base import Heuristic, as_heuristic
-from rhs_fast.landscapes.partition import By, Partition
+from rhs_fast.landscapes.partitions.partition import By, Partition
 from rhs_fast.populations.search import admitted_size
 from rhs_fast.populations.sets import SetLike
 from rhs_fast.populations.starts import parse_start
 from rhs_fast.populations.targets import bind
-from rhs_fast.simulation.choosing import choose_method
+from rhs_fast.simulation.backends.choosing import choose_method
 from rhs_fast.simulation.driver import run_on, run_replicates
 from rhs_fast.simulation.plan import MOST_GENERATIONS, Plan, Schedule, population_sizes
 from rhs_fast.simulation.run import Run

@@ -15,8 +15,8 @@ import pytest
 from across.calls import calls, numbers_in, sga
 
 import rhs_fast as rhs
-from rhs_fast._util.waiting import interruptibly
-from rhs_fast.analysis.local import in_threads
+from rhs_fast._util.interrupts import interruptibly
+from rhs_fast.analysis.stability.local import in_threads
 from support import ROOT, assert_relative, run_python
 
 
@@ -309,7 +309,7 @@ def test_a_process_forks_and_ends_with_blas_left_behind():
     script = """
 import os, signal
 import numpy as np
-from rhs_fast._util.waiting import interruptibly
+from rhs_fast._util.interrupts import interruptibly
 
 signal.signal(signal.SIGALRM, signal.default_int_handler)
 for forks in (True, False):

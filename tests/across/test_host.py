@@ -11,7 +11,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import rhs_fast as rhs
-from rhs_fast._core.parallel import worker_count
+from rhs_fast._core.runtime.parallel import worker_count
 from rhs_fast._util import cgroups, memory, threads
 
 GB = 10**9

@@ -8,7 +8,7 @@ from scipy import stats
 
 import rhs_fast as rhs
 from reference.chains import log_matrix
-from rhs_fast.chains import band
+from rhs_fast.chains.transitions import band
 from support import assert_relative
 
 G = rhs.WrightFisher([1, 1.2], 0.02)

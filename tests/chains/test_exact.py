@@ -6,7 +6,7 @@ import pytest
 
 import rhs_fast as rhs
 from reference.chains import ExactChain, gth, log_matrix, logs
-from rhs_fast.chains.elimination import log_stationary
+from rhs_fast.chains.solvers.elimination import log_stationary
 from support import assert_relative
 
 RATES = [0.1, 1e-4, 1e-12, 1e-30, 1e-120]

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 import rhs_fast as rhs
-from rhs_fast.chains import aggregation, deadline, elimination, grouping, record
+from rhs_fast.chains import deadline
+from rhs_fast.chains.solvers import aggregation, elimination, grouping
+from rhs_fast.chains.time import step_history as record
 
 FIXED, LOST = rhs.contains(0, "all"), rhs.contains(1, "all")
 MILD = rhs.SGA([1, 0.9, 0.9, 1.2], mutation=0.02, crossover=0.8)

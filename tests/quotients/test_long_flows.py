@@ -10,7 +10,7 @@ import pytest
 
 import rhs_fast as rhs
 from reference.operators import SELECTIONS
-from rhs_fast._core.levels import count_logs
+from rhs_fast._core.steps.levels import count_logs
 from support import assert_relative
 
 

@@ -1,0 +1,115 @@
+/* One generation of the genetic algorithm (§3.3) on the strings themselves.
+
+   Each child is an independent draw from G of the parents' population, exactly: no chance is
+   rounded to the grid of a random number. A seed gives the same children on every instruction set
+   and for any number of workers. Nothing here allocates. */
+#ifndef RHS_BREEDING_H
+#define RHS_BREEDING_H
+
+#include "random/choice.h"
+#include "platform/parallel.h"
+
+enum { RHS_BRED, RHS_NEGATIVE_FITNESS, RHS_FITNESS_NOT_FINITE, RHS_CALLBACK_FAILED };
+
+/* A string is `words` words. Each digit has a field of 1, 2, 4 or 8 bits, locus 0 at the top of
+   word 0, so strings compare as their indices do. The bits after the last locus are zero. */
+typedef struct {
+    ptrdiff_t length, words;
+    int bits;
+    int full;              /* every alphabet has 2^bits symbols */
+    const uint16_t *sizes; /* of each locus's alphabet */
+} rhs_packing;
+
+/* An independent coin for each locus: see breeding/coins.h. */
+typedef struct {
+    const double *chances;
+    double largest;
+    int even, depth;
+    const uint64_t *planes;
+} rhs_coins;
+
+typedef enum { RHS_ANYONE, RHS_BY_FITNESS, RHS_BY_TOURNAMENT, RHS_BY_RANK, RHS_BY_CUT } rhs_picking;
+typedef enum {
+    RHS_NO_CHANGE,
+    RHS_AT_RATES,
+    RHS_BY_MATRICES,
+    RHS_ADD_MASK,
+    RHS_ONE_FLIP
+} rhs_changing;
+typedef enum {
+    RHS_COPY, RHS_ONE_CUT, RHS_TWO_CUTS, RHS_COIN_EACH, RHS_SWITCHES, RHS_LISTED_MASK, RHS_POOL
+} rhs_crossing;
+typedef enum {
+    RHS_BY_CALLER, RHS_TABLE, RHS_UNITATION, RHS_EVEN_ROAD, RHS_WEIGHTED_ROAD, RHS_LEADING_ONES,
+    RHS_NK, RHS_CALLBACK
+} rhs_formula;
+
+/* Writes a value for each row of digits. Returns 0 if it failed. */
+typedef int (*rhs_callback)(const uint8_t *digits, ptrdiff_t rows, ptrdiff_t length, double *values,
+                            void *user_data);
+
+typedef struct {
+    rhs_formula kind;
+    const double *values;  /* by index, ones, full blocks, block, or locus and neighbours' bits */
+    const uint64_t *marks; /* a road's two strings: the first bit of each block, then the last */
+    const int64_t *neighbors;
+    ptrdiff_t size; /* of a block, or of a neighbourhood */
+    rhs_callback callback;
+    void *user_data;
+} rhs_fitness;
+
+/* What a mutation or a crossover draws from. */
+typedef struct {
+    rhs_coins coins;
+    const rhs_choice *laws; /* of the mask; or law first_law[k] + d is of the digit after d at k */
+    const int64_t *first_law;
+    const uint64_t *masks;
+} rhs_draws;
+
+typedef struct {
+    rhs_packing packing;
+    rhs_picking picking;
+    double pressure; /* the tournament's size, ranking's pressure, or the fraction kept */
+    rhs_changing changing;
+    rhs_draws mutation;
+    int mutates_child; /* once, after crossover, instead of each parent before it */
+    rhs_crossing crossing;
+    double crossover_rate;
+    rhs_draws crossover;
+    rhs_fitness fitness;
+} rhs_ga;
+
+typedef struct {
+    uint64_t *strings;
+    double *fitness;
+    ptrdiff_t r; /* from 1 to RHS_MOST_CHOICES */
+} rhs_population;
+
+typedef struct {
+    double least, greatest, total;
+} rhs_summary;
+
+/* In words: what rhs_make_coins fills, and what the calls below need for r parents. */
+ptrdiff_t rhs_coins_size(const rhs_packing *packing);
+ptrdiff_t rhs_ga_scratch(const rhs_ga *ga, ptrdiff_t r, int workers);
+
+/* `chances` and `planes` outlive the coins. */
+rhs_coins rhs_make_coins(const rhs_packing *packing, const double *chances, uint64_t *planes);
+
+/* Fill `children`, and their fitness unless that is RHS_BY_CALLER. Returns a status. */
+int rhs_breed(const rhs_ga *ga, rhs_population parents, rhs_population children, rhs_stream *stream,
+              uint64_t *scratch, rhs_team *team);
+int rhs_evaluate(const rhs_ga *ga, rhs_population population, uint64_t *scratch, rhs_team *team);
+rhs_summary rhs_summarise(const double *fitness, ptrdiff_t r);
+
+/* For each string, how many of its digits are not 0. */
+void rhs_count_ones(const rhs_packing *packing, const uint64_t *strings, ptrdiff_t rows,
+                    int64_t *ones);
+
+/* The digits of each string, as 64-bit integers. */
+void rhs_widen(const rhs_packing *packing, const uint64_t *strings, ptrdiff_t rows,
+               int64_t *digits);
+
+#include "breeding/digits.h"
+
+#endif

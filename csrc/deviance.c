@@ -1,9 +1,0 @@
-#include "deviance.h"
-
-#define RHS_KERNELS "deviance_kernels.h"
-#include "each_isa.h"
-
-double rhs_deviance(const double *q, double q_total, const double *g, double g_total, double r,
-                    ptrdiff_t n) {
-    return DISPATCH(deviance)(q, q_total, g, g_total, r, n);
-}

@@ -1,0 +1,1 @@
+"""The inner loops of basins, cheapest paths and homotopy continuation."""

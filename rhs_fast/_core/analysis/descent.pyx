@@ -1,0 +1,284 @@
+"""The cheapest path of a given length between two populations, by L-BFGS (§4.3.2).
+
+The cost is Σ_k Σ_j x_{k+1,j} ln(x_{k+1,j} / G(x_k)_j), and its derivative by x_k is
+ln(x_k / G(x_{k-1})) - J_kᵀ (x_{k+1} / G(x_k)), up to a constant. The unknowns are z, with
+x = z² / ‖z‖². In them the cost curves about equally in every direction, however rare a type is,
+which takes tens of iterations where softmax coordinates take thousands.
+
+On a slow flow that is not enough, since an iteration passes news along the path by only one step.
+There the Gauss-Newton Hessian, of Σ ‖δz_{k+1} - S_k δz_k‖² with S_k = diag(z_{k+1} / G(x_k)) J_k
+diag(z_k), serves as the preconditioner. Its inverse is a sweep back with the S_kᵀ and a sweep forth
+with the S_k, damped by the Riccati equation of the direction that grows fastest.
+"""
+
+import numpy as np
+
+cimport cython
+cimport numpy as cnp
+from libc.float cimport DBL_MIN
+from libc.math cimport log, sqrt
+from libc.string cimport memcpy
+
+from rhs_fast._core.analysis.arnoldi cimport add, dot
+from rhs_fast._core.runtime.parallel cimport Team, close_team, open_team, stopped
+from rhs_fast._core.steps.step cimport OK, Step, aligned, padded, raise_for, workspace
+from rhs_fast._core.runtime.vectors cimport doubles, normalise
+
+cnp.import_array()
+
+cdef enum:
+    MEMORY = 6  # pairs of vectors that L-BFGS keeps
+    PATIENCE = 12  # iterations over which progress is judged
+
+#: About how many vectors the size of the path are needed.
+VECTORS = 2 * MEMORY + 16
+
+
+@cython.final
+@cython.internal
+cdef class Cost:
+    """The cost of the path in `points`, whose two ends stay put."""
+
+    cdef Step step
+    cdef object linearize, local, held
+    cdef bint compiled
+    cdef Py_ssize_t n, steps, state_size
+    cdef cnp.ndarray points, ratios, pulled, space
+    cdef double* x
+    cdef double* ratio
+    cdef double* pull
+    cdef double* states
+    cdef double* scratch
+    cdef double* gain  # z / G, the left factor of S
+    cdef double* growth  # the square of the factor by which each S stretches
+    cdef double* damping
+    cdef double* before  # one vector, and its product with S
+    cdef double* after
+
+    def __init__(self, Step step, linearize, cnp.ndarray points):
+        self.step, self.linearize, self.compiled = step, linearize, step is not None
+        self.points, self.ratios, self.pulled = points, points[1:].copy(), points[1:].copy()
+        self.steps, self.n = len(points) - 1, cnp.PyArray_DIM(points, 1)
+        self.x, self.ratio, self.pull = doubles(points), doubles(self.ratios), doubles(self.pulled)
+        self.space = workspace(self.steps * (self.n + 2) + 2 * self.n)
+        self.gain = aligned(self.space)
+        self.growth = self.gain + self.steps * self.n
+        self.damping = self.growth + self.steps
+        self.before = self.damping + self.steps
+        self.after = self.before + self.n
+        if self.compiled:
+            self.state_size = padded(step.state_size)
+            self.held = workspace(self.steps * self.state_size + step.differential_scratch_size())
+            self.states = aligned(self.held)
+            self.scratch = self.states + self.steps * self.state_size
+
+    cdef int find_images(self) except -1 nogil:
+        cdef Py_ssize_t k, n = self.n
+        if not self.compiled:
+            with gil:
+                self.local = self.linearize(self.points[:self.steps])
+                self.ratios[...] = self.local.value
+            return 0
+        for k in range(self.steps):
+            status = self.step.linearize(self.x + k * n, self.ratio + k * n,
+                                         self.states + k * self.state_size, self.scratch, NULL)
+            if status != OK:
+                with gil:
+                    raise_for(status)
+        return 0
+
+    cdef int pull_ratios(self) except -1 nogil:
+        cdef Py_ssize_t k, n = self.n
+        if not self.compiled:
+            with gil:
+                self.pulled[...] = self.local.pull(self.ratios)
+            return 0
+        for k in range(1, self.steps):
+            self.step.pull(self.states + k * self.state_size, self.ratio + k * n,
+                           self.pull + k * n, self.scratch, NULL)
+        return 0
+
+    cdef void place(self, const double* z) noexcept nogil:
+        cdef Py_ssize_t k, j, n = self.n
+        cdef double* x = self.x + n
+        for j in range((self.steps - 1) * n):
+            x[j] = z[j] * z[j] + 1e-290
+        for k in range(self.steps - 1):
+            normalise(x + k * n, x + k * n, n)
+
+    cdef double at(self, const double* z, double* gradient, double* softness) except? -1 nogil:
+        """The cost at z. Softness is about 1 over its second derivative by each unknown."""
+        cdef Py_ssize_t k, j, n = self.n
+        cdef double cost = 0, mean, scale
+        cdef double* x = self.x + n
+        cdef double* row
+        self.place(z)
+        self.find_images()
+        for j in range((self.steps - 1) * n):
+            self.gain[j] = z[j] / max(self.ratio[j], 1e-290)
+        for j in range(self.steps * n):
+            self.ratio[j] = max(x[j], DBL_MIN) / max(self.ratio[j], 1e-290)
+        self.pull_ratios()
+        for j in range(self.steps * n):
+            self.ratio[j] = log(self.ratio[j])
+        for k in range(self.steps):
+            cost += dot(x + k * n, self.ratio + k * n, n)
+        for k in range(self.steps - 1):
+            row = self.ratio + k * n
+            for j in range(n):  # a type that the next step needs far more of is stiff
+                softness[k * n + j] = 1 / (4 + 2 * max(row[j], 0)
+                                           + 4 * max(self.pull[(k + 1) * n + j], 0))
+            add(row, -1, self.pull + (k + 1) * n, n)
+            mean, scale = dot(row, x + k * n, n), 2 / dot(z + k * n, z + k * n, n)
+            for j in range(n):
+                gradient[k * n + j] = scale * z[k * n + j] * (row[j] - mean)
+        return cost
+
+    cdef void push(self, Py_ssize_t k, const double* z, const double* v) noexcept nogil:
+        """after = S v, from the unknowns of point k to those of the next."""
+        cdef Py_ssize_t j, n = self.n
+        for j in range(n):
+            self.before[j] = z[k * n + j] * v[j]
+        self.step.push(self.states + (k + 1) * self.state_size, self.before, self.after,
+                       self.scratch, NULL)
+        for j in range(n):
+            self.after[j] *= self.gain[(k + 1) * n + j]
+
+    cdef void measure_growth(self, const double* z) noexcept nogil:
+        """The power method along the path, with a little noise so that it misses no direction."""
+        cdef Py_ssize_t k, j, n = self.n
+        cdef double scale = 0, size, noise = 0
+        for k in range(self.steps - 2):
+            for j in range(n):
+                noise += 0.618034 - (noise > -0.118034)  # the golden rotation, within ±½
+                self.after[j] = (scale * self.after[j] if k else 0) + 1e-3 * noise
+            size = dot(self.after, self.after, n)
+            self.push(k, z, self.after)
+            self.growth[k] = dot(self.after, self.after, n) / size
+            scale = 1 / sqrt(self.growth[k] * size + 1e-300)
+
+    cdef void sweep(self, const double* z, double* q, const double* softness,
+                    double caution) noexcept nogil:
+        """q times the inverse Hessian. `caution` is added to its diagonal, as by Levenberg."""
+        cdef Py_ssize_t k, j, n = self.n, last = self.steps - 2
+        cdef double* damping = self.damping
+        damping[last] = 0.5
+        for k in range(last - 1, -1, -1):
+            damping[k] = 1 / (1 + caution + self.growth[k] * (1 - damping[k + 1]))
+            for j in range(n):
+                self.before[j] = damping[k + 1] * self.gain[(k + 1) * n + j] * q[(k + 1) * n + j]
+            self.step.pull(self.states + (k + 1) * self.state_size, self.before, self.after,
+                           self.scratch, NULL)
+            for j in range(n):
+                q[k * n + j] += z[k * n + j] * self.after[j]
+        for k in range(last + 1):
+            for j in range(n):
+                q[k * n + j] *= damping[k] * softness[k * n + j]
+            if k:
+                self.push(k - 1, z, q + (k - 1) * n)
+                add(q + k * n, damping[k], self.after, n)
+
+
+cdef struct History:
+    double* moves
+    double* changes  # of the gradient
+    double* softness
+    double curvature[MEMORY]
+    double scale, caution
+    bint sweeps
+    Py_ssize_t count, size
+
+
+cdef void direction(History* h, Cost cost, const double* z, const double* gradient,
+                    double* q) noexcept nogil:
+    """The two-loop recursion: the inverse Hessian that the history suggests, times the gradient."""
+    cdef double alpha[MEMORY]
+    cdef Py_ssize_t i, slot, size = h.size, first = max(0, h.count - MEMORY)
+    memcpy(q, gradient, size * sizeof(double))
+    for i in range(h.count - 1, first - 1, -1):
+        slot = i % MEMORY
+        alpha[slot] = dot(h.moves + slot * size, q, size) / h.curvature[slot]
+        add(q, -alpha[slot], h.changes + slot * size, size)
+    if h.sweeps:
+        if h.count % 4 == 0:
+            cost.measure_growth(z)
+        cost.sweep(z, q, h.softness, h.caution)
+    else:
+        for i in range(size):
+            q[i] *= h.scale * h.softness[i]
+    for i in range(first, h.count):
+        slot = i % MEMORY
+        add(q, alpha[slot] - dot(h.changes + slot * size, q, size) / h.curvature[slot],
+            h.moves + slot * size, size)
+
+
+cdef void remember(History* h, const double* move, const double* change) noexcept nogil:
+    cdef Py_ssize_t i, slot = h.count % MEMORY, size = h.size
+    cdef double curvature = dot(move, change, size), weighted = 0
+    if curvature > 0:
+        memcpy(h.moves + slot * size, move, size * sizeof(double))
+        memcpy(h.changes + slot * size, change, size * sizeof(double))
+        for i in range(size):
+            weighted += change[i] * change[i] * h.softness[i]
+        h.curvature[slot], h.scale = curvature, curvature / weighted
+        h.count += 1
+
+
+def descend(Step step, linearize, path, double tolerance, Py_ssize_t iterations, bint sweeps):
+    """The path made cheaper, its cost, and whether that stopped falling by `tolerance` of itself.
+
+    `linearize` serves for a heuristic with no compiled step, which cannot have `sweeps`. The path
+    has at least two steps.
+    """
+    cdef cnp.ndarray points = np.array(path, np.float64, order="C")
+    cdef Cost cost = Cost(step, linearize, points)
+    cdef Py_ssize_t size = (cost.steps - 1) * cost.n, i, iteration
+    cdef cnp.ndarray space = workspace((2 * MEMORY + 6) * size)
+    cdef double* z = aligned(space)
+    cdef double* trial = z + size
+    cdef double* gradient = z + 2 * size
+    cdef double* trial_gradient = z + 3 * size
+    cdef double* q = z + 4 * size
+    cdef History history
+    cdef double recent[PATIENCE]
+    cdef double value, trial_value = 0, slope, length
+    cdef bint settled = False
+    history.softness, history.moves = z + 5 * size, z + 6 * size
+    history.changes = history.moves + MEMORY * size
+    history.scale, history.count, history.size = 0.3, 0, size
+    history.sweeps, history.caution = sweeps and cost.compiled, 1e-2
+    cdef Team team = open_team(1)
+    with nogil:
+        for i in range(size):
+            z[i] = sqrt(cost.x[cost.n + i])
+        value = cost.at(z, gradient, history.softness)
+        for iteration in range(iterations):
+            settled = (iteration >= PATIENCE
+                       and recent[iteration % PATIENCE] - value <= tolerance * value)
+            if settled or stopped(&team):
+                break
+            recent[iteration % PATIENCE] = value
+            direction(&history, cost, z, gradient, q)
+            slope, length = dot(gradient, q, size), 1
+            while length > 1e-12:
+                for i in range(size):
+                    trial[i] = z[i] - length * q[i]
+                trial_value = cost.at(trial, trial_gradient, history.softness)
+                if trial_value <= value - 1e-4 * length * slope:
+                    break
+                length /= 4
+                history.caution = min(8 * history.caution, 1)
+            else:  # nothing is left but rounding, unless the history or the sweeps have misled
+                settled = history.count == 0 and not history.sweeps
+                if settled:
+                    break
+                history.scale, history.count, history.sweeps = 0.3, 0, False
+                continue
+            for i in range(size):
+                q[i], gradient[i] = trial[i] - z[i], trial_gradient[i] - gradient[i]
+            remember(&history, q, gradient)
+            z, trial, gradient, trial_gradient = trial, z, trial_gradient, gradient
+            value, history.caution = trial_value, max(0.7 * history.caution, 1e-5)
+        cost.place(z)
+    close_team()
+    return points, value, settled

@@ -1,0 +1,1 @@
+"""Assembly of the transition matrix Q, products with it, and elimination."""

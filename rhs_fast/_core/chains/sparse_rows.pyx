@@ -1,0 +1,130 @@
+"""Passes over a sparse chain's matrix as it is stored, in doubles. Nothing is checked."""
+
+import numpy as np
+
+cimport cython
+cimport numpy as cnp
+from libc.stdint cimport int32_t, int64_t
+
+from rhs_fast._core.runtime.arrays cimport plain
+from rhs_fast._core.runtime.vectors cimport doubles
+from rhs_fast._core.runtime.extended cimport RHS_ZERO, Wide, add, tidy, widen
+
+cnp.import_array()
+
+
+cdef inline int32_t* indices(cnp.ndarray array) noexcept:
+    return <int32_t*>cnp.PyArray_DATA(array)
+
+
+@cython.final
+cdef class Rows:
+    """Q in compressed rows. `exact` may hold the same entries as wide numbers."""
+
+    cdef tuple held
+    cdef Py_ssize_t size
+    cdef const int64_t* first
+    cdef const int32_t* ends
+    cdef const double* chances
+    cdef const double* mantissas
+    cdef const double* exponents
+
+    def __init__(self, matrix, exact=None):
+        self.held = (
+            plain(matrix.indptr, cnp.NPY_INT64),
+            plain(matrix.indices, cnp.NPY_INT32),
+            plain(matrix.data, cnp.NPY_DOUBLE),
+            exact,
+        )
+        self.size, self.first = matrix.shape[0], <int64_t*>cnp.PyArray_DATA(self.held[0])
+        self.ends, self.chances = indices(self.held[1]), doubles(self.held[2])
+        if exact is not None:
+            self.mantissas, self.exponents = doubles(exact.mantissa), doubles(exact.exponent)
+
+    def within(self, rows, columns, double least):
+        """The row, column and place of each entry of Q[rows][:, columns] from `least` up."""
+        numbers = np.full((2, self.size), -1, np.int32)
+        numbers[0, rows], numbers[1, columns] = np.arange(len(rows)), np.arange(len(columns))
+        cdef Py_ssize_t room = np.diff(self.held[0])[rows].sum() + 1, count = 0, j, k
+        found = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.int64)
+        cdef const int32_t* row = indices(numbers)
+        cdef const int32_t* column = row + self.size
+        cdef int32_t* above = indices(found[0])
+        cdef int32_t* across = indices(found[1])
+        cdef int64_t* places = <int64_t*>cnp.PyArray_DATA(found[2])
+        with nogil:
+            for j in range(self.size):
+                for k in range(self.first[j], self.first[j + 1] if row[j] >= 0 else 0):
+                    if self.chances[k] >= least:
+                        above[count], across[count], places[count] = row[j], column[self.ends[k]], k
+                        count += across[count] >= 0
+        return tuple([part[:count] for part in found])
+
+    def topological_order(self):
+        """The states so that every move leads to a later one (Kahn), or None if moves can cycle."""
+        cdef cnp.ndarray order = np.empty(self.size + 1, np.int32)
+        cdef cnp.ndarray counts = np.zeros(self.size, np.int32)
+        cdef int32_t* queue = indices(order)
+        cdef int32_t* entering = indices(counts)
+        cdef Py_ssize_t head = 0, tail = 0, j, k
+        with nogil:
+            for j in range(self.size):
+                for k in range(self.first[j], self.first[j + 1]):
+                    entering[self.ends[k]] += self.ends[k] != j
+            for j in range(self.size):
+                queue[tail] = j
+                tail += entering[j] == 0
+            while head < tail:
+                j, head = queue[head], head + 1
+                for k in range(self.first[j], self.first[j + 1]):
+                    entering[self.ends[k]] -= 1  # its own falls to -1
+                    if entering[self.ends[k]] == 0:
+                        queue[tail], tail = self.ends[k], tail + 1
+        return order[:tail] if tail == self.size else None
+
+    cdef inline Wide chance(self, Py_ssize_t k) noexcept nogil:
+        if self.exponents:
+            return Wide(self.mantissas[k], self.exponents[k])
+        return tidy(self.chances[k], 0) if self.chances[k] > 1e-300 else widen(self.chances[k])
+
+    cdef Wide leaving(self, Py_ssize_t j) noexcept nogil:
+        """The sum of a state's moves, or the least double if they all underflowed."""
+        cdef double stored = 0
+        cdef Wide total = Wide(0, RHS_ZERO)
+        cdef Py_ssize_t k
+        for k in range(self.first[j], self.first[j + 1]):
+            if self.ends[k] != j and self.chances[k] > 1e-300:
+                stored += self.chances[k]
+        if stored > 1e-270:
+            return tidy(stored, 0)
+        for k in range(self.first[j], self.first[j + 1]):
+            if self.ends[k] != j:
+                total = add(total, self.chance(k))
+        return tidy(total.m, total.e) if total.m else Wide(0.5, -1073)
+
+    def substitute(self, cnp.ndarray order, vector, bint on_left):
+        """Replace a wide b by x = b + x Q, or x = b + Q x, on states in topological order.
+
+        b is zero elsewhere. What x holds there afterwards is rubbish.
+        """
+        cdef const int32_t* states = indices(order)
+        cdef double* m = doubles(vector.mantissa)
+        cdef double* e = doubles(vector.exponent)
+        cdef Py_ssize_t count = len(order), step, j, k, end
+        cdef Wide x, term, leaving
+        with nogil:
+            for step in range(count):
+                j = states[step if on_left else count - 1 - step]
+                x, leaving = Wide(m[j], e[j]), self.leaving(j)
+                for k in range(self.first[j], 0 if on_left else self.first[j + 1]):
+                    end = self.ends[k]
+                    if end != j and (self.chances[k] or self.exponents):
+                        term = self.chance(k)
+                        x = add(x, Wide(term.m * m[end], term.e + e[end]))
+                x = tidy(x.m / leaving.m, x.e - leaving.e)
+                for k in range(self.first[j], self.first[j + 1] if on_left and x.m else 0):
+                    if self.chances[k] or self.exponents:
+                        term, end = self.chance(k), self.ends[k]
+                        term = add(Wide(m[end], e[end]), Wide(term.m * x.m, term.e + x.e))
+                        m[end], e[end] = term.m, term.e
+                m[j], e[j] = x.m, x.e

@@ -1,0 +1,223 @@
+# distutils: sources = csrc/random/census.c
+"""A run on counts: the next generation is a multinomial sample from G (§2.3, Thm 1)."""
+
+import numpy as np
+
+cimport numpy as cnp
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
+
+from rhs_fast._core.runtime.arrays cimport plain
+from rhs_fast._core.engines.engine cimport Engine, between_polls, close_generation, data, size_at
+from rhs_fast._core.populations.membership cimport Node, SetProgram, holds
+from rhs_fast._core.runtime.parallel cimport stop, stopped
+from rhs_fast._core.populations.sampling cimport Stream, multinomial_apart, multinomial_scratch
+from rhs_fast._core.steps.step cimport OK, Status, Step, aligned, padded, raise_for, workspace
+
+cnp.import_array()
+
+
+cdef extern from "random/census.h" nogil:
+    ctypedef struct Census "rhs_census":
+        double mean, best
+
+    Census rhs_take_census(const int64_t*, const double*, const double*, ptrdiff_t, int64_t)
+
+
+cdef enum:
+    LARGEST_BLOCK = 256
+    FEWEST_ROWS = 4  # below this, apply() on each beats apply_rows()
+
+
+def generation_cost(Step step, double n, double r):
+    """One generation of one replicate, in rough nanoseconds."""
+    return (0 if step is None else step.cost) + 30 + n + min(15 * n, 0.3 * r + 2.5 * min(r, n))
+
+
+def uses_blas(Step step not None):
+    """Whether the step calls BLAS on enough data for it to start threads."""
+    return step.uses_blas
+
+
+def block_size(Step step, Py_ssize_t replicates):
+    """How many replicates G takes at once: many where that is faster, if tasks remain to share."""
+    if step is None:
+        return 1
+    if step.uses_blas:
+        return LARGEST_BLOCK if step.n > 64 else 16
+    if step.n > 64 or replicates < 16:
+        return 1
+    return 8 * max(1, min(replicates // 64, 128 // step.n, 8))
+
+
+cdef class CountsEngine(Engine):
+    """`ledger.state` holds each replicate's counts, the start's if that is fixed.
+
+    Without a compiled `step` it runs by `advance_with`. A drawn start's law goes to `draw_from`.
+    Row j of `classes` has the class of each element of type j.
+    """
+
+    cdef Step step
+    cdef Py_ssize_t n, group, scratch_per_worker, law_stride
+    cdef object tables, laws
+    cdef int64_t* state
+    cdef double* scratch
+    cdef double* law
+    cdef const double* fitness
+    cdef const double* fittest
+    cdef const int64_t* classes
+    cdef const Node* target
+
+    def __init__(self, plan, ledger, Step step, SetProgram target, classes, fitness, fittest):
+        self.step, self.n = step, ledger.state.shape[1]
+        cost = generation_cost(step, self.n, plan.largest)
+        super().__init__(plan, ledger, block_size(step, plan.replicates), cost)
+        if step is not None:
+            self.alone = step.uses_blas and step.n > 64 or self.replicates == 1 or cost > 1e7
+        cdef Py_ssize_t size = multinomial_scratch(self.n)
+        if step is not None:
+            size = max(size, step.scratch_size(self.workers if self.alone else 1))
+            size = padded(size) + 2 * padded(self.block * self.n)
+        self.scratch_per_worker = padded(size) + 16
+        cdef cnp.ndarray scratch = workspace(
+            self.scratch_per_worker * (1 if self.alone else min(self.workers, self.replicates))
+        )
+        self.tables = scratch, target, fitness, fittest, classes
+        self.scratch, self.state = aligned(scratch), <int64_t*>data(ledger.state)
+        self.fitness, self.fittest = <double*>data(fitness), <double*>data(fittest)
+        self.classes = <int64_t*>data(classes)
+        self.group = 0 if classes is None else classes.shape[1]
+        self.target = NULL if target is None else target.nodes
+
+    def draw_from(self, laws):
+        """Give the law of the next generation: one for all, or a row for each replicate."""
+        self.laws = plain(laws, cnp.NPY_DOUBLE)
+        self.law = <double*>data(self.laws)
+        self.law_stride = self.n * (cnp.PyArray_NDIM(self.laws) - 1)
+
+    def advance_with(self, evaluate, int64_t begin, int64_t end):
+        """`advance`, with the laws from `evaluate(counts, t)` at the running replicates."""
+        cdef Py_ssize_t n = self.n, rows, i, j
+        cdef int64_t t
+        cdef double* p
+        for t in range(begin, end):
+            rows = 0
+            for i in range(self.replicates):
+                rows += self.hit[i] < 0
+            if rows == 0:
+                return
+            if t > 0:
+                counts = np.empty(n) if rows == 1 else np.empty((rows, n))
+                p = <double*>data(counts)
+                for i in range(self.replicates):
+                    if self.hit[i] < 0:
+                        for j in range(n):
+                            p[j] = self.state[i * n + j]
+                        p += n
+                laws = evaluate(counts, t - 1)
+                if 1 < rows < self.replicates:
+                    laws, given = np.empty((self.replicates, n)), laws
+                    laws[self.arrays[1].running()] = given
+                self.draw_from(laws)
+            self.advance(t, t + 1)
+
+    cdef void run(self, Py_ssize_t first, Py_ssize_t count, int worker) noexcept nogil:
+        cdef Py_ssize_t running[LARGEST_BLOCK]
+        cdef Stream streams[LARGEST_BLOCK]  # of the running replicates
+        cdef Py_ssize_t n = self.n, rows = 0, kept, row, i
+        cdef Py_ssize_t room = 0 if self.step is None else padded(self.block * n)
+        cdef double* p = self.scratch + worker * self.scratch_per_worker
+        cdef double* expected = p + room
+        cdef double* scratch = expected + room
+        cdef int64_t t, r, until_poll = between_polls(self.cost * count)
+        cdef const double* law
+        cdef bint inside
+        for i in range(first, first + count):
+            if self.hit[i] < 0:
+                running[rows], streams[rows] = i, self.streams[i]
+                rows += 1
+        for t in range(self.begin, self.end):
+            r, kept = size_at(self, t), 0
+            if rows == 0:
+                return
+            if t > 0 and self.step is not None:
+                if not self.expect(running, rows, p, expected, scratch):
+                    return
+                self.draw(running, streams, rows, expected, r, <int64_t*>p, scratch)
+            elif self.law != NULL:
+                for row in range(rows):
+                    i = running[row]
+                    law = self.law + i * self.law_stride
+                    self.draw(&i, streams + row, 1, law, r, NULL, scratch)
+            for row in range(rows):
+                i = running[row]
+                inside = self.target != NULL and holds(self.target, self.state + i * n, r)
+                close_generation(self, i, t, inside)
+                if kept < row:
+                    running[kept], streams[kept] = i, streams[row]
+                kept += not inside
+            rows = kept
+            until_poll -= 1
+            if until_poll == 0:
+                until_poll = between_polls(self.cost * count)
+                if stopped(self.team):
+                    return
+        for row in range(rows):
+            self.streams[running[row]] = streams[row]
+
+    cdef void draw(self, const Py_ssize_t* running, Stream* streams, Py_ssize_t rows,
+                   const double* laws, int64_t r, int64_t* spare, double* scratch) noexcept nogil:
+        """The next counts of each running replicate, through `spare` if there are gaps."""
+        cdef Py_ssize_t n = self.n, row
+        if running[rows - 1] - running[0] < rows:
+            multinomial_apart(streams, laws, n, rows, n, r, self.state + running[0] * n, scratch)
+            return
+        multinomial_apart(streams, laws, n, rows, n, r, spare, scratch)
+        for row in range(rows):
+            memcpy(self.state + running[row] * n, spare + row * n, n * sizeof(int64_t))
+
+    cdef bint expect(self, const Py_ssize_t* running, Py_ssize_t rows, double* p,
+                     double* expected, double* scratch) noexcept nogil:
+        """G at each running replicate. False if the team has stopped."""
+        cdef Py_ssize_t n = self.n, row, j
+        cdef const int64_t* counts
+        cdef Status status = OK
+        for row in range(rows):
+            counts = self.state + running[row] * n
+            for j in range(n):
+                p[row * n + j] = counts[j]
+        if rows >= FEWEST_ROWS:
+            status = self.step.apply_rows(p, expected, rows, scratch)
+        else:
+            for row in range(rows):
+                if status == OK:
+                    status = self.step.apply(
+                        p + row * n, expected + row * n, scratch, self.team if self.alone else NULL
+                    )
+        if status != OK:
+            self.failure = status
+            stop(self.team)
+        return not self.team.stop
+
+    cdef void record(self, Py_ssize_t replicate, Py_ssize_t number, int64_t r) noexcept nogil:
+        cdef const int64_t* counts = self.state + replicate * self.n
+        cdef int64_t* tally
+        cdef Census census
+        cdef Py_ssize_t j, k
+        if self.mean != NULL and self.fitness != NULL:
+            census = rhs_take_census(counts, self.fitness, self.fittest, self.n, r)
+            self.mean[number], self.best[number] = census.mean, census.best
+        if self.counts == NULL:
+            return
+        tally = self.counts + number * self.width
+        if self.classes == NULL:
+            memcpy(tally, counts, self.n * sizeof(int64_t))
+            return
+        for j in range(self.width):
+            tally[j] = 0
+        for j in range(self.n):
+            for k in range(j * self.group, (j + 1) * self.group):
+                tally[self.classes[k]] += counts[j]
+
+    cdef int explain(self) except -1:
+        return raise_for(<Status>self.failure)

@@ -1,0 +1,65 @@
+cimport numpy as cnp
+from libc.stdint cimport int64_t
+
+from rhs_fast._core.runtime.parallel cimport Team
+from rhs_fast._core.populations.sampling cimport Stream
+
+
+# The compiled loop over some replicates of a run. A subclass holds their populations.
+cdef class Engine:
+    cdef readonly double cost  # one generation of one replicate, in rough nanoseconds
+    cdef object arrays
+    cdef Py_ssize_t replicates
+    cdef Py_ssize_t block  # replicates in one task
+    cdef bint alone  # tasks run one at a time, with the team inside them
+    cdef int workers
+    cdef Team* team
+    cdef int failure  # what stopped the team, for explain()
+    cdef Stream* streams
+    cdef int64_t* hit  # the generation at which each replicate stopped, or -1
+
+    cdef const int64_t* sizes  # of each generation; NULL if all are r
+    cdef int64_t r
+    cdef int64_t begin, end  # the generations to form now
+
+    # The records, by replicate and then by slot. Those that are not kept are NULL.
+    cdef int64_t stride, offset
+    cdef Py_ssize_t slots, width  # `width` entries of `counts` or `members` make one record
+    cdef double* mean
+    cdef double* best
+    cdef int64_t* counts  # zero until written
+    cdef int64_t* members
+
+    # Form generations begin to end - 1 of these replicates. Generation 0 is the start.
+    cdef void run(self, Py_ssize_t first, Py_ssize_t count, int worker) noexcept nogil
+    # Write a replicate's population, of r members, into the record with this number.
+    cdef void record(self, Py_ssize_t replicate, Py_ssize_t number, int64_t r) noexcept nogil
+    cdef int explain(self) except -1
+
+
+cdef inline void* data(object array) noexcept:
+    return NULL if array is None else cnp.PyArray_DATA(<cnp.ndarray>array)
+
+
+cdef inline int64_t size_at(Engine engine, int64_t t) noexcept nogil:
+    return engine.r if engine.sizes == NULL else engine.sizes[t]
+
+
+cdef inline void close_generation(
+    Engine engine, Py_ssize_t replicate, int64_t t, bint inside
+) noexcept nogil:
+    """Record generation t if it is due. A replicate that stops fills its next record at once."""
+    cdef int64_t slot = t
+    cdef bint due = True
+    if inside:
+        engine.hit[replicate] = t
+    if engine.stride > 1:
+        slot = (t + engine.offset) // engine.stride
+        due = inside or (t + engine.offset) % engine.stride == engine.stride - 1
+    if due and slot < engine.slots:
+        engine.record(replicate, replicate * engine.slots + slot, size_at(engine, t))
+
+
+cdef inline int64_t between_polls(double nanoseconds) noexcept nogil:
+    """How many generations of this cost may pass before asking whether to stop."""
+    return 1 + <int64_t>(2e5 / nanoseconds)

@@ -1,0 +1,1 @@
+"""The lattice of populations, the multinomial law, and sampling from it."""

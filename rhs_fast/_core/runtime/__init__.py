@@ -1,0 +1,1 @@
+"""Threads, array checks, BLAS and extended-range numbers."""

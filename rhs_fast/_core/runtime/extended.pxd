@@ -1,0 +1,49 @@
+# Single wide numbers, m·2^e (see matrices.h).
+
+from libc.math cimport frexp
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
+
+
+cdef extern from "chains/matrices.h":
+    double RHS_ZERO
+
+
+ctypedef struct Wide:
+    double m, e
+
+
+cdef inline Wide tidy(double m, double e) noexcept nogil:
+    """m is zero or a normal number."""
+    cdef uint64_t bits
+    if m == 0:
+        return Wide(0, RHS_ZERO)
+    memcpy(&bits, &m, 8)
+    e += <int>(bits >> 52) - 1022
+    bits = bits & 0xFFFFFFFFFFFFFULL | 0x3FE0000000000000ULL
+    memcpy(&m, &bits, 8)
+    return Wide(m, e)
+
+
+cdef inline Wide widen(double x) noexcept nogil:
+    cdef int e
+    x = frexp(x, &e)
+    return tidy(x, e)
+
+
+cdef inline double exactly_two_to(double d) noexcept nogil:
+    """For a whole d within the range of a double's exponent."""
+    cdef uint64_t bits = <uint64_t>(<int64_t>d + 1023) << 52
+    memcpy(&d, &bits, 8)
+    return d
+
+
+cdef inline double power_of_two(double d) noexcept nogil:
+    """For a whole d <= 0. It stops falling at 2^-200, which no sum can notice."""
+    return exactly_two_to(d if d > -200 else -200)
+
+
+cdef inline Wide add(Wide a, Wide b) noexcept nogil:
+    """Not tidied."""
+    cdef double e = a.e if a.e > b.e else b.e
+    return Wide(a.m * power_of_two(a.e - e) + b.m * power_of_two(b.e - e), e)

@@ -1,0 +1,1 @@
+"""Compiled heuristics: G, and products with its differential."""

@@ -1,0 +1,16 @@
+from typing import final
+
+from numpy.typing import ArrayLike
+
+from rhs_fast._core.steps.step import Step
+
+class LinearMutation(Step):
+    def __init__(self, sizes: tuple[int, ...]) -> None: ...
+
+@final
+class OneFlipStep(LinearMutation):
+    def __init__(self, sizes: tuple[int, ...], length: int) -> None: ...
+
+@final
+class MaskMutationStep(LinearMutation):
+    def __init__(self, sizes: tuple[int, ...], masks: ArrayLike, weights: ArrayLike) -> None: ...

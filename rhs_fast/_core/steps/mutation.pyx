@@ -1,0 +1,203 @@
+"""The mutations that are not a product over loci.
+
+Each expects a normalised vector, and tangent vectors that sum to zero, so each comes after a
+GeneticStep. `sizes` are the alphabets of the loci that vary.
+"""
+
+import math
+
+cimport cython
+cimport numpy as cnp
+from libc.string cimport memset
+
+from rhs_fast._core.runtime.arrays cimport plain
+from rhs_fast._core.runtime.parallel cimport Team, stopped
+from rhs_fast._core.steps.step cimport OK, Status, Step
+from rhs_fast._core.runtime.vectors cimport doubles
+
+cnp.import_array()
+
+
+cdef inline void add_scaled(double* out, const double* x, double scale,
+                            Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        out[i] += scale * x[i]
+
+
+cdef inline void add_others(double* out, const double* x, double scale, Py_ssize_t rows,
+                            Py_ssize_t stride, int columns) noexcept nogil:
+    """Each row gains the others: the sum above it and the sum below, so as not to subtract."""
+    cdef double[4] above = [0, 0, 0, 0]
+    cdef double[4] below = [0, 0, 0, 0]
+    cdef Py_ssize_t a, j, down, up
+    for a in range(1, rows):
+        down, up = a * stride, (rows - 1 - a) * stride
+        for j in range(columns):
+            above[j] += x[down - stride + j]
+            below[j] += x[up + stride + j]
+        for j in range(columns):
+            out[down + j] += scale * above[j]
+        for j in range(columns):
+            out[up + j] += scale * below[j]
+
+
+cdef void add_flips(double* out, const double* x, double scale, Py_ssize_t n) noexcept nogil:
+    """Each string of four or more bits gains its neighbours, sixteen strings at a time."""
+    cdef double[16] total
+    cdef Py_ssize_t block, first, bit, a
+    for block in range(n // 16):
+        first, bit = 16 * block, 16
+        for a in range(16):
+            total[a] = (x[first + (a ^ 1)] + x[first + (a ^ 2)]) + (
+                x[first + (a ^ 4)] + x[first + (a ^ 8)]
+            )
+        while bit < n:
+            for a in range(16):
+                total[a] += x[(first ^ bit) + a]
+            bit *= 2
+        add_scaled(out + first, total, scale, 16)
+
+
+cdef class LinearMutation(Step):
+    """A linear map is its own differential."""
+
+    cdef int loci
+    cdef Py_ssize_t size[64]
+    cdef Py_ssize_t span[65]  # strings that share their first k digits
+
+    def __init__(self, tuple sizes):
+        self.loci = len(sizes)
+        for k in range(self.loci + 1):
+            self.span[k] = math.prod(sizes[k:])
+        for k in range(self.loci):
+            self.size[k] = sizes[k]
+        self.n = self.span[0]
+
+    cdef void multiply(self, const double* x, double* out, double* scratch, bint transposed,
+                       Team* team) noexcept nogil:
+        pass
+
+    cdef Status apply(self, const double* p, double* out, double* scratch,
+                      Team* team) noexcept nogil:
+        self.multiply(p, out, scratch, False, team)
+        return OK
+
+    cdef Status linearize(self, const double* p, double* out, double* state,
+                          double* scratch, Team* team) noexcept nogil:
+        return self.apply(p, out, scratch, team)
+
+    cdef void push(self, const double* state, const double* v, double* out,
+                   double* scratch, Team* team) noexcept nogil:
+        self.multiply(v, out, scratch, False, team)
+
+    cdef void pull(self, const double* state, const double* u, double* out,
+                   double* scratch, Team* team) noexcept nogil:
+        self.multiply(u, out, scratch, True, team)
+
+
+@cython.final
+cdef class OneFlipStep(LinearMutation):
+    """One of `length` loci changes to another value. The matrix is symmetric."""
+
+    cdef Py_ssize_t length
+
+    def __init__(self, tuple sizes, Py_ssize_t length):
+        super().__init__(sizes)
+        self.length = length
+        self.cost = 20 + 0.3 * self.n * len(sizes)
+
+    cdef void multiply(self, const double* x, double* out, double* scratch, bint transposed,
+                       Team* team) noexcept nogil:
+        cdef Py_ssize_t constant = self.length - (self.loci if self.n > 1 else 0)
+        cdef Py_ssize_t i
+        cdef double share = <double>constant / self.length
+        for i in range(self.n):
+            out[i] = share * x[i]
+        if self.n > 1:
+            self.add_neighbours(x, out, 0)
+
+    cdef void add_neighbours(self, const double* x, double* out, int k) noexcept nogil:
+        """Depth first, so that the inner loci work in cache."""
+        cdef Py_ssize_t size = self.size[k], part = self.span[k + 1], a
+        cdef double share = 1.0 / (self.length * (size - 1))
+        if self.span[k] >= 16 and self.span[k] == (<Py_ssize_t>1) << (self.loci - k):
+            add_flips(out, x, share, self.span[k])
+            return
+        if size == 2:
+            add_scaled(out, x + part, share, part)
+            add_scaled(out + part, x, share, part)
+        else:
+            for a in range(part // 4):
+                add_others(out + 4 * a, x + 4 * a, share, size, part, 4)
+            for a in range(part - part % 4, part):
+                add_others(out + a, x + a, share, size, part, 1)
+        for a in range(size if part > 1 else 0):
+            self.add_neighbours(x + a * part, out + a * part, k + 1)
+
+
+@cython.final
+cdef class MaskMutationStep(LinearMutation):
+    """j becomes j ⊕ mask. `masks` holds one row of digits for each of the `weights`.
+
+    An index is split into halves, and each half's translates are tabulated once per mask.
+    """
+
+    cdef cnp.ndarray masks, weights
+    cdef const unsigned char* digits
+    cdef const double* chances
+    cdef Py_ssize_t count
+    cdef int middle
+
+    def __init__(self, tuple sizes, masks, weights):
+        super().__init__(sizes)
+        self.masks = plain(masks, cnp.NPY_UINT8)
+        self.weights = plain(weights, cnp.NPY_DOUBLE)
+        self.digits = <unsigned char*>cnp.PyArray_DATA(self.masks)
+        self.chances, self.count = doubles(self.weights), len(weights)
+        self.middle = self.loci // 2
+        self.cost = 20 + 0.5 * self.n * self.count
+
+    cdef Py_ssize_t scratch_size(self, int workers) noexcept nogil:
+        return 3 * (self.span[self.middle] + self.n // self.span[self.middle])
+
+    cdef void translate(self, Py_ssize_t* table, const unsigned char* mask, int first, int last,
+                        bint forward) noexcept nogil:
+        """table[i] = i ⊖ mask, or i ⊕ mask, on loci [first, last), scaled to their place."""
+        cdef Py_ssize_t filled = 1, size, a, i, shifted
+        cdef int k
+        table[0] = 0
+        for k in range(last - 1, first - 1, -1):
+            size = self.size[k]
+            for a in range(size - 1, -1, -1):
+                shifted = (a + (mask[k] if forward else size - mask[k])) % size * self.span[k + 1]
+                for i in range(filled):
+                    table[a * filled + i] = table[i] + shifted
+            filled *= size
+
+    cdef void multiply(self, const double* x, double* out, double* scratch, bint transposed,
+                       Team* team) noexcept nogil:
+        cdef Py_ssize_t columns = self.span[self.middle], rows = self.n // columns, m, t, i, j
+        cdef Py_ssize_t* low = <Py_ssize_t*>scratch
+        cdef Py_ssize_t* high = low + 3 * columns
+        cdef const unsigned char* mask
+        cdef const double* source[3]
+        cdef double[3] chance
+        cdef double total
+        memset(out, 0, self.n * sizeof(double))
+        for m in range((self.count + 2) // 3):  # three masks share a pass over memory
+            if self.n > 4096 and stopped(team):
+                return
+            for t in range(3):
+                mask = self.digits + (3 * m + t) % self.count * self.loci
+                chance[t] = self.chances[3 * m + t] if 3 * m + t < self.count else 0
+                self.translate(high + t * rows, mask, 0, self.middle, transposed)
+                self.translate(low + t * columns, mask, self.middle, self.loci, transposed)
+            for i in range(rows):
+                for t in range(3):
+                    source[t] = x + high[t * rows + i]
+                for j in range(columns):
+                    total = out[i * columns + j]
+                    for t in range(3):
+                        total += chance[t] * source[t][low[t * columns + j]]
+                    out[i * columns + j] = total

@@ -1,0 +1,1 @@
+"""Statistical tests of a transition rule against a heuristic."""

@@ -1,0 +1,1 @@
+"""The flow of G: its limits, their basins, and the paper's classification (§4.2)."""

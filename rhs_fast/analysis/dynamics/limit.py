@@ -1,0 +1,148 @@
+"""The limit ω(p) of the flow p, G(p), G²(p), ... (§4.2).
+
+The flow is followed generation by generation while that is cheapest, and in leaps once it is slow.
+It has arrived when no type changes relatively: a type at 1e-16 that is growing keeps it going.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from rhs_fast._util.errors import ConvergenceError
+from rhs_fast._util.types import Bools, Floats
+from rhs_fast.analysis.dynamics.integrator import Leaper
+from rhs_fast.analysis.fixed_points.point import same_point
+from rhs_fast.analysis.stability.local import EPSILON, FLOOR, cost_of
+from rhs_fast.heuristics.base import Heuristic
+
+_SETTLED = 8 * EPSILON  # a relative change that is only rounding
+_NEARLY_SETTLED = 2e-14  # the same, once the flow is known to have arrived
+_LONGEST_PERIOD = 256
+_MOST_LEAPS = 2000
+_TRACE = 1e-150
+
+
+class CycleError(ConvergenceError):
+    """The flow ends in a cycle. `cycle` holds its populations, one to a row."""
+
+    def __init__(self, cycle: Floats) -> None:
+        super().__init__(f"the flow has no limit: it ends in a cycle of period {len(cycle)}")
+        self.cycle = cycle
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CycleError, (self.cycle,)
+
+
+def limit(
+    G: Heuristic, start: Floats, known: Sequence[Floats] = (), leaper: Leaper | None = None
+) -> Floats:
+    """Where a flow from `start`, or from near it, ends. Raises ConvergenceError if it has no end.
+
+    A search may pass the limits that it knows. A flow that slows beside one is taken to end there.
+    """
+    leaper = leaper or Leaper(G)
+    x = _settle(G, start, known, leaper)
+    visited: list[Floats] = []
+    while len(visited) < 64 and not any(same_point(x, earlier) for earlier in visited):
+        # A type that underflowed on the way is still there, and may be favoured by now.
+        if x.all() or G._is_smooth is False or not (lost := (start > 0) & (x == 0)).any():
+            return x
+        revived = G.iterate(x + _TRACE * lost, 16)
+        absent = x == 0  # what is favoured may be a recombinant that the start did not have
+        if not G.iterate(revived, 16)[absent].sum() > (1 + 1e-9) * revived[absent].sum():
+            return x
+        visited.append(x)
+        x = _settle(G, revived, known, leaper)
+        if same_point(x, visited[-1]):
+            return x
+    raise ConvergenceError("the flow has no limit: it goes round from one saddle to the next")
+
+
+def walking_budget(G: Heuristic) -> float:
+    """The most generations that are taken one by one."""
+    return 4e4 if G._native is None else min(max(4e9 / cost_of(G), 3e4), 4e6)
+
+
+def _settle(G: Heuristic, x: Floats, known: Sequence[Floats], leaper: Leaper) -> Floats:
+    leaper.restart()
+    budget = walking_budget(G)
+    trusted: Bools | bool = True
+    arriving = False
+    steps, walked, leaps, previous, next_search = 32, 0, 0, math.inf, 2048
+    while walked < budget and leaps < _MOST_LEAPS:
+        x = G.iterate(x, steps)
+        walked += steps
+        image = G._evaluate(x, None)
+        change = largest_change(x, image, trusted)
+        if change <= (_NEARLY_SETTLED if arriving else _SETTLED):
+            leaper.trusted = trusted
+            if leaper.drifting:
+                raise ConvergenceError(
+                    "the flow is still moving, but by less than rounding in each generation, so "
+                    "its limit cannot be found in double precision"
+                )
+            if np.any(leaper.vanishing):
+                rest = np.where(leaper.vanishing & (image < 1e-6), 0, image)
+                if largest_change(rest, G._evaluate(rest / rest.sum(), None), True) < 1e-6:
+                    return rest / rest.sum()
+            if image.min() < FLOOR:  # rounding can hold a dying type at the smallest double
+                return G._evaluate(np.where(image < FLOOR, 0, image), None)
+            return image
+        if known and change < 0.02:
+            top = x.argmax()
+            for end in known:
+                if abs(end[top] - x[top]) < 0.03 * x[top] and abs(end - x).max() < 0.03 * x[top]:
+                    return end
+        if G._native is None and trusted is True and change < 1e-5 and abs(image - x).max() < 1e-14:
+            trusted = _trusted_types(G, x, image)  # each generation spent on noise would be dear
+        # Walk on if the flow is fast, or if at its present rate it is about to arrive.
+        rate = math.log(previous / change) / steps if previous < math.inf else 0
+        arriving = 2 * leaper.stride * rate > math.log(change / _SETTLED)
+        previous = change
+        if walked >= leaper.stride / 2 and leaper.pays(change) and not arriving:
+            leaps += 1
+            landing = leaper.leap(x, trusted)
+            arriving = landing is None or largest_change(x, landing, trusted) < 1e-4
+            if landing is not None:
+                x, steps, previous = landing, leaper.rest, math.inf
+                continue
+        if walked >= next_search:
+            next_search = 4 * walked
+            _refuse_cycle(G, x)
+            if abs(image - x).max() < 1e-13:
+                trusted = _trusted_types(G, x, image)
+        steps = min(2 * max(steps, 32), max(leaper.stride // 2, walked // 8))
+    _refuse_cycle(G, x)
+    raise ConvergenceError(
+        f"the flow has not settled in {walked:,} generations: it may circle for ever, or be chaotic"
+    )
+
+
+def largest_change(x: Floats, image: Floats, trusted: Bools | bool) -> float:
+    scale = np.maximum(x, image)
+    if trusted is not True or scale.min() <= FLOOR:
+        scale = np.where(trusted & (scale > FLOOR), scale, 1)
+    return (abs(image - x) / scale).max()
+
+
+def _trusted_types(G: Heuristic, x: Floats, image: Floats) -> Bools | bool:
+    """All of them, unless G subtracts, and so gets the rare ones right only absolutely."""
+    for shake in 8 * EPSILON * np.random.default_rng(0).standard_normal((3, G.n)):
+        if largest_change(image, G._evaluate(x * (1 + shake), None), True) > 1e-13:
+            return image > image.max() / 100
+    return True
+
+
+def _refuse_cycle(G: Heuristic, x: Floats) -> None:
+    """Raise CycleError if the flow returns to x far more closely than it stays."""
+    y, farthest = x, 0.0
+    for period in range(1, _LONGEST_PERIOD + 1):
+        y = G._evaluate(y, None)
+        distance = largest_change(x, y, True)
+        farthest = max(farthest, distance)
+        if distance < 1e-12 * farthest and farthest > 1e-9:
+            raise CycleError(G.orbit(x, period - 1))

@@ -1,0 +1,1 @@
+"""Epochs, and the costs of moving between stable points (§4.3)."""

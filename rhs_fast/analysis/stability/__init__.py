@@ -1,0 +1,1 @@
+"""The eigenvalues of G's differential at a fixed point."""

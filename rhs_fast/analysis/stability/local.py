@@ -1,0 +1,177 @@
+"""G near one point: inside the simplex from G itself, and outside it from G's algebraic form.
+
+Solvers here work in relative coordinates, where a type at 1e-30 counts as much as any other.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._core.runtime.parallel import called_off, worker_count
+from rhs_fast._util.types import Floats
+from rhs_fast.heuristics.base import Heuristic, as_heuristic
+from rhs_fast.heuristics.differential import Differential, FiniteDifferences
+
+EPSILON = float(np.finfo(float).eps)
+FLOOR = 1e-305  # below this a proportion is losing digits to underflow
+PYTHON_COST = 1e4  # rough nanoseconds for a G that is not compiled
+
+T = TypeVar("T")
+Linearize = Callable[[np.ndarray], Differential]
+
+
+def homogeneous(G: Any, question: str) -> Heuristic:
+    """G, once it is clear that it is a heuristic with one flow, and that its vectors fit."""
+    as_heuristic(G)._require_homogeneous(question)
+    G._width()
+    return G
+
+
+def cost_of(G: Heuristic) -> float:
+    """Rough nanoseconds for one generation."""
+    return PYTHON_COST + 10 * G.n if G._native is None else G._native.cost
+
+
+def worth_threads(G: Heuristic) -> bool:
+    """Whether G runs without the GIL for long enough, yet is too small to use threads itself."""
+    return G._native is not None and 5e3 < G._native.cost < 2e5
+
+
+def in_threads(
+    worthwhile: bool, job: Callable[[Any], T], items: Sequence[Any], workers: int | None
+) -> list[T]:
+    """The job on each item, several at a time if that is worthwhile."""
+    threads = min(worker_count(workers), len(items))
+    if threads < 2 or not worthwhile:
+        return [job(item) for item in items]
+    crew: list[threading.Thread] = []
+    ended = threading.Event()
+
+    def work(item: Any) -> T:
+        crew.append(threading.current_thread())
+        if ended.is_set():
+            raise KeyboardInterrupt
+        return job(item)
+
+    pool = ThreadPoolExecutor(threads)
+    try:
+        return list(pool.map(work, items))
+    finally:  # after Ctrl-C or an error, the jobs that are running end at their next use of G
+        ended.set()
+        called_off.update(crew)
+        pool.shutdown(cancel_futures=True)
+        called_off.difference_update(crew)
+
+
+class Unchanged:
+    """Tells whether a G written in Python still does what it did at x, beside it and far away."""
+
+    def __init__(self, G: Heuristic, x: Floats) -> None:
+        self._G, self._x = G, x
+        self._images = self._probe()
+
+    def _probe(self) -> Floats:
+        other = np.random.default_rng(0).dirichlet(np.ones(len(self._x)))
+        return self._G._evaluate(self._x + np.outer([0, 1e-3, 1], other - self._x), None)
+
+    def __call__(self) -> bool:
+        """False proves that G has changed."""
+        return np.allclose(self._probe(), self._images, rtol=1e-12, atol=1e-15 / len(self._x))
+
+
+class RelativeDifferences:
+    """J v by a central difference that changes no type by more than a small part of itself."""
+
+    STEP = 1e-5
+
+    def __init__(self, G: Heuristic, x: Floats) -> None:
+        self._G, self._x = G, x
+        self.value = G._evaluate(x, None)
+
+    def push(self, v: ArrayLike) -> Floats:
+        """J v, for v that is zero where x is. A type too rare to have digits is held still."""
+        x, v = self._x, np.asarray(v) * (self._x > FLOOR)
+        size = np.abs(v / np.maximum(x, FLOOR)).max(axis=-1, keepdims=True)
+        step = self.STEP / np.maximum(size, 1e-100)
+        ends = x + np.stack([step * v, -step * v])
+        above, below = self._G._evaluate(ends / ends.sum(axis=-1, keepdims=True), None)
+        return (above - below) / (2 * step)
+
+    def pull(self, u: ArrayLike) -> Floats:
+        """Jᵀ u, on the types that are present."""
+        x = self._x
+        return self.push(np.diag(x)) @ np.asarray(u) / np.where(x > 0, x, np.inf)
+
+
+def within_support(G: Heuristic, x: Floats) -> Differential:
+    """The differential along the types present in x. At a corner of G, the mean of both sides."""
+    try:
+        differential = G._linearize(x)
+        if isinstance(differential, FiniteDifferences):
+            return RelativeDifferences(G, x)
+        if G._native is None:
+            differential.push(x)  # a part of G may find its corner only now
+    except ValueError:
+        return RelativeDifferences(G, x)  # which raises again, if the fault lies in G itself
+    return differential
+
+
+@dataclass(frozen=True)
+class LinearForm:
+    """G(x) = Ax / 1ᵀAx at any real or complex x."""
+
+    A: Floats
+
+    def __call__(self, x: np.ndarray) -> Differential:
+        # In two parts, since a complex x would have all of A converted.
+        image = self.A @ x if x.dtype.kind == "f" else self.A @ x.real + self.A @ x.imag * 1j
+        return Ratio(image, self.A)
+
+
+@dataclass(frozen=True)
+class QuadraticForm:
+    """G(x) = T(y, y) / 1ᵀT(y, y) with y = f·x, at any real or complex x."""
+
+    f: Floats
+    T: Floats
+
+    def __call__(self, x: np.ndarray) -> Differential:
+        half = self.T @ (self.f * x)
+        return Ratio(half @ (self.f * x), 2 * half * self.f)
+
+
+class Ratio:
+    """The quotient rule for image / 1ᵀimage, given the image's Jacobian."""
+
+    def __init__(self, image: np.ndarray, slopes: np.ndarray) -> None:
+        # Newton's method gives up at a pole.
+        self._slopes, self._scale = slopes, 1 / image.sum() if abs(image.sum()) > 1e-100 else np.nan
+        self.value = image * self._scale
+
+    def push(self, v: ArrayLike) -> np.ndarray:
+        """J v."""
+        change = np.asarray(v) @ self._slopes.T
+        return (change - self.value * change.sum(axis=-1, keepdims=True)) * self._scale
+
+    def pull(self, u: ArrayLike) -> np.ndarray:
+        """Jᵀ u."""
+        return (u - (np.asarray(u) @ self.value)[..., None]) @ self._slopes * self._scale
+
+
+def dense_matrix(G: Heuristic) -> Floats:
+    """The A of a linear heuristic, whatever form it is kept in."""
+    A = G.matrix()
+    return A if isinstance(A, np.ndarray) else np.asarray(A @ np.eye(G.n))
+
+
+def quadratic_form(G: Heuristic) -> QuadraticForm | None:
+    """G's quadratic form, if it has one."""
+    form = G._quadratic_form()
+    return None if form is None else QuadraticForm(form[0] / form[0].max(), form[1] / form[1].max())

@@ -1,0 +1,39 @@
+"""Numbers of either kind: doubles, or `Wide` ones, which have no limit on their size.
+
+One piece of code can run on doubles first, and on wide numbers when those underflow.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from rhs_fast._core.runtime.extended_float import Wide, product
+
+__all__ = ["Numbers", "Wide", "agree", "as_kind", "positive", "product", "zeros"]
+
+Numbers = Any  # an array of doubles, or a Wide
+
+
+def zeros(shape: Any, wide: bool) -> Numbers:
+    """Zeros of either kind."""
+    return Wide.zeros(shape) if wide else np.zeros(shape)
+
+
+def as_kind(x: Numbers, wide: bool) -> Numbers:
+    """The same numbers, as the kind asked for."""
+    if wide:
+        return Wide.of(x)
+    return x.floats() if isinstance(x, Wide) else x
+
+
+def positive(x: Numbers) -> Any:
+    """Where the numbers are not zero."""
+    return (x.mantissa if isinstance(x, Wide) else x) > 0
+
+
+def agree(a: Numbers, b: Numbers, tolerance: float, floor: float) -> bool:
+    """Whether all entries are equal to a relative tolerance, or within the floor."""
+    slack = 1 + tolerance
+    return not ((a > b * slack + floor).any() or (b > a * slack + floor).any())

@@ -1,0 +1,1 @@
+"""Linear systems in I - Q: expected visits and stationary laws."""

@@ -1,0 +1,1 @@
+"""Eigenvalues of Q, and its stationary and quasi-stationary laws."""

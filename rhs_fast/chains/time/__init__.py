@@ -1,0 +1,1 @@
+"""Laws after some generations, and the law of a hitting time."""

@@ -1,0 +1,184 @@
+"""The time T until a chain first reaches a set of populations."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._util.checks import as_array, frozen
+from rhs_fast._util.types import Floats
+from rhs_fast.chains.distribution import Report, Result
+from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
+from rhs_fast.chains.numbers import Wide
+from rhs_fast.chains.time.passage import Passage
+from rhs_fast.chains.time.time_law import TimeLaw
+
+
+class HittingTime(Result):
+    """The first generation in the target. It is infinite if `avoid` comes first, or nothing does.
+
+    Attributes:
+        probability: that the target is reached.
+        lattice: the populations, in the order of `visits`.
+    """
+
+    _built_by = "Chain.hitting_time(...)"
+
+    def __init__(
+        self,
+        passage: Passage,
+        approximate: bool,
+        given_hit: bool = False,
+        law: TimeLaw | None = None,
+    ) -> None:
+        self._passage, self.approximate, self._given_hit = passage, approximate, given_hit
+        self._law = law or TimeLaw(passage)
+        self.lattice = passage.transitions.lattice
+        self._is_sure = given_hit or passage.is_sure
+        if self._is_sure:
+            self.probability = 1.0
+            self._mean = passage.vouch(lambda: self._moment(1), "the mean time")
+        elif passage.is_possible:
+            chance = passage.vouch(passage.mass_hit, "the probability", NEGLIGIBLE)
+            self.probability = min(float(chance), 1.0)
+        else:
+            self.probability = 0.0
+
+    def __repr__(self) -> str:
+        mean = f"{self.mean:.9g}"
+        if self._is_sure and self.mean == math.inf:
+            exponent, fraction = divmod(self.log_mean / math.log(10), 1)
+            mean = f"{10**fraction:.7g}e+{exponent:.0f}"
+        given = ", given that the target is reached" * self._given_hit
+        return (
+            f"HittingTime(probability={self.probability:.9g}, mean={mean}{given}{self._remarks()})"
+        )
+
+    @property
+    def _report(self) -> Report:  # type: ignore[override]
+        solver = self._passage.solver
+        report = Report.of() if solver is None else Report.of(solver.engine)
+        return replace(report, error=report.error + self._law.error)
+
+    @property
+    def log_probability(self) -> float:
+        """The natural logarithm of `probability`, right even where that underflows."""
+        if self._is_sure or not self._passage.is_possible:
+            return 0.0 if self._is_sure else -math.inf
+        return min(float(self._passage.vouch(self._passage.mass_hit, "the probability").log()), 0.0)
+
+    @property
+    def mean(self) -> float:
+        """The expected time: inf if the target may be missed. Past 1e308, use `log_mean`."""
+        return float(self._mean) if self._is_sure else math.inf
+
+    @property
+    def log_mean(self) -> float:
+        """The natural logarithm of the expected time, however long that is."""
+        return float(self._mean.log()) if self._is_sure else math.inf
+
+    @cached_property
+    def std(self) -> float:
+        """The standard deviation of the time."""
+        if not self._is_sure or not self._mean.mantissa:
+            return 0.0 if self._is_sure else math.inf
+        # E[T²] = 2 E[T(T + 1)/2] - E[T], here as a multiple of itself so that nothing overflows.
+        with self._passage.question():
+            twice = self._passage.vouch(lambda: self._moment(2), "the standard deviation") * 2.0
+            share = 1 - float((self._mean + self._mean * self._mean) / twice)
+            if share < 1e-4 and share * self.mean < 10:
+                return math.sqrt(self._passage.spread_about(round(self.mean)))
+        return float((twice * share).sqrt())
+
+    @cached_property
+    def visits(self) -> Floats:
+        """The expected number of generations spent in each state before the walk stops."""
+        passage = self._passage
+
+        def estimate() -> Estimate:
+            if self._given_hit:
+                return passage.visits() * passage.chances / passage.mass_hit()
+            return passage.visits()
+
+        visits = passage.vouch(estimate, "the visits", NEGLIGIBLE).floats()
+        return frozen(visits if self._given_hit else np.where(passage.trapped, np.inf, visits))
+
+    @cached_property
+    def conditional(self) -> HittingTime:
+        """The same time, given that the target is reached."""
+        if not self._passage.is_possible:
+            raise ValueError("the target cannot be reached, so there is no conditional time")
+        return HittingTime(
+            self._passage, self.approximate, self._given_hit or not self._is_sure, self._law
+        )
+
+    def cdf(self, t: ArrayLike) -> Any:
+        """The probability of having reached the target by generation t, or by each of an array."""
+        return self._tail(t, upper=False)
+
+    def sf(self, t: ArrayLike) -> Any:
+        """The probability of not having done so, accurate where it is small."""
+        return self._tail(t, upper=True)
+
+    def quantile(self, q: ArrayLike) -> Any:
+        """The first generation at which `cdf` is at least q, as a float: inf if there is none."""
+        levels = _real_array(q, "q").astype(np.float64)
+        if not ((levels >= 0) & (levels <= 1)).all():
+            raise ValueError("q must be between 0 and 1")
+        passage, times = self._passage, np.where(levels == 0, 0.0, np.inf)
+        within = (levels > 0) & (levels < self.probability)
+        if within.any():
+            with passage.question():
+                typical = float(passage.moment(1).value / passage.mass_hit().value) + 1
+                guess = typical * -math.log1p(
+                    -min(levels[within].max() / self.probability, 1 - 1e-16)
+                )
+                times[within] = self._law.quantiles(levels[within], self._given_hit, guess)
+        last = (levels > 0) & (levels == self.probability) & (self._is_sure | (levels < 1))
+        if last.any():
+            times[last] = passage.longest()
+        return times if times.ndim else float(times)
+
+    def _moment(self, order: int) -> Estimate:
+        moment = self._passage.moment(order)
+        return moment / self._passage.mass_hit() if self._given_hit else moment
+
+    def _tail(self, t: ArrayLike, upper: bool) -> Any:
+        times = _real_array(t, "t")
+        values = np.full(times.shape, float(upper))
+        finite = np.asarray((times >= 0) & (times < math.inf), bool)
+        if (never := np.asarray(times == math.inf, bool)).any():
+            values[never] = self._missed() if upper else self.probability
+        if finite.any() and self._passage.is_possible:
+            whole = times[finite]
+            if whole.max() < 2**62:
+                whole = whole.astype(np.int64)
+            else:
+                whole = np.array([int(time) for time in whole.tolist()], dtype=object)
+            distinct, places = np.unique(whole, return_inverse=True)
+            with self._passage.question():
+                values[finite] = self._law.probabilities(distinct, upper, self._given_hit)[places]
+        return values if values.ndim else float(values)
+
+    def _missed(self) -> float:
+        if self._is_sure:
+            return 0.0
+        missed: Wide = self._passage.vouch(self._passage.mass_missed, "that", NEGLIGIBLE)
+        return min(float(missed), 1.0)
+
+
+def _real_array(values: ArrayLike, name: str) -> np.ndarray:
+    """Whole numbers keep all their digits."""
+    array = as_array(values, name)
+    try:
+        valid = array.dtype.kind in "iufO" and not np.isnan(array.astype(np.float64)).any()
+    except (TypeError, ValueError, OverflowError):
+        valid = False
+    if not valid:
+        raise ValueError(f"{name} must be real numbers, none of them NaN or past 1e308")
+    return array

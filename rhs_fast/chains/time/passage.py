@@ -1,0 +1,168 @@
+"""A walk from a start until it hits a target or misses it: the sums behind a hitting time (§4.1).
+
+With Z = (I - Q)⁻¹ on the states where the walk goes on, νZ is the expected visits. If e is the
+chance of a hit in the next step, then νZe = P(hit), νZ²e = E[T; hit] and νZ³e = E[T(T + 1)/2; hit].
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from threading import RLock
+from typing import Any
+
+import numpy as np
+
+from rhs_fast._util.types import Bools
+from rhs_fast.chains import deadline
+from rhs_fast.chains.estimate import Estimate
+from rhs_fast.chains.numbers import Wide, positive
+from rhs_fast.chains.solvers.solver import Solver
+from rhs_fast.chains.time.evolution import stepping_cost
+from rhs_fast.chains.time.step_history import HIT, MISSED
+from rhs_fast.chains.transitions.base import Transitions
+
+
+class Passage:
+    """The walk that has the law `start` at generation `delay`, which is 0 or 1.
+
+    `earlier` is the mass that hit, and that missed, at generation 0 before such a delay.
+    """
+
+    def __init__(
+        self,
+        transitions: Transitions,
+        start: Estimate,
+        target: Bools,
+        avoid: Bools,
+        delay: int = 0,
+        earlier: Wide | None = None,
+    ) -> None:
+        self.transitions, self.start, self.target, self.delay = transitions, start, target, delay
+        self.earlier = Wide.zeros(2) if earlier is None else earlier
+        structure, stops = transitions.structure, target | avoid
+        sources = positive(start.value if start.doubt is None else start.value + start.doubt)
+        reached = structure.reachable(sources, stops)
+        self.trapped = reached & structure.trapped(stops)
+        self.missed = reached & ~target & (avoid | self.trapped)
+        self.inside = reached & ~target & ~self.missed
+        self.is_sure = not (self.missed.any() or positive(self.earlier[MISSED]))
+        self.is_possible = bool((reached & target).any() or positive(self.earlier[HIT]))
+        self._visits = [start * Estimate(Wide.of(self.inside))]
+        self.solver = Solver(transitions, self.inside) if self.inside.any() else None
+        self._lock = RLock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name != "_lock"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _lock=RLock())
+
+    @contextmanager
+    def question(self) -> Iterator[None]:
+        """One question at a time, since each carries on from the work of those before it."""
+        with self._lock, self.transitions.settings.question():
+            yield
+
+    def visits(self, power: int = 1) -> Estimate:
+        """ν Z^power."""
+        while len(self._visits) <= power:
+            last = self._visits[-1]
+            self._visits.append(last if self.solver is None else self.solver.total(last))
+        return self._visits[power]
+
+    def vouch(self, f: Callable[[], Estimate], what: str, negligible: float = 0.0) -> Wide:
+        """f's value, from elimination if the iterative method's doubt is too great."""
+        with self.question():
+            if (answer := f()).is_certain(negligible):
+                return answer.value
+            if self.solver is not None and self.solver.fall_back():
+                del self._visits[1:]
+                self.__dict__.pop("chances", None)
+                answer = f()
+            return answer.certain(what, negligible)
+
+    def mass_hit(self) -> Estimate:
+        """The probability of a hit."""
+        return Estimate(self.earlier[HIT]) + self.late_hits()
+
+    def mass_missed(self) -> Estimate:
+        """The probability of no hit."""
+        flux = self.visits()[self.inside] * Estimate(self.exits[:, MISSED])
+        return Estimate(self.earlier[MISSED]) + self.start[self.missed].sum() + flux.sum()
+
+    def longest(self) -> float:
+        """The last generation at which a hit can come."""
+        length = self.transitions.structure.longest_walk(self._live())
+        late = length or positive(self.start.value[self.target]).any()
+        return length + self.delay if late else 0
+
+    def moment(self, order: int) -> Estimate:
+        """E[T; hit], or for order 2, E[T(T + 1)/2; hit]."""
+        total = self.visits(order).sum() if self.is_sure else self._flux(order + 1)
+        if not self.delay:
+            return total
+        return total + (self.late_hits() if order == 1 else self.moment(1))
+
+    def late_hits(self) -> Estimate:
+        """The probability of a hit that is not among the `earlier` ones."""
+        if not self.missed.any():
+            return self.start.sum()
+        return self.start[self.target].sum() + self._flux(1)
+
+    def _live(self) -> Bools:
+        """The states inside from which a hit can come."""
+        return self.inside & self.transitions.structure.reachable(self.target, ~self.inside, True)
+
+    def _flux(self, power: int) -> Estimate:
+        return (self.visits(power) * self._exit).sum()
+
+    @cached_property
+    def _exit(self) -> Estimate:
+        """The probability of a hit in the next step."""
+        exits, leak = Wide.zeros(len(self.inside)), self.transitions.leak * self.target.sum()
+        exits[self.inside] = self.transitions.mass(np.flatnonzero(self.inside), self.target)
+        return Estimate(exits, Wide.of(leak * self.inside) if leak else None)
+
+    @cached_property
+    def exits(self) -> Wide:
+        """For each state inside, the probabilities of a hit and of a miss in the next step."""
+        states = np.flatnonzero(self.inside)
+        exits = Wide.zeros((len(states), 2))
+        exits[:, HIT] = self._exit.value[states]
+        exits[:, MISSED] = self.transitions.mass(states, self.missed)
+        return exits
+
+    @cached_property
+    def chances(self) -> Estimate:
+        """The probability of a hit from each state where the walk goes on."""
+        if self.solver is None or not self.missed.any():
+            return Estimate(Wide.of(self.inside))
+        if not (live := self._live()).any():
+            return Estimate(Wide.of(live))
+        return self.solver.total(self._exit, on_left=False, live=live)
+
+    def spread_about(self, centre: int) -> float:
+        """The variance given a hit, as sums of squares about the whole time nearest the mean.
+
+        This serves a time that is nearly certain, where E[T²] - E[T]² would cancel.
+        """
+        x, exits = self.visits(0).value, self._exit.value
+        cost = stepping_cost(self.transitions, centre, wide=True)
+        self.transitions.settings.admit(cost, "the standard deviation")
+        masses = Wide.zeros(centre + 1)
+        masses[0] = self.earlier[HIT]
+        masses[self.delay] = masses[self.delay] + self.start.value[self.target].sum()
+        for t in range(self.delay + 1, centre + 1):
+            deadline.check()
+            masses[t] = x @ exits
+            x = self.transitions.left(x) * self.inside
+        total = self.mass_hit().value
+        law, offsets = (masses / total).floats(), np.arange(-centre, 1.0)
+        first, second = 0.0, 0.0  # the moments of the excess over the centre
+        if positive(x).any():
+            rest = Passage(self.transitions, Estimate(x), self.target, self.missed)
+            first, half = (float(rest.moment(order).value / total) for order in (1, 2))
+            second = 2 * half - first
+        return max(float(law @ offsets**2 + second - (law @ offsets + first) ** 2), 0.0)

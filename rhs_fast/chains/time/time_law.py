@@ -1,0 +1,217 @@
+"""The distribution of a hitting time. Each tail is a sum of its own, never 1 minus the other.
+
+An answer is sought in the cheapest arithmetic first, and kept where the mass that this may have
+lost could not matter. The other times are tried again in a better one.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rhs_fast._util.types import Bools, Floats
+from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
+from rhs_fast.chains.numbers import Wide
+from rhs_fast.chains.time.evolution import cheaper, step_doubt, stepping_cost
+from rhs_fast.chains.time.passage import Passage
+from rhs_fast.chains.time.step_history import HIT, MISSED, REMAINING
+from rhs_fast.chains.time.survival_curve import Precision, Waiting
+from rhs_fast.chains.time.tail import GeometricTail
+
+_FEWEST_CUT = 150  # states
+_MOST_SETTLING = 1 << 13  # steps
+
+
+class TimeLaw:
+    """It keeps the steps or powers that it has made, so later questions are cheap."""
+
+    def __init__(self, passage: Passage) -> None:
+        self._passage = passage
+        self._waitings: dict[tuple[bool, Precision], Waiting] = {}
+        self._accuracy = 0.0  # of the tail, or the settled shape, in the current question
+        #: The largest relative error that those two may have brought to an answer so far.
+        self.error = 0.0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TimeLaw, (self._passage,)
+
+    def probabilities(self, times: np.ndarray, upper: bool, given_hit: bool) -> Floats:
+        """P(T <= t), or if `upper` P(T > t), at ascending, distinct, whole times t >= 0."""
+        total = self._passage.mass_hit() if given_hit else Estimate(Wide.of(1.0))
+        values, weighted = np.empty(len(times)), given_hit and upper
+        early, self._accuracy = np.count_nonzero(times < self._passage.delay), 0.0
+        if early:
+            before = Estimate(self._before_delay(upper, given_hit), self._doubt(0, Precision(True)))
+            values[:early] = (before / total).floats("the law of the time")
+        unsure = np.arange(early, len(times))
+        for precision in self._precisions(float(times[-1]), weighted) if len(unsure) else ():
+            sums = self._sums_at(times[unsure] - self._passage.delay, weighted, precision)
+            doubt = self._doubt(float(times[unsure[-1]]), precision)
+            answer = Estimate(self._tail_of(sums, upper, given_hit), doubt) / total
+            values[unsure] = answer.value.floats()
+            if precision.wide:
+                answer.certain("the law of the time", NEGLIGIBLE)
+            if precision.wide or answer.is_certain(NEGLIGIBLE):
+                break
+            assert answer.doubt is not None
+            unsure = unsure[answer.doubt * 1e13 > answer.value]
+        self._add_error(values[values > 0].min(initial=1) if upper else 1)
+        return np.minimum(values, 1)
+
+    def quantiles(self, q: Floats, given_hit: bool, guess: float) -> Floats:
+        """The first times at which P(T <= t) reaches each q, all below its limit."""
+        total = self._passage.mass_hit().value if given_hit else Wide.of(1.0)
+        upper = q > 0.5  # there the other tail holds the digits
+        weighted = given_hit and bool(upper.any())
+        wanted = total * np.where(upper, 1 - q, q)
+        slack = 1 + 1e-14  # an exact tie counts, however it rounds
+        least, most = wanted / slack, wanted * slack
+
+        def reached(sums: Wide) -> Bools:
+            below, above = (self._tail_of(sums, side, given_hit) for side in (False, True))
+            return ~np.where(upper, above > most, least > below)
+
+        times = np.full(len(q), float(self._passage.delay))
+        first = Wide.zeros((len(q), 3))
+        first[:, REMAINING] = self._passage.visits(0).value @ self._weights(weighted)
+        later, self._accuracy = ~reached(first), 0.0
+        times[~(total * q > self._passage.earlier[HIT] * slack)] = 0
+        for precision in self._precisions(guess, weighted) if later.any() else ():
+            if precision.floor and not Estimate(wanted, self._doubt(guess, precision)).is_certain():
+                continue
+            found = self._first_time(reached, len(q), guess, weighted, precision)[later]
+            answer = Estimate(wanted, self._doubt(min(found.max(), 1e308), precision))
+            times[later] = self._passage.delay + found
+            if precision.wide or answer.is_certain():
+                answer.certain("that quantile")
+                break
+        self._add_error(1)
+        return times
+
+    def _add_error(self, survival: float) -> None:
+        """An error in the rate of leaving counts once for each lifetime that has passed."""
+        self.error = max(self.error, self._accuracy * (1 - math.log(survival)))
+
+    def _precisions(self, time: float, weighted: bool) -> Iterator[Precision]:
+        """A long band is first cut to what an answer over 1e-23 needs, in one of a few ways."""
+        if self._passage.inside.sum() > _FEWEST_CUT:
+            digits = float(self._doubt(time, Precision(False, 1.0)).log()) / math.log(10)
+            cut = Precision(False, 0.1 ** (35 + 5 * math.ceil(digits / 5)))
+            if digits < 100 and self._waiting(weighted, cut).is_banded:
+                yield cut
+        yield from (Precision(False), Precision(True))
+
+    def _before_delay(self, upper: bool, given_hit: bool) -> Wide:
+        if not upper:
+            return self._passage.earlier[HIT]
+        if given_hit:
+            return self._passage.late_hits().value
+        return self._passage.start.value.sum() + self._passage.earlier[MISSED]
+
+    def _tail_of(self, sums: Wide, upper: bool, given_hit: bool) -> Wide:
+        if not upper:
+            return sums[:, HIT] + self._at_once[HIT]
+        if given_hit or self._passage.is_sure:
+            return sums[:, REMAINING]
+        return sums[:, REMAINING] + sums[:, MISSED] + self._at_once[MISSED]
+
+    @cached_property
+    def _at_once(self) -> Wide:
+        """The mass that has hit, and that has missed, before the walk's first step."""
+        stopped = Wide.zeros(2)
+        stopped[HIT] = self._passage.start.value[self._passage.target].sum()
+        stopped[MISSED] = self._passage.start.value[self._passage.missed].sum()
+        return stopped + self._passage.earlier
+
+    def _doubt(self, time: float, precision: Precision) -> Wide:
+        """Mass is misplaced only while the walk goes on, so for no longer than its mean length."""
+        length = self._passage.visits().value.sum() + 1.0
+        steps = length if math.log1p(time) > length.log() else Wide.of(time + 1)
+        transitions = self._passage.transitions
+        dropped = precision.floor * transitions.size**2  # a state's, or its share of each row
+        doubt = steps * (step_doubt(transitions, precision.wide) + dropped)
+        return (
+            doubt if self._passage.start.doubt is None else doubt + self._passage.start.sum().doubt
+        )
+
+    def _sums_at(self, times: np.ndarray, weighted: bool, precision: Precision) -> Wide:
+        if self._passage.solver is None:
+            return Wide.zeros((len(times), 3))
+        sums, late = Wide.zeros((len(times), 3)), self._is_late(times)
+        if late.any():
+            if (late & ~(holds := self._tail.holds(times))).any():
+                self._settle(float(times[~holds][-1]), weighted, precision)
+            late &= holds
+            sums[late] = self._tail.sums_at(times[late], weighted)
+            self._accuracy = max(self._accuracy, self._tail.accuracy * bool(late.any()))
+        if not late.all():
+            waiting = self._waiting(weighted, precision)
+            sums[~late] = waiting.sums_at(times[~late])
+            self._accuracy = max(self._accuracy, waiting.accuracy_at(times[~late][-1]))
+        return sums
+
+    def _first_time(
+        self, reached: Any, count: int, guess: float, weighted: bool, precision: Precision
+    ) -> Floats:
+        if self._is_late(np.array([guess]))[0]:
+            times = self._tail.first_time(reached, count, weighted)
+            if self._tail.holds(times).all():
+                self._accuracy = self._tail.accuracy
+                return times
+            self._settle(guess, weighted, precision)
+        waiting = self._waiting(weighted, precision)
+        times = waiting.first_time(reached, count, guess)
+        self._accuracy = max(self._accuracy, waiting.accuracy_at(times.max()))
+        return times
+
+    def _settle(self, time: float, weighted: bool, precision: Precision) -> None:
+        """For a late time at which the tail does not hold. Steps that may be needed anyway are
+        free, and otherwise they get a part of what the other way, or the time limit, allows."""
+        transitions, size = self._passage.transitions, int(self._passage.inside.sum())
+        other = cheaper(transitions, size, min(time, 1e308), precision.wide)
+        each, left = (
+            stepping_cost(transitions, 1, precision.wide),
+            transitions.settings.seconds_left,
+        )
+        if other.seconds > left:
+            steps = min(min(10 * self._patience, left / 2) / each.seconds, _MOST_SETTLING)
+            if steps < self._tail.settling_steps:
+                return
+        else:
+            steps = time if other.method == "steps" else other.seconds / 4 / each.seconds
+        self._waiting(weighted, precision).settle(steps, self._tail.accuracy)
+
+    @property
+    def _patience(self) -> float:
+        """Seconds, beyond which a few more solves are much the quicker way."""
+        assert self._passage.solver is not None
+        usual = max(10 * self._passage.solver.engine.cost().seconds, 30)
+        return min(usual, self._passage.transitions.settings.time_limit / 2)
+
+    def _is_late(self, times: np.ndarray) -> Bools:
+        transitions, size = self._passage.transitions, int(self._passage.inside.sum())
+        if cheaper(transitions, size, min(times[-1], 1e308), False).seconds <= self._patience:
+            return np.zeros(len(times), bool)
+        return times.astype(np.float64) > self._patience / transitions.product_seconds
+
+    @cached_property
+    def _tail(self) -> GeometricTail:
+        return GeometricTail(self._passage)
+
+    def _weights(self, weighted: bool) -> Wide:
+        """With `weighted`, what remains counts only as far as it will hit."""
+        return self._passage.chances.value if weighted else Wide.of(self._passage.inside)
+
+    def _waiting(self, weighted: bool, precision: Precision) -> Waiting:
+        passage = self._passage
+        weighted = weighted and not passage.is_sure
+        if (weighted, precision) not in self._waitings:
+            assert passage.solver is not None
+            x, weights = passage.visits(0).value, self._weights(weighted)[passage.inside]
+            waiting = Waiting(passage.solver, x, passage.exits, weights, precision)
+            self._waitings[weighted, precision] = waiting
+        return self._waitings[weighted, precision]

@@ -1,0 +1,188 @@
+"""Q for any heuristic: row p is the law of r independent draws from G(p) (Thm 1)."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rhs_fast._core.populations.law import log_multinomial
+from rhs_fast._util.memory import fits, require_memory
+from rhs_fast._util.types import Bools, Floats, Ints
+from rhs_fast.chains import deadline
+from rhs_fast.chains.numbers import Numbers, Wide
+from rhs_fast.chains.settings import CALL, STREAM, Settings
+from rhs_fast.chains.transitions import band, multinomials
+from rhs_fast.chains.transitions.base import SMALLEST, UNDERFLOWED, Transitions
+from rhs_fast.chains.transitions.counts import in_chunks
+from rhs_fast.chains.transitions.products import Products, product_seconds
+from rhs_fast.chains.transitions.structure import Structure, from_supports
+from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.populations.lattice import Lattice
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_STORED = 400  # states up to which a stored Q gives the quickest products
+
+
+class Draws(Transitions):
+    """The step from the populations of `lattice` to those of `following`, at generation t.
+
+    Only `left` and `flux` allow the two lattices to differ.
+    """
+
+    def __init__(
+        self,
+        G: Heuristic,
+        lattice: Lattice,
+        t: int | None,
+        settings: Settings,
+        following: Lattice | None = None,
+    ) -> None:
+        self.lattice, self.size, self.settings = lattice, lattice.size, settings
+        self.following = lattice if following is None else following
+        self.truncates = lattice.n == 2
+        # With a working copy, G at every state takes about 20 bytes an entry.
+        require_memory(
+            20.0 * self.size * lattice.n, "G at each of the chain's states", settings.instead
+        )
+        self.g = np.empty((self.size, lattice.n))
+        self._is_positive = True
+        for rows, counts in in_chunks(lattice):
+            deadline.check()
+            g = self.g[rows] = G._evaluate(counts, t)
+            if (least := g.min()) < 1e-15:  # a share that is all but 1 may have been rounded down
+                self.g[rows] /= g.sum(axis=1, keepdims=True)
+            if least < UNDERFLOWED:
+                self._restore(G, t, counts, self.g[rows])
+
+    def _restore(self, G: Heuristic, t: int | None, counts: Floats, g: Floats) -> None:
+        """Make g positive wherever G has only underflowed."""
+        suspects = np.flatnonzero(g.min(axis=1) < UNDERFLOWED)
+        support = G._support(counts[suspects].astype(np.int64), t)
+        lost = (g[suspects] < UNDERFLOWED) & support
+        if lost.any():
+            g[suspects] = np.maximum(g[suspects], SMALLEST * lost)
+            self.leak = UNDERFLOWED * self.following.r
+        self._is_positive &= bool(g[suspects].all())
+
+    @cached_property
+    def structure(self) -> Structure:
+        if self._is_positive:
+            return Structure(self.size)
+        present = self.lattice.states(dtype=np.min_scalar_type(self.lattice.r)) > 0
+        return from_supports(present, self.g > 0, self.lattice.r)
+
+    def has_real_spectrum(self, inside: Bools) -> bool:
+        """For two types and a monotone G, the binomial kernel is sign-regular (Karlin)."""
+        if self.lattice.n != 2:
+            return False
+        rises = np.diff(self.g[inside], axis=0) * [1, -1]
+        return bool((rises >= 0).all() or (rises <= 0).all())
+
+    def envelope(self, states: Ints) -> tuple[Ints, Ints]:
+        n, r, size = self.lattice.n, self.lattice.r, len(states)
+        if self.truncates:
+            return band.first_guess(self.g[states], r, states)
+        if self.structure.graph is None:
+            return np.zeros(size, np.int64), np.full(size, size)
+        # The first and last successors are all of the last possible type, or all of the first.
+        possible = (self.g > 0)[states]
+        vertices = (
+            np.arange(n)[::-1] if r == 1 else self.lattice.rank(r * np.eye(n, dtype=np.int64))
+        )
+        lo = np.searchsorted(states, vertices[n - 1 - possible[:, ::-1].argmax(axis=1)])
+        hi = np.searchsorted(states, vertices[possible.argmax(axis=1)], side="right")
+        return np.minimum(lo, np.arange(size)), np.maximum(hi, np.arange(size) + 1)
+
+    def fill(self, rows: Ints, columns: Ints, lo: Ints, hi: Ints, out: Numbers) -> None:
+        require_memory(
+            8 * len(rows) * self.lattice.n, "G at the states to be solved", self.settings.instead
+        )
+        multinomials.fill(self.g[rows], self.lattice, columns, lo, hi, out, self.settings.workers)
+
+    def mass(self, states: Ints, into: Bools) -> Wide:
+        columns, masses = into.nonzero()[0], Wide.zeros(len(states))
+        if not len(columns):
+            return masses
+        if 30 * len(columns) > self.size and (self._is_stored or not self.truncates):
+            masses = Wide.of(self.right(into.astype(float))[states])
+        small = (masses.exponent < -600).nonzero()[0]
+        if len(small):
+            masses[small] = multinomials.wide_sums(
+                self.g[states[small]], self.lattice, columns, self.settings.workers
+            )
+        return masses
+
+    def flux(self, x: Wide, columns: Ints) -> Wide:
+        flows, total = Wide.zeros(len(columns)), x.sum()
+        if 100 * len(columns) > self.following.size:
+            flows = Wide.of(self.left((x / total).floats())[columns])
+        small = flows.exponent < -600
+        if small.any():
+            flows[small] = multinomials.wide_mixture(
+                x / total, self.g, self.following, columns[small], self.settings.workers
+            )
+        return flows * total
+
+    def diagonal(self, states: Ints) -> Floats:
+        return np.exp(log_multinomial(self.lattice.unrank(states), self.g[states], self.lattice.r))
+
+    def dense(self, out: Floats) -> None:
+        multinomials.dense(self.g, self.following, out, self.settings.workers)
+
+    def sparse(self, tol: float) -> csr_array:
+        return multinomials.sparse(self.g, self.lattice, tol, self.settings.workers)
+
+    @property
+    def product_seconds(self) -> float:
+        if self._is_stored:
+            return CALL + STREAM * self.size**2 / 2
+        return product_seconds(self.lattice, self.settings)
+
+    @property
+    def serial_product_seconds(self) -> float:
+        return (
+            self.product_seconds if self._is_stored else product_seconds(self.lattice, Settings())
+        )
+
+    @property
+    def wide_product_seconds(self) -> float:
+        return 30 * CALL + 20 * STREAM * self.size * self.following.size
+
+    def tiled_seconds(self, generations: int) -> float | None:
+        size, n, r = self.size, self.lattice.n, self.lattice.r
+        if self.settings.executor is not None:
+            return None
+        if n == 2 and size <= 4100 and size <= 700 * generations and fits(9 * size**2):
+            return CALL / 50 + STREAM * size * min(size, 20 * r**0.5) / 5
+        # Past these sizes, products over monomials are quicker than reading Q.
+        largest = _STORED if generations < 10 else 1300 if n == 3 or r == 1 else 600
+        return CALL / 50 + STREAM * size**2 / 4 if size <= largest else None
+
+    def left(self, x: Numbers) -> Numbers:
+        if isinstance(x, Wide):
+            return self.flux(x, np.arange(self.following.size))
+        return x @ self._matrix if self._is_stored else self.products.left(x)
+
+    def right(self, v: Floats) -> Floats:
+        return self._matrix @ v if self._is_stored else self.products.right(v)
+
+    @cached_property
+    def products(self) -> Products:
+        """Products that never store Q."""
+        return Products(self.g, self.following, self.settings)
+
+    @property
+    def _is_stored(self) -> bool:
+        """Whether products read a stored Q. For one member, that is no larger than g."""
+        small = max(self.size, self.following.size) <= _STORED and self.settings.executor is None
+        return small or self.following.r == 1
+
+    @cached_property
+    def _matrix(self) -> Floats:
+        out = np.empty((self.size, self.following.size))
+        self.dense(out)
+        return out

@@ -1,0 +1,1 @@
+"""Heuristics on the classes of long strings, by formula."""

@@ -1,0 +1,82 @@
+"""The paper's own route to mixing (§3.3): 𝓜(x)_k = (σ_k x)ᵀ M σ_k x, at a cost of n³."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._core.steps.forms import quadratic_forms
+from rhs_fast._util.checks import finite_array, frozen
+from rhs_fast._util.interrupts import interruptibly
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Bools, Floats, Ints
+from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.differential import Differential, Jacobians
+from rhs_fast.landscapes.landscape import Landscape
+from rhs_fast.landscapes.strings import Cardinality
+
+
+class Mixing(Heuristic):
+    """The mixing scheme of an explicit matrix M: M[i, j] is the chance that i and j have child 0.
+
+    `Mixing(G.mixing_matrix()) @ G.select` is the SGA G, as the paper writes it.
+    """
+
+    batched = True
+    _is_smooth = True
+
+    def __init__(self, M: ArrayLike, cardinality: Cardinality = 2) -> None:
+        given = finite_array(M, "M", ndim=2, least=0, most=2)  # a skew part counts for nothing
+        if given.shape[0] != given.shape[1]:
+            raise ValueError(f"M must be square, not of shape {given.shape}")
+        super().__init__(len(given))
+        require_memory(40 * self.n**2, f"mixing by a matrix of order {self.n:,}", "use SGA")
+        self.M = frozen((given + given.T) / 2)
+        self.cardinality = Landscape(np.ones(self.n), cardinality).cardinality
+        children = self.M[np.arange(self.n), self._translates].sum(axis=1)
+        if np.abs(children - 1).max() > 1e-6:
+            raise ValueError(
+                "M is no mixing matrix for these alphabets: the children of parents 0 and "
+                f"{np.abs(children - 1).argmax()} do not have total probability 1"
+            )
+
+    @cached_property
+    def _translates(self) -> Ints:
+        """Entry k, i is k ⊕ i, so row k of x[_translates] is σ_k x."""
+        table = np.zeros((1, 1), np.int64)
+        for size in self.cardinality:
+            digit = np.add.outer(np.arange(size), np.arange(size)) % size
+            table = (table[:, None, :, None] * size + digit[:, None, :]).reshape(
+                len(table) * size, -1
+            )
+        return table
+
+    @cached_property
+    def _triangle(self) -> Floats:
+        """A triangular matrix with the same quadratic form as M, which halves the work."""
+        return np.triu(self.M) + np.triu(self.M, 1)
+
+    def apply(self, p: Floats, **time: Any) -> Floats:
+        """The n quadratic forms, of each row."""
+        return quadratic_forms(self._triangle, self._translates, p)
+
+    def _linearize(self, p: Floats, t: int | None = None) -> Differential:
+        value = self._evaluate(p, t)
+        require_memory(32 * p.size * self.n, "the differential of mixing by a matrix", "use SGA")
+        half = np.empty((*p.shape, self.n))
+        products = interruptibly(np.matmul, p[..., self._translates], self.M)
+        half[..., np.arange(self.n)[:, None], self._translates] = products
+        return Jacobians(value, 2 * (half - value[..., None]))
+
+    def _quadratic_form(self) -> tuple[Floats, Floats]:
+        require_memory(16 * self.n**3, "the quadratic form of G", "use fewer loci")
+        back = self._translates.argsort(axis=1)  # entry k, i is i ⊖ k
+        return np.ones(self.n), self.M[back[:, :, None], back[:, None, :]]
+
+    def _support(self, counts: np.ndarray, t: int | None = None) -> Bools:
+        def possible(present: Bools) -> Bools:
+            shifted = present[self._translates].astype(float)
+            return ((shifted @ (self.M > 0)) * shifted).any(axis=1)
+
+        return np.apply_along_axis(possible, -1, counts > 0)

@@ -1,0 +1,141 @@
+"""The genetic operators and the fitness, assembled into one generation on a population of strings.
+
+Each child that it breeds is an independent draw from G of the parents, so no vector over all
+strings is ever needed.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from rhs_fast._core.engines.breeding import Breeder, Changing, Crossing, Formula, Packing, Picking
+from rhs_fast._core.populations.callback import Callback
+from rhs_fast._util.types import Digits, Floats, Ints
+from rhs_fast.heuristics.genetic.operators.common import StringForm
+from rhs_fast.heuristics.genetic.operators.crossover import Crossover
+from rhs_fast.heuristics.genetic.operators.mutation import Mutation
+from rhs_fast.heuristics.genetic.operators.selection import Selection
+from rhs_fast.landscapes.builtin import NK, LeadingOnes, RoyalRoad, Unitation
+from rhs_fast.landscapes.landscape import FunctionLandscape, Landscape
+
+
+class FitnessForm(NamedTuple):
+    """A fitness as csrc/breeding/breeding.h describes it, and its cost per string in rough nanoseconds."""
+
+    kind: Formula
+    cost: float
+    values: Floats | None = None
+    size: int = 0
+    marks: Digits | None = None
+    neighbors: Ints | None = None
+    callback: Callback | None = None
+
+
+def fitness_form(landscape: Landscape) -> FitnessForm:
+    """A formula where one is built in, else the table or function that defines the landscape."""
+    length, words = landscape.length, landscape.length / 64
+    if type(landscape) is Unitation:
+        return FitnessForm(Formula.UNITATION, 0.5 + 0.3 * words, landscape.by_ones)
+    if type(landscape) is LeadingOnes:
+        return FitnessForm(Formula.LEADING_ONES, 2)
+    if type(landscape) is RoyalRoad:
+        size, weights = landscape.block_size, landscape.weights
+        marks = np.zeros((2, length), np.uint8)
+        marks[0, ::size] = marks[1, size - 1 :: size] = 1
+        if (weights == weights[0]).all():
+            totals = np.append(0, np.cumsum(weights))
+            return FitnessForm(Formula.EVEN_ROAD, 1 + words, totals, size, marks)
+        return FitnessForm(Formula.WEIGHTED_ROAD, 5 + len(weights), weights, size, marks)
+    if type(landscape) is NK:
+        size, neighbors = landscape.neighbors.shape[1], landscape.neighbors
+        cost = length * (0.5 + 0.1 * size)
+        return FitnessForm(Formula.NK, cost, landscape.tables, size, neighbors=neighbors)
+    if type(landscape) is FunctionLandscape and isinstance(landscape.function, Callback):
+        return FitnessForm(Formula.CALLBACK, 5 + length, callback=landscape.function)
+    kind = type(landscape)
+    if kind.evaluate is Landscape.evaluate and kind._evaluate is Landscape._evaluate:
+        return FitnessForm(Formula.TABLE, 1 if landscape.is_binary else length, landscape.values)
+    return FitnessForm(Formula.BY_CALLER, 10 + 2 * length)
+
+
+@dataclass(frozen=True, eq=False)
+class Breeding:
+    """Select, mutate, cross; or with `mutates_child`, select, cross, mutate. Any may be None."""
+
+    landscape: Landscape
+    selection: Selection | None
+    mutation: Mutation | None
+    crossover: Crossover | None
+    mutates_child: bool = False
+
+    def then(self, later: Breeding) -> Breeding | None:
+        """This and then `later` as one generation, if they take their operators in turn."""
+        clash = (
+            later.selection
+            or (self.mutation and later.mutation)
+            or (self.crossover and later.crossover)
+            or self.landscape.cardinality != later.landscape.cardinality
+        )
+        if clash:
+            return None
+        if later.mutation is None:
+            crossed = replace(self, crossover=later.crossover, mutates_child=False)
+            return self if later.crossover is None else crossed
+        after = self.crossover is not None or later.mutates_child
+        crossover = self.crossover or later.crossover
+        return Breeding(self.landscape, self.selection, later.mutation, crossover, after)
+
+    @cached_property
+    def packing(self) -> Packing:
+        """How the strings lie in words."""
+        landscape = self.landscape
+        return Packing(
+            np.full(landscape.length, 2) if landscape.is_binary else landscape.cardinality
+        )
+
+    @cached_property
+    def fitness(self) -> FitnessForm:
+        """The form of the fitness."""
+        return fitness_form(self.landscape)
+
+    @cached_property
+    def _forms(self) -> tuple[tuple[Picking, float], StringForm, StringForm]:
+        select, mutate, cross = self.selection, self.mutation, self.crossover
+        return (
+            select._on_strings() if select else (Picking.ANYONE, 0),
+            mutate._on_strings(self.packing.sizes) if mutate else StringForm(Changing.NO_CHANGE),
+            cross._on_strings(self.landscape.length) if cross else StringForm(Crossing.COPY),
+        )
+
+    def compile(self) -> Breeder:
+        """The compiled generation: see _core/breeding.pxd."""
+        return Breeder(self.packing, *self._forms, self.fitness, self.mutates_child)
+
+    def compile_without_fitness(self) -> Breeder:
+        """The same, but the children's fitness is left to the caller."""
+        by_caller = FitnessForm(Formula.BY_CALLER, 0)
+        return Breeder(self.packing, *self._forms, by_caller, self.mutates_child)
+
+    def cost(self, r: int) -> float:
+        """One generation of r members, in rough nanoseconds."""
+        (picking, pressure), mutation, crossover = self._forms
+        length, words, bits = self.landscape.length, self.packing.words, self.packing.bits
+        draw = 0.6 * min(pressure, 10) if picking == Picking.BY_TOURNAMENT else 1.2
+        each = self.fitness.cost + draw + 0.4 * words + 3 * (picking == Picking.BY_CUT)
+        if crossover.kind == Crossing.POOL:
+            each += 12 * words if bits == 1 and r > 8 else crossover.rate * length * (draw + 1)
+        elif crossover.kind != Crossing.COPY:
+            each += draw + 0.5 + 0.3 * words
+        for coins in (mutation.coins, crossover.coins):
+            each += 0 if coins is None else min(2 * length * coins.max(), 3 * words)
+        if mutation.coins is None:
+            each += 15 * (mutation.kind != Changing.NO_CHANGE)
+        elif bits > 1 or mutation.kind == Changing.BY_MATRICES:
+            each += words + 8 * mutation.coins.sum()
+        overhead = 1e4 if self.fitness.kind == Formula.BY_CALLER else 150
+        return overhead + r * float(each) * (1 + max(0, math.log10(r * words / 1e5)))

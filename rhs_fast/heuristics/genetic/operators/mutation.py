@@ -1,0 +1,228 @@
+"""Mutation: a linear map on population vectors."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._core.engines.breeding import Changing
+from rhs_fast._core.steps.mutation import MaskMutationStep, OneFlipStep
+from rhs_fast._core.steps.step import Step
+from rhs_fast._util.checks import finite_array, frozen, stochastic
+from rhs_fast._util.immutable import Immutable
+from rhs_fast._util.types import Digits, Floats
+from rhs_fast.heuristics.genetic.operators.common import (
+    MaskLaw,
+    StringForm,
+    saturated,
+    varying,
+    varying_sizes,
+)
+from rhs_fast.landscapes.strings import Strings
+
+
+class Mutation(Immutable):
+    """The base of the mutation schemes."""
+
+    def _check(self, cardinality: tuple[int, ...]) -> None:
+        """Raise ValueError if the scheme does not fit these strings."""
+
+    def _matrices(self, cardinality: tuple[int, ...]) -> list[Floats] | None:
+        """Each locus's matrix (row = from), if loci mutate independently."""
+        return None
+
+    def _step(self, cardinality: tuple[int, ...]) -> Step:
+        """The form on normalised vectors, for a scheme without `_matrices`."""
+        raise NotImplementedError
+
+    def _on_strings(self, sizes: np.ndarray) -> StringForm:
+        """The form on strings whose loci have alphabets of these sizes."""
+        raise NotImplementedError
+
+    def _saturated(self) -> "Mutation":
+        """A scheme with the same possible outcomes, none of them rare."""
+        return self
+
+    def _commutes_with_translation(self) -> bool:
+        """Whether the chance of j → j ⊕ i depends on i alone, as M and Thm 21 assume."""
+        return True
+
+
+class RateMutation(Mutation):
+    """Each digit changes with its locus's rate, to each other value equally."""
+
+    _built_by = "the argument mutation="
+
+    def __init__(self, rates: ArrayLike) -> None:
+        self.rates = finite_array(rates, "the mutation rate", least=0, most=1)
+        if self.rates.ndim > 1:
+            raise ValueError(
+                "mutation must be a rate, a rate per locus, LocusMutation(matrices), "
+                f"MaskMutation(distribution) or OneFlip(), not an array of shape {self.rates.shape}"
+            )
+
+    def __repr__(self) -> str:
+        return np.array2string(self.rates, separator=", ", threshold=8, formatter={"all": str})
+
+    def _check(self, cardinality: tuple[int, ...]) -> None:
+        if self.rates.ndim and len(self.rates) != len(cardinality):
+            raise ValueError(
+                f"mutation has {len(self.rates)} rates, but strings have {len(cardinality)} loci"
+            )
+
+    def _matrices(self, cardinality: tuple[int, ...]) -> list[Floats]:
+        rates = self.rates.tolist() if self.rates.ndim else [float(self.rates)] * len(cardinality)
+        loci = list(zip(rates, cardinality, strict=True))
+        matrices = {locus: rate_matrix(*locus) for locus in set(loci)}
+        return [matrices[locus] for locus in loci]
+
+    def _on_strings(self, sizes: np.ndarray) -> StringForm:
+        rates = np.where(sizes > 1, self.rates, 0)
+        return StringForm(Changing.AT_RATES if rates.any() else Changing.NO_CHANGE, coins=rates)
+
+    def _saturated(self) -> Mutation:
+        return RateMutation(saturated(self.rates))
+
+
+def rate_matrix(rate: float, size: int) -> Floats:
+    """The matrix of one locus that changes with this rate."""
+    if size == 1:
+        return np.ones((1, 1))
+    matrix = np.full((size, size), rate / (size - 1))
+    matrix.flat[:: size + 1] = 1 - rate
+    return matrix
+
+
+class LocusMutation(Mutation):
+    """Each locus mutates by its own matrix, where row = from. One matrix serves for all loci."""
+
+    def __init__(self, matrices: ArrayLike | Sequence[ArrayLike]) -> None:
+        given: Any = matrices
+        try:
+            self._shared = np.ndim(given[0]) == 1
+        except (TypeError, LookupError, ValueError):
+            raise ValueError(f"expected a matrix, or one per locus, not {given!r}") from None
+        self._given = [
+            stochastic(matrix, f"mutation matrix {k}", 2)
+            for k, matrix in enumerate([given] if self._shared else given)
+        ]
+
+    @property
+    def matrices(self) -> list[Floats]:
+        """The matrices as given, read-only, in a new list."""
+        return list(map(frozen, self._given))
+
+    def __repr__(self) -> str:
+        return f"LocusMutation({'one matrix' if self._shared else 'one matrix per locus'})"
+
+    def _check(self, cardinality: tuple[int, ...]) -> None:
+        matrices = self._matrices(cardinality)
+        if len(matrices) != len(cardinality):
+            raise ValueError(
+                f"mutation has {len(matrices)} matrices, but strings have {len(cardinality)} loci"
+            )
+        for k, (matrix, size) in enumerate(zip(matrices, cardinality, strict=True)):
+            if matrix.shape != (size, size):
+                raise ValueError(
+                    f"locus {k} has {size} symbols, but its matrix has shape {matrix.shape}"
+                )
+
+    def _matrices(self, cardinality: tuple[int, ...]) -> list[Floats]:
+        return self.matrices * len(cardinality) if self._shared else self.matrices
+
+    def _on_strings(self, sizes: np.ndarray) -> StringForm:
+        # A coin picks the locus out at the rate of its most mutable digit, and the digit's own law
+        # then decides. Staying is a difference only where it is likely.
+        rates, weights = [], []
+        for matrix in self.matrices:
+            law = matrix * (1 - np.eye(len(matrix)))
+            leaving = law.sum(axis=1)
+            rate = leaving.max()
+            rates.append(rate if rate < 0.5 else 1)
+            weights.append((law + np.diag(rate - leaving) if 0 < rate < 0.5 else matrix).ravel())
+        orders = np.array([len(matrix) for matrix in self.matrices])
+        return StringForm(
+            Changing.BY_MATRICES,
+            coins=np.resize(rates, len(sizes)),
+            weights=np.concatenate(weights),
+            law_sizes=orders.repeat(orders),
+            first_law=np.resize(orders.cumsum() - orders, len(sizes)),
+        )
+
+    def _saturated(self) -> Mutation:
+        even = [(m > 0) / (m > 0).sum(axis=1, keepdims=True) for m in self.matrices]
+        return LocusMutation(even[0] if self._shared else even)
+
+    def _commutes_with_translation(self) -> bool:
+        return all(
+            np.allclose(m, np.roll(m, 1, axis=(0, 1)), rtol=1e-14, atol=0) for m in self.matrices
+        )
+
+
+class MaskMutation(Mutation):
+    """j becomes j ⊕ i with probability `distribution[i]` (Thm 21's μ).
+
+    The distribution is a vector over all strings, or a dict from masks to probabilities.
+    """
+
+    def __init__(self, distribution: ArrayLike | Mapping[Any, float]) -> None:
+        self._law: MaskLaw | None = None
+        if isinstance(distribution, Mapping):
+            self._law = MaskLaw(distribution)
+            self.chances = self._law.chances
+        else:
+            self.chances = stochastic(distribution, "the mutation distribution", 1)
+
+    def __repr__(self) -> str:
+        return f"MaskMutation({np.count_nonzero(self.chances)} masks)"
+
+    def _check(self, cardinality: tuple[int, ...]) -> None:
+        if self._law is not None:
+            self._law.digits(cardinality)
+        elif len(self.chances) != Strings(cardinality).n:
+            raise ValueError(
+                f"the mutation distribution has {len(self.chances)} entries, not one per string"
+            )
+
+    def _masks(self, cardinality: tuple[int, ...]) -> tuple[Digits, Floats]:
+        """The possible masks, one row of digits each, and their probabilities."""
+        possible = np.flatnonzero(self.chances)
+        if self._law is None:
+            return Strings(cardinality).digits(possible), self.chances[possible]
+        return self._law.digits(cardinality)[possible], self.chances[possible]
+
+    def _step(self, cardinality: tuple[int, ...]) -> Step:
+        masks, chances = self._masks(cardinality)
+        return MaskMutationStep(varying_sizes(cardinality), masks[:, varying(cardinality)], chances)
+
+    def _on_strings(self, sizes: np.ndarray) -> StringForm:
+        masks, chances = self._masks(tuple(sizes.tolist()))
+        return StringForm(Changing.ADD_MASK, masks=masks, weights=chances)
+
+    def _saturated(self) -> Mutation:
+        if self._law is not None:
+            return MaskMutation(self._law.evenly())
+        return MaskMutation((self.chances > 0) / np.count_nonzero(self.chances))
+
+
+class OneFlip(Mutation):
+    """Exactly one locus, chosen at random, changes to another value."""
+
+    _is_built = True  # it has no parameters
+
+    def __repr__(self) -> str:
+        return "OneFlip()"
+
+    def _step(self, cardinality: tuple[int, ...]) -> Step:
+        return OneFlipStep(varying_sizes(cardinality), len(cardinality))
+
+    def _on_strings(self, sizes: np.ndarray) -> StringForm:
+        return StringForm(Changing.ONE_FLIP)
+
+
+def as_mutation(mutation: Mutation | ArrayLike, cardinality: tuple[int, ...]) -> Mutation:
+    """The argument `mutation=`, checked against the strings."""
+    scheme = mutation if isinstance(mutation, Mutation) else RateMutation(mutation)
+    scheme._check(cardinality)
+    return scheme

@@ -1,0 +1,258 @@
+"""The simple genetic algorithm (§3.3): G = mix ∘ select.
+
+Two parents are selected and mutated, they cross, and one of the two children is kept.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._core.steps import flow
+from rhs_fast._core.steps.genetic import GeneticStep
+from rhs_fast._core.steps.step import Composition, Step
+from rhs_fast._util.checks import count_text
+from rhs_fast._util.interrupts import interruptibly
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Bools, Floats
+from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.genetic.on_strings import Breeding
+from rhs_fast.heuristics.genetic.operators.common import varying, varying_sizes
+from rhs_fast.heuristics.genetic.operators.crossover import Crossover, as_crossover
+from rhs_fast.heuristics.genetic.operators.mutation import Mutation, OneFlip, as_mutation
+from rhs_fast.heuristics.genetic.operators.selection import (
+    Proportional,
+    Selection,
+    SelectionKernel,
+    as_selection,
+)
+from rhs_fast.landscapes.landscape import Landscape, as_landscape
+from rhs_fast.landscapes.partitions.partition import Partition
+
+if TYPE_CHECKING:
+    from rhs_fast.heuristics.closed_forms.mutation import ClosedForm
+
+LARGEST_AS_MATRIX = 32  # up to this n, any mutation is quickest as the matrix of a single locus
+
+
+def compile_operators(
+    cardinality: tuple[int, ...],
+    selection: SelectionKernel | None,
+    mutation: Mutation | None,
+    crossover: Crossover | None,
+) -> Step:
+    """Select, mutate, cross: in one kernel where the operators allow it."""
+    sizes = varying_sizes(cardinality)
+    form = None if crossover is None else crossover._form(cardinality)
+    matrices = None if mutation is None else mutation._matrices(cardinality)
+    if mutation is None or matrices is not None:
+        matrices = matrices and [matrices[k] for k in varying(cardinality)]
+        return GeneticStep(sizes, selection, matrices if sizes != (1,) else None, form)
+    step = mutation._step(cardinality)
+    if 1 < step.n <= LARGEST_AS_MATRIX:
+        step = GeneticStep((step.n,), selection, [flow.iterate(step, np.eye(step.n), 1, 1)])
+    else:
+        step = Composition(step, GeneticStep(sizes, selection))
+    return step if form is None else Composition(GeneticStep(sizes, crossover=form), step)
+
+
+def polarised(mix: Heuristic) -> Floats:
+    """The symmetric T with mix(x)_k = Σ T[k, i, j] x_i x_j, for a heuristic that has one."""
+    # At the vertex e_i, the derivative towards e_j is 2 T[:, i, j] - 2 T[:, i, i].
+    form = np.stack([mix.jacobian(e) / 2 + mix(e)[:, None] for e in np.eye(mix.n)], axis=1)
+    return (form + form.swapaxes(1, 2)) / 2
+
+
+class Generation(Heuristic):
+    """Selection, mutation and crossover on a landscape's strings. Any of them may be None."""
+
+    landscape: Landscape
+    _built_by = "SGA(...)"
+
+    def __init__(
+        self,
+        landscape: Landscape,
+        selection: Selection | None,
+        mutation: Mutation | None,
+        crossover: Crossover | None,
+    ) -> None:
+        super().__init__(landscape.n, landscape=landscape)
+        self.selection, self.mutation, self.crossover = selection, mutation, crossover
+        idle = crossover is None or crossover._is_idle(landscape.length)
+        #: The crossover, unless it never changes anything.
+        self._crossing = None if idle else crossover
+        self._is_proportional = selection is None or isinstance(selection, Proportional)
+        self._is_linear = self._is_proportional and idle
+
+    def __repr__(self) -> str:
+        operators = "".join(
+            f", {name}={operator!r}"
+            for name in ("mutation", "crossover", "selection")
+            if (operator := getattr(self, name)) is not None
+        )
+        return f"{type(self).__name__}({self.landscape!r}{operators})"
+
+    @cached_property
+    def select(self) -> Generation:
+        """Selection alone: the paper's 𝓕."""
+        return Generation(self.landscape, self.selection, None, None)
+
+    @cached_property
+    def mix(self) -> Generation:
+        """Mutation and crossover alone: the paper's 𝓜."""
+        return Generation(self.landscape, None, self.mutation, self.crossover)
+
+    def matrix(self) -> Floats:
+        """A, when G(x) = Ax / 1ᵀAx: with proportional selection and no crossover."""
+        if not self._is_linear:
+            raise ValueError(
+                "G is Ax / 1ᵀAx only with proportional selection and no crossover, so this one has "
+                "no matrix"
+            )
+        self._require_rows(2 * self.n, "A")
+        rows = self._mutate(np.eye(self.n))
+        rows *= self._weights()[:, None]
+        return rows.T
+
+    def mixing_matrix(self) -> Floats:
+        """M (§3.3): entry i, j is the chance that parents i and j have the child 0."""
+        if self.mutation is not None and not self.mutation._commutes_with_translation():
+            raise ValueError("no mixing matrix exists, because mutation is asymmetric")
+        self._require_rows(2 * self.n, "the mixing matrix")
+        loci = varying(self.landscape.cardinality)
+        law: tuple[Bools, Floats] | None = np.ones((1, len(loci)), bool), np.ones(1)
+        if self._crossing is not None:
+            law = self._crossing._masks(loci, self.landscape.length)
+        if law is None:
+            raise ValueError("no mixing matrix exists, because a child has more than two parents")
+        masks, chances = law
+        self._require_rows(2 * self.n + 7 * len(masks), "the mixing matrix")
+        digits = self.landscape.digits(np.arange(self.n))
+        negatives = self.landscape.indices(-digits.astype(int) % self.landscape.cardinality)
+        # A parent must mutate into the group of strings with zeros at the loci that it gives. The
+        # mutations that take i there are those that take that group to -i.
+        groups = np.vstack([masks, ~masks]) @ (digits[:, loci].T > 0).astype(np.float32) == 0
+        arrives = self._mutate(groups)[:, negatives] * groups.sum(axis=1, keepdims=True)
+        first, second = np.split(arrives, 2)
+        half = interruptibly(np.matmul, first.T * (chances / 2), second)
+        return half + half.T
+
+    def _weights(self) -> Floats:
+        """The diagonal of F."""
+        neutral = self.selection is None or not self.landscape.values.any()
+        return np.ones(self.n) if neutral else self.landscape.values
+
+    def _require_rows(self, rows: int, purpose: str) -> None:
+        what = f"{purpose}, of order {count_text(self.n)},"
+        require_memory(8 * rows * self.n, what, "call G, which needs none")
+
+    @cached_property
+    def _mutate(self) -> Generation:
+        return Generation(self.landscape, None, self.mutation, None)
+
+    @cached_property
+    def _is_smooth(self) -> bool:  # type: ignore[override]
+        return self.selection is None or self.selection._is_smooth(self.landscape)
+
+    def _compile(self) -> Step:
+        self._width()
+        kernel = None if self.selection is None else self.selection._kernel(self.landscape.values)
+        return compile_operators(self.landscape.cardinality, kernel, self.mutation, self._crossing)
+
+    def _on_strings(self) -> Breeding:
+        return Breeding(self.landscape, self.selection, self.mutation, self._crossing)
+
+    @cached_property
+    def _possible_children(self) -> Generation:
+        mutation = None if self.mutation is None else self.mutation._saturated()
+        crossover = None if self._crossing is None else self._crossing._saturated()
+        return Generation(self.landscape, None, mutation, crossover)
+
+    def _support(self, counts: np.ndarray, t: int | None = None) -> Bools:
+        parents: Bools | None = counts > 0
+        if self.selection is not None:
+            parents = self.selection._survivors(counts, self.landscape.values)
+        return self._possible_children(self.select(counts) > 0 if parents is None else parents) > 0
+
+    def _stages(self) -> list[Heuristic]:
+        operators = self.selection, self.mutation, self._crossing
+        if operators.count(None) > 1:
+            return [self]
+        stages = (self.select, self._mutate, Generation(self.landscape, None, None, self._crossing))
+        return [stage for stage, used in zip(stages, operators, strict=True) if used is not None]
+
+    def _selection(self) -> Selection | None:
+        return self.selection if self.mutation is None and self._crossing is None else None
+
+    def _fertility(self) -> Floats | None:
+        return self._weights() if self._is_linear else None
+
+    def _landing(self, partition: Partition) -> Floats | None:
+        """The transpose of mutation, applied to each class's indicator."""
+        if self._crossing is not None:
+            return None
+        cardinality = self.landscape.cardinality
+        if self.mutation is None or isinstance(self.mutation, OneFlip):
+            back = compile_operators(cardinality, None, self.mutation, None)
+        elif self.n > 1 and (matrices := self.mutation._matrices(cardinality)) is not None:
+            transposed = [matrices[k].T.copy() for k in varying(cardinality)]
+            back = GeneticStep(varying_sizes(cardinality), None, transposed)
+        else:
+            return None
+        members = np.arange(len(partition))[:, None] == partition.classes
+        return flow.iterate(back, members, 1, None).T * members.sum(axis=1)
+
+    def _closed_form(self, partition: Partition) -> ClosedForm | None:
+        from rhs_fast.heuristics.closed_forms.genetic import (
+            genetic_closed_form,  # it composes stages
+        )
+
+        return genetic_closed_form(
+            self.landscape, self.selection, self.mutation, self._crossing, partition
+        )
+
+    def _quadratic_form(self) -> tuple[Floats, Floats] | None:
+        loci, length = varying(self.landscape.cardinality), self.landscape.length
+        many_parents = (
+            self._crossing is not None and self._crossing._masks(loci[:2], length) is None
+        )
+        if not self._is_proportional or (many_parents and len(loci) > 2):
+            return None
+        require_memory(24 * self.n**3, "the quadratic form of G", "use fewer loci")
+        return self._weights(), polarised(self.mix)
+
+
+class SGA(Generation):
+    """The simple genetic algorithm (§3.3): select two parents, mutate, cross, keep one child.
+
+    Args:
+        fitness: a `Landscape`, or a plain array over binary strings.
+        mutation: a rate, a rate per locus, `LocusMutation`, `MaskMutation` or `OneFlip()`.
+        crossover: a one-point rate, `OnePoint`, `TwoPoint`, `Uniform`, `GeneticMap`,
+            `MaskCrossover` or `GenePool`.
+        selection: `Proportional()`, `Tournament`, `Ranking` or `Truncation`.
+
+    >>> G = SGA([0, 1, 2, 3], mutation=0, crossover=0)
+    >>> G([1, 1, 1, 1]) * 6
+    array([0., 1., 2., 3.])
+    """
+
+    def __init__(
+        self,
+        fitness: Landscape | ArrayLike,
+        *,
+        mutation: Mutation | ArrayLike,
+        crossover: Crossover | float,
+        selection: Selection = Proportional(),  # noqa: B008 (it is immutable)
+    ) -> None:
+        landscape = as_landscape(fitness)
+        as_selection(selection)._check(landscape)
+        super().__init__(
+            landscape,
+            selection,
+            as_mutation(mutation, landscape.cardinality),
+            as_crossover(crossover, landscape.length),
+        )

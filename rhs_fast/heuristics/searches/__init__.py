@@ -1,0 +1,1 @@
+"""Simulated annealing, beam search and evolution strategies."""

@@ -1,0 +1,232 @@
+"""Simulated annealing (§3.1).
+
+G(t, j)_i = [i ∈ N(j)] / |N(j)| · min(1, exp((f(j) - f(i)) / T_t)) for i ≠ j, and the rest stays.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._core.engines.walk import Walk
+from rhs_fast._core.steps import flow
+from rhs_fast._core.steps.metropolis import Metropolis, MetropolisStep, MetropolisWalk
+from rhs_fast._core.steps.step import Step
+from rhs_fast._util.checks import count_text, finite_array, frozen, number
+from rhs_fast._util.errors import TooLargeError
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Floats, Ints
+from rhs_fast.heuristics.closed_forms.mutation import ClosedForm, Ones, find_levels
+from rhs_fast.heuristics.differential import Differential
+from rhs_fast.heuristics.genetic.operators.mutation import Mutation, OneFlip, as_mutation
+from rhs_fast.heuristics.searches.graphs import as_graph, mutant_count, mutation_graph, some_mutants
+from rhs_fast.heuristics.searches.survivor_selection import Contesting
+from rhs_fast.heuristics.stochastic import TINY, Stochastic, compressed
+from rhs_fast.landscapes.landscape import Landscape, as_landscape
+from rhs_fast.landscapes.partitions.partition import Partition
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_ONE_FLIP = re.compile(  # and not "two bit flips"
+    r"((one|single|1)[-_ ]?)?((bits?|flips?|hamming|hypercube)[-_ ]?)+(1|neighbou?r(s|hood))?", re.I
+)
+_LOOKAHEAD = 1 << 16  # temperatures handed to a run at a time
+_LARGEST_STORED = 1 << 22  # moves; beyond that, computing a chance beats fetching it
+
+
+def metropolis(objective: Floats, landscape: Landscape | None, proposals: Any) -> Metropolis:
+    """The compiled moves, for proposals that are a graph or a mutation of a landscape's strings."""
+    if len(objective) >= 2**31:
+        raise TooLargeError(f"{count_text(len(objective))} states are too many: use simulate")
+    if isinstance(proposals, Mutation):
+        assert landscape is not None
+        flips = isinstance(proposals, OneFlip) and landscape.is_binary
+        proposals = None if flips else mutation_graph(landscape, proposals)
+    return Metropolis(objective, proposals)
+
+
+def metropolis_table(landscape: Landscape, mutation: Mutation) -> int:
+    """How many numbers those moves hold."""
+    flips = isinstance(mutation, OneFlip) and landscape.is_binary
+    return landscape.n * (1 if flips else mutant_count(landscape, mutation))
+
+
+def metropolis_rows(moves: Metropolis, temperature: float) -> csr_array:
+    """The transition matrix at one temperature."""
+    size = moves.edges + 2 * moves.n
+    require_memory(12 * size, f"a matrix of {count_text(size)} moves", "use simulate")
+    return compressed(*moves.rows(temperature))
+
+
+def _checked(temperature: Any, t: int | None) -> float:
+    if isinstance(temperature, float) and 0 <= temperature < np.inf:
+        return temperature
+    return number(temperature, f"temperature({t})", 0)
+
+
+class Annealing(Stochastic):
+    """Simulated annealing (§3.1), which minimises. The population size r must be 1.
+
+    Args:
+        objective: one value per state, or a `Landscape`.
+        neighbors: "bit flips" or a mutation such as `OneFlip()`, if the states are strings; an
+            adjacency list (or a dict or function that gives each state's list); or a matrix,
+            sparse or dense, whose row j weighs the proposals from j.
+        temperature: a number, or a function of the generation t. At 0 no rise is accepted.
+
+    >>> Annealing([0, 1], [[1], [0]], 0)([1, 1])
+    array([1., 0.])
+    """
+
+    def __init__(
+        self,
+        objective: Landscape | ArrayLike,
+        neighbors: Any,
+        temperature: float | Callable[[int], float],
+    ) -> None:
+        if neighbors is None or isinstance(neighbors, str):
+            if neighbors is not None and not _ONE_FLIP.fullmatch(neighbors):
+                raise ValueError(
+                    'neighbors must be "bit flips", a mutation, an adjacency list or a matrix, '
+                    f"not {neighbors!r}"
+                )
+            neighbors = OneFlip()
+        if isinstance(objective, Landscape) or isinstance(neighbors, Mutation):
+            landscape = as_landscape(objective)
+            super().__init__(landscape.n, landscape=landscape)
+        else:
+            self._objective = finite_array(objective, "objective", ndim=1)
+            super().__init__(len(self._objective))
+        if isinstance(neighbors, Mutation):
+            self._proposals = as_mutation(neighbors, landscape.cardinality)
+        else:
+            self._proposals = as_graph(neighbors, self._width(), "neighbors")
+        self.time_dependent = callable(temperature)
+        self.temperature: Any = (
+            temperature if callable(temperature) else number(temperature, "temperature", 0)
+        )
+        self._is_linear = not self.time_dependent
+
+    def __repr__(self) -> str:
+        states = repr(self.landscape) if self.landscape else f"{self.n:,} states"
+        temperature = "a schedule" if self.time_dependent else f"temperature={self.temperature:g}"
+        return f"Annealing({states}, {temperature})"
+
+    @property
+    def fitness(self) -> Floats:
+        """Each state's objective value, of which less is better."""
+        return frozen(self._objective) if self.landscape is None else self.landscape.values
+
+    @property
+    def optima(self) -> np.ndarray:
+        """The states of least objective."""
+        return np.flatnonzero(self.fitness == self.fitness.min())
+
+    def _temperature(self, t: int | None) -> float:
+        if not self.time_dependent:
+            return self.temperature
+        return _checked(self.temperature(self._time(t)), t)
+
+    def _schedule(self, t: int, steps: int) -> Floats:
+        """The next temperatures. A run may stop early, so they reach further only as it grows."""
+        values = list(map(self.temperature, range(t, t + min(steps, 64 + t, _LOOKAHEAD))))
+        if set(map(type, values)) <= {float, np.float64}:
+            array = np.fromiter(values, float, len(values))
+            if ((array >= 0) & (array < np.inf)).all():
+                return array
+        return np.array([_checked(value, s) for s, value in enumerate(values, t)])
+
+    @cached_property
+    def _moves(self) -> Metropolis:
+        self._width()
+        return metropolis(self.fitness, self.landscape, self._proposals)
+
+    def _step(self, t: int | None) -> Step:
+        return self._native or MetropolisStep(self._moves, self._temperature(t))
+
+    def _compile(self) -> Step | None:
+        if self.time_dependent:
+            return None
+        if self._moves.edges <= _LARGEST_STORED:
+            return super()._compile()
+        return MetropolisStep(self._moves, self.temperature)
+
+    def _evaluate(self, p: Floats, t: int | None) -> Floats:
+        return flow.iterate(self._step(t), p, 1, None)
+
+    def _linearize(self, p: Floats, t: int | None = None) -> Differential:
+        return flow.Linearization(self._step(t), p)
+
+    def _transitions(self) -> csr_array:
+        return metropolis_rows(self._moves, self.temperature)
+
+    def _vertex_matrix(self, t: int | None = None) -> csr_array:
+        if self.time_dependent:
+            return metropolis_rows(self._moves, self._temperature(t))
+        return self._rows
+
+    def _vertex_rows(self, types: Ints, t: int | None = None) -> Floats | None:
+        if self.landscape is None or not isinstance(self._proposals, Mutation):
+            return None
+        if (mutants := some_mutants(self.landscape, self._proposals, types)) is None:
+            return None
+        moves = Metropolis(self.fitness, mutants)
+        return metropolis_rows(moves, self._temperature(t))[types].toarray()
+
+    def _vertex_logs(self, t: int | None = None) -> Floats | None:
+        rows, temperature = self._vertex_matrix(t), self._temperature(t)
+        proposals = self._moves.proposals
+        lost = np.flatnonzero(rows.data < TINY)
+        j, i = np.searchsorted(rows.indptr, lost, "right") - 1, rows.indices[lost]
+        chances = 1 / (self.n.bit_length() - 1) if proposals is None else proposals[j, i]
+        if (i == j).any() or np.min(chances) < TINY:
+            return None
+        logs = np.log(np.maximum(rows.data, TINY))
+        with np.errstate(over="ignore"):
+            logs[lost] = np.log(chances) - (self.fitness[i] - self.fitness[j]) / temperature
+        return logs if logs.min() > -1e15 else None
+
+    def _walk(self, t: int, steps: int) -> Walk:
+        if not self.time_dependent:
+            return MetropolisWalk(self._moves, self.temperature)
+        return MetropolisWalk(self._moves, self._schedule(t, steps), t)
+
+    def _contest(self) -> Contesting | None:
+        if self.landscape is None or not isinstance(self._proposals, Mutation):
+            return None
+        return Contesting(
+            self.landscape,
+            None,
+            self._proposals,
+            None,
+            table=metropolis_table(self.landscape, self._proposals),
+            temperature=self._schedule if self.time_dependent else self.temperature,
+        )
+
+    def _closed_form(self, partition: Partition) -> ClosedForm | None:
+        if self.landscape is None or not isinstance(self._proposals, Mutation):
+            return None
+        levels = find_levels(self.landscape, self._proposals, partition)
+        if not isinstance(levels, Ones) or levels.fitness is None:
+            return None
+
+        fitness = levels.fitness
+
+        def build() -> Annealing:
+            model = Annealing(fitness, {}, self.temperature)
+            model._proposals = levels.rows()  # as they are, with the chances that underflow
+            return model
+
+        return ClosedForm(
+            levels.partition, levels.fitness, build, *levels.verdicts(), minimises=True
+        )
+
+    def _admit(self, r: int) -> None:
+        if r != 1:
+            raise ValueError(f"annealing has one current state, so r must be 1, not {r}")

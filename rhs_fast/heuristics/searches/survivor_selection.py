@@ -1,0 +1,42 @@
+"""Evolution strategies and annealing as procedures on strings, which need no matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from rhs_fast._core.engines.survivor_selection import Contest, Cooling
+from rhs_fast._util.types import Floats
+from rhs_fast.heuristics.genetic.on_strings import Breeding
+
+
+@dataclass(frozen=True, eq=False)
+class Contesting(Breeding):
+    """Mutants of the members compete for their places, so the children are not independent.
+
+    Attributes:
+        table: how many numbers a run on counts must first compute.
+        temperature: annealing's; None for a strategy. A function gives those from a generation
+            on: at least one, and at most as many as it is asked for.
+    """
+
+    parents: int = 1
+    offspring: int = 1
+    plus: bool = True
+    table: int = 0
+    temperature: float | Callable[[int, int], Floats] | None = None
+
+    def compile(self) -> Contest:
+        """The compiled generation."""
+        forms: Any = (self.packing, *self._forms, self.fitness, False)
+        if self.temperature is None:
+            return Contest(forms, self.offspring, self.plus)
+        cooling = Cooling(forms)
+        if not callable(self.temperature):
+            cooling.follow(self.temperature, 0)
+        return cooling
+
+    def cost(self, r: int) -> float:
+        """One generation, in rough nanoseconds."""
+        return super().cost(self.offspring) + 5 * self.parents

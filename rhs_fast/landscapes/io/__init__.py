@@ -1,0 +1,1 @@
+"""Landscapes from files, tables and names."""

@@ -1,0 +1,1 @@
+"""Partitions of the search space (§5.1)."""

@@ -1,0 +1,240 @@
+"""Partitions of the search space (§5.1).
+
+The quotient map Ξ adds up a vector over each class. Its right inverse DΞᵀ spreads each class's
+mass evenly over the members, which gives the representative of greatest entropy (Thms 16 and 17).
+"""
+
+from __future__ import annotations
+
+import copy
+import math
+import numbers
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._core.populations.classes import by_class, few_distinct, project, spread
+from rhs_fast._util.checks import as_array, count_text, frozen, require_copy, whole
+from rhs_fast._util.immutable import Immutable
+from rhs_fast._util.interrupts import interruptibly
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Digits, Floats, Ints
+from rhs_fast.landscapes.strings import Strings
+
+_SMALL = 1 << 16  # entries, which always fit
+_LEAST_SHARE = 1e-300  # a smaller one may have lost its relative accuracy
+
+
+class Partition(Immutable):
+    """The classes of elements with equal labels, given one label per element.
+
+    Attributes:
+        labels: the label of each class, ascending. `len(partition)` is their number.
+        n: the number of elements.
+        by: "fitness" or "unitation" if that alone decides an element's class, else None.
+
+    >>> Partition([0, 1, 1, 2]).project([1, 2, 3, 4])
+    array([1, 5, 4])
+    """
+
+    by: str | None = None
+    #: The strings that the elements stand for, if any.
+    _space: Strings | None = None
+    #: How many original elements each element stands for, if the elements are classes themselves.
+    _weights: np.ndarray | None = None
+    #: If the elements are multisets, the partition of their members.
+    _elements: Partition | None = None
+    _built_by = "Partition(labels)"
+
+    def __init__(self, labels: ArrayLike) -> None:
+        require_copy(labels, "sorting the labels", 56)
+        try:
+            given = np.asarray(labels)
+            if given.ndim != 1 or not given.size or (given != given).any():
+                raise ValueError("it must be a flat array, not empty and without NaN")
+            distinct, classes = _distinct(given)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"a partition needs one sortable label per element: {error}") from None
+        self.n, self.labels = len(given), frozen(distinct)
+        self.__dict__["classes"] = frozen(classes.astype(np.int64, copy=False))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __repr__(self) -> str:
+        by = f" by {self.by}" if self.by else ""
+        return f"Partition({count_text(self.n)} elements in {len(self):,} classes{by})"
+
+    @cached_property
+    def classes(self) -> Ints:
+        """The index of each element's class."""
+        require_memory(
+            24 * self.n,
+            f"a table of the classes of {count_text(self.n)} strings",
+            "work with the classes alone, through labels, sizes, shares and classify",
+        )
+        return frozen(self._tabulate())
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """How many members each class has: int64, or Python integers past 2^63.
+
+        In a partition of a quotient's classes, it counts the original elements.
+        """
+        sizes = self._count()
+        return frozen(np.array(sizes, np.int64 if sum(sizes) < 2**63 else object))
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each class's size over the total."""
+        return frozen((self.sizes / self.sizes.sum()).astype(float))
+
+    @cached_property
+    def _log_shares(self) -> Floats:
+        """The natural logarithms of `shares`, also where those underflow."""
+        logs = np.log(np.maximum(self.shares, _LEAST_SHARE))
+        if (lost := self.shares < _LEAST_SHARE).any():
+            logs[lost] = self._log_shares_by_formula()[lost]
+        return frozen(logs)
+
+    def _log_shares_by_formula(self) -> Floats:
+        sizes = self.sizes.tolist()
+        return np.array([math.log(size) for size in sizes]) - math.log(sum(sizes))
+
+    def _project_logs(self, logs: Floats) -> Floats:
+        """`project`, for one vector of logarithms."""
+        order, starts = self._runs
+        return np.logaddexp.reduceat(logs[order], starts)
+
+    def project(self, x: ArrayLike) -> np.ndarray:
+        """Ξx: the total of each class, on the last axis. Counts stay whole."""
+        x = _vectors(x, self.n, "element")
+        if x.size > _SMALL:
+            size = 8 * x.size * (not x.flags.c_contiguous or x.dtype != np.float64)
+            size += 9 * x.size // self.n * len(self)
+            require_memory(size, "the projection", "project fewer vectors at once")
+        order, starts = self._runs
+        if x.dtype.kind == "f":
+            return project(x, order, starts)
+        kind = np.int64 if x.dtype.kind in "biu" else None
+        return np.add.reduceat(x.take(order, axis=-1), starts, axis=-1, dtype=kind)
+
+    def lift(self, y: ArrayLike) -> Floats:
+        """DΞᵀy: each class's total spread evenly over its members, on the last axis (Thm 17)."""
+        y, classes = _vectors(y, len(self.labels), "class"), self.classes
+        if (size := y.size // len(self.labels) * self.n) > _SMALL:
+            require_memory(16 * size, "the lift", "lift fewer vectors at once")
+        if y.dtype.kind in "cO":
+            return y.take(classes, axis=-1) * self._within
+        if self._weights is None:
+            return spread(y, classes, self.sizes)
+        return spread(y, classes, np.ones(len(self), np.int64)) * self._within
+
+    def classify(self, digits: Digits | None = None, fitness: Floats | None = None) -> Ints:
+        """The class of each row of digits. Where `by` is "fitness", their fitness is enough."""
+        if self.by == "fitness" and fitness is not None:
+            return np.searchsorted(self.labels, fitness)
+        if digits is None or self._space is None:
+            raise ValueError(f"{self!r} needs the digits of strings to classify them")
+        return self._classify(self._space._checked_digits(digits))
+
+    def class_of(self, element: int) -> int:
+        """The class of the element with this index."""
+        element = whole(element, "an element's index", 0, self.n - 1)
+        if "classes" in self.__dict__ or self._space is None:
+            return int(self.classes[element])
+        return int(self._classify(self._space.digits([element]))[0])
+
+    def _classify(self, digits: Digits) -> Ints:
+        assert self._space is not None
+        return self.classes[self._space.indices(digits)]
+
+    def _tabulate(self) -> Ints:
+        raise NotImplementedError
+
+    def _count(self) -> list[int]:
+        if self._weights is None:
+            return np.bincount(self.classes).tolist()
+        return self.project(self._weights).tolist()
+
+    def _weighted(self, weights: np.ndarray) -> Partition:
+        """The same classes, of elements that stand for this many original ones each."""
+        partition = Partition(self.labels[self.classes])._named(self.by)
+        partition._weights = weights
+        return partition
+
+    def _named(self, by: str | None) -> Partition:
+        """A copy with another `by`."""
+        partition = copy.copy(self)
+        vars(partition)["by"] = by
+        return partition
+
+    def _merges(self, finer: Partition) -> Ints | None:
+        """The class that holds each of `finer`'s classes, if it is known that one does."""
+        if type(self) is not Partition:
+            return np.arange(len(self)) if self._is_like(finer) else None
+        merge = np.empty(len(finer), np.int64)
+        merge[finer.classes] = self.classes
+        return merge if np.array_equal(merge[finer.classes], self.classes) else None
+
+    def _is_like(self, other: Partition) -> bool:
+        """Whether this partition by formula is the other one."""
+        if type(self) is not type(other) or self._space is None or other._space is None:
+            return False
+        return self._space.cardinality == other._space.cardinality
+
+    @cached_property
+    def _first(self) -> Ints:
+        """The first member of each class."""
+        order, starts = self._runs
+        return order[starts]
+
+    def _dominates(self, values: np.ndarray) -> bool:
+        """Whether equivalent elements have equal values (§5.2)."""
+        singletons = len(self) == self.n
+        return singletons or np.array_equal(values[self._first][self.classes], values)
+
+    @cached_property
+    def _runs(self) -> tuple[Ints, Ints]:
+        """The elements class by class, and where each class starts among them."""
+        require_memory(24 * len(self.classes), "sorting by class", "use fewer elements")
+        members = np.bincount(self.classes)
+        starts = np.cumsum(members) - members
+        return by_class(self.classes, starts), starts
+
+    @cached_property
+    def _within(self) -> Floats:
+        """Each element's share of its class: the diagonal of D."""
+        own = 1 if self._weights is None else self._weights
+        return (own / self.sizes[self.classes]).astype(float)
+
+
+def _vectors(x: ArrayLike, n: int, each: str) -> np.ndarray:
+    x = x if type(x) is np.ndarray else as_array(x, "the vectors")
+    kind = x.dtype.kind
+    if not x.ndim or x.shape[-1] != n or kind not in "biufcO":
+        raise ValueError(
+            f"expected {count_text(n)} numbers on the last axis, one per {each}, "
+            f"not an array of {x.dtype} with shape {x.shape}"
+        )
+    if kind == "O" and not all(isinstance(entry, numbers.Number) for entry in x.flat):
+        raise ValueError(f"expected a number for each {each}, but some are other objects")
+    return x
+
+
+def _distinct(labels: np.ndarray) -> tuple[np.ndarray, Ints]:
+    """The distinct labels, and each one's place among them.
+
+    Small whole numbers need no sorting, nor do many real numbers that take few values.
+    """
+    if labels.dtype.char in "fd" and len(labels) > 1000 and (few := few_distinct(labels)):
+        distinct, ranks = np.unique(few[0], return_inverse=True)
+        return distinct.astype(labels.dtype), ranks.take(few[1])
+    if labels.dtype.kind not in "iu" or labels.min() < 0 or labels.max() > 4 * len(labels):
+        distinct, places = interruptibly(np.unique, labels, return_inverse=True)
+        return distinct, places
+    indices, present = labels.astype(np.int64), np.zeros(int(labels.max()) + 1, bool)
+    present[indices] = True
+    places = indices if present.all() else (present.cumsum() - 1).take(indices)
+    return present.nonzero()[0].astype(labels.dtype), places

@@ -1,0 +1,1 @@
+"""The representations on which a run can be carried out."""

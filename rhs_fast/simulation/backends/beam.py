@@ -1,0 +1,50 @@
+"""Runs of beam search on a large tree: a generation costs the members' children, not n."""
+
+from collections import Counter
+
+import numpy as np
+
+from rhs_fast._core.populations.choice import Laws
+from rhs_fast._core.steps.beam import BeamEngine
+from rhs_fast._util.types import Ints
+from rhs_fast.populations.starts import FixedStart
+from rhs_fast.simulation.backends.backend import Method, fitness_tables, named, start_law, tallied
+from rhs_fast.simulation.backends.buffers import Ledger
+from rhs_fast.simulation.plan import Plan
+
+
+class OnBeam(Method):
+    """The state, and each record, lists the members' nodes."""
+
+    name = "counts"
+
+    def __init__(self, plan: Plan) -> None:
+        self.tests_target = plan.target is None or plan.target.is_compiled(plan.sizes is not None)
+        words = plan.replicates * plan.largest + 6 * plan.G.n * min(plan.workers, plan.replicates)
+        super().__init__(plan, 8 * words, True, members=plan.largest)
+
+    def _engine(self, ledger: Ledger) -> BeamEngine:
+        plan, start, law = self.plan, self.plan.start, None
+        ledger.state = np.full((len(ledger.hit), plan.largest), -1, np.int64)
+        if isinstance(start, FixedStart):
+            ledger.state[:, : start.r] = np.repeat(start.elements, start.copies)
+        else:
+            law = Laws(start_law(start))
+        program = plan.target.program if plan.target and self.tests_target else None
+        return BeamEngine(
+            plan, ledger, plan.G._expansion(), law, program, fitness_tables(plan.G)[0]
+        )
+
+    def counts(self, state: np.ndarray, sizes: Ints | int) -> Ints:
+        return tallied(state, self.plan.G.n)
+
+    def classes(self, state: np.ndarray, sizes: Ints | int) -> Ints:
+        return self.from_members(state)
+
+    def from_members(self, members: Ints) -> Ints:
+        if (partition := self.plan.partition) is not None:
+            members = np.where(members < 0, -1, partition.classes[members])
+        return tallied(members, self.plan.width)
+
+    def tally(self, state: np.ndarray, size: int) -> dict[str, int]:
+        return named(self.plan.G, Counter(sorted(state[:size].tolist())))

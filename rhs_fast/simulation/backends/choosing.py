@@ -1,0 +1,76 @@
+"""Which way to carry out a plan. The law is the same, so "auto" goes by cost alone.
+
+The estimates use only G, r and the amount of work: never the workers, the memory, or what happens
+to be cached, since one seed must give one result. A noisy fitness always runs on strings.
+"""
+
+import math
+
+from rhs_fast._core.engines.breeding import Formula
+from rhs_fast._core.engines.counts import generation_cost
+from rhs_fast._core.engines.strings import LARGEST_POPULATION
+from rhs_fast.heuristics.genetic.on_strings import Breeding
+from rhs_fast.heuristics.searches.survivor_selection import Contesting
+from rhs_fast.landscapes.function import NoisyFitnessError
+from rhs_fast.landscapes.landscape import FunctionLandscape
+from rhs_fast.simulation.backends.backend import Method
+from rhs_fast.simulation.backends.beam import OnBeam
+from rhs_fast.simulation.backends.counts import OnCounts
+from rhs_fast.simulation.backends.strings import LARGEST_TABLE, OnStrings
+from rhs_fast.simulation.backends.survivor_selection import OnContest
+from rhs_fast.simulation.backends.walk import OnWalk
+from rhs_fast.simulation.plan import Plan
+
+_SMALL_TABLE, _LARGE_TABLE = 1 << 16, 1 << 25
+
+
+def choose_method(plan: Plan, method: str) -> Method:
+    """The argument `method=`, checked."""
+    if not isinstance(method, str) or method not in ("auto", "counts", "strings"):
+        raise ValueError(f'method must be "auto", "counts" or "strings", not {method!r}')
+    try:
+        return _cheapest(plan, method)
+    except NoisyFitnessError:  # counts need a table, so only strings have the right law
+        if method == "auto" and (plan.G._on_strings() or plan.G._contest()):
+            return _cheapest(plan, "strings")
+        raise
+
+
+def _cheapest(plan: Plan, method: str) -> Method:
+    breeding = None if method == "counts" else plan.G._on_strings()
+    contest = None if method == "counts" else plan.G._contest()
+    if contest is not None and (method == "strings" or _table_is_dearer(plan, contest)):
+        return OnContest(plan, contest)
+    if breeding is None and method == "strings":
+        raise ValueError(f'{plan.G!r} has no form on strings: use method="counts"')
+    if breeding is not None and (method == "strings" or _strings_are_cheaper(plan, breeding)):
+        return OnStrings(plan, breeding)
+    if plan.G.n > 200 + 20 * plan.largest and plan.G._expansion() is not None:
+        return OnBeam(plan)
+    walk = plan.G._walk(0, 1) if plan.largest == 1 and plan.generations else None
+    return OnCounts(plan) if walk is None else OnWalk(plan, walk)
+
+
+def _table_is_dearer(plan: Plan, contest: Contesting) -> bool:
+    """A walk's steps are quicker, but its table takes about 15 ns an entry to make."""
+    if not _SMALL_TABLE < contest.table <= _LARGE_TABLE:
+        return contest.table > _LARGE_TABLE
+    return 15 * contest.table > plan.replicates * plan.generations * contest.cost(1)
+
+
+def _strings_are_cheaper(plan: Plan, breeding: Breeding) -> bool:
+    n, r = plan.G.n, plan.largest
+    if n > LARGEST_TABLE or r > LARGEST_POPULATION:
+        return n > LARGEST_TABLE
+    if n <= 64 and (r >= 4 * n or plan.replicates * plan.generations < 300):
+        return False  # the estimate would take longer than it could save
+    strings, counts = breeding.cost(r), generation_cost(None, n, r)
+    if breeding.fitness.kind != Formula.TABLE:
+        landscape = breeding.landscape
+        evaluations = n * (landscape._passes if isinstance(landscape, FunctionLandscape) else 1)
+        counts += evaluations * breeding.fitness.cost / (plan.replicates * (plan.generations + 1))
+    # G is compiled only if it may win, at the least that it could cost.
+    if strings < counts + 0.1 * n * math.log2(n):
+        return True
+    step = plan.G._native
+    return step is None or strings < counts + step.cost

@@ -1,0 +1,205 @@
+"""A file as people save it gives the clean file's result, or an error that names the cause."""
+
+import io
+import random
+
+import numpy as np
+import pytest
+
+import rhs_fast as rhs
+from rhs_fast._core.populations.cells import parse_numbers
+
+CLEAN = "genotype,fitness\n00,1.5\n01,-0.25\n10,2\n11,3.125\n"
+PLAIN = CLEAN.replace("genotype,fitness", "strain,growth")
+BARE = CLEAN.partition("\n")[2]
+LOCI = "a,b,growth\n0,0,1.5\n0,1,-0.25\n1,0,2\n1,1,3.125\n"
+BOTH = "strain,a,b,growth\n00,0,0,1.5\n01,0,1,-0.25\n10,1,0,2\n11,1,1,3.125\n"
+ROW = "1.5,-0.25,2,3.125\n"
+COLUMN = ROW.replace(",", "\n")
+SHAPES = [CLEAN, PLAIN, BARE, LOCI, BOTH, ROW, COLUMN, "growth\n" + COLUMN]
+VALUES = [1.5, -0.25, 2, 3.125]
+
+
+def read(text, **keywords):
+    return rhs.read_landscape(io.BytesIO(text.encode()), **keywords)
+
+
+def each_cell(text, form):
+    return "".join(",".join(map(form, line.split(","))) + "\n" for line in text.splitlines())
+
+
+def with_column(text, *cells):
+    return "".join(f"{line},{cell}\n" for line, cell in zip(text.split(), cells, strict=True))
+
+
+SAVED = {
+    "as it is": lambda text: text,
+    "semicolons": lambda text: text.replace(",", ";"),
+    "tabs": lambda text: text.replace(",", "\t"),
+    "bars": lambda text: text.replace(",", "|"),
+    "spaces": lambda text: text.replace(",", "   "),
+    "padded": lambda text: text.replace(",", " , ").replace("\n", " \n"),
+    "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": lambda text: each_cell(text, lambda c: f'"{c}"'.replace(".", ",")),
+    "quotes": lambda text: each_cell(text, '"{}"'.format),
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
+    "no last newline": str.rstrip,
+    "bom": lambda text: "\ufeff" + text,
+    "capitals": str.upper,
+    "empty rows": lambda text: "\n" + text.replace("\n", "\n,,\n \n"),
+    "title": lambda text: "Growth rates\n\n" + text,
+    "title with cells": lambda text: "Experiment 3,,\n,,\n" + text,
+    "comments": lambda text: "# assay 2, plate 1\n" * 150 + text + "# end, 1\n",
+    "sep line": lambda text: "sep=;\n" + text.replace(",", ";"),
+    "trailing separators": lambda text: text.replace("\n", ",\n"),
+    "empty first column": lambda text: "".join(f",{line}\n" for line in text.split()),
+    "minus sign": lambda text: text.replace("-", "\u2212"),
+    "stripped zeros": lambda text: text.replace("00,", "0,").replace("01,", "1,"),
+}
+
+
+@pytest.mark.parametrize("change", SAVED)
+def test_every_shape_survives_how_it_is_saved(change):
+    for text in SHAPES:
+        landscape = read(SAVED[change](text))
+        assert (landscape.alphabets, landscape.values.tolist()) == (("01", "01"), VALUES), text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",strain,growth\n0,00,1.5\n1,01,-0.25\n2,10,2\n3,11,3.125\n",
+        ",a,b,growth\n7,1,1,3.125\n2,0,1,-0.25\n9,1,0,2\n4,0,0,1.5\n",
+        ",0,1,growth\n0,0,0,1.5\n1,0,1,-0.25\n2,1,0,2\n3,1,1,3.125\n",
+        ",growth\n11,3.125\n01,-0.25\n10,2\n00,1.5\n",
+        "genotype,fitness\n3,3.125\n1,-0.25\n2,2\n0,1.5\n",
+        "# genotype,fitness\n" + BARE,
+        "Year,2024\nLab,7\n" + CLEAN,
+        "Lab,Smith\n\n" + PLAIN,
+        "g,f\n0.0,1.5\n1.0,-0.25\n10.0,2\n11.0,3.125\n",
+        "a,b,f\n0.0,FALSE,1.5\n0.0,TRUE,-0.25\n1.0,FALSE,2\n1.0,true,3.125\n",
+        'g,f\n"(0, 0)",1.5\n"(0, 1)",-0.25\n"(1, 0)",2\n"(1, 1)",3.125\n',
+        "g,f\n[0 0],1.5\n[0 1],-0.25\n[1 0],2\n[1 1],3.125\n",
+        "g,f\n'00,1.5\n'01,-0.25\n'10,2\n'11,3.125\n",
+        "g,f\n0-0,1.5\n0-1,-0.25\n1-0,2\n1-1,3.125\n",
+        "id,growth\n" + BARE,
+        '"g" "fitness"\n"1" "00" 1.5\n"2" "01" -0.25\n"3" "10" 2\n"4" "11" 3.125\n',
+        CLEAN + "01,-0.250\n",
+        with_column(CLEAN, "sd", 0.1, 0.2, "", 0.3),
+        with_column(PLAIN, "remark", '"wild, ""old""\ntype"', "", "é", ""),
+        with_column(LOCI, "remark", "ok", "ok", "ok", "ok"),
+        with_column(LOCI, "replicate", 1, 1, 1, 1),
+        with_column(LOCI.replace("growth", "fitness"), "mutations", 0, 1, 1, 2),
+    ],
+)
+def test_other_layouts(text):
+    landscape = read(text)
+    assert (landscape.alphabets, landscape.values.tolist()) == (("01", "01"), VALUES)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no rows"),
+        ("genotype,fitness\n", "no rows"),
+        (with_column(PLAIN, "sd", 0.1, 0.2, 0.1, 0.3), "one of 'growth', 'sd' .*--fitness"),
+        ("a,b,c\n0,0,1\n0,1,0\n1,0,0\n1,1,1\n", "one of 'a', 'b', 'c'"),
+        ("g,rank,sd\n00,1,.5\n01,3,.5\n10,2,.5\n11,4,.5\n", "one of 'rank', 'sd'"),
+        ("g;f\n00;1,5\n01;n.d.\n10;2,5\n11;3,5\n", "line 3 has 'n.d.'"),
+        ("AC,dead\nAD,1.5\nCC,2.5\nCD,1\n", "line 1 has 'dead'"),
+        ("genotype,fitness\n00,1,5\n01,2,5\n10,3,5\n11,4,5\n", "line 2 has 3 cells"),
+        ("genotype,fitness\n01,1.5\n", "same genotype"),
+        ("genotype,fitness\n0,1.5\n5,2.5\n7,1\n12,4\n", "line 5 has '12'"),
+        ("11,\n01,\n10,\n00,\n", "line 2 has '01'.*looks like a genotype"),
+        ("a,b,f\nA,A,1.5\nA,C,1\nC,A,1\nC,C,1\nC,NA,1\nA,G,1\nC,G,1\nG,G,1\n", "line 6 has 'NA'"),
+        (CLEAN + "01,7\n", "01 has fitness -0.25 on line 3 but 7.0 on line 6.*mean"),
+        (CLEAN.replace("-0.25", "NaN"), "line 3 has 'NaN'.*1 of 4 rows.*--missing"),
+        (CLEAN.replace("-0.25", ""), "line 3 has nothing"),
+        (PLAIN.replace("1.5", "dead"), "line 2 has 'dead'"),
+        (BARE.replace("1.5", "dead"), "line 1 has 'dead'"),
+        (BARE.replace("1.5", ""), "line 1 has nothing"),
+        (CLEAN.replace("-0.25", "inf"), "line 3 has 'inf'.*not finite"),
+        (CLEAN.replace("-0.25", "2,5"), "line 3 has 3 cells"),
+        (CLEAN.replace("-0.25", '"2,5"'), "line 3 has '2,5'"),
+        (CLEAN.replace("-0.25", '"2'), "quote opened on line 3"),
+        (CLEAN.replace("01,", "1,"), "line 3 has '1'.*2 loci"),
+        (CLEAN.replace("01,", ","), "line 3 has nothing"),
+        (CLEAN.replace("01,", "O1,"), "line 3 has 'O1'.*digits"),
+        (CLEAN.replace("11,", "1.1E+19,"), "line 5 .*rounded.*as text"),
+        (CLEAN.replace("\n00", "\n,per hour\n00"), "line 2"),
+        (CLEAN + "Total,6.375\n", "line 6 has 'Total'"),
+        (LOCI.replace("\n0,1", "\n0,"), "line 3 has nothing in column 'b'"),
+        ('g,f\n0,"1,234"\n1,"2,500"\n', "line 2 .*decimal or a thousands"),
+        ("g;f\n0;1.234\n1;900\n", "line 2 .*decimal or a thousands"),
+        ("1.5,2.5,3.5\n", "has 3 .* not 2, 4, 8"),
+        ("1.5,,2.5,3.5\n", "value 2 has nothing"),
+        ("genotype,fitness\nAC,1\nAD,2\nCC,3\nCD,4\nAc,5\n", "line 6 .*letter case"),
+    ],
+)
+def test_errors_name_the_cause(text, message):
+    with pytest.raises(ValueError, match=message) as caught:
+        read(text, missing=0)
+    assert "\n" not in str(caught.value)
+
+
+def test_paths_and_encodings(tmp_path):
+    path = tmp_path / "é.csv"
+    path.write_text(CLEAN.replace("fitness", "größe"), encoding="utf-16")
+    with pytest.raises(ValueError, match="not utf-8 text.*encoding="):
+        rhs.read_landscape(path)
+    assert rhs.read_landscape(str(path), encoding="utf-16").values.tolist() == VALUES
+    with pytest.raises(FileNotFoundError):
+        rhs.read_landscape(tmp_path / "absent.csv")
+    with pytest.raises(ValueError, match="from_table"):
+        rhs.read_landscape({"fitness": [1, 2]})
+
+
+def test_columns_without_a_header_are_numbered_from_one():
+    text = with_column(BARE, 0.5, 0.25, 4, 8)
+    assert read(text, fitness=2).values.tolist() == VALUES
+    assert read(text, fitness="3", genotype="1").values.tolist() == [0.5, 0.25, 4, 8]
+
+
+def test_a_genotype_that_spells_a_heading_is_still_a_genotype():
+    assert read("peptide,growth\nSEQ,1.5\nSER,2.5\n").values.tolist() == [1.5, 2.5]
+
+
+def test_long_files_of_every_shape():
+    values = np.random.default_rng(0).normal(size=2**15).tolist()
+    rows = "".join(f"{','.join(f'{i:015b}')},{x}\n" for i, x in enumerate(values))
+    for text in (rows, ",".join(map(str, values)), "\n".join(map(str, values))):
+        assert read(text).values.tolist() == values
+
+
+def test_numbers_are_correctly_rounded():
+    rng = np.random.default_rng(1)
+    values = rng.normal(size=3000) * 10.0 ** rng.integers(-8, 17, 3000)
+    cells = [f"{x:.{i % 18}{'fge'[i // 1000]}}" for i, x in enumerate(values)]
+    cells += ["1e-320", "+1", ".5", "5.", "1e999", "-0e-25", "1e+" + "9" * 30, "-inf", "1.E+3"]
+    for bits in rng.integers(2**52, 2**53, 2000).tolist():  # halfway between two doubles, or nearly
+        power = bits % 4
+        cells += [f"{(2 * bits + 1) * 5**power + by}e-{power}" for by in (-1, 0, 1)]
+        cells += [f"{bits * 1111}e{bits % 61 - 30:+}", f"0.{'0' * (bits % 14)}{bits}7"]
+    numbers = parse_numbers("\0".join([*cells, ""]).encode(), len(cells))
+    assert numbers.tolist() == list(map(float, cells))
+    assert np.isnan(
+        parse_numbers(b"\0-\0.\0001.2.3\0001e\0001_0\0000x1\0001e+\0001e-x\0-e+1\0", 10)
+    ).all()
+
+
+def test_damaged_files_raise_only_the_promised_errors():
+    rng = random.Random(2)
+    pieces = [*',;\t \n\r"#-.01aAé\0[', "# ", "nan", "inf", "1e999", "fitness", "9" * 30, ""]
+    results = 0
+    for _ in range(3000):
+        text = rng.choice(list(SAVED.values()))(rng.choice(SHAPES))[-200:]
+        for _ in range(rng.randint(1, 4)):
+            at = rng.randint(0, len(text))
+            text = text[:at] + rng.choice(pieces) + text[at + rng.choice([0, 1, 1, 9]) :]
+        keywords = rng.choice([{}, {"missing": 0}, {"genotype": "a,b"}, {"fitness": "growth"}])
+        try:
+            results += np.isfinite(read(text, **keywords).values).all()
+        except (ValueError, rhs.TooLargeError) as error:
+            assert any(word in str(error) for word in (": ", "--", "no rows")), (text, error)
+    assert results > 100
