@@ -17,7 +17,7 @@ WITHOUT_ONE_FEATURE = """
 #include <stdio.h>
 static const char *hidden;
 #define __builtin_cpu_supports(feature) strcmp(feature, hidden)
-#include "cpu.h"
+#include "platform/cpu.h"
 int main(int count, char **features) {
     for (int i = 1; i < count; i++) hidden = features[i], printf("%d ", rhs_detect_isa());
 }

@@ -99,7 +99,7 @@ static int ISA(linearize)(const rhs_plan *plan, const double *p, double *out, do
     return smooth;
 }
 
-static void ISA(push)(const rhs_plan *plan, const double *state, const double *v, double *out,
+static void ISA(jvp)(const rhs_plan *plan, const double *state, const double *v, double *out,
                       double *scratch, rhs_team *team) {
     const rhs_layout *layout = &plan->alone;
     ptrdiff_t size = stored(layout);
@@ -123,7 +123,7 @@ static void ISA(push)(const rhs_plan *plan, const double *state, const double *v
     ISA(unpad)(layout, out, result, layout->span[0]);
 }
 
-static void ISA(pull)(const rhs_plan *plan, const double *state, const double *u, double *out,
+static void ISA(vjp)(const rhs_plan *plan, const double *state, const double *u, double *out,
                       double *scratch, rhs_team *team) {
     const rhs_layout *layout = &plan->alone;
     ptrdiff_t size = stored(layout), rows = layout->span[0];

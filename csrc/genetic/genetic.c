@@ -135,12 +135,12 @@ int rhs_genetic_linearize(const rhs_plan *plan, const double *p, double *out, do
     return DISPATCH(linearize)(plan, p, out, state, scratch, team);
 }
 
-void rhs_genetic_push(const rhs_plan *plan, const double *state, const double *v, double *out,
+void rhs_genetic_jvp(const rhs_plan *plan, const double *state, const double *v, double *out,
                       double *scratch, rhs_team *team) {
-    DISPATCH(push)(plan, state, v, out, scratch, team);
+    DISPATCH(jvp)(plan, state, v, out, scratch, team);
 }
 
-void rhs_genetic_pull(const rhs_plan *plan, const double *state, const double *u, double *out,
+void rhs_genetic_vjp(const rhs_plan *plan, const double *state, const double *u, double *out,
                       double *scratch, rhs_team *team) {
-    DISPATCH(pull)(plan, state, u, out, scratch, team);
+    DISPATCH(vjp)(plan, state, u, out, scratch, team);
 }

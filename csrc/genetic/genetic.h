@@ -132,9 +132,9 @@ void rhs_genetic_apply_rows(const rhs_plan *plan, const double *p, double *out, 
 /* Returns whether the differential exists. */
 int rhs_genetic_linearize(const rhs_plan *plan, const double *p, double *out, double *state,
                           double *scratch, rhs_team *team);
-void rhs_genetic_push(const rhs_plan *plan, const double *state, const double *v, double *out,
+void rhs_genetic_jvp(const rhs_plan *plan, const double *state, const double *v, double *out,
                       double *scratch, rhs_team *team);
-void rhs_genetic_pull(const rhs_plan *plan, const double *state, const double *u, double *out,
+void rhs_genetic_vjp(const rhs_plan *plan, const double *state, const double *u, double *out,
                       double *scratch, rhs_team *team);
 
 #endif

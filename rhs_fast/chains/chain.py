@@ -23,7 +23,7 @@ from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.chains.distribution import Distribution, Report
 from rhs_fast.chains.estimate import Estimate
-from rhs_fast.chains.numbers import Wide
+from rhs_fast.chains.numbers import ExtendedFloat
 from rhs_fast.chains.settings import Cost, Settings, alternatives
 from rhs_fast.chains.solvers import forecast
 from rhs_fast.chains.solvers.prediction import lattice_costs
@@ -35,7 +35,7 @@ from rhs_fast.chains.time.hitting import HittingTime
 from rhs_fast.chains.time.passage import Passage
 from rhs_fast.chains.transitions import multinomials
 from rhs_fast.chains.transitions.base import Transitions
-from rhs_fast.chains.transitions.multinomial import Draws
+from rhs_fast.chains.transitions.multinomial import MultinomialTransitions
 from rhs_fast.chains.transitions.sparse import Walk
 from rhs_fast.heuristics.base import Heuristic, as_heuristic
 from rhs_fast.heuristics.composition import is_stochastic
@@ -283,10 +283,10 @@ class Chain(Immutable):
         exactly = (
             transitions.structure.graph is not None or first.lattice.size * self.lattice.size < 1e7
         )
-        law, earlier = first._best() if exactly else first._law, Wide.zeros(2)
+        law, earlier = first._best() if exactly else first._law, ExtendedFloat.zeros(2)
         earlier[0], earlier[1] = law.value[hit].sum(), law.value[missed & ~hit].sum()
-        going = law * Estimate(Wide.of(~(hit | missed)))
-        step = Draws(self.G, first.lattice, None, self._settings, self.lattice)
+        going = law * Estimate(ExtendedFloat.of(~(hit | missed)))
+        step = MultinomialTransitions(self.G, first.lattice, None, self._settings, self.lattice)
         total = Estimate(going.value.sum())
         steps = [(step, self.lattice)]
         arrival = (
@@ -308,7 +308,7 @@ class Chain(Immutable):
             if matrix is not None:
                 lost = matrix.data.min() < 1e-300
                 return Walk(matrix, self.G._vertex_logs(t) if lost else None, self._settings)
-        return Draws(self.G, lattice, t, self._settings, following)
+        return MultinomialTransitions(self.G, lattice, t, self._settings, following)
 
     def _at(self, t: int | None) -> Transitions:
         t = optional_time(t)
@@ -345,7 +345,7 @@ class Chain(Immutable):
         parsed, size = parse_start(start, self.G, self.r), self.lattice.size
         _require_room(self.lattice)
         if isinstance(parsed, FixedStart):
-            law = Wide.zeros(size)
+            law = ExtendedFloat.zeros(size)
             law[self.lattice.rank(parsed.counts())] = 1.0
         else:
             law = multinomials.law_of_draws(*parsed.law_and_logs(), self.lattice)

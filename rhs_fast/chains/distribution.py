@@ -15,7 +15,7 @@ from rhs_fast._util.checks import as_array, flag, frozen
 from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.types import Floats
 from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
-from rhs_fast.chains.numbers import Wide, positive
+from rhs_fast.chains.numbers import ExtendedFloat, positive
 from rhs_fast.chains.transitions.counts import in_chunks
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.lattice import Lattice
@@ -199,7 +199,9 @@ class Distribution(Result):
         forgotten = {"_exactly": None, "_source": None} if len(self._history()) > 40 else {}
         return {**self.__dict__, **forgotten}
 
-    def _derive(self, f: Callable[[Estimate], Estimate], what: str, negligible: float = 0) -> Wide:
+    def _derive(
+        self, f: Callable[[Estimate], Estimate], what: str, negligible: float = 0
+    ) -> ExtendedFloat:
         answer = f(self._law)
         if answer.is_certain(negligible):
             return answer.value
@@ -211,7 +213,7 @@ class Distribution(Result):
     def _weights(self, weights: Any, log: bool) -> tuple[Estimate, float]:
         """The weights over a common factor, and its logarithm."""
         if isinstance(weights, PopulationSet | str):
-            return Estimate(Wide.of(self._mask(weights))), 0.0
+            return Estimate(ExtendedFloat.of(self._mask(weights))), 0.0
         given = weights(self.lattice.states()) if callable(weights) else weights
         values, log = as_array(given, "weights"), flag(log, "log")
         if values.shape != (self.lattice.size,) or values.dtype.kind not in "biuf":
@@ -222,22 +224,22 @@ class Distribution(Result):
         if not (float(values.max()) < np.inf and (log or values.min() >= 0)):
             raise ValueError("weights must be finite and not negative")
         if not log:
-            return Estimate(Wide.of(values)), 0.0
+            return Estimate(ExtendedFloat.of(values)), 0.0
         if self._law.doubt is None:
             values = np.where(positive(self._law.value), values, -np.inf)
         top = max(float(values.max()), -sys.float_info.max)
         with np.errstate(over="ignore"):
             logs = np.subtract(values, top, dtype=np.float64)
         lost = (logs < _LEAST_LOG) & (values > -np.inf)
-        doubt = Wide.exp(np.where(lost, _LEAST_LOG, -np.inf)) if lost.any() else None
-        return Estimate(Wide.exp(np.where(lost, -np.inf, logs)), doubt), top
+        doubt = ExtendedFloat.exp(np.where(lost, _LEAST_LOG, -np.inf)) if lost.any() else None
+        return Estimate(ExtendedFloat.exp(np.where(lost, -np.inf, logs)), doubt), top
 
 
 def _joint(prior: Estimate, weights: Estimate) -> Estimate:
     joint = prior.weighted(weights.value)
     if weights.doubt is None:
         return joint
-    return joint + prior * Estimate(Wide.zeros(len(prior.value)), weights.doubt)
+    return joint + prior * Estimate(ExtendedFloat.zeros(len(prior.value)), weights.doubt)
 
 
 def _exact_posterior(prior: Distribution, weights: Estimate) -> Estimate:

@@ -8,7 +8,7 @@ import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Floats
-from rhs_fast.chains.numbers import Wide, positive
+from rhs_fast.chains.numbers import ExtendedFloat, positive
 
 #: Below this, a probability that is returned as a double may have only absolute accuracy.
 NEGLIGIBLE = 1e-250
@@ -19,8 +19,8 @@ _TOLERANCE = 1e-12
 class Estimate:
     """`value`, give or take `doubt`: one for each entry, or one for all together, or None."""
 
-    value: Wide
-    doubt: Wide | None = None
+    value: ExtendedFloat
+    doubt: ExtendedFloat | None = None
 
     def __getitem__(self, index: object) -> Estimate:
         whole = self.doubt is not None and self.doubt.shape
@@ -53,7 +53,7 @@ class Estimate:
             doubt = doubt.sum_by(labels, count)
         return Estimate(self.value.sum_by(labels, count), doubt)
 
-    def weighted(self, weights: Wide) -> Estimate:
+    def weighted(self, weights: ExtendedFloat) -> Estimate:
         """The product, keeping only the doubt that is more than a rounding error of its entry."""
         if self.doubt is None:
             return Estimate(self.value * weights)
@@ -70,7 +70,7 @@ class Estimate:
         unsure = self.doubt > self.value * _TOLERANCE
         return not (unsure & (self.value + self.doubt > negligible)).any()
 
-    def certain(self, what: str, negligible: float = 0.0) -> Wide:
+    def certain(self, what: str, negligible: float = 0.0) -> ExtendedFloat:
         """The value, or ConvergenceError."""
         if not self.is_certain(negligible):
             raise ConvergenceError(
@@ -84,5 +84,5 @@ class Estimate:
         return self.certain(what, NEGLIGIBLE).floats()
 
 
-def _add(a: Wide | None, b: Wide | None) -> Wide | None:
+def _add(a: ExtendedFloat | None, b: ExtendedFloat | None) -> ExtendedFloat | None:
     return a if b is None else b if a is None else a + b

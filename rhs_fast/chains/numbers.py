@@ -1,4 +1,4 @@
-"""Numbers of either kind: doubles, or `Wide` ones, which have no limit on their size.
+"""Numbers of either kind: doubles, or `ExtendedFloat` ones, which have no limit on their size.
 
 One piece of code can run on doubles first, and on wide numbers when those underflow.
 """
@@ -9,28 +9,28 @@ from typing import Any
 
 import numpy as np
 
-from rhs_fast._core.runtime.extended_float import Wide, product
+from rhs_fast._core.runtime.extended_float import ExtendedFloat, product
 
-__all__ = ["Numbers", "Wide", "agree", "as_kind", "positive", "product", "zeros"]
+__all__ = ["ExtendedFloat", "Numbers", "agree", "as_kind", "positive", "product", "zeros"]
 
-Numbers = Any  # an array of doubles, or a Wide
+Numbers = Any  # an array of doubles, or a ExtendedFloat
 
 
 def zeros(shape: Any, wide: bool) -> Numbers:
     """Zeros of either kind."""
-    return Wide.zeros(shape) if wide else np.zeros(shape)
+    return ExtendedFloat.zeros(shape) if wide else np.zeros(shape)
 
 
 def as_kind(x: Numbers, wide: bool) -> Numbers:
     """The same numbers, as the kind asked for."""
     if wide:
-        return Wide.of(x)
-    return x.floats() if isinstance(x, Wide) else x
+        return ExtendedFloat.of(x)
+    return x.floats() if isinstance(x, ExtendedFloat) else x
 
 
 def positive(x: Numbers) -> Any:
     """Where the numbers are not zero."""
-    return (x.mantissa if isinstance(x, Wide) else x) > 0
+    return (x.mantissa if isinstance(x, ExtendedFloat) else x) > 0
 
 
 def agree(a: Numbers, b: Numbers, tolerance: float, floor: float) -> bool:

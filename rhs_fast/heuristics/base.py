@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
     from rhs_fast.heuristics.closed_forms.mutation import ClosedForm
     from rhs_fast.heuristics.genetic.operators.selection import Selection
-    from rhs_fast.heuristics.searches.survivor_selection import Contesting
+    from rhs_fast.heuristics.searches.survivor_selection import SurvivorSelection
 
 
 class Heuristic(flow.Map, Immutable):
@@ -214,7 +214,7 @@ class Heuristic(flow.Map, Immutable):
         """The differential as a dense matrix: entry i, j is the derivative of G_i by p_j."""
         x = self._one_population(p)
         require_memory(16 * self.n**2, f"a Jacobian of order {self.n:,}", "use differential")
-        return self._linearize(x, optional_time(t)).push(np.eye(self.n)).T
+        return self._linearize(x, optional_time(t)).jvp(np.eye(self.n)).T
 
     def matrix(self) -> Any:
         """A, when G(x) = Ax / 1ᵀAx. Raises ValueError for any other heuristic."""
@@ -290,7 +290,7 @@ class Heuristic(flow.Map, Immutable):
         """The same generation as a procedure on a population of strings, or None."""
         return None
 
-    def _contest(self) -> Contesting | None:
+    def _contest(self) -> SurvivorSelection | None:
         """The same, for one member whose mutants compete for its place; or None."""
         return None
 

@@ -170,10 +170,10 @@ class ChainRule:
         self._outer, self._inner = outer, inner
         self.value = outer.value
 
-    def push(self, v: ArrayLike) -> Floats:
+    def jvp(self, v: ArrayLike) -> Floats:
         """J v."""
-        return self._outer.push(self._inner.push(v))
+        return self._outer.jvp(self._inner.jvp(v))
 
-    def pull(self, u: ArrayLike) -> Floats:
+    def vjp(self, u: ArrayLike) -> Floats:
         """Jᵀ u."""
-        return self._inner.pull(self._outer.pull(u))
+        return self._inner.vjp(self._outer.vjp(u))

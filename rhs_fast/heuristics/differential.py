@@ -31,10 +31,10 @@ class Differential(Protocol):
     def value(self) -> Floats:
         """G(p)."""
 
-    def push(self, v: ArrayLike) -> Floats:
+    def jvp(self, v: ArrayLike) -> Floats:
         """J v."""
 
-    def pull(self, u: ArrayLike) -> Floats:
+    def vjp(self, u: ArrayLike) -> Floats:
         """Jᵀ u."""
 
 
@@ -43,7 +43,7 @@ def as_operator(G: Heuristic, p: Floats, t: int | None) -> LinearOperator:
     from scipy.sparse.linalg import LinearOperator
 
     at = _OnColumns(G, p, t)
-    return LinearOperator((G.n, G.n), at.push, at.pull, at.push, np.float64, at.pull)
+    return LinearOperator((G.n, G.n), at.jvp, at.vjp, at.jvp, np.float64, at.vjp)
 
 
 class _OnColumns:
@@ -71,11 +71,11 @@ class _OnColumns:
             self._differential = self._G._linearize(self._p, self._t)
         return self._differential
 
-    def push(self, v: np.ndarray) -> np.ndarray:
-        return _on_columns(self._current().push, v)
+    def jvp(self, v: np.ndarray) -> np.ndarray:
+        return _on_columns(self._current().jvp, v)
 
-    def pull(self, u: np.ndarray) -> np.ndarray:
-        return _on_columns(self._current().pull, u)
+    def vjp(self, u: np.ndarray) -> np.ndarray:
+        return _on_columns(self._current().vjp, u)
 
 
 def _on_columns(product: Callable[[ArrayLike], Floats], v: np.ndarray) -> np.ndarray:
@@ -90,11 +90,11 @@ class Jacobians:
     def __init__(self, value: Floats, matrices: Floats) -> None:
         self.value, self.matrices = value, matrices
 
-    def push(self, v: ArrayLike) -> Floats:
+    def jvp(self, v: ArrayLike) -> Floats:
         """J v."""
         return np.matmul(self.matrices, np.asarray(v)[..., None])[..., 0]
 
-    def pull(self, u: ArrayLike) -> Floats:
+    def vjp(self, u: ArrayLike) -> Floats:
         """Jᵀ u."""
         return np.matmul(np.asarray(u)[..., None, :], self.matrices)[..., 0, :]
 
@@ -129,13 +129,13 @@ class FiniteDifferences(Jacobians):
         )
         return self._towards(np.eye(n), self._p).swapaxes(-1, -2)
 
-    def push(self, v: ArrayLike) -> Floats:
+    def jvp(self, v: ArrayLike) -> Floats:
         """J v: by itself, until such products have cost as much as the whole of J."""
         p, v = self._p, np.asarray(v, float)
         self._directions += 4
         whole = self._directions >= len(p) and fits(self._bytes(len(p)))
         if whole or p.ndim > 1 or v.ndim > 1 or "matrices" in vars(self):
-            return super().push(v)
+            return super().jvp(v)
         parts = np.maximum([v, -v], 0)
         sizes = parts.sum(axis=1, keepdims=True)
         # Two more directions, opposite to each other and otherwise arbitrary, show up a corner.

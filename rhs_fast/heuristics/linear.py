@@ -195,12 +195,12 @@ class _OperatorDifferential:
         self._A = A
         self.value, self._total = _ratio(A, p)
 
-    def push(self, v: ArrayLike) -> Floats:
+    def jvp(self, v: ArrayLike) -> Floats:
         """J v."""
         change = _on_rows(self._A, np.asarray(v))
         return (change - self.value * change.sum(axis=-1, keepdims=True)) / self._total
 
-    def pull(self, u: ArrayLike) -> Floats:
+    def vjp(self, u: ArrayLike) -> Floats:
         """Jᵀ u."""
         along = np.sum(self.value * np.asarray(u), axis=-1, keepdims=True)
         return _on_rows(self._A.T, u - along) / self._total

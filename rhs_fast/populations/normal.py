@@ -154,8 +154,8 @@ def _require_matrices(count: int, n: int) -> None:
 def _carried(covariance: Floats, differential: Any, identity: Floats | None) -> Floats:
     """J Σ Jᵀ. Given the identity, it forms J."""
     if identity is None:
-        return differential.push(differential.push(covariance).T)
-    transposed = differential.push(identity)
+        return differential.jvp(differential.jvp(covariance).T)
+    transposed = differential.jvp(identity)
     return transposed.T.dot(covariance).dot(transposed)
 
 

@@ -218,13 +218,13 @@ class _Between:
         self._fine, self._partition = fine, partition
         self.value = partition.project(fine.value)
 
-    def push(self, v: ArrayLike) -> Floats:
+    def jvp(self, v: ArrayLike) -> Floats:
         """J v."""
-        return self._partition.project(self._fine.push(self._partition.lift(v)))
+        return self._partition.project(self._fine.jvp(self._partition.lift(v)))
 
-    def pull(self, u: ArrayLike) -> Floats:
+    def vjp(self, u: ArrayLike) -> Floats:
         """Jᵀ u."""
-        pulled = self._fine.pull(np.asarray(u)[..., self._partition.classes])
+        pulled = self._fine.vjp(np.asarray(u)[..., self._partition.classes])
         return self._partition.project(pulled * self._partition._within)
 
 

@@ -10,13 +10,13 @@ from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.populations.starts import FixedStart
 from rhs_fast.simulation.backends.backend import Method
-from rhs_fast.simulation.backends.buffers import Ledger
+from rhs_fast.simulation.backends.buffers import RunBuffers
 from rhs_fast.simulation.plan import Plan
 
 _PART = 1 << 16  # entries of the populations that are compared together
 
 
-def deviation(method: Method, ledger: Ledger) -> Floats:
+def deviation(method: Method, ledger: RunBuffers) -> Floats:
     """At each record that a replicate wrote, its distance from the flow of its own start."""
     plan, schedule = method.plan, method.plan.schedule
     last = ledger.last_generation(plan)
@@ -71,7 +71,7 @@ def _flows(plan: Plan, x: Floats, t: int, times: list[int]) -> Floats:
     return flows
 
 
-def _replay(method: Method, original: Ledger, parts: list[Ints]) -> Iterator[Ints]:
+def _replay(method: Method, original: RunBuffers, parts: list[Ints]) -> Iterator[Ints]:
     """The counts that were not kept, by running again on the same random streams."""
     plan, last = method.plan, original.last_generation(method.plan)
     ledger, engine = method.open(0, len(last), records=False)

@@ -19,7 +19,7 @@ from rhs_fast._util.progress import Progress
 from rhs_fast._util.threads import blas_limit
 from rhs_fast._util.types import Ints
 from rhs_fast.simulation.backends.backend import Method
-from rhs_fast.simulation.backends.buffers import Ledger, joined
+from rhs_fast.simulation.backends.buffers import RunBuffers, joined
 
 SLICE = 0.1  # seconds between returns to Python, for the progress bar and a request to stop
 TASKS_PER_THREAD = 4  # of an executor, which evens out replicates that stop early
@@ -32,7 +32,7 @@ def run_replicates(
     count: int,
     show: bool | None,
     check: Callable[[], None] | None = None,
-) -> Ledger:
+) -> RunBuffers:
     """Run a range of the replicates here. `check` is called before each slice of generations.
 
     The clock decides where the slices are cut, and that changes no result.
@@ -62,7 +62,7 @@ def run_replicates(
     return ledger
 
 
-def run_on(executor: Executor, method: Method, show: bool | None) -> Ledger:
+def run_on(executor: Executor, method: Method, show: bool | None) -> RunBuffers:
     """Run all the replicates as tasks of an executor."""
     total, block = method.plan.replicates, method.block
     dispatcher = Dispatcher(executor, [method])
@@ -84,14 +84,14 @@ def run_on(executor: Executor, method: Method, show: bool | None) -> Ledger:
     return joined(parts)
 
 
-def _run_task(method: Method, stop: StopSignal, first: int, count: int) -> Ledger:
+def _run_task(method: Method, stop: StopSignal, first: int, count: int) -> RunBuffers:
     return run_replicates(method, first, count, False, stop.checker())
 
 
 class Watch:
     """Whatever the engine cannot do for itself: the user's functions, above all."""
 
-    def __init__(self, method: Method, ledger: Ledger, engine: Engine) -> None:
+    def __init__(self, method: Method, ledger: RunBuffers, engine: Engine) -> None:
         self.method, self.ledger, self.engine, self.plan = method, ledger, engine, method.plan
         self.target = None if method.tests_target else self.plan.target
         self.counts = ledger.counts is not None and not method.writes_counts

@@ -13,7 +13,7 @@ from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.memory import bytes_text, require_memory
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.simulation.backends.backend import Method, advice_for_counts
-from rhs_fast.simulation.backends.buffers import Ledger
+from rhs_fast.simulation.backends.buffers import RunBuffers
 from rhs_fast.simulation.deviation import deviation
 
 LARGEST_FINAL = 1 << 28  # counts; beyond this, `final` lists the members instead
@@ -43,7 +43,7 @@ class Run(Immutable):
 
     _built_by = "simulate(...)"
 
-    def __init__(self, method: Method, ledger: Ledger, replicates: int | None) -> None:
+    def __init__(self, method: Method, ledger: RunBuffers, replicates: int | None) -> None:
         plan = method.plan
         self.G, self.partition, self.method = plan.G, plan.partition, method.name
         self.r = plan.largest if plan.sizes is None else frozen(plan.sizes)

@@ -79,7 +79,7 @@ def test_differential(G):
     np.testing.assert_allclose(operator @ v, J @ v, atol=1e-13)
     np.testing.assert_allclose(operator.T @ np.eye(4), J.T, atol=1e-13)
     at_many = G._linearize(np.array([G.uniform, P]))
-    np.testing.assert_allclose(at_many.pull(np.eye(2, 4))[1], J[1], atol=1e-10)
+    np.testing.assert_allclose(at_many.vjp(np.eye(2, 4))[1], J[1], atol=1e-10)
 
 
 @pytest.mark.parametrize("p", [P, [1, 0, 0, 0], [0.5, 1e-12, 0, 0.5]])

@@ -91,10 +91,10 @@ cdef class Cost:
         cdef Py_ssize_t k, n = self.n
         if not self.compiled:
             with gil:
-                self.pulled[...] = self.local.pull(self.ratios)
+                self.pulled[...] = self.local.vjp(self.ratios)
             return 0
         for k in range(1, self.steps):
-            self.step.pull(self.states + k * self.state_size, self.ratio + k * n,
+            self.step.vjp(self.states + k * self.state_size, self.ratio + k * n,
                            self.pull + k * n, self.scratch, NULL)
         return 0
 
@@ -134,12 +134,12 @@ cdef class Cost:
                 gradient[k * n + j] = scale * z[k * n + j] * (row[j] - mean)
         return cost
 
-    cdef void push(self, Py_ssize_t k, const double* z, const double* v) noexcept nogil:
+    cdef void jvp(self, Py_ssize_t k, const double* z, const double* v) noexcept nogil:
         """after = S v, from the unknowns of point k to those of the next."""
         cdef Py_ssize_t j, n = self.n
         for j in range(n):
             self.before[j] = z[k * n + j] * v[j]
-        self.step.push(self.states + (k + 1) * self.state_size, self.before, self.after,
+        self.step.jvp(self.states + (k + 1) * self.state_size, self.before, self.after,
                        self.scratch, NULL)
         for j in range(n):
             self.after[j] *= self.gain[(k + 1) * n + j]
@@ -153,7 +153,7 @@ cdef class Cost:
                 noise += 0.618034 - (noise > -0.118034)  # the golden rotation, within ±½
                 self.after[j] = (scale * self.after[j] if k else 0) + 1e-3 * noise
             size = dot(self.after, self.after, n)
-            self.push(k, z, self.after)
+            self.jvp(k, z, self.after)
             self.growth[k] = dot(self.after, self.after, n) / size
             scale = 1 / sqrt(self.growth[k] * size + 1e-300)
 
@@ -167,7 +167,7 @@ cdef class Cost:
             damping[k] = 1 / (1 + caution + self.growth[k] * (1 - damping[k + 1]))
             for j in range(n):
                 self.before[j] = damping[k + 1] * self.gain[(k + 1) * n + j] * q[(k + 1) * n + j]
-            self.step.pull(self.states + (k + 1) * self.state_size, self.before, self.after,
+            self.step.vjp(self.states + (k + 1) * self.state_size, self.before, self.after,
                            self.scratch, NULL)
             for j in range(n):
                 q[k * n + j] += z[k * n + j] * self.after[j]
@@ -175,7 +175,7 @@ cdef class Cost:
             for j in range(n):
                 q[k * n + j] *= damping[k] * softness[k * n + j]
             if k:
-                self.push(k - 1, z, q + (k - 1) * n)
+                self.jvp(k - 1, z, q + (k - 1) * n)
                 add(q + k * n, damping[k], self.after, n)
 
 

@@ -13,7 +13,7 @@ from libc.stdint cimport int64_t
 from rhs_fast._core.populations.law cimport log_probability_of
 from rhs_fast._core.runtime.parallel cimport Task, Team, close_team, open_team, parallel
 from rhs_fast._core.runtime.vectors cimport doubles
-from rhs_fast._core.runtime.extended cimport RHS_ZERO, Wide, add, tidy, widen
+from rhs_fast._core.runtime.extended cimport RHS_ZERO, ExtendedFloat, add, tidy, widen
 
 cnp.import_array()
 
@@ -30,47 +30,47 @@ ctypedef struct Job:
     const int64_t* hi
     double* m
     double* e
-    Wide* tables
-    Wide factorial
+    ExtendedFloat* tables
+    ExtendedFloat factorial
 
 
-cdef inline void put(Job* job, Py_ssize_t place, Wide x) noexcept nogil:
+cdef inline void put(Job* job, Py_ssize_t place, ExtendedFloat x) noexcept nogil:
     job.m[place], job.e[place] = x.m, x.e
 
 
 cdef void monomial_task(void* context, ptrdiff_t task, int worker) noexcept nogil:
     """r! ∏ g^k / k!, where a column is `width` places in the tables of g_j^k / k!."""
     cdef Job* job = <Job*>context
-    cdef Wide* tables = job.tables + worker * job.n * (job.r + 1)
-    cdef Wide* table
-    cdef Wide g, x
+    cdef ExtendedFloat* tables = job.tables + worker * job.n * (job.r + 1)
+    cdef ExtendedFloat* table
+    cdef ExtendedFloat g, x
     cdef Py_ssize_t i, j, k
     cdef int64_t place
     for i in range(task * STEP, min((task + 1) * STEP, job.rows)):
         for j in range(job.n):
             g, table = widen(job.g[i * job.n + j]), tables + j * (job.r + 1)
-            table[0] = Wide(1, 0)
+            table[0] = ExtendedFloat(1, 0)
             for k in range(job.r):
                 table[k + 1] = tidy(table[k].m * g.m / (k + 1), table[k].e + g.e)
         for j in range(job.lo[i], job.hi[i]):
             x = job.factorial
             for place in job.columns[j * job.width:(j + 1) * job.width]:
-                x = Wide(x.m * tables[place].m, x.e + tables[place].e)
+                x = ExtendedFloat(x.m * tables[place].m, x.e + tables[place].e)
             put(job, i * job.stride + j, tidy(x.m, x.e))
 
 
-cdef Wide binomial(const double* g, int64_t r, int64_t k) noexcept nogil:
+cdef ExtendedFloat binomial(const double* g, int64_t r, int64_t k) noexcept nogil:
     cdef double[2] counts = [k, r - k]
     cdef double log = log_probability_of(counts, g, 2, r), e = floor(log / M_LN2)
-    return Wide(0, RHS_ZERO) if log == -INFINITY else tidy(exp(log - e * M_LN2), e)
+    return ExtendedFloat(0, RHS_ZERO) if log == -INFINITY else tidy(exp(log - e * M_LN2), e)
 
 
-cdef Wide binomial_side(Job* job, Py_ssize_t i, Py_ssize_t j, Py_ssize_t end,
+cdef ExtendedFloat binomial_side(Job* job, Py_ssize_t i, Py_ssize_t j, Py_ssize_t end,
                         int step) noexcept nogil:
     """Walk away from the mode. Without a stride, only sum the terms that are large enough."""
     cdef const double* g = job.g + 2 * i
-    cdef Wide toward = widen(g[step < 0]), away = widen(g[step > 0])
-    cdef Wide x = Wide(0, RHS_ZERO), total = x
+    cdef ExtendedFloat toward = widen(g[step < 0]), away = widen(g[step > 0])
+    cdef ExtendedFloat x = ExtendedFloat(0, RHS_ZERO), total = x
     cdef double odds = toward.m / away.m, share
     cdef int64_t k, before = -2
     while j != end:
@@ -94,7 +94,7 @@ cdef void binomial_task(void* context, ptrdiff_t task, int worker) noexcept nogi
     cdef Job* job = <Job*>context
     cdef Py_ssize_t i, low, high, middle
     cdef int64_t mode
-    cdef Wide up, down
+    cdef ExtendedFloat up, down
     for i in range(task * STEP, min((task + 1) * STEP, job.rows)):
         mode = min(<int64_t>((job.r + 1) * job.g[2 * i]), job.r)
         low, high = job.lo[i], job.hi[i]
@@ -118,9 +118,9 @@ cdef int run(Task task, cnp.ndarray g, int64_t r, cnp.ndarray columns, cnp.ndarr
     job.columns = <int64_t*>cnp.PyArray_DATA(columns)
     job.width = min(job.n, r)
     job.lo, job.hi = <int64_t*>cnp.PyArray_DATA(lo), <int64_t*>cnp.PyArray_DATA(hi)
-    job.m, job.e, job.tables = doubles(out.mantissa), doubles(out.exponent), <Wide*>doubles(space)
+    job.m, job.e, job.tables = doubles(out.mantissa), doubles(out.exponent), <ExtendedFloat*>doubles(space)
     job.stride = max(out.mantissa.strides[0] // 8, 1) if len(out.shape) == 2 else 0
-    job.factorial = Wide(1, 0)
+    job.factorial = ExtendedFloat(1, 0)
     for k in range(1, r + 1 if tables else 0):
         job.factorial = tidy(job.factorial.m * k, job.factorial.e)
     with nogil:

@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t
 
 from rhs_fast._core.runtime.arrays cimport plain
 from rhs_fast._core.runtime.vectors cimport doubles
-from rhs_fast._core.runtime.extended cimport RHS_ZERO, Wide, add, tidy, widen
+from rhs_fast._core.runtime.extended cimport RHS_ZERO, ExtendedFloat, add, tidy, widen
 
 cnp.import_array()
 
@@ -82,15 +82,15 @@ cdef class Rows:
                         queue[tail], tail = self.ends[k], tail + 1
         return order[:tail] if tail == self.size else None
 
-    cdef inline Wide chance(self, Py_ssize_t k) noexcept nogil:
+    cdef inline ExtendedFloat chance(self, Py_ssize_t k) noexcept nogil:
         if self.exponents:
-            return Wide(self.mantissas[k], self.exponents[k])
+            return ExtendedFloat(self.mantissas[k], self.exponents[k])
         return tidy(self.chances[k], 0) if self.chances[k] > 1e-300 else widen(self.chances[k])
 
-    cdef Wide leaving(self, Py_ssize_t j) noexcept nogil:
+    cdef ExtendedFloat leaving(self, Py_ssize_t j) noexcept nogil:
         """The sum of a state's moves, or the least double if they all underflowed."""
         cdef double stored = 0
-        cdef Wide total = Wide(0, RHS_ZERO)
+        cdef ExtendedFloat total = ExtendedFloat(0, RHS_ZERO)
         cdef Py_ssize_t k
         for k in range(self.first[j], self.first[j + 1]):
             if self.ends[k] != j and self.chances[k] > 1e-300:
@@ -100,7 +100,7 @@ cdef class Rows:
         for k in range(self.first[j], self.first[j + 1]):
             if self.ends[k] != j:
                 total = add(total, self.chance(k))
-        return tidy(total.m, total.e) if total.m else Wide(0.5, -1073)
+        return tidy(total.m, total.e) if total.m else ExtendedFloat(0.5, -1073)
 
     def substitute(self, cnp.ndarray order, vector, bint on_left):
         """Replace a wide b by x = b + x Q, or x = b + Q x, on states in topological order.
@@ -111,20 +111,20 @@ cdef class Rows:
         cdef double* m = doubles(vector.mantissa)
         cdef double* e = doubles(vector.exponent)
         cdef Py_ssize_t count = len(order), step, j, k, end
-        cdef Wide x, term, leaving
+        cdef ExtendedFloat x, term, leaving
         with nogil:
             for step in range(count):
                 j = states[step if on_left else count - 1 - step]
-                x, leaving = Wide(m[j], e[j]), self.leaving(j)
+                x, leaving = ExtendedFloat(m[j], e[j]), self.leaving(j)
                 for k in range(self.first[j], 0 if on_left else self.first[j + 1]):
                     end = self.ends[k]
                     if end != j and (self.chances[k] or self.exponents):
                         term = self.chance(k)
-                        x = add(x, Wide(term.m * m[end], term.e + e[end]))
+                        x = add(x, ExtendedFloat(term.m * m[end], term.e + e[end]))
                 x = tidy(x.m / leaving.m, x.e - leaving.e)
                 for k in range(self.first[j], self.first[j + 1] if on_left and x.m else 0):
                     if self.chances[k] or self.exponents:
                         term, end = self.chance(k), self.ends[k]
-                        term = add(Wide(m[end], e[end]), Wide(term.m * x.m, term.e + x.e))
+                        term = add(ExtendedFloat(m[end], e[end]), ExtendedFloat(term.m * x.m, term.e + x.e))
                         m[end], e[end] = term.m, term.e
                 m[j], e[j] = x.m, x.e

@@ -1,4 +1,4 @@
-"""Passes over a sparse chain in wide numbers. Vectors are `Wide` arrays, and nothing is checked."""
+"""Passes over a sparse chain in wide numbers. Vectors are `ExtendedFloat` arrays, and nothing is checked."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from rhs_fast._core.runtime.arrays cimport plain
 from rhs_fast._core.runtime.vectors cimport doubles
-from rhs_fast._core.runtime.extended cimport RHS_ZERO, Wide, add, power_of_two, tidy
+from rhs_fast._core.runtime.extended cimport RHS_ZERO, ExtendedFloat, add, power_of_two, tidy
 
 cnp.import_array()
 
@@ -23,11 +23,11 @@ cdef Vector view(object x) except *:
     return vector
 
 
-cdef inline Wide get(Vector x, Py_ssize_t i) noexcept nogil:
-    return Wide(x.m[i], x.e[i])
+cdef inline ExtendedFloat get(Vector x, Py_ssize_t i) noexcept nogil:
+    return ExtendedFloat(x.m[i], x.e[i])
 
 
-cdef inline void put(Vector x, Py_ssize_t i, Wide value) noexcept nogil:
+cdef inline void put(Vector x, Py_ssize_t i, ExtendedFloat value) noexcept nogil:
     x.m[i], x.e[i] = value.m, value.e
 
 
@@ -51,7 +51,7 @@ cdef class Edges:
         """y[end] += x[state] · weight over all edges. An x of None stands for ones."""
         cdef Vector to = view(y), factors = to
         cdef bint scaled = x is not None
-        cdef Wide factor = Wide(1, 0), term
+        cdef ExtendedFloat factor = ExtendedFloat(1, 0), term
         cdef Py_ssize_t j, k
         if scaled:
             factors = view(x)
@@ -60,7 +60,7 @@ cdef class Edges:
                 if scaled:
                     factor = get(factors, j)
                 for k in range(self.first[j], self.first[j + 1] if factor.m else 0):
-                    term = Wide(factor.m * self.w.m[k], factor.e + self.w.e[k])
+                    term = ExtendedFloat(factor.m * self.w.m[k], factor.e + self.w.e[k])
                     put(to, self.other[k], add(get(to, self.other[k]), term))
             for j in range(self.size):
                 put(to, j, tidy(to.m[j], to.e[j]))
@@ -99,14 +99,14 @@ cdef class Edges:
                     total += w.m[k] * x.m[self.other[k]] * power_of_two(e - top)
                 put(x, j, tidy(total / out.m[j], top - out.e[j]))
 
-    cdef Wide walled(self, Vector x, Py_ssize_t j, const int64_t* label,
-                     Wide leaving) noexcept nogil:
-        cdef Wide total = Wide(0, RHS_ZERO)
+    cdef ExtendedFloat walled(self, Vector x, Py_ssize_t j, const int64_t* label,
+                     ExtendedFloat leaving) noexcept nogil:
+        cdef ExtendedFloat total = ExtendedFloat(0, RHS_ZERO)
         cdef Py_ssize_t i, k
         for k in range(self.first[j], self.first[j + 1]):
             i = self.other[k]
             if label[i] == label[j]:
-                total = add(total, Wide(self.w.m[k] * x.m[i], self.w.e[k] + x.e[i]))
+                total = add(total, ExtendedFloat(self.w.m[k] * x.m[i], self.w.e[k] + x.e[i]))
         return tidy(total.m / leaving.m, total.e - leaving.e)
 
     def likeliest(self, exits):
@@ -141,7 +141,7 @@ cdef class Edges:
         cdef int64_t* first = NULL
         cdef int32_t* other = NULL
         cdef Py_ssize_t step, i, j, k, group = -1, start = 0, count = 0, origin
-        cdef Wide term
+        cdef ExtendedFloat term
         if into is not None:
             first, other, sums = <int64_t*>into.first, <int32_t*>into.other, into.w
         with nogil:
@@ -158,9 +158,9 @@ cdef class Edges:
                         place[origin], count = count, count + 1
                         if first:
                             other[count - 1] = origin
-                            put(sums, count - 1, Wide(0, RHS_ZERO))
+                            put(sums, count - 1, ExtendedFloat(0, RHS_ZERO))
                     if first:
-                        term = Wide(share.m[i] * w.m[k], share.e[i] + w.e[k])
+                        term = ExtendedFloat(share.m[i] * w.m[k], share.e[i] + w.e[k])
                         put(sums, place[origin], add(get(sums, place[origin]), term))
                 if first:
                     first[group + 1] = count
@@ -183,9 +183,9 @@ cdef class Edges:
         cdef Py_ssize_t head = 0, tail = 1, i, j, k, back
         cdef double rounding, ratio
         cdef bint holds = True
-        cdef Wide value
+        cdef ExtendedFloat value
         queue[0] = root
-        put(x, root, Wide(0.5, 1))
+        put(x, root, ExtendedFloat(0.5, 1))
         with nogil:
             while head < tail and holds:
                 i, head = queue[head], head + 1

@@ -9,23 +9,23 @@ cdef extern from "chains/matrices.h":
     double RHS_ZERO
 
 
-ctypedef struct Wide:
+ctypedef struct ExtendedFloat:
     double m, e
 
 
-cdef inline Wide tidy(double m, double e) noexcept nogil:
+cdef inline ExtendedFloat tidy(double m, double e) noexcept nogil:
     """m is zero or a normal number."""
     cdef uint64_t bits
     if m == 0:
-        return Wide(0, RHS_ZERO)
+        return ExtendedFloat(0, RHS_ZERO)
     memcpy(&bits, &m, 8)
     e += <int>(bits >> 52) - 1022
     bits = bits & 0xFFFFFFFFFFFFFULL | 0x3FE0000000000000ULL
     memcpy(&m, &bits, 8)
-    return Wide(m, e)
+    return ExtendedFloat(m, e)
 
 
-cdef inline Wide widen(double x) noexcept nogil:
+cdef inline ExtendedFloat widen(double x) noexcept nogil:
     cdef int e
     x = frexp(x, &e)
     return tidy(x, e)
@@ -43,7 +43,7 @@ cdef inline double power_of_two(double d) noexcept nogil:
     return exactly_two_to(d if d > -200 else -200)
 
 
-cdef inline Wide add(Wide a, Wide b) noexcept nogil:
+cdef inline ExtendedFloat add(ExtendedFloat a, ExtendedFloat b) noexcept nogil:
     """Not tidied."""
     cdef double e = a.e if a.e > b.e else b.e
-    return Wide(a.m * power_of_two(a.e - e) + b.m * power_of_two(b.e - e), e)
+    return ExtendedFloat(a.m * power_of_two(a.e - e) + b.m * power_of_two(b.e - e), e)

@@ -1,6 +1,6 @@
 """Non-negative numbers with a double's precision and no limit on their size: m·2^e.
 
-`Wide` has the few operations of an array that need no subtraction. They are compiled because a
+`ExtendedFloat` has the few operations of an array that need no subtraction. They are compiled because a
 question of a small chain is little else, and each would take half a dozen calls of NumPy.
 """
 
@@ -11,7 +11,7 @@ from libc.math cimport INFINITY, M_LN2, frexp, ldexp
 
 from rhs_fast._core.runtime.vectors cimport doubles
 from rhs_fast._core.runtime.extended cimport RHS_ZERO, add, exactly_two_to, power_of_two, tidy
-from rhs_fast._core.runtime.extended cimport Wide as Number
+from rhs_fast._core.runtime.extended cimport ExtendedFloat as Number
 
 from rhs_fast._core.chains.elimination import multiply, multiply_vector
 
@@ -34,7 +34,7 @@ ctypedef struct Operand:
     cnp.npy_intp strides[AXES]
 
 
-cdef class Wide:
+cdef class ExtendedFloat:
     """An array of `mantissa`·2^`exponent`. Mantissas lie in [1/2, 1), but zero is (0, -2^48)."""
 
     cdef readonly cnp.ndarray mantissa, exponent
@@ -44,7 +44,7 @@ cdef class Wide:
         self.mantissa, self.exponent = as_doubles(mantissa), as_doubles(exponent)
 
     def __reduce__(self):
-        return Wide, (self.mantissa, self.exponent)
+        return ExtendedFloat, (self.mantissa, self.exponent)
 
     @staticmethod
     def of(values, exponent=None):
@@ -80,7 +80,7 @@ cdef class Wide:
         return pair(as_doubles(self.mantissa[index]), as_doubles(self.exponent[index]))
 
     def __setitem__(self, index, values):
-        cdef Wide given = widened(values, NO_SHIFT)
+        cdef ExtendedFloat given = widened(values, NO_SHIFT)
         self.mantissa[index], self.exponent[index] = given.mantissa, given.exponent
 
     def copy(self):
@@ -116,12 +116,12 @@ cdef class Wide:
         return combine(GREATER, self, widened(other, NO_SHIFT)).mantissa > 0
 
     def sum(self, axis=None):
-        cdef Wide x
+        cdef ExtendedFloat x
         cdef Number total
         cdef Py_ssize_t size = cnp.PyArray_SIZE(self.mantissa)
         if axis is not None:
             top = self.exponent.max(axis=axis, keepdims=True, initial=RHS_ZERO)
-            return Wide.of(self._over(top).sum(axis=axis), top.squeeze(axis))
+            return ExtendedFloat.of(self._over(top).sum(axis=axis), top.squeeze(axis))
         x = packed(self)
         total = pairwise_sum(doubles(x.mantissa), doubles(x.exponent), size)
         x = pair(empty_like(NO_SHIFT), empty_like(NO_SHIFT))
@@ -132,15 +132,15 @@ cdef class Wide:
         """The sum of the entries with each of the labels 0, ..., count - 1."""
         top = np.full(count, RHS_ZERO)
         np.maximum.at(top, labels, self.exponent)
-        return Wide.of(np.bincount(labels, self._over(top[labels]), count), top)
+        return ExtendedFloat.of(np.bincount(labels, self._over(top[labels]), count), top)
 
     def sqrt(self):
         half = np.floor(self.exponent / 2)
-        return Wide.of(np.sqrt(self._over(2 * half)), half)
+        return ExtendedFloat.of(np.sqrt(self._over(2 * half)), half)
 
     def floats(self):
         """The nearest doubles: 0 or inf beyond their range."""
-        cdef Wide x = packed(self)
+        cdef ExtendedFloat x = packed(self)
         cdef cnp.ndarray result = empty_like(x.mantissa)
         cdef const double* m = doubles(x.mantissa)
         cdef const double* e = doubles(x.exponent)
@@ -155,7 +155,7 @@ cdef class Wide:
 
     def log(self):
         """The natural logarithms."""
-        cdef Wide x = packed(self)
+        cdef ExtendedFloat x = packed(self)
         cdef cnp.ndarray result = empty_like(x.mantissa)
         cdef const double* m = doubles(x.mantissa)
         cdef const double* e = doubles(x.exponent)
@@ -172,15 +172,15 @@ cdef class Wide:
         return float(self.floats())
 
     cdef _over(self, exponent):
-        return Wide(self.mantissa, self.exponent - exponent).floats()
+        return ExtendedFloat(self.mantissa, self.exponent - exponent).floats()
 
 
 def product(a, b, int workers=1):
     """a @ b for non-negative vectors and matrices. It is wide if either of them is."""
-    cdef bint wide = isinstance(a, Wide) or isinstance(b, Wide), on_left = len(a.shape) == 1
+    cdef bint wide = isinstance(a, ExtendedFloat) or isinstance(b, ExtendedFloat), on_left = len(a.shape) == 1
     if not on_left and len(b.shape) == 2:
-        out = (Wide.zeros if wide else np.zeros)((a.shape[0], b.shape[1]))
-        a, b = (Wide.of(a), Wide.of(b)) if wide else (a, b)
+        out = (ExtendedFloat.zeros if wide else np.zeros)((a.shape[0], b.shape[1]))
+        a, b = (ExtendedFloat.of(a), ExtendedFloat.of(b)) if wide else (a, b)
         multiply(out, packed(a), packed(b), workers)
         return out
     if not wide:
@@ -188,8 +188,8 @@ def product(a, b, int workers=1):
     if on_left and len(b.shape) == 1:
         return (a * b).sum()
     vector, matrix = (a, b) if on_left else (b, a)
-    out = Wide.zeros(matrix.shape[on_left])
-    multiply_vector(out, packed(matrix), packed(Wide.of(vector)), on_left)
+    out = ExtendedFloat.zeros(matrix.shape[on_left])
+    multiply_vector(out, packed(matrix), packed(ExtendedFloat.of(vector)), on_left)
     return out
 
 
@@ -208,24 +208,24 @@ cdef inline cnp.ndarray empty_like(cnp.ndarray a):
     return cnp.PyArray_EMPTY(a.ndim, a.shape, cnp.NPY_DOUBLE, 0)
 
 
-cdef inline Wide pair(cnp.ndarray mantissa, cnp.ndarray exponent):
-    cdef Wide x = Wide.__new__(Wide)
+cdef inline ExtendedFloat pair(cnp.ndarray mantissa, cnp.ndarray exponent):
+    cdef ExtendedFloat x = ExtendedFloat.__new__(ExtendedFloat)
     x.mantissa, x.exponent = mantissa, exponent
     return x
 
 
 cdef object packed(object x):
     """Numbers of either kind, in contiguous memory."""
-    if isinstance(x, Wide):
-        return pair(cnp.PyArray_GETCONTIGUOUS((<Wide>x).mantissa),
-                    cnp.PyArray_GETCONTIGUOUS((<Wide>x).exponent))
+    if isinstance(x, ExtendedFloat):
+        return pair(cnp.PyArray_GETCONTIGUOUS((<ExtendedFloat>x).mantissa),
+                    cnp.PyArray_GETCONTIGUOUS((<ExtendedFloat>x).exponent))
     return cnp.PyArray_GETCONTIGUOUS(as_doubles(x))
 
 
-cdef Wide widened(object values, cnp.ndarray exponent):
-    if isinstance(values, Wide):
+cdef ExtendedFloat widened(object values, cnp.ndarray exponent):
+    if isinstance(values, ExtendedFloat):
         return values
-    cdef Wide untidy = pair(as_doubles(values), exponent)
+    cdef ExtendedFloat untidy = pair(as_doubles(values), exponent)
     return combine(WIDEN, untidy, untidy)
 
 
@@ -246,13 +246,13 @@ cdef inline double entry(Operand a, Py_ssize_t i, Py_ssize_t j, Py_ssize_t k) no
     return (<const double*>(a.data + i * a.strides[0] + j * a.strides[1] + k * a.strides[2]))[0]
 
 
-cdef Wide combine(Operation operation, Wide a, Wide b):
+cdef ExtendedFloat combine(Operation operation, ExtendedFloat a, ExtendedFloat b):
     cdef cnp.npy_intp[AXES] shape = [1, 1, 1]
     cdef Operand am = stretched(a.mantissa, shape), ae = stretched(a.exponent, shape)
     cdef Operand bm = stretched(b.mantissa, shape), be = stretched(b.exponent, shape)
     cdef int axes = max(a.mantissa.ndim, a.exponent.ndim, b.mantissa.ndim)
     cdef cnp.ndarray mantissa = cnp.PyArray_EMPTY(axes, &shape[AXES - axes], cnp.NPY_DOUBLE, 0)
-    cdef Wide result = pair(mantissa, empty_like(mantissa))
+    cdef ExtendedFloat result = pair(mantissa, empty_like(mantissa))
     cdef double* m = doubles(mantissa)
     cdef double* e = doubles(result.exponent)
     cdef Py_ssize_t i, j, k

@@ -93,11 +93,11 @@ cdef class BeamStep(Step):
             return NOT_SMOOTH
         return self.apply(p, out, scratch, NULL)
 
-    cdef void push(self, const double* state, const double* v, double* out,
+    cdef void jvp(self, const double* state, const double* v, double* out,
                    double* scratch, Team* team) noexcept nogil:
         memset(out, 0, self.n * sizeof(double))
 
-    cdef void pull(self, const double* state, const double* u, double* out,
+    cdef void vjp(self, const double* state, const double* u, double* out,
                    double* scratch, Team* team) noexcept nogil:
         memset(out, 0, self.n * sizeof(double))
 

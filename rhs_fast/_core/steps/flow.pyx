@@ -272,11 +272,11 @@ cdef class Linearization:
         close_team()
         raise_for(status)
 
-    def push(self, v):
+    def jvp(self, v):
         """J v."""
         return self.multiply(v, False)
 
-    def pull(self, u):
+    def vjp(self, u):
         """Jᵀ u."""
         return self.multiply(u, True)
 
@@ -300,9 +300,9 @@ cdef class Linearization:
             for row in range(count):
                 state = states + row % self.points * size
                 if transposed:
-                    step.pull(state, source + row * n, out + row * n, work, &team)
+                    step.vjp(state, source + row * n, out + row * n, work, &team)
                 else:
-                    step.push(state, source + row * n, out + row * n, work, &team)
+                    step.jvp(state, source + row * n, out + row * n, work, &team)
                 if interrupted(step, row, &team):
                     break
         step.give_back(scratch)

@@ -125,7 +125,7 @@ cdef class RatioStep(Step):
         memcpy(state + self.n + 1, p, self.n * sizeof(double))
         return OK if state[self.n] >= DBL_MIN else NOT_SMOOTH
 
-    cdef void push(self, const double* state, const double* v, double* out,
+    cdef void jvp(self, const double* state, const double* v, double* out,
                    double* scratch, Team* team) noexcept nogil:
         cdef Py_ssize_t i
         cdef double along = 0, scale = 1 / state[self.n]
@@ -135,7 +135,7 @@ cdef class RatioStep(Step):
         for i in range(self.n):
             out[i] = (out[i] - along * state[i]) * scale
 
-    cdef void pull(self, const double* state, const double* u, double* out,
+    cdef void vjp(self, const double* state, const double* u, double* out,
                    double* scratch, Team* team) noexcept nogil:
         cdef Py_ssize_t i
         cdef double along = 0, scale = 1 / state[self.n]

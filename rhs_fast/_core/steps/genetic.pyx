@@ -99,8 +99,8 @@ cdef extern from "genetic/genetic.h" nogil:
     void rhs_genetic_apply(const rhs_plan*, const double*, double*, double*, Team*)
     void rhs_genetic_apply_rows(const rhs_plan*, const double*, double*, ptrdiff_t, double*)
     int rhs_genetic_linearize(const rhs_plan*, const double*, double*, double*, double*, Team*)
-    void rhs_genetic_push(const rhs_plan*, const double*, const double*, double*, double*, Team*)
-    void rhs_genetic_pull(const rhs_plan*, const double*, const double*, double*, double*, Team*)
+    void rhs_genetic_jvp(const rhs_plan*, const double*, const double*, double*, double*, Team*)
+    void rhs_genetic_vjp(const rhs_plan*, const double*, const double*, double*, double*, Team*)
 
 
 cdef Py_ssize_t LARGEST_IN_LANES = 512  # beyond this n, one vector fills the registers by itself
@@ -356,10 +356,10 @@ cdef class GeneticStep(Step):
                           double* scratch, Team* team) noexcept nogil:
         return OK if rhs_genetic_linearize(&self.plan, p, out, state, scratch, team) else NOT_SMOOTH
 
-    cdef void push(self, const double* state, const double* v, double* out,
+    cdef void jvp(self, const double* state, const double* v, double* out,
                    double* scratch, Team* team) noexcept nogil:
-        rhs_genetic_push(&self.plan, state, v, out, scratch, team)
+        rhs_genetic_jvp(&self.plan, state, v, out, scratch, team)
 
-    cdef void pull(self, const double* state, const double* u, double* out,
+    cdef void vjp(self, const double* state, const double* u, double* out,
                    double* scratch, Team* team) noexcept nogil:
-        rhs_genetic_pull(&self.plan, state, u, out, scratch, team)
+        rhs_genetic_vjp(&self.plan, state, u, out, scratch, team)

@@ -238,7 +238,7 @@ cdef class UniformLevelsStep(Step):
                           double* scratch, Team* team) noexcept nogil:
         return self.cross(p, out, state, scratch, team)
 
-    cdef void push(self, const double* state, const double* v, double* out,
+    cdef void jvp(self, const double* state, const double* v, double* out,
                    double* scratch, Team* team) noexcept nogil:
         cdef double* total = scratch + self.state_size
         cdef Py_ssize_t j
@@ -249,7 +249,7 @@ cdef class UniformLevelsStep(Step):
         for j in range(self.n):
             out[j] = total[j] / BIG
 
-    cdef void pull(self, const double* state, const double* u, double* out,
+    cdef void vjp(self, const double* state, const double* u, double* out,
                    double* scratch, Team* team) noexcept nogil:
         """Horner's rule over k, with the transpose of dropping a locus."""
         cdef Py_ssize_t length = self.n - 1, width = padded(self.n + MARGIN), k, j, other
@@ -315,7 +315,7 @@ cdef class GenePoolLevelsStep(Step):
             state[j] = self.rate * (law[j - 1] - law[j]) / BIG
         return self.apply(p, out, scratch, NULL)
 
-    cdef void push(self, const double* state, const double* v, double* out,
+    cdef void jvp(self, const double* state, const double* v, double* out,
                    double* scratch, Team* team) noexcept nogil:
         cdef double ones = 0
         cdef Py_ssize_t j
@@ -324,7 +324,7 @@ cdef class GenePoolLevelsStep(Step):
         for j in range(self.n):
             out[j] = (1 - self.rate) * v[j] + ones * state[j]
 
-    cdef void pull(self, const double* state, const double* u, double* out,
+    cdef void vjp(self, const double* state, const double* u, double* out,
                    double* scratch, Team* team) noexcept nogil:
         cdef double slope = 0
         cdef Py_ssize_t j

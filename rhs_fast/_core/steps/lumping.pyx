@@ -146,14 +146,14 @@ cdef class LumpedStep(Step):
             self.project(scratch + self.width, out, False)
         return status
 
-    cdef void push(self, const double* state, const double* v, double* out,
+    cdef void jvp(self, const double* state, const double* v, double* out,
                    double* scratch, Team* team) noexcept nogil:
         self.lift(v, scratch, True)
-        self.fine.push(state, scratch, scratch + self.width, scratch + 2 * self.width, team)
+        self.fine.jvp(state, scratch, scratch + self.width, scratch + 2 * self.width, team)
         self.project(scratch + self.width, out, False)
 
-    cdef void pull(self, const double* state, const double* u, double* out,
+    cdef void vjp(self, const double* state, const double* u, double* out,
                    double* scratch, Team* team) noexcept nogil:
         self.lift(u, scratch, False)
-        self.fine.pull(state, scratch, scratch + self.width, scratch + 2 * self.width, team)
+        self.fine.vjp(state, scratch, scratch + self.width, scratch + 2 * self.width, team)
         self.project(scratch + self.width, out, True)

@@ -87,11 +87,11 @@ cdef class LinearMutation(Step):
                           double* scratch, Team* team) noexcept nogil:
         return self.apply(p, out, scratch, team)
 
-    cdef void push(self, const double* state, const double* v, double* out,
+    cdef void jvp(self, const double* state, const double* v, double* out,
                    double* scratch, Team* team) noexcept nogil:
         self.multiply(v, out, scratch, False, team)
 
-    cdef void pull(self, const double* state, const double* u, double* out,
+    cdef void vjp(self, const double* state, const double* u, double* out,
                    double* scratch, Team* team) noexcept nogil:
         self.multiply(u, out, scratch, True, team)
 

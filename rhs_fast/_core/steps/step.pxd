@@ -35,9 +35,9 @@ cdef class Step:
     # The team has one worker here, and is only for stopping.
     cdef Status linearize(self, const double* p, double* out, double* state,
                           double* scratch, Team* team) noexcept nogil
-    cdef void push(self, const double* state, const double* v, double* out,
+    cdef void jvp(self, const double* state, const double* v, double* out,
                    double* scratch, Team* team) noexcept nogil
-    cdef void pull(self, const double* state, const double* u, double* out,
+    cdef void vjp(self, const double* state, const double* u, double* out,
                    double* scratch, Team* team) noexcept nogil
 
     # Scratch that stays warm between calls from Python. Read it through aligned().

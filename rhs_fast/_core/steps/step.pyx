@@ -54,11 +54,11 @@ cdef class Step:
                           double* scratch, Team* team) noexcept nogil:
         return NOT_SMOOTH
 
-    cdef void push(self, const double* state, const double* v, double* out,
+    cdef void jvp(self, const double* state, const double* v, double* out,
                    double* scratch, Team* team) noexcept nogil:
         pass
 
-    cdef void pull(self, const double* state, const double* u, double* out,
+    cdef void vjp(self, const double* state, const double* u, double* out,
                    double* scratch, Team* team) noexcept nogil:
         pass
 
@@ -126,14 +126,14 @@ cdef class Composition(Step):
         return self.outer.linearize(scratch, out, state + padded(self.inner.state_size),
                                     scratch + self.middle, team)
 
-    cdef void push(self, const double* state, const double* v, double* out,
+    cdef void jvp(self, const double* state, const double* v, double* out,
                    double* scratch, Team* team) noexcept nogil:
-        self.inner.push(state, v, scratch, scratch + self.middle, team)
-        self.outer.push(state + padded(self.inner.state_size), scratch, out, scratch + self.middle,
+        self.inner.jvp(state, v, scratch, scratch + self.middle, team)
+        self.outer.jvp(state + padded(self.inner.state_size), scratch, out, scratch + self.middle,
                         team)
 
-    cdef void pull(self, const double* state, const double* u, double* out,
+    cdef void vjp(self, const double* state, const double* u, double* out,
                    double* scratch, Team* team) noexcept nogil:
-        self.outer.pull(state + padded(self.inner.state_size), u, scratch, scratch + self.middle,
+        self.outer.vjp(state + padded(self.inner.state_size), u, scratch, scratch + self.middle,
                         team)
-        self.inner.pull(state, scratch, out, scratch + self.middle, team)
+        self.inner.vjp(state, scratch, out, scratch + self.middle, team)

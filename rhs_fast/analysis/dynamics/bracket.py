@@ -15,7 +15,7 @@ import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Floats
-from rhs_fast.analysis.dynamics.integrator import TOLERANCE, Leaper
+from rhs_fast.analysis.dynamics.integrator import TOLERANCE, ExponentialIntegrator
 from rhs_fast.analysis.dynamics.limit import largest_change, limit, walking_budget
 from rhs_fast.analysis.stability.local import EPSILON, FLOOR, cost_of
 from rhs_fast.heuristics.base import Heuristic
@@ -32,7 +32,7 @@ class UnresolvedError(ConvergenceError):
 
 def accurate_limit(G: Heuristic, start: Floats) -> Floats:
     """Where the flow from `start` itself ends. Raises ConvergenceError if that is not known."""
-    first = Leaper(G)
+    first = ExponentialIntegrator(G)
     end = limit(G, start, leaper=first)
     if first.error < _NEGLIGIBLE:
         return end
@@ -48,7 +48,7 @@ def accurate_limit(G: Heuristic, start: Floats) -> Floats:
     for tolerance in _TOLERANCES:
         with suppress(ConvergenceError):
             if tolerance < TOLERANCE:
-                end = limit(G, start, leaper=Leaper(G, tolerance))
+                end = limit(G, start, leaper=ExponentialIntegrator(G, tolerance))
             others = (x for x in _pushed_ends(G, start, tolerance) if not agree(x, end))
             if (other := next(others, None)) is None:
                 return end
@@ -57,7 +57,10 @@ def accurate_limit(G: Heuristic, start: Floats) -> Floats:
             if _on_one_continuum(G, end, other) and all(
                 _on_one_continuum(G, end, x) for x in others
             ):
-                a, b = (limit(G, start, leaper=Leaper(G, tolerance, bias=s)) for s in (1, -1))
+                a, b = (
+                    limit(G, start, leaper=ExponentialIntegrator(G, tolerance, bias=s))
+                    for s in (1, -1)
+                )
                 if agree(a, b):
                     return a
         if first.generations > _LONGEST_FLOW:
@@ -74,7 +77,7 @@ def accurate_limit(G: Heuristic, start: Floats) -> Floats:
 
 def _walked(G: Heuristic, start: Floats) -> Floats | None:
     with suppress(ConvergenceError):
-        return limit(G, start, leaper=Leaper(G, tolerance=0))
+        return limit(G, start, leaper=ExponentialIntegrator(G, tolerance=0))
     return None
 
 
@@ -82,7 +85,7 @@ def _pushed_ends(G: Heuristic, start: Floats, tolerance: float) -> Iterator[Floa
     """The three pushes sum to 0, so one of them leads across any edge that is near."""
     pushes = np.random.default_rng(0).uniform(-1, 1, (3, G.n))
     for push in pushes - pushes.mean(axis=0):
-        yield limit(G, start, leaper=Leaper(G, tolerance, push))
+        yield limit(G, start, leaper=ExponentialIntegrator(G, tolerance, push))
 
 
 def _on_one_continuum(G: Heuristic, a: Floats, b: Floats) -> bool:

@@ -27,7 +27,7 @@ TOLERANCE = 0.08  # the largest correction, as a part of the leap
 _COMMON = 1e-14  # rarer types add nothing to a conserved sum
 
 
-class Leaper:
+class ExponentialIntegrator:
     """Leaps along one orbit, each as long as the one before suggests.
 
     A `tolerance` of 0 allows none. To test what their errors do, each can be made to land off its
@@ -167,7 +167,7 @@ class LogDifferential:
         else:
             v = self._scale * v
             for _ in range(self._power):
-                v = self._local.push(v)
+                v = self._local.jvp(v)
         v *= self._inverse
         self.products += self._power
         return v

@@ -14,7 +14,7 @@ import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Bools, Floats
-from rhs_fast.analysis.dynamics.integrator import Leaper
+from rhs_fast.analysis.dynamics.integrator import ExponentialIntegrator
 from rhs_fast.analysis.fixed_points.point import same_point
 from rhs_fast.analysis.stability.local import EPSILON, FLOOR, cost_of
 from rhs_fast.heuristics.base import Heuristic
@@ -38,13 +38,16 @@ class CycleError(ConvergenceError):
 
 
 def limit(
-    G: Heuristic, start: Floats, known: Sequence[Floats] = (), leaper: Leaper | None = None
+    G: Heuristic,
+    start: Floats,
+    known: Sequence[Floats] = (),
+    leaper: ExponentialIntegrator | None = None,
 ) -> Floats:
     """Where a flow from `start`, or from near it, ends. Raises ConvergenceError if it has no end.
 
     A search may pass the limits that it knows. A flow that slows beside one is taken to end there.
     """
-    leaper = leaper or Leaper(G)
+    leaper = leaper or ExponentialIntegrator(G)
     x = _settle(G, start, known, leaper)
     visited: list[Floats] = []
     while len(visited) < 64 and not any(same_point(x, earlier) for earlier in visited):
@@ -67,7 +70,9 @@ def walking_budget(G: Heuristic) -> float:
     return 4e4 if G._native is None else min(max(4e9 / cost_of(G), 3e4), 4e6)
 
 
-def _settle(G: Heuristic, x: Floats, known: Sequence[Floats], leaper: Leaper) -> Floats:
+def _settle(
+    G: Heuristic, x: Floats, known: Sequence[Floats], leaper: ExponentialIntegrator
+) -> Floats:
     leaper.restart()
     budget = walking_budget(G)
     trusted: Bools | bool = True

@@ -37,7 +37,7 @@ def _singular_vertex(G: Heuristic) -> Floats | None:
         types = [] if G.fitness is None else [int(G.fitness.argmin())]
     for i in types:
         try:
-            G._linearize(vertex(G.n, i)).push(np.zeros(G.n))
+            G._linearize(vertex(G.n, i)).jvp(np.zeros(G.n))
         except ValueError:
             return vertex(G.n, i)
     return None
@@ -54,11 +54,11 @@ def _interior_corner(G: Heuristic) -> Floats | None:
             a = 0.99 * vertex(G.n, int(G.fitness.argmin())) + 0.01 * a
             b = 0.99 * vertex(G.n, int(G.fitness.argmax())) + 0.01 * b
         along = b - a
-        left, right = (within_support(G, x).push(along) for x in (a, b))
+        left, right = (within_support(G, x).jvp(along) for x in (a, b))
         jumps = []
         for _ in range(14 if G._native is None else 28):
             middle = (a + b) / 2
-            slope = within_support(G, middle).push(along)
+            slope = within_support(G, middle).jvp(along)
             if abs(slope - left).sum() > abs(right - slope).sum():
                 b, right = middle, slope
             else:
@@ -101,11 +101,11 @@ def _is_invertible(G: Heuristic, x: Floats, rng: np.random.Generator) -> bool:
     if not (local.value > 0).all():
         return False
     if G.n <= _LARGEST_DENSE:
-        values: Floats = interruptibly(np.linalg.svdvals, local.push(np.diag(x)) / local.value)
+        values: Floats = interruptibly(np.linalg.svdvals, local.jvp(np.diag(x)) / local.value)
         noise = 1e-13 if G._native is not None else 1e-8
         return G.n == 1 or values[-2] > noise * max(values[0], 1)
     if G._native is None:  # no cheap transpose, so only the coarsest collapse can be seen
-        return bool(abs(local.push(x * rng.standard_normal(G.n))).sum() > 1e-8)
+        return bool(abs(local.jvp(x * rng.standard_normal(G.n))).sum() > 1e-8)
     from scipy.sparse.linalg import LinearOperator, lsmr
 
     # A random direction can be recovered from its image only if no part of it is lost.
@@ -113,8 +113,8 @@ def _is_invertible(G: Heuristic, x: Floats, rng: np.random.Generator) -> bool:
     v -= v.mean()
     S = LinearOperator(
         (G.n, G.n),
-        lambda v: local.push(x * v) / local.value,
-        lambda u: x * local.pull(u / local.value),
+        lambda v: local.jvp(x * v) / local.value,
+        lambda u: x * local.vjp(u / local.value),
         dtype=float,
     )
     steps = int(np.clip(1e8 / cost_of(G), 100, 3000))

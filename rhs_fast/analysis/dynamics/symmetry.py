@@ -45,11 +45,11 @@ class _Levelled:
         self._local, self._labels = local, labels
         self.value = _class_means(local.value, labels)
 
-    def push(self, v: Any) -> Floats:
-        return _class_means(self._local.push(v), self._labels)
+    def jvp(self, v: Any) -> Floats:
+        return _class_means(self._local.jvp(v), self._labels)
 
-    def pull(self, u: Any) -> Floats:
-        return self._local.pull(_class_means(u, self._labels))
+    def vjp(self, u: Any) -> Floats:
+        return self._local.vjp(_class_means(u, self._labels))
 
 
 def limit_with_symmetry(G: Heuristic, start: Floats) -> Floats:

@@ -54,7 +54,7 @@ def trap_widths(G: Heuristic, limit: Floats, face: Bools, flows: int) -> Floats 
 
 
 def _restricted_jacobian(G: Heuristic, x: Floats, types: np.ndarray) -> Floats:
-    return G._linearize(x).push((types[:, None] == np.arange(G.n)).astype(float))[:, types].T
+    return G._linearize(x).jvp((types[:, None] == np.arange(G.n)).astype(float))[:, types].T
 
 
 def _attracts(G: Heuristic, x: Floats, types: np.ndarray) -> bool:

@@ -88,10 +88,10 @@ class Bordered:
             other = s + h if last is None else last._s
             self._by_s = (family.at(other)._evaluate(x, None) - self.value) / (other - s)
 
-    def push(self, v: ArrayLike) -> Floats:
+    def jvp(self, v: ArrayLike) -> Floats:
         """J v."""
         v = np.asarray(v)
-        image = self._local.push(v[..., :-1]) + v[..., -1:] * self._by_s
+        image = self._local.jvp(v[..., :-1]) + v[..., -1:] * self._by_s
         return np.concatenate([image, v[..., -1:] - (v @ self._normal)[..., None]], axis=-1)
 
 
@@ -118,7 +118,7 @@ def corrected(family: Family, z: Floats, normal: Floats) -> Floats | None:
         error = (abs(residual) / np.maximum(scale, FLOOR / EPSILON)).max()
         if error < 2e-14 or previous / 2 < error < 1e-11:
             return z
-        previous, step = error, relative_step(local.push, scale, residual)
+        previous, step = error, relative_step(local.jvp, scale, residual)
         if not abs(step).max() < 0.5:
             return None
         z = moved(z, step)

@@ -68,7 +68,7 @@ class _Ancestry:
         x, live = self._x, self._live
         while self._t < generations:
             for _ in range(max(self._t, 16)):
-                self._value = np.maximum(self._local.pull(self._value) + self._fertility, 0)
+                self._value = np.maximum(self._local.vjp(self._value) + self._fertility, 0)
                 self._value /= (self._value * x).sum()
                 self._t += 1
             if not np.isfinite(self._value).all():
@@ -87,7 +87,7 @@ class _Ancestry:
 
         def back(h: Floats) -> Floats:
             v = scale * h
-            return self._local.push(v) * inverse + others * (self._fertility * v).sum()
+            return self._local.jvp(v) * inverse + others * (self._fertility * v).sum()
 
         h, rest = np.zeros(len(scale)), others.astype(float)
         n = len(h)

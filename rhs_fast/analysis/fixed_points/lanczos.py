@@ -40,7 +40,7 @@ def near_limit(G: Heuristic, uniform: Floats) -> Floats:
     for m in range(1, steps + 1):
         # After the first, each vector has no fertility in all, so J acts on it as A does.
         v = (
-            add_multiple(local.push(basis[-1]), -beside[m - 1], basis[-2])
+            add_multiple(local.jvp(basis[-1]), -beside[m - 1], basis[-2])
             if m > 1
             else local.value / norm
         )

@@ -80,7 +80,7 @@ def _together(G: Heuristic, x: Floats) -> list[Floats | None]:
         done = (error < 4 * EPSILON) | ((previous < 2 * error) & (error < _ACCEPTED))
         for i in done.nonzero()[0]:
             roots[rows[i]], residual[i] = x[i].copy(), 0
-        moved = x + relative_step(local.push, scale * (x > 0), residual)
+        moved = x + relative_step(local.jvp, scale * (x > 0), residual)
         outside += (moved < -1e-6 * x).any(axis=1)
         going = ~done & (outside <= 10) & np.isfinite(moved).all(axis=1)
         x = np.where(moved > 1e-9 * x, moved, 0)  # less than that is rounding: G refills it
@@ -116,7 +116,7 @@ def root_anywhere(form: Linearize, x: np.ndarray) -> np.ndarray | None:
         if not (np.isfinite(residual).all() and abs(x).max() < 1e15):
             break
         # An entry is known no better than the terms that cancel in it.
-        scale = abs(x) + abs(local.value) + abs(local.push(np.diag(x))).sum(axis=0)
+        scale = abs(x) + abs(local.value) + abs(local.jvp(np.diag(x))).sum(axis=0)
         error = (abs(residual) / np.maximum(scale, FLOOR)).max()
         overall = abs(residual).max() / scale.max()
         if overall < _ACCEPTED and error < least:
@@ -124,5 +124,5 @@ def root_anywhere(form: Linearize, x: np.ndarray) -> np.ndarray | None:
         if error < 4 * EPSILON or (best is not None and error > previous / 2):
             break
         previous = error
-        x = x + relative_step(local.push, np.maximum(scale, 1e-100), residual)
+        x = x + relative_step(local.jvp, np.maximum(scale, 1e-100), residual)
     return best

@@ -95,7 +95,7 @@ class RelativeDifferences:
         self._G, self._x = G, x
         self.value = G._evaluate(x, None)
 
-    def push(self, v: ArrayLike) -> Floats:
+    def jvp(self, v: ArrayLike) -> Floats:
         """J v, for v that is zero where x is. A type too rare to have digits is held still."""
         x, v = self._x, np.asarray(v) * (self._x > FLOOR)
         size = np.abs(v / np.maximum(x, FLOOR)).max(axis=-1, keepdims=True)
@@ -104,10 +104,10 @@ class RelativeDifferences:
         above, below = self._G._evaluate(ends / ends.sum(axis=-1, keepdims=True), None)
         return (above - below) / (2 * step)
 
-    def pull(self, u: ArrayLike) -> Floats:
+    def vjp(self, u: ArrayLike) -> Floats:
         """Jᵀ u, on the types that are present."""
         x = self._x
-        return self.push(np.diag(x)) @ np.asarray(u) / np.where(x > 0, x, np.inf)
+        return self.jvp(np.diag(x)) @ np.asarray(u) / np.where(x > 0, x, np.inf)
 
 
 def within_support(G: Heuristic, x: Floats) -> Differential:
@@ -117,7 +117,7 @@ def within_support(G: Heuristic, x: Floats) -> Differential:
         if isinstance(differential, FiniteDifferences):
             return RelativeDifferences(G, x)
         if G._native is None:
-            differential.push(x)  # a part of G may find its corner only now
+            differential.jvp(x)  # a part of G may find its corner only now
     except ValueError:
         return RelativeDifferences(G, x)  # which raises again, if the fault lies in G itself
     return differential
@@ -155,12 +155,12 @@ class Ratio:
         self._slopes, self._scale = slopes, 1 / image.sum() if abs(image.sum()) > 1e-100 else np.nan
         self.value = image * self._scale
 
-    def push(self, v: ArrayLike) -> np.ndarray:
+    def jvp(self, v: ArrayLike) -> np.ndarray:
         """J v."""
         change = np.asarray(v) @ self._slopes.T
         return (change - self.value * change.sum(axis=-1, keepdims=True)) * self._scale
 
-    def pull(self, u: ArrayLike) -> np.ndarray:
+    def vjp(self, u: ArrayLike) -> np.ndarray:
         """Jᵀ u."""
         return (u - (np.asarray(u) @ self.value)[..., None]) @ self._slopes * self._scale
 

@@ -152,7 +152,7 @@ def _spectrum(G: Heuristic, local: Differential, x: Floats, few: bool) -> Spectr
     plain = tangent_spectrum(local, x, tolerance) if quick else None
     if plain is not None and G.n <= _LARGEST_UNCHECKED:
         return plain
-    J, count = local.push(np.eye(G.n)).T, G.n - 1 if full else _LEADING
+    J, count = local.jvp(np.eye(G.n)).T, G.n - 1 if full else _LEADING
     if exact is not None:
         values = exact
     elif sensitive:
@@ -183,7 +183,7 @@ def _leading(G: Heuristic, local: Differential, unequal: bool, count: int) -> Pa
     If the types are `unequal`, the vectors are in units of √size.
     """
     large, units = G.n > _LARGEST_DENSE, np.sqrt(np.maximum(G.uniform, 1e-300))
-    push = (lambda v: local.push(v * units) / units) if unequal else local.push
+    push = (lambda v: local.jvp(v * units) / units) if unequal else local.jvp
     most = MOST_LEADING if large else max(_LEADING, G.n // 48)
     with np.errstate(all="ignore"):  # units that do not suit J may overflow it
         find = partial(leading_pairs, push, units if unequal else np.ones(G.n), count, most)
@@ -198,7 +198,7 @@ def tangent_spectrum(local: Differential, x: np.ndarray, tolerance: float) -> Sp
     """The whole spectrum of J at a real or complex x, with its vectors."""
     others = np.arange(len(x)) != abs(x).argmax()
     basis = np.eye(len(x))[others] - ~others
-    values, vectors = interruptibly(np.linalg.eig, local.push(basis)[:, others].T)
+    values, vectors = interruptibly(np.linalg.eig, local.jvp(basis)[:, others].T)
     return ordered_spectrum(values, vectors.T @ basis, tolerance)
 
 

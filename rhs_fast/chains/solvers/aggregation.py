@@ -15,14 +15,14 @@ import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Bools, Floats, Ints
-from rhs_fast.chains.numbers import Wide
+from rhs_fast.chains.numbers import ExtendedFloat
 from rhs_fast.chains.settings import Cost
 from rhs_fast.chains.solvers import grouping
 from rhs_fast.chains.solvers.anderson import Iteration
 from rhs_fast.chains.solvers.elimination import factor
 from rhs_fast.chains.solvers.prediction import DEPTH, PRODUCTS, STORED, iterative_cost
 from rhs_fast.chains.spectral.inverse_iteration import leading_vector
-from rhs_fast.chains.transitions.multinomial import Draws
+from rhs_fast.chains.transitions.multinomial import MultinomialTransitions
 from rhs_fast.chains.transitions.products import Products
 
 #: Every step is given this much probability, which covers what a product loses to underflow.
@@ -35,14 +35,16 @@ class Aggregation:
 
     method = "iterative"
 
-    def __init__(self, transitions: Draws, inside: Bools) -> None:
+    def __init__(self, transitions: MultinomialTransitions, inside: Bools) -> None:
         self._transitions, self._inside = transitions, inside
         self._states = np.flatnonzero(inside)
         self.error, self.products = 0.0, 0
         self._groups: _Groups | None = None
         self._labels: Ints | None = None
         self._condition = np.inf
-        self._left: tuple[Wide, Wide] | None = None  # the last source, and its solution
+        self._left: tuple[ExtendedFloat, ExtendedFloat] | None = (
+            None  # the last source, and its solution
+        )
         self._rng = np.random.default_rng(0)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -54,14 +56,16 @@ class Aggregation:
         cost = iterative_cost(self._transitions.lattice, self._transitions.settings)
         return Cost(cost.method, cost.seconds * share, cost.bytes)
 
-    def leak(self, x: Wide) -> float:
+    def leak(self, x: ExtendedFloat) -> float:
         """The trace matters only to a solution with a vast range."""
         least = (
             x.log().min() if self._left is None else min(x.log().min(), self._left[0].sum().log())
         )
         return 0.0 if least - x.sum().log() > -500 else 10 * _TRACE
 
-    def solve(self, b: Wide | None, on_left: bool = True, live: Bools | None = None) -> Wide:
+    def solve(
+        self, b: ExtendedFloat | None, on_left: bool = True, live: Bools | None = None
+    ) -> ExtendedFloat:
         """As `Elimination.solve`."""
         if not on_left:
             assert b is not None
@@ -78,41 +82,43 @@ class Aggregation:
             return (source + groups.step(weights)).log()
 
         guess = self._first_guess() if self._left is None else self._left[1].log()
-        x = Wide.exp(self._iterate(cycle, guess, self._states, reuse=True))
+        x = ExtendedFloat.exp(self._iterate(cycle, guess, self._states, reuse=True))
         self._left = None if source is None else (source, x)
         return self._spread(x, self._states)
 
-    def quasi_stationary(self) -> Wide:
+    def quasi_stationary(self) -> ExtendedFloat:
         """The leading left eigenvector, normalised."""
         roundings = []
 
         def cycle(u: Floats) -> Floats:
             groups = self._grouped()
-            weights, rounding = leading_vector(*groups.coarse_chain(u), groups.totals(Wide.exp(u)))
+            weights, rounding = leading_vector(
+                *groups.coarse_chain(u), groups.totals(ExtendedFloat.exp(u))
+            )
             roundings.append(rounding)
             x = groups.step(weights)
             return (x / x.sum()).log()
 
-        x = Wide.exp(self._iterate(cycle, self._first_guess(), self._states, reuse=False))
+        x = ExtendedFloat.exp(self._iterate(cycle, self._first_guess(), self._states, reuse=False))
         self.error += max(roundings)
         return self._spread(x / x.sum(), self._states)
 
-    def _solve_right(self, b: Wide, live: Bools) -> Wide:
+    def _solve_right(self, b: ExtendedFloat, live: Bools) -> ExtendedFloat:
         """h = b + Q h. Given any x = ν + x Q, x·h counts the visits of the reversed chain,
         whose small chain comes from the products that were made for x."""
         if self._left is None:
-            self.solve(Wide.of(self._inside))
+            self.solve(ExtendedFloat.of(self._inside))
         assert self._left is not None
         (source, x), states, alive = self._left, np.flatnonzero(live), live[self._states]
         prepared: list[_Groups] = []
 
         def cycle(u: Floats) -> Floats:
-            groups, h = self._grouped(), Wide.zeros(len(x))
+            groups, h = self._grouped(), ExtendedFloat.zeros(len(x))
             if groups not in prepared:
                 prepared[:] = [groups]
                 groups.coarse_chain(x.log())
                 self.products += 1
-            h[alive] = Wide.exp(u)
+            h[alive] = ExtendedFloat.exp(u)
             totals = groups.totals(x * h)
             matrix = groups.arrivals(h) * groups.totals(x)[None, :] / totals[:, None]
             exits = groups.totals(source * h) / totals + (totals.mantissa == 0)
@@ -122,7 +128,7 @@ class Aggregation:
             return (b[states] + h.sum() * onward).log()
 
         return self._spread(
-            Wide.exp(self._iterate(cycle, np.zeros(len(states)), states, False)), states
+            ExtendedFloat.exp(self._iterate(cycle, np.zeros(len(states)), states, False)), states
         )
 
     def _iterate(
@@ -166,8 +172,8 @@ class Aggregation:
             self._groups = _Groups(self._transitions, self._states, self._labels)
         return self._groups
 
-    def _spread(self, x: Wide, states: Ints) -> Wide:
-        whole = Wide.zeros(self._transitions.size)
+    def _spread(self, x: ExtendedFloat, states: Ints) -> ExtendedFloat:
+        whole = ExtendedFloat.zeros(self._transitions.size)
         whole[states] = x
         return whole
 
@@ -175,7 +181,7 @@ class Aggregation:
 class _Groups:
     """A partition of some states, and the law that follows from each part's present shape."""
 
-    def __init__(self, transitions: Draws, states: Ints, labels: Ints) -> None:
+    def __init__(self, transitions: MultinomialTransitions, states: Ints, labels: Ints) -> None:
         self._states, self._size, self.labels = states, transitions.size, labels
         self._sizes = np.bincount(labels)
         self._count = len(self._sizes)
@@ -187,11 +193,11 @@ class _Groups:
         stored = self._count * self._size <= STORED
         self._images = np.empty((self._count, self._size)) if stored else None
 
-    def totals(self, x: Wide) -> Wide:
+    def totals(self, x: ExtendedFloat) -> ExtendedFloat:
         """The sum over each group."""
         return x.sum_by(self.labels, self._count)
 
-    def coarse_chain(self, u: Floats) -> tuple[Wide, Wide]:
+    def coarse_chain(self, u: Floats) -> tuple[ExtendedFloat, ExtendedFloat]:
         """The transitions between the groups and their exits, if they are shaped like exp(u)."""
         tops = np.full(self._count, -np.inf)
         np.maximum.at(tops, self.labels, u)
@@ -203,9 +209,9 @@ class _Groups:
             if self._images is not None:
                 self._images[k] = image
         rows += _TRACE * np.append(self._sizes, self._size - len(self._states))
-        return Wide.of(rows[:, :-1]), Wide.of(rows[:, -1])
+        return ExtendedFloat.of(rows[:, :-1]), ExtendedFloat.of(rows[:, -1])
 
-    def step(self, weights: Wide) -> Wide:
+    def step(self, weights: ExtendedFloat) -> ExtendedFloat:
         """x Q on the states, where x has those shapes and these totals."""
         total = weights.sum()
         shares = (weights / total).floats()
@@ -215,7 +221,7 @@ class _Groups:
             x = self.products.left(self._shapes * np.append(shares, 0)[self._columns])
         return total * (x[self._states] + _TRACE)
 
-    def arrivals(self, h: Wide) -> Wide:
+    def arrivals(self, h: ExtendedFloat) -> ExtendedFloat:
         """Entry I, J is the sum over group I of h times the law that follows group J."""
         totals, weights = self.totals(h), np.zeros(self._size)
         weights[self._states] = (h / totals[self.labels]).floats()

@@ -22,7 +22,7 @@ from numpy.typing import ArrayLike
 from rhs_fast._core.chains.elimination import Factors, aligned_zeros, plan
 from rhs_fast._util.checks import frozen
 from rhs_fast._util.types import Bools, Floats, Ints
-from rhs_fast.chains.numbers import Numbers, Wide
+from rhs_fast.chains.numbers import ExtendedFloat, Numbers
 from rhs_fast.chains.settings import MULTIPLY, STREAM, WIDE, Cost, Settings
 from rhs_fast.chains.transitions import band
 from rhs_fast.chains.transitions.base import Transitions
@@ -62,14 +62,16 @@ class Layout:
         length = self.size * (self.stride + 1)
         if not wide:
             return square(aligned_zeros(length))
-        line = Wide.zeros(length)
-        return Wide(square(line.mantissa), square(line.exponent))
+        line = ExtendedFloat.zeros(length)
+        return ExtendedFloat(square(line.mantissa), square(line.exponent))
 
 
 class Factored:
     """I - A, ready to solve. `matrix` holds A in a layout's storage, and is overwritten."""
 
-    def __init__(self, matrix: Numbers, exits: Wide, layout: Layout, settings: Settings) -> None:
+    def __init__(
+        self, matrix: Numbers, exits: ExtendedFloat, layout: Layout, settings: Settings
+    ) -> None:
         exits = exits.copy()
         self._matrix, self._factors = matrix, Factors(matrix, exits, layout.panels)
         self.trusted = True
@@ -84,10 +86,10 @@ class Factored:
                 start, done = stop, terms[stop - 1]
         self._pivot = exits[-1:]
 
-    def solve(self, b: Wide | None, on_left: bool) -> Wide:
+    def solve(self, b: ExtendedFloat | None, on_left: bool) -> ExtendedFloat:
         """x = b + x A, or x = b + A x. With no b and no exits, a left solution of x = x A."""
         if b is None:
-            x = Wide.zeros(len(self._matrix))
+            x = ExtendedFloat.zeros(len(self._matrix))
             x[-1] = 1.0
         else:
             x = b.copy()
@@ -100,12 +102,12 @@ class Factored:
     def log_stays(self) -> Floats:
         """The logarithm of the visits to each state until a later panel is reached."""
         own = np.arange(len(self._matrix))
-        logs = Wide.of(self._matrix[own, own]).log()
+        logs = ExtendedFloat.of(self._matrix[own, own]).log()
         logs[-1] = 0
         return frozen(logs)
 
 
-def factor(A: Wide, exits: Wide) -> Factored:
+def factor(A: ExtendedFloat, exits: ExtendedFloat) -> Factored:
     """For a small square matrix of wide numbers."""
     size = len(A)
     layout = Layout(np.zeros(size, np.int64), np.full(size, size))
@@ -130,8 +132,11 @@ def log_stationary(log_matrix: ArrayLike) -> Floats:
     if closed.max() > 0:
         raise ValueError(f"the chain has {closed.max() + 1} closed classes, so π is not unique")
     inside = closed == 0
-    A = Wide.exp(logs[np.ix_(inside, inside)])
-    x, result = factor(A, Wide.zeros(len(A))).solve(None, True), np.full(len(logs), -np.inf)
+    A = ExtendedFloat.exp(logs[np.ix_(inside, inside)])
+    x, result = (
+        factor(A, ExtendedFloat.zeros(len(A))).solve(None, True),
+        np.full(len(logs), -np.inf),
+    )
     result[inside] = (x / x.sum()).log()
     return result
 
@@ -168,11 +173,13 @@ class Elimination:
         """A prediction for the next factoring."""
         return self._layout.cost(self._wide, self._transitions.settings.workers)
 
-    def leak(self, x: Wide) -> float:
+    def leak(self, x: ExtendedFloat) -> float:
         """A bound on the errors in Q that the solution x may depend on."""
         return self._transitions.leak
 
-    def solve(self, b: Wide | None, on_left: bool = True, live: Bools | None = None) -> Wide:
+    def solve(
+        self, b: ExtendedFloat | None, on_left: bool = True, live: Bools | None = None
+    ) -> ExtendedFloat:
         """As `Factored.solve`. The solution is positive just on `live`, or everywhere."""
         states = self._states
         alive = None if live is None else live[states]
@@ -187,7 +194,7 @@ class Elimination:
                     self._factored = factored
                     break
             del factored  # before its successor is allocated
-        solution = Wide.zeros(self._transitions.size)
+        solution = ExtendedFloat.zeros(self._transitions.size)
         solution[states] = x
         return solution
 
@@ -203,7 +210,9 @@ class Elimination:
         transitions.fill(states, states, self._lo, self._hi, matrix)
         return Factored(matrix, exits, self._layout, transitions.settings)
 
-    def _accept(self, factored: Factored, x: Wide, on_left: bool, alive: Bools | None) -> bool:
+    def _accept(
+        self, factored: Factored, x: ExtendedFloat, on_left: bool, alive: Bools | None
+    ) -> bool:
         """Whether nothing that was left out or underflowed could matter. If not, plan for that."""
         transitions: Any = self._transitions
         if self._wide and not transitions.truncates:

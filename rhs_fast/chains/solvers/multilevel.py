@@ -16,7 +16,7 @@ import numpy as np
 from rhs_fast._core.chains.sparse_walk import Edges
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Bools, Floats, Ints
-from rhs_fast.chains.numbers import Wide, positive
+from rhs_fast.chains.numbers import ExtendedFloat, positive
 from rhs_fast.chains.settings import Cost
 from rhs_fast.chains.solvers.anderson import Iteration
 from rhs_fast.chains.solvers.elimination import factor
@@ -34,7 +34,7 @@ _FROZEN = 100  # a range over which basins may be far from their true ratios
 class Level:
     """A chain given by the edges that enter each state, and each state's exit."""
 
-    def __init__(self, edges: Edges, exits: Wide) -> None:
+    def __init__(self, edges: Edges, exits: ExtendedFloat) -> None:
         self.edges = edges
         self.set_exits(exits)
         self.labels = self._members = np.arange(edges.size)
@@ -45,19 +45,24 @@ class Level:
         if self._coarse is not None:
             self._coarse._coarse = None
 
-    def improve(self, b: Wide | None, x: Wide, rough: bool, repeats: int = 1) -> Wide:
+    def improve(
+        self, b: ExtendedFloat | None, x: ExtendedFloat, rough: bool, repeats: int = 1
+    ) -> ExtendedFloat:
         """A better solution of x = b + x Q, or with no b, of x = x Q.
 
         A `rough` cycle only gets orders of magnitude right, but does so from any distance.
         """
         edges = self.edges
         if edges.size <= _COARSEST:
-            matrix = Wide.zeros((edges.size, edges.size))
+            matrix = ExtendedFloat.zeros((edges.size, edges.size))
             owners = np.repeat(np.arange(edges.size), np.diff(edges.offsets))
             matrix[edges.ends, owners] = edges.weights
             x = factor(matrix, self.exits).solve(b, True)
             return x if b is not None else x / x.sum()
-        coarse, source = self._coarse or self._group(x), Wide.zeros(edges.size) if b is None else b
+        coarse, source = (
+            self._coarse or self._group(x),
+            ExtendedFloat.zeros(edges.size) if b is None else b,
+        )
         count, labels = coarse.edges.size, self.labels
         for _ in range(1 if rough else repeats):
             x = x if rough else self._swept(source, x, 2)
@@ -74,7 +79,7 @@ class Level:
             return self._refilled(source, x, totals * leaving, coarse)
         return self._swept(source, x, 2)
 
-    def retraced(self, b: Wide | None, x: Wide) -> Wide:
+    def retraced(self, b: ExtendedFloat | None, x: ExtendedFloat) -> ExtendedFloat:
         """A cycle in which each state joins the one from which most of its visits come.
 
         Traffic over a rim that soon returns ties the totals of basins together, so that an error in
@@ -82,7 +87,7 @@ class Level:
         """
         if self.edges.size <= _COARSEST:
             return self.improve(b, x, False)
-        source = Wide.zeros(len(x)) if b is None else b
+        source = ExtendedFloat.zeros(len(x)) if b is None else b
         x = self._swept(source, x, 6)
         level = copy.copy(self)
         coarse = level._join(self._suppliers(source, x), x)
@@ -93,7 +98,7 @@ class Level:
         totals = coarse.retraced(None if b is None else b.sum_by(labels, count), totals)
         return self._swept(source, shapes * totals[labels], 2)
 
-    def _suppliers(self, source: Wide, x: Wide) -> Ints:
+    def _suppliers(self, source: ExtendedFloat, x: ExtendedFloat) -> Ints:
         """The state from which most of each one's visits come, or -1 for the source."""
         edges, degrees = self.edges, np.diff(self.edges.offsets)
         flows = edges.weights.log()
@@ -105,7 +110,9 @@ class Level:
         suppliers[np.searchsorted(edges.offsets, chosen, side="right") - 1] = edges.ends[chosen]
         return suppliers
 
-    def _refilled(self, source: Wide, x: Wide, arrivals: Wide, coarse: Level) -> Wide:
+    def _refilled(
+        self, source: ExtendedFloat, x: ExtendedFloat, arrivals: ExtendedFloat, coarse: Level
+    ) -> ExtendedFloat:
         """Two things are otherwise corrected by only a constant factor a cycle.
 
         One is a deficit at the bottom of a basin, which traffic over its rim hides. So the bottom
@@ -113,37 +120,39 @@ class Level:
         anywhere else. So all that is emptied, and filled again from the bottoms.
         """
         bottoms, basins = self._bottoms, self.labels[self._bottoms]
-        own = self._swept(Wide.zeros(len(x)), Wide.of(bottoms), 6, bottoms, self.labels)
+        own = self._swept(
+            ExtendedFloat.zeros(len(x)), ExtendedFloat.of(bottoms), 6, bottoms, self.labels
+        )
         self._lump(own, coarse)
         escapes = coarse._leaving[basins]
         logs = x.log()
         x[bottoms] = x[bottoms] + arrivals[basins] / escapes * (1e-3 * positive(escapes))
-        x[~bottoms] = Wide.exp(logs.min() - np.ptp(logs) - 50)
+        x[~bottoms] = ExtendedFloat.exp(logs.min() - np.ptp(logs) - 50)
         return self._swept(source, x, 6, bottoms)
 
     def _swept(
         self,
-        source: Wide,
-        x: Wide,
+        source: ExtendedFloat,
+        x: ExtendedFloat,
         sweeps: int,
         held: Bools | None = None,
         walls: Ints | None = None,
-    ) -> Wide:
+    ) -> ExtendedFloat:
         x = x.copy()
         for sweep in range(sweeps):
             self.edges.sweep(source, self._leaving, x, sweep % 2 == 1, held, walls)
         return x
 
-    def _lump(self, shapes: Wide, coarse: Level) -> None:
+    def _lump(self, shapes: ExtendedFloat, coarse: Level) -> None:
         self.edges.lump(shapes, self.labels, self._members, coarse.edges)
         coarse.set_exits((shapes * self.exits).sum_by(self.labels, coarse.edges.size))
 
-    def set_exits(self, exits: Wide) -> None:
+    def set_exits(self, exits: ExtendedFloat) -> None:
         """Also after the edges' weights have changed."""
         self.exits, self._leaving = exits, exits.copy()
         self.edges.scatter(None, self._leaving)
 
-    def _group(self, x: Wide) -> Level:
+    def _group(self, x: ExtendedFloat) -> Level:
         """By basins. The states that most likely exit go together, and have no bottom."""
         successors = self.edges.likeliest(self.exits)
         leaves, coarse = successors < 0, self._join(successors, x)
@@ -154,7 +163,7 @@ class Level:
         self._bottoms[bottoms] = ~leaves[bottoms]
         return coarse
 
-    def _join(self, partners: Ints, x: Wide) -> Level:
+    def _join(self, partners: Ints, x: ExtendedFloat) -> Level:
         """Group each state with its partner. Those that have -1 are given the first of them."""
         from scipy.sparse import csgraph, csr_array
 
@@ -165,8 +174,10 @@ class Level:
         self.labels = labels.astype(np.int64)
         self._members = np.argsort(self.labels, kind="stable")
         total = self.edges.lump(x, self.labels, self._members, None)
-        edges = Edges(np.zeros(count + 1, np.int64), np.empty(total, np.int32), Wide.zeros(total))
-        self._coarse = Level(edges, Wide.zeros(count))
+        edges = Edges(
+            np.zeros(count + 1, np.int64), np.empty(total, np.int32), ExtendedFloat.zeros(total)
+        )
+        self._coarse = Level(edges, ExtendedFloat.zeros(count))
         return self._coarse
 
 
@@ -181,7 +192,9 @@ class Multilevel:
         self.error, self.products = 0.0, 0
         self._level: Level | None = None
         self._condition = np.inf
-        self._left: tuple[Wide, Wide] | None = None  # the last source, and its solution
+        self._left: tuple[ExtendedFloat, ExtendedFloat] | None = (
+            None  # the last source, and its solution
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_level": None}
@@ -192,13 +205,15 @@ class Multilevel:
         seconds = PRODUCTS * (2.5e-8 * entries + 3e-7 * size + 5e-3)
         return Cost("iterative", seconds, 90.0 * entries + 8 * size * (2 * DEPTH + 40))
 
-    def leak(self, x: Wide) -> float:
+    def leak(self, x: ExtendedFloat) -> float:
         """As `Elimination.leak`."""
         return self._transitions.leak
 
-    def solve(self, b: Wide | None, on_left: bool = True, live: Bools | None = None) -> Wide:
+    def solve(
+        self, b: ExtendedFloat | None, on_left: bool = True, live: Bools | None = None
+    ) -> ExtendedFloat:
         """As `Elimination.solve`."""
-        whole, states = Wide.zeros(self._transitions.size), self._states
+        whole, states = ExtendedFloat.zeros(self._transitions.size), self._states
         if not on_left:
             assert b is not None
             states = np.flatnonzero(self._inside if live is None else self._inside & live)
@@ -215,12 +230,15 @@ class Multilevel:
             guess = self._left[1][states]
         else:
             law = None if b is None else self._balanced(states)
-            guess, self._condition = Wide.of(np.ones(len(states))) if law is None else law, np.inf
+            guess, self._condition = (
+                ExtendedFloat.of(np.ones(len(states))) if law is None else law,
+                np.inf,
+            )
         whole[states], self._condition = self._iterate(self._level, source, guess, self._condition)
         self._left = None if b is None else (b, whole)
         return whole
 
-    def quasi_stationary(self) -> Wide:
+    def quasi_stationary(self) -> ExtendedFloat:
         """By inverse iteration from two starts.
 
         Wells that are left at the same rate keep whatever shares they are given, so a small step
@@ -228,28 +246,28 @@ class Multilevel:
         """
         before, states = self.error, self._states
 
-        def limit(x: Wide) -> Wide:
+        def limit(x: ExtendedFloat) -> ExtendedFloat:
             x, settled = settle(self.solve, x / x.sum(), 500, lambda states: False, 1e-10)
             if not settled:
                 raise ConvergenceError(UNSETTLED)
             return x
 
-        x = limit(Wide.of(self._inside))
+        x = limit(ExtendedFloat.of(self._inside))
         again = limit(x * np.random.default_rng(0).uniform(0.5, 1.5, len(x)))
         if np.abs((again[states] / x[states]).log()).max() > 1e-8:
             raise ConvergenceError(UNSETTLED)
         self.error = before + 1e-8
         return x
 
-    def _balanced(self, states: Ints) -> Wide | None:
+    def _balanced(self, states: Ints) -> ExtendedFloat | None:
         """Within a basin, visits are nearly in proportion to a reversible walk's stationary law."""
         law = self._transitions.reversible_law(self._inside)
         return None if law is None or not positive(law[states]).all() else law[states]
 
-    def _solve_right(self, b: Wide, states: Ints) -> Wide:
+    def _solve_right(self, b: ExtendedFloat, states: Ints) -> ExtendedFloat:
         """Given any x = ν + x Q, the product x·h counts the visits of the reversed walk."""
         if self._left is None:
-            self.solve(Wide.of(self._inside))
+            self.solve(ExtendedFloat.of(self._inside))
         assert self._left is not None
         source, x = (vector[states] for vector in self._left)
         edges = self._transitions.edges(states, entering=False)
@@ -260,12 +278,12 @@ class Multilevel:
         return self._iterate(Level(edges, source / x), x * b, guess, np.inf)[0] / x
 
     def _iterate(
-        self, level: Level, b: Wide | None, x: Wide, condition: float
-    ) -> tuple[Wide, float]:
+        self, level: Level, b: ExtendedFloat | None, x: ExtendedFloat, condition: float
+    ) -> tuple[ExtendedFloat, float]:
         rng = np.random.default_rng(0)
         with self._transitions.settings.bar("cycles", PRODUCTS) as bar:
 
-            def improve(x: Wide, rough: bool = False) -> Wide:
+            def improve(x: ExtendedFloat, rough: bool = False) -> ExtendedFloat:
                 self.products += 1
                 bar.advance()
                 x = level.improve(b, x, rough)
@@ -290,11 +308,11 @@ class Multilevel:
                     break
             for _ in range(3):
                 # Logarithms are taken from a nearby point, or their size would cost digits.
-                def cycle(u: Floats, base: Wide = x) -> Floats:
-                    return (improve(base * Wide.exp(u)) / base).log()
+                def cycle(u: Floats, base: ExtendedFloat = x) -> Floats:
+                    return (improve(base * ExtendedFloat.exp(u)) / base).log()
 
                 outcome = Iteration(cycle, np.zeros(len(x)), noise, DEPTH).run(condition, 1e-12)
-                x = x * Wide.exp(outcome.point)
+                x = x * ExtendedFloat.exp(outcome.point)
                 if outcome.settled:
                     self.error += outcome.error
                     return x, outcome.condition

@@ -11,7 +11,7 @@ from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Bools
 from rhs_fast.chains import deadline
 from rhs_fast.chains.estimate import Estimate
-from rhs_fast.chains.numbers import Wide
+from rhs_fast.chains.numbers import ExtendedFloat
 from rhs_fast.chains.settings import Cost, Settings
 from rhs_fast.chains.solvers.aggregation import Aggregation
 from rhs_fast.chains.solvers.elimination import Elimination
@@ -55,7 +55,9 @@ class Solver:
             if choose((cost, iterative.cost()), settings).method == "iterative":
                 self.engine = iterative
 
-    def solve(self, b: Wide | None, on_left: bool = True, live: Bools | None = None) -> Wide:
+    def solve(
+        self, b: ExtendedFloat | None, on_left: bool = True, live: Bools | None = None
+    ) -> ExtendedFloat:
         """x = b + x Q or x = b + Q x on the set. With no b, it is closed and x = x Q."""
         return self.run(lambda engine: engine.solve(b, on_left, live))
 
@@ -106,5 +108,5 @@ class Solver:
             return Estimate(x)
         others = self.inside.copy()
         others[np.argmax(x.log())] = False
-        doubt = Solver(self.transitions, others).solve(Wide.of(leak * others))
+        doubt = Solver(self.transitions, others).solve(ExtendedFloat.of(leak * others))
         return Estimate(x, doubt + x * doubt.sum())

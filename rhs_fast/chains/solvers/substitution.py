@@ -7,7 +7,7 @@ moves, in wide numbers, with each pivot the sum of its row's moves.
 from __future__ import annotations
 
 from rhs_fast._util.types import Bools
-from rhs_fast.chains.numbers import Wide
+from rhs_fast.chains.numbers import ExtendedFloat
 from rhs_fast.chains.settings import STREAM, Cost
 from rhs_fast.chains.transitions.sparse import Walk
 
@@ -25,11 +25,13 @@ class Substitution:
         """Of one solution."""
         return Cost(self.method, 10 * STREAM * self._walk.matrix.nnz, 64.0 * self._walk.size)
 
-    def leak(self, x: Wide) -> float:
+    def leak(self, x: ExtendedFloat) -> float:
         """A bound on the errors in Q."""
         return self._walk.leak
 
-    def solve(self, b: Wide, on_left: bool = True, live: Bools | None = None) -> Wide:
+    def solve(
+        self, b: ExtendedFloat, on_left: bool = True, live: Bools | None = None
+    ) -> ExtendedFloat:
         """x = b + x Q, or x = b + Q x."""
         x = b * self._inside
         self._walk.rows.substitute(self._order, x, on_left)

@@ -20,7 +20,7 @@ from rhs_fast._util.interrupts import interruptibly
 from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.chains import deadline
-from rhs_fast.chains.numbers import Wide
+from rhs_fast.chains.numbers import ExtendedFloat
 from rhs_fast.chains.settings import MULTIPLY, STREAM, Cost
 from rhs_fast.chains.solvers.solver import Solver
 from rhs_fast.chains.transitions.base import Transitions
@@ -83,21 +83,25 @@ def _doubt(first: np.ndarray, second: np.ndarray, tolerance: float) -> float:
     return largest if largest >= max(a[0], b[0]) else -1.0
 
 
-def _scales(transitions: Transitions, states: Ints) -> Wide:
+def _scales(transitions: Transitions, states: Ints) -> ExtendedFloat:
     """D² is π, or the visits to each state from a central one over those to it from each."""
     inside = np.zeros(transitions.size, bool)
     inside[states] = True
     solver = Solver(transitions, inside)
     if transitions.structure.closed[states[0]] >= 0:
         return solver.solve(None)[states].sqrt()
-    centre = Wide.of(np.arange(len(inside)) == solver.solve(Wide.of(inside)).log().argmax())
+    centre = ExtendedFloat.of(
+        np.arange(len(inside)) == solver.solve(ExtendedFloat.of(inside)).log().argmax()
+    )
     return (solver.solve(centre)[states] / solver.solve(centre, on_left=False)[states]).sqrt()
 
 
 class _Block:
     """Q on a communicating class, or with `scales`, D Q D⁻¹."""
 
-    def __init__(self, transitions: Transitions, states: Ints, scales: Wide | None) -> None:
+    def __init__(
+        self, transitions: Transitions, states: Ints, scales: ExtendedFloat | None
+    ) -> None:
         self._transitions, self._states, self._scales = transitions, states, scales
 
     def leading(self, k: int, tolerance: float, restarts: int = 500) -> Found:
@@ -152,7 +156,7 @@ class _Block:
 
         return multiply if size == length and self._scales is None else within
 
-    def _scaled(self, scales: Wide) -> Any:
+    def _scaled(self, scales: ExtendedFloat) -> Any:
         """From wide numbers, less the entries that are too small to matter."""
         transitions, states = self._transitions, self._states
         cost = Cost("elimination", 30 * STREAM * len(states) ** 2, 0)

@@ -13,7 +13,7 @@ import numpy as np
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Bools
 from rhs_fast.chains import deadline
-from rhs_fast.chains.numbers import Wide, positive, product
+from rhs_fast.chains.numbers import ExtendedFloat, positive, product
 from rhs_fast.chains.solvers.elimination import factor
 
 _SETTLED = 2e-14  # how far the entries' growth may differ
@@ -26,18 +26,18 @@ UNSETTLED = (
 
 
 def leading_vector(
-    Q: Wide,
-    exits: Wide,
-    x: Wide,
+    Q: ExtendedFloat,
+    exits: ExtendedFloat,
+    x: ExtendedFloat,
     is_closed: Callable[[Bools], bool] = lambda states: False,
     workers: int = 1,
-) -> tuple[Wide, float]:
+) -> tuple[ExtendedFloat, float]:
     """For a dense Q, by powers 1, 2, 4, ... of Q(I - Q)⁻¹, however near the next eigenvalue.
 
     It also returns the relative error from rounding, which adds up over the steps that x needed.
     Every run rounds alike, so a second one would not show it.
     """
-    factored, step = factor(Q, exits), Wide.zeros(Q.shape)
+    factored, step = factor(Q, exits), ExtendedFloat.zeros(Q.shape)
     for i in range(len(Q)):
         deadline.check()
         step[i] = factored.solve(Q[i], on_left=True)
@@ -54,12 +54,12 @@ def leading_vector(
 
 
 def settle(
-    step: Callable[[Wide], Wide],
-    x: Wide,
+    step: Callable[[ExtendedFloat], ExtendedFloat],
+    x: ExtendedFloat,
     iterations: int,
     is_closed: Callable[[Bools], bool],
     tolerance: float = _SETTLED,
-) -> tuple[Wide, bool]:
+) -> tuple[ExtendedFloat, bool]:
     """The power method from a normalised x, and whether it settled.
 
     States that only lose ground, and that the settled ones do not lead to, are zero in the limit.

@@ -11,7 +11,7 @@ from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Bools
 from rhs_fast.chains.distribution import Report
 from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
-from rhs_fast.chains.numbers import Wide, positive
+from rhs_fast.chains.numbers import ExtendedFloat, positive
 from rhs_fast.chains.solvers.solver import Solver
 from rhs_fast.chains.spectral import stationary as limits
 from rhs_fast.chains.spectral.inverse_iteration import UNSETTLED, leading_vector, settle
@@ -22,7 +22,7 @@ _PUSH, _RETURN = 1e-5, 1e-9  # a disturbance of the answer, and how nearly it mu
 
 
 def quasi_stationary(
-    transitions: Transitions, start: Wide, stops: Bools
+    transitions: Transitions, start: ExtendedFloat, stops: Bools
 ) -> tuple[Estimate, Report, float]:
     """The law, how it was found, and its probability of reaching a stop in one generation."""
     structure, start = transitions.structure, start * ~stops
@@ -39,7 +39,9 @@ def quasi_stationary(
         else:
             x, error = _InverseIteration(transitions, engine, inside).tested(start)
         leak = engine.leak(x[positive(x)])
-        doubt = engine.solve(Wide.of(leak * inside)) * positive(x) / _PUSH if leak else None
+        doubt = (
+            engine.solve(ExtendedFloat.of(leak * inside)) * positive(x) / _PUSH if leak else None
+        )
         Estimate(x, doubt).certain("this distribution", NEGLIGIBLE)
         return Estimate(x, doubt), error
 
@@ -54,7 +56,7 @@ class _InverseIteration:
         self._transitions, self._engine, self._inside = transitions, engine, inside
         self._states = np.flatnonzero(inside)
 
-    def tested(self, start: Wide) -> tuple[Wide, float]:
+    def tested(self, start: ExtendedFloat) -> tuple[ExtendedFloat, float]:
         """The limit, and its error where that is more than rounding.
 
         Two wells that are left at the same rate, and hardly exchange, keep whatever shares they are
@@ -72,7 +74,7 @@ class _InverseIteration:
         error += rounding
         return x, error * (error > 1e-12)
 
-    def _limit(self, x: Wide) -> tuple[Wide, float]:
+    def _limit(self, x: ExtendedFloat) -> tuple[ExtendedFloat, float]:
         """With the error from rounding, as for `leading_vector`."""
         transitions, states = self._transitions, self._states
         small = len(states) <= _LARGEST_SQUARED
@@ -94,7 +96,7 @@ class _InverseIteration:
         x[states], rounding = leading_vector(Q, exits, x[states], is_closed, workers)
         return x, rounding
 
-    def _step(self, x: Wide) -> Wide:
+    def _step(self, x: ExtendedFloat) -> ExtendedFloat:
         """Where little survives a generation, Q separates the eigenvalues and Z does not."""
         y = self._engine.solve(x)
         return y if float(y.sum()) > 3 else self._transitions.left(y) * self._inside

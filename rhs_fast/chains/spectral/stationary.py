@@ -12,7 +12,7 @@ from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.types import Bools
 from rhs_fast.chains.distribution import Report
 from rhs_fast.chains.estimate import Estimate
-from rhs_fast.chains.numbers import Numbers, Wide, agree, positive
+from rhs_fast.chains.numbers import ExtendedFloat, Numbers, agree, positive
 from rhs_fast.chains.solvers.solver import Solver
 from rhs_fast.chains.transitions.base import Transitions
 
@@ -48,7 +48,7 @@ def stationary(
         stops = np.zeros_like(recurrent) if stops is None else stops
         weights = _endings(transitions, start, stops, solver)
         sizes = np.bincount(closed[recurrent])
-        law = Estimate(Wide.of(recurrent & (sizes[closed] == 1)))
+        law = Estimate(ExtendedFloat.of(recurrent & (sizes[closed] == 1)))
         labels = np.flatnonzero((sizes > 1) & positive(weights.value))
         if len(labels) > _FEW:
             law += _all_at_once(transitions, np.isin(closed, labels), solver)
@@ -68,7 +68,7 @@ def _of_class(
     transitions: Transitions, inside: Bools, solver: Callable[[Bools], Solver]
 ) -> Estimate:
     if np.count_nonzero(inside) == 1:
-        return Estimate(Wide.of(inside))
+        return Estimate(ExtendedFloat.of(inside))
     balanced = transitions.reversible_law(inside) if transitions.settings.method == "auto" else None
     return solver(inside).stationary() if balanced is None else Estimate(balanced)
 
@@ -82,9 +82,10 @@ def _all_at_once(
     firsts[states[np.unique(closed[states], return_index=True)[1]]] = True
     others, leak = chosen & ~firsts, transitions.leak
     source = Estimate(
-        transitions.left(Wide.of(firsts)) * others, Wide.of(leak * others) if leak else None
+        transitions.left(ExtendedFloat.of(firsts)) * others,
+        ExtendedFloat.of(leak * others) if leak else None,
     )
-    visits = solver(others).total(source) + Estimate(Wide.of(firsts))
+    visits = solver(others).total(source) + Estimate(ExtendedFloat.of(firsts))
     return visits / visits.sum_by(closed, transitions.structure.classes)[closed]
 
 
@@ -98,9 +99,9 @@ def _endings(
     inside, ends = reached & ~trapped, np.flatnonzero(reached & trapped)
     arrivals = start[ends]
     if len(np.unique(closed[ends])) == 1:
-        arrivals = Estimate(Wide.of(np.ones(len(ends))))
+        arrivals = Estimate(ExtendedFloat.of(np.ones(len(ends))))
     elif inside.any():
-        visits = solver(inside).total(start * Estimate(Wide.of(inside)))
+        visits = solver(inside).total(start * Estimate(ExtendedFloat.of(inside)))
         doubt = None
         if visits.doubt is not None:
             doubt = transitions.flux(visits.doubt, ends) + visits.value.sum() * transitions.leak
@@ -124,13 +125,13 @@ class Limit:
         except (ConvergenceError, TooLargeError):
             return None
 
-    def reached(self, x: Numbers) -> Wide | None:
+    def reached(self, x: Numbers) -> ExtendedFloat | None:
         """The limit, if every entry of x is within a factor of it, as it then stays for ever."""
-        floor = 0.0 if isinstance(x, Wide) else 1e-270
+        floor = 0.0 if isinstance(x, ExtendedFloat) else 1e-270
         if self._found is None or not self._found[0].is_certain(floor):
             return None
         y, error = self._found[0].value, 1e-12 + 3 * self._found[1].error
-        if not agree(Wide.of(x), y, error, floor):
+        if not agree(ExtendedFloat.of(x), y, error, floor):
             return None
         self.error = error
         return y

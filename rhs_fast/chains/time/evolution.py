@@ -9,7 +9,7 @@ import numpy as np
 
 from rhs_fast._util.types import Floats
 from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
-from rhs_fast.chains.numbers import Numbers, Wide, as_kind, zeros
+from rhs_fast.chains.numbers import ExtendedFloat, Numbers, as_kind, zeros
 from rhs_fast.chains.settings import CALL, STREAM, Cost, Settings
 from rhs_fast.chains.spectral.stationary import Limit
 from rhs_fast.chains.time.powers import Powers, squaring_cost
@@ -87,7 +87,7 @@ def advance(
     else:
         stepper = partial(_multiply, transitions) if each is None else transitions.tiles.advance
         x = _step(stepper, as_kind(start.value, wide), steps, cost, settings, limit)
-    return _with_doubt(x, Wide.of(float(steps)) * step_doubt(transitions, wide), start)
+    return _with_doubt(x, ExtendedFloat.of(float(steps)) * step_doubt(transitions, wide), start)
 
 
 def follow(
@@ -108,13 +108,13 @@ def follow(
             x = _multiply(transitions, x, 1)
             doubt += step_doubt(transitions, wide)
             bar.advance()
-    return lattice, _with_doubt(x, Wide.of(doubt), start) if count else start
+    return lattice, _with_doubt(x, ExtendedFloat.of(doubt), start) if count else start
 
 
-def _with_doubt(x: Numbers, doubt: Wide, start: Estimate) -> Estimate:
+def _with_doubt(x: Numbers, doubt: ExtendedFloat, start: Estimate) -> Estimate:
     if start.doubt is not None:
         doubt += start.sum().doubt
-    x = Wide.of(x)
+    x = ExtendedFloat.of(x)
     return Estimate(x, doubt if (doubt * 1e16 > x).any() else None)
 
 

@@ -14,7 +14,7 @@ from rhs_fast._util.checks import as_array, frozen
 from rhs_fast._util.types import Floats
 from rhs_fast.chains.distribution import Report, Result
 from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
-from rhs_fast.chains.numbers import Wide
+from rhs_fast.chains.numbers import ExtendedFloat
 from rhs_fast.chains.time.passage import Passage
 from rhs_fast.chains.time.time_law import TimeLaw
 
@@ -168,7 +168,7 @@ class HittingTime(Result):
     def _missed(self) -> float:
         if self._is_sure:
             return 0.0
-        missed: Wide = self._passage.vouch(self._passage.mass_missed, "that", NEGLIGIBLE)
+        missed: ExtendedFloat = self._passage.vouch(self._passage.mass_missed, "that", NEGLIGIBLE)
         return min(float(missed), 1.0)
 
 

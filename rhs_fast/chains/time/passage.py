@@ -17,7 +17,7 @@ import numpy as np
 from rhs_fast._util.types import Bools
 from rhs_fast.chains import deadline
 from rhs_fast.chains.estimate import Estimate
-from rhs_fast.chains.numbers import Wide, positive
+from rhs_fast.chains.numbers import ExtendedFloat, positive
 from rhs_fast.chains.solvers.solver import Solver
 from rhs_fast.chains.time.evolution import stepping_cost
 from rhs_fast.chains.time.step_history import HIT, MISSED
@@ -37,10 +37,10 @@ class Passage:
         target: Bools,
         avoid: Bools,
         delay: int = 0,
-        earlier: Wide | None = None,
+        earlier: ExtendedFloat | None = None,
     ) -> None:
         self.transitions, self.start, self.target, self.delay = transitions, start, target, delay
-        self.earlier = Wide.zeros(2) if earlier is None else earlier
+        self.earlier = ExtendedFloat.zeros(2) if earlier is None else earlier
         structure, stops = transitions.structure, target | avoid
         sources = positive(start.value if start.doubt is None else start.value + start.doubt)
         reached = structure.reachable(sources, stops)
@@ -49,7 +49,7 @@ class Passage:
         self.inside = reached & ~target & ~self.missed
         self.is_sure = not (self.missed.any() or positive(self.earlier[MISSED]))
         self.is_possible = bool((reached & target).any() or positive(self.earlier[HIT]))
-        self._visits = [start * Estimate(Wide.of(self.inside))]
+        self._visits = [start * Estimate(ExtendedFloat.of(self.inside))]
         self.solver = Solver(transitions, self.inside) if self.inside.any() else None
         self._lock = RLock()
 
@@ -72,7 +72,7 @@ class Passage:
             self._visits.append(last if self.solver is None else self.solver.total(last))
         return self._visits[power]
 
-    def vouch(self, f: Callable[[], Estimate], what: str, negligible: float = 0.0) -> Wide:
+    def vouch(self, f: Callable[[], Estimate], what: str, negligible: float = 0.0) -> ExtendedFloat:
         """f's value, from elimination if the iterative method's doubt is too great."""
         with self.question():
             if (answer := f()).is_certain(negligible):
@@ -121,15 +121,18 @@ class Passage:
     @cached_property
     def _exit(self) -> Estimate:
         """The probability of a hit in the next step."""
-        exits, leak = Wide.zeros(len(self.inside)), self.transitions.leak * self.target.sum()
+        exits, leak = (
+            ExtendedFloat.zeros(len(self.inside)),
+            self.transitions.leak * self.target.sum(),
+        )
         exits[self.inside] = self.transitions.mass(np.flatnonzero(self.inside), self.target)
-        return Estimate(exits, Wide.of(leak * self.inside) if leak else None)
+        return Estimate(exits, ExtendedFloat.of(leak * self.inside) if leak else None)
 
     @cached_property
-    def exits(self) -> Wide:
+    def exits(self) -> ExtendedFloat:
         """For each state inside, the probabilities of a hit and of a miss in the next step."""
         states = np.flatnonzero(self.inside)
-        exits = Wide.zeros((len(states), 2))
+        exits = ExtendedFloat.zeros((len(states), 2))
         exits[:, HIT] = self._exit.value[states]
         exits[:, MISSED] = self.transitions.mass(states, self.missed)
         return exits
@@ -138,9 +141,9 @@ class Passage:
     def chances(self) -> Estimate:
         """The probability of a hit from each state where the walk goes on."""
         if self.solver is None or not self.missed.any():
-            return Estimate(Wide.of(self.inside))
+            return Estimate(ExtendedFloat.of(self.inside))
         if not (live := self._live()).any():
-            return Estimate(Wide.of(live))
+            return Estimate(ExtendedFloat.of(live))
         return self.solver.total(self._exit, on_left=False, live=live)
 
     def spread_about(self, centre: int) -> float:
@@ -151,7 +154,7 @@ class Passage:
         x, exits = self.visits(0).value, self._exit.value
         cost = stepping_cost(self.transitions, centre, wide=True)
         self.transitions.settings.admit(cost, "the standard deviation")
-        masses = Wide.zeros(centre + 1)
+        masses = ExtendedFloat.zeros(centre + 1)
         masses[0] = self.earlier[HIT]
         masses[self.delay] = masses[self.delay] + self.start.value[self.target].sum()
         for t in range(self.delay + 1, centre + 1):

@@ -17,7 +17,7 @@ import numpy as np
 
 from rhs_fast._util.types import Bools, Ints
 from rhs_fast.chains import deadline
-from rhs_fast.chains.numbers import Numbers, Wide, agree, as_kind, positive, product, zeros
+from rhs_fast.chains.numbers import ExtendedFloat, Numbers, agree, as_kind, positive, product, zeros
 from rhs_fast.chains.settings import CALL, MULTIPLY, STREAM, WIDE, Cost, Settings
 from rhs_fast.chains.transitions.base import Transitions
 
@@ -60,21 +60,21 @@ class Powers:
         self,
         transitions: Transitions,
         inside: Bools,
-        x: Wide,
+        x: ExtendedFloat,
         exits: Numbers,
         weights: Numbers,
         floor: float = 0.0,
     ) -> None:
         self._floor = floor
         self._settings: Settings = transitions.settings
-        self._wide = isinstance(exits, Wide)
+        self._wide = isinstance(exits, ExtendedFloat)
         states = np.flatnonzero(inside)
         matrix = zeros((len(states) + 1,) * 2, self._wide)
         lo = np.zeros_like(states)
         transitions.fill(states, states, lo, lo + len(states), matrix[1:, 1:])
         self._begin(x[states], matrix, exits, weights)
 
-    def _begin(self, x: Wide, matrix: Numbers, exits: Numbers, weights: Numbers) -> None:
+    def _begin(self, x: ExtendedFloat, matrix: Numbers, exits: Numbers, weights: Numbers) -> None:
         """`matrix` holds Q, after a first row and column that are left for the source."""
         self._mass = x.sum()
         law = as_kind(x / self._mass, self._wide)
@@ -82,7 +82,7 @@ class Powers:
         level = _Level(matrix, self._with_source(law, exits), self._with_source(law, weights))
         self._levels = [self._rescaled(level)]
 
-    def law_at(self, steps: int) -> Wide:
+    def law_at(self, steps: int) -> ExtendedFloat:
         """The mass on each state inside, after one or more steps. This uses up the powers.
 
         Powers commute, so the source takes each bit's steps as it comes, and no power is kept.
@@ -103,7 +103,7 @@ class Powers:
             x = self._expand(x, k)
         return self._mass * x[0, 1:]
 
-    def sums_at(self, times: np.ndarray) -> Wide:
+    def sums_at(self, times: np.ndarray) -> ExtendedFloat:
         """For ascending distinct times: the mass gone through each exit, then each weighted sum.
 
         Many times that all come after the powers have shrunk need only the states that are left.
@@ -114,7 +114,10 @@ class Powers:
         k = int(np.argmax(sizes <= 2 * usual))
         if len(times) * (sizes[0] - sizes[k]) < _WORTH_RESTARTING:
             return self._mass * self._sums(times)
-        early, sums = np.count_nonzero(times < 1 << k), Wide.zeros((len(times), self._width))
+        early, sums = (
+            np.count_nonzero(times < 1 << k),
+            ExtendedFloat.zeros((len(times), self._width)),
+        )
         if early:
             sums[:early] = self.sums_at(times[:early])
         sums[early:] = self._restarted(k).sums_at(times[early:] - ((1 << k) - 1))
@@ -261,7 +264,7 @@ class Powers:
         if size <= _SMALL:
             return level
         sums = product(matrix, np.ones(size))
-        shape = Wide.of(product(np.ones(size), matrix))
+        shape = ExtendedFloat.of(product(np.ones(size), matrix))
         shape = as_kind(shape / shape.sum(), self._wide)
         ends = [0, 1, size // 2, size - 1]
         if all(self._proportional(matrix[rows], sums[rows], shape) for rows in (ends, slice(None))):
@@ -332,9 +335,14 @@ class Cycle(Powers):
     `onward`, or leaves by an exit."""
 
     def __init__(
-        self, settings: Settings, x: Wide, onward: Numbers, exits: Numbers, weights: Numbers
+        self,
+        settings: Settings,
+        x: ExtendedFloat,
+        onward: Numbers,
+        exits: Numbers,
+        weights: Numbers,
     ) -> None:
-        self._settings, self._floor, self._wide = settings, 0, isinstance(exits, Wide)
+        self._settings, self._floor, self._wide = settings, 0, isinstance(exits, ExtendedFloat)
         own = np.arange(len(x))
         matrix = zeros((len(x) + 1,) * 2, self._wide)
         matrix[1 + own, 1 + np.roll(own, -1)] = onward

@@ -15,7 +15,7 @@ import numpy as np
 
 from rhs_fast._core.chains.diagonals import Diagonals, binomial_means
 from rhs_fast._util.types import Bools, Ints
-from rhs_fast.chains.numbers import Numbers, Wide, positive, product, zeros
+from rhs_fast.chains.numbers import ExtendedFloat, Numbers, positive, product, zeros
 from rhs_fast.chains.settings import CALL, MULTIPLY
 from rhs_fast.chains.time.evolution import stepping_cost
 from rhs_fast.chains.transitions.base import Transitions
@@ -44,7 +44,7 @@ class Record:
         self, transitions: Transitions, inside: Bools, x: Numbers, columns: Numbers, floor: float
     ) -> None:
         self._transitions, self._inside, self._states = transitions, inside, np.flatnonzero(inside)
-        self._wide, self._least = isinstance(x, Wide), max(floor, 1e-307)
+        self._wide, self._least = isinstance(x, ExtendedFloat), max(floor, 1e-307)
         self._columns, self._seconds = columns, stepping_cost(transitions, 1, self._wide).seconds
         self._tiled = None if self._wide else transitions.tiled_seconds(_USUAL_STEPS)
         if self._tiled is not None:

@@ -19,7 +19,7 @@ import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Bools, Floats, Ints
-from rhs_fast.chains.numbers import Numbers, Wide, agree, as_kind, positive, product, zeros
+from rhs_fast.chains.numbers import ExtendedFloat, Numbers, agree, as_kind, positive, product, zeros
 from rhs_fast.chains.solvers.solver import Solver
 from rhs_fast.chains.time.evolution import cheaper
 from rhs_fast.chains.time.powers import Cycle, Powers, squaring_cost
@@ -44,7 +44,12 @@ class Waiting:
     """
 
     def __init__(
-        self, solver: Solver, x: Wide, exits: Wide, weights: Wide, precision: Precision
+        self,
+        solver: Solver,
+        x: ExtendedFloat,
+        exits: ExtendedFloat,
+        weights: ExtendedFloat,
+        precision: Precision,
     ) -> None:
         self._solver, self._transitions, self._inside = solver, solver.transitions, solver.inside
         self._wide, self._floor = wide, floor = precision
@@ -66,7 +71,7 @@ class Waiting:
         is_used = self._powers is not None and time >= self._powers[0]
         return self._tolerance if is_used and self._tolerance > _EXACT else 0.0
 
-    def sums_at(self, times: np.ndarray) -> Wide:
+    def sums_at(self, times: np.ndarray) -> ExtendedFloat:
         """The sums at ascending, distinct, whole times."""
         last = int(times[-1])
         self._approach(last)
@@ -74,14 +79,16 @@ class Waiting:
             self._record.reach(last)
             return self._read(times)
         origin, powers = self._squared()
-        early, sums = np.count_nonzero(times < origin), Wide.zeros((len(times), 3))
+        early, sums = np.count_nonzero(times < origin), ExtendedFloat.zeros((len(times), 3))
         if early:
             sums[:early] = self._read(times[:early])
         if early < len(times):
             sums[early:] = self._gone(origin) + powers.sums_at(times[early:] - origin)
         return sums
 
-    def first_time(self, reached: Callable[[Wide], Bools], count: int, guess: float) -> Floats:
+    def first_time(
+        self, reached: Callable[[ExtendedFloat], Bools], count: int, guess: float
+    ) -> Floats:
         """As `Powers.first_time`. `guess` is roughly the largest answer."""
         last, goal, record = 16, int(min(guess, 1e300)), self._record
         self._approach(goal)
@@ -113,7 +120,9 @@ class Waiting:
                 continue
             solves -= 1
             with suppress(ConvergenceError):
-                if self._is_like(visits := self._solver.solve(Wide.of(record.x)), tolerance):
+                if self._is_like(
+                    visits := self._solver.solve(ExtendedFloat.of(record.x)), tolerance
+                ):
                     self._powers, self._tolerance = (record.steps, self._cycle(visits)), tolerance
                     break
         return near and solves > 0
@@ -125,9 +134,9 @@ class Waiting:
         period, labels = self._transitions.structure.cyclic_classes(first, self._inside)
         return (period, labels) if period <= _LONGEST_PERIOD else (1, 0 * labels)
 
-    def _totals(self, x: Numbers) -> Wide:
+    def _totals(self, x: Numbers) -> ExtendedFloat:
         period, labels = self._classes
-        return Wide.of(x).sum_by(labels, period)
+        return ExtendedFloat.of(x).sum_by(labels, period)
 
     def _shapes(self, x: Numbers) -> Numbers:
         """Each state's share of its cyclic class."""
@@ -135,7 +144,7 @@ class Waiting:
         if period == 1:
             return as_kind(x / x.sum(), self._wide)
         totals = self._totals(x)
-        return as_kind(Wide.of(x) / (totals + ~positive(totals))[labels], self._wide)
+        return as_kind(ExtendedFloat.of(x) / (totals + ~positive(totals))[labels], self._wide)
 
     def _is_like(self, y: Numbers, tolerance: float) -> bool:
         """The floor is on shares, since a little mass may stay for far longer than the mean."""
@@ -145,7 +154,7 @@ class Waiting:
         floor = 0 if self._wide else max(self._floor * len(x), 1e-293)
         return agree(self._shapes(x), self._shapes(y), tolerance, floor)
 
-    def _cycle(self, visits: Wide) -> Powers:
+    def _cycle(self, visits: ExtendedFloat) -> Powers:
         """The chain of the cyclic classes, each shaped like those visits."""
         (period, labels), inside, shapes = self._classes, self._inside, self._shapes(visits)
         arrivals = self._totals(self._transitions.left(shapes) * inside)
@@ -214,13 +223,13 @@ class Waiting:
             self._powers = origin, Powers(self._transitions, inside, x, exits, weights, self._floor)
         return self._powers
 
-    def _read(self, times: np.ndarray) -> Wide:
+    def _read(self, times: np.ndarray) -> ExtendedFloat:
         return self._mass * self._record.read(times)
 
-    def _gone(self, time: int) -> Wide:
+    def _gone(self, time: int) -> ExtendedFloat:
         return self._read(np.array([time])) * np.array([1, 1, 0])
 
-    def _search(self, reached: Callable[[Wide], Bools], count: int, last: int) -> Floats:
+    def _search(self, reached: Callable[[ExtendedFloat], Bools], count: int, last: int) -> Floats:
         """The first times in the record, by bisection: inf for those after the last."""
         early, late = np.zeros(count, np.int64), np.full(count, last + 1)
         for _ in range(last.bit_length()):

@@ -19,7 +19,7 @@ import numpy as np
 
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.chains import deadline
-from rhs_fast.chains.numbers import Wide, agree, positive
+from rhs_fast.chains.numbers import ExtendedFloat, agree, positive
 from rhs_fast.chains.time.passage import Passage
 from rhs_fast.chains.time.step_history import HIT, MISSED, REMAINING
 
@@ -35,10 +35,10 @@ class GeometricTail:
         iterative = passage.solver.engine.method == "iterative"
         solves, self._noise, self.accuracy = (8, 1e-10, 1e-7) if iterative else (40, 1e-14, 1e-10)
 
-        def visits(k: int) -> Wide:
+        def visits(k: int) -> ExtendedFloat:
             return passage.visits(k).value[passage.inside]
 
-        shapes: list[Wide] = []
+        shapes: list[ExtendedFloat] = []
         for k in range(1, solves + 1):
             shapes.append(visits(k) / visits(k).sum())
             self._converged = k > 1 and agree(shapes[-1], shapes[-2], self.accuracy, 0)
@@ -47,15 +47,15 @@ class GeometricTail:
         self._shares = _shares(shapes, exits)
         rates = shapes[-1] @ exits
         self._rate, self._ways = rates.sum(), rates / rates.sum()
-        self._mass = visits(k).sum() * Wide.exp(k * self._rate.log())
+        self._mass = visits(k).sum() * ExtendedFloat.exp(k * self._rate.log())
         self._ends = visits(1) @ exits
 
-    def sums_at(self, times: np.ndarray, weighted: bool) -> Wide:
+    def sums_at(self, times: np.ndarray, weighted: bool) -> ExtendedFloat:
         """As `Waiting.sums_at`. Weighted mass counts only as far as it will hit."""
         rate = float(self._rate)
         speed = -np.log1p(-rate) / rate if 0 < rate < 1 else 1.0
-        left = self._mass * Wide.exp(-speed * self._lifetimes(times))
-        sums = Wide.zeros((len(times), 3))
+        left = self._mass * ExtendedFloat.exp(-speed * self._lifetimes(times))
+        sums = ExtendedFloat.zeros((len(times), 3))
         for way in (HIT, MISSED):
             to_come = (left * self._ways[way] / self._ends[way]).floats()
             sums[:, way] = self._ends[way] * np.maximum(1 - to_come, 0)
@@ -100,7 +100,7 @@ class GeometricTail:
         first, second = self._shares[:2]
         if not self.accuracy < second < first:
             return 0.0
-        return float(Wide.of(second / first * np.log(second / self.accuracy)) / self._rate)
+        return float(ExtendedFloat.of(second / first * np.log(second / self.accuracy)) / self._rate)
 
     @cached_property
     def _alternation(self) -> tuple[float, int] | None:
@@ -121,7 +121,7 @@ class GeometricTail:
             deadline.check()
             x = transitions.left(x) * inside
             x, steps = (x - transitions.left(x) * inside) / 2, steps + 2
-        flows = start.sum() * (Wide.of(np.abs(x[inside])) @ passage.exits)
+        flows = start.sum() * (ExtendedFloat.of(np.abs(x[inside])) @ passage.exits)
         used = positive(self._ways)
         size = float((flows[used] / (self._mass * self._ways[used])).floats().max())
         if getattr(transitions, "order", None) is None:  # a triangular Q has no negative part
@@ -130,7 +130,9 @@ class GeometricTail:
             size = max(size, float(start.sum() * np.abs(x).sum() * self._rate / lasting))
         return size, steps
 
-    def first_time(self, reached: Callable[[Wide], Bools], count: int, weighted: bool) -> Floats:
+    def first_time(
+        self, reached: Callable[[ExtendedFloat], Bools], count: int, weighted: bool
+    ) -> Floats:
         """As `Powers.first_time`, by bisection on the bits of a double."""
         early, late = np.zeros(count, np.int64), np.full(count, 1e308).view(np.int64)
         for _ in range(63):
@@ -144,19 +146,19 @@ class GeometricTail:
         return np.minimum((self._rate * np.minimum(times.astype(np.float64), 1e308)).floats(), 1e12)
 
 
-def _shares(shapes: list[Wide], exits: Wide) -> list[float]:
+def _shares(shapes: list[ExtendedFloat], exits: ExtendedFloat) -> list[float]:
     """How much of each shape is not φ, the last: of its mass, or of what leaves by either exit.
 
     A rare exit may owe everything to a part that has little of the mass. The flux out of ν Z^(k+1)
     is the mass of ν Z^k, weighted by its chance of ending at that exit.
     """
 
-    def distances(weights: Wide) -> Floats:
+    def distances(weights: ExtendedFloat) -> Floats:
         parts = [(x * weights / (shapes[-1] @ weights)).floats() for x in shapes]
         with np.errstate(over="ignore"):
             return np.array([np.abs(x - parts[-1]).sum() for x in parts])
 
-    shares = distances(Wide.of(np.ones(len(exits))))
+    shares = distances(ExtendedFloat.of(np.ones(len(exits))))
     for way in (HIT, MISSED):
         if positive(exits[:, way]).any():
             shares[:-1] = np.maximum(shares[:-1], distances(exits[:, way])[1:])

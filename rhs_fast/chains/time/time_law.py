@@ -15,7 +15,7 @@ import numpy as np
 
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
-from rhs_fast.chains.numbers import Wide
+from rhs_fast.chains.numbers import ExtendedFloat
 from rhs_fast.chains.time.evolution import cheaper, step_doubt, stepping_cost
 from rhs_fast.chains.time.passage import Passage
 from rhs_fast.chains.time.step_history import HIT, MISSED, REMAINING
@@ -41,7 +41,7 @@ class TimeLaw:
 
     def probabilities(self, times: np.ndarray, upper: bool, given_hit: bool) -> Floats:
         """P(T <= t), or if `upper` P(T > t), at ascending, distinct, whole times t >= 0."""
-        total = self._passage.mass_hit() if given_hit else Estimate(Wide.of(1.0))
+        total = self._passage.mass_hit() if given_hit else Estimate(ExtendedFloat.of(1.0))
         values, weighted = np.empty(len(times)), given_hit and upper
         early, self._accuracy = np.count_nonzero(times < self._passage.delay), 0.0
         if early:
@@ -64,19 +64,19 @@ class TimeLaw:
 
     def quantiles(self, q: Floats, given_hit: bool, guess: float) -> Floats:
         """The first times at which P(T <= t) reaches each q, all below its limit."""
-        total = self._passage.mass_hit().value if given_hit else Wide.of(1.0)
+        total = self._passage.mass_hit().value if given_hit else ExtendedFloat.of(1.0)
         upper = q > 0.5  # there the other tail holds the digits
         weighted = given_hit and bool(upper.any())
         wanted = total * np.where(upper, 1 - q, q)
         slack = 1 + 1e-14  # an exact tie counts, however it rounds
         least, most = wanted / slack, wanted * slack
 
-        def reached(sums: Wide) -> Bools:
+        def reached(sums: ExtendedFloat) -> Bools:
             below, above = (self._tail_of(sums, side, given_hit) for side in (False, True))
             return ~np.where(upper, above > most, least > below)
 
         times = np.full(len(q), float(self._passage.delay))
-        first = Wide.zeros((len(q), 3))
+        first = ExtendedFloat.zeros((len(q), 3))
         first[:, REMAINING] = self._passage.visits(0).value @ self._weights(weighted)
         later, self._accuracy = ~reached(first), 0.0
         times[~(total * q > self._passage.earlier[HIT] * slack)] = 0
@@ -105,14 +105,14 @@ class TimeLaw:
                 yield cut
         yield from (Precision(False), Precision(True))
 
-    def _before_delay(self, upper: bool, given_hit: bool) -> Wide:
+    def _before_delay(self, upper: bool, given_hit: bool) -> ExtendedFloat:
         if not upper:
             return self._passage.earlier[HIT]
         if given_hit:
             return self._passage.late_hits().value
         return self._passage.start.value.sum() + self._passage.earlier[MISSED]
 
-    def _tail_of(self, sums: Wide, upper: bool, given_hit: bool) -> Wide:
+    def _tail_of(self, sums: ExtendedFloat, upper: bool, given_hit: bool) -> ExtendedFloat:
         if not upper:
             return sums[:, HIT] + self._at_once[HIT]
         if given_hit or self._passage.is_sure:
@@ -120,17 +120,17 @@ class TimeLaw:
         return sums[:, REMAINING] + sums[:, MISSED] + self._at_once[MISSED]
 
     @cached_property
-    def _at_once(self) -> Wide:
+    def _at_once(self) -> ExtendedFloat:
         """The mass that has hit, and that has missed, before the walk's first step."""
-        stopped = Wide.zeros(2)
+        stopped = ExtendedFloat.zeros(2)
         stopped[HIT] = self._passage.start.value[self._passage.target].sum()
         stopped[MISSED] = self._passage.start.value[self._passage.missed].sum()
         return stopped + self._passage.earlier
 
-    def _doubt(self, time: float, precision: Precision) -> Wide:
+    def _doubt(self, time: float, precision: Precision) -> ExtendedFloat:
         """Mass is misplaced only while the walk goes on, so for no longer than its mean length."""
         length = self._passage.visits().value.sum() + 1.0
-        steps = length if math.log1p(time) > length.log() else Wide.of(time + 1)
+        steps = length if math.log1p(time) > length.log() else ExtendedFloat.of(time + 1)
         transitions = self._passage.transitions
         dropped = precision.floor * transitions.size**2  # a state's, or its share of each row
         doubt = steps * (step_doubt(transitions, precision.wide) + dropped)
@@ -138,10 +138,10 @@ class TimeLaw:
             doubt if self._passage.start.doubt is None else doubt + self._passage.start.sum().doubt
         )
 
-    def _sums_at(self, times: np.ndarray, weighted: bool, precision: Precision) -> Wide:
+    def _sums_at(self, times: np.ndarray, weighted: bool, precision: Precision) -> ExtendedFloat:
         if self._passage.solver is None:
-            return Wide.zeros((len(times), 3))
-        sums, late = Wide.zeros((len(times), 3)), self._is_late(times)
+            return ExtendedFloat.zeros((len(times), 3))
+        sums, late = ExtendedFloat.zeros((len(times), 3)), self._is_late(times)
         if late.any():
             if (late & ~(holds := self._tail.holds(times))).any():
                 self._settle(float(times[~holds][-1]), weighted, precision)
@@ -202,9 +202,9 @@ class TimeLaw:
     def _tail(self) -> GeometricTail:
         return GeometricTail(self._passage)
 
-    def _weights(self, weighted: bool) -> Wide:
+    def _weights(self, weighted: bool) -> ExtendedFloat:
         """With `weighted`, what remains counts only as far as it will hit."""
-        return self._passage.chances.value if weighted else Wide.of(self._passage.inside)
+        return self._passage.chances.value if weighted else ExtendedFloat.of(self._passage.inside)
 
     def _waiting(self, weighted: bool, precision: Precision) -> Waiting:
         passage = self._passage

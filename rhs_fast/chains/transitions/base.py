@@ -10,7 +10,7 @@ import numpy as np
 
 from rhs_fast._core.chains.tiles import Tiles
 from rhs_fast._util.types import Bools, Floats, Ints
-from rhs_fast.chains.numbers import Numbers, Wide, zeros
+from rhs_fast.chains.numbers import ExtendedFloat, Numbers, zeros
 from rhs_fast.chains.settings import CALL, STREAM, Settings
 from rhs_fast.chains.transitions.structure import Structure
 from rhs_fast.populations.lattice import Lattice
@@ -69,10 +69,10 @@ class Transitions(ABC):
         return out
 
     @abstractmethod
-    def mass(self, states: Ints, into: Bools) -> Wide:
+    def mass(self, states: Ints, into: Bools) -> ExtendedFloat:
         """The probability of a step from each state into a set."""
 
-    def reversible_law(self, inside: Bools) -> Wide | None:
+    def reversible_law(self, inside: Bools) -> ExtendedFloat | None:
         """The stationary law of a closed class, if it follows from detailed balance."""
         return None
 
@@ -80,7 +80,7 @@ class Transitions(ABC):
         """Whether the eigenvalues of Q on a set of states are known to be real."""
         return False
 
-    def flux(self, x: Wide, columns: Ints) -> Wide:
+    def flux(self, x: ExtendedFloat, columns: Ints) -> ExtendedFloat:
         """(x Q)[columns]."""
         return self.left(x)[columns]
 

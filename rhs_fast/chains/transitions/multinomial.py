@@ -11,7 +11,7 @@ from rhs_fast._core.populations.law import log_multinomial
 from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.chains import deadline
-from rhs_fast.chains.numbers import Numbers, Wide
+from rhs_fast.chains.numbers import ExtendedFloat, Numbers
 from rhs_fast.chains.settings import CALL, STREAM, Settings
 from rhs_fast.chains.transitions import band, multinomials
 from rhs_fast.chains.transitions.base import SMALLEST, UNDERFLOWED, Transitions
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _STORED = 400  # states up to which a stored Q gives the quickest products
 
 
-class Draws(Transitions):
+class MultinomialTransitions(Transitions):
     """The step from the populations of `lattice` to those of `following`, at generation t.
 
     Only `left` and `flux` allow the two lattices to differ.
@@ -103,12 +103,12 @@ class Draws(Transitions):
         )
         multinomials.fill(self.g[rows], self.lattice, columns, lo, hi, out, self.settings.workers)
 
-    def mass(self, states: Ints, into: Bools) -> Wide:
-        columns, masses = into.nonzero()[0], Wide.zeros(len(states))
+    def mass(self, states: Ints, into: Bools) -> ExtendedFloat:
+        columns, masses = into.nonzero()[0], ExtendedFloat.zeros(len(states))
         if not len(columns):
             return masses
         if 30 * len(columns) > self.size and (self._is_stored or not self.truncates):
-            masses = Wide.of(self.right(into.astype(float))[states])
+            masses = ExtendedFloat.of(self.right(into.astype(float))[states])
         small = (masses.exponent < -600).nonzero()[0]
         if len(small):
             masses[small] = multinomials.wide_sums(
@@ -116,10 +116,10 @@ class Draws(Transitions):
             )
         return masses
 
-    def flux(self, x: Wide, columns: Ints) -> Wide:
-        flows, total = Wide.zeros(len(columns)), x.sum()
+    def flux(self, x: ExtendedFloat, columns: Ints) -> ExtendedFloat:
+        flows, total = ExtendedFloat.zeros(len(columns)), x.sum()
         if 100 * len(columns) > self.following.size:
-            flows = Wide.of(self.left((x / total).floats())[columns])
+            flows = ExtendedFloat.of(self.left((x / total).floats())[columns])
         small = flows.exponent < -600
         if small.any():
             flows[small] = multinomials.wide_mixture(
@@ -163,7 +163,7 @@ class Draws(Transitions):
         return CALL / 50 + STREAM * size**2 / 4 if size <= largest else None
 
     def left(self, x: Numbers) -> Numbers:
-        if isinstance(x, Wide):
+        if isinstance(x, ExtendedFloat):
             return self.flux(x, np.arange(self.following.size))
         return x @ self._matrix if self._is_stored else self.products.left(x)
 

@@ -14,7 +14,7 @@ from rhs_fast._util.checks import frozen
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.chains import deadline
-from rhs_fast.chains.numbers import Numbers, Wide
+from rhs_fast.chains.numbers import ExtendedFloat, Numbers
 from rhs_fast.chains.settings import alternatives
 from rhs_fast.populations.lattice import Lattice
 
@@ -70,7 +70,7 @@ def fill(
     g: Floats, lattice: Lattice, columns: Ints, lo: Ints, hi: Ints, out: Numbers, workers: int
 ) -> None:
     """Write entries lo[i] <= j < hi[i] of the ascending columns into zeros of either kind."""
-    if not isinstance(out, Wide):
+    if not isinstance(out, ExtendedFloat):
         helpful = _helpful_coefficients(lattice)
         assembly.dense(g, lattice.r, lattice.size, helpful, out, workers, columns, lo, hi)
     elif lattice.n == 2:
@@ -79,21 +79,21 @@ def fill(
         wide_rows.monomials(g, lattice.r, _places(lattice)[columns], lo, hi, out, workers)
 
 
-def wide_block(g: Floats, lattice: Lattice, columns: Ints, workers: int) -> Wide:
+def wide_block(g: Floats, lattice: Lattice, columns: Ints, workers: int) -> ExtendedFloat:
     """All the entries in those columns."""
     deadline.check()
-    out = Wide.zeros((len(g), len(columns)))
+    out = ExtendedFloat.zeros((len(g), len(columns)))
     lo = np.zeros(len(g), np.int64)
     fill(g, lattice, columns, lo, lo + len(columns), out, workers)
     return out
 
 
-def law_of_draws(p: Floats, logs: Floats, lattice: Lattice) -> Wide:
+def law_of_draws(p: Floats, logs: Floats, lattice: Lattice) -> ExtendedFloat:
     """The law of r draws from p, whose logarithms are known even where p itself underflows."""
     lost = (p < 1e-300) & (logs > -np.inf)
     if lattice.r == 1:
-        law = Wide.of(p[::-1])
-        law[lost[::-1]] = Wide.exp(logs[lost][::-1])
+        law = ExtendedFloat.of(p[::-1])
+        law[lost[::-1]] = ExtendedFloat.exp(logs[lost][::-1])
         return law
     law = wide_block(np.array(p, ndmin=2), lattice, np.arange(lattice.size), 1)[0]
     if lost.any():
@@ -103,13 +103,13 @@ def law_of_draws(p: Floats, logs: Floats, lattice: Lattice) -> Wide:
         present = np.where(copies > 0, logs[types], 0)
         rare = (lost[types] & (copies > 0)).any(axis=1) & (present > -np.inf).all(axis=1)
         terms = copies[rare] * present[rare] - gammaln(copies[rare] + 1)
-        law[rare] = Wide.exp(gammaln(lattice.r + 1) + terms.sum(axis=1))
+        law[rare] = ExtendedFloat.exp(gammaln(lattice.r + 1) + terms.sum(axis=1))
     return law
 
 
-def wide_sums(g: Floats, lattice: Lattice, columns: Ints, workers: int) -> Wide:
+def wide_sums(g: Floats, lattice: Lattice, columns: Ints, workers: int) -> ExtendedFloat:
     """Each row's sum over those columns."""
-    sums = Wide.zeros(len(g))
+    sums = ExtendedFloat.zeros(len(g))
     if lattice.n == 2:
         lo = np.zeros(len(g), np.int64)
         wide_rows.binomials(g, lattice.r, columns, lo, lo + len(columns), sums, workers)
@@ -121,10 +121,12 @@ def wide_sums(g: Floats, lattice: Lattice, columns: Ints, workers: int) -> Wide:
     return sums
 
 
-def wide_mixture(weights: Wide, g: Floats, lattice: Lattice, columns: Ints, workers: int) -> Wide:
+def wide_mixture(
+    weights: ExtendedFloat, g: Floats, lattice: Lattice, columns: Ints, workers: int
+) -> ExtendedFloat:
     """Σ weights[i] · row i, in those columns."""
     used = np.flatnonzero(weights.mantissa)
-    total, step = Wide.zeros(len(columns)), max(1, _CHUNK // len(columns))
+    total, step = ExtendedFloat.zeros(len(columns)), max(1, _CHUNK // len(columns))
     for first in range(0, len(used), step):
         rows = used[first : first + step]
         total += weights[rows] @ wide_block(g[rows], lattice, columns, workers)

@@ -11,7 +11,7 @@ from rhs_fast._core.chains.sparse_rows import Rows
 from rhs_fast._core.chains.sparse_walk import Edges
 from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
-from rhs_fast.chains.numbers import Numbers, Wide, positive
+from rhs_fast.chains.numbers import ExtendedFloat, Numbers, positive
 from rhs_fast.chains.settings import CALL, STREAM, Settings
 from rhs_fast.chains.transitions.base import SMALLEST, UNDERFLOWED, Transitions
 from rhs_fast.chains.transitions.structure import Structure, adjacency
@@ -48,18 +48,18 @@ class Walk(Transitions):
         return csr_array(parts, shape=A.shape)
 
     @cached_property
-    def entries(self) -> Wide:
+    def entries(self) -> ExtendedFloat:
         """The stored entries of `matrix`, none of them zero."""
         moves = self.matrix.nnz
         require_memory(64 * moves, f"solving a chain of {moves:,} moves", self.settings.instead)
         return self._wide(slice(None))
 
-    def _wide(self, places: Any) -> Wide:
+    def _wide(self, places: Any) -> ExtendedFloat:
         values = self.matrix.data[places]
-        entries = Wide.of(np.maximum(values, SMALLEST))
+        entries = ExtendedFloat.of(np.maximum(values, SMALLEST))
         if self._logs is not None:
             lost = values < 1e-300
-            entries[lost] = Wide.exp(self._logs[::-1][places][lost])
+            entries[lost] = ExtendedFloat.exp(self._logs[::-1][places][lost])
         return entries
 
     @cached_property
@@ -136,8 +136,8 @@ class Walk(Transitions):
     def _edges(self) -> Edges:
         return Edges(self.matrix.indptr, self.matrix.indices, self.entries)
 
-    def reversible_law(self, inside: Bools) -> Wide | None:
-        x = Wide.zeros(self.size)
+    def reversible_law(self, inside: Bools) -> ExtendedFloat | None:
+        x = ExtendedFloat.zeros(self.size)
         return (
             x / x.sum() if not self.leak and self._edges.balance(int(inside.argmax()), x) else None
         )
@@ -147,7 +147,7 @@ class Walk(Transitions):
         if self.order is not None:
             return True
         states = np.flatnonzero(inside)
-        law = Wide.zeros(len(states))
+        law = ExtendedFloat.zeros(len(states))
         return self.edges(states, entering=False).balance(0, law) and bool(positive(law).all())
 
     def envelope(self, states: Ints) -> tuple[Ints, Ints]:
@@ -158,7 +158,7 @@ class Walk(Transitions):
         return np.minimum(lo, own), np.maximum(np.maximum.reduceat(j, starts)[states], own) + 1
 
     def fill(self, rows: Ints, columns: Ints, lo: Ints, hi: Ints, out: Numbers) -> None:
-        wide = isinstance(out, Wide)
+        wide = isinstance(out, ExtendedFloat)
         i, j, places = self._within(rows, columns, 0 if wide else SMALLEST)
         entries = self.entries if wide else self.matrix.data
         step = max(_FILLED, len(i) // 1000)
@@ -173,9 +173,9 @@ class Walk(Transitions):
         narrow = diagonals * len(states) <= 8 * len(i) and fits(96 * len(i))
         return (i, j, self.matrix.data[places]) if narrow else None
 
-    def mass(self, states: Ints, into: Bools) -> Wide:
+    def mass(self, states: Ints, into: Bools) -> ExtendedFloat:
         if not into.any():
-            return Wide.zeros(len(states))
+            return ExtendedFloat.zeros(len(states))
         i, _, places = self._within(states, np.flatnonzero(into), 0)
         require_memory(48 * len(i), f"the {len(i):,} moves into a set", self.settings.instead)
         return self._wide(places).sum_by(i, len(states))
@@ -201,8 +201,8 @@ class Walk(Transitions):
         return 4 * self.product_seconds
 
     def left(self, x: Numbers) -> Numbers:
-        if isinstance(x, Wide):
-            y = Wide.zeros(self.size)
+        if isinstance(x, ExtendedFloat):
+            y = ExtendedFloat.zeros(self.size)
             self._edges.scatter(x.copy(), y)
             return y
         return (self._backwards @ x[::-1])[::-1]

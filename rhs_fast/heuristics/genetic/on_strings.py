@@ -25,7 +25,7 @@ from rhs_fast.landscapes.landscape import FunctionLandscape, Landscape
 
 
 class FitnessForm(NamedTuple):
-    """A fitness as csrc/breeding/breeding.h describes it, and its cost per string in rough nanoseconds."""
+    """A fitness as breeding.h describes it, and its cost per string in rough nanoseconds."""
 
     kind: Formula
     cost: float

@@ -25,7 +25,7 @@ from rhs_fast.heuristics.closed_forms.mutation import ClosedForm, Ones, find_lev
 from rhs_fast.heuristics.differential import Differential
 from rhs_fast.heuristics.genetic.operators.mutation import Mutation, OneFlip, as_mutation
 from rhs_fast.heuristics.searches.graphs import as_graph, mutant_count, mutation_graph, some_mutants
-from rhs_fast.heuristics.searches.survivor_selection import Contesting
+from rhs_fast.heuristics.searches.survivor_selection import SurvivorSelection
 from rhs_fast.heuristics.stochastic import TINY, Stochastic, compressed
 from rhs_fast.landscapes.landscape import Landscape, as_landscape
 from rhs_fast.landscapes.partitions.partition import Partition
@@ -197,10 +197,10 @@ class Annealing(Stochastic):
             return MetropolisWalk(self._moves, self.temperature)
         return MetropolisWalk(self._moves, self._schedule(t, steps), t)
 
-    def _contest(self) -> Contesting | None:
+    def _contest(self) -> SurvivorSelection | None:
         if self.landscape is None or not isinstance(self._proposals, Mutation):
             return None
-        return Contesting(
+        return SurvivorSelection(
             self.landscape,
             None,
             self._proposals,

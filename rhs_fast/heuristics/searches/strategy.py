@@ -24,7 +24,7 @@ from rhs_fast.heuristics.genetic.operators.mutation import Mutation, as_mutation
 from rhs_fast.heuristics.searches.annealing import metropolis, metropolis_rows, metropolis_table
 from rhs_fast.heuristics.searches.graphs import mutant_count, mutation_graph, some_mutants
 from rhs_fast.heuristics.searches.survival import Survivors
-from rhs_fast.heuristics.searches.survivor_selection import Contesting
+from rhs_fast.heuristics.searches.survivor_selection import SurvivorSelection
 from rhs_fast.heuristics.stochastic import Stochastic
 from rhs_fast.landscapes.landscape import Landscape, as_landscape
 from rhs_fast.landscapes.partitions.partition import Partition
@@ -131,7 +131,7 @@ class EvolutionStrategy(Stochastic):
             return MetropolisWalk(self._climber, 0)
         return super()._walk(t, steps)
 
-    def _contest(self) -> Contesting:
+    def _contest(self) -> SurvivorSelection:
         table = metropolis_table(self.landscape, self.mutation)
         if self.n >> 32:
             table = self.n  # far too many already, and the count below would be slow
@@ -140,7 +140,9 @@ class EvolutionStrategy(Stochastic):
                 self.landscape.n, self.parents * mutant_count(self.landscape, self.mutation)
             )
             table = self.n * min(self.n, self._survivors.outcomes(kinds))
-        return Contesting(self.landscape, None, self.mutation, None, False, *self._survivors, table)
+        return SurvivorSelection(
+            self.landscape, None, self.mutation, None, False, *self._survivors, table
+        )
 
     def _closed_form(self, partition: Partition) -> ClosedForm | None:
         return strategy_closed_form(self.landscape, self.mutation, self._survivors, partition)

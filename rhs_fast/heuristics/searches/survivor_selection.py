@@ -12,7 +12,7 @@ from rhs_fast.heuristics.genetic.on_strings import Breeding
 
 
 @dataclass(frozen=True, eq=False)
-class Contesting(Breeding):
+class SurvivorSelection(Breeding):
     """Mutants of the members compete for their places, so the children are not independent.
 
     Attributes:

@@ -20,7 +20,7 @@ from rhs_fast.populations.lattice import Lattice
 from rhs_fast.populations.search import element_count
 from rhs_fast.populations.starts import DrawnStart
 from rhs_fast.populations.targets import BoundSet
-from rhs_fast.simulation.backends.buffers import Ledger
+from rhs_fast.simulation.backends.buffers import RunBuffers
 from rhs_fast.simulation.plan import Plan
 
 
@@ -93,9 +93,9 @@ class Method:
         other.plan = replace(self.plan, target=None, observer=None)
         return other
 
-    def open(self, first: int, count: int, records: bool = True) -> tuple[Ledger, Engine]:
+    def open(self, first: int, count: int, records: bool = True) -> tuple[RunBuffers, Engine]:
         """The ledger and the engine of a range of replicates, before generation 0."""
-        ledger = Ledger(first, np.full(count, -1))
+        ledger = RunBuffers(first, np.full(count, -1))
         shape = count, self.plan.schedule.slots
         if records and self.keeps_fitness and not self.defers_fitness:
             ledger.mean = np.zeros(shape)
@@ -106,11 +106,11 @@ class Method:
             ledger.counts = np.zeros((*shape, self.plan.width), np.int64)
         return ledger, self._engine(ledger)
 
-    def _engine(self, ledger: Ledger) -> Engine:
+    def _engine(self, ledger: RunBuffers) -> Engine:
         """Set `ledger.state`, and build the engine on it."""
         raise NotImplementedError
 
-    def advance(self, engine: Any, ledger: Ledger, begin: int, end: int) -> None:
+    def advance(self, engine: Any, ledger: RunBuffers, begin: int, end: int) -> None:
         """Form generations begin to end - 1."""
         engine.advance(begin, end)
 

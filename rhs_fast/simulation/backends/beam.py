@@ -9,7 +9,7 @@ from rhs_fast._core.steps.beam import BeamEngine
 from rhs_fast._util.types import Ints
 from rhs_fast.populations.starts import FixedStart
 from rhs_fast.simulation.backends.backend import Method, fitness_tables, named, start_law, tallied
-from rhs_fast.simulation.backends.buffers import Ledger
+from rhs_fast.simulation.backends.buffers import RunBuffers
 from rhs_fast.simulation.plan import Plan
 
 
@@ -23,7 +23,7 @@ class OnBeam(Method):
         words = plan.replicates * plan.largest + 6 * plan.G.n * min(plan.workers, plan.replicates)
         super().__init__(plan, 8 * words, True, members=plan.largest)
 
-    def _engine(self, ledger: Ledger) -> BeamEngine:
+    def _engine(self, ledger: RunBuffers) -> BeamEngine:
         plan, start, law = self.plan, self.plan.start, None
         ledger.state = np.full((len(ledger.hit), plan.largest), -1, np.int64)
         if isinstance(start, FixedStart):

@@ -13,7 +13,7 @@ _RECORDS = ("mean", "best", "counts", "members", "observed")
 
 
 @dataclass(eq=False)
-class Ledger:
+class RunBuffers:
     """Replicates lie on the first axis of every array, and the records' slots on the second.
 
     A replicate that stops fills one more slot, and leaves the later ones unwritten.
@@ -55,9 +55,9 @@ class Ledger:
                 setattr(self, name, records[:, :used])
 
 
-def joined(parts: list[Ledger]) -> Ledger:
+def joined(parts: list[RunBuffers]) -> RunBuffers:
     """One ledger from those of consecutive ranges, which give up their records."""
-    whole = Ledger(0, np.concatenate([part.hit for part in parts]))
+    whole = RunBuffers(0, np.concatenate([part.hit for part in parts]))
     whole.state = np.concatenate([part.state for part in parts])
     for name in _RECORDS:
         if (model := getattr(parts[0], name)) is None:

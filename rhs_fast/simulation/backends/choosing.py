@@ -10,7 +10,7 @@ from rhs_fast._core.engines.breeding import Formula
 from rhs_fast._core.engines.counts import generation_cost
 from rhs_fast._core.engines.strings import LARGEST_POPULATION
 from rhs_fast.heuristics.genetic.on_strings import Breeding
-from rhs_fast.heuristics.searches.survivor_selection import Contesting
+from rhs_fast.heuristics.searches.survivor_selection import SurvivorSelection
 from rhs_fast.landscapes.function import NoisyFitnessError
 from rhs_fast.landscapes.landscape import FunctionLandscape
 from rhs_fast.simulation.backends.backend import Method
@@ -51,7 +51,7 @@ def _cheapest(plan: Plan, method: str) -> Method:
     return OnCounts(plan) if walk is None else OnWalk(plan, walk)
 
 
-def _table_is_dearer(plan: Plan, contest: Contesting) -> bool:
+def _table_is_dearer(plan: Plan, contest: SurvivorSelection) -> bool:
     """A walk's steps are quicker, but its table takes about 15 ns an entry to make."""
     if not _SMALL_TABLE < contest.table <= _LARGE_TABLE:
         return contest.table > _LARGE_TABLE

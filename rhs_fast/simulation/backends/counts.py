@@ -18,7 +18,7 @@ from rhs_fast.simulation.backends.backend import (
     named,
     start_law,
 )
-from rhs_fast.simulation.backends.buffers import Ledger
+from rhs_fast.simulation.backends.buffers import RunBuffers
 from rhs_fast.simulation.plan import Plan
 
 
@@ -40,7 +40,7 @@ class OnCounts(Method):
         has_fitness = self.writes_fitness or G.mean_fitness(G.uniform) is not None
         super().__init__(plan, 8 * n * vectors, has_fitness)
 
-    def _engine(self, ledger: Ledger) -> CountsEngine:
+    def _engine(self, ledger: RunBuffers) -> CountsEngine:
         plan, G, start = self.plan, self.plan.G, self.plan.start
         ledger.state = np.empty((len(ledger.hit), G.n), np.int64)
         program = plan.target.program if plan.target and self.tests_target else None
@@ -52,7 +52,7 @@ class OnCounts(Method):
             engine.draw_from(start_law(start))
         return engine
 
-    def advance(self, engine: Any, ledger: Ledger, begin: int, end: int) -> None:
+    def advance(self, engine: Any, ledger: RunBuffers, begin: int, end: int) -> None:
         if self.plan.G._native is None:
             engine.advance_with(self.plan.G._evaluate, begin, end)
         else:

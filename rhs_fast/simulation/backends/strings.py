@@ -27,7 +27,7 @@ from rhs_fast.populations.sets import Contains, Optimum, Predicate
 from rhs_fast.populations.starts import FixedStart
 from rhs_fast.populations.targets import BoundSet, compile_set
 from rhs_fast.simulation.backends.backend import Method, require_counts
-from rhs_fast.simulation.backends.buffers import Ledger
+from rhs_fast.simulation.backends.buffers import RunBuffers
 from rhs_fast.simulation.plan import Plan
 
 LARGEST_TABLE = 1 << 28  # strings; no vector over more is built on this path
@@ -89,7 +89,7 @@ class OnStrings(Method):
             )
         return self.landscape.bounds[1]
 
-    def _engine(self, ledger: Ledger) -> StringsEngine:
+    def _engine(self, ledger: RunBuffers) -> StringsEngine:
         plan, start, words = self.plan, self.plan.start, self.packing.words
         if self.group > 1:
             plan = replace(plan, largest=self.largest, sizes=None)
@@ -112,7 +112,7 @@ class OnStrings(Method):
             plan, ledger, breeder, cost, drawn, self._sought, program, classifier, refuse
         )
 
-    def advance(self, engine: Any, ledger: Ledger, begin: int, end: int) -> None:
+    def advance(self, engine: Any, ledger: RunBuffers, begin: int, end: int) -> None:
         if not self.in_python:
             engine.advance(begin, end)
         elif type(self.landscape) is FunctionLandscape:

@@ -8,10 +8,10 @@ import numpy as np
 
 from rhs_fast._util.checks import finite_array
 from rhs_fast._util.types import Digits, Floats
-from rhs_fast.heuristics.searches.survivor_selection import Contesting
+from rhs_fast.heuristics.searches.survivor_selection import SurvivorSelection
 from rhs_fast.landscapes.landscape import FunctionLandscape
 from rhs_fast.populations.sets import Contains, Optimum
-from rhs_fast.simulation.backends.buffers import Ledger
+from rhs_fast.simulation.backends.buffers import RunBuffers
 from rhs_fast.simulation.backends.strings import DIGITS_PER_CALL, OnStrings
 from rhs_fast.simulation.plan import Plan
 
@@ -19,7 +19,7 @@ from rhs_fast.simulation.plan import Plan
 class OnContest(OnStrings):
     """The one member of the population is a set of parents, and the state holds their strings."""
 
-    def __init__(self, plan: Plan, contest: Contesting) -> None:
+    def __init__(self, plan: Plan, contest: SurvivorSelection) -> None:
         self.plan, self.temperature = plan, contest.temperature
         super().__init__(plan, contest)
 
@@ -28,7 +28,7 @@ class OnContest(OnStrings):
             leaf = Contains(self.plan.G.optima, 1)
         return super()._list(leaf)
 
-    def advance(self, engine: Any, ledger: Ledger, begin: int, end: int) -> None:
+    def advance(self, engine: Any, ledger: RunBuffers, begin: int, end: int) -> None:
         while begin < end and ledger.hit.min() < 0:
             reach = end
             if callable(self.temperature) and end > 1:
@@ -42,7 +42,7 @@ class OnContest(OnStrings):
                 engine.advance(begin, reach)
             begin = reach
 
-    def _advance_together(self, engine: Any, ledger: Ledger, begin: int, end: int) -> None:
+    def _advance_together(self, engine: Any, ledger: RunBuffers, begin: int, end: int) -> None:
         """One call of a fitness in Python serves the strings of many replicates."""
         contest, landscape = engine.breeder, self.landscape
         count = max(1, DIGITS_PER_CALL // (contest.brood * landscape.length))

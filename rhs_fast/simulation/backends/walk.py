@@ -16,7 +16,7 @@ from rhs_fast.simulation.backends.backend import (
     start_law,
     tallied,
 )
-from rhs_fast.simulation.backends.buffers import Ledger
+from rhs_fast.simulation.backends.buffers import RunBuffers
 from rhs_fast.simulation.plan import Plan
 
 
@@ -36,7 +36,7 @@ class OnWalk(Method):
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_first": None}
 
-    def _engine(self, ledger: Ledger) -> WalkEngine:
+    def _engine(self, ledger: RunBuffers) -> WalkEngine:
         plan, start = self.plan, self.plan.start
         ledger.state = np.zeros(len(ledger.hit), np.int64)
         law = inside = None
@@ -51,7 +51,7 @@ class OnWalk(Method):
             engine.follow(self._first)
         return engine
 
-    def advance(self, engine: Any, ledger: Ledger, begin: int, end: int) -> None:
+    def advance(self, engine: Any, ledger: RunBuffers, begin: int, end: int) -> None:
         while begin < end and ledger.hit.min() < 0:
             t = max(begin - 1, 0)
             if end > 1 and (engine.walk is None or 0 < engine.walk.end <= t):

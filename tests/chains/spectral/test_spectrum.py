@@ -6,7 +6,7 @@ from scipy import sparse
 
 import rhs_fast as rhs
 from reference.chains import log_matrix
-from rhs_fast.chains.numbers import Wide
+from rhs_fast.chains.numbers import ExtendedFloat
 from rhs_fast.chains.spectral import eigenvalues as spectrum
 
 
@@ -37,7 +37,9 @@ def test_strong_selection(r, method):
 
 
 def test_what_stays_in_doubt_is_refused(monkeypatch):
-    monkeypatch.setattr(spectrum, "_scales", lambda transitions, states: Wide.of(states >= 0))
+    monkeypatch.setattr(
+        spectrum, "_scales", lambda transitions, states: ExtendedFloat.of(states >= 0)
+    )
     with pytest.raises(rhs.ConvergenceError, match="too sensitive.*at most [345]$"):
         rhs.Chain(rhs.WrightFisher([1, 2], 1e-3), 100).eigenvalues(12)
 

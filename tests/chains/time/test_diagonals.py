@@ -7,7 +7,7 @@ from scipy.stats import binom, nbinom
 
 import rhs_fast as rhs
 from rhs_fast._core.chains.diagonals import Diagonals, binomial_means
-from rhs_fast.chains.numbers import Wide, as_kind
+from rhs_fast.chains.numbers import ExtendedFloat, as_kind
 from rhs_fast.chains.settings import Cost
 from rhs_fast.chains.time import evolution, powers
 from rhs_fast.chains.time import step_history as record
@@ -99,7 +99,7 @@ def test_short_cuts_of_a_dense_chain(mutation, avoid, monkeypatch):
 @pytest.mark.parametrize("wide", [False, True])
 def test_the_last_power_steps_to_every_time(wide):
     transitions = rhs.Chain(rhs.WrightFisher([1, 1.01], 1e-6), 99)._transitions
-    inside, start = np.arange(100) > 0, Wide.of(np.arange(100) == 99)
+    inside, start = np.arange(100) > 0, ExtendedFloat.of(np.arange(100) == 99)
     Q = transitions.block(*[np.arange(100)] * 2, False)
     laws = [np.eye(99)[-1]]
     for _ in range(700):

@@ -5,7 +5,7 @@ import pytest
 
 import rhs_fast as rhs
 from reference.chains import log_matrix
-from rhs_fast.chains.numbers import Wide, product
+from rhs_fast.chains.numbers import ExtendedFloat, product
 from rhs_fast.chains.transitions import multinomials
 from rhs_fast.chains.transitions.products import multiply
 from support import assert_relative
@@ -116,19 +116,21 @@ def test_matrix_products_in_both_kinds_of_number(shape, keep):
     a, b = keep(rng.random(shape[:2])), keep(rng.random(shape[1:]))
     assert_relative(product(a, b, 2), a @ b, 1e-13)
     rows, inner = (rng.integers(-(10**6), 10**6, size).astype(float) for size in shape[:2])
-    left, right = Wide.of(a, rows[:, None] + inner), Wide.of(b, -inner[:, None])
-    assert_relative((product(left, right, 2) / Wide.of(1.0, rows[:, None])).floats(), a @ b, 1e-13)
-    assert_relative((Wide.of(a[0], inner) @ right).floats(), a[0] @ b, 1e-13)
-    assert_relative((a @ Wide.of(b[:, -1])).floats(), a @ b[:, -1], 1e-13)
+    left, right = ExtendedFloat.of(a, rows[:, None] + inner), ExtendedFloat.of(b, -inner[:, None])
+    assert_relative(
+        (product(left, right, 2) / ExtendedFloat.of(1.0, rows[:, None])).floats(), a @ b, 1e-13
+    )
+    assert_relative((ExtendedFloat.of(a[0], inner) @ right).floats(), a[0] @ b, 1e-13)
+    assert_relative((a @ ExtendedFloat.of(b[:, -1])).floats(), a @ b[:, -1], 1e-13)
 
 
 @pytest.mark.kernel
 @pytest.mark.parametrize("spread", [1, 500, 3000])
 def test_a_wide_vector_times_doubles_of_any_size(spread):
     rng = np.random.default_rng(0)
-    x = Wide.exp(rng.uniform(-spread, 0, 150))
+    x = ExtendedFloat.exp(rng.uniform(-spread, 0, 150))
     a = np.triu(rng.random((150, 77))) * 10.0 ** rng.choice([-300, 0, 308], 77)
-    np.testing.assert_allclose((x @ a).log(), (x @ Wide.of(a)).log(), rtol=0, atol=1e-12)
+    np.testing.assert_allclose((x @ a).log(), (x @ ExtendedFloat.of(a)).log(), rtol=0, atol=1e-12)
 
 
 @pytest.mark.kernel
