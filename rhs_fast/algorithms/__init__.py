@@ -1,0 +1,1 @@
+"""Algorithms: a heuristic, and the rule by which its draws replace the population."""
