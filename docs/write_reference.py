@@ -9,6 +9,7 @@ import rhs_fast as rhs
 SECTIONS = {
     "landscapes": "Landscapes",
     "heuristics": "Heuristics",
+    "algorithms": "Algorithms",
     "populations": "Populations",
     "quotients": "Quotients",
     "simulation": "Runs",
@@ -19,72 +20,67 @@ SECTIONS = {
 }
 
 
-def signature(function):
-    """Without annotations, which the stubs and the source give."""
-    try:
-        full = inspect.signature(function)
-    except ValueError:
-        return ""
-    parameters = [
-        parameter.replace(annotation=parameter.empty)
-        for parameter in full.parameters.values()
-        if parameter.name != "self"
-    ]
-    return str(inspect.Signature(parameters))
-
-
-def prose(thing):
-    """A docstring as Markdown: its Args and Attributes become lists, its examples code."""
-    text = inspect.getdoc(thing) or ""
-    text = re.sub(r"^(Args|Attributes):$", r"\1:\n", text, flags=re.M)
-    text = re.sub(r"^    ([\w, ]+): ", r"- `\1`: ", text, flags=re.M)
-    return re.sub(r"^(>>> .*?)(?=\n\n|\Z)", r"```pycon\n\1\n```", text, flags=re.M | re.S)
+def public_objects():
+    """The functions and classes of `rhs_fast` and `rhs_fast.plot`, by name."""
+    found = {name: getattr(rhs, name) for name in sorted(rhs.__all__, key=str.lower)}
+    return found | {f"plot.{name}": getattr(rhs.plot, name) for name in rhs.plot.__all__}
 
 
 def members(kind):
-    """A class's own public members, with those of bases that have no entry themselves."""
+    """A class's public methods and properties, less those that a public base class documents."""
+    if not inspect.isclass(kind):
+        return {}
+    bases = [base for base in kind.__mro__[1:] if getattr(rhs, base.__name__, None) is base]
     found = {}
-    for base in kind.__mro__:
-        if base is not kind and (base.__name__ in rhs.__all__ or "rhs_fast" not in base.__module__):
-            break
-        found = {**vars(base), **found}
-    for name, member in sorted(found.items()):
-        inherited = kind is not rhs.Heuristic and issubclass(kind, rhs.Heuristic)
-        if name.startswith("_") or (inherited and hasattr(rhs.Heuristic, name)):
+    for name in dir(kind):
+        owner = next(base for base in kind.__mro__ if name in vars(base))
+        member = getattr(kind, name)
+        if name.startswith("_") or any(hasattr(base, name) for base in bases):
             continue
-        member = getattr(member, "__func__", member)
-        if isinstance(member, property | functools.cached_property):
-            yield name, member
-        elif inspect.isfunction(member):
-            yield name + signature(member), member
+        is_property = isinstance(member, property | functools.cached_property)
+        if owner.__module__.startswith("rhs_fast") and (is_property or inspect.isroutine(member)):
+            found[name] = member
+    return found
 
 
-def is_called_by_users(thing):
-    """False for the classes of results and errors."""
-    folder = [*thing.__module__.split("."), ""][1]
-    builds = folder in ("landscapes", "heuristics", "populations") or thing is rhs.Chain
-    return builds or not inspect.isclass(thing)
+def sections(thing):
+    """The text under each heading of a NumPy-style docstring. "" has what precedes them."""
+    parts = re.split(r"^(\w[\w ]*)\n-{3,}\n", inspect.getdoc(thing) or "", flags=re.M)
+    return dict(zip(["", *parts[1::2]], parts[::2], strict=True))
 
 
-def entry(name, thing):
-    print(f"\n### {name}\n")
-    if is_called_by_users(thing):
-        print(f"`{name}{signature(thing)}`\n")
-    print(prose(thing))
-    for title, member in members(thing) if inspect.isclass(thing) else ():
-        print(f"\n**`.{title}`** {prose(member)}".rstrip())
+def is_called(thing):
+    """False for properties, errors and results, whose docstrings list attributes only."""
+    if not inspect.isclass(thing):
+        return not isinstance(thing, property | functools.cached_property)
+    is_result = "Attributes" in sections(thing) and "Parameters" not in sections(thing)
+    return not is_result and not issubclass(thing, BaseException)
+
+
+def parameters(function):
+    found = inspect.signature(function).parameters.values()
+    return [p.replace(annotation=p.empty) for p in found if p.name != "self"]
+
+
+def line(name, thing):
+    """The signature, without annotations, and the first paragraph of the docstring."""
+    signature = inspect.Signature(parameters(thing)) if is_called(thing) else ""
+    summary = " ".join(sections(thing)[""].partition("\n\n")[0].split())
+    return f"`{name}{signature}`: {summary}"
 
 
 def main():
-    things = {name: getattr(rhs, name) for name in sorted(rhs.__all__, key=str.lower)}
-    things |= {f"plot.{name}": getattr(rhs.plot, name) for name in rhs.plot.__all__}
-    print("# API reference\n\nEvery public name, from its docstring. All are under `rhs_fast`.")
+    print("# API reference\n\nEvery public name, with its summary. All are under `rhs_fast`.")
+    print("`help(rhs.Chain.hitting_time)` and the like give the parameters and an example.")
     for folder, title in SECTIONS.items():
-        print(f"\n## {title}")
-        for name, thing in things.items():
+        entries = []
+        for name, thing in public_objects().items():
             home = "populations" if name == "sample" else [*thing.__module__.split("."), ""][1]
             if folder == (home if home in SECTIONS else ""):
-                entry(name, thing)
+                entries.append(f"- {line(name, thing)}")
+                entries += [f"  - {line(f'.{n}', member)}" for n, member in members(thing).items()]
+        if entries:
+            print(f"\n## {title}\n", *entries, sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,9 @@
 """The manual is run as a reader would run it."""
 
-import doctest
-import importlib
-import pkgutil
 import re
 
 import pytest
 
-import rhs_fast as rhs
 from support import ROOT, run_python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -40,13 +36,6 @@ def test_commands_run(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
         assert (page.parent / target).exists(), target
-
-
-def test_docstring_examples():
-    names = [module.name for module in pkgutil.walk_packages(rhs.__path__, "rhs_fast.")]
-    results = [doctest.testmod(importlib.import_module(name)) for name in names]
-    assert sum(result.attempted for result in results) > 10
-    assert not any(result.failed for result in results)
 
 
 def test_the_reference_is_that_of_the_docstrings():

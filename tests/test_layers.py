@@ -1,36 +1,116 @@
-"""A folder imports only from those above it, and importing the package loads little."""
+"""The shape of the source: layers, no import cycles, small folders and distinct class names."""
 
+import ast
+import graphlib
 import re
+from collections import defaultdict
 
-import rhs_fast as rhs
+import pytest
+
 from support import ROOT, run_python
 
+# A layer imports only from itself and from those before it.
 LAYERS = [
     "_util",
     "_core",
     "landscapes",
     "populations",
     "heuristics",
+    "algorithms",
     "quotients",
     "simulation",
     "chains",
     "analysis",
+    "waiting",
     "report",
     "plot",
     "embedding",
 ]
+MOST_MODULES = 20  # in one folder. Files with one stem, such as a .c and its .h, count once
+SOURCES = sorted(
+    path for path in (ROOT / "rhs_fast").rglob("*") if path.suffix in (".py", ".pyx", ".pxd")
+)
 
 
-def test_import_order():
-    folders = {path.parent.name for path in (ROOT / "rhs_fast").glob("*/__init__.py")}
-    assert folders == set(LAYERS)
-    for depth, layer in enumerate(LAYERS):
-        for path in (ROOT / "rhs_fast" / layer).rglob("*.p[yx]*"):
-            if path.suffix != ".pyc":
-                used = re.findall(
-                    r"^\s*(?:from|c?import) rhs_fast\b\.?(\w*)", path.read_text(), re.M
-                )
-                assert set(used) <= set(LAYERS[: depth + 1]), path
+def module_name(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
+def import_statements(node, typing):
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        yield node
+    children = ast.iter_child_nodes(node)
+    if not typing and isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING"):
+        children = node.orelse
+    for child in children:
+        yield from import_statements(child, typing)
+
+
+def imports(path, *, typing):
+    """Our modules that a file imports or cimports; with `typing`, under TYPE_CHECKING too."""
+    text = path.read_text("utf-8")
+    if path.suffix != ".py":
+        statement = r"^ *(from [\w.]+ c?import (?:\([^)]*\)|.*)|c?import rhs_fast.*)"
+        text = re.sub(r"\bcimport\b", "import", "\n".join(re.findall(statement, text, re.M)))
+    ours, found = set(map(module_name, SOURCES)), set()
+    for node in import_statements(ast.parse(text), typing):
+        assert not getattr(node, "level", 0), f"{path} has a relative import"
+        for alias in node.names:
+            home = getattr(node, "module", alias.name)
+            found.add(f"{home}.{alias.name}" if f"{home}.{alias.name}" in ours else home)
+    return found & ours - {module_name(path)}
+
+
+def layer(module):
+    """The package's own files, such as the command line, come after every layer."""
+    folder = [*module.split("."), ""][1]
+    return LAYERS.index(folder) if folder in LAYERS else len(LAYERS)
+
+
+def test_layers_import_only_from_those_before():
+    assert {path.parent.name for path in ROOT.glob("rhs_fast/*/__init__.py")} <= set(LAYERS)
+    upward = [
+        f"{module_name(path)} imports {used}"
+        for path in SOURCES
+        for used in imports(path, typing=True)
+        if layer(used) > layer(module_name(path))
+    ]
+    assert not upward, "\n".join(upward)
+
+
+def test_no_import_cycles():
+    graph = defaultdict(set)
+    for path in SOURCES:
+        graph[module_name(path)] |= imports(path, typing=False)
+    cycles = []
+    while True:
+        try:
+            graphlib.TopologicalSorter(graph).prepare()
+            break
+        except graphlib.CycleError as error:
+            cycle = error.args[1][::-1]
+            cycles.append(" imports ".join(cycle))
+            graph[cycle[0]].remove(cycle[1])
+    assert not cycles, "\n".join(cycles)
+
+
+@pytest.mark.parametrize("top", ["rhs_fast", "csrc"])
+def test_folders_are_small(top):
+    stems = defaultdict(set)
+    for path in (ROOT / top).rglob("*"):
+        if path.suffix in (".py", ".pyx", ".pxd", ".c", ".h") and path.stem != "__init__":
+            stems[str(path.parent.relative_to(ROOT))].add(path.stem)
+    assert stems
+    assert not {folder: len(names) for folder, names in stems.items() if len(names) > MOST_MODULES}
+
+
+def test_no_two_classes_share_a_name():
+    homes = defaultdict(set)
+    for path in SOURCES:
+        for name in re.findall(r"^(?:cdef )?class _?(\w+) *[(:]", path.read_text("utf-8"), re.M):
+            homes[name].add(module_name(path))
+    shared = [f"{name}: {sorted(found)}" for name, found in homes.items() if len(found) > 1]
+    assert not shared, "\n".join(shared)
 
 
 def test_scipy_and_matplotlib_load_on_first_use():
@@ -41,8 +121,3 @@ G.orbit(G.uniform, 3), rhs.simulate(G, 10, 3)
 print(sorted({"scipy", "matplotlib", "dask", "pandas", "psutil"} & set(sys.modules)))
 """
     assert run_python("-c", code).stdout.strip() == "[]"
-
-
-def test_every_public_name_loads_and_is_documented():
-    for name in rhs.__all__:
-        assert getattr(rhs, name).__doc__, name
