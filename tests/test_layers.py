@@ -50,6 +50,7 @@ def imports(path, *, typing):
     """Our modules that a file imports or cimports; with `typing`, under TYPE_CHECKING too."""
     text = path.read_text("utf-8")
     if path.suffix != ".py":
+        text = text.replace("from rhs_fast.embedding cimport", "#")  # a C header, not the module
         statement = r"^ *(from [\w.]+ c?import (?:\([^)]*\)|.*)|c?import rhs_fast.*)"
         text = re.sub(r"\bcimport\b", "import", "\n".join(re.findall(statement, text, re.M)))
     ours, found = set(map(module_name, SOURCES)), set()
