@@ -36,13 +36,38 @@ _PART = 1 << 18  # entries
 def distribution(
     result: Distribution | HittingTime, *, log: bool | None = None, ax: Axes | None = None
 ) -> Axes:
-    """A distribution over populations, or the law of a hitting time.
+    """Draw a distribution over populations, or the law of a hitting time.
 
     Populations of two types go along a line and of three or four on the simplex. With more types,
     it shows the law of the mean fitness, or without a fitness each type's expected share.
 
-    Args:
-        log: whether probabilities are on a logarithmic scale. By default, on the simplex only.
+    Parameters
+    ----------
+    result : Distribution or HittingTime
+        An answer from a `Chain`.
+    log : bool, optional
+        Whether probabilities are on a logarithmic scale. By default, on the simplex only.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Raises
+    ------
+    ValueError
+        If a hit has a probability below 1e-280, or a mean wait past 1e300 generations.
+    TooLargeError
+        If the simplex would have over 200,000 dots.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> from matplotlib.figure import Figure
+    >>> law = rhs.Chain(rhs.SGA([1, 2], mutation=0.1, crossover=0), 20).stationary()
+    >>> rhs.plot.distribution(law, ax=Figure().subplots()).get_xlabel()
+    'copies of 1 among 20'
     """
     expect(result, "distribution", Distribution, HittingTime)
     if isinstance(result, HittingTime):

@@ -68,7 +68,7 @@ def _course(ax: Axes, study: Study) -> None:
     beside = {}
     if not isinstance(study.flow, str) and study.model is not None:
         name = "infinite, approximate" if study.model.approximate else "infinite population"
-        if coarse and (top := study.flow.leaders[-1]) and top[0][1] > 0.5:
+        if coarse and (top := study.flow.commonest[-1]) and top[0][1] > 0.5:
             name += f", ends at {top[0][0]} ({top[0][1]:.0%})"
         beside[name] = study.flow.mean_fitness
     legend(draw_run(ax, study.run, None if coarse else False, 0, beside), 2 if coarse else 3)
@@ -104,9 +104,9 @@ def _wait(ax: Axes, study: Study, data: Data) -> None:
 
 
 def _genotypes(ax: Axes, study: Study, names: Labels) -> None:
-    if study.final_leaders is None:
+    if study.final_commonest is None:
         return _note(ax, "There are too many genotypes to count.")
-    texts, shares = zip(*study.final_leaders, strict=True)
+    texts, shares = zip(*study.final_commonest, strict=True)
     ax.barh(range(len(texts)), shares, 0.4, color=BLUE)
     for i, text in enumerate(texts):  # above its bar, where a long one has room
         ax.text(0, i - 0.3, f" {names[text]}", family="monospace", size=8, **LITERAL)

@@ -35,14 +35,38 @@ _LARGEST_UNASKED = 128  # types or classes among which epochs are sought by defa
 
 
 def run(run: Run, *, epochs: Any = None, replicate: int = 0, ax: Axes | None = None) -> Axes:
-    """A run's mean fitness, with its epochs over the levels that the fixed points predict.
+    """Draw a run's mean fitness, with its epochs over the levels that the fixed points predict.
 
-    Of several replicates, one is drawn over the range of all. If G knows no fitness, the shares of
-    the commonest types are drawn instead.
+    If G knows no fitness, the shares of the commonest types are drawn instead.
 
-    Args:
-        epochs: a result of `epochs`, True to find them, or False. By default they are shown for
-            runs of up to 128 types or classes, where they can be found.
+    Parameters
+    ----------
+    run : Run
+        A result of `simulate`.
+    epochs : Epochs, list of Epochs or bool, optional
+        A result of `epochs`, True to find them, or False. By default they are shown for runs of up
+        to 128 types or classes, where they can be found.
+    replicate : int, default 0
+        The one that is drawn over the range of all.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Raises
+    ------
+    ValueError
+        If the run recorded neither fitness nor counts.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> from matplotlib.figure import Figure
+    >>> run = rhs.simulate(rhs.SGA([1, 2], mutation=0.1, crossover=0), 50, 100, rng=0)
+    >>> rhs.plot.run(run, ax=Figure().subplots()).get_ylabel()
+    'mean fitness'
     """
     expect(run, "run", Run)
     replicate = whole(replicate, "replicate", 0, (run.replicates or 1) - 1)

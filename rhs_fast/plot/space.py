@@ -49,13 +49,40 @@ def simplex(
     run: Run | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The populations of 2, 3 or 4 types, with G's flow and fixed points.
+    """Draw the populations of 2, 3 or 4 types, with G's flow and fixed points.
 
-    Args:
-        G: a heuristic, or a number of types for the bare simplex.
-        r: a population size, to show its lattice.
-        dispersion: whether a lattice point's dot grows with its dispersion (Thm 1).
-        run: a run of G, to trace its path.
+    Parameters
+    ----------
+    G : Heuristic or int
+        A number of types gives the bare simplex.
+    r : int, optional
+        A population size, to show its lattice.
+    flow, fixed_points : bool, default True
+        Whether to draw G's orbits, and to mark its fixed points.
+    dispersion : bool, default True
+        Whether a lattice point's dot grows with its dispersion (Thm 1).
+    run : Run, optional
+        A run of G, to trace its path: the first replicate's, if there are several.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Raises
+    ------
+    ValueError
+        For any other number of types, or for the flow or fixed points of a G that depends on time.
+    TooLargeError
+        If the lattice has over 200,000 populations.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> from matplotlib.figure import Figure
+    >>> G = rhs.SGA([1, 0.5, 0.5, 1.1], mutation=0.03, crossover=0.8)
+    >>> ax = rhs.plot.simplex(G, 4, ax=Figure().subplots())
     """
     heuristic = G if isinstance(G, Heuristic) else None
     n = G.n if isinstance(G, Heuristic) else whole(G, "G, unless it is a heuristic,", 1)
@@ -133,9 +160,30 @@ def _flow(ax: Axes, G: Heuristic) -> None:
 
 
 def basins(result: Basins | Heuristic, *, ax: Axes | None = None) -> Axes:
-    """Each start, coloured by where its flow ends. Past four types, the basins' shares as bars.
+    """Draw each start, coloured by where its flow ends. Past four types, the shares as bars.
 
-    For a heuristic, the starts are drawn uniformly.
+    Parameters
+    ----------
+    result : Basins or Heuristic
+        For a heuristic, the starts are drawn uniformly, with a fixed seed.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Raises
+    ------
+    ValueError
+        If the heuristic depends on time.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> from matplotlib.figure import Figure
+    >>> G = rhs.SGA([1, 0.5, 0.5, 1.1], mutation=0.03, crossover=0.8)
+    >>> ax = rhs.plot.basins(rhs.basins(G, 200, rng=0), ax=Figure().subplots())
     """
     expect(result, "basins", Basins, Heuristic)
     if isinstance(result, Heuristic):

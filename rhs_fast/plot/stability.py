@@ -40,9 +40,31 @@ _MARKERS = {"fold": "o", "branch point": "s", "flip": "v", "torus": "^", "thresh
 
 
 def fixed_points(result: MetaChain | FixedPoints | Heuristic, *, ax: Axes | None = None) -> Axes:
-    """The fixed point graph of a heuristic or its `meta_chain`, with the cheapest tributary.
+    """Draw the fixed point graph with its cheapest tributary, or fixed points by their stability.
 
-    For a result of `fixed_points` or `stable_points`: their mean fitness against their stability.
+    Parameters
+    ----------
+    result : MetaChain, Heuristic or FixedPoints
+        A `MetaChain` gives the graph, as does a heuristic, through `meta_chain`. A result of
+        `fixed_points` or `stable_points` gives mean fitness against the largest |eigenvalue|.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Raises
+    ------
+    ValueError, TooLargeError, ConvergenceError
+        For a heuristic, as `meta_chain` does.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> from matplotlib.figure import Figure
+    >>> G = rhs.SGA([1, 0.5, 0.5, 1.1], mutation=0.03, crossover=0.8)
+    >>> ax = rhs.plot.fixed_points(G, ax=Figure().subplots())
     """
     expect(result, "fixed_points", MetaChain, FixedPoints, Heuristic)
     if isinstance(result, FixedPoints):
@@ -148,11 +170,35 @@ def continuation(
     parameter: str = "parameter",
     ax: Axes | None = None,
 ) -> Axes:
-    """The branches of fixed points, solid where stable, with the places where that changes.
+    """Draw the branches of fixed points, solid where stable, with the places where that changes.
 
-    Args:
-        share_of: the index of a type whose share is the height. By default it is the mean fitness.
-        parameter: the name of the horizontal axis.
+    Parameters
+    ----------
+    result : Continuation
+        A result of `continuation`.
+    share_of : int, optional
+        The index of a type whose share is the height. By default the height is the mean fitness.
+    parameter : str, default "parameter"
+        The name of the horizontal axis.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Raises
+    ------
+    ValueError
+        If the continuation has no branch.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> from matplotlib.figure import Figure
+    >>> family = lambda rate: rhs.SGA([1, 2], mutation=rate, crossover=0)
+    >>> branches = rhs.continuation(family, [0.1, 0.2, 0.3])
+    >>> ax = rhs.plot.continuation(branches, parameter="mutation", ax=Figure().subplots())
     """
     expect(result, "continuation", Continuation)
     if not result.branches:

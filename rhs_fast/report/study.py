@@ -32,19 +32,19 @@ from rhs_fast.simulation.simulate import simulate
 _LARGEST_VECTOR = 1 << 24
 _STEPS_FOR_STABLE_POINTS = 30_000  # applications of G that a search usually needs
 _ORBIT = 1 << 15  # entries of the flow that are held at once
-_LEADERS = 8
+_MOST_LISTED = 8
 _CHECKPOINTS = (0, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 0.75, 1)
 
-Leaders = list[tuple[str, float]]
+Commonest = list[tuple[str, float]]
 
 
-def leaders(G: Heuristic, p: Floats) -> Leaders:
+def commonest(G: Heuristic, p: Floats) -> Commonest:
     """The commonest types of p with their shares; none if all are alike."""
     if len(p) > 1 and p.max() <= p.min() * (1 + 1e-9):
         return []
-    least = np.partition(p, -min(_LEADERS, len(p)))[-min(_LEADERS, len(p))]
+    least = np.partition(p, -min(_MOST_LISTED, len(p)))[-min(_MOST_LISTED, len(p))]
     close = np.flatnonzero(p >= least * (1 - 1e-9))
-    top = close[np.argsort(-np.round(p[close] / p.max(), 9), kind="stable")[:_LEADERS]]
+    top = close[np.argsort(-np.round(p[close] / p.max(), 9), kind="stable")[:_MOST_LISTED]]
     return [(G.label(int(i)), float(p[i])) for i in top if p[i] > 0]
 
 
@@ -78,15 +78,15 @@ def _orbit_blocks(G: Heuristic, steps: int) -> Iterator[Floats]:
 
 
 @dataclass(frozen=True)
-class Flow:
+class ExpectedCourse:
     """The course of an infinite population."""
 
     mean_fitness: Floats
-    leaders: list[Leaders]  # at each checkpoint
+    commonest: list[Commonest]  # at each checkpoint
 
 
 @dataclass(frozen=True)
-class Waiting:
+class ExactWait:
     """The exact wait for the optimum, or in `why_not` the reason that there is none."""
 
     states: str
@@ -176,7 +176,7 @@ class Study:
     # Answers
 
     @cached_property
-    def flow(self) -> Flow | str:
+    def flow(self) -> ExpectedCourse | str:
         """The expected course from a random population, or the reason that there is none."""
         if (G := self.model) is None:
             return self._why_no_model(self.generations)
@@ -186,14 +186,14 @@ class Study:
             for block in _orbit_blocks(G, self.generations):
                 means.append(np.einsum("ti,i", block, fitness))
                 top += [
-                    leaders(G, block[c - t]) for c in self.checkpoints if 0 <= c - t < len(block)
+                    commonest(G, block[c - t]) for c in self.checkpoints if 0 <= c - t < len(block)
                 ]
                 t += len(block)
         except TooLargeError:
             return (
                 "it depends on shares too small for a double, and the model is too large for more"
             )
-        return Flow(np.clip(np.concatenate(means), fitness.min(), fitness.max()), top)
+        return ExpectedCourse(np.clip(np.concatenate(means), fitness.min(), fitness.max()), top)
 
     @cached_property
     def run(self) -> Run:
@@ -219,7 +219,7 @@ class Study:
         return np.where(found.any(axis=1), found.argmax(axis=1), np.nan)
 
     @cached_property
-    def final_leaders(self) -> Leaders | None:
+    def final_commonest(self) -> Commonest | None:
         """The commonest genotypes at the end, over all runs, unless there are too many to count."""
         run, totals = self.run, Counter[str]()
         try:
@@ -227,7 +227,7 @@ class Study:
                 totals.update(members)
         except (TooLargeError, MemoryError):
             return None
-        top = heapq.nsmallest(_LEADERS, totals.items(), key=lambda item: (-item[1], item[0]))
+        top = heapq.nsmallest(_MOST_LISTED, totals.items(), key=lambda item: (-item[1], item[0]))
         return [(text, count / (self.r * self.replicates)) for text, count in top]
 
     @cached_property
@@ -235,13 +235,13 @@ class Study:
         """Where runs stalled: in classes where those tell the fitness, and else in genotypes."""
         by_class = (
             self._coarse_model is not None
-            or self.final_leaders is None
+            or self.final_commonest is None
             or fitness_by_ones(self.landscape) is not None
         )
         return stalls(self.run, self.found_at, by_class)
 
     @cached_property
-    def waiting(self) -> Waiting:
+    def waiting(self) -> ExactWait:
         """The exact time until a random population first holds an optimum."""
         chain = Chain(self.G, self.r, time_limit=math.inf)
         if self._exact_quotient is not None:
@@ -249,20 +249,20 @@ class Study:
                 chain = Chain(self._exact_quotient, self.r, time_limit=math.inf)
         states = chain.lattice.size_text
         if self.best is not None and self.best == self.landscape.bounds[0]:
-            return Waiting(states, why_not="but every genotype is optimal")
+            return ExactWait(states, why_not="but every genotype is optimal")
         cost = chain.cost("optimum")
         if not cost.fits or not math.isfinite(cost.seconds):
-            return Waiting(states, why_not="too many to solve")
+            return ExactWait(states, why_not="too many to solve")
         if cost.seconds > self.patience:
             need = f"{duration_text(cost.seconds)} and {bytes_text(cost.bytes)}"
             advice = _patience_for(cost.seconds)
-            return Waiting(states, why_not=f"which would take about {need} (give {advice})")
+            return ExactWait(states, why_not=f"which would take about {need} (give {advice})")
         try:
-            return Waiting(states, chain.hitting_time("optimum"))
+            return ExactWait(states, chain.hitting_time("optimum"))
         except TooLargeError:
-            return Waiting(states, why_not="too many to solve")
+            return ExactWait(states, why_not="too many to solve")
         except ConvergenceError as error:
-            return Waiting(states, why_not=f"and was not solved: {error}")
+            return ExactWait(states, why_not=f"and was not solved: {error}")
 
     @cached_property
     def stable(self) -> FixedPoints | str:

@@ -15,7 +15,7 @@ from rhs_fast.analysis.fixed_points.point import FixedPoint
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.quotients.quotient import Quotient
 from rhs_fast.report.stalls import Stall
-from rhs_fast.report.study import Leaders, Study, leaders
+from rhs_fast.report.study import Commonest, Study, commonest
 
 Data = dict[str, Any]
 
@@ -61,7 +61,7 @@ def _model(G: Heuristic | None) -> Data | None:
     return {"types": G.n, "by": by, "approximate": G.approximate}
 
 
-def _shares(top: Leaders) -> list[Data]:
+def _shares(top: Commonest) -> list[Data]:
     return [{"genotype": text, "share": share} for text, share in top]
 
 
@@ -87,7 +87,7 @@ def _course(study: Study) -> list[Data]:
         {
             "generation": t,
             "expected_mean_fitness": None if flow is None else float(flow.mean_fitness[t]),
-            "expected_commonest": None if flow is None else _shares(flow.leaders[i]),
+            "expected_commonest": None if flow is None else _shares(flow.commonest[i]),
             "simulated_mean_fitness": _mean(means[:, t]),
             "simulated_range": [float(means[:, t].min()), float(means[:, t].max())],
         }
@@ -96,7 +96,7 @@ def _course(study: Study) -> list[Data]:
 
 
 def _simulated(study: Study) -> Data:
-    times, top = study.found_at, study.final_leaders
+    times, top = study.found_at, study.final_commonest
     return {
         "best_fitness": float(np.max(np.asarray(study.run.best_fitness))),
         "final_commonest": None if top is None else _shares(top),
@@ -177,7 +177,7 @@ def _point(G: Heuristic, point: FixedPoint) -> Data:
     fitness = np.asarray(G.fitness)  # whose mean can round up to inf at the top of the range
     return {
         "mean_fitness": float(np.clip(point.mean_fitness, fitness.min(), fitness.max())),
-        "commonest": _shares(leaders(G, point.point)),
+        "commonest": _shares(commonest(G, point.point)),
         "stable": stable,
         "largest_eigenvalue_modulus": modulus,
     }

@@ -23,7 +23,12 @@ from rhs_fast._util.streams import as_generator
 from rhs_fast._util.types import Floats, Ints, Seed
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.analysis.audit import traits
-from rhs_fast.analysis.audit.elitism import Survival, elitism_advice, lone_best, survival
+from rhs_fast.analysis.audit.elitism import (
+    EliteRetention,
+    elite_retention,
+    elitism_advice,
+    lone_best,
+)
 from rhs_fast.analysis.audit.findings import Finding, Trial, judge_spread, mean_findings
 from rhs_fast.analysis.audit.offspring import Offspring, Rule, breed, check_request
 from rhs_fast.analysis.audit.probes import (
@@ -47,12 +52,25 @@ from rhs_fast.populations.starts import parse_start
 class Audit(Immutable):
     """What `audit` found. It is true if both verdicts are.
 
-    Attributes:
-        mean: whether the expected next generation is G(p).
-        spread: whether children are independent draws from one law, be that G(p) or not.
-        findings: each population's clearest differences. A false verdict's witness is one of them.
-        populations: the counts that were tried, one row each.
-        generations: how many times step was called at each.
+    Attributes
+    ----------
+    mean : Verdict
+        Whether the expected next generation is G(p).
+    spread : Verdict
+        Whether children are independent draws from one law, be that G(p) or not.
+    findings : tuple of Finding
+        Each population's clearest differences. A false verdict's witness is one of them.
+    populations : ndarray of int, shape (tried, n)
+        The counts that were tried.
+    generations : ndarray of int, shape (tried,)
+        How many times `step` was called at each.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1, 2], mutation=0.1, crossover=0)
+    >>> bool(rhs.audit(lambda counts, rng: rng.multinomial(50, G(counts)), G, 50, rng=0))
+    True
     """
 
     _built_by = "audit(step, G, r)"
@@ -88,22 +106,47 @@ def audit(
 ) -> Audit:
     """Test whether `step` makes each generation by r independent draws from G.
 
-    Args:
-        step: `step(counts, rng)` returns the next generation's counts of G's n types.
-        G: the heuristic that it claims to implement.
-        r: the population size.
-        by: compare only the totals of classes: labels, "fitness", "unitation" or a `Partition`.
-        rng: a seed or a generator. step is handed the generator.
-        populations: a list of populations to try, each in any form of `start=`. By default they
-            are chosen to isolate mutation, selection and crossover.
-        generations: calls of step at each population. By default, as many as G's effects need.
-        alpha: the most that each verdict's chance of failing a correct step may be.
-        t: for a G that depends on time, the generation that step stands for.
-        progress: whether to show a bar. By default, on a terminal, for long work.
+    Parameters
+    ----------
+    step : callable
+        `step(counts, rng)` is given an int64 vector with the parents' count of each type, and
+        returns the next generation's: as many whole numbers, which sum to r.
+    G : Heuristic
+        The heuristic that it claims to implement.
+    r : int
+        The population size.
+    by : array_like, "fitness", "unitation" or Partition, optional
+        Compare only the totals of these classes. An array gives each type's label.
+    rng : int, SeedSequence or Generator, optional
+        The source of randomness. `step` is handed the generator.
+    populations : list, optional
+        The populations to try, each in any form of `simulate`'s `start`, or just one. By default
+        they are chosen to isolate mutation, selection and crossover.
+    generations : int, optional
+        Calls of `step` at each population, at least 2. By default, as many as G's effects need.
+    alpha : float, default 0.001
+        A bound on each verdict's chance of failing a correct `step`.
+    t : int, optional
+        The generation that `step` stands for. It is required if G depends on time.
+    progress : bool, optional
+        Whether to show a bar. By default one is shown on a terminal, for long work.
 
-    >>> from rhs_fast import SGA
-    >>> G, faulty = (SGA([1, 2, 2, 3], mutation=rate, crossover=0.7) for rate in (0.05, 0.06))
-    >>> result = audit(lambda counts, rng: rng.multinomial(50, faulty(counts)), G, 50, rng=0)
+    Returns
+    -------
+    Audit
+
+    Raises
+    ------
+    ValueError
+        If `step` returns anything but one generation's counts. Its own errors pass through.
+    TooLargeError
+        If one population would have over 1e12 children, or their record does not fit in memory.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G, faulty = (rhs.SGA([1, 2, 2, 3], mutation=rate, crossover=0.7) for rate in (0.05, 0.06))
+    >>> result = rhs.audit(lambda counts, rng: rng.multinomial(50, faulty(counts)), G, 50, rng=0)
     >>> bool(result.mean), bool(result.spread)
     (False, True)
     """
@@ -128,11 +171,11 @@ def audit(
     probes, error = _runnable(step, probes, rng)
     calls = np.array([probe.generations for probe in probes])
 
-    trials, impossible, survivals = [], [], []
+    trials, impossible, retentions = [], [], []
     with Progress(progress, "audit", calls.sum()) as bar:
         for probe in probes:
             offspring = breed(step, probe.parents, probe.generations, rng, bar)
-            survivals.append(survival(G, probe, offspring))
+            retentions.append(elite_retention(G, probe, offspring))
             possible = G._support(probe.parents[None], t)[0]
             if classes is None:
                 trial = _on_types(G, probe, offspring)
@@ -141,21 +184,23 @@ def audit(
             trials.append(trial)
             impossible += trial.impossible(possible)
 
-    spread, uneven, clumping = judge_spread(trials, alpha)
-    wrong = mean_findings(trials, alpha, clumping)
+    spread, uneven, overdispersion = judge_spread(trials, alpha)
+    wrong = mean_findings(trials, alpha, overdispersion)
     if impossible:
         mean = Verdict(False, True, str(impossible[0]), impossible[0])
     elif wrong:
-        lone = lone_best(G, r, t, survivals) if populations is None else None
+        lone = lone_best(G, r, t, retentions) if populations is None else None
         if lone is not None:
             probes.append(lone := replace(lone, generations=generations or lone.generations))
             offspring = breed(step, lone.parents, lone.generations, rng, Progress(False, "", 1))
-            survivals.append(survival(G, lone, offspring))
+            retentions.append(elite_retention(G, lone, offspring))
             calls = np.append(calls, lone.generations)
-        mean = _failed_mean(wrong, trials, survivals, alpha)
+        mean = _failed_mean(wrong, trials, retentions, alpha)
     else:
         reason = f"no difference from G in {count_text(int(calls.sum()) * r)} children"
-        mean = Verdict(True, False, reason + ("" if classes else _resolution(probes[0], clumping)))
+        mean = Verdict(
+            True, False, reason + ("" if classes else _resolution(probes[0], overdispersion))
+        )
     if error is not None:
         if mean:
             raise error
@@ -259,7 +304,7 @@ class _Classes:
 
 
 def _failed_mean(
-    wrong: list[Finding], trials: list[Trial], survivals: list[Survival], alpha: float
+    wrong: list[Finding], trials: list[Trial], retentions: list[EliteRetention], alpha: float
 ) -> Verdict:
     """The finding that points most plainly at one operator."""
     pure = [f for f in wrong if np.count_nonzero(f.population) == 1]
@@ -282,14 +327,14 @@ def _failed_mean(
     candidates = pure or alleles or wrong
     plain = [f for f in candidates if f.family in ("distance", "switches", "novelty")]
     witness = (plain or candidates)[0]
-    advice = elitism_advice(survivals, alpha, advice)
+    advice = elitism_advice(retentions, alpha, advice)
     return Verdict(False, False, f"{witness}. {advice}", witness)
 
 
-def _resolution(probe: Probe, clumping: float) -> str:
+def _resolution(probe: Probe, overdispersion: float) -> str:
     """What a pass leaves open about mutation, where that is more than a fifth of its rate."""
     chance = leaving_chance(probe)
-    mutants = probe.generations * probe.parents.sum() * chance / clumping
+    mutants = probe.generations * probe.parents.sum() * chance / overdispersion
     if np.count_nonzero(probe.parents) > 1 or not 0 < mutants < 1000:
         return ""
     return (

@@ -14,7 +14,7 @@ from rhs_fast._util.immutable import Immutable, immutable
 from rhs_fast._util.types import Bools, Ints
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.analysis.audit.offspring import Offspring
-from rhs_fast.analysis.audit.significance import HINT, mean_evidence, spread_evidence
+from rhs_fast.analysis.audit.significance import LOG_SUGGESTIVE, mean_evidence, spread_evidence
 from rhs_fast.analysis.audit.traits import Traits
 
 
@@ -23,13 +23,30 @@ from rhs_fast.analysis.audit.traits import Traits
 class Finding(Immutable):
     """One way in which a rule's offspring differ from r independent draws from G.
 
-    Attributes:
-        kind: "impossible", "mean" or "spread".
-        population: the parents' counts, and `parents`, the same in words.
-        trait: which children it concerns, and `family`, the sort of trait that this is.
-        observed: their share of all children; for the spread, the variance of their number.
-        expected: what G gives; for the spread, what independent children would.
-        p_value: a bound on the chance of such evidence, allowing for every test that was made.
+    Attributes
+    ----------
+    kind : {"impossible", "mean", "spread"}
+        A child that G cannot produce, a wrong share of children, or a wrong variance.
+    population : ndarray of int, shape (n,)
+        The parents' counts.
+    parents : str
+        The same in words.
+    family, trait : str
+        The sort of trait, such as "locus", and which children have it.
+    observed : float
+        Their share of all children; for the spread, the variance of their number.
+    expected : float
+        What G gives; for the spread, what independent children would.
+    p_value : float
+        A bound on the chance of such evidence, allowing for every test that was made.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1, 2], mutation=0.1, crossover=0)
+    >>> finding = rhs.audit(lambda counts, rng: counts, G, 50, rng=0).findings[0]
+    >>> finding.kind
+    'mean'
     """
 
     _built_by = "audit(step, G, r)"
@@ -92,16 +109,18 @@ class Trial:
         return [self.finding("impossible", "type", j, -math.inf)] if forbidden[j] else []
 
 
-def _allowance(trials: list[Trial], trial: Trial) -> float:
+def _log_bonferroni(trials: list[Trial], trial: Trial) -> float:
     return math.log(len(trials) * len(trial.families))
 
 
-def mean_findings(trials: list[Trial], alpha: float, clumping: float) -> list[Finding]:
+def mean_findings(trials: list[Trial], alpha: float, overdispersion: float) -> list[Finding]:
     """Each family's clearest difference from G, where there is one, the clearest first."""
     found = []
     for trial in trials:
         for family, traits in trial.families.items():
-            log_p = mean_evidence(traits, trial.offspring, clumping) + _allowance(trials, trial)
+            log_p = mean_evidence(traits, trial.offspring, overdispersion) + _log_bonferroni(
+                trials, trial
+            )
             j = int(log_p.argmin())
             if log_p[j] < math.log(alpha):
                 found.append((log_p[j], trial.finding("mean", family, j, log_p[j])))
@@ -112,19 +131,21 @@ def judge_spread(trials: list[Trial], alpha: float) -> tuple[Verdict, list[Findi
     """The verdict on the spread, its findings, and the greatest variance ratio that looks real."""
     if trials[0].offspring.r == 1:
         return Verdict(True, True, "a single child has no spread but the multinomial"), [], 1.0
-    found, clumping = [], 1.0
+    found, overdispersion = [], 1.0
     for trial in trials:
         for family, traits in trial.families.items():
             evidence = [
-                (log_p + _allowance(trials, trial), j, ratio)
+                (log_p + _log_bonferroni(trials, trial), j, ratio)
                 for log_p, j, ratio in spread_evidence(traits, trial.offspring)
             ]
-            clumping = max([clumping, *(ratio for log_p, _, ratio in evidence if log_p < HINT)])
+            overdispersion = max(
+                [overdispersion, *(ratio for log_p, _, ratio in evidence if log_p < LOG_SUGGESTIVE)]
+            )
             log_p, j, _ = min(evidence, default=(0.0, 0, 1.0))
             if log_p < math.log(alpha):
                 found.append((log_p, trial.finding("spread", family, j, log_p)))
     if not found:
-        return Verdict(True, False, "children vary as independent draws do"), [], clumping
+        return Verdict(True, False, "children vary as independent draws do"), [], overdispersion
     findings = _clearest_first(found)
     witness = findings[0]
     advice = (
@@ -134,7 +155,7 @@ def judge_spread(trials: list[Trial], alpha: float) -> tuple[Verdict, list[Findi
         else "Children are shared out too evenly: look for stochastic universal sampling, "
         "selection without replacement, elitism, paired children or a reset seed"
     )
-    return Verdict(False, False, f"{witness}. {advice}", witness), findings, clumping
+    return Verdict(False, False, f"{witness}. {advice}", witness), findings, overdispersion
 
 
 def _clearest_first(found: list[tuple[float, Finding]]) -> list[Finding]:

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.engines.repeat import moments, repeat_step
 from rhs_fast._util.checks import count_text
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
@@ -53,18 +52,14 @@ class Offspring:
 
     def pools(self, has_trait: Bools) -> Floats:
         """The total of `count` and its squared deviations, for each row of flags."""
-        x, flags = self.counts, np.ascontiguousarray(has_trait.T, np.float64)
-        rows = _BLOCK // 2 // x.shape[1]
-        if not isinstance(x, np.ndarray) or not 16 < rows < len(x):
-            return moments(x @ flags)[:2]
-        # BLAS multiplies a small block where it lies, but first copies a large one.
-        return moments(np.vstack([x[i : i + rows] @ flags for i in range(0, len(x), rows)]))[:2]
+        return _total_and_scatter(self.count(has_trait.T))
 
     @cached_property
     def _moments(self) -> Floats:
         table = np.zeros((3, self.n))
         if isinstance(self.counts, np.ndarray):
-            table[:, self.types] = moments(self.counts)
+            table[:2, self.types] = _total_and_scatter(self.counts)
+            table[2, self.types] = np.count_nonzero(self.counts, axis=0)
         else:  # sparse counts are small whole numbers, so little cancels
             types, x = self.types[self.counts.indices], self.counts.data
             table[:] = [np.bincount(types, weights, self.n) for weights in (x, x * x, None)]
@@ -95,6 +90,11 @@ class Offspring:
         return Offspring(self.r, n, seen, self.counts @ merge)
 
 
+def _total_and_scatter(counts: Floats) -> Floats:
+    """Each column's total, and its sum of squared deviations from its mean."""
+    return np.array([counts.sum(axis=0), len(counts) * counts.var(axis=0)])
+
+
 def check_request(step: Any, n: int, r: int, generations: int) -> None:
     """Refuse a step that is no function, or more of its results than can be tested."""
     if not callable(step):
@@ -114,11 +114,17 @@ def breed(
     """Call step that many times, each on a fresh copy of the parents' counts."""
     parents = np.ascontiguousarray(parents, np.int64)
     n, r = len(parents), int(parents.sum())
-    read, stride = partial(_as_generation, n=n, r=r), min(500, max(1, _BLOCK // n))
+    stride = min(500, max(1, _BLOCK // n))
 
     def fill(block: Floats) -> Floats:
         try:
-            repeat_step(step, parents, r, rng, read, block)
+            for row in block:
+                result = step(parents.copy(), rng)
+                plain = type(result) is np.ndarray and result.dtype == np.int64
+                row[:] = result if plain and np.shape(result) == (n,) else _checked(result, n, r)
+            # A full check of each result would cost more than most steps do.
+            for row in block[(block.min(axis=1) < 0) | (block.sum(axis=1) != r)]:
+                _checked(row.clip(max=2**62).astype(np.int64), n, r)
         except Exception as error:
             given = {int(i): int(parents[i]) for i in np.flatnonzero(parents)[:12]}
             more = " and others" if sum(given.values()) < r else ""
@@ -148,7 +154,7 @@ def breed(
     return Offspring(r, n, np.flatnonzero(seen), sparse)
 
 
-def _as_generation(result: Any, n: int, r: int) -> Ints:
+def _checked(result: Any, n: int, r: int) -> Ints:
     if result is None:
         raise ValueError("step returned None: it must return the next generation's counts")
     try:
@@ -157,4 +163,4 @@ def _as_generation(result: Any, n: int, r: int) -> Ints:
         raise ValueError(f"step must return {n} whole counts that sum to {r}: {error}") from None
     if counts.ndim != 1:
         raise ValueError(f"step must return one generation, not an array of shape {counts.shape}")
-    return np.array(counts, np.int64)
+    return counts

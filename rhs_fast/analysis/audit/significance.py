@@ -18,25 +18,25 @@ from rhs_fast._util.types import Floats
 from rhs_fast.analysis.audit.offspring import Offspring
 from rhs_fast.analysis.audit.traits import Traits
 
-_SUSPECTS = 2  # traits of one family whose spread is examined, in each direction
+_MOST_EXAMINED = 2  # traits of one family whose spread is examined, in each direction
 
-#: Clumping counts against the weight of the evidence on the mean once its p-value is below this.
-HINT = math.log(0.05)
+#: Overdispersion weakens the evidence on the mean once its own p-value is below this.
+LOG_SUGGESTIVE = math.log(0.05)
 
 
-def mean_evidence(traits: Traits, offspring: Offspring, clumping: float) -> Floats:
+def mean_evidence(traits: Traits, offspring: Offspring, overdispersion: float) -> Floats:
     """Chernoff's bound 2 exp(-N D(K/N ‖ chance)) for each trait, times the size of the family.
 
     Children that come in clumps of d count as N / d. A trait's d is its own variance ratio, or the
-    `clumping` seen elsewhere if that is more: a rare trait may never have shown its own. At d = r
-    this is Hoeffding's bound, which holds for any dependence within a generation.
+    `overdispersion` seen elsewhere if that is more: a rare trait may never have shown its own.
+    At d = r this is Hoeffding's bound, which holds for any dependence within a generation.
     """
     from scipy.special import rel_entr
 
     children = offspring.children
     divergence = rel_entr(traits.totals / children, traits.chance)
     divergence += rel_entr((children - traits.totals) / children, traits.against)
-    clumps = np.minimum(np.maximum(traits.ratios, clumping), offspring.r)
+    clumps = np.minimum(np.maximum(traits.ratios, overdispersion), offspring.r)
     return math.log(2 * traits.size) - children / clumps * divergence
 
 
@@ -51,7 +51,7 @@ def spread_evidence(traits: Traits, offspring: Offspring) -> Iterator[tuple[floa
     rarer = np.minimum(traits.totals, offspring.children - traits.totals)
     (odd,) = np.nonzero((surplus > least) & (surplus * rarer > 3))
     odd = odd[np.argsort(ratios[odd], kind="stable")]
-    for j in {*odd[:_SUSPECTS].tolist(), *odd[-_SUSPECTS:].tolist()}:
+    for j in {*odd[:_MOST_EXAMINED].tolist(), *odd[-_MOST_EXAMINED:].tolist()}:
         counts = traits.per_generation(j)
         counts = counts if traits.totals[j] == rarer[j] else offspring.r - counts
         test = _too_wide if ratios[j] > 1 else _too_narrow

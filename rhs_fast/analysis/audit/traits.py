@@ -26,15 +26,24 @@ _NEAR = 8  # most parents from which distances are taken
 class Traits:
     """A family of traits, and how often the offspring showed each.
 
-    Attributes:
-        name: the words for trait j, to follow "children that".
-        per_generation: how many members of each generation had trait j.
-        size: the number of traits in the family, with those too rare to be listed.
-        totals: the children with each trait.
-        scatter: the squared deviations of `per_generation` from its mean, summed.
-        ratios: its variance, over that of independent children.
-        chance: the chance of each trait under G, and `against`, that of lacking it.
-        listed: where the traits are single types, which ones.
+    Attributes
+    ----------
+    name
+        The words for trait j, to follow "children that".
+    per_generation
+        How many members of each generation had trait j.
+    size
+        The number of traits in the family, with those too rare to be listed.
+    totals
+        The children with each trait.
+    scatter
+        The squared deviations of `per_generation` from its mean, summed.
+    ratios
+        Its variance, over that of independent children.
+    chance
+        The chance of each trait under G, and `against`, that of lacking it.
+    listed
+        Where the traits are single types, which ones.
     """
 
     name: Callable[[int], str]

@@ -46,9 +46,9 @@ def path_cost(G: Heuristic, path: Any) -> Any:
 
     Examples
     --------
-    >>> from rhs_fast import SGA
-    >>> G = SGA([1, 2, 3, 4], mutation=1e-200, crossover=0)
-    >>> round(path_cost(G, [[1, 0, 0, 0], [0, 0, 0, 1]]), 2)
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1, 2, 3, 4], mutation=1e-200, crossover=0)
+    >>> round(rhs.path_cost(G, [[1, 0, 0, 0], [0, 0, 0, 1]]), 2)
     921.03
     """
     x = as_weights(path, homogeneous(G, "path_cost").n, "path")

@@ -33,14 +33,20 @@ _LARGEST_LINEAR, _LARGEST_QUADRATIC = 2048, 32  # for fixed points outside the s
 @immutable
 @dataclass(frozen=True, eq=False, repr=False)
 class Epoch(Immutable):
-    """A period of stasis.
+    """A period of stasis: one item of `Epochs`.
 
-    Attributes:
-        start, stop: its first recorded generation, and one more than its last.
-        fixed_point: the one that the population stayed near.
-        mean: the mean population over the period.
-        mean_fitness: the mean fitness over the period, or None.
-        distance: the Euclidean distance from `mean` to the fixed point.
+    Attributes
+    ----------
+    start, stop : int
+        Its first recorded generation, and one more than its last.
+    fixed_point : FixedPoint
+        The one that the population stayed near.
+    mean : ndarray, shape (n,)
+        The mean population over the period.
+    mean_fitness : float or None
+        The mean fitness over the period, if G has a fitness.
+    distance : float
+        The Euclidean distance from `mean` to the fixed point.
     """
 
     _built_by = "epochs(run)"
@@ -70,14 +76,28 @@ class Epoch(Immutable):
 @immutable
 @dataclass(frozen=True, eq=False, repr=False)
 class Epochs(Immutable, Sequence[Epoch]):
-    """The epochs of one run, in order. Between them the population is on the move.
+    """The sequence of one run's `Epoch`s. Between them the population is on the move.
 
-    Attributes:
-        fixed_points: all those that were candidates.
-        generations: the generation of each record.
-        labels: for each record, an index into `fixed_points`, or -1 between epochs.
-        mean_fitness: the run's, at each record, or None.
-        approximate: whether the fixed points are those of a quotient that only approximates G.
+    Attributes
+    ----------
+    fixed_points : FixedPoints
+        All those that were candidates.
+    generations : ndarray of int, shape (records,)
+        The generation of each record.
+    labels : ndarray of int, shape (records,)
+        An index into `fixed_points`, or -1 between epochs.
+    mean_fitness : ndarray, shape (records,), or None
+        The run's, if G has a fitness.
+    approximate : bool
+        Whether the fixed points are those of a quotient that only approximates G.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1, 0.5, 0.5, 1.1], mutation=0.03, crossover=0.8)
+    >>> run = rhs.simulate(G, 1000, 100, start=[1000, 0, 0, 0], rng=0)
+    >>> [epoch.fixed_point.stable for epoch in rhs.epochs(run)]
+    [True]
     """
 
     _built_by = "epochs(run)"
@@ -106,12 +126,38 @@ class Epochs(Immutable, Sequence[Epoch]):
 
 
 def epochs(run: Run, *, shortest: int = 10, model: Heuristic | None = None) -> Any:
-    """Cut a run into periods of stasis, each matched to a fixed point. A list, for replicates.
+    """Cut a run into periods of stasis, each matched to a fixed point (§4.3.1).
 
-    Args:
-        shortest: the fewest generations that make an epoch.
-        model: the heuristic whose fixed points to use. By default it is the run's own, or for a
-            run recorded `by` classes, its quotient, approximate if need be.
+    Parameters
+    ----------
+    run : Run
+        A result of `simulate` that recorded counts, of types or classes, at several generations.
+    shortest : int, default 10
+        The fewest generations that make an epoch.
+    model : Heuristic, optional
+        The one whose fixed points to use. By default it is the run's own, or for a run recorded
+        `by` classes, its quotient, approximate if need be.
+
+    Returns
+    -------
+    Epochs or list of Epochs
+        A list if the run has replicates.
+
+    Raises
+    ------
+    ValueError
+        If the run has no such record, or the model depends on time.
+    TooLargeError
+        If the default model is too large to build, or the work does not fit in memory.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1, 0.5, 0.5, 1.1], mutation=0.03, crossover=0.8)
+    >>> run = rhs.simulate(G, 1000, 100, start=[1000, 0, 0, 0], rng=0)
+    >>> (epoch,) = rhs.epochs(run)
+    >>> G.label(int(epoch.mean.argmax()))
+    '00'
     """
     if not isinstance(run, Run):
         raise ValueError(f"run must be the result of simulate, not {type(run).__name__}")

@@ -6,8 +6,10 @@ path. As r grows, the steady state gathers at the root of the cheapest tributary
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise, permutations
+from types import MappingProxyType
 
 import numpy as np
 
@@ -36,15 +38,28 @@ _TIE = 1e-4  # the part of a cost by which the hardest paths may stop short of t
 @immutable
 @dataclass(frozen=True, eq=False, repr=False)
 class MetaChain(Immutable):
-    """The fixed point graph, with its cheapest tributaries.
+    """The fixed point graph, with its cheapest tributaries (spanning in-trees).
 
-    Attributes:
-        fixed_points: the stable ones, which every index here refers to.
-        costs: ρ, row = from. Each is the cost of a path, so it errs only upwards.
-        paths: `paths[i][j]` or `paths[i, j]` is that path, one population to a row.
-        tributaries: row k holds each point's successor in the cheapest tributary to k, -1 at k.
-        tributary_costs: the cost of each of those.
-        conditions: a `Verdict` on each condition of Thm 11.
+    Attributes
+    ----------
+    fixed_points : FixedPoints
+        The m stable ones, which every index here refers to.
+    costs : ndarray, shape (m, m)
+        ρ, row = from. Each is the cost of a path, so it errs only upwards.
+    paths : ndarray of ndarray, shape (m, m)
+        `paths[i][j]` or `paths[i, j]` is that path, one population to a row.
+    tributaries : ndarray of int, shape (m, m)
+        Row k holds each point's successor in the cheapest tributary to k, and -1 at k.
+    tributary_costs : ndarray, shape (m,)
+        The cost of each of those.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1, 0.5, 0.5, 1.1], mutation=0.03, crossover=0.8)
+    >>> meta = rhs.meta_chain(G)
+    >>> G.label(int(meta.fixed_points[meta.dominant].point.argmax()))
+    '11'
     """
 
     _built_by = "meta_chain(G)"
@@ -54,7 +69,12 @@ class MetaChain(Immutable):
     paths: np.ndarray
     tributaries: Ints
     tributary_costs: Floats
-    conditions: dict[str, Verdict]
+    _conditions: dict[str, Verdict]
+
+    @property
+    def conditions(self) -> Mapping[str, Verdict]:
+        """A read-only mapping from each condition of Thm 11 to the `Verdict` on it."""
+        return MappingProxyType(self._conditions)
 
     @property
     def ties(self) -> tuple[int, ...]:
@@ -69,7 +89,34 @@ class MetaChain(Immutable):
         return None if self.ties else int(self.tributary_costs.argmin())
 
     def stationary(self, r: int, log: bool = False) -> Floats:
-        """The steady state of the chain with rates exp(-r ρ), which omits factors exp(o(r))."""
+        """The stationary distribution of the chain with rates exp(-r ρ).
+
+        It omits factors exp(o(r)), so only its exponential rates are those of the exact chain.
+
+        Parameters
+        ----------
+        r : int
+            The population size.
+        log : bool, default False
+            Whether to return natural logarithms, which do not underflow.
+
+        Returns
+        -------
+        ndarray, shape (m,)
+            The share of time at each stable point.
+
+        Raises
+        ------
+        ConvergenceError
+            If points are tied, and r is so large that their shares hang on the costs' errors.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> G = rhs.SGA([1, 0.5, 0.5, 1.1], mutation=0.03, crossover=0.8)
+        >>> rhs.meta_chain(G).stationary(10).round(2)
+        array([0.85, 0.15])
+        """
         r = whole(r, "r", 1)
         if self.ties and r * np.ptp(self.tributary_costs[list(self.ties)]) > 0.1:
             raise ConvergenceError(
@@ -120,8 +167,8 @@ def meta_chain(G: Heuristic, *, workers: int | None = None) -> MetaChain:
 
     Examples
     --------
-    >>> from rhs_fast import SGA
-    >>> meta_chain(SGA([1, 0.5, 0.5, 1.1], mutation=0.03, crossover=0.8)).costs.round(3)
+    >>> import rhs_fast as rhs
+    >>> rhs.meta_chain(rhs.SGA([1, 0.5, 0.5, 1.1], mutation=0.03, crossover=0.8)).costs.round(3)
     array([[0.   , 0.326],
            [0.149, 0.   ]])
     """

@@ -187,6 +187,8 @@ def test_it_says_which_condition_fails():
             rhs.meta_chain(G)
     lethal = rhs.meta_chain(rhs.SGA([1, 0, 0.5, 1.1], mutation=0.03, crossover=0.8))
     assert not lethal.conditions["smooth"] and "not smooth" in repr(lethal)
+    with pytest.raises(TypeError):
+        lethal.conditions["smooth"] = lethal.conditions["interior"]
 
 
 @pytest.mark.parametrize("seed", range(20))
