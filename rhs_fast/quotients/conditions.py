@@ -112,7 +112,7 @@ def translation_uniform(G: Heuristic, partition: Partition) -> Verdict | None:
         return np.sort(classes * count + classes[moved])
 
     proved = space.n <= _LARGEST_TRANSLATED
-    tried = partition._runs[0] if proved else np.random.default_rng(0).integers(space.n, size=8)
+    tried = partition._grouped[0] if proved else np.random.default_rng(0).integers(space.n, size=8)
     leader, expected = -1, classes
     for j in tried.tolist():
         if leader != partition._first[classes[j]]:

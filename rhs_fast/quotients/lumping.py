@@ -64,7 +64,7 @@ def indicator(partition: Partition) -> csr_array:
 
 def averaging(partition: Partition) -> csr_array:
     """ΞD."""
-    order, starts = partition._runs
+    order, starts = partition._grouped
     return compressed(partition._within[order], order, np.append(starts, partition.n), partition.n)
 
 

@@ -65,7 +65,7 @@ class Probes:
 
     def _equivalent_pairs(self, thorough: bool) -> Iterator[tuple[Floats, Floats, float]]:
         partition, rng = self.partition, self.rng
-        order, starts = partition._runs
+        order, starts = partition._grouped
         sizes = np.diff(starts, append=self.n)
         affordable = int(EFFORT / 20 / self.cost) if thorough else 0
         if thorough and not self._may_fail:

@@ -49,7 +49,7 @@ def selects_nothing(stage: Heuristic) -> bool:
 
 def fitness_ranges(fitness: Floats, partition: Partition) -> tuple[Floats, Floats]:
     """Each class's least and greatest fitness."""
-    order, starts = partition._runs
+    order, starts = partition._grouped
     ranked = fitness[order]
     return np.minimum.reduceat(ranked, starts), np.maximum.reduceat(ranked, starts)
 

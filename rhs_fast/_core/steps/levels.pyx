@@ -8,17 +8,14 @@ The steps expect a normalised vector, so each comes after a GeneticStep.
 import numpy as np
 
 cimport cython
-cimport numpy as cnp
 from libc.float cimport DBL_MIN
 from libc.math cimport exp, lgamma, log
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
 from rhs_fast._core.runtime.parallel cimport Team, close_team, open_team, stopped
-from rhs_fast._core.steps.step cimport OK, Status, Step, aligned, padded, workspace
-from rhs_fast._core.runtime.vectors cimport doubles, total_of
-
-cnp.import_array()
+from rhs_fast._core.runtime.vectors cimport total_of
+from rhs_fast._core.steps.step cimport OK, Status, Step, padded
 
 
 cdef extern from "genetic/sliding.h" nogil:
@@ -60,9 +57,9 @@ cdef Span binomial(Py_ssize_t trials, double hit, double miss, double* law) noex
 
 def binomial_law(Py_ssize_t trials, double hit, double miss):
     """The chance of 0 to `trials` hits. Both chances are given, so neither comes by subtraction."""
-    cdef cnp.ndarray law = np.zeros(trials + 1 + 2 * MARGIN)
-    binomial(trials, hit, miss, doubles(law) + MARGIN)
-    return law[MARGIN : MARGIN + trials + 1] / BIG
+    cdef double[::1] law = np.zeros(trials + 1 + 2 * MARGIN)
+    binomial(trials, hit, miss, &law[MARGIN])
+    return np.asarray(law)[MARGIN : MARGIN + trials + 1] / BIG
 
 
 def count_matrix(Py_ssize_t units, chances):
@@ -72,12 +69,11 @@ def count_matrix(Py_ssize_t units, chances):
     """
     cdef double fail, gain, lose, keep
     (fail, gain), (lose, keep) = chances
-    cdef Py_ssize_t n = units + 1, width = n + 2 * MARGIN, j, k, size
-    cdef cnp.ndarray matrix = np.zeros((n, n)), space = workspace(3 * width)
-    cdef double* rows = doubles(matrix)
-    cdef double* kept = aligned(space) + MARGIN
-    cdef double* gained = kept + width
-    cdef double* both = gained + width
+    cdef Py_ssize_t n = units + 1, j, k, size
+    cdef double[:, ::1] matrix = np.zeros((n, n)), space = np.empty((3, n + 2 * MARGIN))
+    cdef double* kept = &space[0, MARGIN]
+    cdef double* gained = &space[1, MARGIN]
+    cdef double* both = &space[2, MARGIN]
     cdef Span a, b
     cdef Team team = open_team(1)
     with nogil:
@@ -87,11 +83,11 @@ def count_matrix(Py_ssize_t units, chances):
             memset(both, 0, (size + MARGIN) * sizeof(double))
             convolve(kept + a.first, a.size, gained + b.first, b.size, 1, both)
             for k in range(size):
-                rows[j * n + a.first + b.first + k] = both[k] * (1 / (BIG * BIG))
+                matrix[j, a.first + b.first + k] = both[k] * (1 / (BIG * BIG))
             if stopped(&team):
                 break
     close_team()
-    return matrix
+    return np.asarray(matrix)
 
 
 cdef inline double times(Py_ssize_t count, double log_chance) noexcept nogil:
@@ -155,7 +151,7 @@ cdef class FloorStep(Step):
         return OK
 
 
-cdef inline Py_ssize_t place(Py_ssize_t loci) noexcept nogil:
+cdef inline Py_ssize_t row_start(Py_ssize_t loci) noexcept nogil:
     """Where the marginal on that many loci starts in a table of them all, margins between."""
     return loci * (loci + 1) // 2 + (loci + 1) * MARGIN
 
@@ -177,15 +173,14 @@ cdef class UniformLevelsStep(Step):
     where w_k is the chance that the first parent gives k loci. The state is the table of the x_k.
     """
 
-    cdef cnp.ndarray weights
-    cdef const double* w  # of k and ℓ - k together, at the smaller of them
+    cdef const double[::1] w  # of k and ℓ - k together, at the smaller of them
 
     def __init__(self, Py_ssize_t length, double rate, double bias):
         law = rate * binomial_law(length, bias, 1 - bias)
         law[0] += 1 - rate
-        self.weights = law + law[::-1] * (2 * np.arange(length + 1) != length)
-        self.w, self.n = doubles(self.weights), length + 1
-        self.state_size = padded(place(self.n))
+        self.w = law + law[::-1] * (2 * np.arange(length + 1) != length)
+        self.n = length + 1
+        self.state_size = padded(row_start(self.n))
         self.cost = 50 + 30.0 * length + 0.5 * length * length + 0.005 * length * length * length
 
     cdef Py_ssize_t scratch_size(self, int workers) noexcept nogil:
@@ -194,14 +189,14 @@ cdef class UniformLevelsStep(Step):
     cdef void marginals(self, const double* x, double scale, double* table) noexcept nogil:
         """Drop one locus at a time: it holds one of j + 1 ones, or one of k - j zeros."""
         cdef int k, j
-        cdef double* row = table + place(self.n - 1)
+        cdef double* row = table + row_start(self.n - 1)
         cdef const double* longer
         cdef double share
         for j in range(self.n):
             row[j] = scale * x[j]
         memset(row + self.n, 0, MARGIN * sizeof(double))
         for k in range(self.n - 1, 0, -1):
-            longer, row, share = row, table + place(k - 1), 1.0 / k
+            longer, row, share = row, table + row_start(k - 1), 1.0 / k
             for j in range(k):
                 row[j] = (longer[j] * (k - j) + longer[j + 1] * (j + 1)) * share
             memset(row + k, 0, MARGIN * sizeof(double))
@@ -213,10 +208,11 @@ cdef class UniformLevelsStep(Step):
         cdef Span a, b
         for k in range(length // 2 + 1):
             if self.w[k]:
-                a = occupied(first + place(k), k + 1)
-                b = occupied(second + place(length - k), length - k + 1)
-                convolve(first + place(k) + a.first, a.size, second + place(length - k) + b.first,
-                         b.size, self.w[k], out + a.first + b.first)
+                a = occupied(first + row_start(k), k + 1)
+                b = occupied(second + row_start(length - k), length - k + 1)
+                convolve(first + row_start(k) + a.first, a.size,
+                         second + row_start(length - k) + b.first, b.size,
+                         self.w[k], out + a.first + b.first)
             if k > 500 and stopped(team):
                 return
 
@@ -239,7 +235,7 @@ cdef class UniformLevelsStep(Step):
         return self.cross(p, out, state, scratch, team)
 
     cdef void jvp(self, const double* state, const double* v, double* out,
-                   double* scratch, Team* team) noexcept nogil:
+                  double* scratch, Team* team) noexcept nogil:
         cdef double* total = scratch + self.state_size
         cdef Py_ssize_t j
         self.marginals(v, 1, scratch)
@@ -250,7 +246,7 @@ cdef class UniformLevelsStep(Step):
             out[j] = total[j] / BIG
 
     cdef void vjp(self, const double* state, const double* u, double* out,
-                   double* scratch, Team* team) noexcept nogil:
+                  double* scratch, Team* team) noexcept nogil:
         """Horner's rule over k, with the transpose of dropping a locus."""
         cdef Py_ssize_t length = self.n - 1, width = padded(self.n + MARGIN), k, j, other
         cdef double* row = scratch + width
@@ -263,7 +259,7 @@ cdef class UniformLevelsStep(Step):
                 row[0], row[k] = shorter[0], shorter[k - 1]
             for j in range(1, k):
                 row[j] = (shorter[j] * (k - j) + shorter[j - 1] * j) / k
-            correlate(state + place(other), other + 1, scratch, k + 1,
+            correlate(state + row_start(other), other + 1, scratch, k + 1,
                       self.w[min(k, other)] * (2 if k == other else 1), row)
             if k > 500 and stopped(team):
                 return
@@ -306,7 +302,7 @@ cdef class GenePoolLevelsStep(Step):
         return OK
 
     cdef Status linearize(self, const double* p, double* out, double* state,
-                          double* scratch, Team* team) noexcept nogil:
+                         double* scratch, Team* team) noexcept nogil:
         cdef double* law = scratch + MARGIN
         cdef Span span = self.pooled(p, self.n - 2, law)
         cdef Py_ssize_t j
@@ -316,7 +312,7 @@ cdef class GenePoolLevelsStep(Step):
         return self.apply(p, out, scratch, NULL)
 
     cdef void jvp(self, const double* state, const double* v, double* out,
-                   double* scratch, Team* team) noexcept nogil:
+                  double* scratch, Team* team) noexcept nogil:
         cdef double ones = 0
         cdef Py_ssize_t j
         for j in range(self.n):
@@ -325,7 +321,7 @@ cdef class GenePoolLevelsStep(Step):
             out[j] = (1 - self.rate) * v[j] + ones * state[j]
 
     cdef void vjp(self, const double* state, const double* u, double* out,
-                   double* scratch, Team* team) noexcept nogil:
+                  double* scratch, Team* team) noexcept nogil:
         cdef double slope = 0
         cdef Py_ssize_t j
         for j in range(self.n):

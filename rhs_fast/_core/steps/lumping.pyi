@@ -7,7 +7,7 @@ from rhs_fast._core.steps.step import Step
 
 @final
 class RowsStep(RatioStep):
-    def __init__(self, matrix: Any) -> None: ...
+    def __init__(self, matrix: Any, scale: float = ...) -> None: ...
 
 @final
 class LumpedStep(Step):

@@ -93,16 +93,18 @@ def genetic_closed_form(
 
     verdicts = levels.verdicts()
     if crossover is not None:
-        verdicts = _crossover_verdict(landscape.length, levels.chances), verdicts[1]
+        assert isinstance(levels, Ones)
+        verdicts = _crossover_verdict(levels), verdicts[1]
     return ClosedForm(levels.partition, levels.fitness, build, *verdicts, single=crossover is None)
 
 
-def _crossover_verdict(length: int, chances: Floats | None) -> Verdict | None:
-    if chances is None and length == 2:
+def _crossover_verdict(levels: Ones) -> Verdict | None:
+    """Whether mutation and then crossover are compatible with the unitation classes."""
+    if levels.inherits_bits is None:
         return None
-    if chances is not None and np.array_equal(*chances):
+    if not levels.inherits_bits:
         return Verdict(True, True, "a mutant does not depend on its parent")
-    string = ("1" * (length // 2)).ljust(length, "0")
+    string = ("1" * (levels.length // 2)).ljust(levels.length, "0")
     return Verdict(
         False,
         True,

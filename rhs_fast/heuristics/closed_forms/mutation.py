@@ -2,6 +2,9 @@
 
 Both kinds of class count the units that are on: bits that are ones, or blocks that are full. A
 block that is not full is taken to hold any of its 2^K - 1 other patterns, equally.
+
+A mutation scheme that treats all loci alike needs a subclass of `Ones` that gives its `rows`, and a
+case in `mutation_on_ones`. Genetic algorithms, strategies and annealing then have their quotients.
 """
 
 from __future__ import annotations
@@ -61,14 +64,10 @@ class ClosedForm(NamedTuple):
 
 
 class Levels:
-    """Classes on which a mutation scheme has a formula.
-
-    `chances` is the 2 × 2 matrix of every locus, or None for `OneFlip`.
-    """
+    """Classes on which a mutation scheme has a formula, and their fitness if they have one."""
 
     partition: Partition
     fitness: Floats | None
-    chances: Floats | None
 
     def rows(self) -> csr_array:
         """Row j is the law of the class of a mutant of a random member of class j."""
@@ -76,7 +75,7 @@ class Levels:
 
     def logs(self, before: Ints, after: Ints) -> Floats | None:
         """The logarithms of the chances of these moves, however small; None without a formula."""
-        raise NotImplementedError
+        return None
 
     def mutation(self) -> Transitions:
         """`rows` as a heuristic, which knows the chances that underflow."""
@@ -98,34 +97,62 @@ class Levels:
 
 
 class Ones(Levels):
-    """Strings by their number of ones."""
+    """Strings by their number of ones, under a mutation that treats all loci alike."""
 
-    def __init__(self, landscape: Landscape, chances: Floats | None) -> None:
-        self.partition, self.chances = ByUnitation(landscape), chances
-        self.length, self.fitness = landscape.length, fitness_by_ones(landscape)
+    #: Whether a mutant's bit depends on its parent's bit at that locus. False only if the whole
+    #: mutant is independent of its parent, and None if neither is known.
+    inherits_bits: bool | None = None
+
+    def __init__(self, landscape: Landscape) -> None:
+        self.partition, self.length = ByUnitation(landscape), landscape.length
+        self.fitness = fitness_by_ones(landscape)
+
+
+class IndependentBits(Ones):
+    """Each bit mutates independently, by the same 2 × 2 matrix."""
+
+    def __init__(self, landscape: Landscape, chances: Floats) -> None:
+        super().__init__(landscape)
+        self.chances, self.inherits_bits = chances, not np.array_equal(*chances)
 
     def rows(self) -> csr_array:
         """Row j is the law of the ones in a mutant of a string with j ones."""
-        if self.chances is None:
-            return _one_unit(self.length, _FLIP, _FLIP > 0)
         return _every_unit(self.length, self.chances, self.chances > 0)
 
-    def logs(self, before: Ints, after: Ints) -> Floats | None:
+    def logs(self, before: Ints, after: Ints) -> Floats:
         """The logarithms of the chances of these moves, however small."""
-        if self.chances is None:
-            return None
         return count_logs(self.length, self.chances, before.astype(int), after.astype(int))
 
 
+class OneBit(Ones):
+    """One bit, chosen at random, flips."""
+
+    def __init__(self, landscape: Landscape) -> None:
+        super().__init__(landscape)
+        self.inherits_bits = None if self.length == 2 else True
+
+    def rows(self) -> csr_array:
+        """Row j is the law of the ones in a mutant of a string with j ones."""
+        flip = 1 - np.eye(2)
+        return _one_unit(self.length, flip, flip > 0)
+
+
+def mutation_on_ones(landscape: Landscape, mutation: Mutation | None) -> Ones | None:
+    """The scheme's formula on the unitation classes of binary strings, if it has one."""
+    if isinstance(mutation, OneFlip):
+        return OneBit(landscape)
+    chances = shared_matrix(landscape, mutation)
+    return None if chances is None else IndependentBits(landscape, chances)
+
+
 class Blocks(Levels):
-    """A royal road's strings by their fitness."""
+    """A royal road's strings by their fitness, under a rate per bit, or None for `OneFlip`."""
 
     partition: RoyalRoadLevels
 
-    def __init__(self, road: RoyalRoad, chances: Floats | None) -> None:
-        self.road, self.chances, self.partition = road, chances, RoyalRoadLevels(road)
+    def __init__(self, road: RoyalRoad, rate: float | None) -> None:
+        self.road, self.rate, self.partition = road, rate, RoyalRoadLevels(road)
         self.fitness = self.partition.labels
-        self.rate = None if chances is None else float(chances[0, 1])
 
     def _block(self) -> tuple[Floats, np.ndarray]:
         """The chances that a block, unfinished or full, becomes either; and which are possible."""
@@ -202,24 +229,23 @@ def find_levels(
     landscape: Landscape, mutation: Mutation | None, partition: Partition, selects: bool = True
 ) -> Levels | None:
     """Classes at least as fine as `partition` on which mutation, and any selection, are known."""
-    if not landscape.is_binary:
+    if not landscape.is_binary or (ones := mutation_on_ones(landscape, mutation)) is None:
         return None
-    chances = None
-    if (
-        not isinstance(mutation, OneFlip)
-        and (chances := shared_matrix(landscape, mutation)) is None
-    ):
+    if (ones.fitness is not None or not selects) and partition._merges(ones.partition) is not None:
+        return ones
+    if not isinstance(landscape, RoyalRoad) or ones.fitness is not None:
         return None
-    if partition._merges(ByUnitation(landscape)) is not None:
-        ones = Ones(landscape, chances)
-        if ones.fitness is not None or not selects:
-            return ones
-    symmetric = chances is None or chances[0, 1] == chances[1, 0]
-    if isinstance(landscape, RoyalRoad) and symmetric and fitness_by_ones(landscape) is None:
-        blocks = Blocks(landscape, chances)
-        if partition._merges(blocks.partition) is not None:
-            return blocks
-    return None
+    rate = symmetric_rate(landscape, mutation)
+    if rate is None and not isinstance(mutation, OneFlip):
+        return None
+    blocks = Blocks(landscape, rate)
+    return None if partition._merges(blocks.partition) is None else blocks
+
+
+def symmetric_rate(landscape: Landscape, mutation: Mutation | None) -> float | None:
+    """The chance with which every bit flips independently, if there is one."""
+    chances = shared_matrix(landscape, mutation)
+    return None if chances is None or chances[0, 1] != chances[1, 0] else float(chances[0, 1])
 
 
 def shared_matrix(landscape: Landscape, mutation: Mutation | None) -> Floats | None:
@@ -229,9 +255,6 @@ def shared_matrix(landscape: Landscape, mutation: Mutation | None) -> Floats | N
         return None
     first, *others = {id(matrix): matrix for matrix in matrices}.values()
     return first if all(np.array_equal(matrix, first) for matrix in others) else None
-
-
-_FLIP = np.array([[0.0, 1.0], [1.0, 0.0]])
 
 
 def _every_unit(units: int, chances: Floats, possible: np.ndarray) -> csr_array:

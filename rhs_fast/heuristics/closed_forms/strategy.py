@@ -22,7 +22,7 @@ from rhs_fast.heuristics.closed_forms.mutation import (
     ClosedForm,
     Ones,
     find_levels,
-    shared_matrix,
+    symmetric_rate,
 )
 from rhs_fast.heuristics.genetic.operators.mutation import Mutation, OneFlip
 from rhs_fast.heuristics.searches.survival import Survivors
@@ -54,7 +54,7 @@ def strategy_closed_form(
 
     def build() -> Transitions:
         rows = rule.rows(levels.rows(), fitness)
-        if isinstance(levels, Ones) and rule.parents == 1 and rule.plus and _is_stuck(rows):
+        if isinstance(levels, Ones) and rule.parents == 1 and rule.plus and _has_rare_exits(rows):
             return Transitions(rows, partial(_logs, levels, rule))
         return Transitions(rows)
 
@@ -70,10 +70,10 @@ def strategy_closed_form(
 
 # Unitation functions
 
-_RARE = 1e-250
+_RARE = 1e-250  # rarer mutations are raised to this, and their moves scaled back in logarithms
 
 
-def _is_stuck(rows: csr_array) -> bool:
+def _has_rare_exits(rows: csr_array) -> bool:
     """Whether some class can be left only by moves so rare that underflow may matter."""
     sizes = np.diff(rows.indptr)
     likely = np.add.reduceat(rows.data > 1e-200, rows.indptr[:-1], dtype=np.int64)
@@ -167,8 +167,7 @@ def _leading_ones(
     landscape: LeadingOnes, mutation: Mutation, offspring: int, partition: Partition
 ) -> ClosedForm | None:
     levels, length = LeadingOnesLevels(landscape), landscape.length
-    chances = shared_matrix(landscape, mutation)
-    rate = None if chances is None or chances[0, 1] != chances[1, 0] else float(chances[0, 1])
+    rate = symmetric_rate(landscape, mutation)
     if (rate is None and not isinstance(mutation, OneFlip)) or partition._merges(levels) is None:
         return None
     witness = {"0" * length: 1}, {"0" + "1" * (length - 1): 1}

@@ -14,7 +14,6 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.populations.classes import by_class, few_distinct, project, spread
 from rhs_fast._util.checks import as_array, count_text, frozen, require_copy, whole
 from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.interrupts import interruptibly
@@ -22,20 +21,38 @@ from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Digits, Floats, Ints
 from rhs_fast.landscapes.strings import Strings
 
-_SMALL = 1 << 16  # entries, which always fit
+_SMALL = 1 << 16  # entries, for which the memory is not checked
 _LEAST_SHARE = 1e-300  # a smaller one may have lost its relative accuracy
 
 
 class Partition(Immutable):
-    """The classes of elements with equal labels, given one label per element.
+    """The classes of elements with equal labels.
 
-    Attributes:
-        labels: the label of each class, ascending. `len(partition)` is their number.
-        n: the number of elements.
-        by: "fitness" or "unitation" if that alone decides an element's class, else None.
+    Parameters
+    ----------
+    labels : array_like
+        One label for each element: numbers, text, or anything else that sorts.
 
-    >>> Partition([0, 1, 1, 2]).project([1, 2, 3, 4])
-    array([1, 5, 4])
+    Attributes
+    ----------
+    labels : ndarray
+        The label of each class, ascending. `len(partition)` is their number.
+    n : int
+        The number of elements.
+    by : str or None
+        "fitness" or "unitation", if that alone decides an element's class.
+
+    Raises
+    ------
+    ValueError
+        If `labels` is empty, is not flat, holds NaN or cannot be sorted.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> partition = rhs.Partition(["b", "a", "a", "c"])
+    >>> partition.classes, partition.sizes
+    (array([1, 0, 0, 2]), array([2, 1, 1]))
     """
 
     by: str | None = None
@@ -53,7 +70,7 @@ class Partition(Immutable):
             given = np.asarray(labels)
             if given.ndim != 1 or not given.size or (given != given).any():
                 raise ValueError("it must be a flat array, not empty and without NaN")
-            distinct, classes = _distinct(given)
+            distinct, classes = interruptibly(np.unique, given, return_inverse=True)
         except (TypeError, ValueError) as error:
             raise ValueError(f"a partition needs one sortable label per element: {error}") from None
         self.n, self.labels = len(given), frozen(distinct)
@@ -104,35 +121,106 @@ class Partition(Immutable):
 
     def _project_logs(self, logs: Floats) -> Floats:
         """`project`, for one vector of logarithms."""
-        order, starts = self._runs
+        order, starts = self._grouped
         return np.logaddexp.reduceat(logs[order], starts)
 
     def project(self, x: ArrayLike) -> np.ndarray:
-        """Ξx: the total of each class, on the last axis. Counts stay whole."""
+        """Add up a vector over each class: the quotient map Ξ.
+
+        Parameters
+        ----------
+        x : array_like
+            One number for each element, on the last axis.
+
+        Returns
+        -------
+        ndarray
+            One total for each class, on the last axis. Counts stay whole.
+
+        Raises
+        ------
+        ValueError
+            If the last axis has the wrong length, or a total is not finite.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> rhs.Partition([0, 1, 1, 2]).project([1, 2, 3, 4])
+        array([1, 5, 4])
+        """
         x = _vectors(x, self.n, "element")
         if x.size > _SMALL:
-            size = 8 * x.size * (not x.flags.c_contiguous or x.dtype != np.float64)
-            size += 9 * x.size // self.n * len(self)
+            size = 8 * x.size * (1 + (x.dtype != np.float64)) + 9 * x.size // self.n * len(self)
             require_memory(size, "the projection", "project fewer vectors at once")
-        order, starts = self._runs
-        if x.dtype.kind == "f":
-            return project(x, order, starts)
-        kind = np.int64 if x.dtype.kind in "biu" else None
-        return np.add.reduceat(x.take(order, axis=-1), starts, axis=-1, dtype=kind)
+        order, starts = self._grouped
+        kind = {"f": np.float64, "c": None, "O": None}.get(x.dtype.kind, np.int64)
+        with np.errstate(over="ignore", invalid="ignore"):
+            totals = np.add.reduceat(x.take(order, axis=-1), starts, axis=-1, dtype=kind)
+        return _finite(totals) if kind is np.float64 else totals
 
     def lift(self, y: ArrayLike) -> Floats:
-        """DΞᵀy: each class's total spread evenly over its members, on the last axis (Thm 17)."""
+        """Spread each class's total evenly over its members: DΞᵀy (Thm 17).
+
+        Parameters
+        ----------
+        y : array_like
+            One number for each class, on the last axis.
+
+        Returns
+        -------
+        ndarray
+            One number for each element, on the last axis. Of all populations that project to y,
+            it has the greatest entropy.
+
+        Raises
+        ------
+        ValueError
+            If the last axis has the wrong length, or an entry is not finite.
+        TooLargeError
+            If the elements are too many to list.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> rhs.Partition([0, 1, 1, 2]).lift([0.2, 0.6, 0.2])
+        array([0.2, 0.3, 0.3, 0.2])
+        """
         y, classes = _vectors(y, len(self.labels), "class"), self.classes
         if (size := y.size // len(self.labels) * self.n) > _SMALL:
             require_memory(16 * size, "the lift", "lift fewer vectors at once")
-        if y.dtype.kind in "cO":
-            return y.take(classes, axis=-1) * self._within
-        if self._weights is None:
-            return spread(y, classes, self.sizes)
-        return spread(y, classes, np.ones(len(self), np.int64)) * self._within
+        if y.dtype.kind not in "cO":
+            y = _finite(y.astype(np.float64, copy=False))
+            if self._weights is None:
+                return (y / self.sizes).take(classes, axis=-1)
+        return y.take(classes, axis=-1) * self._within
 
     def classify(self, digits: Digits | None = None, fitness: Floats | None = None) -> Ints:
-        """The class of each row of digits. Where `by` is "fitness", their fitness is enough."""
+        """The classes of the given strings, which may be of any length.
+
+        Parameters
+        ----------
+        digits : array_like, optional
+            One string in each row.
+        fitness : array_like, optional
+            The strings' fitness, which is enough where `by` is "fitness".
+
+        Returns
+        -------
+        ndarray of int
+            The index of each string's class.
+
+        Raises
+        ------
+        ValueError
+            If the elements are not strings, or the digits are missing or invalid.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> G = rhs.SGA(rhs.onemax(4), mutation=0.1, crossover=0)
+        >>> rhs.quotient(G, "unitation").partition.classify([[0, 1, 1, 0], [1, 1, 1, 0]])
+        array([2, 3])
+        """
         if self.by == "fitness" and fitness is not None:
             return np.searchsorted(self.labels, fitness)
         if digits is None or self._space is None:
@@ -140,7 +228,29 @@ class Partition(Immutable):
         return self._classify(self._space._checked_digits(digits))
 
     def class_of(self, element: int) -> int:
-        """The class of the element with this index."""
+        """The class of one element.
+
+        Parameters
+        ----------
+        element : int
+            The element's index.
+
+        Returns
+        -------
+        int
+            The index of its class.
+
+        Raises
+        ------
+        ValueError
+            If there is no such element.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> rhs.Partition([5, 7, 7, 9]).class_of(2)
+        1
+        """
         element = whole(element, "an element's index", 0, self.n - 1)
         if "classes" in self.__dict__ or self._space is None:
             return int(self.classes[element])
@@ -187,8 +297,13 @@ class Partition(Immutable):
     @cached_property
     def _first(self) -> Ints:
         """The first member of each class."""
-        order, starts = self._runs
+        order, starts = self._grouped
         return order[starts]
+
+    @cached_property
+    def _first_equivalent(self) -> Ints:
+        """The first member of each element's class."""
+        return self._first[self.classes]
 
     def _dominates(self, values: np.ndarray) -> bool:
         """Whether equivalent elements have equal values (§5.2)."""
@@ -196,12 +311,13 @@ class Partition(Immutable):
         return singletons or np.array_equal(values[self._first][self.classes], values)
 
     @cached_property
-    def _runs(self) -> tuple[Ints, Ints]:
+    def _grouped(self) -> tuple[Ints, Ints]:
         """The elements class by class, and where each class starts among them."""
         require_memory(24 * len(self.classes), "sorting by class", "use fewer elements")
         members = np.bincount(self.classes)
         starts = np.cumsum(members) - members
-        return by_class(self.classes, starts), starts
+        narrow = self.classes.astype(np.min_scalar_type(len(self)))  # NumPy sorts these by radix
+        return interruptibly(np.argsort, narrow, kind="stable"), starts
 
     @cached_property
     def _within(self) -> Floats:
@@ -223,18 +339,7 @@ def _vectors(x: ArrayLike, n: int, each: str) -> np.ndarray:
     return x
 
 
-def _distinct(labels: np.ndarray) -> tuple[np.ndarray, Ints]:
-    """The distinct labels, and each one's place among them.
-
-    Small whole numbers need no sorting, nor do many real numbers that take few values.
-    """
-    if labels.dtype.char in "fd" and len(labels) > 1000 and (few := few_distinct(labels)):
-        distinct, ranks = np.unique(few[0], return_inverse=True)
-        return distinct.astype(labels.dtype), ranks.take(few[1])
-    if labels.dtype.kind not in "iu" or labels.min() < 0 or labels.max() > 4 * len(labels):
-        distinct, places = interruptibly(np.unique, labels, return_inverse=True)
-        return distinct, places
-    indices, present = labels.astype(np.int64), np.zeros(int(labels.max()) + 1, bool)
-    present[indices] = True
-    places = indices if present.all() else (present.cumsum() - 1).take(indices)
-    return present.nonzero()[0].astype(labels.dtype), places
+def _finite(totals: Floats) -> Floats:
+    if not np.isfinite(totals).all():
+        raise ValueError("the total of each class must be finite, but some are NaN or infinite")
+    return totals

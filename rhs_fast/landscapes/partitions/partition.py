@@ -13,7 +13,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.populations.classes import unitation
 from rhs_fast._core.steps.levels import binomial_law
 from rhs_fast._util.checks import count_text, frozen
 from rhs_fast._util.errors import TooLargeError
@@ -70,7 +69,7 @@ class ByUnitation(Partition):
         return log_binomial_law(self._space.length, -math.log(2), -math.log(2))
 
     def _classify(self, digits: Digits) -> Ints:
-        return unitation(digits)
+        return np.bitwise_count(np.packbits(digits, axis=-1)).sum(axis=-1, dtype=np.int64)
 
     def _tabulate(self) -> Ints:
         table = np.zeros(1, np.int64)

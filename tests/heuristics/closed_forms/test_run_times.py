@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import rhs_fast as rhs
-from rhs_fast.heuristics.closed_forms.mutation import Ones
+from rhs_fast.heuristics.closed_forms.mutation import IndependentBits
 from support import assert_relative
 
 
@@ -47,7 +47,7 @@ def test_a_wait_beyond_the_range_of_doubles_has_a_logarithm(by, offspring):
 
 
 def test_logarithms_of_mutation_agree_with_its_chances():
-    levels = Ones(rhs.onemax(60), np.array([[0.9, 0.1], [0.3, 0.7]]))
+    levels = IndependentBits(rhs.onemax(60), np.array([[0.9, 0.1], [0.3, 0.7]]))
     moves = levels.rows().tocoo()
     np.testing.assert_allclose(levels.logs(moves.row, moves.col), np.log(moves.data), atol=1e-12)
 
