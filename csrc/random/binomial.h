@@ -51,8 +51,8 @@ static inline int rhs_under_binomial(int64_t trials, double p, int64_t mode, int
     double level = log(height);
     if (far < variance / 2 - 1) { /* Kachitvichyanukul and Schmeiser's squeeze */
         double scaled = far / variance, normal = -0.5 * far * scaled;
-        double doubt = scaled * (((far * (1. / 3) + 0.625) * far + 1. / 6) / variance + 0.5);
-        if (fabs(level - normal) > doubt) return level < normal;
+        double error = scaled * (((far * (1. / 3) + 0.625) * far + 1. / 6) / variance + 0.5);
+        if (fabs(level - normal) > error) return level < normal;
     }
     return level <= d * log((rest + 1) * p / ((m + 1) * q)) - (m + d + 0.5) * log1p(d / (m + 1)) -
                         (rest - d + 0.5) * log1p(-d / (rest + 1)) + rhs_stirling_tail(m) -

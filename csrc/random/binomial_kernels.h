@@ -23,7 +23,7 @@ INLINE vec ISA(root)(vec x) {
 
 INLINE vec ISA(log_ratio)(vec a, vec b) { return ISA(log_of_ratio)(a, b, 4).value; }
 
-/* rhs_binomial_attempt on each lane: the successes, REJECTED or DOUBTFUL. Stirling's tails are cut
+/* rhs_binomial_attempt on each lane: the successes, REJECTED or UNDECIDED. Stirling's tails are cut
    after one term, which errs by under 0.0023 (at 0 successes). */
 INLINE vec ISA(attempt)(vec n, vec p, vec u, vec v) {
     vec q = 1 - p, mean = n * p, spread = ISA(root)(mean * q);
@@ -36,7 +36,7 @@ INLINE vec ISA(attempt)(vec n, vec p, vec u, vec v) {
     vec room = d * (ISA(log_ratio)(no * p, yes * q) + (downs - ups) / (12 * ups * downs)) -
                (drawn_yes - 0.5) * ISA(log_ratio)(drawn_yes, yes) -
                (drawn_no - 0.5) * ISA(log_ratio)(drawn_no, no) - level;
-    vec verdict = vwhere((ivec)(room > 0.003), mode + d, vsplat(DOUBTFUL));
+    vec verdict = vwhere((ivec)(room > 0.003), mode + d, vsplat(UNDECIDED));
     ivec rejected = (ivec)((room < -0.003) | (drawn_yes < 1) | (drawn_no < 1));
     return vwhere(rejected, vsplat(REJECTED), verdict);
 }
@@ -73,7 +73,7 @@ static void ISA(binomials)(rhs_stream *stream, int apart, int count, const int64
         for (int k = 0; k < attempts; k++) {
             int i = open[k];
             int64_t successes = (int64_t)verdict[k];
-            if (__builtin_expect(successes == DOUBTFUL, 0))
+            if (__builtin_expect(successes == UNDECIDED, 0))
                 successes = rhs_binomial_attempt(trials[i], p[i], u[k], v[k]);
             fewer[i] = successes, open[opened] = i, opened += successes < 0;
         }

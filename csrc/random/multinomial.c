@@ -16,7 +16,7 @@
 
 #define MOST_WAITING 64
 #define MOST_BINOMIALS (MOST_WAITING * FAN / 2)
-enum { REJECTED = -1, DOUBTFUL = -2 };
+enum { REJECTED = -1, UNDECIDED = -2 };
 
 typedef struct {
     const double *weights;

@@ -17,7 +17,3 @@ double rhs_normalise(const double *x, double *out, ptrdiff_t n) {
 int rhs_normalise_rows(double *x, ptrdiff_t rows, ptrdiff_t n) {
     return DISPATCH(normalise_rows)(x, rows, n);
 }
-
-void rhs_means(const double *p, ptrdiff_t rows, ptrdiff_t n, const double *values, double *totals) {
-    DISPATCH(means)(p, rows, n, values, totals);
-}

@@ -18,7 +18,4 @@ double rhs_normalise(const double *x, double *out, ptrdiff_t n);
    positive. */
 int rhs_normalise_rows(double *x, ptrdiff_t rows, ptrdiff_t n);
 
-/* Each row's total is replaced by the mean of `values` in that row. */
-void rhs_means(const double *p, ptrdiff_t rows, ptrdiff_t n, const double *values, double *totals);
-
 #endif

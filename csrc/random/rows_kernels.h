@@ -127,19 +127,3 @@ static int ISA(normalise_rows)(double *x, ptrdiff_t rows, ptrdiff_t n) {
         if (!(ISA(normalise)(x, x, n) > 0)) return 0;
     return 1;
 }
-
-/* Scaling the shares first keeps counts times large values from overflowing. */
-static void ISA(means)(const double *p, ptrdiff_t rows, ptrdiff_t n, const double *values,
-                       double *totals) {
-    for (ptrdiff_t row = 0; row < rows; row++, p += n) {
-        double scale = 1 / totals[row], mean = 0;
-        vec sum[4] = {{0}};
-        ptrdiff_t i = 0;
-        for (; i + 4 * W <= n; i += 4 * W) UNROLL for (int k = 0; k < 4; k++)
-            sum[k] += scale * vload(p + i + k * W) * vload(values + i + k * W);
-        for (; i + W <= n; i += W) sum[0] += scale * vload(p + i) * vload(values + i);
-        if (i) mean = vsum((sum[0] + sum[1]) + (sum[2] + sum[3]));
-        for (int k = 0; k < W - 1 && i < n; k++, i++) mean += scale * p[i] * values[i];
-        totals[row] = mean;
-    }
-}

@@ -19,7 +19,7 @@ cnp.import_array()
 
 
 cdef extern from *:
-    ctypedef unsigned long long wide "unsigned __int128"
+    ctypedef unsigned long long uint128 "unsigned __int128"
 
 
 ctypedef fused count:
@@ -38,10 +38,10 @@ cdef enum:
 cdef int64_t choose(uint64_t a, uint64_t b) noexcept nogil:
     """C(a + b, a), or -1 if that passes 2^63 - 1."""
     cdef uint64_t few = min(a, b), many = max(a, b), i
-    cdef wide value = 1
+    cdef uint128 value = 1
     for i in range(1, few + 1):
         value = value * (many + i) // i
-        if value > <wide>INT64_MAX:
+        if value > <uint128>INT64_MAX:
             return -1
     return <int64_t>value
 

@@ -1,4 +1,4 @@
-# Single wide numbers, m·2^e (see matrices.h).
+# Extended-range floats, m·2^e, one at a time (see matrices.h).
 
 from libc.math cimport frexp
 from libc.stdint cimport int64_t, uint64_t

@@ -1,7 +1,7 @@
-"""Non-negative numbers with a double's precision and no limit on their size: m·2^e.
+"""Extended-range floats: non-negative numbers m·2^e, with a double's precision and any exponent.
 
-`ExtendedFloat` has the few operations of an array that need no subtraction. They are compiled because a
-question of a small chain is little else, and each would take half a dozen calls of NumPy.
+`ExtendedFloat` is an array of them, with the operations that need no subtraction. They are the
+arithmetic of every chain whose probabilities pass below 1e-308.
 """
 
 import numpy as np
@@ -22,7 +22,7 @@ cdef enum:
     AXES = 3  # at most
 
 cdef enum Operation:
-    WIDEN
+    NORMALIZE
     ADD
     MULTIPLY
     DIVIDE
@@ -48,15 +48,15 @@ cdef class ExtendedFloat:
 
     @staticmethod
     def of(values, exponent=None):
-        """values·2^exponent. A wide array is returned as it is."""
-        return widened(values, NO_SHIFT if exponent is None else as_doubles(exponent))
+        """values·2^exponent. An ExtendedFloat is returned as it is."""
+        return as_extended(values, NO_SHIFT if exponent is None else as_doubles(exponent))
 
     @staticmethod
     def exp(logs):
         """The numbers with these natural logarithms."""
         logs = as_doubles(logs)
         exponent = np.floor(np.maximum(logs / M_LN2, RHS_ZERO / 4))
-        return widened(np.exp(logs - exponent * M_LN2), as_doubles(exponent))
+        return as_extended(np.exp(logs - exponent * M_LN2), as_doubles(exponent))
 
     @staticmethod
     def zeros(shape):
@@ -80,7 +80,7 @@ cdef class ExtendedFloat:
         return pair(as_doubles(self.mantissa[index]), as_doubles(self.exponent[index]))
 
     def __setitem__(self, index, values):
-        cdef ExtendedFloat given = widened(values, NO_SHIFT)
+        cdef ExtendedFloat given = as_extended(values, NO_SHIFT)
         self.mantissa[index], self.exponent[index] = given.mantissa, given.exponent
 
     def copy(self):
@@ -91,20 +91,20 @@ cdef class ExtendedFloat:
         return pair(self.mantissa.reshape(shape), self.exponent.reshape(shape))
 
     def __add__(self, other):
-        return combine(ADD, self, widened(other, NO_SHIFT))
+        return combine(ADD, self, as_extended(other, NO_SHIFT))
 
     def __radd__(self, other):
-        return combine(ADD, self, widened(other, NO_SHIFT))
+        return combine(ADD, self, as_extended(other, NO_SHIFT))
 
     def __mul__(self, other):
-        return combine(MULTIPLY, self, widened(other, NO_SHIFT))
+        return combine(MULTIPLY, self, as_extended(other, NO_SHIFT))
 
     def __rmul__(self, other):
-        return combine(MULTIPLY, self, widened(other, NO_SHIFT))
+        return combine(MULTIPLY, self, as_extended(other, NO_SHIFT))
 
     def __truediv__(self, other):
         """0 / 0 is 0, and anything else over 0 is larger than any true number."""
-        return combine(DIVIDE, self, widened(other, NO_SHIFT))
+        return combine(DIVIDE, self, as_extended(other, NO_SHIFT))
 
     def __matmul__(self, other):
         return product(self, other)
@@ -113,7 +113,7 @@ cdef class ExtendedFloat:
         return product(other, self)
 
     def __gt__(self, other):
-        return combine(GREATER, self, widened(other, NO_SHIFT)).mantissa > 0
+        return combine(GREATER, self, as_extended(other, NO_SHIFT)).mantissa > 0
 
     def sum(self, axis=None):
         cdef ExtendedFloat x
@@ -176,14 +176,15 @@ cdef class ExtendedFloat:
 
 
 def product(a, b, int workers=1):
-    """a @ b for non-negative vectors and matrices. It is wide if either of them is."""
-    cdef bint wide = isinstance(a, ExtendedFloat) or isinstance(b, ExtendedFloat), on_left = len(a.shape) == 1
+    """a @ b for non-negative vectors and matrices. It is extended if either of them is."""
+    cdef bint extended = isinstance(a, ExtendedFloat) or isinstance(b, ExtendedFloat)
+    cdef bint on_left = len(a.shape) == 1
     if not on_left and len(b.shape) == 2:
-        out = (ExtendedFloat.zeros if wide else np.zeros)((a.shape[0], b.shape[1]))
-        a, b = (ExtendedFloat.of(a), ExtendedFloat.of(b)) if wide else (a, b)
+        out = (ExtendedFloat.zeros if extended else np.zeros)((a.shape[0], b.shape[1]))
+        a, b = (ExtendedFloat.of(a), ExtendedFloat.of(b)) if extended else (a, b)
         multiply(out, packed(a), packed(b), workers)
         return out
-    if not wide:
+    if not extended:
         return a @ b
     if on_left and len(b.shape) == 1:
         return (a * b).sum()
@@ -222,11 +223,11 @@ cdef object packed(object x):
     return cnp.PyArray_GETCONTIGUOUS(as_doubles(x))
 
 
-cdef ExtendedFloat widened(object values, cnp.ndarray exponent):
+cdef ExtendedFloat as_extended(object values, cnp.ndarray exponent):
     if isinstance(values, ExtendedFloat):
         return values
-    cdef ExtendedFloat untidy = pair(as_doubles(values), exponent)
-    return combine(WIDEN, untidy, untidy)
+    cdef ExtendedFloat raw = pair(as_doubles(values), exponent)
+    return combine(NORMALIZE, raw, raw)
 
 
 cdef Operand stretched(cnp.ndarray a, cnp.npy_intp* shape) except *:
@@ -236,7 +237,7 @@ cdef Operand stretched(cnp.ndarray a, cnp.npy_intp* shape) except *:
     for axis in range(a.ndim):
         place = AXES - a.ndim + axis
         if place < 0 or (a.shape[axis] not in (1, shape[place]) and shape[place] != 1):
-            raise ValueError("the shapes of these wide arrays do not match")
+            raise ValueError("the shapes of these extended arrays do not match")
         if a.shape[axis] != 1:
             shape[place], operand.strides[place] = a.shape[axis], a.strides[axis]
     return operand
@@ -270,7 +271,7 @@ cdef ExtendedFloat combine(Operation operation, ExtendedFloat a, ExtendedFloat b
 
 cdef inline Number combined(Operation operation, Number a, Number b) noexcept nogil:
     cdef int shift
-    if operation == WIDEN:
+    if operation == NORMALIZE:
         if a.m and not 2.3e-308 < a.m < INFINITY:
             a.m = frexp(a.m, &shift)
             return Number(a.m, a.e + shift)

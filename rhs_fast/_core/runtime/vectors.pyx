@@ -7,6 +7,7 @@ max(1e-6, √n·eps), with the eps of its own dtype.
 
 import numpy as np
 
+from rhs_fast._util.interrupts import in_parts
 from rhs_fast._util.memory import ALWAYS_FITS, require_memory
 
 cimport numpy as cnp
@@ -20,7 +21,6 @@ cdef extern from "random/rows.h" nogil:
     ptrdiff_t rhs_check_rows(const double*, ptrdiff_t, ptrdiff_t, double, double*)
     double rhs_total(const double*, ptrdiff_t)
     double rhs_normalise(const double*, double*, ptrdiff_t)
-    void rhs_means(const double*, ptrdiff_t, ptrdiff_t, const double*, double*)
     bint rhs_normalise_rows(double*, ptrdiff_t, ptrdiff_t)
 
 
@@ -185,19 +185,10 @@ def as_proportions(p, Py_ssize_t n=-1, str name="p"):
 
 def means(p, values):
     """The mean of `values`, one for each type, in each population of p."""
-    cdef double tolerance
-    cdef cnp.ndarray table = as_rows(values, -1, "values", &tolerance)
-    cdef Py_ssize_t n = last_axis(table)
-    cdef cnp.ndarray rows = as_rows(p, n, "p", &tolerance)
-    cdef cnp.ndarray out = cnp.PyArray_EMPTY(
-        cnp.PyArray_NDIM(rows) - 1, cnp.PyArray_DIMS(rows), cnp.NPY_DOUBLE, 0
-    )
-    cdef Py_ssize_t size = cnp.PyArray_SIZE(out), first = 0, count, bad
-    while first < size:  # a block at a time, while it is in cache
-        count = min(size - first, 1 + 4096 // n)
-        bad = first_bad_row(doubles(rows) + first * n, count, n, tolerance, doubles(out) + first)
-        if bad >= 0:
-            refuse_row(rows, first + bad, "p")
-        rhs_means(doubles(rows) + first * n, count, n, doubles(table), doubles(out) + first)
-        first += count
-    return out[()]
+    rows = checked_rows(p, len(values), "p").reshape(-1, len(values))
+    out = np.empty(len(rows))
+    first = 0
+    for part in in_parts(rows):  # shares, since counts times large values may overflow
+        out[first : first + len(part)] = np.einsum("ij,j", as_proportions(part), values)
+        first += len(part)
+    return out.reshape(np.shape(p)[: np.ndim(p) - 1])[()]
