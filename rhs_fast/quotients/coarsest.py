@@ -1,13 +1,15 @@
 """The coarsest refinement of a partition with which a heuristic is compatible.
 
-If i and j share a class of any compatible refinement, then putting i or j into the same company
-gives next generations that agree on the present classes. So classes are split where that fails,
-until none is left to split.
+This is partition refinement, as for the lumping of Markov chains. If i and j share a class of any
+compatible refinement, then adding i or j to the same background population gives next generations
+that agree on the present classes. So classes are split where that fails, until none is left to
+split.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -26,8 +28,8 @@ from rhs_fast.quotients.evidence import Evidence, at_all_times, sample_times
 from rhs_fast.quotients.lumping import batches, over_types, vertices
 from rhs_fast.quotients.reduction import Reduction
 
-_COMPANIES = 12  # tried in one round
-_LONGEST_PROBE = 600  # seconds
+_BACKGROUNDS = 12  # tried in one round
+_LONGEST_ROUND = 600  # seconds
 
 
 def coarsest_partition(G: Heuristic, by: By, *, assume: bool = False) -> Partition:
@@ -58,7 +60,8 @@ def coarsest_partition(G: Heuristic, by: By, *, assume: bool = False) -> Partiti
     Examples
     --------
     >>> import rhs_fast as rhs
-    >>> len(coarsest_partition(rhs.SGA(rhs.needle(8, 2), mutation=0.01, crossover=0), "fitness"))
+    >>> G = rhs.SGA(rhs.needle(8, 2), mutation=0.01, crossover=0)
+    >>> len(rhs.coarsest_partition(G, "fitness"))
     9
     """
     assume, reduction = flag(assume, "assume"), Reduction(G, by)
@@ -87,10 +90,10 @@ def _refined(G: Heuristic, partition: Partition, k: int) -> tuple[Ints, Verdict]
         types = over_types(partition, k)
         if verdict := at_all_times(G, types, "compatible"):
             return partition.classes, verdict
-        probes = (
-            _probes(Evidence(G, types, t), verdict.witness, partition.n, k, rng) for t in times
+        by_time = (
+            _signatures(Evidence(G, types, t), verdict.witness, partition.n, k, rng) for t in times
         )
-        for signature, tolerance in (probe for each in zip(*probes, strict=True) for probe in each):
+        for signature, tolerance in chain.from_iterable(zip(*by_time, strict=True)):
             finer = _split(partition.classes, signature, tolerance)
             if finer.max() >= len(partition):
                 break
@@ -102,7 +105,7 @@ def _refined(G: Heuristic, partition: Partition, k: int) -> tuple[Ints, Verdict]
         partition = Partition(finer)
 
 
-def _probes(
+def _signatures(
     evidence: Evidence, witness: Any, elements: int, k: int, rng: np.random.Generator
 ) -> Iterator[tuple[Floats, float]]:
     """Numbers that equivalent elements must share, with their rounding error. Cheap ones first."""
@@ -119,45 +122,46 @@ def _probes(
         terms = np.diff(rows.indptr).max() if sparse else rows.shape[1]
         return logs @ weights, evidence.tolerance * (1 + terms / 10)
 
-    def in_company(company: Floats | None) -> tuple[Floats, float]:
+    def against(background: Floats | None) -> tuple[Floats, float]:
         seconds = 1e-9 * G.n * evidence.cost
-        if seconds > _LONGEST_PROBE:
+        if seconds > _LONGEST_ROUND:
             raise TooLargeError(
                 f"each round of refinement would take {duration_text(seconds)}: use shorter strings"
             )
         parts = (vertices(part, G.n) for part in batches(np.arange(G.n), G.n))
         sums = [
-            signature(evidence.image(x if company is None else (x + company) / 2)) for x in parts
+            signature(evidence.image(x if background is None else (x + background) / 2))
+            for x in parts
         ]
         return np.concatenate([total for total, _ in sums]), sums[0][1]
 
     w = G._fertility()
-    if not evidence._may_fail:
-        rows = evidence.landing
-        alone, tolerance = in_company(None) if rows is None else signature(rows)
+    if not evidence.may_be_undefined:
+        rows = evidence.class_transitions
+        alone, tolerance = against(None) if rows is None else signature(rows)
         members = np.repeat(np.arange(elements)[:, None], k, axis=1)
-        for _ in range(1 if k == 1 else 4 * _COMPANIES):
+        for _ in range(1 if k == 1 else 4 * _BACKGROUNDS):
             yield alone[multiset_types(members, elements)], tolerance
             members[:, 1:] = rng.integers(elements, size=k - 1)
     if w is not None and k == 1:
         yield (w > 0).astype(float), 0.5
         yield np.log(np.maximum(w, TINY)), 1e-13
-    if k == 1 and w is not None and (table := evidence.log_landing()) is not None:
+    if k == 1 and w is not None and (table := evidence.log_class_transitions()) is not None:
         for column in np.maximum(table, -1e300).T:
             yield column, 1e-9 - 1e-14 * column[column > -1e300].min(initial=0)
     if k == 1 and (shared := np.minimum(*witness)).any():
-        yield in_company(shared / shared.sum())
-    for attempt in range(_COMPANIES if k == 1 else 0):
-        company = rng.lognormal(sigma=1 + attempt, size=G.n)
-        yield in_company(company / company.sum())
-        # What G makes of a few members, as truncation and beam search do, a crowd can hide.
+        yield against(shared / shared.sum())
+    for attempt in range(_BACKGROUNDS if k == 1 else 0):
+        background = rng.lognormal(sigma=1 + attempt, size=G.n)
+        yield against(background / background.sum())
+        # A full background can hide what truncation or beam search makes of a few members.
         few = rng.integers(G.n, size=1 + attempt % 3)
-        yield in_company(witness[attempt] if attempt < 2 else vertices(few, G.n).mean(axis=0))
+        yield against(witness[attempt] if attempt < 2 else vertices(few, G.n).mean(axis=0))
 
 
 def _split(classes: Ints, signature: Floats, tolerance: float) -> Ints:
     """New classes, numbered by the old class and then by their first member."""
-    order = interruptibly(_sorted_within, classes, signature)
+    order = interruptibly(np.lexsort, (signature, classes))
     starts = np.append(
         True, (np.diff(classes[order]) > 0) | (np.diff(signature[order]) > tolerance)
     )
@@ -166,7 +170,3 @@ def _split(classes: Ints, signature: Floats, tolerance: float) -> Ints:
     finer = np.empty_like(classes)
     finer[order] = numbers[starts.cumsum() - 1]
     return finer
-
-
-def _sorted_within(classes: Ints, signature: np.ndarray) -> Ints:
-    return np.lexsort((signature, classes))

@@ -18,18 +18,35 @@ class Compatibility:
 
     A population in a witness is a vector, or a dict from text to count where types are too many.
 
-    Attributes:
-        compatible: equivalent populations have equivalent next generations (Thms 13 and 14). The
-            witness is two that do not.
-        invariant: populations that are uniform within each class stay so (Thm 19). The witness is
-            one that does not.
-        fitness_dominated: equivalent elements have equal fitness, which makes selection compatible
-            (Thm 20). The witness is the indices of two that do not.
-        mutation_dominated: equivalent masks are equally likely mutations (Thm 21).
-        translation_uniform: the partition is uniform with respect to translation, which with the
-            last makes mutation compatible (Thm 21). The witness is the paper's (i, j, h, k).
+    The three sufficient conditions are None where G has no fitness, no such mutation, or no
+    strings.
 
-    The last three are None where G has no fitness, no such mutation, or no strings.
+    Attributes
+    ----------
+    partition : Partition
+        The classes that were asked about.
+    compatible : Verdict
+        Equivalent populations have equivalent next generations (Thms 13 and 14). The witness is
+        two that do not.
+    invariant : Verdict
+        Populations that are uniform within each class stay so (Thm 19). The witness is one that
+        does not.
+    fitness_dominated : Verdict or None
+        Equivalent elements have equal fitness, which makes selection compatible (Thm 20). The
+        witness is the indices of two that do not.
+    mutation_dominated : Verdict or None
+        Equivalent masks are equally likely mutations (Thm 21).
+    translation_uniform : Verdict or None
+        The partition is uniform with respect to translation, which with `mutation_dominated` makes
+        mutation compatible (Thm 21). The witness is the paper's (i, j, h, k).
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA(rhs.onemax(8), mutation=0.01, crossover=rhs.Uniform(1))
+    >>> verdicts = rhs.compatibility(G, "unitation")
+    >>> bool(verdicts.compatible), bool(verdicts.invariant)
+    (False, True)
     """
 
     partition: Partition
@@ -51,10 +68,30 @@ class Compatibility:
 def compatibility(G: Heuristic, by: By) -> Compatibility:
     """Whether G's classes can be followed without knowing their members (§5).
 
-    `by` is an array of labels, "fitness", "unitation" or a `Partition`.
+    Parameters
+    ----------
+    G : Heuristic
+        The search.
+    by : array_like, "fitness", "unitation" or Partition
+        The classes. An array gives each element's label.
 
+    Returns
+    -------
+    Compatibility
+        The verdicts, with their reasons and witnesses. It is true if G is proved compatible.
+
+    Raises
+    ------
+    ValueError
+        If `by` does not label G's elements, or G is seen to be random.
+    TooLargeError
+        If G has too many types to list, and no closed form on these classes.
+
+    Examples
+    --------
     >>> import rhs_fast as rhs
-    >>> bool(compatibility(rhs.SGA(rhs.onemax(100), mutation=0.01, crossover=0), "unitation"))
+    >>> G = rhs.SGA(rhs.onemax(100), mutation=0.01, crossover=0)
+    >>> bool(rhs.compatibility(G, "unitation"))
     True
     """
     reduction = Reduction(G, by)

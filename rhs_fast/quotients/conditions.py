@@ -20,7 +20,7 @@ from rhs_fast.heuristics.genetic.operators.mutation import MaskMutation, Mutatio
 from rhs_fast.heuristics.genetic.sga import Generation
 from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.partitions.partition import ByUnitation, Partition, fitness_by_ones
-from rhs_fast.quotients.log_flow import logarithm
+from rhs_fast.quotients.log_steps import logarithm
 from rhs_fast.quotients.lumping import vertices
 from rhs_fast.quotients.reduction import LARGEST_WITNESS
 
@@ -113,16 +113,16 @@ def translation_uniform(G: Heuristic, partition: Partition) -> Verdict | None:
 
     proved = space.n <= _LARGEST_TRANSLATED
     tried = partition._grouped[0] if proved else np.random.default_rng(0).integers(space.n, size=8)
-    leader, expected = -1, classes
+    first_member, expected = -1, classes
     for j in tried.tolist():
-        if leader != partition._first[classes[j]]:
-            leader = int(partition._first[classes[j]])
-            expected = overlaps(leader)
+        if first_member != partition._first[classes[j]]:
+            first_member = int(partition._first[classes[j]])
+            expected = overlaps(first_member)
         found = overlaps(j)
         if (found != expected).any():
             first = (found != expected).argmax()
             h, k = partition._first[list(divmod(min(found[first], expected[first]), count))]
-            return Verdict(False, True, unequal, (leader, j, int(h), int(k)))
+            return Verdict(False, True, unequal, (first_member, j, int(h), int(k)))
     return Verdict(True, proved, "equivalent strings translate the classes alike")
 
 
@@ -135,11 +135,11 @@ def _dominated(
     values: Floats, partition: Partition, what: str, tolerance: float, names: Any = None
 ) -> Verdict:
     """Among all elements, or among those with the given `names`, which proves nothing."""
-    leader = partition._first[partition.classes]
-    differ = ~np.isclose(values, values[leader], tolerance, tolerance and 1e-300)
+    first_member = partition._first_equivalent
+    differ = ~np.isclose(values, values[first_member], tolerance, tolerance and 1e-300)
     if not differ.any():
         return Verdict(True, names is None, f"equivalent elements have equal {what}")
-    pair = [leader[differ.argmax()], differ.argmax()]
+    pair = [first_member[differ.argmax()], differ.argmax()]
     witness = tuple(int(i if names is None else names[i]) for i in pair)
     return Verdict(False, True, f"two equivalent elements differ in their {what}", witness)
 

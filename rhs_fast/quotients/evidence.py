@@ -34,7 +34,7 @@ from rhs_fast.quotients.linear_evidence import (
     least_chance,
 )
 from rhs_fast.quotients.lumping import after_selection, batches, indicator, vertices
-from rhs_fast.quotients.probes import DIFFER, EFFORT, UNEVEN
+from rhs_fast.quotients.probes import DIFFER, UNEVEN, WORK_LIMIT
 
 _LARGEST_FORM = 128  # types whose quadratic form is written out
 _MOST_FOR_SUBSETS = 14  # types or classes, of which every subset is tried
@@ -76,7 +76,7 @@ class Evidence(LinearEvidence):
             return None
         return self._of(Generation(G.landscape, None, None, scheme))
 
-    def _qualified(self, verdict: Verdict | None, lost_agree: bool = False) -> Verdict | None:
+    def _qualified(self, verdict: Verdict | None, underflows_agree: bool = False) -> Verdict | None:
         """The result of trying all deciding populations, which is a proof only if they tell all."""
         if not verdict:
             return verdict
@@ -84,7 +84,7 @@ class Evidence(LinearEvidence):
             return Verdict(True, False, "it holds at the times that were tried")
         if self.noise > TINY:
             return Verdict(True, False, "it holds within the noise of a crossover that subtracts")
-        if not lost_agree and least_chance(self.G) < TINY:
+        if not underflows_agree and least_chance(self.G) < TINY:
             return Verdict(True, False, "it holds for the chances that do not underflow")
         return verdict
 
@@ -97,11 +97,13 @@ class Evidence(LinearEvidence):
             return np.ones(self.n)
         if isinstance(G, DiploidSelection):
             return G.W
-        form = G._quadratic_form() if self.n <= _LARGEST_FORM and not self._may_fail else None
+        form = (
+            G._quadratic_form() if self.n <= _LARGEST_FORM and not self.may_be_undefined else None
+        )
         return None if form is None else form[0]
 
     def _affords(self, populations: int) -> bool:
-        return self.n <= _LARGEST_FORM or populations * self.cost <= EFFORT
+        return self.n <= _LARGEST_FORM or populations * self.cost <= WORK_LIMIT
 
     # Compatibility
 
@@ -117,7 +119,7 @@ class Evidence(LinearEvidence):
             if not unproved or any(test._forgets_classes() for test in tests[unproved[-1] + 1 :]):
                 return BY_STAGES
             for x, y in (v.witness for v in verdicts if v is not None and not v):
-                if not self._may_fail and self._refute(x[None], y[None]):
+                if not self.may_be_undefined and self._refute(x[None], y[None]):
                     return Verdict(False, True, DIFFER, (x, y))
             rest = after_selection(self.G, self.partition)[1]
             if rest and 1 < len(rest._stages()) < len(stages) and self.n <= _LARGEST_FORM:
@@ -136,8 +138,8 @@ class Evidence(LinearEvidence):
         if (simpler := self._simpler()) and is_proof(verdict := simpler._decide_compatible()):
             return verdict
         verdict = self._exhaust_compatible()
-        if verdict and least_chance(G) < TINY and (lost := self._lost_chances()) is not None:
-            verdict = self._qualified(lost, lost_agree=True)
+        if verdict and least_chance(G) < TINY and (lost := self._compare_underflows()) is not None:
+            verdict = self._qualified(lost, underflows_agree=True)
         else:
             verdict = self._qualified(verdict)
         if (verdict is None or not verdict.proved) and self._proposes_by_class():
@@ -151,12 +153,12 @@ class Evidence(LinearEvidence):
         return is_proof(Evidence(moves, elements)._decide_compatible())
 
     def _exhaust_compatible(self) -> Verdict | None:
-        G, partition, leader = self.G, self.partition, self._leader
+        G, partition, first_member = self.G, self.partition, self.partition._first_equivalent
         if (w := G._fertility()) is not None:
             return self._linear(w)
-        if G._is_linear and self.n * len(partition) <= LARGEST_TABLE and self._may_fail:
+        if G._is_linear and self.n * len(partition) <= LARGEST_TABLE and self.may_be_undefined:
             masses = G.matrix().T @ indicator(partition).toarray()
-            if not self._gaps_to(masses, leader).any() and self._is_even(masses.sum(axis=1)):
+            if not self._gaps_to(masses, first_member).any() and self._is_even(masses.sum(axis=1)):
                 return Verdict(True, True, "equivalent types have equal columns of ΞA")
         if isinstance(G, BeamSearch) and self.n <= _MOST_FOR_SUBSETS:
             present = _subsets(self.n)
@@ -172,7 +174,7 @@ class Evidence(LinearEvidence):
             return None
         pairs = np.array(np.triu_indices(self.n))
         for part in batches(np.arange(pairs.shape[1]), self.n):
-            x, y = (self._tally(members[:, part].T) for members in (pairs, leader[pairs]))
+            x, y = (self._counts_of(members[:, part].T) for members in (pairs, first_member[pairs]))
             if witness := self._refute(x, y):
                 return Verdict(False, True, DIFFER, witness)
         reason = "equivalent pairs of parents have equivalent children"
@@ -216,12 +218,12 @@ class Evidence(LinearEvidence):
         if (weights := G._fertility()) is not None:
             if (witness := self._uneven_class()) is not None:
                 return Verdict(False, True, UNEVEN, witness)
-            if self._is_even(weights) and (verdict := self._balanced()) is not None:
+            if self._is_even(weights) and (verdict := self._balances_flux()) is not None:
                 return verdict
             members = np.arange(classes)[:, None]
-        elif G._is_linear and self._may_fail and self.n * classes <= LARGEST_TABLE:
+        elif G._is_linear and self.may_be_undefined and self.n * classes <= LARGEST_TABLE:
             images = (G.matrix() @ self.partition.lift(np.eye(classes)).T).T
-            return None if self.gaps(images, self._evened(images)).any() else EVEN
+            return None if self.gaps(images, self._class_means(images)).any() else EVEN
         elif isinstance(G, BeamSearch) and classes <= _MOST_FOR_SUBSETS:
             return self._try_mixtures(_subsets(classes), lambda rows: rows)
         elif (weights := self._pair_weights) is not None and weights.all() and classes <= 4096:
@@ -251,7 +253,7 @@ class Evidence(LinearEvidence):
         w = None if rest is None else rest._fertility()
         if rest is None or (w is not None and self._is_even(w)):
             return True
-        if self.G.time_dependent or self._may_fail or self.n * self.cost > EFFORT:
+        if self.G.time_dependent or self.may_be_undefined or self.n * self.cost > WORK_LIMIT:
             return False
         for c in range(len(partition)):
             members = np.flatnonzero(partition.classes == c)

@@ -16,7 +16,7 @@ from rhs_fast.heuristics.genetic.sga import Generation
 from rhs_fast.heuristics.linear import Linear
 from rhs_fast.heuristics.stochastic import TINY, Stochastic, product
 from rhs_fast.quotients.lumping import Lumped, averaging, batches, indicator, vertices
-from rhs_fast.quotients.probes import DIFFER, EFFORT, UNEVEN, Probes
+from rhs_fast.quotients.probes import DIFFER, UNEVEN, WORK_LIMIT, Probes
 from rhs_fast.quotients.theorems import locus_matrices
 
 LARGEST_TABLE = 1 << 25  # elements times classes
@@ -51,14 +51,9 @@ def _least_positive(chances: Floats) -> float:
 class LinearEvidence(Probes):
     """The tests for G(x) = Ax / 1ᵀAx: of every type, and of every class."""
 
-    @cached_property
-    def _leader(self) -> Ints:
-        """The first member of each type's class."""
-        return self.partition._first[self.partition.classes]
-
     def _unevenness(self, w: Floats) -> Floats:
-        """How far each type's weights differ from its leader's, relatively."""
-        other = w[self._leader]
+        """How far each type's weights differ from those of its class's first member, relatively."""
+        other = w[self.partition._first_equivalent]
         return np.abs(w - other) / np.maximum(np.maximum(w, other), 5e-324)
 
     def _is_even(self, w: Floats) -> bool:
@@ -68,51 +63,46 @@ class LinearEvidence(Probes):
         return bool(self._unevenness(w).max() <= units * np.finfo(float).eps)
 
     def _gaps_to(self, rows: Any, others: Ints) -> Floats:
-        """Between each row and another. Dense ones go a few columns at a time, within the cache."""
+        """`gaps` between each row j, dense or sparse, and row others[j]."""
         if not isinstance(rows, np.ndarray):
             return self.gaps(rows, rows[others])
-        gaps, width = np.zeros(self.n), 1 + (1 << 15) // self.n
-        for first in range(0, rows.shape[1], width):
-            part = rows.T[first : first + width]
-            other = part.take(others, axis=1)
-            if (part > other * (1 + self.tolerance)).any() or (
-                other > part * (1 + self.tolerance)
-            ).any():
-                gaps += self.gaps(part.T, other.T)
-        return gaps
+        parts = batches(np.arange(self.n), rows.shape[1])
+        return np.concatenate([self.gaps(rows[part], rows[others[part]]) for part in parts])
 
     # Compatibility
 
     def _linear(self, w: Floats) -> Verdict | None:
-        """Equivalent types need equivalent children, and equal weights unless those are idle."""
-        leader = self._leader
-        if witness := self._unlike_rows(leader):
+        """Equivalent types need equivalent children, and equal weights unless all do alike."""
+        first_member = self.partition._first_equivalent
+        if witness := self._unlike_rows(first_member):
             return Verdict(False, True, DIFFER, witness)
-        rows = self.landing
+        rows = self.class_transitions
         if rows is None:
             return None
-        gaps = self._gaps_to(rows, leader)
+        gaps = self._gaps_to(rows, first_member)
         if gaps.any():
             j = gaps.argmax()
-            return Verdict(False, True, DIFFER, tuple(vertices(np.array([leader[j], j]), self.n)))
+            return Verdict(
+                False, True, DIFFER, tuple(vertices(np.array([first_member[j], j]), self.n))
+            )
         if not self._is_even(w):
-            # Weights show only in company: try each with the type whose children differ most.
+            # Weights show only in a mixture: pair each with the type whose children differ most.
             j = self._unevenness(w).argmax()
             apart = self._gaps_to(rows, np.full(self.n, j))
             for other in ((apart * (w > 0)).argmax(), apart.argmax()):
-                x, y = (self._tally(np.array([[i, other]])) for i in (leader[j], j))
+                x, y = (self._counts_of(np.array([[i, other]])) for i in (first_member[j], j))
                 if witness := self._refute(x, y):
                     return Verdict(False, True, DIFFER, witness)
             if apart.any():
                 return None
         return Verdict(True, True, _ALIKE)
 
-    def _unlike_rows(self, leader: Ints) -> tuple[Floats, ...] | None:
+    def _unlike_rows(self, first_member: Ints) -> tuple[Floats, ...] | None:
         """Two equivalent types with different children, if a few rows of a dense G show them."""
         if self.n <= _SMALL_MATRIX:
             return None
-        for j in self.rng.choice(np.flatnonzero(leader != np.arange(self.n)), 8):
-            pair = np.array([leader[j], j])
+        for j in self.rng.choice(np.flatnonzero(first_member != np.arange(self.n)), 8):
+            pair = np.array([first_member[j], j])
             if (rows := self.G._vertex_rows(pair, self.t)) is None:
                 break
             if self.gaps(*self.partition.project(rows)):
@@ -120,7 +110,7 @@ class LinearEvidence(Probes):
         return None
 
     @cached_property
-    def landing(self) -> Any:
+    def class_transitions(self) -> Any:
         """Row j is ΞG(e_j), dense or sparse; None if that is too much work."""
         rows = self.G._vertex_matrix(self.t)
         if rows is not None:
@@ -128,18 +118,18 @@ class LinearEvidence(Probes):
         if self.n * len(self.partition) > LARGEST_TABLE:
             return None
         table = self.G._landing(self.partition)
-        table = self._landing_of_masks() if table is None else table
-        if table is not None or self.n * self.cost > EFFORT:
+        table = self._class_transitions_of_masks() if table is None else table
+        if table is not None or self.n * self.cost > WORK_LIMIT:
             return table
         parts = batches(np.arange(self.n), self.n)
         return np.concatenate([self.image(vertices(part, self.n)) for part in parts])
 
-    def _landing_of_masks(self) -> Floats | None:
-        """`landing` for a `MaskMutation`: the opposite masks, applied to each class's indicator."""
+    def _class_transitions_of_masks(self) -> Floats | None:
+        """For a `MaskMutation`: the opposite masks, applied to each class's indicator."""
         G, partition = self.G, self.partition
         if not isinstance(G, Generation) or not isinstance(G.mutation, MaskMutation) or G._crossing:
             return None
-        if len(partition) * self.cost > 10 * EFFORT:
+        if len(partition) * self.cost > 10 * WORK_LIMIT:
             return None
         space = G.landscape
         masks, chances = G.mutation._masks(space.cardinality)
@@ -151,13 +141,13 @@ class LinearEvidence(Probes):
         """Whether all types have equivalent children, so that earlier stages do not matter."""
         if self.G._fertility() is None or self.G.time_dependent or self.G._selection() is not None:
             return False
-        rows = self.landing if least_chance(self.G) >= TINY else None
+        rows = self.class_transitions if least_chance(self.G) >= TINY else None
         if rows is None or np.any(self.gaps(rows[[0]], rows[[self.n - 1]])):
             return False
         return not self._gaps_to(rows, np.zeros(self.n, int)).any()
 
-    def log_landing(self) -> Floats | None:
-        """The logarithms of `landing`, if it underflows and G knows them."""
+    def log_class_transitions(self) -> Floats | None:
+        """The logarithms of `class_transitions`, if it underflows and G knows them."""
         rows = self.G._vertex_matrix(self.t)
         if rows is None or rows.data.min() >= TINY or self.n * len(self.partition) > LARGEST_TABLE:
             return None
@@ -168,19 +158,21 @@ class LinearEvidence(Probes):
         np.logaddexp.at(table, (before, self.partition.classes[rows.indices]), logs)
         return table
 
-    def _lost_chances(self) -> Verdict | None:
+    def _compare_underflows(self) -> Verdict | None:
         """Whether equivalent types also agree in the chances that underflow, if that is known."""
         if (rows := self.G._vertex_matrix(self.t)) is None:
             return None
         agree = Verdict(True, True, _ALIKE)
         if product(rows, indicator(self.partition)).data.min() >= TINY:
             return agree
-        if (table := self.log_landing()) is None:
+        if (table := self.log_class_transitions()) is None:
             return None
-        differ = ~np.isclose(table, table[self._leader], 1e-14, 1e-9).all(axis=1)
+        differ = ~np.isclose(table, table[self.partition._first_equivalent], 1e-14, 1e-9).all(
+            axis=1
+        )
         if not differ.any():
             return agree
-        pair = np.array([self._leader[differ.argmax()], differ.argmax()])
+        pair = np.array([self.partition._first_equivalent[differ.argmax()], differ.argmax()])
         return Verdict(False, True, f"{DIFFER}, below 1e-300", tuple(vertices(pair, self.n)))
 
     # Invariance
@@ -198,11 +190,11 @@ class LinearEvidence(Probes):
                 if (rows := self.G._vertex_rows(part, self.t)) is None:
                     return None
                 image += x[part] @ rows
-            if self.gaps(image, self._evened(image)):
+            if self.gaps(image, self._class_means(image)):
                 return x
         return None
 
-    def _balanced(self) -> Verdict | None:
+    def _balances_flux(self) -> Verdict | None:
         """For a linear G: each member of a class must gain, less what it loses, like the others.
 
         The chance of staying is left out, since beside it a rare move would be lost in rounding.
@@ -221,7 +213,7 @@ class LinearEvidence(Probes):
         for part in batches(np.arange(classes), self.n):
             x = partition.lift(vertices(part, classes))
             gain, loss = gains[part].toarray(), x * leaving
-            gaps = self.gaps(gain + self._evened(loss), loss + self._evened(gain))
+            gaps = self.gaps(gain + self._class_means(loss), loss + self._class_means(gain))
             if gaps.any():
                 return Verdict(False, True, UNEVEN, x[gaps.argmax()])
         return EVEN

@@ -20,7 +20,7 @@ from rhs_fast.landscapes.partitions.partition import Partition
 from rhs_fast.quotients.lumping import batches, vertices
 from rhs_fast.quotients.theorems import fitness_ranges
 
-EFFORT = 2e9  # rough nanoseconds that one exhaustive test may take
+WORK_LIMIT = 2e9  # rough nanoseconds that one exhaustive test may take
 
 DIFFER = "two equivalent populations have next generations that are not equivalent"
 UNEVEN = "a population that is uniform within each class does not stay so"
@@ -52,7 +52,7 @@ class Probes:
         return (excess * (excess > max(noise, self.noise))).sum(axis=-1)
 
     @property
-    def _may_fail(self) -> bool:
+    def may_be_undefined(self) -> bool:
         """Whether G can be 0/0 on the boundary of the simplex."""
         return any(s._is_linear and s._fertility() is None for s in self.G._stages())
 
@@ -67,24 +67,24 @@ class Probes:
         partition, rng = self.partition, self.rng
         order, starts = partition._grouped
         sizes = np.diff(starts, append=self.n)
-        affordable = int(EFFORT / 20 / self.cost) if thorough else 0
-        if thorough and not self._may_fail:
-            for x, y in self._rivals():
+        affordable = int(WORK_LIMIT / 20 / self.cost) if thorough else 0
+        if thorough and not self.may_be_undefined:
+            for x, y in self._rank_conflicts():
                 yield x, y, 0
             for part in batches(rng.permutation(self.n)[: max(4, affordable)], self.n):
-                leaders = partition._first[partition.classes[part]]
-                yield vertices(leaders, self.n), vertices(part, self.n), 0
+                first_members = partition._first_equivalent[part]
+                yield vertices(first_members, self.n), vertices(part, self.n), 0
             for members in (2, 3, 8):
                 classes = rng.integers(len(partition), size=(min(1 + affordable // 8, 64), members))
                 for part in batches(classes, self.n):
                     x, y = (order[starts[part] + rng.integers(sizes[part])] for _ in range(2))
-                    yield self._tally(x), self._tally(y), 0
+                    yield self._counts_of(x), self._counts_of(y), 0
         for _ in range(min(2 + affordable // 8, 16)):
             shares = self.random_shares()
-            x, y = (self._spread(shares) for _ in range(2))
+            x, y = (self._random_lift(shares) for _ in range(2))
             yield x[None], y[None], 0 if self.G._native else 1e-15
 
-    def _rivals(self) -> Iterator[tuple[Floats, Floats]]:
+    def _rank_conflicts(self) -> Iterator[tuple[Floats, Floats]]:
         """A class's worst and best member, each beside an outsider who may rank between them."""
         classes = self.partition.classes
         for stage in self.G._stages():
@@ -92,12 +92,12 @@ class Probes:
                 continue
             fitness = np.asarray(stage.fitness)
             low, high = fitness_ranges(fitness, self.partition)
-            for c in np.flatnonzero(low < high)[: max(4, int(EFFORT / 20 / self.cost))][:64]:
+            for c in np.flatnonzero(low < high)[: max(4, int(WORK_LIMIT / 20 / self.cost))][:64]:
                 inside = classes == c
                 between = ~inside & (low[c] <= fitness) & (fitness <= high[c])
-                rival = (between if between.any() else ~inside).argmax()
+                outsider = (between if between.any() else ~inside).argmax()
                 ends = ((inside & (fitness == end)).argmax() for end in (low[c], high[c]))
-                x, y = (self._tally(np.array([[member, rival]])) for member in ends)
+                x, y = (self._counts_of(np.array([[member, outsider]])) for member in ends)
                 yield x, y
 
     def random_shares(self) -> Floats:
@@ -105,11 +105,11 @@ class Probes:
         shares = self.rng.lognormal(size=len(self.partition))
         return shares / shares.sum()
 
-    def _spread(self, shares: Floats) -> Floats:
+    def _random_lift(self, shares: Floats) -> Floats:
         x = self.rng.lognormal(sigma=3, size=self.n)
         return x * (shares / self.partition.project(x))[self.partition.classes]
 
-    def _tally(self, members: Ints) -> Floats:
+    def _counts_of(self, members: Ints) -> Floats:
         counts = np.zeros((len(members), self.n))
         np.add.at(counts, (np.arange(len(members))[:, None], members), 1)
         return counts
@@ -120,14 +120,14 @@ class Probes:
         worst = gaps.argmax()
         return (x[worst] / x[worst].sum(), y[worst] / y[worst].sum()) if gaps[worst] else None
 
-    def _evened(self, x: Floats) -> Floats:
+    def _class_means(self, x: Floats) -> Floats:
         return self.partition.lift(self.partition.project(x))
 
     def sampled_invariant(self, thorough: bool = True) -> Verdict:
         """Try single classes and random mixtures."""
         classes = len(self.partition)
-        affordable = int(EFFORT / 20 / self.cost) if thorough else 0
-        alone = self.rng.permutation(classes)[: 0 if self._may_fail else affordable]
+        affordable = int(WORK_LIMIT / 20 / self.cost) if thorough else 0
+        alone = self.rng.permutation(classes)[: 0 if self.may_be_undefined else affordable]
         trials = [(vertices(part, classes), 0.0) for part in batches(alone, self.n)]
         for _ in range(min(2 + affordable // 8, 16)):
             trials.append((self.random_shares()[None], 0 if self.G._native else 1e-15))
@@ -140,5 +140,5 @@ class Probes:
         """The representative whose image is least uniform within the classes, if any is not."""
         x = self.partition.lift(shares)
         image = self.G._evaluate(x, self.t)
-        gaps = self.gaps(image, self._evened(image), noise)
+        gaps = self.gaps(image, self._class_means(image), noise)
         return x[gaps.argmax()] if gaps.any() else None

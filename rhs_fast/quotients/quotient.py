@@ -23,11 +23,17 @@ from rhs_fast.heuristics.differential import Differential
 from rhs_fast.heuristics.genetic.operators.selection import Selection
 from rhs_fast.landscapes.partitions.partition import By, Partition, as_partition
 from rhs_fast.populations.multisets import multiset_law, multisets, orderings
-from rhs_fast.quotients.log_flow import LogStep, log_steps, through_classes
+from rhs_fast.quotients.log_steps import LogForm, LogStep, log_growth, log_steps, through_classes
+from rhs_fast.quotients.long_flows import (
+    LongFlows,
+    amplifies_underflow,
+    log_form,
+    log_orbit,
+    orbit_blocks,
+)
 from rhs_fast.quotients.lumping import Represented, lump, over_types
 from rhs_fast.quotients.probes import Probes
 from rhs_fast.quotients.reduction import Reduction, certain, class_name, label_text
-from rhs_fast.quotients.wide_flow import KeepsRange, log_growth
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -69,6 +75,7 @@ def quotient(
     Returns
     -------
     Quotient
+        A heuristic with one type for each class.
 
     Raises
     ------
@@ -81,7 +88,8 @@ def quotient(
     Examples
     --------
     >>> import rhs_fast as rhs
-    >>> quotient(rhs.SGA(rhs.onemax(1000), mutation=0.001, crossover=0), "unitation").n
+    >>> G = rhs.SGA(rhs.onemax(1000), mutation=0.001, crossover=0)
+    >>> rhs.quotient(G, "unitation").n
     1001
     """
     if not isinstance(approximate, bool | np.bool_):
@@ -160,17 +168,30 @@ def _represented(reduction: Reduction, lift: Any) -> Heuristic:
     return lump(G, types)
 
 
-class Quotient(KeepsRange):
+class Quotient(LongFlows):
     """What `quotient` returns: a heuristic whose types are the classes of `partition`.
 
     A class is named by its index, its text (`label`), or the text of one of its members.
 
-    Attributes:
-        source: the heuristic that it stands for.
-        partition: the classes of the source's elements.
-        compatible: the verdict on the source and the partition; true only if proved or assumed.
-        approximate: whether it answers questions for which it is not exact.
-        assumed: whether its exactness rests on `assume=True`, here or in the source.
+    Attributes
+    ----------
+    source : Heuristic
+        The heuristic that it stands for.
+    partition : Partition
+        The classes of the source's elements.
+    compatible : Verdict
+        On the source and the partition. It is true only if proved or assumed.
+    approximate : bool
+        Whether it answers questions for which it is not exact.
+    assumed : bool
+        Whether its exactness rests on `assume=True`, here or in the source.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> Q = rhs.quotient(rhs.SGA(rhs.onemax(2), mutation=0.1, crossover=0), "unitation")
+    >>> Q.uniform, Q.label(1), Q.approximate
+    (array([0.25, 0.5 , 0.25]), '1 one', False)
     """
 
     _built_by = "quotient(...)"
@@ -198,9 +219,10 @@ class Quotient(KeepsRange):
         if G.time_dependent and assumed:
             self._tested = set()
         self._base, self._types = reduction.base, None if reduction.is_natural else reduction.types
+        self._growth: float | None = None
         if lift is None and not G.time_dependent:
-            if isinstance(G, KeepsRange):
-                self._growth = G._growth
+            if (in_logs := log_form(G)) is not None:
+                self._growth = in_logs.growth
             elif form is not None:
                 self._growth = log_growth(reduction.base)
 
@@ -255,7 +277,30 @@ class Quotient(KeepsRange):
         return names, {label_text(self.partition.labels[c]): c for c in classes}
 
     def index(self, element: Element) -> int:
-        """The index of a class given by its index, its text, its label or a member's text."""
+        """The index of a class.
+
+        Parameters
+        ----------
+        element : int or str
+            The class's index, its text ("3 ones"), its label as text ("3"), or a member's text.
+
+        Returns
+        -------
+        int
+
+        Raises
+        ------
+        ValueError
+            If there is no such class, or if a member is given and the quotient is exact only from
+            starts that are uniform within each class.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> Q = rhs.quotient(rhs.SGA(rhs.onemax(4), mutation=0.1, crossover=0), "unitation")
+        >>> Q.index("3 ones"), Q.index("0110")
+        (3, 2)
+        """
         if not isinstance(element, str):
             return whole(element, "a class's index", 0, len(self.partition) - 1)
         names, labels = self._indices
@@ -318,18 +363,43 @@ class Quotient(KeepsRange):
             raise ValueError(f"this quotient is not exact at t = {t}: {verdict.reason}")
         self._tested.add(t)
 
+    @property
+    def _log_form(self) -> LogForm | None:
+        if self._growth is None:
+            return None
+        return LogForm(self._growth, self._log_uniform, self._log_steps)
+
+    _loses_range = property(amplifies_underflow)
+    _log_orbit = log_orbit
+    _orbit_chunks = orbit_blocks
+
     def _log_steps(self, generations: int) -> list[LogStep]:
-        base = self._base
-        if isinstance(base, KeepsRange):
-            steps = base._log_steps(generations)
-        else:
-            steps = log_steps(base, generations)
+        in_logs = log_form(self._base)
+        steps = in_logs.steps(generations) if in_logs else log_steps(self._base, generations)
         return steps if self._types is None else through_classes(steps, self._types)
 
     # The rest is the model's
 
     def matrix(self) -> Any:
-        """B = ΞADΞᵀ (§6), when the quotient is Bx / 1ᵀBx. Raises ValueError otherwise."""
+        """The matrix B = ΞADΞᵀ (§6), when the quotient is Bx / 1ᵀBx.
+
+        Returns
+        -------
+        ndarray or sparse array
+            Column j weighs the offspring of class j. It is sparse if large and mostly zeros.
+
+        Raises
+        ------
+        ValueError
+            If the quotient is not of that form.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> G = rhs.SGA(rhs.needle(2, 3), mutation=0, crossover=0)
+        >>> rhs.quotient(G, "unitation").matrix().diagonal()
+        array([1., 1., 3.])
+        """
         return self._model.matrix() if self._is_linear else super().matrix()
 
     @property

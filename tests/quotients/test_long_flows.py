@@ -11,6 +11,7 @@ import pytest
 import rhs_fast as rhs
 from reference.operators import SELECTIONS
 from rhs_fast._core.steps.levels import count_logs
+from rhs_fast.quotients.long_flows import log_orbit, orbit_blocks
 from support import assert_relative
 
 
@@ -51,7 +52,7 @@ def test_flows_agree_with_a_renewal_equation(length, start):
         expected = needle_share(length, 1000, rate, t, start)
         assert orbit[t, -1] == pytest.approx(expected, rel=1e-9, abs=1e-200)
     np.testing.assert_allclose(Q.iterate([p, p], steps)[1], orbit[-1], rtol=1e-10, atol=1e-200)
-    chunks = np.concatenate(list(Q._orbit_chunks(p, steps, 33)))
+    chunks = np.concatenate(list(orbit_blocks(Q, p, steps, 33)))
     np.testing.assert_allclose(chunks, orbit[1:], rtol=1e-10, atol=1e-200)
 
 
@@ -64,7 +65,7 @@ def test_logarithms_follow_the_flow_of_the_strings(selection, crossover):
         Q = by_ones(f, mutation, crossover, selection=SELECTIONS[selection][0])
         p = rng.integers(1, 9, 7) * (rng.permutation(7) > 1)
         expected = Q.partition.project(Q.source.orbit(Q.partition.lift(p / p.sum()), 3))
-        for row, logs in zip(expected[1:], Q._log_orbit(p), strict=False):
+        for row, logs in zip(expected[1:], log_orbit(Q, p), strict=False):
             assert_relative(np.exp(logs), row, 1e-11)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,14 +31,59 @@ _LEAST_TERM = -345  # a term of a sum is dropped if its logarithm is this far be
 _LARGEST_DRIFT = 280  # between the entries' logarithms, before dropped terms could count
 
 
+class LogForm(NamedTuple):
+    """A heuristic on the logarithms of its populations.
+
+    Attributes
+    ----------
+    growth : float
+        The logarithm of the most by which a generation can multiply a share that underflowed.
+    uniform : callable
+        Gives the logarithms of the law of a random initial member.
+    steps : callable
+        Gives the stages, or refuses if the given number of generations would take too long.
+    """
+
+    growth: float
+    uniform: Callable[[], Floats]
+    steps: Callable[[int], list[LogStep]]
+
+
+def log_growth(G: Heuristic) -> float:
+    """The logarithm of the most by which a generation of a closed form multiplies a lost share.
+
+    It is 0 if nothing selects, or if mutation renews every class by far more than can be lost.
+    """
+    growth, selects = 0.0, False
+    for stage in G._stages():
+        if (scheme := stage._selection()) is None:
+            if isinstance(stage, CrossingOnes):
+                growth += math.log(stage.n if isinstance(stage._crossover, GenePool) else 2)
+            continue
+        selects, fitness = True, np.asarray(stage.fitness)
+        if isinstance(scheme, Tournament):
+            growth += math.log(scheme.size)
+        elif isinstance(scheme, Ranking):
+            growth += math.log(scheme.pressure)
+        elif isinstance(scheme, Truncation):
+            growth -= math.log(scheme.fraction)
+        elif fitness.any():
+            growth += math.log(fitness.max()) - float(logarithm(fitness.min()))
+    renews = (
+        rows is not None and rows.nnz == G.n**2 and rows.data.min() > 1e-250
+        for rows in (stage._vertex_matrix() for stage in G._stages() if selects)
+    )
+    return growth if selects and not any(renews) else 0.0
+
+
 def log_steps(G: Heuristic, generations: int) -> list[LogStep]:
     """G's stages, as maps between normalised logarithms, if that many generations are feasible."""
     steps: list[LogStep] = []
     for stage in G._stages():
         if (scheme := stage._selection()) is not None:
-            steps.append(_Selection(scheme, np.asarray(stage.fitness)))
+            steps.append(_LogSelection(scheme, np.asarray(stage.fitness)))
         elif not isinstance(stage, CrossingOnes):
-            steps.append(_Mutation(stage))
+            steps.append(_LogMutation(stage))
         elif isinstance(stage._crossover, GenePool):
             steps.append(partial(_gene_pool, stage._crossover))
         elif generations * (1e-4 * stage.n + 2e-9 * stage.n**3) > _LONGEST_FLOW:
@@ -69,13 +115,13 @@ def logarithm(x: Floats | float) -> Floats:
         return np.log(x)
 
 
-def _total(x: Floats) -> Floats:
-    """The logarithm of the sum down the first axis."""
+def _log_sum_exp(x: Floats) -> Floats:
+    """log Σ exp(x), down the first axis."""
     top = np.maximum(x.max(axis=0), -1e300)
     return top + logarithm(np.exp(x - top).sum(axis=0))
 
 
-class _Selection:
+class _LogSelection:
     """Each scheme multiplies a type's share by a weight that depends on its fitness or rank."""
 
     def __init__(self, scheme: Selection, fitness: Floats) -> None:
@@ -86,7 +132,7 @@ class _Selection:
             selected = x + self._weights(self._ranks._project_logs(x))[self._ranks.classes]
         else:
             selected = x + logarithm(self._fitness)
-        return selected - _total(selected) if np.isfinite(selected).any() else x
+        return selected - _log_sum_exp(selected) if np.isfinite(selected).any() else x
 
     def _weights(self, mass: Floats) -> Floats:
         """Of each rank, from the worst up, given its mass. Both are logarithms."""
@@ -108,7 +154,7 @@ class _Selection:
         return np.minimum(logarithm(np.maximum(scheme.fraction - above, 0)) - mass, 0)
 
 
-class _Mutation:
+class _LogMutation:
     """x ↦ Pᵀx, through a matrix of doubles that is scaled to a recent x.
 
     Its entries are the terms of each sum over the largest of them. It is nearly all zeros, and
@@ -147,10 +193,10 @@ class _Mutation:
 def _gene_pool(scheme: GenePool, x: Floats) -> Floats:
     length = len(x) - 1
     log_share = logarithm(np.arange(length + 1) / length)
-    ones, zeros = (float(_total(x + share)) for share in (log_share, log_share[::-1]))
+    ones, zeros = (float(_log_sum_exp(x + share)) for share in (log_share, log_share[::-1]))
     pooled = math.log(scheme.rate) + log_binomial_law(length, ones, zeros)
     children = np.logaddexp(logarithm(1 - scheme.rate) + x, pooled)
-    return children - _total(children)
+    return children - _log_sum_exp(children)
 
 
 def _uniform(scheme: Uniform, x: Floats) -> Floats:
@@ -165,6 +211,6 @@ def _uniform(scheme: Uniform, x: Floats) -> Floats:
         weight = law[k] if 2 * k == length else np.logaddexp(law[k], law[length - k])
         terms = np.full((k + 1, length + 2), -np.inf)  # read with shorter rows, row i shifts by i
         terms[:, : length - k + 1] = marginals[length - k][:, None] + marginals[k]
-        sums = _total(terms.ravel()[: -k - 1].reshape(k + 1, length + 1))
+        sums = _log_sum_exp(terms.ravel()[: -k - 1].reshape(k + 1, length + 1))
         children = np.logaddexp(children, math.log(scheme.rate) + weight + sums)
-    return children - _total(children)
+    return children - _log_sum_exp(children)
