@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.engines.walk import MatrixWalk, Walk
 from rhs_fast._core.runtime.parallel import worker_count
 from rhs_fast._core.runtime.vectors import as_proportions, as_weights, means
 from rhs_fast._core.steps import flow
@@ -23,19 +22,21 @@ from rhs_fast._util.checks import LARGEST_COUNT, count_text, flag, optional_time
 from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Element, Floats
+from rhs_fast.heuristics import old_hooks
+from rhs_fast.heuristics.capabilities import Algebra, MemberKernel, StringForms
 from rhs_fast.heuristics.differential import Differential, FiniteDifferences, as_operator
-from rhs_fast.heuristics.trials import interior_points, is_random, require_row_by_row
 from rhs_fast.landscapes.landscape import Landscape
-from rhs_fast.landscapes.partitions.partition import By, Partition, as_partition
-from rhs_fast.populations.search import element_count
+from rhs_fast.populations.trials import require_row_by_row
+from rhs_fast.populations.types import (
+    Types,
+    one_population,
+    require_heuristic,
+    required_time,
+    vector_length,
+)
 
 if TYPE_CHECKING:
-    from scipy.sparse import csr_array
     from scipy.sparse.linalg import LinearOperator
-
-    from rhs_fast.heuristics.closed_forms.mutation import ClosedForm
-    from rhs_fast.heuristics.genetic.operators.selection import Selection
-    from rhs_fast.heuristics.searches.survivor_selection import SurvivorSelection
 
 
 class Heuristic(flow.Map, Immutable):
@@ -58,6 +59,9 @@ class Heuristic(flow.Map, Immutable):
     batched: bool = False
     approximate: bool = False
 
+    _rhs_batches_agree = False
+    _rhs_vector_length = vector_length  # for the compiled `__call__`
+
     def __init__(self, n: int, *, landscape: Landscape | None = None) -> None:
         if landscape is not None and not isinstance(landscape, Landscape):
             raise ValueError(f"landscape must be a Landscape, not {type(landscape).__name__}")
@@ -69,6 +73,7 @@ class Heuristic(flow.Map, Immutable):
     def __init_subclass__(cls) -> None:
         """A built-in's hooks would go on describing the old G, so a subclass may not change it."""
         super().__init_subclass__()
+        old_hooks.bridge(cls)
         redefines = cls.__dict__.keys() & {"apply", "__call__"}
         if redefines and any(
             base is not Heuristic and base.__module__.startswith("rhs_fast.heuristics")
@@ -128,7 +133,7 @@ class Heuristic(flow.Map, Immutable):
 
     def apply(self, p: Floats, **time: Any) -> ArrayLike:
         """What a subclass defines: G at normalised p. A time-dependent one also takes `t`."""
-        if type(self).__call__ is flow.Map.__call__ and self._native is None:
+        if type(self).__call__ is flow.Map.__call__ and self.rhs_step is None:
             raise NotImplementedError(f"{type(self).__name__} must define apply(self, p)")
         return self(p, **time)
 
@@ -143,7 +148,7 @@ class Heuristic(flow.Map, Immutable):
     @property
     def uniform(self) -> Floats:
         """The law of a random initial member."""
-        return np.full(self._width(), 1 / self.n)
+        return np.full(vector_length(self), 1 / self.n)
 
     @property
     def fitness(self) -> Floats | None:
@@ -183,56 +188,94 @@ class Heuristic(flow.Map, Immutable):
     ) -> Floats:
         """The flow after `steps` generations, starting at generation t."""
         steps, t = whole(steps, "steps"), optional_time(t) or 0
-        if steps and self._native is not None:
-            return flow.iterate(self._native, p, steps, workers)
+        if steps and self.rhs_step is not None:
+            return flow.iterate(self.rhs_step, p, steps, workers)
         worker_count(workers)
-        x = as_weights(p, self._width()) if steps else as_proportions(p, self._width())
+        x = as_weights(p, vector_length(self)) if steps else as_proportions(p, vector_length(self))
         for generation in range(t, t + steps):
-            x = self._evaluate(x, generation)
+            x = self.rhs_evaluate(x, generation)
         return x
 
     def orbit(self, p: ArrayLike, steps: int, *, t: int = 0, workers: int | None = None) -> Floats:
         """p, G(p), G(G(p)), ...: steps + 1 populations, on the first axis."""
         steps, t = whole(steps, "steps"), optional_time(t) or 0
-        x = as_proportions(p, self._width())
+        x = as_proportions(p, vector_length(self))
         require_memory(x.nbytes * (steps + 1), "the orbit", "use iterate, which keeps only the end")
         orbit = np.empty((steps + 1, *x.shape))
         orbit[0] = x
-        if self._native is not None:
-            flow.fill_orbit(self._native, orbit, workers)
+        if self.rhs_step is not None:
+            flow.fill_orbit(self.rhs_step, orbit, workers)
         else:
             worker_count(workers)
             for i in range(steps):
-                orbit[i + 1] = self._evaluate(orbit[i], t + i)
+                orbit[i + 1] = self.rhs_evaluate(orbit[i], t + i)
         return orbit
 
     def differential(self, p: ArrayLike, *, t: int | None = None) -> LinearOperator:
         """The differential of G(p / sum p) at the normalised p, with both products."""
-        return as_operator(self, self._one_population(p), optional_time(t))
+        return as_operator(self, one_population(self, p), optional_time(t))
 
     def jacobian(self, p: ArrayLike, *, t: int | None = None) -> Floats:
         """The differential as a dense matrix: entry i, j is the derivative of G_i by p_j."""
-        x = self._one_population(p)
+        x = one_population(self, p)
         require_memory(16 * self.n**2, f"a Jacobian of order {self.n:,}", "use differential")
-        return self._linearize(x, optional_time(t)).jvp(np.eye(self.n)).T
+        return self.rhs_linearize(x, optional_time(t)).jvp(np.eye(self.n)).T
 
     def matrix(self) -> Any:
         """A, when G(x) = Ax / 1ᵀAx. Raises ValueError for any other heuristic."""
         raise ValueError(f"{self!r} is not of the form Ax / 1ᵀAx, so it has no matrix")
 
-    # Hooks
+    # The four hooks
 
-    #: Whether `matrix()` exists.
-    _is_linear: bool = False
+    def rhs_compile(self) -> Step | None:
+        """The compiled form, which `rhs_step` caches. Time-dependent heuristics have none."""
+        return None
 
-    #: Whether G is known to be continuously differentiable on the whole simplex (None: unknown).
-    _is_smooth: bool | None = None
+    def rhs_evaluate(self, p: Floats, t: int | None = None) -> Floats:
+        """G on checked rows of counts or proportions. Homogeneous heuristics ignore t."""
+        if self.rhs_step is not None:
+            return flow.iterate(self.rhs_step, p, 1, None)
+        time = {"t": required_time(t)} if self.time_dependent else {}
+        if self.batched and not self._rhs_batches_agree:
+            if self.rhs_calls_user_code:
+                require_row_by_row(partial(flow.call_on_rows, self.apply, time, True), self.n)
+            self._rhs_batches_agree = True
+        return flow.call_on_rows(self.apply, time, self.batched, p)
 
-    #: Each type is a multiset of this many members (an evolution strategy's parents).
-    _group: int = 1
+    def rhs_linearize(self, p: Floats, t: int | None = None) -> Differential:
+        """G and its differential at normalised p: one population, or an (m, n) batch."""
+        if self.rhs_step is not None:
+            return flow.Linearization(self.rhs_step, p)
+        return FiniteDifferences(lambda x: self.rhs_evaluate(x, t), p)
+
+    def rhs_support(self, counts: np.ndarray, t: int | None = None) -> Bools:
+        """Where G is positive in exact arithmetic, even if it underflows, for rows of counts."""
+        return self.rhs_evaluate(counts.astype(np.float64), t) > 0
+
+    # The capabilities
 
     @property
-    def _calls_user_code(self) -> bool:
+    def rhs_types(self) -> Types:
+        """What the types are made of."""
+        return Types(self.n, self.landscape, lambda: self.fitness)
+
+    @property
+    def rhs_algebra(self) -> Algebra:
+        """The form of G as a function on the simplex."""
+        return Algebra()
+
+    @property
+    def rhs_kernel(self) -> MemberKernel:
+        """The Markov kernel of a population of one member."""
+        return MemberKernel()
+
+    @property
+    def rhs_strings(self) -> StringForms:
+        """G on strings that are too long for a vector over all of them."""
+        return StringForms()
+
+    @property
+    def rhs_calls_user_code(self) -> bool:
         """Whether evaluating G calls a function of the user's on the population."""
         return "apply" in vars(self) or any(
             vars(cls).keys() & {"apply", "__call__"}
@@ -240,135 +283,8 @@ class Heuristic(flow.Map, Immutable):
             if not cls.__module__.startswith("rhs_fast.")
         )
 
-    def _compile(self) -> Step | None:
-        """The compiled form, which `_native` caches. Time-dependent heuristics have none."""
-        return None
 
-    def _evaluate(self, p: Floats, t: int | None) -> Floats:
-        """G on checked rows of counts or proportions. Homogeneous heuristics ignore t."""
-        if self._native is not None:
-            return flow.iterate(self._native, p, 1, None)
-        time = {"t": self._time(t)} if self.time_dependent else {}
-        if self.batched and not self._batches_were_tried:
-            if self._calls_user_code:
-                require_row_by_row(partial(flow.call_on_rows, self.apply, time, True), self.n)
-            self._batches_were_tried = True
-        return flow.call_on_rows(self.apply, time, self.batched, p)
-
-    def _linearize(self, p: Floats, t: int | None = None) -> Differential:
-        """G and its differential at normalised p: one population, or an (m, n) batch."""
-        if self._native is not None:
-            return flow.Linearization(self._native, p)
-        return FiniteDifferences(lambda x: self._evaluate(x, t), p)
-
-    def _support(self, counts: np.ndarray, t: int | None = None) -> Bools:
-        """Where G is positive in exact arithmetic, even if it underflows, for rows of counts."""
-        return self._evaluate(counts.astype(np.float64), t) > 0
-
-    def _vertex_matrix(self, t: int | None = None) -> csr_array | None:
-        """For a sparse walk of one member: row j is G(e_j). Stored zeros are underflows."""
-        return None
-
-    def _vertex_rows(self, types: np.ndarray, t: int | None = None) -> Floats | None:
-        """G(e_j) for a few types j, if `_vertex_matrix` is dense and these come without it."""
-        return None
-
-    def _vertex_logs(self, t: int | None = None) -> Floats | None:
-        """The logarithms of `_vertex_matrix`'s stored entries, if known where those underflow."""
-        return None
-
-    def _walk(self, t: int, steps: int) -> Walk | None:
-        """A compiled step of one member: for G(t, ·), and as many of the next `steps` as suits."""
-        matrix = self._vertex_matrix(t if self.time_dependent else None)
-        return None if matrix is None else MatrixWalk(matrix, t + 1 if self.time_dependent else 0)
-
-    def _quadratic_form(self) -> tuple[Floats, Floats] | None:
-        """(f, T) if G(x)_k = Σ T[k, i, j] y_i y_j, with y = f·x / (fᵀx) and T symmetric in i, j."""
-        return None
-
-    def _on_strings(self) -> Any:
-        """The same generation as a procedure on a population of strings, or None."""
-        return None
-
-    def _contest(self) -> SurvivorSelection | None:
-        """The same, for one member whose mutants compete for its place; or None."""
-        return None
-
-    def _expansion(self) -> Any:
-        """Beam search's compiled step, which can take a list of members in place of p; or None."""
-        return None
-
-    def _stages(self) -> list[Heuristic]:
-        """The heuristics that G applies in turn."""
-        return [self]
-
-    def _selection(self) -> Selection | None:
-        """The scheme, if G does nothing but select by `fitness`."""
-        return None
-
-    def _fertility(self) -> Floats | None:
-        """w, if G(x) is the mean of the G(e_j) with weights w_j x_j (x_j, if those are all 0)."""
-        return None
-
-    def _landing(self, partition: Partition) -> Floats | None:
-        """Row j is Ξ G(e_j), if G has a quicker way to them than one at a time."""
-        return None
-
-    def _closed_form(self, partition: Partition) -> ClosedForm | None:
-        """G by formula on the classes of this partition or a finer one, listing no element."""
-        return None
-
-    def _element_fitness(self) -> Floats | None:
-        """The fitness of the elements that sets and starts speak of: G's types, unless grouped."""
-        return self.fitness
-
-    def _partition(self, by: By) -> Partition:
-        """The argument `by=`, as a partition of those elements."""
-        fitness = self._element_fitness() if self.landscape is None else None
-        return as_partition(by, self.landscape, element_count(self), fitness)
-
-    def _admit(self, r: int) -> None:
-        """Raise ValueError if G does not describe populations of size r."""
-
-    # For the layers above
-
-    _batches_were_tried = _repeats_were_tried = False
-
-    def _require_homogeneous(self, question: str) -> None:
-        if self.time_dependent:
-            raise ValueError(f"{question} needs a heuristic that does not depend on time")
-        self._require_deterministic(question)
-
-    def _require_deterministic(self, question: str) -> None:
-        """Raise ValueError if the user's function is seen to be random, or to keep state."""
-        if self._repeats_were_tried or not self._calls_user_code:
-            return
-        if is_random(partial(self._evaluate, t=0), interior_points(2, self._width())):
-            raise ValueError(
-                f"{question} needs G to be a function of the population, but it gave different "
-                "results for the same one: use simulate, which calls it afresh each generation"
-            )
-        self._repeats_were_tried = True
-
-    def _time(self, t: int | None) -> int:
-        if t is None:
-            raise ValueError("this heuristic depends on time: call it as G(p, t=t)")
-        return whole(t, "t")
-
-    def _width(self) -> int:
-        """n, once it is clear that vectors of that length fit."""
-        if self.n > 1 << 20:
-            instead = "use fewer types"
-            if self.landscape is not None and not self._calls_user_code:
-                instead = self.landscape._instead_of_a_table
-            require_memory(32 * self.n, f"work on vectors of {count_text(self.n)} types", instead)
-        return self.n
-
-    def _one_population(self, p: ArrayLike, name: str = "p") -> Floats:
-        x = as_proportions(p, self._width(), name)
-        if x.ndim != 1:
-            raise ValueError(f"{name} must be one population, not an array of shape {x.shape}")
-        return x
+old_hooks.install(Heuristic)
 
 
 class FunctionHeuristic(Heuristic):
@@ -398,9 +314,5 @@ def _blank(cls: type[Heuristic]) -> Heuristic:
 
 def as_heuristic(G: Any) -> Heuristic:
     """G itself, with a clear error for anything that is not a heuristic."""
-    if not isinstance(G, Heuristic):
-        raise ValueError(
-            f"G must be a heuristic, not {type(G).__name__}: wrap a function of your own with "
-            "Heuristic.from_function(f, n)"
-        )
+    require_heuristic(G)
     return G

@@ -14,7 +14,7 @@ def call_on_rows(
 
 class Map:
     @property
-    def _native(self) -> Step | None: ...
+    def rhs_step(self) -> Step | None: ...
     def __call__(
         self,
         p: ArrayLike,

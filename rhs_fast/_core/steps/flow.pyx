@@ -200,17 +200,17 @@ cdef class Map:
     cdef bint compiled
 
     @property
-    def _native(self):
+    def rhs_step(self):
         """The compiled form, built on first use, or None."""
         if not self.compiled:
-            self.step = self._compile()
+            self.step = self.rhs_compile()
             self.compiled = True
         return self.step
 
     def __call__(self, p, out=None, *, t=None, workers=None):
         cdef double tolerance
         cdef cnp.ndarray rows, result
-        cdef Step step = self.step if self.compiled else self._native
+        cdef Step step = self.step if self.compiled else self.rhs_step
         if t is not None:
             whole(t, "t")
         if step is not None:
@@ -220,10 +220,10 @@ cdef class Map:
         else:
             if workers is not None:
                 worker_count(workers)
-            rows = checked_rows(p, self._width(), "p")
+            rows = checked_rows(p, self._rhs_vector_length(), "p")
             if out is not None:
                 output_for(rows, out)  # which checks it
-            result = self._evaluate(rows, t)
+            result = self.rhs_evaluate(rows, t)
         if out is None or out is result:
             return result
         out[...] = result
@@ -239,7 +239,7 @@ cdef inline bint interrupted(Step step, Py_ssize_t row, Team* team) noexcept nog
 cdef class Linearization:
     """G and its differential at checked, normalised populations, one or a batch.
 
-    At one population, push and pull take any batch of vectors. At a batch, one vector each,
+    At one population, jvp and vjp take any batch of vectors. At a batch, one vector each,
     or a stack of such batches.
     """
 

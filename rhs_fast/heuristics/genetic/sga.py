@@ -83,7 +83,7 @@ class Generation(Heuristic):
         self.selection, self.mutation, self.crossover = selection, mutation, crossover
         idle = crossover is None or crossover._is_idle(landscape.length)
         #: The crossover, unless it never changes anything.
-        self._crossing = None if idle else crossover
+        self._crossing = self.rhs_crossing = None if idle else crossover
         self._is_proportional = selection is None or isinstance(selection, Proportional)
         self._is_linear = self._is_proportional and idle
 

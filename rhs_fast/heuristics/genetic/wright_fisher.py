@@ -36,6 +36,7 @@ class DiploidSelection(Heuristic):
         super().__init__(len(W), landscape=landscape)
         self.W, self._crossover = frozen(W), crossover
         self._is_smooth = bool(W.diagonal().all())
+        self.rhs_crossing = crossover
 
     @property
     def fitness(self) -> None:

@@ -128,6 +128,11 @@ class Annealing(Stochastic):
         """The states of least objective."""
         return np.flatnonzero(self.fitness == self.fitness.min())
 
+    @property
+    def rhs_proposals(self) -> Any:
+        """The proposals: a mutation, or a graph."""
+        return self._proposals
+
     def _temperature(self, t: int | None) -> float:
         if not self.time_dependent:
             return self.temperature
