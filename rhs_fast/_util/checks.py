@@ -1,4 +1,4 @@
-"""Checks of arguments. Population vectors are checked in _core/vectors.pyx."""
+"""Checks of arguments. Population vectors are checked in _core/runtime/vectors.pyx."""
 
 import math
 import numbers
@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.text import count_text as count_text
 from rhs_fast._util.types import Floats
 
 LARGEST_COUNT = 2**63 - 1
@@ -71,8 +73,6 @@ def require_copy(values: Any, name: str, entry_bytes: int) -> None:
     """Raise TooLargeError unless that many bytes fit for each entry. A view or a range is free."""
     size = len(values) if isinstance(values, range) else getattr(values, "size", 0)
     if isinstance(size, int) and size > 1 << 18:
-        from rhs_fast._util.memory import require_memory  # it builds on this module
-
         require_memory(entry_bytes * size, name, "use a function on strings, or fewer types")
 
 
@@ -96,8 +96,10 @@ def finite_array(
     if array.size == 0:
         raise ValueError(f"{name} is empty")
     for position in (array.argmin(), array.argmax()):  # both find a NaN
-        where = ", ".join(map(str, np.unravel_index(position, array.shape)))
-        number(float(array.flat[position]), f"{name}[{where}]" if where else name, least, most)
+        value = array.item(position)
+        if not (math.isfinite(value) and least <= value <= most):
+            where = ", ".join(map(str, np.unravel_index(position, array.shape)))
+            number(value, f"{name}[{where}]" if where else name, least, most)
     return frozen(array)
 
 
@@ -136,13 +138,3 @@ def frozen(array: np.ndarray) -> np.ndarray:
     """The same array, made read-only so that it can be cached and shared."""
     array.flags.writeable = False
     return array
-
-
-def count_text(count: int | float) -> str:
-    """A count for a message, however large: 245,157 or 1.1e301."""
-    if count < 1e15:
-        return f"{round(count):,}"
-    if count == math.inf:
-        return "more than 1e308"
-    exponent, fraction = divmod(math.log10(count), 1)
-    return f"{10**fraction:.3g}e{exponent:.0f}"

@@ -59,8 +59,13 @@ def interruptibly(routine: Callable[..., T], *arguments: Any, **keywords: Any) -
 
 def in_parts(array: np.ndarray) -> Iterator[np.ndarray]:
     """Views of successive rows, each few enough to be quick to work on."""
-    rows = max(1, _PART // max(1, array[:1].size))
-    return (array[first : first + rows] for first in range(0, len(array), rows))
+    return (array[part] for part in row_slices(len(array), array[:1].size))
+
+
+def row_slices(rows: int, width: int) -> Iterator[slice]:
+    """The same as slices, for that many rows of `width` entries."""
+    step = max(1, _PART // max(1, width))
+    return (slice(first, first + step) for first in range(0, rows, step))
 
 
 @cache

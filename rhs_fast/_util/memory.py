@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from rhs_fast._util.cgroups import memory_headroom
-from rhs_fast._util.checks import count_text
 from rhs_fast._util.errors import TooLargeError
+from rhs_fast._util.text import count_text
 
 ALWAYS_FITS = 1 << 25  # bytes; asking the system costs more than using this much
 NEVER_FITS = 1 << 50

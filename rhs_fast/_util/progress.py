@@ -29,7 +29,7 @@ def _is_watched() -> bool:
 
 
 class Progress:
-    """A context that draws a bar. `show=None` draws it if it is watched and the work is long."""
+    """A context that draws a bar. `show=None` draws it for long work that someone can see."""
 
     def __init__(self, show: bool | None, label: str, total: float) -> None:
         self._show = _is_watched() if show is None else flag(show, "progress")

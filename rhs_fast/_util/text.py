@@ -1,5 +1,6 @@
-"""Users' text on its way into a terminal or a figure."""
+"""Text for messages, terminals and figures: counts, and the users' own words."""
 
+import math
 from collections.abc import Iterable
 from itertools import zip_longest
 
@@ -36,3 +37,13 @@ def shortened_apart(texts: Iterable[str], longest: int = 64) -> dict[str, str]:
         marks = " ".join(f"{i}:{text[i : i + 1]}" for i in sorted(places))
         labels[text] = f"{label} [{printable(marks)}]" if places else label
     return labels
+
+
+def count_text(count: int | float) -> str:
+    """A count for a message, however large: 245,157 or 1.1e301."""
+    if count < 1e15:
+        return f"{round(count):,}"
+    if count == math.inf:
+        return "more than 1e308"
+    exponent, fraction = divmod(math.log10(count), 1)
+    return f"{10**fraction:.3g}e{exponent:.0f}"

@@ -6,10 +6,25 @@ from typing import Any
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Verdict:
-    """True or false, with its grounds.
+    """True or false, with its grounds. It can be tested like a bool.
 
-    `proved` is False when only samples support the answer. A false verdict has a `witness`:
-    the thing that shows it false.
+    Attributes
+    ----------
+    holds : bool
+        The answer.
+    proved : bool
+        False when only samples support the answer.
+    reason : str
+        The grounds, in words.
+    witness : object
+        For a false verdict, the thing that shows it false.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> verdict = rhs.Verdict(holds=True, proved=False, reason="no sample refutes it")
+    >>> bool(verdict), verdict.proved
+    (True, False)
     """
 
     holds: bool

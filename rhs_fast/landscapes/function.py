@@ -4,7 +4,7 @@ A function is vectorized if it maps rows of digits to one value each, and each v
 own row alone. Shapes cannot show that: `sum` returns one number per row whenever there are as many
 rows as loci, and `x @ w - x.sum()` always does. So the first use tries f on a batch that is not
 square, and compares that with the same rows one at a time. Values cannot show a term that is 0 on
-almost every string, such as `(x == secret).all()`, so it also watches whether f reduces the batch
+almost every string, such as `(x == secret).all()`, so it also checks whether f reduces the batch
 to one number. Trials can only refute, so the keywords `vectorized=` and `noisy=` override them.
 """
 
@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from rhs_fast._core.populations import tables
+from rhs_fast._util.checks import finite_array
 from rhs_fast._util.types import Floats
 
 _TRIAL_ROWS = 8
@@ -47,7 +47,7 @@ class _CollapsedError(Exception):
     """A whole batch was reduced to one number."""
 
 
-class _Watched(np.ndarray):
+class _ReductionProbe(np.ndarray):
     """A batch that raises when it, or an array computed from it, is reduced to one number."""
 
     def __array_finalize__(self, source: Any) -> None:
@@ -55,14 +55,14 @@ class _Watched(np.ndarray):
             raise _CollapsedError
 
     def tolist(self) -> Any:
-        """A list is compared as a whole, which could not be watched."""
+        """A list is compared as a whole, which could not be detected."""
         raise _CollapsedError
 
     def __array_function__(self, function: Any, types: Any, args: Any, keywords: Any) -> Any:
         result = super().__array_function__(function, types, args, keywords)
         if np.isscalar(result) and function not in (np.ndim, np.size):
             raise _CollapsedError
-        return result.view(_Watched) if type(result) is np.ndarray else result
+        return result.view(_ReductionProbe) if type(result) is np.ndarray else result
 
 
 class FitnessFunction:
@@ -86,7 +86,7 @@ class FitnessFunction:
         return [_unwrapped(self.f(member)) for member in members]
 
     def _checked(self, argument: Argument, digits: np.ndarray) -> Floats:
-        values, _ = tables.bounded_copy(self._result(argument, digits), "the result of f")
+        values = finite_array(self._result(argument, digits), "the result of f")
         if argument is not Argument.BATCH and values.shape == (len(digits), 1):
             return values[:, 0]
         if values.shape != (len(digits),):
@@ -166,7 +166,7 @@ class FitnessFunction:
         """Whether f reduces a batch to one number, and gives single members the same values."""
         try:
             with np.errstate(all="ignore"):
-                self.f(rows.copy().view(_Watched))
+                self.f(rows.copy().view(_ReductionProbe))
         except _CollapsedError:
             members = self._trial(Argument.ARRAY, rows)
             return members is not None and not _differ(members, batch).any()

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.populations import tables
 from rhs_fast._core.populations.callback import Callback, is_compiled
-from rhs_fast._util.checks import beyond_rounding, count_text, flag, frozen, whole
-from rhs_fast._util.interrupts import in_parts
+from rhs_fast._util.checks import beyond_rounding, count_text, finite_array, flag, frozen, whole
+from rhs_fast._util.interrupts import row_slices
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Digits, Floats
+from rhs_fast.landscapes import numerals, tables
 from rhs_fast.landscapes.function import FitnessFunction, NoisyFitnessError
 from rhs_fast.landscapes.strings import (
     LARGEST_ALPHABET,
@@ -29,13 +29,43 @@ _REPEATED, _MOST_REPEATS = 1 << 14, 64  # a search for noise repeats that many v
 
 
 class Landscape(Strings):
-    """A fitness for every string, in index order.
+    """A fitness for every string.
 
-    `cardinality` is one alphabet size or one per locus, and `alphabets` names the symbols.
-    By default the strings are binary, but an array of several dimensions has one locus per axis.
+    A string's index is its numeral, with the leftmost locus most significant. `from_function`,
+    `from_table` and `read_landscape` build landscapes in other ways.
 
-    >>> Landscape([1, 0.5, 0.5, 1.2]).optima
-    array([3])
+    Parameters
+    ----------
+    values : array_like of float
+        Every string's fitness: a vector in index order, or an array with one axis for each locus.
+    cardinality : int or sequence of int, optional
+        The number of symbols at every locus, or at each, up to 256. By default it is 2 for a
+        vector, and the shape for an array of several axes.
+    alphabets : sequence of str or of sequences of str, optional
+        The symbols of each locus, as in ``["AC", ["Ala", "Gly"]]``. By default, 0-9, A-Z and a-z.
+
+    Attributes
+    ----------
+    n : int
+        The number of strings.
+    length : int
+        The number of loci.
+    cardinality : tuple of int
+        Each locus's number of symbols.
+    alphabets : tuple
+        Each locus's symbols.
+
+    Raises
+    ------
+    ValueError
+        If a value is not finite, or the values or alphabets do not match the cardinality.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> landscape = rhs.Landscape([1, 0.5, 0.5, 1.2], alphabets=["aA", "bB"])
+    >>> [landscape.genotype(i) for i in landscape.peaks]
+    ['ab', 'AB']
     """
 
     _instead_of_a_table = 'use fewer loci, or simulate, which runs on strings unless by="fitness"'
@@ -47,7 +77,7 @@ class Landscape(Strings):
         *,
         alphabets: Sequence[Sequence[str]] | None = None,
     ) -> None:
-        table, self.bounds = tables.bounded_copy(values, "fitness")
+        table = finite_array(values, "fitness")
         has_axes = table.ndim > 1 and table.size not in table.shape
         if cardinality is None:
             cardinality = table.shape if has_axes else 2
@@ -112,9 +142,10 @@ class Landscape(Strings):
 
         Examples
         --------
-        >>> Landscape.from_function(lambda member: (sum(member),), 2).values
+        >>> import rhs_fast as rhs
+        >>> rhs.Landscape.from_function(lambda member: (sum(member),), 2).values
         array([0., 1., 1., 2.])
-        >>> Landscape.from_function(lambda rows: rows @ [1, 3], 2, vectorized=True).values
+        >>> rhs.Landscape.from_function(lambda rows: rows @ [1, 3], 2, vectorized=True).values
         array([0., 3., 1., 4.])
         """
         return FunctionLandscape(f, per_locus(cardinality, length), vectorized, noisy)
@@ -128,16 +159,47 @@ class Landscape(Strings):
         transform: Callable[[Floats], ArrayLike] | None = None,
         missing: float | None = None,
     ) -> "Landscape":
-        """A landscape from a dict of columns or a DataFrame, with `read_landscape`'s keywords.
+        """A landscape from a table in memory. Each locus's alphabet is its symbols, sorted.
 
-        A dict or Series from genotype to fitness serves too.
+        Parameters
+        ----------
+        columns : dict, pandas.DataFrame or pandas.Series
+            A dict of columns or a DataFrame, with a row for each genotype; or a dict or Series from
+            genotype to fitness.
+        fitness : str or int, optional
+            The column of values, by name or number. By default, the one called ``fitness``, or else
+            the only column of numbers that is no part of the genotype.
+        genotype : str, int or sequence of these, optional
+            One column of whole genotypes, or a column for each locus, in locus order. By default,
+            the one called ``genotype``, ``sequence`` or the like, or else those that tell the rows
+            apart.
+        transform : callable, optional
+            A function of the array of values, such as ``np.exp``.
+        missing : float, optional
+            The fitness of absent genotypes, after any transform. Without it they are an error.
+
+        Returns
+        -------
+        Landscape
+
+        Raises
+        ------
+        ValueError
+            If the columns are ambiguous, a genotype is absent or has two values, or a value is not
+            a finite number. The message names the row and the remedy.
+        TooLargeError
+            If a table of all the genotypes that the rows span does not fit in memory.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> rhs.Landscape.from_table({"AC": 1.0, "AD": 0.5, "GD": 2.0}, missing=0).values
+        array([1. , 0.5, 0. , 2. ])
         """
-        from rhs_fast.landscapes.io.table import (  # builds on this
-            columns_of,
-            landscape_from_columns,
-        )
+        from rhs_fast.landscapes.io.table import columns_of, table_from_columns  # loaded on demand
 
-        return landscape_from_columns(columns_of(columns), fitness, genotype, transform, missing)
+        table = table_from_columns(columns_of(columns), fitness, genotype, transform, missing)
+        return Landscape(table.values, table.cardinality, alphabets=table.alphabets)
 
     @cached_property
     def values(self) -> Floats:
@@ -158,20 +220,36 @@ class Landscape(Strings):
         return "values" in self.__dict__
 
     def evaluate(self, digits: ArrayLike) -> Floats:
-        """The fitness of each string, given as digits on the last axis."""
-        if type(self)._evaluate is Landscape._evaluate:  # indices checks as it sums
-            indices = self._numerals.indices(digits)
-            return np.asarray(self.values[indices])
-        rows = self._numerals.checked(digits)
+        """The fitness of strings given as digits. It builds no table.
+
+        Parameters
+        ----------
+        digits : array_like, shape (..., length)
+            Whole numbers or booleans, each below its locus's cardinality.
+
+        Returns
+        -------
+        ndarray of float, shape (...)
+
+        Raises
+        ------
+        ValueError
+            If the last axis has the wrong length, or a digit is out of range.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> rhs.onemax(3).evaluate([[0, 0, 1], [1, 1, 0]])
+        array([1., 2.])
+        """
+        rows = self._checked_digits(digits)
         if not rows.size:
             return np.empty(rows.shape[:-1])
-        if rows.ndim == 2:
-            return self._evaluate(rows)
         return self._evaluate(rows.reshape(-1, self.length)).reshape(rows.shape[:-1])
 
     def _evaluate(self, digits: Digits) -> Floats:
         """The same for a C-ordered (m, length) array that has been checked."""
-        return self.values[self.indices(digits)]
+        return self.values[numerals.to_indices(digits, self.cardinality)]
 
     def _tabulate(self) -> Floats:
         raise NotImplementedError  # a landscape that was given no table makes its own
@@ -240,7 +318,13 @@ class FunctionLandscape(Landscape):
         return self._call(self._as_argument(digits))
 
     def _as_argument(self, digits: Digits) -> np.ndarray:
-        return digits if isinstance(self.function, Callback) else _widened(digits)
+        """In int64 for Python's f, so that the user's arithmetic on digits cannot wrap around."""
+        if isinstance(self.function, Callback):
+            return digits
+        signed = np.empty(digits.shape, np.int64)
+        for part in row_slices(len(digits), self.length):
+            signed[part] = digits[part]
+        return signed
 
     def _tabulate(self) -> Floats:
         table = np.empty(self.n)
@@ -275,16 +359,6 @@ class FunctionLandscape(Landscape):
                     raise NoisyFitnessError(
                         f"{self.genotype(part.start + i)} gave {first[i]} and then {second[i]}"
                     )
-
-
-def _widened(digits: Digits) -> np.ndarray:
-    """Signed and wide, so that the user's arithmetic on digits cannot wrap around."""
-    if digits.size <= _BATCH:
-        return digits.astype(np.int64)
-    wide = np.empty(digits.shape, np.int64)
-    for target, source in zip(in_parts(wide), in_parts(digits), strict=True):
-        target[:] = source
-    return wide
 
 
 def as_landscape(fitness: Landscape | ArrayLike) -> Landscape:

@@ -3,15 +3,17 @@
 import string
 from collections.abc import Iterable, Sequence, Sized
 from functools import cache, cached_property
+from operator import getitem
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.populations.numerals import Numerals, count, numerals_of
 from rhs_fast._util.checks import as_array, whole
 from rhs_fast._util.immutable import Immutable
+from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Digits, Element
+from rhs_fast.landscapes import numerals
 
 Cardinality: TypeAlias = int | Sequence[int]
 
@@ -62,7 +64,7 @@ class Strings(Immutable):
     ) -> None:
         self.cardinality = cardinality
         self.length = len(cardinality)
-        self.n: int = count(cardinality)
+        self.n: int = numerals.string_count(cardinality)
         if alphabets is None:
             self.alphabets = tuple(map(_default_alphabet, cardinality))
         elif not isinstance(alphabets, Sized):
@@ -87,41 +89,148 @@ class Strings(Immutable):
         return next((mark for mark in (SEPARATOR, ",", "|") if mark not in used), "\t")
 
     @cached_property
-    def _numerals(self) -> Numerals:
-        return numerals_of(self.cardinality)
+    def _largest_digits(self) -> Digits:
+        return (np.array(self.cardinality, np.int16) - 1).astype(np.uint8)
 
     def index(self, text: Element) -> int:
-        """The index of a string given as text, or the checked index itself."""
+        """The index of a string.
+
+        Parameters
+        ----------
+        text : str or int
+            The string's text, as `genotype` writes it; or its index, which is only checked.
+
+        Returns
+        -------
+        int
+
+        Raises
+        ------
+        ValueError
+            If there is no such string.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> rhs.onemax(4).index("0101")
+        5
+        """
         if not isinstance(text, str):
             return whole(text, "an element's index", 0, self.n - 1)
-        if not self._separator and (i := self._numerals.index(text, self.alphabets)) is not None:
-            return i
         symbols = text.split(self._separator) if self._separator else text
         if len(symbols) != self.length:
             raise ValueError(f"{text!r} has {len(symbols)} loci, but strings have {self.length}")
-        for locus, (symbol, alphabet) in enumerate(zip(symbols, self.alphabets, strict=True)):
+        digits = bytearray()
+        for symbol, alphabet in zip(symbols, self.alphabets, strict=True):
             if symbol not in alphabet or (isinstance(alphabet, str) and len(symbol) != 1):
                 raise ValueError(
-                    f"{text!r} has {symbol!r} at locus {locus}, where the alphabet is "
+                    f"{text!r} has {symbol!r} at locus {len(digits)}, where the alphabet is "
                     + ", ".join(alphabet)
                 )
-        return int(self.indices([a.index(s) for s, a in zip(symbols, self.alphabets, strict=True)]))
+            digits.append(alphabet.index(symbol))
+        return numerals.index_of(digits, self.cardinality)
 
     def genotype(self, i: Element) -> str:
-        """The text of the string with index i."""
-        i = i if type(i) is int and 0 <= i < self.n else self.index(i)
-        if not self._separator:
-            return self._numerals.text(i, self.alphabets)
-        digits = self.digits([i])[0].tolist()
-        return self._separator.join([a[d] for a, d in zip(self.alphabets, digits, strict=True)])
+        """The text of a string.
+
+        Parameters
+        ----------
+        i : int or str
+            The string's index; or its text, which is only checked.
+
+        Returns
+        -------
+        str
+            One symbol for each locus. Longer symbols are joined, as in ``Ala-Gly``.
+
+        Raises
+        ------
+        ValueError
+            If there is no such string.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> rhs.onemax(4).genotype(5)
+        '0101'
+        """
+        return self._text(numerals.digits_of(self.index(i), self.cardinality))
+
+    def _text(self, digits: Iterable[int]) -> str:
+        return self._separator.join(map(getitem, self.alphabets, digits))
+
+    def _texts(self, rows: Digits) -> list[str]:
+        """The text of each row of checked digits."""
+        if self._separator or "\0" in self._letters[0]:  # NumPy's strings drop trailing NULs
+            return list(map(self._text, rows.tolist()))
+        letters, offsets = self._letters
+        codes = np.array([letters]).view(np.uint32).take(rows + offsets)
+        return codes.view(f"U{self.length}").ravel().tolist()
+
+    @cached_property
+    def _letters(self) -> tuple[str, np.ndarray]:
+        """All the alphabets end to end, and where each locus's own begins."""
+        sizes = np.array(self.cardinality)
+        return "".join(map("".join, self.alphabets)), sizes.cumsum() - sizes
 
     def digits(self, indices: ArrayLike) -> Digits:
-        """The digits of each index, on a new last axis."""
-        return self._numerals.digits(indices)
+        """The digits of strings, given their indices.
+
+        Parameters
+        ----------
+        indices : int or array_like of int
+            Of any shape. Python integers may pass 2^63.
+
+        Returns
+        -------
+        ndarray of uint8
+            The shape of `indices`, with a new last axis of `length` digits.
+
+        Raises
+        ------
+        ValueError
+            If an index is not a whole number below `n`.
+        TooLargeError
+            If the digits do not fit in memory.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> rhs.onemax(3).digits([1, 6]).tolist()
+        [[0, 0, 1], [1, 1, 0]]
+        """
+        given = as_array(indices, "indices", object if self.n > 2**63 else None)
+        require_memory(given.size * (2 * self.length + 64), "their digits", "take fewer indices")
+        flat = numerals.checked_indices(given.ravel(), self.n)
+        return numerals.to_digits(flat, self.cardinality).reshape(*given.shape, self.length)
 
     def indices(self, digits: ArrayLike) -> np.ndarray:
-        """The index of each row of digits: int64, or Python integers when n passes 2^63."""
-        return self._numerals.indices(digits)
+        """The indices of strings, given their digits.
+
+        Parameters
+        ----------
+        digits : array_like, shape (..., length)
+            Whole numbers or booleans, each below its locus's cardinality.
+
+        Returns
+        -------
+        ndarray, shape (...)
+            int64, or Python integers where `n` passes 2^63.
+
+        Raises
+        ------
+        ValueError
+            If the last axis has the wrong length, or a digit is out of range.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> rhs.onemax(3).indices([[0, 0, 1], [1, 1, 0]])
+        array([1, 6])
+        """
+        rows = self._checked_digits(digits)
+        flat = numerals.to_indices(rows.reshape(-1, self.length), self.cardinality)
+        return flat.reshape(rows.shape[:-1])
 
     def _checked_digits(self, digits: ArrayLike) -> Digits:
-        return self._numerals.checked(digits)
+        return numerals.checked_digits(digits, self._largest_digits)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.populations.lattice import are_counts, have_size
 from rhs_fast._core.runtime.vectors import as_weights
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
@@ -16,8 +15,6 @@ def as_counts(population: ArrayLike, n: int, r: int, name: str) -> Ints:
 
     A vertex written in floats, such as [1.0, 0.0], is proportions; in integers it is counts.
     """
-    if are_counts(population, n, r):
-        return population  # type: ignore[return-value]
     weights, given = as_weights(population, n, name), np.asarray(population)
     copies = 1 if given.dtype.kind in "biu" else 4
     require_memory(copies * weights.nbytes, name, "take fewer populations at a time")
@@ -25,7 +22,7 @@ def as_counts(population: ArrayLike, n: int, r: int, name: str) -> Ints:
         given = weights
     if given.dtype.kind == "f":
         slack = min(1e-6 * r, 1e-3) + 2 * r * float(np.finfo(given.dtype).eps)
-        totals = _totals(weights)
+        totals = weights.sum(axis=-1, keepdims=True)
         exact = weights * np.where(totals < 1.5, r / totals, 1)
         given = weights = np.rint(exact)
         if (np.abs(exact - given) > slack).any():
@@ -33,27 +30,20 @@ def as_counts(population: ArrayLike, n: int, r: int, name: str) -> Ints:
                 f"{name} is not a population of {r} members: its proportions must be multiples of "
                 f"1/{r}. Lattice(n, r).nearest(p) rounds p, and drawn_from(p) starts from a sample"
             )
-    if not have_size(weights, r, 0):
-        _require_size(given, weights, 0, r, name)
+    _require_size(given, weights, 0, r, name)
     return np.array(given, np.int64, order="C")
 
 
 def as_point(population: ArrayLike, n: int, r: int, name: str) -> Floats:
     """Any points of the simplex, checked but not normalised. Counts must sum to r."""
     weights = as_weights(population, n, name)
-    if not have_size(weights, r, 1.5):
-        _require_size(population, weights, 1.5, r, name)
+    _require_size(population, weights, 1.5, r, name)
     return weights
-
-
-def _totals(weights: Floats) -> Floats:
-    short_rows = weights.ndim > 1 and weights.shape[-1] < 128  # where `sum` is several times slower
-    return (np.einsum("...j->...", weights) if short_rows else weights.sum(axis=-1))[..., None]
 
 
 def _require_size(counts: Any, weights: Floats, least: float, r: int, name: str) -> None:
     """Each row that sums to `least` or more must sum to r exactly."""
-    totals = _totals(weights)
+    totals = weights.sum(axis=-1, keepdims=True)
     counted = totals >= least
     if (totals >= 2**53).any():
         totals = np.frompyfunc(int, 1, 1)(counts).sum(axis=-1, keepdims=True)

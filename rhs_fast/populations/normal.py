@@ -1,5 +1,6 @@
-"""Thm 6: for large r, a population is normal about the flow, with fluctuations of order 1/√r.
+"""The linear noise approximation (Thm 6).
 
+For large r, a population is normal about the flow, with fluctuations of order 1/√r.
 One generation adds noise of covariance (diag q - qqᵀ) / r with q = G(p), and the differential J
 carries earlier noise along: Σ ← J Σ Jᵀ + noise. About a stable fixed point that recursion has a
 limit, the solution of a discrete Lyapunov equation.
@@ -10,39 +11,49 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.populations import law
 from rhs_fast._core.runtime.vectors import as_proportions
 from rhs_fast._util.checks import frozen, whole
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.immutable import Immutable, immutable
 from rhs_fast._util.interrupts import in_parts, interruptibly
-from rhs_fast._util.memory import fits, require_memory
+from rhs_fast._util.memory import require_memory
 from rhs_fast._util.streams import as_generator
 from rhs_fast._util.types import Floats, Seed
+from rhs_fast.populations import law
 from rhs_fast.populations.counts import as_point
 from rhs_fast.populations.search import Search, admitted_size
 
 _NEARLY_FIXED = 1e-7  # a step of the flow this small hands over to Newton's method
 _SHORT_STEP, _STRIDE = 1e-4, 5e-3  # the longest Newton step, and the usual one along a slow flow
 _LONGEST_FLOW = 100_000  # generations
-_DENSE = 100  # types, up to which two matrix products are quicker than n with the differential
 _DOUBLINGS = 39  # so a perturbation must die out within 2^39 generations
 
 
 @immutable
 @dataclass(frozen=True, eq=False, repr=False)
 class NormalApproximation(Immutable):
-    """The normal law that approximates a population's proportions, with an error that is o(1) in r.
+    """The normal law that approximates a population's proportions, with an error o(1) in r.
 
-    Attributes:
-        mean: the flow after that many generations, or the stable point.
-        r: the population size.
-        generations: how many have passed, or inf.
+    `normal_approximation` returns it.
+
+    Attributes
+    ----------
+    mean : ndarray, shape (n,)
+        The flow after that many generations, or the stable point.
+    r : int
+        The population size.
+    generations : int or float
+        How many have passed, or inf.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> rhs.normal_approximation(rhs.WrightFisher([1, 1]), [0.5, 0.5], 100).variance
+    array([0.0025, 0.0025])
     """
 
     mean: Floats
@@ -76,7 +87,32 @@ class NormalApproximation(Immutable):
         return np.sqrt(self.variance)
 
     def sample(self, size: int | None = None, rng: Seed = None) -> Floats:
-        """Draws from this law. They sum to 1, but need not be on the lattice or non-negative."""
+        """Draw proportions from this law.
+
+        Parameters
+        ----------
+        size : int, optional
+            The number of draws. By default one, with no leading axis.
+        rng : int, numpy.random.Generator or None
+            The seed or generator.
+
+        Returns
+        -------
+        ndarray, shape (size, n) or (n,)
+            Rows sum to 1, but need not be on the lattice or non-negative.
+
+        Raises
+        ------
+        TooLargeError
+            If the result does not fit in memory.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> law = rhs.normal_approximation(rhs.WrightFisher([1, 1]), [0.5, 0.5], 100)
+        >>> law.sample(3, rng=0).shape
+        (3, 2)
+        """
         n, rows = len(self.mean), () if size is None else (whole(size, "size"),)
         require_memory(8 * n * math.prod(rows), "the sample", "draw it in parts")
         generator, z = as_generator(rng), np.empty((*rows, n))
@@ -109,10 +145,44 @@ class NormalApproximation(Immutable):
 def normal_approximation(
     G: Search, p: ArrayLike, r: int, generations: float = 1, *, t: int = 0
 ) -> NormalApproximation:
-    """Thm 6: the approximate law of a population that many generations after it was at p.
+    """The linear noise approximation to the law of a later population (Thm 6).
 
-    `generations=inf` gives the steady fluctuations about the stable point that the flow from p
-    approaches. `t` is the generation of p, for a time-dependent G.
+    It is good only where r is so large that the fluctuations stay where G is nearly linear.
+
+    Parameters
+    ----------
+    G : Heuristic
+        The search.
+    p : array_like, shape (n,)
+        The present population: any proportions, or counts that sum to r.
+    r : int
+        The population size.
+    generations : int or inf
+        How many pass. inf gives the steady fluctuations about the stable point that the flow from p
+        approaches.
+    t : int
+        The generation of p, for a time-dependent G.
+
+    Returns
+    -------
+    NormalApproximation
+
+    Raises
+    ------
+    ValueError
+        If p is not one population, G is itself random or has no differential on the way, or the
+        fluctuations grow without limit.
+    ConvergenceError
+        For inf, if the flow from p does not settle.
+    TooLargeError
+        Beyond one generation, if five n × n matrices do not fit in memory.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> law = rhs.normal_approximation(rhs.WrightFisher([1, 1]), [0.5, 0.5], 10_000, 4)
+    >>> law.std.round(4)
+    array([0.01, 0.01])
     """
     r, t = admitted_size(G, r), whole(t, "t")
     G._require_deterministic("the normal approximation")
@@ -129,11 +199,10 @@ def normal_approximation(
         return NormalApproximation(G._evaluate(x, t), r, 1, None)
     _require_matrices(5, G.n)
     covariance, noisy = np.zeros((G.n, G.n)), False
-    identity = np.eye(G.n) if G.n <= _DENSE else None
     for step in range(steps):
         if noisy := noisy or bool(covariance.any()):  # until then, G needs no differential
             differential = G._linearize(x, t + step)
-            x, covariance = differential.value, _carried(covariance, differential, identity)
+            x, covariance = differential.value, differential.jvp(differential.jvp(covariance).T)
         else:
             x = G._evaluate(x, t + step)
         covariance = covariance + law.covariance(x, r)
@@ -146,17 +215,8 @@ def normal_approximation(
 
 
 def _require_matrices(count: int, n: int) -> None:
-    if not fits(size := 8 * count * n * n):
-        instead = "use a quotient, or one generation's std"
-        require_memory(size, f"a covariance over {n:,} types", instead)
-
-
-def _carried(covariance: Floats, differential: Any, identity: Floats | None) -> Floats:
-    """J Σ Jᵀ. Given the identity, it forms J."""
-    if identity is None:
-        return differential.jvp(differential.jvp(covariance).T)
-    transposed = differential.jvp(identity)
-    return transposed.T.dot(covariance).dot(transposed)
+    instead = "use a quotient, or one generation's std"
+    require_memory(8 * count * n * n, f"a covariance over {n:,} types", instead)
 
 
 def _limit_of_flow(G: Search, x: Floats) -> Floats:

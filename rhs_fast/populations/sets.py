@@ -216,7 +216,8 @@ def contains(
 
     Examples
     --------
-    >>> contains("11", at_least=0.9) & ~contains("00")
+    >>> import rhs_fast as rhs
+    >>> rhs.contains("11", at_least=0.9) & ~rhs.contains("00")
     (contains('11', at_least=0.9) & ~contains('00', at_least=1))
     """
     threshold = _threshold(at_least)
@@ -264,7 +265,31 @@ def _intended_fraction(share: float | np.floating) -> Fraction:
 
 
 def near(point: ArrayLike, radius: float) -> PopulationSet:
-    """The populations whose proportions are within Euclidean distance `radius` of `point`."""
+    """The populations whose proportions lie in a closed Euclidean ball.
+
+    Parameters
+    ----------
+    point : array_like, shape (n,)
+        The centre: proportions, or counts with any sum.
+    radius : float
+        At least 0.
+
+    Returns
+    -------
+    PopulationSet
+        Sets combine with `|`, `&` and `~`.
+
+    Raises
+    ------
+    ValueError
+        If `point` is not one population, or `radius` is negative.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> rhs.near([3, 1], 0.1)
+    near([0.75, 0.25], 0.1)
+    """
     centre = as_proportions(point, name="point")
     if centre.ndim != 1:
         raise ValueError(f"point must be one population, not an array of shape {centre.shape}")

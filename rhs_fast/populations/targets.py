@@ -157,11 +157,6 @@ class BoundSet:
             small, n = tree, self._elements
             if all(isinstance(leaf, Contains) and len(leaf.elements) < 1000 for leaf in leaves):
                 small, n = _merge_alike(tree, n)
-            if n <= 256:  # the vertices usually settle it
-                vertices = self.members * np.eye(n, dtype=np.int64)
-                program = compile_set(small, self.members)
-                if len(set(program.test(vertices, self.members).tolist())) == 2:
-                    return {False, True}
             lattice = Lattice(n, self.members)
             if lattice.log_size < 20 and lattice.size * n <= _QUICK:
                 inside = _mask(small, lattice)

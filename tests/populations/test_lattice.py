@@ -28,9 +28,9 @@ def test_against_brute_force(n, r):
     assert np.array_equal([np.bincount(m, minlength=n) for m in lattice.members()], expected)
     for i, state in enumerate(expected):
         assert lattice.rank(state.tolist()) == lattice.rank(state / r) == i
-        assert lattice._wide_rank(state) == i
+        assert lattice._big_rank(state) == i
         assert np.array_equal(lattice.unrank(i), state)
-        assert np.array_equal(lattice._wide_unrank(i), state)
+        assert np.array_equal(lattice._big_unrank(i), state)
         assert np.array_equal(lattice.states(i, min(i + 3, len(expected))), expected[i : i + 3])
 
 
@@ -75,7 +75,7 @@ def test_large_lattices(n, r):
     for i in indices:
         first, second = lattice.states(i, i + 2)
         assert first.tolist() < second.tolist() and sum(second.tolist()) == r
-        assert lattice.rank(first) == lattice._wide_rank(first) == i
+        assert lattice.rank(first) == lattice._big_rank(first) == i
         assert type(lattice.rank(second)) is int and lattice.rank(second) == i + 1
 
 

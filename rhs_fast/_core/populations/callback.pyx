@@ -4,11 +4,8 @@ import re
 
 import numpy as np
 
-cimport numpy as cnp
 from cpython.exc cimport PyErr_Occurred
 from cpython.pycapsule cimport PyCapsule_GetContext, PyCapsule_GetName, PyCapsule_GetPointer
-
-cnp.import_array()
 
 SIGNATURE = "int (uint8_t *digits, intptr_t rows, intptr_t length, double *values, void *data)"
 FAILED = "the compiled fitness function failed: it must return 1 on success, and it returned 0"
@@ -41,14 +38,14 @@ cdef class Callback:
         )
 
     def __call__(self, digits):
-        cdef cnp.ndarray rows = np.ascontiguousarray(digits, np.uint8)
-        cdef cnp.ndarray values = np.full(len(rows), np.nan)
-        cdef ptrdiff_t count = len(rows), length = np.shape(rows)[1]
-        cdef const uint8_t* source = <uint8_t*>cnp.PyArray_DATA(rows)
-        cdef double* target = <double*>cnp.PyArray_DATA(values)
+        values = np.full(len(digits), np.nan)
+        if not len(values):
+            return values
+        cdef const uint8_t[:, ::1] rows = np.ascontiguousarray(digits, np.uint8)
+        cdef double[::1] out = values
         cdef bint done
         with nogil:
-            done = self.function(source, count, length, target, self.user_data)
+            done = self.function(&rows[0, 0], rows.shape[0], rows.shape[1], &out[0], self.user_data)
         raise_pending()
         if not done:
             raise ValueError(FAILED)

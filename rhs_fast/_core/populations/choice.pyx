@@ -1,4 +1,4 @@
-"""Fixed laws, laid out so that one draw costs the same however many outcomes there are."""
+"""Discrete distributions, laid out so that one draw takes constant time (see random/choice.h)."""
 
 import numpy as np
 

@@ -2,10 +2,7 @@ from typing import Any
 
 import numpy as np
 
-from rhs_fast._util.types import Floats, Ints
-
-def are_counts(counts: object, n: int, r: int) -> bool: ...
-def have_size(weights: Floats, r: int, least: float) -> bool: ...
+from rhs_fast._util.types import Ints
 
 class Enumeration:
     def __init__(self, n: int, r: int) -> None: ...

@@ -12,8 +12,15 @@ from libc.stdint cimport INT64_MAX, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from rhs_fast._core.runtime.arrays cimport plain
-from rhs_fast._core.runtime.parallel cimport Team, close_team, open_team, parallel, stopped, worker_count
-from rhs_fast._core.runtime.vectors cimport doubles, integers, last_axis, total_of
+from rhs_fast._core.runtime.parallel cimport (
+    Team,
+    close_team,
+    open_team,
+    parallel,
+    stopped,
+    worker_count,
+)
+from rhs_fast._core.runtime.vectors cimport integers, last_axis
 
 cnp.import_array()
 
@@ -261,36 +268,6 @@ cdef inline bint is_plain(object counts, object n) except -1:
         and cnp.PyArray_NDIM(counts) > 0
         and last_axis(counts) == n
     )
-
-
-def are_counts(counts, n, int64_t r):
-    """Whether this is a plain int64 array of populations, which needs no conversion."""
-    if not is_plain(counts, n):
-        return False
-    cdef const int64_t* row = integers(counts)
-    cdef const int64_t* end = row + cnp.PyArray_SIZE(counts)
-    cdef Py_ssize_t width = n, j
-    cdef uint64_t total, bits
-    while row < end:
-        total = bits = 0
-        for j in range(width):  # a negative count, or a sum past 2^63, sets the top bit
-            total += row[j]
-            bits |= total | row[j]
-        if bits >> 63 or total != <uint64_t>r:
-            return False
-        row += width
-    return True
-
-
-def have_size(cnp.ndarray weights, int64_t r, double least):
-    """Whether each checked row that sums to `least` or more is known to sum to r exactly."""
-    cdef Py_ssize_t n = last_axis(weights), row
-    cdef double total
-    for row in range(cnp.PyArray_SIZE(weights) // n):
-        total = total_of(doubles(weights) + row * n, n)
-        if total >= least and (total != r or total >= 2.0**53):
-            return False
-    return True
 
 
 cdef class Enumeration:

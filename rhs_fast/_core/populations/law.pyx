@@ -1,5 +1,5 @@
 # distutils: sources = csrc/random/deviance.c
-"""The multinomial law in Thm 1's form, which is also Loader's saddle-point form:
+"""The multinomial law in Loader's saddle-point form, which is also that of Thm 1:
 
     log P(counts) = -r·discrepancy - dispersion + (the dispersion of r equal members).
 
@@ -12,19 +12,11 @@ import numpy as np
 from rhs_fast._util.memory import require_memory
 
 cimport numpy as cnp
-from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport M_PI, NAN, fabs, isnan, lgamma, log
+from libc.math cimport M_PI, fabs, lgamma, log
 
 from rhs_fast._core.runtime.arrays cimport plain
 from rhs_fast._core.runtime.parallel cimport Team, close_team, open_team, stopped
-from rhs_fast._core.runtime.vectors cimport (
-    as_rows,
-    checked_rows,
-    doubles,
-    first_bad_row,
-    last_axis,
-    total_of,
-)
+from rhs_fast._core.runtime.vectors cimport doubles, last_axis, total_of
 
 cnp.import_array()
 
@@ -63,7 +55,7 @@ cdef void tabulate() noexcept:
 tabulate()
 
 
-cdef inline double spread(const double* q, double scale, Py_ssize_t n) noexcept nogil:
+cdef inline double stirling_sum(const double* q, double scale, Py_ssize_t n) noexcept nogil:
     """Σ stirling(scale·q). Small counts are tabulated, and large ones share their logarithm."""
     cdef double total = 0, product = 1, c
     cdef Py_ssize_t j
@@ -81,41 +73,22 @@ cdef inline double spread(const double* q, double scale, Py_ssize_t n) noexcept 
 
 
 cdef double discrepancy_of(
-    const double* q, const double* g, Py_ssize_t n, double tolerance
+    const double* q, const double* g, Py_ssize_t n, double unused
 ) noexcept nogil:
-    """NaN unless both are populations: one pass checks a row, sums it and brings it into cache."""
-    cdef double q_total, g_total
-    if (first_bad_row(q, 1, n, tolerance, &q_total) >= 0
-            or first_bad_row(g, 1, n, tolerance, &g_total) >= 0):
-        return NAN
-    return rhs_deviance(q, q_total, g, g_total, 1, n)
+    return rhs_deviance(q, total_of(q, n), g, total_of(g, n), 1, n)
 
 
 cdef double dispersion_of(
     const double* q, const double* unused, Py_ssize_t n, double r
 ) noexcept nogil:
-    return spread(q, r / total_of(q, n), n)
+    return stirling_sum(q, r / total_of(q, n), n)
 
 
 cdef double log_probability_of(
     const double* counts, const double* g, Py_ssize_t n, double r
 ) noexcept nogil:
-    return (spread(&r, 1, 1) - spread(counts, 1, n)) - rhs_deviance(counts, 1, g, 1, r, n)
-
-
-cdef double fill_variances(const double* g, Py_ssize_t n, double r, double* out) noexcept nogil:
-    """g(1 - g) / r, and their sum. The complement of an entry near 1 is the sum of the others."""
-    cdef Py_ssize_t j
-    cdef double share = 1 / r
-    for j in range(n):
-        out[j] = g[j] * (1 - g[j]) * share
-    cdef double total = total_of(out, n)
-    if total * r >= 0.5:  # so no entry is above 3/4
-        return total
-    for j in range(n):
-        if g[j] > 0.75:
-            out[j] = g[j] * (total_of(g, j) + total_of(g + j + 1, n - j - 1)) * share
-    return total_of(out, n)
+    cdef double coefficient = stirling_sum(&r, 1, 1) - stirling_sum(counts, 1, n)
+    return coefficient - rhs_deviance(counts, 1, g, 1, r, n)
 
 
 cdef object over_rows(Measure measure, q, g, double r):
@@ -164,57 +137,9 @@ def log_multinomial(counts, g, double r):
 
 def discrepancy(q, g):
     """Σ q log(q / g), once each checked row is normalised."""
-    return over_rows(discrepancy_of, q, g, 0.5)  # they may once have been float16
-
-
-def checked_discrepancy(q, g):
-    """The same for whatever the user gave."""
-    cdef double of_q, of_g
-    rows = as_rows(q, -1, "q", &of_q), as_rows(g, -1, "g", &of_g)
-    values = over_rows(discrepancy_of, rows[0], rows[1], max(of_q, of_g))
-    total = values if type(values) is float else values.sum() if values.size else NAN
-    if of_q != of_g or isnan(total):
-        checked_rows(q, -1, "q")
-        checked_rows(g, -1, "g")
-    return values
+    return over_rows(discrepancy_of, q, g, 0)
 
 
 def dispersion(q, double r):
     """Σ log c! - c log c + c, with each row scaled to counts c that sum to r."""
     return over_rows(dispersion_of, q, q, r)
-
-
-def noise(g, double r):
-    """The sum of the variances, for each normalised row."""
-    cdef cnp.ndarray rows = plain(g, cnp.NPY_DOUBLE)
-    cdef Py_ssize_t n = last_axis(rows), i
-    cdef cnp.ndarray work = np.empty(n), values = cnp.PyArray_EMPTY(
-        cnp.PyArray_NDIM(rows) - 1, cnp.PyArray_DIMS(rows), cnp.NPY_DOUBLE, 0
-    )
-    for i in range(cnp.PyArray_SIZE(values)):
-        doubles(values)[i] = fill_variances(doubles(rows) + i * n, n, r, doubles(work))
-    return values[()]
-
-
-def variances(g, double r):
-    """The variance of each type's share of r draws from one normalised g."""
-    cdef cnp.ndarray law = plain(g, cnp.NPY_DOUBLE), out = np.empty(len(law))
-    fill_variances(doubles(law), len(law), r, doubles(out))
-    return out
-
-
-def covariance(g, double r):
-    """The covariance of those shares, (diag g - ggᵀ) / r."""
-    cdef cnp.ndarray law = plain(g, cnp.NPY_DOUBLE), diagonal = variances(law, r)
-    cdef Py_ssize_t n = len(law), i, j
-    cdef cnp.ndarray matrix = np.empty((n, n))
-    cdef const double* p = doubles(law)
-    cdef double* row = doubles(matrix)
-    cdef double share = -1 / r
-    for i in range(n):
-        for j in range(n):
-            row[j] = p[i] * p[j] * share
-        row[i] = doubles(diagonal)[i]
-        row += n
-        PyErr_CheckSignals()
-    return matrix

@@ -9,6 +9,7 @@ cimport numpy as cnp
 from cpython.mem cimport PyMem_Calloc, PyMem_Free
 
 from rhs_fast._core.runtime.arrays cimport plain
+from rhs_fast._core.runtime.vectors cimport doubles, integers
 
 cnp.import_array()
 
@@ -28,10 +29,10 @@ cdef class SetProgram:
             node.operation, node.span = operation, span
             if node.operation == Operation.CONTAINS:
                 data = plain(array, cnp.NPY_INT64)
-                node.types, node.at_least = <int64_t*>cnp.PyArray_DATA(data), threshold
+                node.types, node.at_least = integers(data), threshold
             elif node.operation == Operation.NEAR:
                 data = plain(array, cnp.NPY_DOUBLE)
-                node.point, node.limit = <double*>cnp.PyArray_DATA(data), threshold
+                node.point, node.limit = doubles(data), threshold
             else:
                 continue
             node.length = len(data)
@@ -42,12 +43,11 @@ cdef class SetProgram:
 
     def test(self, counts, int64_t r):
         """One boolean for each row of an (m, n) array of counts."""
-        cdef cnp.ndarray rows = plain(counts, cnp.NPY_INT64)
-        cdef cnp.ndarray inside = np.empty(len(rows), np.bool_)
-        cdef const int64_t* data = <int64_t*>cnp.PyArray_DATA(rows)
-        cdef unsigned char* out = <unsigned char*>cnp.PyArray_DATA(inside)
-        cdef Py_ssize_t m = len(rows), n = cnp.PyArray_DIM(rows, 1), i
+        cdef const int64_t[:, ::1] rows = plain(counts, cnp.NPY_INT64)
+        inside = np.empty(len(rows), np.bool_)
+        cdef cnp.npy_bool[::1] out = inside
+        cdef Py_ssize_t i
         with nogil:
-            for i in range(m):
-                out[i] = holds(self.nodes, data + i * n, r)
+            for i in range(rows.shape[0]):
+                out[i] = holds(self.nodes, &rows[i, 0], r)
         return inside

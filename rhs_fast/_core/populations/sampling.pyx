@@ -14,7 +14,14 @@ cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.string cimport memcpy
 
-from rhs_fast._core.runtime.parallel cimport Team, close_team, open_team, parallel, stop, worker_count
+from rhs_fast._core.runtime.parallel cimport (
+    Team,
+    close_team,
+    open_team,
+    parallel,
+    stop,
+    worker_count,
+)
 from rhs_fast._core.runtime.vectors cimport (
     as_rows,
     doubles,
@@ -219,14 +226,40 @@ cdef int require_room(object entries) except -1:
 
 
 def sample(p, r, size=None, rng=None, *, workers=None):
-    """Draw r independent members from p, and return how many are of each type, as int64.
+    """Draw r independent members from p, and count them by type: a multinomial sample.
 
-    p is proportions or counts, or a batch of them with one draw from each row. `size` is the
-    shape of the batch returned, against which p broadcasts as in NumPy. A type is drawn with its
-    own probability however small that is, and never if it is zero; r may be up to 2^63 - 1.
+    A type is drawn with its own probability however small that is, and never if it is zero.
 
-    >>> sample([0.5, 0.5, 0], 100, size=3, rng=0).shape
-    (3, 3)
+    Parameters
+    ----------
+    p : array_like, shape (..., n)
+        Proportions, or counts with any sum. A batch gives one draw from each row.
+    r : int
+        The number of members, from 1 to 2^63 - 1.
+    size : int or tuple of int, optional
+        The shape of the batch returned, against which p's own broadcasts as in NumPy.
+    rng : int, numpy.random.Generator or None
+        The seed or generator. One seed gives one result on any number of workers.
+    workers : int, optional
+        The number of threads; -1 is all cores. By default, as many as the host's limits allow.
+
+    Returns
+    -------
+    ndarray of int64, shape (..., n)
+        Rows sum to r.
+
+    Raises
+    ------
+    ValueError
+        If a row is neither proportions nor counts, or p does not broadcast to `size`.
+    TooLargeError
+        If the result does not fit in memory.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> rhs.sample([0.5, 0.5, 0], 100, size=3, rng=0).sum(axis=1)
+    array([100, 100, 100])
     """
     cdef Job job
     cdef cnp.ndarray rows = as_rows(p, -1, "p", &job.tolerance), counts

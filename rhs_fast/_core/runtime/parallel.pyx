@@ -69,5 +69,17 @@ cdef int close_team() except -1:
 
 
 def instruction_set():
-    """The instruction set of the vector kernels: "baseline", "avx2" or "avx512"."""
+    """The instruction set that the vector kernels use on this processor.
+
+    Returns
+    -------
+    str
+        "baseline", "avx2" or "avx512".
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> rhs.instruction_set() in ("baseline", "avx2", "avx512")
+    True
+    """
     return ("baseline", "avx2", "avx512")[rhs_detect_isa()]

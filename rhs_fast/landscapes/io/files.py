@@ -12,7 +12,7 @@ from rhs_fast._core.populations.cells import joined, split_columns
 from rhs_fast._util.memory import require_memory
 from rhs_fast.landscapes.io.column_inference import FITNESS_NAMES, GENOTYPE_NAMES
 from rhs_fast.landscapes.io.columns import Column, name_key, option
-from rhs_fast.landscapes.io.table import Transform, landscape_from_columns
+from rhs_fast.landscapes.io.table import Transform, table_from_columns
 from rhs_fast.landscapes.landscape import Landscape
 
 _HEAD = 100  # lines in which the table must begin, comments and empty lines aside
@@ -183,11 +183,48 @@ def read_landscape(
     """A landscape from a CSV or other delimited text file.
 
     Each row has a genotype, in one column or in a column per locus, and its fitness. A lone row or
-    column of numbers is a binary landscape in index order. Alphabets are sorted.
+    column of numbers is a binary landscape in index order. Alphabets are sorted. Without a header,
+    columns are numbered from 1.
 
-    `fitness` names a column and `genotype` one or several; they are needed only where the table
-    leaves doubt. `transform` is a function such as `np.exp`. `missing` is the final fitness of
-    absent genotypes, which are otherwise an error.
+    Parameters
+    ----------
+    path : str, path or file object
+        The file, whose delimiter and decimal mark are inferred.
+    fitness : str or int, optional
+        The column of values, by name or number. By default, the one called ``fitness``, or else the
+        only column of numbers that is no part of the genotype.
+    genotype : str, int or sequence of these, optional
+        One column of whole genotypes, or a column for each locus, in locus order. By default, the
+        one called ``genotype``, ``sequence`` or the like, or else those that tell the rows apart.
+    transform : callable, optional
+        A function of the array of values, such as ``np.exp``.
+    missing : float, optional
+        The fitness of absent genotypes, after any transform. Without it they are an error.
+    encoding : str
+        The name of the text's encoding.
+
+    Returns
+    -------
+    Landscape
+
+    Raises
+    ------
+    OSError
+        If the file cannot be opened.
+    ValueError
+        If the columns are ambiguous, a genotype is absent or has two values, or a value is not a
+        finite number. The message names the row and the remedy.
+    TooLargeError
+        If a table of all the genotypes that the rows span does not fit in memory.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> import io
+    >>> file = io.StringIO("genotype,fitness\\nab,1\\naB,0.5\\nAb,0.5\\nAB,2\\n")
+    >>> landscape = rhs.read_landscape(file)
+    >>> landscape.genotype(landscape.optima[0])
+    'AB'
     """
     if not isinstance(encoding, str):
         raise ValueError(f'encoding must be a name such as "utf-8", not {encoding!r}')
@@ -207,4 +244,5 @@ def read_landscape(
     except (csv.Error, ValueError) as error:
         raise ValueError(f"{name} cannot be read as a table: {error}") from None
     del text
-    return landscape_from_columns(columns, fitness, genotype, transform, missing)
+    table = table_from_columns(columns, fitness, genotype, transform, missing)
+    return Landscape(table.values, table.cardinality, alphabets=table.alphabets)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,10 +13,17 @@ from rhs_fast._util.types import Floats
 from rhs_fast.landscapes.io.column_inference import assign_roles
 from rhs_fast.landscapes.io.columns import Column, MemoryColumn, listing, option
 from rhs_fast.landscapes.io.genotypes import Genotypes
-from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.strings import Strings
 
 Transform: TypeAlias = Callable[[Floats], ArrayLike]
+
+
+class FitnessTable(NamedTuple):
+    """The arguments of a `Landscape`."""
+
+    values: Floats
+    cardinality: Sequence[int] | None = None
+    alphabets: Sequence[Sequence[str]] | None = None
 
 
 def _are_scalars(cells: Collection[Any]) -> bool:
@@ -85,7 +92,7 @@ def _refuse_disagreement(column: Column, genotypes: Genotypes, space: Strings) -
 
 def _by_genotype(
     column: Column, values: Floats, genotypes: Genotypes, missing: float | None
-) -> Landscape:
+) -> FitnessTable:
     require_memory(
         18 * genotypes.n,
         f"a table of the {count_text(genotypes.n)} genotypes that the {column.rows:,} rows of "
@@ -112,17 +119,17 @@ def _by_genotype(
             )
     if count:
         table[absent] = missing
-    return Landscape(table, genotypes.cardinality, alphabets=genotypes.alphabets)
+    return FitnessTable(table, genotypes.cardinality, genotypes.alphabets)
 
 
-def landscape_from_columns(
+def table_from_columns(
     columns: Sequence[Column],
     fitness: Any,
     genotype: Any,
     transform: Transform | None,
     missing: float | None,
-) -> Landscape:
-    """The landscape of a table, with the keywords of `read_landscape`."""
+) -> FitnessTable:
+    """The values in index order, from the columns and the keywords of `read_landscape`."""
     if transform is not None and not callable(transform):
         raise ValueError(f"transform must be a function such as np.exp, not {transform!r}")
     missing = None if missing is None else number(missing, "missing")
@@ -142,4 +149,4 @@ def landscape_from_columns(
             f"{column.name!r} has {column.rows:,} ({column.place(0)} to {column.place(-1)}), which "
             f"is not 2, 4, 8, ...: fill the gaps, or add a column of genotypes"
         )
-    return Landscape(values if genotypes is None else values[np.argsort(genotypes.numbers)])
+    return FitnessTable(values if genotypes is None else values[np.argsort(genotypes.numbers)])

@@ -1,3 +1,0 @@
-from rhs_fast._util.types import Floats, Ints
-
-def nearest(weights: Floats, r: int) -> Ints: ...
