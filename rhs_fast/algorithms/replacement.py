@@ -2,10 +2,15 @@
 
 The paper's rule τ (§2.3) keeps r independent draws and nothing of p, so that a row of the
 transition matrix is the multinomial law of G(p) (Thm 1).
+
+A rule gives that one law in three forms. For runs it has a compiled step on counts and one on
+strings, subclasses of those in _core/engines/replacement.pxd. For chains it has a plain description
+of its transitions.
 """
 
 from dataclasses import dataclass
 
+from rhs_fast._core.engines.replacement import CountsRule, StringsRule
 from rhs_fast._util.immutable import Immutable
 from rhs_fast.heuristics.base import Heuristic
 
@@ -19,6 +24,14 @@ class IndependentDraws:
 
 class Replacement(Immutable):
     """What runs and chains ask of a rule. The three forms describe one law."""
+
+    def on_counts(self, G: Heuristic) -> CountsRule:
+        """The step on counts of G's types."""
+        raise NotImplementedError
+
+    def on_strings(self) -> StringsRule:
+        """The step on packed strings and their fitness."""
+        raise NotImplementedError
 
     def transitions(self, G: Heuristic) -> IndependentDraws:
         """A description of the transition matrix, from which `Chain` builds it."""
@@ -40,6 +53,14 @@ class Generational(Replacement):
 
     def __repr__(self) -> str:
         return "Generational()"
+
+    def on_counts(self, G: Heuristic) -> CountsRule:
+        """One multinomial sample."""
+        return CountsRule()
+
+    def on_strings(self) -> StringsRule:
+        """r offspring."""
+        return StringsRule()
 
     def transitions(self, G: Heuristic) -> IndependentDraws:
         """Each row is multinomial."""

@@ -49,12 +49,41 @@ _TEXTS = tuple(takewhile(lambda text: text != _UNKNOWN, map(status_text, count()
 
 
 def get_include() -> str:
-    """The folder that holds the C header `rhs_fast.h`."""
+    """The folder that holds the C header `rhs_fast.h`.
+
+    Returns
+    -------
+    str
+        A path for the compiler's include directories.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> from pathlib import Path
+    >>> Path(rhs.get_include(), "rhs_fast.h").exists()
+    True
+    """
     return str(Path(__file__).with_name("include"))
 
 
 def check(status: int) -> None:
-    """Raise ValueError, with the status's text, unless it is 0. `numba.njit` can compile this."""
+    """Turn a status into an exception. `numba.njit` can compile this.
+
+    Parameters
+    ----------
+    status : int
+        What a call returned.
+
+    Raises
+    ------
+    ValueError
+        With the status's text, unless it is 0.
+
+    Examples
+    --------
+    >>> from rhs_fast import embedding
+    >>> embedding.check(0)
+    """
     if status:
         raise ValueError(_TEXTS[status] if 0 < status < len(_TEXTS) else _UNKNOWN)
 

@@ -13,7 +13,13 @@ from rhs_fast._core.chains.assembly cimport fill_row
 from rhs_fast._core.engines.breeding cimport Breeder, Layout, Population
 from rhs_fast._core.populations.choice cimport MOST_CHOICES
 from rhs_fast._core.runtime.parallel cimport Team, make_team
-from rhs_fast._core.populations.sampling cimport Key, Stream, multinomial_from, open_stream, read_key
+from rhs_fast._core.populations.sampling cimport (
+    Key,
+    Stream,
+    multinomial_from,
+    open_stream,
+    read_key,
+)
 from rhs_fast._core.steps.step cimport OK, Step, padded
 from rhs_fast._core.runtime.vectors cimport first_bad_row
 from rhs_fast.embedding cimport (

@@ -52,6 +52,13 @@ cdef class Handle:
     """An open handle, for callers that go through ctypes. It closes when it is collected.
 
     `address` is the first argument of each call. The other attributes are those of `rhs_sizes`.
+
+    Examples
+    --------
+    >>> from rhs_fast import embedding
+    >>> handle = embedding.open_lattice(3, 4)
+    >>> handle.n, handle.r
+    (3, 4)
     """
 
     cdef Record record
@@ -139,7 +146,32 @@ cdef Handle new_handle(Kind kind):
 
 
 def open_heuristic(G, workers=1):
-    """A handle for `step`. With more than one worker, a long step starts and joins threads."""
+    """A handle for `step`.
+
+    Parameters
+    ----------
+    G : Heuristic
+        One that is compiled, and does not depend on time.
+    workers : int, optional
+        With more than one, a long call starts and joins threads.
+
+    Returns
+    -------
+    Handle
+
+    Raises
+    ------
+    ValueError
+        If G runs in Python, or depends on time.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> from rhs_fast import embedding
+    >>> G = rhs.SGA(rhs.onemax(3), mutation=0.01, crossover=0.7)
+    >>> embedding.open_heuristic(G).n
+    8
+    """
     cdef Handle handle = new_handle(HEURISTIC)
     cdef Step step = handle.set_step(G)
     handle.set_scratch(
@@ -149,7 +181,30 @@ def open_heuristic(G, workers=1):
 
 
 def open_lattice(n, r):
-    """A handle for `sample`, `rank` and `unrank`, on populations of r members over n types."""
+    """A handle for `sample`, `rank` and `unrank`.
+
+    Parameters
+    ----------
+    n, r : int
+        The numbers of types and of members.
+
+    Returns
+    -------
+    Handle
+
+    Raises
+    ------
+    ValueError
+        If n or r is below 1.
+    TooLargeError
+        If no memory holds n counts.
+
+    Examples
+    --------
+    >>> from rhs_fast import embedding
+    >>> embedding.open_lattice(3, 4).states
+    15
+    """
     cdef Handle handle = new_handle(LATTICE)
     lattice = Lattice(n, r)
     if 8 * lattice.n > NEVER_FITS:
@@ -160,7 +215,34 @@ def open_lattice(n, r):
 
 
 def open_chain(G, r):
-    """A handle for `transition_row`, in the chain of G on populations of r members."""
+    """A handle for `transition_row`.
+
+    Parameters
+    ----------
+    G : Heuristic
+        As for `open_heuristic`.
+    r : int
+        The population size.
+
+    Returns
+    -------
+    Handle
+
+    Raises
+    ------
+    ValueError
+        If G runs in Python, depends on time, or does not describe r members.
+    TooLargeError
+        If a row does not fit in memory.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> from rhs_fast import embedding
+    >>> G = rhs.SGA(rhs.onemax(2), mutation=0.01, crossover=0.7)
+    >>> embedding.open_chain(G, 3).states
+    20
+    """
     cdef Handle handle = new_handle(CHAIN)
     lattice = Lattice(as_heuristic(G).n, admitted_size(G, r))
     row, instead = f"a row of {lattice.size_text} states", "use sample, or a quotient"
@@ -181,7 +263,36 @@ def open_chain(G, r):
 
 
 def open_breeder(G, r, workers=1):
-    """A handle for the four calls on strings, with at most r parents."""
+    """A handle for the four calls on strings.
+
+    Parameters
+    ----------
+    G : Heuristic
+        One with a form on strings, which may have any length.
+    r : int
+        The most parents in a call.
+    workers : int, optional
+        With more than one, a long call starts and joins threads.
+
+    Returns
+    -------
+    Handle
+
+    Raises
+    ------
+    ValueError
+        If G has no form on strings.
+    TooLargeError
+        If r is over 2^30 - 1.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> from rhs_fast import embedding
+    >>> G = rhs.SGA(rhs.onemax(100), mutation=0.01, crossover=0.7)
+    >>> embedding.open_breeder(G, 50).words
+    2
+    """
     cdef Handle handle = new_handle(BREEDER)
     cdef Record* record = &handle.record
     r = admitted_size(G, whole(r, "r", 1))
@@ -207,12 +318,51 @@ def open_breeder(G, r, workers=1):
 
 
 def bit_generator(rng):
-    """The address of the state of a NumPy `Generator` or `BitGenerator`. Keep that alive."""
+    """The address of a NumPy generator's state, for the calls that draw.
+
+    Parameters
+    ----------
+    rng : numpy.random.Generator or numpy.random.BitGenerator
+        Keep it alive for as long as the address is in use.
+
+    Returns
+    -------
+    int
+
+    Raises
+    ------
+    ValueError
+        If `rng` is anything else, such as a seed.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from rhs_fast import embedding
+    >>> rng = np.random.default_rng(0)
+    >>> embedding.bit_generator(rng) == embedding.bit_generator(rng.bit_generator)
+    True
+    """
     return <size_t>bits_of(rng)
 
 
 def status_text(int status):
-    """What a status means."""
+    """What a status means.
+
+    Parameters
+    ----------
+    status : int
+        What a call returned.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> from rhs_fast import embedding
+    >>> embedding.status_text(0) != embedding.status_text(1)
+    True
+    """
     return rhs_status_text(status).decode("ascii")
 
 

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints, Seed
 from rhs_fast.populations.counts import as_counts
 from rhs_fast.populations.lattice import Lattice
-from rhs_fast.populations.multisets import multiset_law, multisets, orderings
+from rhs_fast.populations.multisets import multiset_law, multiset_types, multisets, orderings
 from rhs_fast.populations.search import Search, element_count
 
 
@@ -37,7 +37,31 @@ class DrawnFrom:
 
 
 def drawn_from(p: ArrayLike) -> DrawnFrom:
-    """A start in which each of the r members is drawn independently from p."""
+    """A start in which each of the r members is drawn independently from p.
+
+    Parameters
+    ----------
+    p : array_like
+        One weight for each element, as proportions or counts.
+
+    Returns
+    -------
+    DrawnFrom
+        A value for `start=`.
+
+    Raises
+    ------
+    ValueError
+        If p is not one population.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1, 2], mutation=0.1, crossover=0)
+    >>> chain = rhs.Chain(G, 2)
+    >>> chain.distribution(0, start=rhs.drawn_from([0.9, 0.1])).mean.round(3)
+    array([0.9, 0.1])
+    """
     law = as_proportions(p)
     if law.ndim != 1:
         raise ValueError(f"p must be one population, not an array of shape {law.shape}")
@@ -115,7 +139,99 @@ class DrawnStart:
         return sample(self.law(), self.r, replicates, rng)
 
 
+@dataclass(frozen=True, eq=False)
+class StartForEach:
+    """One population for each replicate, in compressed rows.
+
+    Those of replicate i are `elements` and `copies` from `bounds[i]` up to `bounds[i + 1]`.
+    """
+
+    G: Search
+    r: int
+    elements: np.ndarray
+    copies: Ints
+    bounds: Ints
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def part(self, first: int, count: int) -> StartForEach:
+        """The starts of a range of the replicates."""
+        bounds = self.bounds[first : first + count + 1]
+        used = slice(bounds[0], bounds[-1])
+        return replace(
+            self, elements=self.elements[used], copies=self.copies[used], bounds=bounds - bounds[0]
+        )
+
+    def types(self) -> Ints:
+        """Row i has the type of each of the r members of replicate i."""
+        members = self.elements.repeat(self.copies).reshape(len(self), -1)
+        if self.G._group == 1:
+            return members
+        return multiset_types(members, element_count(self.G))[:, None]
+
+    def write_counts(self, counts: Ints) -> None:
+        """Put each replicate's counts of G's types into its row, which is zero."""
+        rows = np.arange(len(self))
+        if self.G._group == 1:
+            counts[rows.repeat(np.diff(self.bounds)), self.elements] = self.copies
+        else:
+            counts[rows, self.types()[:, 0]] = 1
+
+
 Start = FixedStart | DrawnStart
+
+
+def parse_starts(start: Any, G: Search, r: int) -> Start | StartForEach:
+    """`parse_start`, which also takes rows of counts or a list of dicts: one for each replicate."""
+    if not _is_several(start):
+        return parse_start(start, G, r)
+    if not len(start):
+        raise ValueError("start must have at least one population")
+    if G._group == 1 and not any(isinstance(one, Mapping) for one in _listed(start)):
+        shape = as_weights(start, name="start").shape
+        if shape[1:] != (G.n,):
+            raise ValueError(
+                f"start must have a row of {count_text(G.n)} entries for each replicate, not shape "
+                f"{shape}; after a run with by=, start from its members"
+            )
+        counts = as_counts(start, G.n, r, "start")
+        rows, elements = counts.nonzero()
+        bounds = rows.searchsorted(np.arange(len(counts) + 1))
+        return StartForEach(G, r, elements, counts[rows, elements], bounds)
+    each = [_fixed(one, G, r) for one in start]
+    return StartForEach(
+        G,
+        r,
+        np.concatenate([one.elements for one in each]),
+        np.concatenate([one.copies for one in each]),
+        np.cumsum([0, *(len(one.copies) for one in each)]),
+    )
+
+
+def start_size(start: Any) -> int | None:
+    """How many members a start has, if it is given as counts."""
+    if _is_several(start) and len(start):
+        start = start[0]
+    if isinstance(start, Mapping):
+        return whole(sum(whole(c, "a count in start") for c in start.values()), "start's size", 1)
+    if isinstance(start, str | numbers.Integral | DrawnFrom):
+        return None
+    weights, given = as_weights(start, name="start"), np.asarray(start)
+    if weights.sum() < 1.5 and given.dtype.kind not in "iu":
+        return None
+    return whole(sum(map(int, given[weights > 0])), "start's size", 1)
+
+
+def _listed(start: Any) -> Sequence[Any]:
+    return start if isinstance(start, list | tuple) else ()
+
+
+def _is_several(start: Any) -> bool:
+    if isinstance(start, np.ndarray):
+        return start.ndim > 1
+    first = next(iter(_listed(start)), 0)
+    return isinstance(first, Mapping | list | tuple) or np.ndim(first) > 0
 
 
 def parse_start(start: Any, G: Search, r: int) -> Start:
@@ -131,8 +247,13 @@ def parse_start(start: Any, G: Search, r: int) -> Start:
         return DrawnStart(G, r, start.p)
     if isinstance(start, str | numbers.Integral):
         start = {start: members}
+    return _fixed(start, G, r)
+
+
+def _fixed(start: Any, G: Search, r: int) -> FixedStart:
     if isinstance(start, Mapping):
         return _from_mapping(start, G, r)
+    n, members = element_count(G), r * G._group
     shape = as_weights(start, name="start").shape
     if len(shape) != 1:
         raise ValueError(f"start must be one population, not an array of shape {shape}")

@@ -9,35 +9,37 @@ from rhs_fast._util.checks import count_text
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.populations.starts import FixedStart
-from rhs_fast.simulation.backends.backend import Method
+from rhs_fast.simulation.backends.backend import Backend
 from rhs_fast.simulation.backends.buffers import RunBuffers
 from rhs_fast.simulation.plan import Plan
 
 _PART = 1 << 16  # entries of the populations that are compared together
 
 
-def deviation(method: Method, ledger: RunBuffers) -> Floats:
+def deviation(backend: Backend, buffers: RunBuffers) -> Floats:
     """At each record that a replicate wrote, its distance from the flow of its own start."""
-    plan, schedule = method.plan, method.plan.schedule
-    last = ledger.last_generation(plan)
+    plan, recording = backend.plan, backend.plan.recording
+    last = buffers.last_generation(plan)
     count, latest = len(last), int(last.max())
-    slots = min(schedule.slot(latest) + 1, schedule.slots)
+    slots = min(recording.slot(latest) + 1, recording.slots)
     require_memory(
         8 * count * (slots + 7 * plan.G.n + 16) + 80 * slots,
         f"the deviation of {count_text(count)} replicate(s)",
         "use fewer replicates, or compare classes with a quotient's flow",
     )
     visits = np.arange(slots)
-    if schedule.stride > 1:
-        visits = np.union1d(np.minimum(schedule.generation(visits), latest), np.append(last, 0))
-    ends = set(range(0, len(visits), 1 + _PART // (count * plan.G.n + ledger.state.size)))
+    if recording.stride > 1:
+        visits = np.union1d(np.minimum(recording.generation(visits), latest), np.append(last, 0))
+    ends = set(range(0, len(visits), 1 + _PART // (count * plan.G.n + buffers.state.size)))
     ends.update(visits.searchsorted(last, "right").tolist())  # no flow outlasts its replicate
     parts = [visits[first:end] for first, end in pairwise(sorted(ends))]
     populations: Iterator[Ints]
-    if ledger.counts is not None and plan.partition is None and schedule.stride == 1:
-        populations = (ledger.counts[:, times[0] : times[-1] + 1].swapaxes(0, 1) for times in parts)
+    if buffers.counts is not None and plan.partition is None and recording.stride == 1:
+        populations = (
+            buffers.counts[:, times[0] : times[-1] + 1].swapaxes(0, 1) for times in parts
+        )
     else:
-        populations = _replay(method, ledger, parts)
+        populations = _replay(backend, buffers, parts)
     distances, before = np.zeros((count, slots + 1)), 0
     for times, counts in zip(parts, populations, strict=True):
         rows = (last >= times[0]).nonzero()[0]
@@ -50,11 +52,11 @@ def deviation(method: Method, ledger: RunBuffers) -> Floats:
         flow[sources], before = flows[-1], int(times[-1])
         x -= flows
         gaps = np.sqrt(np.einsum("...j,...j->...", x, x))
-        if schedule.stride == 1:
+        if recording.stride == 1:
             distances[rows, times[0] : before + 1] = gaps.T
         else:
-            places = schedule.slot(times)
-            due = np.minimum(schedule.generation(places)[:, None], last[rows])
+            places = recording.slot(times)
+            due = np.minimum(recording.generation(places)[:, None], last[rows])
             i, j = (due == times[:, None]).nonzero()
             distances[rows[j], places[i]] = gaps[i, j]
     return distances[:, :slots]
@@ -71,22 +73,22 @@ def _flows(plan: Plan, x: Floats, t: int, times: list[int]) -> Floats:
     return flows
 
 
-def _replay(method: Method, original: RunBuffers, parts: list[Ints]) -> Iterator[Ints]:
+def _replay(backend: Backend, original: RunBuffers, parts: list[Ints]) -> Iterator[Ints]:
     """The counts that were not kept, by running again on the same random streams."""
-    plan, last = method.plan, original.last_generation(method.plan)
-    ledger, engine = method.open(0, len(last), records=False)
+    plan, last = backend.plan, original.last_generation(backend.plan)
+    buffers, engine = backend.open(0, len(last), records=False)
     begin, stops = 0, set(original.hit.tolist())
     for times in parts:
-        states = np.empty((len(times), *ledger.state.shape), ledger.state.dtype)
+        states = np.empty((len(times), *buffers.state.shape), buffers.state.dtype)
         for i, t in enumerate(times.tolist()):
-            method.advance(engine, ledger, begin, t + 1)
+            backend.advance(engine, buffers, begin, t + 1)
             if t in stops:
                 engine.stop(np.flatnonzero(original.hit == t), t)
-            states[i], begin = ledger.state, t + 1
+            states[i], begin = buffers.state, t + 1
         sizes = plan.size(np.minimum(times[:, None], last))
-        counts = method.counts(states.reshape(sizes.size, *states.shape[2:]), sizes.ravel())
+        counts = backend.counts(states.reshape(sizes.size, *states.shape[2:]), sizes.ravel())
         yield counts.reshape(*sizes.shape, -1)
-    if not np.array_equal(counts[-len(last) :], method.counts(original.state, sizes[-1])):
+    if not np.array_equal(counts[-len(last) :], backend.counts(original.state, sizes[-1])):
         raise ValueError(
             "the deviation needs the counts of every generation, and this heuristic or its fitness "
             "does not repeat itself: simulate with record=1 and without by="

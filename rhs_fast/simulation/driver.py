@@ -18,7 +18,7 @@ from rhs_fast._util.memory import require_memory
 from rhs_fast._util.progress import Progress
 from rhs_fast._util.threads import blas_limit
 from rhs_fast._util.types import Ints
-from rhs_fast.simulation.backends.backend import Method
+from rhs_fast.simulation.backends.backend import Backend
 from rhs_fast.simulation.backends.buffers import RunBuffers, joined
 
 SLICE = 0.1  # seconds between returns to Python, for the progress bar and a request to stop
@@ -27,7 +27,7 @@ FEWEST_ON_DASK = 64  # tasks, since a cluster may grow while they run
 
 
 def run_replicates(
-    method: Method,
+    backend: Backend,
     first: int,
     count: int,
     show: bool | None,
@@ -37,40 +37,40 @@ def run_replicates(
 
     The clock decides where the slices are cut, and that changes no result.
     """
-    plan = method.plan
-    ledger, engine = method.open(first, count)
-    watch = Watch(method, ledger, engine)
-    uses_blas = method.may_use_blas or watch.records or watch.target is not None
+    plan = backend.plan
+    buffers, engine = backend.open(first, count)
+    observer = PythonObserver(backend, buffers, engine)
+    uses_blas = backend.may_use_blas or observer.records or observer.target is not None
     begin, total = 0, plan.generations + 1
     span = 1 + int(0.3e9 * SLICE / (engine.cost * count))
     with Progress(show, "simulate", total) as progress:
-        while begin < total and (plan.target is None or ledger.hit.min() < 0):
+        while begin < total and (plan.target is None or buffers.hit.min() < 0):
             if check is not None:
                 check()
             # After an even number of generations, strings are back in the buffer they began in.
             end, began = min((begin + span) | 1, total), time.monotonic()
             # Anew for each slice, as another thread may have been holding BLAS.
             with blas_limit(plan.workers) if uses_blas else nullcontext():
-                watch.advance(begin, end)
+                observer.advance(begin, end)
             pace = (end - begin) / max(time.monotonic() - began, 1e-6)
             span = 1 + min(int(SLICE * pace), 8 * span)
             progress.advance(end - begin)
             begin = end
         progress.advance(total - begin)
     if plan.target is not None:
-        ledger.trim(plan)
-    return ledger
+        buffers.trim(plan)
+    return buffers
 
 
-def run_on(executor: Executor, method: Method, show: bool | None) -> RunBuffers:
+def run_on(executor: Executor, backend: Backend, show: bool | None) -> RunBuffers:
     """Run all the replicates as tasks of an executor."""
-    total, block = method.plan.replicates, method.block
-    dispatcher = Dispatcher(executor, [method])
-    least = method.task_bytes(min(block, total))
-    room = dispatcher.task_memory(least, "a task of simulate", method.advice_for_less())
+    total, block = backend.plan.replicates, backend.block
+    dispatcher = Dispatcher(executor, [backend])
+    least = backend.task_bytes(min(block, total))
+    room = dispatcher.task_memory(least, "a task of simulate", backend.advice_for_less())
     wanted = max(TASKS_PER_THREAD * dispatcher.threads, FEWEST_ON_DASK * is_dask(executor))
     blocks, dispatcher.window = -(-total // (block * wanted)), wanted
-    while blocks > 1 and method.task_bytes(block * blocks) > room:
+    while blocks > 1 and backend.task_bytes(block * blocks) > room:
         blocks //= 2
     size, stop, parts = block * blocks, StopSignal(executor), []
     tasks = [(0, first, min(size, total - first)) for first in range(0, total, size)]
@@ -84,70 +84,70 @@ def run_on(executor: Executor, method: Method, show: bool | None) -> RunBuffers:
     return joined(parts)
 
 
-def _run_task(method: Method, stop: StopSignal, first: int, count: int) -> RunBuffers:
-    return run_replicates(method, first, count, False, stop.checker())
+def _run_task(backend: Backend, stop: StopSignal, first: int, count: int) -> RunBuffers:
+    return run_replicates(backend, first, count, False, stop.checker())
 
 
-class Watch:
+class PythonObserver:
     """Whatever the engine cannot do for itself: the user's functions, above all."""
 
-    def __init__(self, method: Method, ledger: RunBuffers, engine: Engine) -> None:
-        self.method, self.ledger, self.engine, self.plan = method, ledger, engine, method.plan
-        self.target = None if method.tests_target else self.plan.target
-        self.counts = ledger.counts is not None and not method.writes_counts
-        self.mean = ledger.mean is not None and not method.writes_fitness
+    def __init__(self, backend: Backend, buffers: RunBuffers, engine: Engine) -> None:
+        self.backend, self.buffers, self.engine, self.plan = backend, buffers, engine, backend.plan
+        self.target = None if backend.tests_target else self.plan.target
+        self.counts = buffers.counts is not None and not backend.writes_counts
+        self.mean = buffers.mean is not None and not backend.writes_fitness
         self.records = self.counts or self.mean or self.plan.observer is not None
-        self._per_row, self._running = True, np.arange(len(ledger.hit))
+        self._per_row, self._running = True, np.arange(len(buffers.hit))
 
     def advance(self, begin: int, end: int) -> None:
         """Form generations begin to end - 1, pausing at each that Python must see."""
-        advance, engine, ledger = self.method.advance, self.engine, self.ledger
+        advance, engine, buffers = self.backend.advance, self.engine, self.buffers
         for t in self._visits(begin, end):
-            advance(engine, ledger, begin, t + 1)
+            advance(engine, buffers, begin, t + 1)
             begin = t + 1
             if not self._visit(t):
                 return
         if begin < end:
-            advance(engine, ledger, begin, end)
+            advance(engine, buffers, begin, end)
 
     def _visits(self, begin: int, end: int) -> range:
         if self.target is not None or (self.records and self.plan.target is not None):
             return range(begin, end)
-        schedule = self.plan.schedule
-        first = schedule.generation(schedule.slot(begin)) if self.records else end
-        return range(first, end, schedule.stride)
+        recording = self.plan.recording
+        first = recording.generation(recording.slot(begin)) if self.records else end
+        return range(first, end, recording.stride)
 
     def _visit(self, t: int) -> bool:
         """Test and record generation t, the last that was formed. False once all have stopped."""
-        ledger, rows, r = self.ledger, self._running, self.plan.size(t)
+        buffers, rows, r = self.buffers, self._running, self.plan.size(t)
         if self.target is not None:
-            inside = self.method.inside(self._state(rows), r, self.target)
+            inside = self.backend.inside(self._state(rows), r, self.target)
             if len(stopping := inside.nonzero()[0]):
                 self.engine.stop(rows[stopping].tolist(), t)
                 self._running = rows[~inside]
         elif self.plan.target is not None:
-            self._running = ledger.running()
+            self._running = buffers.running()
         if self.records:
-            schedule, slot = self.plan.schedule, t
-            if schedule.stride > 1:
-                slot = schedule.slot(t)
-                rows = rows if schedule.generation(slot) == t else rows[ledger.hit[rows] == t]
-            if slot < schedule.slots and len(rows):
+            recording, slot = self.plan.recording, t
+            if recording.stride > 1:
+                slot = recording.slot(t)
+                rows = rows if recording.generation(slot) == t else rows[buffers.hit[rows] == t]
+            if slot < recording.slots and len(rows):
                 self._record(rows, slot, r)
         return len(self._running) > 0
 
     def _state(self, rows: Ints) -> np.ndarray:
-        state = self.ledger.state
+        state = self.buffers.state
         return state if len(rows) == len(state) else state.take(rows, 0)
 
     def _record(self, rows: Ints, slot: int, r: int) -> None:
-        ledger, method, state = self.ledger, self.method, self._state(rows)
-        if self.mean and ledger.mean is not None:
-            ledger.mean[rows, slot] = self.plan.G.mean_fitness(method.counts(state, r))
-        if self.counts and ledger.counts is not None:
-            ledger.counts[rows, slot] = method.classes(state, r)
+        buffers, backend, state = self.buffers, self.backend, self._state(rows)
+        if self.mean and buffers.mean is not None:
+            buffers.mean[rows, slot] = self.plan.G.mean_fitness(backend.counts(state, r))
+        if self.counts and buffers.counts is not None:
+            buffers.counts[rows, slot] = backend.classes(state, r)
         if self.plan.observer is not None:
-            values = self._observe(self.plan.observer, method.classes(state, r))
+            values = self._observe(self.plan.observer, backend.classes(state, r))
             kept = self._room_for(values, slot)
             kept[rows if len(rows) < len(kept) else slice(None), slot] = values
 
@@ -157,7 +157,7 @@ class Watch:
             try:
                 return _stacked([observer(counts[i]) for i in range(len(counts))])
             except IndexError:
-                if self.ledger.observed is not None or not _takes_rows(observer, counts):
+                if self.buffers.observed is not None or not _takes_rows(observer, counts):
                     raise
                 self._per_row = False
         values = as_array(observer(counts), "the result of record's function")
@@ -169,9 +169,9 @@ class Watch:
 
     def _room_for(self, values: np.ndarray, slot: int) -> np.ndarray:
         """The array of the function's values. It grows as the run goes, and widens its type."""
-        ledger, kept = self.ledger, self.ledger.observed
+        buffers, kept = self.buffers, self.buffers.observed
         if kept is None:
-            kept = np.zeros((len(ledger.hit), 0, *values.shape[1:]), values.dtype)
+            kept = np.zeros((len(buffers.hit), 0, *values.shape[1:]), values.dtype)
         if kept.shape[2:] != values.shape[1:]:
             raise ValueError(
                 f"record's function must keep to one shape: it gave {kept.shape[2:]}, "
@@ -179,7 +179,7 @@ class Watch:
             )
         kind = np.promote_types(kept.dtype, values.dtype)
         if slot >= kept.shape[1] or kind != kept.dtype:
-            slots = self.plan.schedule.slots
+            slots = self.plan.recording.slots
             slots = slots if self.plan.target is None else min(slots, 2 * slot + 16)
             slots = max(slots, kept.shape[1])
             require_memory(
@@ -189,7 +189,7 @@ class Watch:
             )
             grown = np.zeros((len(kept), slots, *kept.shape[2:]), kind)
             grown[:, : kept.shape[1]] = kept
-            kept = ledger.observed = grown
+            kept = buffers.observed = grown
         return kept
 
 

@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rhs_fast._core.runtime.vectors import as_weights
 from rhs_fast._util.checks import count_text, whole
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Ints
+from rhs_fast.algorithms.algorithm import Algorithm
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.landscapes.partitions.partition import Partition
-from rhs_fast.populations.starts import DrawnFrom, Start
+from rhs_fast.populations.starts import Start, StartForEach, start_size
 from rhs_fast.populations.targets import BoundSet
 
 MOST_GENERATIONS = 2**61
 
 
-class Schedule(NamedTuple):
+class Recording(NamedTuple):
     """Which generations are recorded: t is if stride divides t + offset + 1."""
 
     stride: int
@@ -29,12 +28,12 @@ class Schedule(NamedTuple):
     slots: int
 
     @staticmethod
-    def every(stride: int | None, generations: int) -> Schedule:
+    def every(stride: int | None, generations: int) -> Recording:
         """Generations 0, stride, 2 stride, ...; or for None, the last alone."""
         if stride is None:
-            return Schedule(generations + 1, 0, 1)
+            return Recording(generations + 1, 0, 1)
         stride = min(stride, generations + 1)
-        return Schedule(stride, stride - 1, generations // stride + 1)
+        return Recording(stride, stride - 1, generations // stride + 1)
 
     def slot(self, t: Any) -> Any:
         """The first record that is not before generation t."""
@@ -49,18 +48,23 @@ class Schedule(NamedTuple):
 class Plan:
     """What to run. `sizes` has the size of each generation, unless all are `largest`."""
 
-    G: Heuristic
+    algorithm: Algorithm
     largest: int
     sizes: Ints | None
     generations: int
-    start: Start
+    start: Start | StartForEach
     replicates: int
     target: BoundSet | None
     partition: Partition | None
-    schedule: Schedule
+    recording: Recording
     observer: Callable[[Any], Any] | None
     key: np.ndarray
     workers: int
+
+    @property
+    def G(self) -> Heuristic:
+        """The algorithm's heuristic."""
+        return self.algorithm.heuristic
 
     def size(self, t: Any) -> Any:
         """The population size at each given generation."""
@@ -90,18 +94,7 @@ def population_sizes(r: Callable[[int], int], generations: int, start: Any, G: H
         if size != last:
             G._admit(size)
         sizes[t + 1] = last = size
-    given = _members_of(start) if G._group == 1 else None
+    given = start_size(start) if G._group == 1 else None
     sizes[0] = given or (sizes[1] if generations else whole(r(0), "r(0)", 1))
     G._admit(sizes.item(0))
     return sizes
-
-
-def _members_of(start: Any) -> int | None:
-    if isinstance(start, Mapping):
-        return whole(sum(whole(c, "a count in start") for c in start.values()), "start's size", 1)
-    if isinstance(start, str | numbers.Integral | DrawnFrom):
-        return None
-    weights, given = as_weights(start, name="start"), np.asarray(start)
-    if weights.sum() < 1.5 and given.dtype.kind not in "iu":
-        return None
-    return whole(sum(map(int, given[weights > 0])), "start's size", 1)

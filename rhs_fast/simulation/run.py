@@ -12,7 +12,7 @@ from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.memory import bytes_text, require_memory
 from rhs_fast._util.types import Floats, Ints
-from rhs_fast.simulation.backends.backend import Method, advice_for_counts
+from rhs_fast.simulation.backends.backend import Backend, advice_for_counts
 from rhs_fast.simulation.backends.buffers import RunBuffers
 from rhs_fast.simulation.deviation import deviation
 
@@ -29,6 +29,8 @@ class Run(Immutable):
     ----------
     G : Heuristic
         The heuristic.
+    algorithm : Algorithm
+        G with its replacement rule.
     r : int or ndarray
         The population size, or if it varies, each generation's.
     length : int
@@ -39,17 +41,26 @@ class Run(Immutable):
         The classes of `by`.
     method : {"counts", "strings"}
         How it ran.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA(rhs.onemax(3), mutation=0, crossover=0)
+    >>> run = rhs.simulate(G, 5, 2, start="011")
+    >>> run.members, run.generations
+    ({'011': 5}, array([0, 1, 2]))
     """
 
     _built_by = "simulate(...)"
 
-    def __init__(self, method: Method, ledger: RunBuffers, replicates: int | None) -> None:
-        plan = method.plan
-        self.G, self.partition, self.method = plan.G, plan.partition, method.name
+    def __init__(self, backend: Backend, buffers: RunBuffers, replicates: int | None) -> None:
+        plan = backend.plan
+        self.G, self.partition, self.method = plan.G, plan.partition, backend.name
+        self.algorithm = plan.algorithm
         self.r = plan.largest if plan.sizes is None else frozen(plan.sizes)
         self.length, self.replicates = plan.generations, replicates
         self._stops = plan.target is not None
-        self._method, self._ledger = method.detached(), ledger
+        self._backend, self._buffers = backend.detached(), buffers
 
     def __repr__(self) -> str:
         r = "r(t)" if isinstance(self.r, np.ndarray) else f"r={count_text(self.r)}"
@@ -57,7 +68,7 @@ class Run(Immutable):
         if self.replicates is not None:
             parts.append(f"{self.replicates:,} replicates")
         if self._stops:
-            times = self._ledger.hit[self._ledger.hit >= 0]
+            times = self._buffers.hit[self._buffers.hit >= 0]
             parts.append(f"{len(times):,} hit" + (f" at {times.mean():.6g}" if len(times) else ""))
             parts[-1] += " on average" if len(times) > 1 else ""
         return f"Run({', '.join(parts)})"
@@ -65,9 +76,9 @@ class Run(Immutable):
     @cached_property
     def generations(self) -> Ints:
         """The generation of each record."""
-        schedule = self._method.plan.schedule
-        require_memory(24 * schedule.slots, "the list of generations", "give record= a stride")
-        return frozen(schedule.generation(np.arange(schedule.slots)))
+        recording = self._backend.plan.recording
+        require_memory(24 * recording.slots, "the list of generations", "give record= a stride")
+        return frozen(recording.generation(np.arange(recording.slots)))
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -76,42 +87,43 @@ class Run(Immutable):
         If `record` was a function, it is that function's value at each generation instead.
         Raises TooLargeError if the counts were too large to keep.
         """
-        ledger, method = self._ledger, self._method
-        if ledger.members is not None:
-            return frozen(method.from_members(self._complete(ledger.members)))
-        kept = ledger.counts if ledger.observed is None else ledger.observed
+        buffers, backend = self._buffers, self._backend
+        if buffers.members is not None:
+            return frozen(backend.from_members(self._complete(buffers.members)))
+        kept = buffers.counts if buffers.observed is None else buffers.observed
         if kept is None:
             raise TooLargeError(
-                f"the counts were not kept, since they need {bytes_text(method.record_bytes)}; "
-                f"{advice_for_counts(method.plan.width)}"
+                f"the counts were not kept, since they need {bytes_text(backend.record_bytes)}; "
+                f"{advice_for_counts(backend.plan.width)}"
             )
         return self._complete(kept)
 
     @cached_property
     def mean_fitness(self) -> Floats | None:
         """The mean fitness at each record, or None if G knows no fitness."""
-        if self._method.defers_fitness:
+        if self._backend.defers_fitness:
             return frozen(np.asarray(self.G.mean_fitness(self.counts)))
-        return self._fitness(self._ledger.mean) if self._method.has_fitness else None
+        return self._fitness(self._buffers.mean) if self._backend.has_fitness else None
 
     @cached_property
     def best_fitness(self) -> Floats | None:
         """The fitness of the fittest member at each record, or None if members have none."""
-        return self._fitness(self._ledger.best) if self._method.writes_fitness else None
+        return self._fitness(self._buffers.best) if self._backend.writes_fitness else None
 
     @property
     def final(self) -> Any:
         """The last population, as counts of G's types or of the classes of `by`.
 
         Where that would be over 2^28 counts, as on long strings, it is `members` instead.
+        Without `by` it can start another run, each replicate from its own.
         """
-        if self._method.plan.width * len(self._ledger.hit) > LARGEST_FINAL:
+        if self._backend.plan.width * len(self._buffers.hit) > LARGEST_FINAL:
             return self.members
         return self._shaped(frozen(self._final_counts))
 
     @cached_property
     def _final_counts(self) -> Ints:
-        return self._method.classes(self._ledger.state, self._final_sizes())
+        return self._backend.classes(self._buffers.state, self._final_sizes())
 
     @property
     def members(self) -> Any:
@@ -120,9 +132,9 @@ class Run(Immutable):
 
     @cached_property
     def _tallies(self) -> list[dict[str, int]]:
-        size, last = self._method.plan.size, self.length
-        sizes = [size(last if hit < 0 else hit) for hit in self._ledger.hit.tolist()]
-        return list(map(self._method.tally, self._ledger.state, sizes))
+        size, last = self._backend.plan.size, self.length
+        sizes = [size(last if hit < 0 else hit) for hit in self._buffers.hit.tolist()]
+        return list(map(self._backend.tally, self._buffers.state, sizes))
 
     @cached_property
     def deviation(self) -> Floats:
@@ -130,24 +142,24 @@ class Run(Immutable):
 
         It is over G's types, whatever `by` was. Counts that were not kept are simulated again.
         """
-        return self._complete(deviation(self._method, self._ledger))
+        return self._complete(deviation(self._backend, self._buffers))
 
     @property
     def hit(self) -> Any:
         """Whether `until` was reached, or None without it."""
-        return self._shaped(self._ledger.hit >= 0) if self._stops else None
+        return self._shaped(self._buffers.hit >= 0) if self._stops else None
 
     @property
     def hit_time(self) -> Any:
         """The first generation in `until`: NaN if the generations ran out, None without it."""
-        hit = self._ledger.hit
+        hit = self._buffers.hit
         return self._shaped(np.where(hit < 0, np.nan, hit)) if self._stops else None
 
     def _shaped(self, values: Any) -> Any:
         return values[0] if self.replicates is None else values
 
     def _final_sizes(self) -> Ints:
-        return self._method.plan.size(self._ledger.last_generation(self._method.plan))
+        return self._backend.plan.size(self._buffers.last_generation(self._backend.plan))
 
     def _fitness(self, records: Floats | None) -> Floats:
         if records is None:
@@ -159,13 +171,13 @@ class Run(Immutable):
 
     def _complete(self, records: np.ndarray) -> np.ndarray:
         """Continue each stopped replicate's records at its last state."""
-        plan = self._method.plan
-        if self._stops and (last := self._ledger.last_slot(plan)).min() + 1 < plan.schedule.slots:
+        plan = self._backend.plan
+        if self._stops and (last := self._buffers.last_slot(plan)).min() + 1 < plan.recording.slots:
             require_memory(
-                plan.schedule.slots * (records[:, 0].nbytes + 16 * len(last)),
-                f"a record of {count_text(plan.schedule.slots)} generations",
+                plan.recording.slots * (records[:, 0].nbytes + 16 * len(last)),
+                f"a record of {count_text(plan.recording.slots)} generations",
                 "give record= a stride",
             )
-            slots = np.minimum(np.arange(plan.schedule.slots), last[:, None])
+            slots = np.minimum(np.arange(plan.recording.slots), last[:, None])
             records = records[np.arange(len(last))[:, None], slots]
         return self._shaped(frozen(records))

@@ -11,20 +11,21 @@ from rhs_fast._core.runtime.parallel import worker_count
 from rhs_fast._util.checks import count_text, whole
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.types import Seed
-from rhs_fast.heuristics.base import Heuristic, as_heuristic
+from rhs_fast.algorithms.algorithm import Algorithm, as_algorithm
+from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.landscapes.partitions.partition import By, Partition
 from rhs_fast.populations.search import admitted_size
 from rhs_fast.populations.sets import SetLike
-from rhs_fast.populations.starts import parse_start
+from rhs_fast.populations.starts import StartForEach, parse_starts
 from rhs_fast.populations.targets import bind
-from rhs_fast.simulation.backends.choosing import choose_method
+from rhs_fast.simulation.backends.choosing import choose_backend
 from rhs_fast.simulation.driver import run_on, run_replicates
-from rhs_fast.simulation.plan import MOST_GENERATIONS, Plan, Schedule, population_sizes
+from rhs_fast.simulation.plan import MOST_GENERATIONS, Plan, Recording, population_sizes
 from rhs_fast.simulation.run import Run
 
 
 def simulate(
-    G: Heuristic,
+    G: Heuristic | Algorithm,
     r: int | Callable[[int], int],
     generations: int,
     *,
@@ -43,18 +44,21 @@ def simulate(
 
     Parameters
     ----------
-    G : Heuristic
-        Any heuristic.
+    G : Heuristic or Algorithm
+        Any heuristic, alone or with a replacement rule.
     r : int or callable
         The population size, or a function of t that gives the size of generation t + 1.
     generations : int
         How many follow the start, which is generation 0.
-    start : array_like, dict, int or str, optional
-        Counts, proportions, `{element: count}`, an element, `drawn_from(p)` or "random".
+    start : array_like, dict, list of dict, int or str, optional
+        Counts, proportions, `{element: count}`, an element, `drawn_from(p)` or "random". Rows of
+        counts or a list of dicts, such as a run's `final` or `members`, give one to each replicate.
     replicates : int, optional
-        A number of independent runs, which become the first axis of the results.
+        A number of independent runs, which become the first axis of the results. If each has its
+        own start, that is their number.
     until : set of populations, optional
-        A replicate stops at its first generation inside.
+        A replicate stops at its first generation inside: "optimum", a set such as
+        `contains("11")`, or a function of counts.
     by : array_like, {"fitness", "unitation"} or Partition, optional
         Record counts of classes. An array has a label for each element.
     record : int, None or callable, optional
@@ -76,19 +80,27 @@ def simulate(
     Returns
     -------
     Run
+        The records, and the last population.
 
     Raises
     ------
+    ValueError
+        If an argument is invalid, or G has no form for the `method` that was asked for.
     TooLargeError
         If the populations or their records do not fit in memory, here or on a Dask worker.
 
     Examples
     --------
-    >>> from rhs_fast import SGA
-    >>> simulate(SGA([1, 2, 2, 3], mutation=0.01, crossover=0.7), 50, 20, rng=0).counts.shape
-    (21, 4)
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1, 2, 2, 3], mutation=0.01, crossover=0.7)
+    >>> run = rhs.simulate(G, 50, 20, replicates=3, rng=0)
+    >>> run.counts.shape
+    (3, 21, 4)
+    >>> rhs.simulate(G, 50, 10, start=run.final, rng=1).counts.shape
+    (3, 11, 4)
     """
-    G = as_heuristic(G)
+    algorithm = as_algorithm(G)
+    G = algorithm.heuristic
     generations = whole(generations, "generations", 0, MOST_GENERATIONS)
     replicates = None if replicates is None else whole(replicates, "replicates", 1)
     if executor is not None and not hasattr(executor, "submit"):
@@ -99,26 +111,31 @@ def simulate(
     else:
         sizes, first = None, admitted_size(G, r)
         largest = first
+    parsed = parse_starts(start, G, first)
+    if isinstance(parsed, StartForEach):
+        if replicates not in (None, len(parsed)):
+            raise ValueError(f"start has {len(parsed)} population(s), for {replicates} replicates")
+        replicates = len(parsed)
     observer = record if callable(record) else None
     stride = None if record is None else 1 if observer else whole(record, "record", 1)
     plan = Plan(
-        G=G,
+        algorithm=algorithm,
         largest=largest,
         sizes=sizes,
         generations=generations,
-        start=parse_start(start, G, first),
+        start=parsed,
         replicates=replicates or 1,
         target=None if until is None else bind(until, G, largest, "until"),
         partition=None if by is None else _classes(G, by),
-        schedule=Schedule.every(stride, generations),
+        recording=Recording.every(stride, generations),
         observer=observer,
         workers=1 if workers is None and executor is not None else worker_count(workers),
         key=new_key(rng),
     )
-    chosen = choose_method(plan, method)
+    backend = choose_backend(plan, method)
     if executor is None:
-        return Run(chosen, run_replicates(chosen, 0, plan.replicates, progress), replicates)
-    return Run(chosen, run_on(executor, chosen, progress), replicates)
+        return Run(backend, run_replicates(backend, 0, plan.replicates, progress), replicates)
+    return Run(backend, run_on(executor, backend, progress), replicates)
 
 
 def _classes(G: Heuristic, by: By) -> Partition:

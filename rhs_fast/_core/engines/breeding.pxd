@@ -87,9 +87,6 @@ cdef class Breeder:
     # One generation: each child is an independent draw from G of the parents.
     cdef int generation(self, Population parents, Population children, Stream* stream,
                         uint64_t* scratch, Team* team) noexcept nogil
-    # The same from generation t, for a subclass that depends on time.
-    cdef int generation_at(self, int64_t t, Population parents, Population children,
-                           Stream* stream, uint64_t* scratch, Team* team) noexcept nogil
     cdef int evaluate(self, Population population, uint64_t* scratch, Team* team) noexcept nogil
 
     cdef int prepare(self, Draws* draws, object form) except -1

@@ -53,13 +53,14 @@ cdef class Packing:
 
     def __init__(self, sizes):
         self.sizes = np.array(sizes, np.uint16)
+        cdef const uint16_t[::1] alphabets = self.sizes
         cdef int bits = 1, largest = self.sizes.max()
         while 1 << bits < largest:
             bits *= 2
         self.layout.length, self.layout.bits = len(self.sizes), bits
         self.layout.words = (self.layout.length * bits + 63) // 64
         self.layout.full = self.sizes.min() == 1 << bits
-        self.layout.sizes = <uint16_t*>cnp.PyArray_DATA(self.sizes)
+        self.layout.sizes = &alphabets[0]
 
     def __reduce__(self):
         return Packing, (self.sizes,)
@@ -76,19 +77,18 @@ cdef class Packing:
 
     def pack(self, digits):
         """One row of words for each row of digits."""
-        cdef cnp.ndarray rows = np.ascontiguousarray(digits, np.uint8).reshape(-1, len(self.sizes))
-        cdef cnp.ndarray strings = np.empty((len(rows), self.layout.words), np.uint64)
+        cdef const uint8_t[:, ::1] rows = plain(digits, cnp.NPY_UINT8).reshape(-1, len(self.sizes))
+        cdef uint64_t[:, ::1] strings = np.empty((len(rows), self.layout.words), np.uint64)
         cdef Py_ssize_t i
         for i in range(len(rows)):
-            pack(&self.layout, <uint8_t*>cnp.PyArray_GETPTR1(rows, i),
-                 <uint64_t*>cnp.PyArray_GETPTR1(strings, i))
-        return strings
+            pack(&self.layout, &rows[i, 0], &strings[i, 0])
+        return np.asarray(strings)
 
     def unpack(self, strings):
         """One row of digits for each row of words."""
-        cdef cnp.ndarray rows = plain(strings, cnp.NPY_UINT64).reshape(-1, self.words)
-        cdef cnp.ndarray digits = np.empty((len(rows), self.layout.length), np.uint8)
-        self.write_digits(<uint64_t*>cnp.PyArray_DATA(rows), len(rows), digits, 0)
+        cdef const uint64_t[:, ::1] rows = plain(strings, cnp.NPY_UINT64).reshape(-1, self.words)
+        digits = np.empty((len(rows), self.layout.length), np.uint8)
+        self.write_digits(&rows[0, 0], len(rows), digits, 0)
         return digits
 
     cdef int write_digits(self, const uint64_t* strings, Py_ssize_t rows, object digits,
@@ -110,13 +110,12 @@ cdef class Packing:
 
     def indices(self, strings):
         """The index of each row of words, where there are fewer than 2^63 strings."""
-        cdef cnp.ndarray rows = plain(strings, cnp.NPY_UINT64).reshape(-1, self.words)
-        cdef cnp.ndarray indices = np.empty(len(rows), np.int64)
-        cdef int64_t* index = <int64_t*>cnp.PyArray_DATA(indices)
+        cdef const uint64_t[:, ::1] rows = plain(strings, cnp.NPY_UINT64).reshape(-1, self.words)
+        cdef int64_t[::1] indices = np.empty(len(rows), np.int64)
         cdef Py_ssize_t i
         for i in range(len(rows)):
-            index[i] = numeral(&self.layout, <uint64_t*>cnp.PyArray_GETPTR1(rows, i))
-        return indices
+            indices[i] = numeral(&self.layout, &rows[i, 0])
+        return np.asarray(indices)
 
 
 cdef class Breeder:
@@ -179,10 +178,6 @@ cdef class Breeder:
     cdef int generation(self, Population parents, Population children, Stream* stream,
                         uint64_t* scratch, Team* team) noexcept nogil:
         return rhs_breed(&self.ga, parents, children, stream, scratch, team)
-
-    cdef int generation_at(self, int64_t t, Population parents, Population children,
-                           Stream* stream, uint64_t* scratch, Team* team) noexcept nogil:
-        return self.generation(parents, children, stream, scratch, team)
 
     cdef int evaluate(self, Population population, uint64_t* scratch, Team* team) noexcept nogil:
         return rhs_evaluate(&self.ga, population, scratch, team)

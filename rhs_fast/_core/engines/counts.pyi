@@ -2,6 +2,7 @@ from collections.abc import Callable
 from typing import Any
 
 from rhs_fast._core.engines.engine import Engine
+from rhs_fast._core.engines.replacement import CountsRule
 from rhs_fast._core.populations.membership import SetProgram
 from rhs_fast._core.steps.step import Step
 from rhs_fast._util.types import Floats, Ints
@@ -14,8 +15,9 @@ class CountsEngine(Engine):
     def __init__(
         self,
         plan: Any,
-        ledger: Any,
+        buffers: Any,
         step: Step | None,
+        rule: CountsRule,
         target: SetProgram | None,
         classes: Ints | None,
         fitness: Floats | None,

@@ -1,5 +1,5 @@
 # distutils: sources = csrc/random/census.c
-"""A run on counts: the next generation is a multinomial sample from G (§2.3, Thm 1)."""
+"""A run on counts: apply G to each population, and then the replacement rule (§2.3)."""
 
 import numpy as np
 
@@ -8,7 +8,15 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcpy
 
 from rhs_fast._core.runtime.arrays cimport plain
-from rhs_fast._core.engines.engine cimport Engine, between_polls, close_generation, data, size_at
+from rhs_fast._core.engines.engine cimport (
+    Engine,
+    Score,
+    between_polls,
+    close_generation,
+    data,
+    size_at,
+)
+from rhs_fast._core.engines.replacement cimport CountsRule
 from rhs_fast._core.populations.membership cimport Node, SetProgram, holds
 from rhs_fast._core.runtime.parallel cimport stop, stopped
 from rhs_fast._core.populations.sampling cimport Stream, multinomial_apart, multinomial_scratch
@@ -51,13 +59,14 @@ def block_size(Step step, Py_ssize_t replicates):
 
 
 cdef class CountsEngine(Engine):
-    """`ledger.state` holds each replicate's counts, the start's if that is fixed.
+    """`buffers.state` holds each replicate's counts, the start's if that is fixed.
 
     Without a compiled `step` it runs by `advance_with`. A drawn start's law goes to `draw_from`.
     Row j of `classes` has the class of each element of type j.
     """
 
     cdef Step step
+    cdef CountsRule rule
     cdef Py_ssize_t n, group, scratch_per_worker, law_stride
     cdef object tables, laws
     cdef int64_t* state
@@ -68,13 +77,14 @@ cdef class CountsEngine(Engine):
     cdef const int64_t* classes
     cdef const Node* target
 
-    def __init__(self, plan, ledger, Step step, SetProgram target, classes, fitness, fittest):
-        self.step, self.n = step, ledger.state.shape[1]
+    def __init__(self, plan, buffers, Step step, CountsRule rule not None, SetProgram target,
+                 classes, fitness, fittest):
+        self.step, self.rule, self.n = step, rule, buffers.state.shape[1]
         cost = generation_cost(step, self.n, plan.largest)
-        super().__init__(plan, ledger, block_size(step, plan.replicates), cost)
+        super().__init__(plan, buffers, block_size(step, plan.replicates), cost)
         if step is not None:
             self.alone = step.uses_blas and step.n > 64 or self.replicates == 1 or cost > 1e7
-        cdef Py_ssize_t size = multinomial_scratch(self.n)
+        cdef Py_ssize_t size = max(multinomial_scratch(self.n), rule.scratch_size(self.n))
         if step is not None:
             size = max(size, step.scratch_size(self.workers if self.alone else 1))
             size = padded(size) + 2 * padded(self.block * self.n)
@@ -83,17 +93,17 @@ cdef class CountsEngine(Engine):
             self.scratch_per_worker * (1 if self.alone else min(self.workers, self.replicates))
         )
         self.tables = scratch, target, fitness, fittest, classes
-        self.scratch, self.state = aligned(scratch), <int64_t*>data(ledger.state)
+        self.scratch, self.state = aligned(scratch), <int64_t*>data(buffers.state)
         self.fitness, self.fittest = <double*>data(fitness), <double*>data(fittest)
         self.classes = <int64_t*>data(classes)
         self.group = 0 if classes is None else classes.shape[1]
         self.target = NULL if target is None else target.nodes
 
     def draw_from(self, laws):
-        """Give the law of the next generation: one for all, or a row for each replicate."""
+        """Give the law of the next draws: one for all, or a row for each replicate."""
         self.laws = plain(laws, cnp.NPY_DOUBLE)
         self.law = <double*>data(self.laws)
-        self.law_stride = self.n * (cnp.PyArray_NDIM(self.laws) - 1)
+        self.law_stride = self.n * (self.laws.ndim - 1)
 
     def advance_with(self, evaluate, int64_t begin, int64_t end):
         """`advance`, with the laws from `evaluate(counts, t)` at the running replicates."""
@@ -117,7 +127,7 @@ cdef class CountsEngine(Engine):
                 laws = evaluate(counts, t - 1)
                 if 1 < rows < self.replicates:
                     laws, given = np.empty((self.replicates, n)), laws
-                    laws[self.arrays[1].running()] = given
+                    laws[self.buffers.running()] = given
                 self.draw_from(laws)
             self.advance(t, t + 1)
 
@@ -143,12 +153,16 @@ cdef class CountsEngine(Engine):
             if t > 0 and self.step is not None:
                 if not self.expect(running, rows, p, expected, scratch):
                     return
-                self.draw(running, streams, rows, expected, r, <int64_t*>p, scratch)
+                self.replace(running, streams, rows, expected, r, <int64_t*>p, scratch)
             elif self.law != NULL:
                 for row in range(rows):
                     i = running[row]
                     law = self.law + i * self.law_stride
-                    self.draw(&i, streams + row, 1, law, r, NULL, scratch)
+                    if t == 0:
+                        multinomial_apart(streams + row, law, n, 1, n, r, self.state + i * n,
+                                          scratch)
+                    else:
+                        self.replace(&i, streams + row, 1, law, r, NULL, scratch)
             for row in range(rows):
                 i = running[row]
                 inside = self.target != NULL and holds(self.target, self.state + i * n, r)
@@ -165,14 +179,17 @@ cdef class CountsEngine(Engine):
         for row in range(rows):
             self.streams[running[row]] = streams[row]
 
-    cdef void draw(self, const Py_ssize_t* running, Stream* streams, Py_ssize_t rows,
-                   const double* laws, int64_t r, int64_t* spare, double* scratch) noexcept nogil:
+    cdef void replace(self, const Py_ssize_t* running, Stream* streams, Py_ssize_t rows,
+                      const double* laws, int64_t r, int64_t* spare,
+                      double* scratch) noexcept nogil:
         """The next counts of each running replicate, through `spare` if there are gaps."""
         cdef Py_ssize_t n = self.n, row
         if running[rows - 1] - running[0] < rows:
-            multinomial_apart(streams, laws, n, rows, n, r, self.state + running[0] * n, scratch)
+            self.rule.generation(streams, laws, rows, n, r, self.state + running[0] * n, scratch)
             return
-        multinomial_apart(streams, laws, n, rows, n, r, spare, scratch)
+        for row in range(rows):
+            memcpy(spare + row * n, self.state + running[row] * n, n * sizeof(int64_t))
+        self.rule.generation(streams, laws, rows, n, r, spare, scratch)
         for row in range(rows):
             memcpy(self.state + running[row] * n, spare + row * n, n * sizeof(int64_t))
 
@@ -199,14 +216,22 @@ cdef class CountsEngine(Engine):
             stop(self.team)
         return not self.team.stop
 
+    cdef Score score(self, Py_ssize_t replicate, int64_t r) noexcept nogil:
+        if self.fitness == NULL:
+            return Engine.score(self, replicate, r)
+        cdef Census census = rhs_take_census(
+            self.state + replicate * self.n, self.fitness, self.fittest, self.n, r
+        )
+        return Score(census.mean, census.best)
+
     cdef void record(self, Py_ssize_t replicate, Py_ssize_t number, int64_t r) noexcept nogil:
         cdef const int64_t* counts = self.state + replicate * self.n
         cdef int64_t* tally
-        cdef Census census
+        cdef Score score
         cdef Py_ssize_t j, k
         if self.mean != NULL and self.fitness != NULL:
-            census = rhs_take_census(counts, self.fitness, self.fittest, self.n, r)
-            self.mean[number], self.best[number] = census.mean, census.best
+            score = CountsEngine.score(self, replicate, r)
+            self.mean[number], self.best[number] = score.mean, score.best
         if self.counts == NULL:
             return
         tally = self.counts + number * self.width

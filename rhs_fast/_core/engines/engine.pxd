@@ -1,21 +1,32 @@
 cimport numpy as cnp
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from rhs_fast._core.runtime.parallel cimport Team
-from rhs_fast._core.populations.sampling cimport Stream
+from rhs_fast._core.populations.sampling cimport Key, Stream
 
 
-# The compiled loop over some replicates of a run. A subclass holds their populations.
+# The fitness of a population: NaN if its members have none.
+ctypedef struct Score:
+    double mean, best
+
+
+# The compiled loop over some replicates of a run. A subclass knows the form of a population,
+# which is one row of the state, and defines `run`, `score` and `record`.
 cdef class Engine:
     cdef readonly double cost  # one generation of one replicate, in rough nanoseconds
-    cdef object arrays
+    cdef object plan, buffers, bookkeeping
     cdef Py_ssize_t replicates
     cdef Py_ssize_t block  # replicates in one task
     cdef bint alone  # tasks run one at a time, with the team inside them
     cdef int workers
     cdef Team* team
     cdef int failure  # what stopped the team, for explain()
+    cdef char* populations
+    cdef Py_ssize_t population_bytes
+    cdef const Key* key
+    cdef Py_ssize_t first_replicate  # its number in the whole run
     cdef Stream* streams
+    cdef uint64_t* restarts  # how many each replicate has had
     cdef int64_t* hit  # the generation at which each replicate stopped, or -1
 
     cdef const int64_t* sizes  # of each generation; NULL if all are r
@@ -34,7 +45,19 @@ cdef class Engine:
     cdef void run(self, Py_ssize_t first, Py_ssize_t count, int worker) noexcept nogil
     # Write a replicate's population, of r members, into the record with this number.
     cdef void record(self, Py_ssize_t replicate, Py_ssize_t number, int64_t r) noexcept nogil
+    # Raise the exception for `failure`, if any.
     cdef int explain(self) except -1
+
+    # For compiled drivers, such as splitting. `form` runs every replicate that has not stopped, on
+    # a team of at most `workers`; if that stops, call `explain`. The others go between calls.
+    cdef void form(self, int64_t begin, int64_t end, Team* team) noexcept nogil
+    cdef Score score(self, Py_ssize_t replicate, int64_t r) noexcept nogil
+    # Let a replicate go on from a copy of this population, on a stream that nobody has used.
+    cdef void restart(self, Py_ssize_t replicate, const void* population) noexcept nogil
+
+
+cdef inline void* population_of(Engine engine, Py_ssize_t replicate) noexcept nogil:
+    return engine.populations + replicate * engine.population_bytes
 
 
 cdef inline void* data(object array) noexcept:

@@ -2,14 +2,19 @@
 
 Replicate i draws from stream i of the run's key, and tasks are fixed blocks of replicates, so a
 result depends neither on the workers nor on how the generations are cut into slices.
+
+A clone needs a stream of its own. That of replicate i after its k-th restart is stream k of a key
+made from stream i, so it too depends only on the seed.
 """
 
 import numpy as np
 
 cimport numpy as cnp
+from libc.math cimport NAN
+from libc.string cimport memmove
 
 from rhs_fast._core.runtime.parallel cimport close_team, open_team, parallel, stopped
-from rhs_fast._core.populations.sampling cimport Key, fill_key, open_stream
+from rhs_fast._core.populations.sampling cimport fill_key, open_stream
 
 cnp.import_array()
 
@@ -40,23 +45,26 @@ def new_key(rng):
 
 
 cdef class Engine:
-    """Runs the replicates of `ledger` as `plan` says, in blocks of a size that a subclass fixes."""
+    """Runs the replicates of `buffers` as `plan` says, in blocks whose size a subclass fixes."""
 
-    def __init__(self, plan, ledger, Py_ssize_t block, double cost):
-        cdef Py_ssize_t i, first = ledger.first
-        cdef const Key* key = <Key*>data(plan.key)
-        self.replicates, self.block, self.cost = len(ledger.hit), block, cost
-        self.workers = plan.workers
+    def __init__(self, plan, buffers, Py_ssize_t block, double cost):
+        cdef Py_ssize_t i
+        self.plan, self.buffers, self.workers = plan, buffers, plan.workers
+        self.replicates, self.block, self.cost = len(buffers.hit), block, cost
+        self.key, self.first_replicate = <Key*>data(plan.key), buffers.first
+        self.populations = <char*>data(buffers.state)
+        self.population_bytes = buffers.state.nbytes // self.replicates
         streams = np.empty((self.replicates, 4), np.uint64)
-        self.arrays = plan, ledger, streams
-        self.streams, self.hit = <Stream*>data(streams), <int64_t*>data(ledger.hit)
+        restarts = np.zeros(self.replicates, np.uint64)
+        self.bookkeeping, self.restarts = (streams, restarts), <uint64_t*>data(restarts)
+        self.streams, self.hit = <Stream*>data(streams), <int64_t*>data(buffers.hit)
         for i in range(self.replicates):
-            self.streams[i] = open_stream(key, first + i)
+            self.streams[i] = open_stream(self.key, self.first_replicate + i)
         self.r, self.sizes = plan.largest, <int64_t*>data(plan.sizes)
-        self.stride, self.offset, self.slots = plan.schedule
-        self.mean, self.best = <double*>data(ledger.mean), <double*>data(ledger.best)
-        self.counts, self.members = <int64_t*>data(ledger.counts), <int64_t*>data(ledger.members)
-        for kept in (ledger.counts, ledger.members):
+        self.stride, self.offset, self.slots = plan.recording
+        self.mean, self.best = <double*>data(buffers.mean), <double*>data(buffers.best)
+        self.counts, self.members = <int64_t*>data(buffers.counts), <int64_t*>data(buffers.members)
+        for kept in (buffers.counts, buffers.members):
             if kept is not None:
                 self.width = kept.shape[2]
 
@@ -69,29 +77,64 @@ cdef class Engine:
     cdef int explain(self) except -1:
         return 0
 
+    cdef Score score(self, Py_ssize_t replicate, int64_t r) noexcept nogil:
+        return Score(NAN, NAN)
+
+    cdef void form(self, int64_t begin, int64_t end, Team* team) noexcept nogil:
+        cdef double work = self.cost * max(1, end - begin) * self.replicates
+        cdef Job job
+        job.engine, job.blocks = <void*>self, (self.replicates - 1) // self.block + 1
+        job.blocks_per_task = 1 + <Py_ssize_t>(TASK * job.blocks / work)
+        cdef Py_ssize_t task, tasks = (job.blocks - 1) // job.blocks_per_task + 1
+        self.begin, self.end, self.team, self.failure = begin, end, team, 0
+        if self.alone:
+            for task in range(tasks):
+                if task == 0 or not stopped(team):
+                    run_blocks(&job, task, 0)
+        else:
+            parallel(team, run_blocks, &job, tasks)
+        self.team = NULL
+
+    cdef void restart(self, Py_ssize_t replicate, const void* population) noexcept nogil:
+        cdef Stream original = open_stream(self.key, self.first_replicate + replicate)
+        cdef Key key
+        memmove(&key, &original, sizeof(Key))
+        memmove(population_of(self, replicate), population, self.population_bytes)
+        self.streams[replicate] = open_stream(&key, self.restarts[replicate])
+        self.restarts[replicate] += 1
+        self.hit[replicate] = -1
+
     def advance(self, int64_t begin, int64_t end):
         """Form generations begin to end - 1 of the replicates that have not stopped."""
         cdef double work = self.cost * (end - begin) * self.replicates
         cdef double useful = (self.cost if self.alone else work) / WORTH_A_THREAD
         cdef Team team = open_team(<int>max(1, min(self.workers, useful)))
-        cdef Job job
-        job.engine, job.blocks = <void*>self, (self.replicates - 1) // self.block + 1
-        job.blocks_per_task = 1 + <Py_ssize_t>(TASK * job.blocks / work)
-        cdef Py_ssize_t task, tasks = (job.blocks - 1) // job.blocks_per_task + 1
-        self.begin, self.end, self.team, self.failure = begin, end, &team, 0
-        if work < WORTH_RELEASING_GIL and tasks == 1:
-            run_blocks(&job, 0, 0)
+        if work < WORTH_RELEASING_GIL:
+            self.form(begin, end, &team)
         else:
             with nogil:
-                if self.alone:
-                    for task in range(tasks):
-                        if not stopped(&team):
-                            run_blocks(&job, task, 0)
-                else:
-                    parallel(&team, run_blocks, &job, tasks)
-        self.team = NULL
+                self.form(begin, end, &team)
         close_team()
         self.explain()
+
+    def scores(self, int64_t t):
+        """The mean and the best fitness of each replicate at generation t, the last formed."""
+        cdef double[:, ::1] scores = np.empty((2, self.replicates))
+        cdef Score score
+        cdef Py_ssize_t i
+        for i in range(self.replicates):
+            score = self.score(i, size_at(self, t if self.hit[i] < 0 else self.hit[i]))
+            scores[0, i], scores[1, i] = score.mean, score.best
+        return np.asarray(scores)
+
+    def resample(self, sources):
+        """Make each replicate i a running clone of replicate `sources[i]`, with a fresh stream."""
+        if np.shape(sources) != (self.replicates,):
+            raise ValueError(f"each of the {self.replicates} replicates needs one source")
+        copies = self.buffers.state.take(sources, 0)
+        cdef Py_ssize_t i
+        for i in range(self.replicates):
+            self.restart(i, <char*>data(copies) + i * self.population_bytes)
 
     def stop(self, replicates, int64_t t):
         """Stop these replicates at generation t, the last that was formed."""

@@ -5,6 +5,7 @@ import numpy as np
 
 from rhs_fast._core.engines.breeding import Breeder, Packing
 from rhs_fast._core.engines.engine import Engine
+from rhs_fast._core.engines.replacement import StringsRule
 from rhs_fast._core.populations.choice import Laws
 from rhs_fast._core.populations.membership import SetProgram
 from rhs_fast._util.types import Floats, Ints
@@ -27,12 +28,13 @@ class Classifier:
 
 class StringsEngine(Engine):
     @property
-    def breeder(self) -> Breeder: ...
+    def rule(self) -> StringsRule: ...
     def __init__(
         self,
         plan: Any,
-        ledger: Any,
+        buffers: Any,
         breeder: Breeder,
+        rule: StringsRule,
         cost: float,
         start: Laws | str | None,
         sought: list[np.ndarray | float],
@@ -41,6 +43,5 @@ class StringsEngine(Engine):
         refuse: Callable[[Floats], None],
     ) -> None: ...
     def advance_with(
-        self, evaluate: Callable[[Any], Any], wide: bool, most: int, begin: int, end: int
+        self, evaluate: Callable[[Any], Any], as_int64: bool, most: int, begin: int, end: int
     ) -> None: ...
-    def settle(self, t: int) -> None: ...

@@ -1,4 +1,4 @@
-"""A run on strings: each generation is bred from the last, member by member."""
+"""A run on strings: offspring are bred member by member, and the replacement rule places them."""
 
 import numpy as np
 
@@ -29,9 +29,17 @@ from rhs_fast._core.engines.breeding cimport (
     summarise,
 )
 from rhs_fast._core.populations.choice cimport MOST_CHOICES, Laws, choose
-from rhs_fast._core.engines.engine cimport Engine, between_polls, close_generation, data, size_at
+from rhs_fast._core.engines.engine cimport (
+    Engine,
+    Score,
+    between_polls,
+    close_generation,
+    data,
+    size_at,
+)
+from rhs_fast._core.engines.replacement cimport StringsRule, Turnover
 from rhs_fast._core.populations.membership cimport Node, SetProgram, holds
-from rhs_fast._core.runtime.parallel cimport Team, stop, stopped
+from rhs_fast._core.runtime.parallel cimport Team, close_team, open_team, stop, stopped
 from rhs_fast._core.populations.sampling cimport Stream
 from rhs_fast._core.steps.step cimport padded
 
@@ -55,8 +63,7 @@ def word_rows(Py_ssize_t rows, Py_ssize_t words):
 # Where a replicate's population is while it runs, alone in its line of cache.
 ctypedef struct Place:
     uint64_t* row
-    int64_t r
-    uint64_t padding[6]
+    uint64_t padding[7]
 
 
 cdef class Classifier:
@@ -79,18 +86,16 @@ cdef class Classifier:
 
     def counts(self, state, Py_ssize_t room, sizes):
         """For each row of a state with room for that many members, and `sizes` of them."""
-        cdef cnp.ndarray rows = plain(state, cnp.NPY_UINT64), each = plain(sizes, cnp.NPY_INT64)
-        cdef cnp.ndarray counts = np.zeros((len(rows), self.width), np.int64)
+        cdef const uint64_t[:, ::1] rows = plain(state, cnp.NPY_UINT64)
+        cdef int64_t[::1] each = np.full(len(rows), sizes, np.int64)
+        cdef int64_t[:, ::1] counts = np.zeros((len(rows), self.width), np.int64)
         cdef Py_ssize_t i, words = self.packing.layout.words
         cdef uint64_t* row
-        cdef int64_t r
         for i in range(len(rows)):
-            row = <uint64_t*>cnp.PyArray_GETPTR1(rows, i)
-            r = (<int64_t*>data(each))[i * cnp.PyArray_NDIM(each)]
-            self.tally(Population(row, <double*>row + room * words, r),
-                       <int64_t*>cnp.PyArray_GETPTR1(counts, i))
+            row = <uint64_t*>&rows[i, 0]
+            self.tally(Population(row, <double*>row + room * words, each[i]), &counts[i, 0])
             PyErr_CheckSignals()
-        return counts
+        return np.asarray(counts)
 
     cdef void tally(self, Population now, int64_t* counts) noexcept nogil:
         cdef int64_t classes[BATCH]
@@ -114,7 +119,7 @@ cdef class Classifier:
 
 
 cdef class StringsEngine(Engine):
-    """Runs replicates whose populations are the rows of `ledger.state`.
+    """Runs replicates whose populations are the rows of `buffers.state`.
 
     A row has room for the largest population's strings, then their fitness, then for each list in
     `sought` the number of members in it.
@@ -123,11 +128,12 @@ cdef class StringsEngine(Engine):
         start: a law over indices, "random", or None if the state holds the first strings.
         sought: ascending lists of packed strings, or numbers, which stand for all strings so fit.
         target: a set over those numbers of members.
-        classifier: what writes the ledger's counts, or None if the caller does.
+        classifier: what writes the records' counts, or None if the caller does.
         refuse: raises the error for an array of fitness that selection cannot use.
     """
 
-    cdef readonly Breeder breeder
+    cdef Breeder breeder
+    cdef readonly StringsRule rule
     cdef Laws law
     cdef Classifier classifier
     cdef bint random_start
@@ -135,7 +141,8 @@ cdef class StringsEngine(Engine):
     cdef const Layout* layout
     cdef uint64_t* state
     cdef uint64_t* space
-    cdef Py_ssize_t row_size, space_per_worker, culprit
+    cdef Py_ssize_t row_size, memory_size, space_per_worker
+    cdef Py_ssize_t culprit, culprit_size  # the population that selection refused
     cdef Py_ssize_t lists
     cdef const int64_t* list_sizes  # -1 for a level of fitness
     cdef const uint64_t* listed
@@ -143,16 +150,18 @@ cdef class StringsEngine(Engine):
     cdef const Node* target
     cdef Place* places
 
-    def __init__(self, plan, ledger, Breeder breeder, double cost, start, list sought,
-                 SetProgram target, Classifier classifier, refuse):
-        super().__init__(plan, ledger, 1, cost)
+    def __init__(self, plan, buffers, Breeder breeder not None, StringsRule rule not None,
+                 double cost, start, list sought, SetProgram target, Classifier classifier, refuse):
+        cdef Py_ssize_t i
+        super().__init__(plan, buffers, 1, cost)
         self.breeder, self.layout, self.refuse = breeder, &breeder.ga.packing, refuse
+        self.rule, self.memory_size = rule, padded(rule.memory_size(self.r, self.layout.words))
         self.classifier = classifier
         self.law = start if isinstance(start, Laws) else None
         self.random_start = start == "random"
         self.alone = self.replicates == 1 or cost > 1e7
-        self.state, self.row_size = <uint64_t*>data(ledger.state), ledger.state.shape[1]
-        self.space_per_worker = 16 + self.row_size + breeder.scratch_size(
+        self.state, self.row_size = <uint64_t*>data(buffers.state), buffers.state.shape[1]
+        self.space_per_worker = 16 + self.row_size + self.memory_size + breeder.scratch_size(
             self.r, self.workers if self.alone else 1
         )
         sharers = 1 if self.alone else min(self.workers, self.replicates)
@@ -160,6 +169,8 @@ cdef class StringsEngine(Engine):
         self.space_per_worker = space.shape[1]
         places = np.empty(self.replicates * sizeof(Place), np.uint8)
         self.space, self.places = <uint64_t*>data(space), <Place*>data(places)
+        for i in range(self.replicates):
+            self.places[i].row = self.state + i * self.row_size
         self.tables = [space, places, target]
         self.target, self.lists = NULL if target is None else target.nodes, len(sought)
         if sought:
@@ -173,36 +184,42 @@ cdef class StringsEngine(Engine):
     cdef inline Population population(self, uint64_t* row, int64_t r) noexcept nogil:
         return Population(row, <double*>row + self.r * self.layout.words, r)
 
+    cdef inline Turnover turnover(
+        self, Py_ssize_t i, int64_t t, uint64_t* spare, uint64_t* memory, Stream* stream
+    ) noexcept nogil:
+        """Replicate i on its way to generation t."""
+        return Turnover(
+            self.population(self.places[i].row, size_at(self, t - 1)),
+            self.population(spare, size_at(self, t)),
+            self.layout.words, t - 1, stream, memory,
+        )
+
     cdef void run(self, Py_ssize_t i, Py_ssize_t count, int worker) noexcept nogil:
         cdef uint64_t* home = self.state + i * self.row_size
         cdef uint64_t* spare = self.space + worker * self.space_per_worker
-        cdef uint64_t* scratch = spare + self.row_size
+        cdef uint64_t* memory = spare + self.row_size
+        cdef uint64_t* scratch = memory + self.memory_size
         cdef Place* place = self.places + i
         cdef Team* team = self.team if self.alone else NULL
         cdef Stream stream = self.streams[i]
         cdef int64_t t, until_poll = between_polls(self.cost)
+        cdef Turnover turnover
         cdef int status
         if self.hit[i] >= 0:
             return
         for t in range(self.begin, self.end):
             if t == 0:
-                place.row, place.r = home, size_at(self, 0)
-                self.draw_start(self.population(home, place.r), &stream)
-                status = self.breeder.evaluate(self.population(home, place.r), scratch, team)
-            else:
-                status = self.breeder.generation_at(
-                    t - 1,
-                    self.population(place.row, place.r),
-                    self.population(spare, size_at(self, t)),
-                    &stream,
-                    scratch,
-                    team,
+                self.draw_start(self.population(home, size_at(self, 0)), &stream)
+                status = self.breeder.evaluate(
+                    self.population(home, size_at(self, 0)), scratch, team
                 )
-                if status == BRED:
-                    place.row, spare, place.r = spare, place.row, size_at(self, t)
+            else:
+                turnover = self.turnover(i, t, spare, memory, &stream)
+                status = self.rule.generation(&turnover, self.breeder, scratch, team)
+                if status == BRED and turnover.survivors.strings == spare:
+                    place.row, spare = spare, place.row
             if status != BRED:
-                self.failure, self.culprit = status, i
-                stop(self.team)
+                self.fail(status, i, max(0, t - 1), self.team)
             until_poll -= 1
             if self.team.stop or until_poll == 0 and stopped(self.team):
                 break
@@ -214,51 +231,101 @@ cdef class StringsEngine(Engine):
             memcpy(home, place.row, self.row_size * sizeof(uint64_t))
         place.row, self.streams[i] = home, stream
 
-    def advance_with(self, evaluate, bint wide, Py_ssize_t most, int64_t begin, int64_t end):
-        """`advance`, with the fitness from a function of rows of digits: int64 if `wide`.
+    cdef void fail(self, int status, Py_ssize_t i, int64_t t, Team* team) noexcept nogil:
+        self.failure, self.culprit = status, i
+        self.culprit_size = size_at(self, t)
+        stop(team)
 
-        It gets whole populations, as many as make at `most` that many digits.
+    def advance_with(self, evaluate, bint as_int64, Py_ssize_t most, int64_t begin, int64_t end):
+        """`advance`, with the fitness from a function of rows of digits, in int64 or uint8.
+
+        Replicates share a call, as many as make at `most` that many digits.
         """
-        cdef Py_ssize_t i, r, first, together
-        cdef int64_t t
+        cdef Py_ssize_t i, first, together, room = self.row_size + self.memory_size
+        cdef int64_t t, r
         cdef list running
+        cdef uint64_t[:, ::1] space = word_rows(0, room)
         for t in range(begin, end):
             running, r = [i for i in range(self.replicates) if self.hit[i] < 0], size_at(self, t)
             if not running:
                 return
-            self.advance(t, t + 1)
-            together = max(1, most // (r * self.layout.length))
+            together = most // (max(r, self.rule.offspring(r)) * self.layout.length)
+            together = max(1, min(together, len(running)))
+            if t == 0:
+                self.advance(0, 1)
+            elif len(space) < together:
+                space = word_rows(together, room)
             for first in range(0, len(running), together):
-                self.ask(evaluate, wide, running[first : first + together], r)
-            self.settle(t)
+                self.form_together(evaluate, as_int64, running[first : first + together], t, space)
+            for i in running:
+                self.close(i, t)
 
-    cdef int ask(self, evaluate, bint wide, list replicates, Py_ssize_t r) except -1:
-        """Write the fitness of these populations of r members, from one call."""
-        cdef Py_ssize_t i, k, rows = r * len(replicates)
-        digits = cnp.PyArray_EMPTY(
-            2, [rows, self.layout.length], cnp.NPY_INT64 if wide else cnp.NPY_UINT8, 0
-        )
+    cdef int form_together(self, evaluate, bint as_int64, list replicates, int64_t t,
+                           uint64_t[:, ::1] space) except -1:
+        """Form generation t of these replicates in step, so that each batch needs one call."""
+        cdef Py_ssize_t count = len(replicates), i, k
+        kept = np.empty(count * (sizeof(Turnover) + sizeof(Population)), np.uint8)
+        cdef Turnover* turnovers = <Turnover*>data(kept)
+        cdef Population* batches = <Population*>(turnovers + count)
+        cdef int64_t left = self.rule.offspring(size_at(self, t))
+        if t == 0:
+            for k, i in enumerate(replicates):
+                batches[k] = self.population(self.places[i].row, size_at(self, 0))
+            return self.ask(evaluate, as_int64, batches, count)
         for k, i in enumerate(replicates):
-            self.breeder.packing.write_digits(self.places[i].row, r, digits, k * r)
-        cdef cnp.ndarray values = plain(evaluate(digits), cnp.NPY_DOUBLE)
-        if cnp.PyArray_SIZE(values) != rows:
-            raise ValueError(f"{rows} strings need as many values of fitness, not {values.size}")
+            turnovers[k] = self.turnover(
+                i, t, &space[k, 0], &space[k, 0] + self.row_size, self.streams + i
+            )
+            self.rule.begin(turnovers + k)
+        while left:
+            for k in range(count):
+                batches[k] = self.rule.batch(turnovers + k, left)
+            self.breed(turnovers, batches, count)
+            self.ask(evaluate, as_int64, batches, count)
+            for k in range(count):
+                self.rule.accept(turnovers + k, batches[k])
+            left -= batches[0].r
         for k, i in enumerate(replicates):
-            memcpy(self.population(self.places[i].row, r).fitness, <double*>data(values) + k * r,
-                   r * sizeof(double))
+            if turnovers[k].survivors.strings != self.places[i].row:
+                memcpy(self.places[i].row, &space[k, 0], self.row_size * sizeof(uint64_t))
         return 0
 
-    def settle(self, int64_t t):
-        """Test and record generation t, once the caller has written its fitness."""
-        cdef Py_ssize_t i, j
-        cdef Population now
-        for i in range(self.replicates):
-            if self.hit[i] < 0:
-                now = self.population(self.places[i].row, self.places[i].r)
-                for j in range(now.r):
-                    if not isfinite(now.fitness[j]):
-                        raise ValueError(NOT_FINITE)
-                self.close(i, t)
+    cdef int breed(self, Turnover* turnovers, Population* batches, Py_ssize_t count) except -1:
+        """Fill a batch for each replicate, but for its fitness."""
+        cdef Team team = open_team(self.workers if self.alone else 1)
+        cdef Py_ssize_t k
+        cdef Turnover* one
+        cdef int status
+        self.failure = BRED
+        with nogil:
+            for k in range(count):
+                one = turnovers + k
+                status = self.breeder.generation(
+                    one.parents, batches[k], one.stream, self.space, &team
+                )
+                if status != BRED:
+                    self.fail(status, one.stream - self.streams, one.t, &team)
+                if team.stop:
+                    break
+        close_team()
+        return self.explain()
+
+    cdef int ask(self, evaluate, bint as_int64, Population* batches, Py_ssize_t count) except -1:
+        """Write the fitness of these batches, which are of one size, from one call."""
+        cdef Py_ssize_t r = batches[0].r, rows = r * count, j, k
+        digits = np.empty((rows, self.layout.length), np.int64 if as_int64 else np.uint8)
+        for k in range(count):
+            self.breeder.packing.write_digits(batches[k].strings, r, digits, k * r)
+        given = plain(evaluate(digits), cnp.NPY_DOUBLE)
+        if given.size != rows:
+            raise ValueError(f"{rows} strings need as many values of fitness, not {given.size}")
+        cdef const double* values = <double*>data(given)
+        for j in range(rows):
+            if not isfinite(values[j]):
+                raise ValueError(NOT_FINITE)
+        for k in range(count):
+            memcpy(batches[k].fitness, values + k * r, r * sizeof(double))
+        return 0
 
     cdef void draw_start(self, Population first, Stream* stream) noexcept nogil:
         cdef Py_ssize_t j, words = self.layout.words
@@ -272,7 +339,7 @@ cdef class StringsEngine(Engine):
 
     cdef bint close(self, Py_ssize_t i, int64_t t) noexcept nogil:
         """Count the members sought, and return whether the replicate stops."""
-        cdef Population now = self.population(self.places[i].row, self.places[i].r)
+        cdef Population now = self.population(self.places[i].row, size_at(self, t))
         cdef int64_t* found = <int64_t*>now.strings + self.row_size - self.lists
         cdef const uint64_t* listed = self.listed
         cdef Py_ssize_t words = self.layout.words, k, j, size, members
@@ -290,17 +357,24 @@ cdef class StringsEngine(Engine):
         close_generation(self, i, t, inside)
         return inside
 
+    cdef Score score(self, Py_ssize_t replicate, int64_t r) noexcept nogil:
+        cdef const double* fitness = self.population(self.places[replicate].row, r).fitness
+        cdef Summary summary = summarise(fitness, r)
+        cdef double mean = summary.total / r
+        cdef Py_ssize_t j
+        if not isfinite(mean):  # the sum overflowed
+            mean = 0
+            for j in range(r):
+                mean += fitness[j] / r
+        return Score(mean, summary.greatest)
+
     cdef void record(self, Py_ssize_t replicate, Py_ssize_t number, int64_t r) noexcept nogil:
         cdef Population now = self.population(self.places[replicate].row, r)
         cdef Py_ssize_t j
-        cdef Summary summary
+        cdef Score score
         if self.mean != NULL:
-            summary = summarise(now.fitness, r)
-            self.mean[number], self.best[number] = summary.total / r, summary.greatest
-            if not isfinite(summary.total):
-                self.mean[number] = 0
-                for j in range(r):
-                    self.mean[number] += now.fitness[j] / r
+            score = StringsEngine.score(self, replicate, r)
+            self.mean[number], self.best[number] = score.mean, score.best
         if self.members != NULL:
             for j in range(self.width):
                 self.members[number * self.width + j] = (
@@ -313,8 +387,8 @@ cdef class StringsEngine(Engine):
     cdef int explain(self) except -1:
         cdef Py_ssize_t first = self.r * self.layout.words
         if self.failure == NEGATIVE_FITNESS:
-            row = self.arrays[1].state[self.culprit]
-            self.refuse(row[first : first + self.places[self.culprit].r].view(np.float64))
+            row = self.buffers.state[self.culprit]
+            self.refuse(row[first : first + self.culprit_size].view(np.float64))
         if self.failure == CALLBACK_FAILED:
             raise ValueError(FAILED)
         if self.failure == FITNESS_NOT_FINITE:

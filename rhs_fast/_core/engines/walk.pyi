@@ -15,7 +15,7 @@ class WalkEngine(Engine):
     def __init__(
         self,
         plan: Any,
-        ledger: Any,
+        buffers: Any,
         start: Laws | None,
         inside: Bools | None,
         fitness: Floats | None,

@@ -4,7 +4,7 @@ cimport numpy as cnp
 
 from rhs_fast._core.runtime.arrays cimport plain
 from rhs_fast._core.populations.choice cimport Laws, choose, choose_once
-from rhs_fast._core.engines.engine cimport Engine, between_polls, close_generation, data
+from rhs_fast._core.engines.engine cimport Engine, Score, between_polls, close_generation, data
 from rhs_fast._core.runtime.parallel cimport stopped
 from rhs_fast._core.steps.step cimport aligned, padded, workspace
 
@@ -50,7 +50,7 @@ cdef class MatrixWalk(Walk):
 
 
 cdef class WalkEngine(Engine):
-    """`ledger.state` holds each replicate's type, the start's unless that is drawn from `start`.
+    """`buffers.state` holds each replicate's type, the start's unless that is drawn from `start`.
 
     `inside` marks the types at which a replicate stops. Give each step through `follow`.
     """
@@ -66,11 +66,11 @@ cdef class WalkEngine(Engine):
     cdef const double* fitness
     cdef const double* fittest
 
-    def __init__(self, plan, ledger, Laws start, inside, fitness, fittest):
-        block = max(1, min(<int>LANES, len(ledger.hit) // (2 * plan.workers)))
-        super().__init__(plan, ledger, block, 30)
+    def __init__(self, plan, buffers, Laws start, inside, fitness, fittest):
+        block = max(1, min(<int>LANES, len(buffers.hit) // (2 * plan.workers)))
+        super().__init__(plan, buffers, block, 30)
         self.start, self.tables = start, (inside, fitness, fittest)
-        self.state, self.inside = <int64_t*>data(ledger.state), <unsigned char*>data(inside)
+        self.state, self.inside = <int64_t*>data(buffers.state), <unsigned char*>data(inside)
         self.fitness, self.fittest = <double*>data(fitness), <double*>data(fittest)
 
     def follow(self, Walk walk not None):
@@ -109,6 +109,11 @@ cdef class WalkEngine(Engine):
                 until_poll = between_polls(self.cost)
         for k in range(count):
             self.streams[first + k], self.state[first + k] = streams[k], states[k]
+
+    cdef Score score(self, Py_ssize_t replicate, int64_t r) noexcept nogil:
+        if self.fitness == NULL:
+            return Engine.score(self, replicate, r)
+        return Score(self.fitness[self.state[replicate]], self.fittest[self.state[replicate]])
 
     cdef void record(self, Py_ssize_t replicate, Py_ssize_t number, int64_t r) noexcept nogil:
         cdef int64_t state = self.state[replicate]

@@ -1,4 +1,4 @@
-"""What the ways of running share: on counts, as a walk of one member, and on strings."""
+"""What the backends share: they run on counts, on lists of members, or on strings."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from rhs_fast.simulation.backends.buffers import RunBuffers
 from rhs_fast.simulation.plan import Plan
 
 
-class Method:
+class Backend:
     """A way to carry out a plan. It pickles, so it holds nothing compiled.
 
     A `state` has one population per row, in a subclass's own form. `sizes` has their common size,
@@ -42,7 +42,7 @@ class Method:
     def __init__(self, plan: Plan, state_bytes: int, has_fitness: bool, members: int = 0) -> None:
         """Decide what to keep. A record of `members` indices, if not 0, stands in for counts."""
         self.plan, self.has_fitness, self.state_bytes = plan, has_fitness, state_bytes
-        used, records = state_bytes + 64 * plan.replicates, plan.replicates * plan.schedule.slots
+        used, records = state_bytes + 64 * plan.replicates, plan.replicates * plan.recording.slots
         self.keeps_fitness = has_fitness and fits(used + 16 * records)
         if not self.keeps_fitness:
             require_memory(
@@ -63,7 +63,7 @@ class Method:
 
     def task_bytes(self, count: int) -> float:
         """The memory for that many replicates in another process, which also sends them back."""
-        share, slots = count / self.plan.replicates, self.plan.schedule.slots
+        share, slots = count / self.plan.replicates, self.plan.recording.slots
         kept = share * (self.state_bytes + self.record_bytes * self.keeps_counts)
         kept += 16 * count * slots * self.keeps_fitness
         # Scratch space takes up to four times the state of the replicates that it serves.
@@ -71,7 +71,7 @@ class Method:
 
     def advice_for_less(self) -> str:
         """How to make a run need less memory."""
-        if self.plan.schedule.slots > 1 and (self.keeps_counts or self.keeps_fitness):
+        if self.plan.recording.slots > 1 and (self.keeps_counts or self.keeps_fitness):
             return advice_for_records(self.plan)
         return self._advice_for_state()
 
@@ -94,23 +94,23 @@ class Method:
         return other
 
     def open(self, first: int, count: int, records: bool = True) -> tuple[RunBuffers, Engine]:
-        """The ledger and the engine of a range of replicates, before generation 0."""
-        ledger = RunBuffers(first, np.full(count, -1))
-        shape = count, self.plan.schedule.slots
+        """The buffers and the engine of a range of replicates, before generation 0."""
+        buffers = RunBuffers(first, np.full(count, -1))
+        shape = count, self.plan.recording.slots
         if records and self.keeps_fitness and not self.defers_fitness:
-            ledger.mean = np.zeros(shape)
-            ledger.best = np.zeros(shape) if self.writes_fitness else None
+            buffers.mean = np.zeros(shape)
+            buffers.best = np.zeros(shape) if self.writes_fitness else None
         if records and self.keeps_counts and self.members:
-            ledger.members = np.zeros((*shape, self.members), np.int64)
+            buffers.members = np.zeros((*shape, self.members), np.int64)
         elif records and self.keeps_counts:
-            ledger.counts = np.zeros((*shape, self.plan.width), np.int64)
-        return ledger, self._engine(ledger)
+            buffers.counts = np.zeros((*shape, self.plan.width), np.int64)
+        return buffers, self._engine(buffers)
 
-    def _engine(self, ledger: RunBuffers) -> Engine:
-        """Set `ledger.state`, and build the engine on it."""
+    def _engine(self, buffers: RunBuffers) -> Engine:
+        """Set `buffers.state`, and build the engine on it."""
         raise NotImplementedError
 
-    def advance(self, engine: Any, ledger: RunBuffers, begin: int, end: int) -> None:
+    def advance(self, engine: Any, buffers: RunBuffers, begin: int, end: int) -> None:
         """Form generations begin to end - 1."""
         engine.advance(begin, end)
 

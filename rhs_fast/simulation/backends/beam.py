@@ -7,13 +7,13 @@ import numpy as np
 from rhs_fast._core.populations.choice import Laws
 from rhs_fast._core.steps.beam import BeamEngine
 from rhs_fast._util.types import Ints
-from rhs_fast.populations.starts import FixedStart
-from rhs_fast.simulation.backends.backend import Method, fitness_tables, named, start_law, tallied
+from rhs_fast.populations.starts import FixedStart, StartForEach
+from rhs_fast.simulation.backends.backend import Backend, fitness_tables, named, start_law, tallied
 from rhs_fast.simulation.backends.buffers import RunBuffers
 from rhs_fast.simulation.plan import Plan
 
 
-class OnBeam(Method):
+class OnBeam(Backend):
     """The state, and each record, lists the members' nodes."""
 
     name = "counts"
@@ -23,16 +23,18 @@ class OnBeam(Method):
         words = plan.replicates * plan.largest + 6 * plan.G.n * min(plan.workers, plan.replicates)
         super().__init__(plan, 8 * words, True, members=plan.largest)
 
-    def _engine(self, ledger: RunBuffers) -> BeamEngine:
+    def _engine(self, buffers: RunBuffers) -> BeamEngine:
         plan, start, law = self.plan, self.plan.start, None
-        ledger.state = np.full((len(ledger.hit), plan.largest), -1, np.int64)
+        buffers.state = np.full((len(buffers.hit), plan.largest), -1, np.int64)
         if isinstance(start, FixedStart):
-            ledger.state[:, : start.r] = np.repeat(start.elements, start.copies)
+            buffers.state[:, : start.r] = np.repeat(start.elements, start.copies)
+        elif isinstance(start, StartForEach):
+            buffers.state[:, : start.r] = start.part(buffers.first, len(buffers.hit)).types()
         else:
             law = Laws(start_law(start))
         program = plan.target.program if plan.target and self.tests_target else None
         return BeamEngine(
-            plan, ledger, plan.G._expansion(), law, program, fitness_tables(plan.G)[0]
+            plan, buffers, plan.G._expansion(), law, program, fitness_tables(plan.G)[0]
         )
 
     def counts(self, state: np.ndarray, sizes: Ints | int) -> Ints:

@@ -21,7 +21,7 @@ class RunBuffers:
     Attributes:
         first: the number of its first replicate.
         hit: the generation at which each replicate stopped, or -1.
-        state: each replicate's current population, in its method's own form.
+        state: each replicate's current population, in its backend's own form.
         members: the index of each member, or -1, where that is shorter than `counts`.
         observed: what the user's `record` function returned.
     """
@@ -45,7 +45,7 @@ class RunBuffers:
 
     def last_slot(self, plan: Plan) -> Ints:
         """The last record that each replicate wrote."""
-        return np.minimum(plan.schedule.slot(self.last_generation(plan)), plan.schedule.slots - 1)
+        return np.minimum(plan.recording.slot(self.last_generation(plan)), plan.recording.slots - 1)
 
     def trim(self, plan: Plan) -> None:
         """Drop the slots that no replicate reached."""
@@ -56,7 +56,7 @@ class RunBuffers:
 
 
 def joined(parts: list[RunBuffers]) -> RunBuffers:
-    """One ledger from those of consecutive ranges, which give up their records."""
+    """The buffers of a whole run from those of consecutive ranges, which give up their records."""
     whole = RunBuffers(0, np.concatenate([part.hit for part in parts]))
     whole.state = np.concatenate([part.state for part in parts])
     for name in _RECORDS:

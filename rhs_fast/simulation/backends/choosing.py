@@ -9,22 +9,23 @@ import math
 from rhs_fast._core.engines.breeding import Formula
 from rhs_fast._core.engines.counts import generation_cost
 from rhs_fast._core.engines.strings import LARGEST_POPULATION
+from rhs_fast.algorithms.algorithm import draws_independently
 from rhs_fast.heuristics.genetic.on_strings import Breeding
 from rhs_fast.heuristics.searches.survivor_selection import SurvivorSelection
 from rhs_fast.landscapes.function import NoisyFitnessError
 from rhs_fast.landscapes.landscape import FunctionLandscape
-from rhs_fast.simulation.backends.backend import Method
+from rhs_fast.simulation.backends.backend import Backend
 from rhs_fast.simulation.backends.beam import OnBeam
 from rhs_fast.simulation.backends.counts import OnCounts
 from rhs_fast.simulation.backends.strings import LARGEST_TABLE, OnStrings
-from rhs_fast.simulation.backends.survivor_selection import OnContest
+from rhs_fast.simulation.backends.survivor_selection import OnSurvivorSelection
 from rhs_fast.simulation.backends.walk import OnWalk
 from rhs_fast.simulation.plan import Plan
 
 _SMALL_TABLE, _LARGE_TABLE = 1 << 16, 1 << 25
 
 
-def choose_method(plan: Plan, method: str) -> Method:
+def choose_backend(plan: Plan, method: str) -> Backend:
     """The argument `method=`, checked."""
     if not isinstance(method, str) or method not in ("auto", "counts", "strings"):
         raise ValueError(f'method must be "auto", "counts" or "strings", not {method!r}')
@@ -36,26 +37,29 @@ def choose_method(plan: Plan, method: str) -> Method:
         raise
 
 
-def _cheapest(plan: Plan, method: str) -> Method:
+def _cheapest(plan: Plan, method: str) -> Backend:
+    generational = draws_independently(plan.algorithm)  # only two backends take any rule
     breeding = None if method == "counts" else plan.G._on_strings()
-    contest = None if method == "counts" else plan.G._contest()
-    if contest is not None and (method == "strings" or _table_is_dearer(plan, contest)):
-        return OnContest(plan, contest)
+    survival = plan.G._contest() if generational and method != "counts" else None
+    if survival is not None and (method == "strings" or _table_is_dearer(plan, survival)):
+        return OnSurvivorSelection(plan, survival)
     if breeding is None and method == "strings":
         raise ValueError(f'{plan.G!r} has no form on strings: use method="counts"')
     if breeding is not None and (method == "strings" or _strings_are_cheaper(plan, breeding)):
         return OnStrings(plan, breeding)
+    if not generational:
+        return OnCounts(plan)
     if plan.G.n > 200 + 20 * plan.largest and plan.G._expansion() is not None:
         return OnBeam(plan)
     walk = plan.G._walk(0, 1) if plan.largest == 1 and plan.generations else None
     return OnCounts(plan) if walk is None else OnWalk(plan, walk)
 
 
-def _table_is_dearer(plan: Plan, contest: SurvivorSelection) -> bool:
+def _table_is_dearer(plan: Plan, survival: SurvivorSelection) -> bool:
     """A walk's steps are quicker, but its table takes about 15 ns an entry to make."""
-    if not _SMALL_TABLE < contest.table <= _LARGE_TABLE:
-        return contest.table > _LARGE_TABLE
-    return 15 * contest.table > plan.replicates * plan.generations * contest.cost(1)
+    if not _SMALL_TABLE < survival.table <= _LARGE_TABLE:
+        return survival.table > _LARGE_TABLE
+    return 15 * survival.table > plan.replicates * plan.generations * survival.cost(1)
 
 
 def _strings_are_cheaper(plan: Plan, breeding: Breeding) -> bool:

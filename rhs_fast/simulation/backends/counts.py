@@ -9,9 +9,9 @@ from rhs_fast._core.populations.tallies import by_text
 from rhs_fast._util.interrupts import in_parts
 from rhs_fast._util.types import Ints
 from rhs_fast.heuristics.base import Heuristic
-from rhs_fast.populations.starts import FixedStart
+from rhs_fast.populations.starts import FixedStart, StartForEach
 from rhs_fast.simulation.backends.backend import (
-    Method,
+    Backend,
     by_class,
     class_table,
     fitness_tables,
@@ -22,7 +22,7 @@ from rhs_fast.simulation.backends.buffers import RunBuffers
 from rhs_fast.simulation.plan import Plan
 
 
-class OnCounts(Method):
+class OnCounts(Backend):
     """The state is the counts. A G without a compiled form gets all running replicates at once."""
 
     name = "counts"
@@ -40,19 +40,22 @@ class OnCounts(Method):
         has_fitness = self.writes_fitness or G.mean_fitness(G.uniform) is not None
         super().__init__(plan, 8 * n * vectors, has_fitness)
 
-    def _engine(self, ledger: RunBuffers) -> CountsEngine:
+    def _engine(self, buffers: RunBuffers) -> CountsEngine:
         plan, G, start = self.plan, self.plan.G, self.plan.start
-        ledger.state = np.empty((len(ledger.hit), G.n), np.int64)
+        buffers.state = np.zeros((len(buffers.hit), G.n), np.int64)
         program = plan.target.program if plan.target and self.tests_target else None
-        classes = None if ledger.counts is None else class_table(plan)
-        engine = CountsEngine(plan, ledger, G._native, program, classes, *fitness_tables(G))
+        classes = None if buffers.counts is None else class_table(plan)
+        rule = plan.algorithm.replacement.on_counts(G)
+        engine = CountsEngine(plan, buffers, G._native, rule, program, classes, *fitness_tables(G))
         if isinstance(start, FixedStart):
-            ledger.state[:] = start.counts()
+            buffers.state[:] = start.counts()
+        elif isinstance(start, StartForEach):
+            start.part(buffers.first, len(buffers.hit)).write_counts(buffers.state)
         else:
             engine.draw_from(start_law(start))
         return engine
 
-    def advance(self, engine: Any, ledger: RunBuffers, begin: int, end: int) -> None:
+    def advance(self, engine: Any, buffers: RunBuffers, begin: int, end: int) -> None:
         if self.plan.G._native is None:
             engine.advance_with(self.plan.G._evaluate, begin, end)
         else:

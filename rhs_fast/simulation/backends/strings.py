@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from rhs_fast._core.engines.breeding import Formula
+from rhs_fast._core.engines.replacement import StringsRule
 from rhs_fast._core.engines.strings import LARGEST_POPULATION, Classifier, StringsEngine, word_rows
 from rhs_fast._core.populations.choice import Laws
 from rhs_fast._core.populations.tallies import by_text, distinct_rows
@@ -24,9 +25,9 @@ from rhs_fast.heuristics.genetic.operators.selection import Proportional
 from rhs_fast.landscapes.landscape import FunctionLandscape
 from rhs_fast.populations.multisets import multiset_types
 from rhs_fast.populations.sets import Contains, Optimum, Predicate
-from rhs_fast.populations.starts import FixedStart
+from rhs_fast.populations.starts import FixedStart, StartForEach
 from rhs_fast.populations.targets import BoundSet, compile_set
-from rhs_fast.simulation.backends.backend import Method, require_counts
+from rhs_fast.simulation.backends.backend import Backend, require_counts
 from rhs_fast.simulation.backends.buffers import RunBuffers
 from rhs_fast.simulation.plan import Plan
 
@@ -34,7 +35,7 @@ LARGEST_TABLE = 1 << 28  # strings; no vector over more is built on this path
 DIGITS_PER_CALL = 1 << 21  # of a function in Python, unless one population has more
 
 
-class OnStrings(Method):
+class OnStrings(Backend):
     """The state is packed strings and their fitness: see `StringsEngine`."""
 
     name = "strings"
@@ -62,7 +63,8 @@ class OnStrings(Method):
         row = 8 * (r * (self.packing.words + 1) + len(self._sought)) + 128  # padded, and its place
         used = row * plan.replicates + (row + 32 * r) * min(plan.workers, plan.replicates)
         used += 10 * r * self.landscape.length * self.in_python
-        listed = partition is None and r < n and fits(8 * n * plan.replicates * plan.schedule.slots)
+        records = plan.replicates * plan.recording.slots
+        listed = partition is None and r < n and fits(8 * n * records)
         super().__init__(plan, used, True, members=r if listed else 0)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -89,15 +91,17 @@ class OnStrings(Method):
             )
         return self.landscape.bounds[1]
 
-    def _engine(self, ledger: RunBuffers) -> StringsEngine:
+    def _engine(self, buffers: RunBuffers) -> StringsEngine:
         plan, start, words = self.plan, self.plan.start, self.packing.words
         if self.group > 1:
             plan = replace(plan, largest=self.largest, sizes=None)
-        ledger.state = word_rows(len(ledger.hit), plan.largest * (words + 1) + len(self._sought))
+        buffers.state = word_rows(len(buffers.hit), plan.largest * (words + 1) + len(self._sought))
         drawn: Laws | str | None = None
         if isinstance(start, FixedStart):
             strings = self.packing.pack(self.landscape.digits(start.elements))
-            _copy_start(strings, start.copies, ledger.state)
+            _copy_start(strings, start.copies, buffers.state)
+        elif isinstance(start, StartForEach):
+            self._copy_starts(start.part(buffers.first, len(buffers.hit)), buffers.state)
         else:
             drawn = "random" if start.p is None else Laws(start.p)
         program = None
@@ -105,14 +109,26 @@ class OnStrings(Method):
             numbers = itertools.count()
             tree = plan.target.tree.fold(lambda leaf: _on(next(numbers), leaf))
             program = compile_set(tree, self.largest)
-        breeder, cost = self.breeding.compile(), self.breeding.cost(plan.largest)
-        classifier = self._classifier if ledger.counts is not None and self.writes_counts else None
-        refuse = Proportional()._refuse
+        breeder, cost = Breeding.compile(self.breeding), self.breeding.cost(plan.largest)
+        classifier = self._classifier if buffers.counts is not None and self.writes_counts else None
+        rule, refuse = self._rule(), Proportional()._refuse
         return StringsEngine(
-            plan, ledger, breeder, cost, drawn, self._sought, program, classifier, refuse
+            plan, buffers, breeder, rule, cost, drawn, self._sought, program, classifier, refuse
         )
 
-    def advance(self, engine: Any, ledger: RunBuffers, begin: int, end: int) -> None:
+    def _rule(self) -> StringsRule:
+        return self.plan.algorithm.replacement.on_strings()
+
+    def _copy_starts(self, starts: StartForEach, state: np.ndarray) -> None:
+        """Begin each row of the state with its own strings, a few rows at a time."""
+        rows = 1 + DIGITS_PER_CALL // (self.largest * self.landscape.length)
+        for first in range(0, len(state), rows):
+            part = starts.part(first, rows)
+            strings = self.packing.pack(self.landscape.digits(part.elements))
+            members = strings.repeat(part.copies, axis=0).reshape(len(part), -1)
+            state[first : first + rows, : members.shape[1]] = members
+
+    def advance(self, engine: Any, buffers: RunBuffers, begin: int, end: int) -> None:
         if not self.in_python:
             engine.advance(begin, end)
         elif type(self.landscape) is FunctionLandscape:

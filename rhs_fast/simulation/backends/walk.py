@@ -7,9 +7,9 @@ import numpy as np
 from rhs_fast._core.engines.walk import Walk, WalkEngine
 from rhs_fast._core.populations.choice import Laws
 from rhs_fast._util.types import Ints
-from rhs_fast.populations.starts import FixedStart
+from rhs_fast.populations.starts import FixedStart, StartForEach
 from rhs_fast.simulation.backends.backend import (
-    Method,
+    Backend,
     by_class,
     fitness_tables,
     named,
@@ -20,7 +20,7 @@ from rhs_fast.simulation.backends.buffers import RunBuffers
 from rhs_fast.simulation.plan import Plan
 
 
-class OnWalk(Method):
+class OnWalk(Backend):
     """The state, and each record, is the member's type."""
 
     name = "counts"
@@ -36,23 +36,25 @@ class OnWalk(Method):
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_first": None}
 
-    def _engine(self, ledger: RunBuffers) -> WalkEngine:
+    def _engine(self, buffers: RunBuffers) -> WalkEngine:
         plan, start = self.plan, self.plan.start
-        ledger.state = np.zeros(len(ledger.hit), np.int64)
+        buffers.state = np.zeros(len(buffers.hit), np.int64)
         law = inside = None
         if isinstance(start, FixedStart):
-            ledger.state[:] = start.elements[0] if plan.G._group == 1 else start.counts().argmax()
+            buffers.state[:] = start.elements[0] if plan.G._group == 1 else start.counts().argmax()
+        elif isinstance(start, StartForEach):
+            buffers.state[:] = start.part(buffers.first, len(buffers.hit)).types()[:, 0]
         else:
             law = Laws(start_law(start))
         if plan.target is not None and self.tests_target:
             inside = plan.target.mask()[::-1].copy()  # type 0 is the lattice's last state
-        engine = WalkEngine(plan, ledger, law, inside, *fitness_tables(plan.G))
+        engine = WalkEngine(plan, buffers, law, inside, *fitness_tables(plan.G))
         if self._first is not None:
             engine.follow(self._first)
         return engine
 
-    def advance(self, engine: Any, ledger: RunBuffers, begin: int, end: int) -> None:
-        while begin < end and ledger.hit.min() < 0:
+    def advance(self, engine: Any, buffers: RunBuffers, begin: int, end: int) -> None:
+        while begin < end and buffers.hit.min() < 0:
             t = max(begin - 1, 0)
             if end > 1 and (engine.walk is None or 0 < engine.walk.end <= t):
                 engine.follow(self.plan.G._walk(t, end - 1 - t))
