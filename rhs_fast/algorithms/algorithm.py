@@ -63,4 +63,4 @@ def as_algorithm(G: Any) -> Algorithm:
 
 def draws_independently(algorithm: Algorithm) -> bool:
     """Whether the rule is the paper's, to which its theorems and some short cuts apply."""
-    return isinstance(algorithm.replacement.transitions(algorithm.heuristic), IndependentDraws)
+    return isinstance(algorithm.replacement.rhs_transitions(algorithm.heuristic), IndependentDraws)

@@ -25,17 +25,21 @@ class IndependentDraws:
 class Replacement(Immutable):
     """What runs and chains ask of a rule. The three forms describe one law."""
 
-    def on_counts(self, G: Heuristic) -> CountsRule:
+    def rhs_on_counts(self, G: Heuristic) -> CountsRule:
         """The step on counts of G's types."""
         raise NotImplementedError
 
-    def on_strings(self) -> StringsRule:
+    def rhs_on_strings(self) -> StringsRule:
         """The step on packed strings and their fitness."""
         raise NotImplementedError
 
-    def transitions(self, G: Heuristic) -> IndependentDraws:
+    def rhs_transitions(self, G: Heuristic) -> IndependentDraws:
         """A description of the transition matrix, from which `Chain` builds it."""
         raise NotImplementedError
+
+    def transitions(self, G: Heuristic) -> IndependentDraws:
+        """`rhs_transitions`."""
+        return self.rhs_transitions(G)
 
 
 class Generational(Replacement):
@@ -54,14 +58,14 @@ class Generational(Replacement):
     def __repr__(self) -> str:
         return "Generational()"
 
-    def on_counts(self, G: Heuristic) -> CountsRule:
+    def rhs_on_counts(self, G: Heuristic) -> CountsRule:
         """One multinomial sample."""
         return CountsRule()
 
-    def on_strings(self) -> StringsRule:
+    def rhs_on_strings(self) -> StringsRule:
         """r offspring."""
         return StringsRule()
 
-    def transitions(self, G: Heuristic) -> IndependentDraws:
+    def rhs_transitions(self, G: Heuristic) -> IndependentDraws:
         """Each row is multinomial."""
         return IndependentDraws(G)

@@ -11,7 +11,7 @@ from rhs_fast._util.memory import NEVER_FITS, require_memory
 from rhs_fast.chains.transitions.multinomials import coefficients, has_monomials
 from rhs_fast.heuristics.base import as_heuristic
 from rhs_fast.populations.lattice import Lattice
-from rhs_fast.populations.search import admitted_size
+from rhs_fast.populations.types import population_size, require_homogeneous
 
 cimport cython
 cimport numpy as cnp
@@ -115,8 +115,8 @@ cdef class Handle:
         return <void*>part
 
     cdef Step set_step(self, object G):
-        as_heuristic(G)._require_homogeneous("embedding")
-        cdef Step step = G._native
+        require_homogeneous(as_heuristic(G), "embedding")
+        cdef Step step = G.rhs_step
         if step is None:
             raise ValueError(f"{G!r} runs in Python, so it has no step that works without the GIL")
         self.record.step, self.record.sizes.n = self.keep(step), step.n
@@ -244,7 +244,7 @@ def open_chain(G, r):
     20
     """
     cdef Handle handle = new_handle(CHAIN)
-    lattice = Lattice(as_heuristic(G).n, admitted_size(G, r))
+    lattice = Lattice(as_heuristic(G).n, population_size(G, r))
     row, instead = f"a row of {lattice.size_text} states", "use sample, or a quotient"
     if lattice._enumeration is None:
         raise TooLargeError(f"no memory holds {row}; {instead}")
@@ -295,13 +295,13 @@ def open_breeder(G, r, workers=1):
     """
     cdef Handle handle = new_handle(BREEDER)
     cdef Record* record = &handle.record
-    r = admitted_size(G, whole(r, "r", 1))
+    r = population_size(G, whole(r, "r", 1))
     if r > LARGEST_POPULATION:
         raise TooLargeError(
             f"a population on strings has at most {LARGEST_POPULATION:,} members, not "
             f"{count_text(r)}; use step and sample"
         )
-    breeding = G._on_strings()
+    breeding = G.rhs_strings.breeding()
     if breeding is None:
         raise ValueError(f"{G!r} has no form on strings: use step and sample")
     cdef Breeder evaluator = breeding.compile(), breeder = breeding.compile_without_fitness()

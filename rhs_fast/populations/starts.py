@@ -23,7 +23,7 @@ from rhs_fast._util.types import Floats, Ints, Seed
 from rhs_fast.populations.counts import as_counts
 from rhs_fast.populations.lattice import Lattice
 from rhs_fast.populations.multisets import multiset_law, multiset_types, multisets, orderings
-from rhs_fast.populations.search import Search, element_count
+from rhs_fast.populations.types import HeuristicLike, vector_length
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -80,20 +80,20 @@ class FixedStart:
     `elements` ascends, and holds Python ints where indices pass 64 bits.
     """
 
-    G: Search
+    G: HeuristicLike
     r: int
     elements: np.ndarray
     copies: Ints
 
     def counts(self) -> Ints:
         """The population as counts of G's types."""
-        counts = np.zeros(self.G._width(), np.int64)
-        if self.G._group == 1:
+        counts = np.zeros(vector_length(self.G), np.int64)
+        if self.G.rhs_types.members_per_type == 1:
             counts[self.elements] = self.copies
         else:
-            parents = np.zeros(element_count(self.G), np.int64)
+            parents = np.zeros(self.G.rhs_types.element_count, np.int64)
             parents[self.elements] = self.copies
-            counts[Lattice(len(parents), self.G._group).rank(parents)] = 1
+            counts[Lattice(len(parents), self.G.rhs_types.members_per_type).rank(parents)] = 1
         return counts
 
     def draw(self, replicates: int, rng: Seed = None) -> Ints:
@@ -106,29 +106,30 @@ class FixedStart:
 class DrawnStart:
     """Independent draws of elements from `p`, or if that is None, of types from `G.uniform`."""
 
-    G: Search
+    G: HeuristicLike
     r: int
     p: Floats | None
 
     def law(self) -> Floats:
         """The law over G's types from which the r members are drawn."""
-        return self.G.uniform if self.p is None else multiset_law(self.p, self.G._group)
+        if self.p is None:
+            return self.G.uniform
+        return multiset_law(self.p, self.G.rhs_types.members_per_type)
 
     def law_and_logs(self) -> tuple[Floats, Floats]:
         """`law`, and its logarithms, which are -inf only for the types that cannot be drawn."""
-        law, k = self.law(), self.G._group
+        law, types = self.law(), self.G.rhs_types
+        k = types.members_per_type
         if law.min() >= 1e-300:
             return law, np.log(law)
-        logs = None if self.p is None else _log(self.p)
-        if logs is None:
-            G: Any = self.G
-            while not hasattr(G, "_log_uniform") and hasattr(G, "_namer"):
-                G = G._namer
-            if hasattr(G, "_log_uniform"):
-                return law, G._log_uniform()
-            if k == 1:
-                return law, _log(law)
-            logs = np.full(element_count(G), -math.log(element_count(G)))
+        if self.p is not None:
+            logs = _log(self.p)
+        elif (known := types.log_uniform()) is not None:
+            return law, known
+        elif k == 1:
+            return law, _log(law)
+        else:
+            logs = np.full(types.element_count, -math.log(types.element_count))
         if k == 1:
             return law, logs
         members = multisets(len(logs), k)
@@ -146,7 +147,7 @@ class StartForEach:
     Those of replicate i are `elements` and `copies` from `bounds[i]` up to `bounds[i + 1]`.
     """
 
-    G: Search
+    G: HeuristicLike
     r: int
     elements: np.ndarray
     copies: Ints
@@ -166,14 +167,14 @@ class StartForEach:
     def types(self) -> Ints:
         """Row i has the type of each of the r members of replicate i."""
         members = self.elements.repeat(self.copies).reshape(len(self), -1)
-        if self.G._group == 1:
+        if self.G.rhs_types.members_per_type == 1:
             return members
-        return multiset_types(members, element_count(self.G))[:, None]
+        return multiset_types(members, self.G.rhs_types.element_count)[:, None]
 
     def write_counts(self, counts: Ints) -> None:
         """Put each replicate's counts of G's types into its row, which is zero."""
         rows = np.arange(len(self))
-        if self.G._group == 1:
+        if self.G.rhs_types.members_per_type == 1:
             counts[rows.repeat(np.diff(self.bounds)), self.elements] = self.copies
         else:
             counts[rows, self.types()[:, 0]] = 1
@@ -182,13 +183,14 @@ class StartForEach:
 Start = FixedStart | DrawnStart
 
 
-def parse_starts(start: Any, G: Search, r: int) -> Start | StartForEach:
+def parse_starts(start: Any, G: HeuristicLike, r: int) -> Start | StartForEach:
     """`parse_start`, which also takes rows of counts or a list of dicts: one for each replicate."""
     if not _is_several(start):
         return parse_start(start, G, r)
     if not len(start):
         raise ValueError("start must have at least one population")
-    if G._group == 1 and not any(isinstance(one, Mapping) for one in _listed(start)):
+    named = any(isinstance(one, Mapping) for one in _listed(start))
+    if G.rhs_types.members_per_type == 1 and not named:
         shape = as_weights(start, name="start").shape
         if shape[1:] != (G.n,):
             raise ValueError(
@@ -234,9 +236,9 @@ def _is_several(start: Any) -> bool:
     return isinstance(first, Mapping | list | tuple) or np.ndim(first) > 0
 
 
-def parse_start(start: Any, G: Search, r: int) -> Start:
+def parse_start(start: Any, G: HeuristicLike, r: int) -> Start:
     """Check any form of `start=` against G and r, without building a vector that was not given."""
-    n, members = element_count(G), r * G._group
+    n, members = G.rhs_types.element_count, r * G.rhs_types.members_per_type
     if isinstance(start, str) and start == "random":
         return DrawnStart(G, r, None)
     if isinstance(start, DrawnFrom):
@@ -250,15 +252,16 @@ def parse_start(start: Any, G: Search, r: int) -> Start:
     return _fixed(start, G, r)
 
 
-def _fixed(start: Any, G: Search, r: int) -> FixedStart:
+def _fixed(start: Any, G: HeuristicLike, r: int) -> FixedStart:
     if isinstance(start, Mapping):
         return _from_mapping(start, G, r)
-    n, members = element_count(G), r * G._group
+    n, members = G.rhs_types.element_count, r * G.rhs_types.members_per_type
     shape = as_weights(start, name="start").shape
     if len(shape) != 1:
         raise ValueError(f"start must be one population, not an array of shape {shape}")
     if shape[0] == G.n != n:  # the one multiset, marked among G's types
-        counts = Lattice(n, G._group).unrank(as_counts(start, G.n, r, "start").argmax())
+        marked = as_counts(start, G.n, r, "start").argmax()
+        counts = Lattice(n, G.rhs_types.members_per_type).unrank(marked)
     elif shape[0] != n:
         raise ValueError(f"start must have {count_text(n)} entries, not {shape[0]}")
     else:
@@ -267,15 +270,15 @@ def _fixed(start: Any, G: Search, r: int) -> FixedStart:
     return FixedStart(G, r, elements, counts[elements])
 
 
-def _from_mapping(start: Mapping[Any, Any], G: Search, r: int) -> FixedStart:
+def _from_mapping(start: Mapping[Any, Any], G: HeuristicLike, r: int) -> FixedStart:
     copies: dict[int, int] = {}
     for element, count in start.items():
         index = G.index(element)
         copies[index] = copies.get(index, 0) + whole(count, f"the count of {element!r} in start")
-    total, members = sum(copies.values()), r * G._group
+    total, members = sum(copies.values()), r * G.rhs_types.members_per_type
     if total != members:
-        size = f"r = {r}" if G._group == 1 else f"the {members} parents"
+        size = f"r = {r}" if G.rhs_types.members_per_type == 1 else f"the {members} parents"
         raise ValueError(f"the counts of start sum to {total}, not to {size}")
     present = sorted(index for index, count in copies.items() if count)
-    elements = np.array(present, np.int64 if element_count(G) <= 2**63 else object)
+    elements = np.array(present, np.int64 if G.rhs_types.element_count <= 2**63 else object)
     return FixedStart(G, r, elements, np.array([copies[index] for index in present], np.int64))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,6 +67,11 @@ class Plan:
         """The algorithm's heuristic."""
         return self.algorithm.heuristic
 
+    @cached_property
+    def members_per_type(self) -> int:
+        """How many elements one type groups: more than 1 for a strategy's parents."""
+        return self.G.rhs_types.members_per_type
+
     def size(self, t: Any) -> Any:
         """The population size at each given generation."""
         if isinstance(t, int):
@@ -87,14 +93,15 @@ def population_sizes(r: Callable[[int], int], generations: int, start: Any, G: H
         8 * generations, f"r(t) for {count_text(generations)} generations", "use fewer generations"
     )
     sizes, last = np.empty(generations + 1, np.int64), 0
+    types = G.rhs_types
     for t in range(generations):
         size = r(t)
         if type(size) is not int or not 0 < size < 2**62:
             size = whole(size, f"r({t})", 1)
         if size != last:
-            G._admit(size)
+            types.check_population_size(size)
         sizes[t + 1] = last = size
-    given = start_size(start) if G._group == 1 else None
+    given = start_size(start) if types.members_per_type == 1 else None
     sizes[0] = given or (sizes[1] if generations else whole(r(0), "r(0)", 1))
-    G._admit(sizes.item(0))
+    types.check_population_size(sizes.item(0))
     return sizes

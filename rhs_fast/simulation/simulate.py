@@ -14,10 +14,10 @@ from rhs_fast._util.types import Seed
 from rhs_fast.algorithms.algorithm import Algorithm, as_algorithm
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.landscapes.partitions.partition import By, Partition
-from rhs_fast.populations.search import admitted_size
 from rhs_fast.populations.sets import SetLike
 from rhs_fast.populations.starts import StartForEach, parse_starts
 from rhs_fast.populations.targets import bind
+from rhs_fast.populations.types import population_size
 from rhs_fast.simulation.backends.choosing import choose_backend
 from rhs_fast.simulation.driver import run_on, run_replicates
 from rhs_fast.simulation.plan import MOST_GENERATIONS, Plan, Recording, population_sizes
@@ -109,7 +109,7 @@ def simulate(
         sizes = population_sizes(r, generations, start, G)
         first, largest = int(sizes[0]), int(sizes.max())
     else:
-        sizes, first = None, admitted_size(G, r)
+        sizes, first = None, population_size(G, r)
         largest = first
     parsed = parse_starts(start, G, first)
     if isinstance(parsed, StartForEach):
@@ -140,7 +140,7 @@ def simulate(
 
 def _classes(G: Heuristic, by: By) -> Partition:
     try:
-        return G._partition(by)
+        return G.rhs_types.partition(by)
     except TooLargeError as error:
         if not isinstance(by, str) or by != "fitness":
             raise

@@ -17,7 +17,6 @@ from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.lattice import Lattice
-from rhs_fast.populations.search import element_count
 from rhs_fast.populations.starts import DrawnStart
 from rhs_fast.populations.targets import BoundSet
 from rhs_fast.simulation.backends.buffers import RunBuffers
@@ -149,12 +148,12 @@ def advice_for_counts(width: int) -> str:
 
 def elements_of_types(G: Heuristic) -> Ints:
     """Row j has the elements that type j groups."""
-    return Lattice(element_count(G), G._group).members()
+    return Lattice(G.rhs_types.element_count, G.rhs_types.members_per_type).members()
 
 
 def named(G: Heuristic, counts: dict[int, int]) -> dict[str, int]:
     """Counts of types as {text: count} of the elements that they group, which can start a run."""
-    if G._group == 1:
+    if G.rhs_types.members_per_type == 1:
         return {G.label(j): count for j, count in counts.items()}
     (parents,) = counts
     return dict(Counter(G.label(parents).split(", ")))
@@ -165,7 +164,7 @@ def class_table(plan: Plan) -> Ints | None:
     if plan.partition is None:
         return None
     classes = plan.partition.classes
-    return classes[:, None] if plan.G._group == 1 else classes[elements_of_types(plan.G)]
+    return classes[:, None] if plan.members_per_type == 1 else classes[elements_of_types(plan.G)]
 
 
 def fitness_tables(G: Heuristic) -> tuple[Floats, Floats] | tuple[None, None]:
@@ -175,7 +174,7 @@ def fitness_tables(G: Heuristic) -> tuple[Floats, Floats] | tuple[None, None]:
     fitness = np.require(G.fitness, np.float64, ["C", "A"])
     if fitness.shape != (G.n,):
         raise ValueError(f"G.fitness must have one value per type, not shape {fitness.shape}")
-    if G._group == 1 or (elements := G._element_fitness()) is None:
+    if G.rhs_types.members_per_type == 1 or (elements := G.rhs_types.element_fitness()) is None:
         return fitness, fitness
     return fitness, elements[elements_of_types(G)].max(axis=1)
 

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from rhs_fast._core.populations.choice import Laws
-from rhs_fast._core.steps.beam import BeamEngine
+from rhs_fast._core.steps.beam import BeamEngine, BeamStep
 from rhs_fast._util.types import Ints
 from rhs_fast.populations.starts import FixedStart, StartForEach
 from rhs_fast.simulation.backends.backend import Backend, fitness_tables, named, start_law, tallied
@@ -33,9 +33,9 @@ class OnBeam(Backend):
         else:
             law = Laws(start_law(start))
         program = plan.target.program if plan.target and self.tests_target else None
-        return BeamEngine(
-            plan, buffers, plan.G._expansion(), law, program, fitness_tables(plan.G)[0]
-        )
+        step = plan.G.rhs_step
+        assert isinstance(step, BeamStep)
+        return BeamEngine(plan, buffers, step, law, program, fitness_tables(plan.G)[0])
 
     def counts(self, state: np.ndarray, sizes: Ints | int) -> Ints:
         return tallied(state, self.plan.G.n)

@@ -9,7 +9,9 @@ import math
 from rhs_fast._core.engines.breeding import Formula
 from rhs_fast._core.engines.counts import generation_cost
 from rhs_fast._core.engines.strings import LARGEST_POPULATION
+from rhs_fast._core.steps.beam import BeamStep
 from rhs_fast.algorithms.algorithm import draws_independently
+from rhs_fast.heuristics.capabilities import member_walk
 from rhs_fast.heuristics.genetic.on_strings import Breeding
 from rhs_fast.heuristics.searches.survivor_selection import SurvivorSelection
 from rhs_fast.landscapes.function import NoisyFitnessError
@@ -32,15 +34,15 @@ def choose_backend(plan: Plan, method: str) -> Backend:
     try:
         return _cheapest(plan, method)
     except NoisyFitnessError:  # counts need a table, so only strings have the right law
-        if method == "auto" and (plan.G._on_strings() or plan.G._contest()):
+        if method == "auto" and (plan.G.rhs_strings.breeding() or plan.G.rhs_strings.survival()):
             return _cheapest(plan, "strings")
         raise
 
 
 def _cheapest(plan: Plan, method: str) -> Backend:
     generational = draws_independently(plan.algorithm)  # only two backends take any rule
-    breeding = None if method == "counts" else plan.G._on_strings()
-    survival = plan.G._contest() if generational and method != "counts" else None
+    breeding = None if method == "counts" else plan.G.rhs_strings.breeding()
+    survival = plan.G.rhs_strings.survival() if generational and method != "counts" else None
     if survival is not None and (method == "strings" or _table_is_dearer(plan, survival)):
         return OnSurvivorSelection(plan, survival)
     if breeding is None and method == "strings":
@@ -49,9 +51,9 @@ def _cheapest(plan: Plan, method: str) -> Backend:
         return OnStrings(plan, breeding)
     if not generational:
         return OnCounts(plan)
-    if plan.G.n > 200 + 20 * plan.largest and plan.G._expansion() is not None:
+    if plan.G.n > 200 + 20 * plan.largest and isinstance(plan.G.rhs_step, BeamStep):
         return OnBeam(plan)
-    walk = plan.G._walk(0, 1) if plan.largest == 1 and plan.generations else None
+    walk = member_walk(plan.G, 0, 1) if plan.largest == 1 and plan.generations else None
     return OnCounts(plan) if walk is None else OnWalk(plan, walk)
 
 
@@ -76,5 +78,5 @@ def _strings_are_cheaper(plan: Plan, breeding: Breeding) -> bool:
     # G is compiled only if it may win, at the least that it could cost.
     if strings < counts + 0.1 * n * math.log2(n):
         return True
-    step = plan.G._native
+    step = plan.G.rhs_step
     return step is None or strings < counts + step.cost

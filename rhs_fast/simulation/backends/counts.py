@@ -10,6 +10,7 @@ from rhs_fast._util.interrupts import in_parts
 from rhs_fast._util.types import Ints
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.starts import FixedStart, StartForEach
+from rhs_fast.populations.types import vector_length
 from rhs_fast.simulation.backends.backend import (
     Backend,
     by_class,
@@ -29,7 +30,7 @@ class OnCounts(Backend):
 
     def __init__(self, plan: Plan) -> None:
         G = plan.G
-        n, step = G._width(), G._native
+        n, step = vector_length(G), G.rhs_step
         self.block = block_size(step, plan.replicates)
         self.may_use_blas = step is None or uses_blas(step)
         self.writes_fitness = G.fitness is not None
@@ -45,8 +46,8 @@ class OnCounts(Backend):
         buffers.state = np.zeros((len(buffers.hit), G.n), np.int64)
         program = plan.target.program if plan.target and self.tests_target else None
         classes = None if buffers.counts is None else class_table(plan)
-        rule = plan.algorithm.replacement.on_counts(G)
-        engine = CountsEngine(plan, buffers, G._native, rule, program, classes, *fitness_tables(G))
+        rule = plan.algorithm.replacement.rhs_on_counts(G)
+        engine = CountsEngine(plan, buffers, G.rhs_step, rule, program, classes, *fitness_tables(G))
         if isinstance(start, FixedStart):
             buffers.state[:] = start.counts()
         elif isinstance(start, StartForEach):
@@ -56,8 +57,8 @@ class OnCounts(Backend):
         return engine
 
     def advance(self, engine: Any, buffers: RunBuffers, begin: int, end: int) -> None:
-        if self.plan.G._native is None:
-            engine.advance_with(self.plan.G._evaluate, begin, end)
+        if self.plan.G.rhs_step is None:
+            engine.advance_with(self.plan.G.rhs_evaluate, begin, end)
         else:
             engine.advance(begin, end)
 
@@ -68,13 +69,13 @@ class OnCounts(Backend):
         plan = self.plan
         if plan.partition is None:
             return state.copy()
-        if plan.G._group == 1:
+        if plan.members_per_type == 1:
             return plan.partition.project(state)
         return by_class(plan, state.argmax(axis=-1))
 
     def tally(self, state: np.ndarray, size: int) -> dict[str, int]:
         G, present = self.plan.G, state.nonzero()[0]
         copies = state[present].tolist()
-        if G.landscape is not None and type(G)._label is Heuristic._label:
+        if G.landscape is not None and type(G).label is Heuristic.label:
             return by_text(G.landscape, map(G.landscape.digits, in_parts(present)), copies)
         return named(G, dict(zip(present.tolist(), copies, strict=True)))

@@ -42,7 +42,7 @@ class OnStrings(Backend):
 
     def __init__(self, plan: Plan, breeding: Breeding) -> None:
         #: The strings in one member of the population, and in the largest population.
-        self.group, self.largest = plan.G._group, plan.G._group * plan.largest
+        self.group, self.largest = plan.members_per_type, plan.members_per_type * plan.largest
         n, r, partition = plan.G.n, self.largest, plan.partition
         if r > LARGEST_POPULATION:
             raise TooLargeError(
@@ -117,7 +117,7 @@ class OnStrings(Backend):
         )
 
     def _rule(self) -> StringsRule:
-        return self.plan.algorithm.replacement.on_strings()
+        return self.plan.algorithm.replacement.rhs_on_strings()
 
     def _copy_starts(self, starts: StartForEach, state: np.ndarray) -> None:
         """Begin each row of the state with its own strings, a few rows at a time."""

@@ -7,6 +7,7 @@ import numpy as np
 from rhs_fast._core.engines.walk import Walk, WalkEngine
 from rhs_fast._core.populations.choice import Laws
 from rhs_fast._util.types import Ints
+from rhs_fast.heuristics.capabilities import member_walk
 from rhs_fast.populations.starts import FixedStart, StartForEach
 from rhs_fast.simulation.backends.backend import (
     Backend,
@@ -41,7 +42,9 @@ class OnWalk(Backend):
         buffers.state = np.zeros(len(buffers.hit), np.int64)
         law = inside = None
         if isinstance(start, FixedStart):
-            buffers.state[:] = start.elements[0] if plan.G._group == 1 else start.counts().argmax()
+            buffers.state[:] = (
+                start.elements[0] if plan.members_per_type == 1 else start.counts().argmax()
+            )
         elif isinstance(start, StartForEach):
             buffers.state[:] = start.part(buffers.first, len(buffers.hit)).types()[:, 0]
         else:
@@ -57,7 +60,7 @@ class OnWalk(Backend):
         while begin < end and buffers.hit.min() < 0:
             t = max(begin - 1, 0)
             if end > 1 and (engine.walk is None or 0 < engine.walk.end <= t):
-                engine.follow(self.plan.G._walk(t, end - 1 - t))
+                engine.follow(member_walk(self.plan.G, t, end - 1 - t))
             known = 0 if engine.walk is None else engine.walk.end
             reach = min(end, known + 1) if known else end
             engine.advance(begin, reach)
