@@ -10,7 +10,6 @@ from typing import Any, Self
 import numpy as np
 
 from rhs_fast._core.engines.engine import Engine
-from rhs_fast._core.populations.tallies import tally_rows
 from rhs_fast._core.runtime.vectors import as_proportions
 from rhs_fast._util.checks import count_text
 from rhs_fast._util.memory import fits, require_memory
@@ -18,6 +17,7 @@ from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.lattice import Lattice
 from rhs_fast.populations.starts import DrawnStart
+from rhs_fast.populations.tallies import tally_rows
 from rhs_fast.populations.targets import BoundSet
 from rhs_fast.simulation.backends.buffers import RunBuffers
 from rhs_fast.simulation.plan import Plan

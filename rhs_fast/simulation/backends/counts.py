@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from rhs_fast._core.engines.counts import CountsEngine, block_size, uses_blas
-from rhs_fast._core.populations.tallies import by_text
 from rhs_fast._util.interrupts import in_parts
 from rhs_fast._util.types import Ints
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.starts import FixedStart, StartForEach
+from rhs_fast.populations.tallies import by_text
 from rhs_fast.populations.types import vector_length
 from rhs_fast.simulation.backends.backend import (
     Backend,

@@ -14,7 +14,6 @@ from rhs_fast._core.engines.breeding import Formula
 from rhs_fast._core.engines.replacement import StringsRule
 from rhs_fast._core.engines.strings import LARGEST_POPULATION, Classifier, StringsEngine, word_rows
 from rhs_fast._core.populations.choice import Laws
-from rhs_fast._core.populations.tallies import by_text, distinct_rows
 from rhs_fast._util.checks import count_text
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.interrupts import in_parts
@@ -26,6 +25,7 @@ from rhs_fast.landscapes.landscape import FunctionLandscape
 from rhs_fast.populations.multisets import multiset_types
 from rhs_fast.populations.sets import Contains, Optimum, Predicate
 from rhs_fast.populations.starts import FixedStart, StartForEach
+from rhs_fast.populations.tallies import by_text, distinct_rows
 from rhs_fast.populations.targets import BoundSet, compile_set
 from rhs_fast.simulation.backends.backend import Backend, require_counts
 from rhs_fast.simulation.backends.buffers import RunBuffers
