@@ -13,7 +13,7 @@ from rhs_fast._util.checks import beyond_rounding
 from rhs_fast._util.errors import NotDifferentiableError
 from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Floats
-from rhs_fast.heuristics.trials import interior_points
+from rhs_fast.populations.trials import interior_points
 
 if TYPE_CHECKING:
     from scipy.sparse.linalg import LinearOperator
@@ -46,20 +46,29 @@ def as_operator(G: Heuristic, p: Floats, t: int | None) -> LinearOperator:
     return LinearOperator((G.n, G.n), at.jvp, at.vjp, at.jvp, np.float64, at.vjp)
 
 
+def polarised(mix: Heuristic) -> Floats:
+    """The symmetric T with mix(x)_k = Σ T[k, i, j] x_i x_j, for a heuristic that has one."""
+    # At the vertex e_i, the derivative towards e_j is 2 T[:, i, j] - 2 T[:, i, i].
+    form = np.stack([mix.jacobian(e) / 2 + mix(e)[:, None] for e in np.eye(mix.n)], axis=1)
+    return (form + form.swapaxes(1, 2)) / 2
+
+
 class _OnColumns:
     """The products with columns. A compiled differential does not pickle, so it is found again."""
 
     def __init__(self, G: Heuristic, p: Floats, t: int | None) -> None:
         self._G, self._p, self._t = G, p, t
-        self._differential: Differential | None = G._linearize(p, t)
+        self._differential: Differential | None = G.rhs_linearize(p, t)
         # A user's function is called when a product is asked for, and may have changed by then.
-        self._sample = self._fingerprint() if G._calls_user_code else None
+        self._sample = self._fingerprint() if G.rhs_calls_user_code else None
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_differential": None}
 
     def _fingerprint(self) -> Floats:
-        return self._G._evaluate(0.99 * self._p + 0.01 * interior_points(1, self._G.n)[0], self._t)
+        return self._G.rhs_evaluate(
+            0.99 * self._p + 0.01 * interior_points(1, self._G.n)[0], self._t
+        )
 
     def _current(self) -> Differential:
         if self._sample is not None and beyond_rounding(self._sample, self._fingerprint()).any():
@@ -68,7 +77,7 @@ class _OnColumns:
                 "G.jacobian(p), which is computed at once, before changing it"
             )
         if self._differential is None:
-            self._differential = self._G._linearize(self._p, self._t)
+            self._differential = self._G.rhs_linearize(self._p, self._t)
         return self._differential
 
     def jvp(self, v: np.ndarray) -> np.ndarray:
@@ -160,9 +169,9 @@ class FiniteDifferences(Jacobians):
             noise = 4 * np.finfo(float).eps * (value / step + np.abs(row[0]))
             for order, older in enumerate(previous[: self.ORDER], start=1):
                 row.append(row[-1] + (row[-1] - older) / (2**order - 1))
-                doubt = np.maximum(np.abs(row[-1] - older), noise)
-                np.copyto(best, row[-1], where=doubt < error)
-                np.minimum(doubt, error, out=error)
+                estimate = np.maximum(np.abs(row[-1] - older), noise)
+                np.copyto(best, row[-1], where=estimate < error)
+                np.minimum(estimate, error, out=error)
             previous = row
             scale = np.abs(best).max(initial=ends.max())
             if level > 2 and (error <= np.maximum(noise, self.SETTLED * scale)).all():

@@ -13,6 +13,10 @@ from rhs_fast._core.steps.step import Step
 from rhs_fast._util.checks import finite_array, frozen
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.capabilities import (
+    Algebra,
+    MemberKernel,
+)
 from rhs_fast.heuristics.differential import Differential
 from rhs_fast.heuristics.genetic.operators.common import with_headroom
 from rhs_fast.heuristics.genetic.operators.selection import Proportional
@@ -52,7 +56,6 @@ class Linear(Heuristic):
     """
 
     batched = True
-    _is_linear = True
 
     def __init__(
         self,
@@ -86,7 +89,7 @@ class Linear(Heuristic):
         if orientation == "rows":
             A = A.T if self._is_operator else A.T.tocsr() if self._is_sparse else A.T.copy()
         self._A = A
-        self._is_smooth = None if self._is_operator else bool((A > 0).sum(axis=0).all())
+        self._smooth = None if self._is_operator else bool((A > 0).sum(axis=0).all())
 
     def matrix(self) -> Any:
         """A, of the kind that was given, with column = from."""
@@ -98,7 +101,7 @@ class Linear(Heuristic):
         """Ax / 1ᵀAx for each row x."""
         return _ratio(self._A, p)[0]
 
-    def _compile(self) -> Step | None:
+    def rhs_compile(self) -> Step | None:
         from rhs_fast._core.steps.forms import (  # it imports SciPy, which is slow
             DenseStep,
             SparseStep,
@@ -111,35 +114,40 @@ class Linear(Heuristic):
             scaled.data = with_headroom(scaled.data, HEADROOM)
             return SparseStep(scaled)
         A = with_headroom(self._A.toarray() if self._is_sparse else self._A, HEADROOM)
-        if 1 < self.n <= LARGEST_AS_LOCUS and (fertility := A.sum(axis=0)).min() >= 1:
-            selection = Proportional()._kernel(fertility)
-            return DenseStep(A, GeneticStep((self.n,), selection, [(A / fertility).T.copy()]))
+        if 1 < self.n <= LARGEST_AS_LOCUS and (weights := A.sum(axis=0)).min() >= 1:
+            selection = Proportional()._kernel(weights)
+            return DenseStep(A, GeneticStep((self.n,), selection, [(A / weights).T.copy()]))
         return DenseStep(A)
 
-    def _linearize(self, p: Floats, t: int | None = None) -> Differential:
-        return _OperatorDifferential(self._A, p) if self._is_operator else super()._linearize(p)
+    def rhs_linearize(self, p: Floats, t: int | None = None) -> Differential:
+        return _OperatorDifferential(self._A, p) if self._is_operator else super().rhs_linearize(p)
 
-    def _support(self, counts: np.ndarray, t: int | None = None) -> Bools:
+    def rhs_support(self, counts: np.ndarray, t: int | None = None) -> Bools:
         if self._is_operator:
-            return super()._support(counts, t)
+            return super().rhs_support(counts, t)
         support = _on_rows((self._A > 0).astype(np.float32), (counts > 0).astype(np.float32)) > 0
         if not support.any(axis=-1).all():
             raise ValueError(_UNDEFINED)
         return support
 
-    def _fertility(self) -> Floats | None:
-        return self._summable().sum(axis=0) if self._is_smooth else None
+    @property
+    def rhs_algebra(self) -> Algebra:
+        return Algebra(True, lambda: self._smooth, self._linear_weights)
+
+    @property
+    def rhs_kernel(self) -> MemberKernel:
+        return MemberKernel(lambda t: self._steps) if self._is_sparse else MemberKernel()
+
+    def _linear_weights(self) -> Floats | None:
+        return self._summable().sum(axis=0) if self._smooth else None
 
     def _summable(self) -> Any:
         """A, scaled down if its sums could overflow."""
         return self._A * 2.0**-64 if self._A.max() > 2.0**950 else self._A
 
-    def _vertex_matrix(self, t: int | None = None) -> csr_array | None:
-        return self._steps if self._is_sparse else None
-
     @cached_property
     def _steps(self) -> csr_array:
-        if not self._is_smooth:
+        if not self._smooth:
             raise ValueError(_UNDEFINED)
         rows = self._summable().T.tocsr()
         rows.data = rows.data / np.repeat(rows.sum(axis=1), np.diff(rows.indptr))

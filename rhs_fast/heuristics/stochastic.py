@@ -16,7 +16,12 @@ from rhs_fast._core.steps.step import Step
 from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.capabilities import (
+    Algebra,
+    MemberKernel,
+)
 from rhs_fast.heuristics.linear import HEADROOM
+from rhs_fast.populations.types import require_homogeneous
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -61,8 +66,6 @@ def product(a: csr_array, b: csr_array) -> csr_array:
 class Stochastic(Heuristic):
     """G(x) = Pᵀx. A subclass defines `_transitions`."""
 
-    _is_linear = _is_smooth = True
-
     def __reduce__(self) -> tuple[Any, ...]:
         blank, arguments, state = super().__reduce__()
         return blank, arguments, {name: value for name, value in state.items() if name != "_rows"}
@@ -74,16 +77,19 @@ class Stochastic(Heuristic):
     def _rows(self) -> csr_array:
         return self._transitions()
 
+    def _rows_at(self, t: int | None) -> csr_array:
+        return self._rows
+
     def matrix(self) -> Any:
         """A = Pᵀ, so column = from. It is sparse if it is large and mostly zeros."""
-        self._require_homogeneous("matrix()")
+        require_homogeneous(self, "matrix()")
         if self.n > ALWAYS_DENSE and 4 * self._rows.nnz < self.n**2:
             require_memory(16 * self._rows.nnz, "the entries of A", "call G, which needs none")
             return self._rows.T.tocsr()
         require_memory(8 * self.n**2, f"A, of order {self.n:,},", "call G, which needs none")
         return self._rows.toarray().T
 
-    def _compile(self) -> Step | None:
+    def rhs_compile(self) -> Step | None:
         from rhs_fast._core.steps.forms import DenseStep  # these two import SciPy, which is slow
         from rhs_fast._core.steps.lumping import RowsStep
 
@@ -92,21 +98,23 @@ class Stochastic(Heuristic):
             return RowsStep(self._rows)
         return DenseStep(np.ldexp(self.matrix(), HEADROOM, order="C"))
 
-    def _vertex_matrix(self, t: int | None = None) -> csr_array:
-        return self._rows
-
-    def _support(self, counts: np.ndarray, t: int | None = None) -> Bools:
+    def rhs_support(self, counts: np.ndarray, t: int | None = None) -> Bools:
         from scipy.sparse import csr_array
 
         present = csr_array(counts.reshape(-1, self.n) > 0)
-        reached = pattern(present) @ pattern(self._vertex_matrix(t))
+        reached = pattern(present) @ pattern(self._rows_at(t))
         return reached.astype(bool).toarray().reshape(counts.shape)
 
-    def _fertility(self) -> Floats:
-        return np.ones(self.n)
+    @property
+    def rhs_algebra(self) -> Algebra:
+        return Algebra(not self.time_dependent, lambda: True, lambda: np.ones(self.n))
+
+    @property
+    def rhs_kernel(self) -> MemberKernel:
+        return MemberKernel(self._rows_at)
 
 
-class Transitions(Stochastic):
+class GivenStochastic(Stochastic):
     """A given P. `logs` may know the logarithms of its entries where those underflow."""
 
     def __init__(self, rows: csr_array, logs: Callable[[], Floats | None] | None = None) -> None:
@@ -116,5 +124,9 @@ class Transitions(Stochastic):
     def _transitions(self) -> csr_array:
         return self._given
 
-    def _vertex_logs(self, t: int | None = None) -> Floats | None:
-        return None if self._logs is None else self._logs()
+    @property
+    def rhs_kernel(self) -> MemberKernel:
+        return MemberKernel(self._rows_at, lambda t: None if self._logs is None else self._logs())
+
+
+Transitions = GivenStochastic

@@ -117,6 +117,11 @@ def one_population(G: HeuristicLike, p: ArrayLike, name: str = "p") -> Floats:
     return x
 
 
+def type_index(G: HeuristicLike, i: Any) -> int:
+    """i, once it is clear that it is the index of one of G's types."""
+    return whole(i, "a type's index", 0, G.n - 1)
+
+
 def required_time(t: int | None) -> int:
     """The generation t, without which a time-dependent heuristic cannot be applied."""
     if t is None:

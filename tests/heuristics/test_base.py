@@ -78,7 +78,7 @@ def test_differential(G):
     operator, v = G.differential(P), np.array([1, 2j, -1, 3])
     np.testing.assert_allclose(operator @ v, J @ v, atol=1e-13)
     np.testing.assert_allclose(operator.T @ np.eye(4), J.T, atol=1e-13)
-    at_many = G._linearize(np.array([G.uniform, P]))
+    at_many = G.rhs_linearize(np.array([G.uniform, P]))
     np.testing.assert_allclose(at_many.vjp(np.eye(2, 4))[1], J[1], atol=1e-10)
 
 

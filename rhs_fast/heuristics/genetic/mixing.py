@@ -12,6 +12,9 @@ from rhs_fast._util.interrupts import interruptibly
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.capabilities import (
+    Algebra,
+)
 from rhs_fast.heuristics.differential import Differential, Jacobians
 from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.strings import Cardinality
@@ -24,7 +27,6 @@ class Mixing(Heuristic):
     """
 
     batched = True
-    _is_smooth = True
 
     def __init__(self, M: ArrayLike, cardinality: Cardinality = 2) -> None:
         given = finite_array(M, "M", ndim=2, least=0, most=2)  # a skew part counts for nothing
@@ -61,20 +63,24 @@ class Mixing(Heuristic):
         """The n quadratic forms, of each row."""
         return quadratic_forms(self._triangle, self._translates, p)
 
-    def _linearize(self, p: Floats, t: int | None = None) -> Differential:
-        value = self._evaluate(p, t)
+    def rhs_linearize(self, p: Floats, t: int | None = None) -> Differential:
+        value = self.rhs_evaluate(p, t)
         require_memory(32 * p.size * self.n, "the differential of mixing by a matrix", "use SGA")
         half = np.empty((*p.shape, self.n))
         products = interruptibly(np.matmul, p[..., self._translates], self.M)
         half[..., np.arange(self.n)[:, None], self._translates] = products
         return Jacobians(value, 2 * (half - value[..., None]))
 
+    @property
+    def rhs_algebra(self) -> Algebra:
+        return Algebra(smoothness=lambda: True, quadratic_form=self._quadratic_form)
+
     def _quadratic_form(self) -> tuple[Floats, Floats]:
         require_memory(16 * self.n**3, "the quadratic form of G", "use fewer loci")
         back = self._translates.argsort(axis=1)  # entry k, i is i ⊖ k
         return np.ones(self.n), self.M[back[:, :, None], back[:, None, :]]
 
-    def _support(self, counts: np.ndarray, t: int | None = None) -> Bools:
+    def rhs_support(self, counts: np.ndarray, t: int | None = None) -> Bools:
         def possible(present: Bools) -> Bools:
             shifted = present[self._translates].astype(float)
             return ((shifted @ (self.M > 0)) * shifted).any(axis=1)

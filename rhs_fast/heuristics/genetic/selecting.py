@@ -8,6 +8,9 @@ from rhs_fast._util.checks import frozen
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.capabilities import (
+    Algebra,
+)
 from rhs_fast.heuristics.genetic.operators.selection import Proportional, Selection
 
 
@@ -17,9 +20,9 @@ class Selecting(Heuristic):
     def __init__(self, fitness: Floats, scheme: Selection) -> None:
         super().__init__(len(fitness))
         self._fitness, self._scheme, self._kernel = fitness, scheme, scheme._kernel(fitness)
-        self._is_linear = isinstance(scheme, Proportional)
+        self._linear = isinstance(scheme, Proportional)
         self.bounds = fitness.min(), fitness.max()  # all that a scheme asks of a landscape here
-        self._is_smooth = bool(scheme._is_smooth(self))  # type: ignore[arg-type]
+        self._smooth = bool(scheme._is_smooth(self))  # type: ignore[arg-type]
 
     @property
     def fitness(self) -> Floats:
@@ -33,23 +36,26 @@ class Selecting(Heuristic):
 
     def matrix(self) -> Floats:
         """The diagonal matrix of the fitness, under proportional selection."""
-        w = self._fertility()
+        w = self._linear_weights()
         if w is None:
             return super().matrix()
         require_memory(8 * self.n**2, f"A, of order {self.n:,},", "call G, which needs none")
         return np.diag(w)
 
-    def _compile(self) -> Step:
+    def rhs_compile(self) -> Step:
         return GeneticStep((self.n,), self._kernel)
 
-    def _support(self, counts: np.ndarray, t: int | None = None) -> Bools:
+    def rhs_support(self, counts: np.ndarray, t: int | None = None) -> Bools:
         survivors = self._scheme._survivors(counts, self._fitness)
-        return super()._support(counts, t) if survivors is None else survivors
+        return super().rhs_support(counts, t) if survivors is None else survivors
 
-    def _selection(self) -> Selection:
-        return self._scheme
+    @property
+    def rhs_algebra(self) -> Algebra:
+        return Algebra(
+            self._linear, lambda: self._smooth, self._linear_weights, selection=self._scheme
+        )
 
-    def _fertility(self) -> Floats | None:
-        if not self._is_linear:
+    def _linear_weights(self) -> Floats | None:
+        if not self._linear:
             return None
         return np.ones(self.n) if self._kernel is None else self._fitness

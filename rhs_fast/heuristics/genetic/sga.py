@@ -19,6 +19,12 @@ from rhs_fast._util.interrupts import interruptibly
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.capabilities import (
+    Algebra,
+    MemberKernel,
+    StringForms,
+)
+from rhs_fast.heuristics.differential import polarised
 from rhs_fast.heuristics.genetic.on_strings import Breeding
 from rhs_fast.heuristics.genetic.operators.common import varying, varying_sizes
 from rhs_fast.heuristics.genetic.operators.crossover import Crossover, as_crossover
@@ -31,6 +37,7 @@ from rhs_fast.heuristics.genetic.operators.selection import (
 )
 from rhs_fast.landscapes.landscape import Landscape, as_landscape
 from rhs_fast.landscapes.partitions.partition import Partition
+from rhs_fast.populations.types import vector_length
 
 if TYPE_CHECKING:
     from rhs_fast.heuristics.closed_forms.mutation import ClosedForm
@@ -59,13 +66,6 @@ def compile_operators(
     return step if form is None else Composition(GeneticStep(sizes, crossover=form), step)
 
 
-def polarised(mix: Heuristic) -> Floats:
-    """The symmetric T with mix(x)_k = Σ T[k, i, j] x_i x_j, for a heuristic that has one."""
-    # At the vertex e_i, the derivative towards e_j is 2 T[:, i, j] - 2 T[:, i, i].
-    form = np.stack([mix.jacobian(e) / 2 + mix(e)[:, None] for e in np.eye(mix.n)], axis=1)
-    return (form + form.swapaxes(1, 2)) / 2
-
-
 class Generation(Heuristic):
     """Selection, mutation and crossover on a landscape's strings. Any of them may be None."""
 
@@ -83,9 +83,10 @@ class Generation(Heuristic):
         self.selection, self.mutation, self.crossover = selection, mutation, crossover
         idle = crossover is None or crossover._is_idle(landscape.length)
         #: The crossover, unless it never changes anything.
-        self._crossing = self.rhs_crossing = None if idle else crossover
+        self.rhs_crossing = None if idle else crossover
+        self._crossing = self.rhs_crossing  # OLD
         self._is_proportional = selection is None or isinstance(selection, Proportional)
-        self._is_linear = self._is_proportional and idle
+        self._linear = self._is_proportional and idle
 
     def __repr__(self) -> str:
         operators = "".join(
@@ -107,7 +108,7 @@ class Generation(Heuristic):
 
     def matrix(self) -> Floats:
         """A, when G(x) = Ax / 1ᵀAx: with proportional selection and no crossover."""
-        if not self._is_linear:
+        if not self._linear:
             raise ValueError(
                 "G is Ax / 1ᵀAx only with proportional selection and no crossover, so this one has "
                 "no matrix"
@@ -124,8 +125,8 @@ class Generation(Heuristic):
         self._require_rows(2 * self.n, "the mixing matrix")
         loci = varying(self.landscape.cardinality)
         law: tuple[Bools, Floats] | None = np.ones((1, len(loci)), bool), np.ones(1)
-        if self._crossing is not None:
-            law = self._crossing._masks(loci, self.landscape.length)
+        if self.rhs_crossing is not None:
+            law = self.rhs_crossing._masks(loci, self.landscape.length)
         if law is None:
             raise ValueError("no mixing matrix exists, because a child has more than two parents")
         masks, chances = law
@@ -154,45 +155,65 @@ class Generation(Heuristic):
         return Generation(self.landscape, None, self.mutation, None)
 
     @cached_property
-    def _is_smooth(self) -> bool:  # type: ignore[override]
+    def _smooth(self) -> bool:
         return self.selection is None or self.selection._is_smooth(self.landscape)
 
-    def _compile(self) -> Step:
-        self._width()
+    def rhs_compile(self) -> Step:
+        vector_length(self)
         kernel = None if self.selection is None else self.selection._kernel(self.landscape.values)
-        return compile_operators(self.landscape.cardinality, kernel, self.mutation, self._crossing)
-
-    def _on_strings(self) -> Breeding:
-        return Breeding(self.landscape, self.selection, self.mutation, self._crossing)
+        return compile_operators(
+            self.landscape.cardinality, kernel, self.mutation, self.rhs_crossing
+        )
 
     @cached_property
     def _possible_children(self) -> Generation:
         mutation = None if self.mutation is None else self.mutation._saturated()
-        crossover = None if self._crossing is None else self._crossing._saturated()
+        crossover = None if self.rhs_crossing is None else self.rhs_crossing._saturated()
         return Generation(self.landscape, None, mutation, crossover)
 
-    def _support(self, counts: np.ndarray, t: int | None = None) -> Bools:
+    def rhs_support(self, counts: np.ndarray, t: int | None = None) -> Bools:
         parents: Bools | None = counts > 0
         if self.selection is not None:
             parents = self.selection._survivors(counts, self.landscape.values)
         return self._possible_children(self.select(counts) > 0 if parents is None else parents) > 0
 
+    @property
+    def rhs_algebra(self) -> Algebra:
+        only_selects = self.mutation is None and self.rhs_crossing is None
+        return Algebra(
+            is_linear=self._linear,
+            smoothness=lambda: self._smooth,
+            linear_weights=lambda: self._weights() if self._linear else None,
+            quadratic_form=self._quadratic_form,
+            selection=self.selection if only_selects else None,
+            stages=self._stages,
+        )
+
+    @property
+    def rhs_kernel(self) -> MemberKernel:
+        return MemberKernel(class_probabilities=self._class_probabilities)
+
+    @property
+    def rhs_strings(self) -> StringForms:
+        operators = self.selection, self.mutation, self.rhs_crossing
+        return StringForms(
+            lambda: Breeding(self.landscape, *operators), closed_form=self._closed_form
+        )
+
     def _stages(self) -> list[Heuristic]:
-        operators = self.selection, self.mutation, self._crossing
+        operators = self.selection, self.mutation, self.rhs_crossing
         if operators.count(None) > 1:
             return [self]
-        stages = (self.select, self._mutate, Generation(self.landscape, None, None, self._crossing))
+        stages = (
+            self.select,
+            self._mutate,
+            Generation(self.landscape, None, None, self.rhs_crossing),
+        )
         return [stage for stage, used in zip(stages, operators, strict=True) if used is not None]
 
-    def _selection(self) -> Selection | None:
-        return self.selection if self.mutation is None and self._crossing is None else None
-
-    def _fertility(self) -> Floats | None:
-        return self._weights() if self._is_linear else None
-
-    def _landing(self, partition: Partition) -> Floats | None:
+    def _class_probabilities(self, partition: Partition) -> Floats | None:
         """The transpose of mutation, applied to each class's indicator."""
-        if self._crossing is not None:
+        if self.rhs_crossing is not None:
             return None
         cardinality = self.landscape.cardinality
         if self.mutation is None or isinstance(self.mutation, OneFlip):
@@ -207,17 +228,17 @@ class Generation(Heuristic):
 
     def _closed_form(self, partition: Partition) -> ClosedForm | None:
         from rhs_fast.heuristics.closed_forms.genetic import (
-            genetic_closed_form,  # it composes stages
+            genetic_closed_form,  # late, to keep start-up short
         )
 
         return genetic_closed_form(
-            self.landscape, self.selection, self.mutation, self._crossing, partition
+            self.landscape, self.selection, self.mutation, self.rhs_crossing, partition
         )
 
     def _quadratic_form(self) -> tuple[Floats, Floats] | None:
         loci, length = varying(self.landscape.cardinality), self.landscape.length
         many_parents = (
-            self._crossing is not None and self._crossing._masks(loci[:2], length) is None
+            self.rhs_crossing is not None and self.rhs_crossing._masks(loci[:2], length) is None
         )
         if not self._is_proportional or (many_parents and len(loci) > 2):
             return None

@@ -11,8 +11,10 @@ from rhs_fast._core.steps.step import Step
 from rhs_fast._util.checks import count_text, finite_array, frozen, number, stochastic
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats
-from rhs_fast.heuristics.base import Heuristic
-from rhs_fast.heuristics.composition import Composed
+from rhs_fast.heuristics.base import Composed, Heuristic
+from rhs_fast.heuristics.capabilities import (
+    Algebra,
+)
 from rhs_fast.heuristics.genetic.operators.common import varying, with_headroom
 from rhs_fast.heuristics.genetic.operators.crossover import Crossover, as_crossover
 from rhs_fast.heuristics.genetic.operators.mutation import Mutation, as_mutation
@@ -34,9 +36,8 @@ class DiploidSelection(Heuristic):
 
     def __init__(self, W: Floats, landscape: Landscape | None, crossover: Crossover | None) -> None:
         super().__init__(len(W), landscape=landscape)
-        self.W, self._crossover = frozen(W), crossover
-        self._is_smooth = bool(W.diagonal().all())
-        self.rhs_crossing = crossover
+        self.W, self.rhs_crossing = frozen(W), crossover
+        self._crossover = crossover  # OLD
 
     @property
     def fitness(self) -> None:
@@ -53,13 +54,17 @@ class DiploidSelection(Heuristic):
         """The alleles of the fittest pairs."""
         return np.flatnonzero(self.W.max(axis=1) == self.W.max())
 
-    def _compile(self) -> Step:
+    @property
+    def rhs_algebra(self) -> Algebra:
+        return Algebra(smoothness=lambda: bool(self.W.diagonal().all()))
+
+    def rhs_compile(self) -> Step:
         from rhs_fast._core.steps.forms import DiploidStep  # it imports SciPy, which is slow
 
         keep, parts, chances = 1.0, np.empty((0, self.n)), np.empty(0)
-        if self.landscape is not None and self._crossover is not None:
+        if self.landscape is not None and self.rhs_crossing is not None:
             loci = varying(self.landscape.cardinality)
-            law = self._crossover._masks(loci, self.landscape.length)
+            law = self.rhs_crossing._masks(loci, self.landscape.length)
             assert law is not None
             masks, chances = law
             require_memory(24 * self.n * len(masks), "diploid recombination", "use fewer loci")
@@ -69,15 +74,15 @@ class DiploidSelection(Heuristic):
             places = self.landscape.digits(np.arange(self.n))[:, loci] * (self.n // counts)
             keep, parts, chances = chances[whole].sum(), masks[mixed] @ places.T, chances[mixed]
         sizes = (self.n,) if self.landscape is None else self.landscape.cardinality
-        neutral = compile_operators(sizes, None, None, self._crossover)
+        neutral = compile_operators(sizes, None, None, self.rhs_crossing)
         return DiploidStep(with_headroom(self.W, HEADROOM), keep, parts, chances, neutral)
 
     @cached_property
     def _possible_gametes(self) -> "DiploidSelection":
-        crossover = None if self._crossover is None else self._crossover._saturated()
+        crossover = None if self.rhs_crossing is None else self.rhs_crossing._saturated()
         return DiploidSelection((self.W > 0).astype(float), self.landscape, crossover)
 
-    def _support(self, counts: np.ndarray, t: int | None = None) -> Bools:
+    def rhs_support(self, counts: np.ndarray, t: int | None = None) -> Bools:
         return self._possible_gametes(counts > 0) > 0
 
 
@@ -130,7 +135,7 @@ class WrightFisher(Composed):
         super().__init__(_mutation(mutation, select.n, landscape), select)
         self._mutates = mutation is not None
 
-    def _compile(self) -> Step | None:
+    def rhs_compile(self) -> Step | None:
         select, mutate = self.inner, self.outer
         if not self._mutates:
             return select._native
@@ -138,8 +143,8 @@ class WrightFisher(Composed):
             strings, mutation = select.landscape, mutate.mutation
             # Mutation of each locus by itself commutes with crossover, so the SGA's kernel serves.
             if mutation is not None and mutation._matrices(strings.cardinality) is not None:
-                return Generation(strings, select.selection, mutation, select.crossover)._native
-        return super()._compile()
+                return Generation(strings, select.selection, mutation, select.crossover).rhs_step
+        return super().rhs_compile()
 
     def __repr__(self) -> str:
         loci = 1 if self.landscape is None else self.landscape.length

@@ -21,6 +21,10 @@ from rhs_fast._util.checks import count_text, finite_array, frozen, number
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
+from rhs_fast.heuristics.capabilities import (
+    MemberKernel,
+    StringForms,
+)
 from rhs_fast.heuristics.closed_forms.mutation import ClosedForm, Ones, find_levels
 from rhs_fast.heuristics.differential import Differential
 from rhs_fast.heuristics.genetic.operators.mutation import Mutation, OneFlip, as_mutation
@@ -29,6 +33,7 @@ from rhs_fast.heuristics.searches.survivor_selection import SurvivorSelection
 from rhs_fast.heuristics.stochastic import TINY, Stochastic, compressed
 from rhs_fast.landscapes.landscape import Landscape, as_landscape
 from rhs_fast.landscapes.partitions.partition import Partition
+from rhs_fast.populations.types import Types, required_time, vector_length
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -106,12 +111,11 @@ class Annealing(Stochastic):
         if isinstance(neighbors, Mutation):
             self._proposals = as_mutation(neighbors, landscape.cardinality)
         else:
-            self._proposals = as_graph(neighbors, self._width(), "neighbors")
+            self._proposals = as_graph(neighbors, vector_length(self), "neighbors")
         self.time_dependent = callable(temperature)
         self.temperature: Any = (
             temperature if callable(temperature) else number(temperature, "temperature", 0)
         )
-        self._is_linear = not self.time_dependent
 
     def __repr__(self) -> str:
         states = repr(self.landscape) if self.landscape else f"{self.n:,} states"
@@ -136,7 +140,7 @@ class Annealing(Stochastic):
     def _temperature(self, t: int | None) -> float:
         if not self.time_dependent:
             return self.temperature
-        return _checked(self.temperature(self._time(t)), t)
+        return _checked(self.temperature(required_time(t)), t)
 
     def _schedule(self, t: int, steps: int) -> Floats:
         """The next temperatures. A run may stop early, so they reach further only as it grows."""
@@ -149,34 +153,48 @@ class Annealing(Stochastic):
 
     @cached_property
     def _moves(self) -> Metropolis:
-        self._width()
+        vector_length(self)
         return metropolis(self.fitness, self.landscape, self._proposals)
 
     def _step(self, t: int | None) -> Step:
-        return self._native or MetropolisStep(self._moves, self._temperature(t))
+        return self.rhs_step or MetropolisStep(self._moves, self._temperature(t))
 
-    def _compile(self) -> Step | None:
+    def rhs_compile(self) -> Step | None:
         if self.time_dependent:
             return None
         if self._moves.edges <= _LARGEST_STORED:
-            return super()._compile()
+            return super().rhs_compile()
         return MetropolisStep(self._moves, self.temperature)
 
-    def _evaluate(self, p: Floats, t: int | None) -> Floats:
+    def rhs_evaluate(self, p: Floats, t: int | None = None) -> Floats:
         return flow.iterate(self._step(t), p, 1, None)
 
-    def _linearize(self, p: Floats, t: int | None = None) -> Differential:
+    def rhs_linearize(self, p: Floats, t: int | None = None) -> Differential:
         return flow.Linearization(self._step(t), p)
 
     def _transitions(self) -> csr_array:
         return metropolis_rows(self._moves, self.temperature)
 
-    def _vertex_matrix(self, t: int | None = None) -> csr_array:
+    def _rows_at(self, t: int | None) -> csr_array:
         if self.time_dependent:
             return metropolis_rows(self._moves, self._temperature(t))
         return self._rows
 
-    def _vertex_rows(self, types: Ints, t: int | None = None) -> Floats | None:
+    @property
+    def rhs_types(self) -> Types:
+        return Types(
+            self.n, self.landscape, lambda: self.fitness, check_population_size=_check_size
+        )
+
+    @property
+    def rhs_kernel(self) -> MemberKernel:
+        return MemberKernel(self._rows_at, self._logs, self._some_rows, sampler=self._sampler)
+
+    @property
+    def rhs_strings(self) -> StringForms:
+        return StringForms(survival=self._survival, closed_form=self._closed_form)
+
+    def _some_rows(self, types: Ints, t: int | None) -> Floats | None:
         if self.landscape is None or not isinstance(self._proposals, Mutation):
             return None
         if (mutants := some_mutants(self.landscape, self._proposals, types)) is None:
@@ -184,8 +202,8 @@ class Annealing(Stochastic):
         moves = Metropolis(self.fitness, mutants)
         return metropolis_rows(moves, self._temperature(t))[types].toarray()
 
-    def _vertex_logs(self, t: int | None = None) -> Floats | None:
-        rows, temperature = self._vertex_matrix(t), self._temperature(t)
+    def _logs(self, t: int | None) -> Floats | None:
+        rows, temperature = self._rows_at(t), self._temperature(t)
         proposals = self._moves.proposals
         lost = np.flatnonzero(rows.data < TINY)
         j, i = np.searchsorted(rows.indptr, lost, "right") - 1, rows.indices[lost]
@@ -197,12 +215,12 @@ class Annealing(Stochastic):
             logs[lost] = np.log(chances) - (self.fitness[i] - self.fitness[j]) / temperature
         return logs if logs.min() > -1e15 else None
 
-    def _walk(self, t: int, steps: int) -> Walk:
+    def _sampler(self, t: int, steps: int) -> Walk:
         if not self.time_dependent:
             return MetropolisWalk(self._moves, self.temperature)
         return MetropolisWalk(self._moves, self._schedule(t, steps), t)
 
-    def _contest(self) -> SurvivorSelection | None:
+    def _survival(self) -> SurvivorSelection | None:
         if self.landscape is None or not isinstance(self._proposals, Mutation):
             return None
         return SurvivorSelection(
@@ -232,6 +250,7 @@ class Annealing(Stochastic):
             levels.partition, levels.fitness, build, *levels.verdicts(), minimises=True
         )
 
-    def _admit(self, r: int) -> None:
-        if r != 1:
-            raise ValueError(f"annealing has one current state, so r must be 1, not {r}")
+
+def _check_size(r: int) -> None:
+    if r != 1:
+        raise ValueError(f"annealing has one current state, so r must be 1, not {r}")

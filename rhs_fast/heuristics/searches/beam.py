@@ -19,9 +19,15 @@ from rhs_fast._util.checks import beyond_rounding, finite_array, frozen, require
 from rhs_fast._util.interrupts import interruptibly
 from rhs_fast._util.types import Element, Floats
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.capabilities import (
+    Algebra,
+)
 from rhs_fast.heuristics.genetic.operators.common import with_headroom
 from rhs_fast.heuristics.searches.graphs import as_graph
 from rhs_fast.heuristics.stochastic import compressed
+from rhs_fast.populations.types import (
+    type_index,
+)
 
 MOST_NODES = 1 << 21  # of a tree that is explored through a function
 
@@ -44,8 +50,6 @@ class BeamSearch(Heuristic):
     >>> BeamSearch([[1, 2, 3], [], [], []], [0, 1, 2, 6], width=2)([1, 0, 0, 0])
     array([0.  , 0.  , 0.25, 0.75])
     """
-
-    _is_smooth = False
 
     def __init__(
         self, children: Any, score: Any, width: int, *, weights: Any = None, root: Hashable = None
@@ -115,8 +119,8 @@ class BeamSearch(Heuristic):
             raise ValueError(f"{element!r} is not a node of the tree")
         return self._indices[str(element)]
 
-    def _label(self, i: int) -> str:
-        return str(self._nodes[i])
+    def label(self, i: int) -> str:
+        return str(self._nodes[type_index(self, i)])
 
     def _step(self) -> Step:
         places = np.empty_like(self._order)
@@ -125,14 +129,18 @@ class BeamSearch(Heuristic):
         return BeamStep(self._children.indptr, places, self._order, self._weights, self.width)
 
     @property
-    def _calls_user_code(self) -> bool:
+    def rhs_calls_user_code(self) -> bool:
         return self._weigh is not None
 
-    def _compile(self) -> Step | None:
+    def rhs_compile(self) -> Step | None:
         return self._step() if self._weigh is None else None
 
-    def _expansion(self) -> Step | None:
-        return self._native
+    @property
+    def rhs_algebra(self) -> Algebra:
+        return Algebra(smoothness=lambda: False)
+
+    def _expansion(self) -> Step | None:  # OLD
+        return self.rhs_step
 
     @cached_property
     def _even_step(self) -> Step:

@@ -137,7 +137,7 @@ def mutation_graph(landscape: Landscape, mutation: Mutation) -> csr_array:
         require_memory(40 * n**2, what, instead)
         mutate, vertices = Generation(landscape, None, mutation, None), np.eye(n)
         values = mutate(vertices)
-        return from_dense(values, values > 0 if values.all() else mutate._support(vertices))
+        return from_dense(values, values > 0 if values.all() else mutate.rhs_support(vertices))
     targets = np.zeros((1, len(masks)), np.int32)
     for size, shifts in zip(landscape.cardinality, masks.T, strict=True):
         digit = ((np.arange(size)[:, None] + shifts) % size).astype(np.int32)

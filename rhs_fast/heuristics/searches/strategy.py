@@ -18,6 +18,10 @@ from rhs_fast._core.steps.metropolis import Metropolis, MetropolisWalk
 from rhs_fast._util.checks import flag, frozen, whole
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
+from rhs_fast.heuristics.capabilities import (
+    MemberKernel,
+    StringForms,
+)
 from rhs_fast.heuristics.closed_forms.mutation import ClosedForm
 from rhs_fast.heuristics.closed_forms.strategy import strategy_closed_form
 from rhs_fast.heuristics.genetic.operators.mutation import Mutation, as_mutation
@@ -30,6 +34,11 @@ from rhs_fast.landscapes.landscape import Landscape, as_landscape
 from rhs_fast.landscapes.partitions.partition import Partition
 from rhs_fast.populations.lattice import Lattice
 from rhs_fast.populations.multisets import multiset_law, multisets
+from rhs_fast.populations.types import (
+    Types,
+    type_index,
+    vector_length,
+)
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -66,7 +75,7 @@ class EvolutionStrategy(Stochastic):
         self.landscape = as_landscape(fitness)
         self.mutation = as_mutation(mutation, self.landscape.cardinality)
         plus = flag(plus, "plus")
-        self.parents = self._group = whole(parents, "parents", 1, 1000)
+        self.parents = whole(parents, "parents", 1, 1000)
         self.offspring, self.plus = whole(offspring, "offspring", 1, 10**9), plus
         if not plus and self.offspring < self.parents:
             raise ValueError(
@@ -86,7 +95,7 @@ class EvolutionStrategy(Stochastic):
     @property
     def uniform(self) -> Floats:
         """The law of the first parents, drawn independently and uniformly."""
-        self._width()
+        vector_length(self)
         return multiset_law(np.full(self.landscape.n, 1 / self.landscape.n), self.parents)
 
     @cached_property
@@ -98,14 +107,26 @@ class EvolutionStrategy(Stochastic):
         require_memory(size, "the fitness of every set of parents", "use simulate, or a quotient")
         return frozen(self.landscape.values[self._multisets.members()].mean(axis=1))
 
-    def _label(self, i: int) -> str:
+    def label(self, i: int) -> str:
         """The text of type i: its parents, with commas between."""
+        i = type_index(self, i)
         if self.parents == 1:
             return self.landscape.genotype(i)
         return ", ".join(map(self.landscape.genotype, self._multisets.members(i, i + 1)[0]))
 
-    def _element_fitness(self) -> Floats:
-        return self.landscape.values
+    @property
+    def rhs_types(self) -> Types:
+        return Types(
+            self.n, self.landscape, lambda: self.landscape.values, self.parents, self._check_size
+        )
+
+    @property
+    def rhs_kernel(self) -> MemberKernel:
+        return MemberKernel(self._rows_at, rows=self._some_rows, sampler=self._sampler)
+
+    @property
+    def rhs_strings(self) -> StringForms:
+        return StringForms(survival=self._survival, closed_form=self._closed_form)
 
     @cached_property
     def _climber(self) -> Metropolis:
@@ -113,25 +134,25 @@ class EvolutionStrategy(Stochastic):
         return metropolis(-self.landscape.values, self.landscape, self.mutation)
 
     def _transitions(self) -> csr_array:
-        self._width()
+        vector_length(self)
         if self._survivors == (1, 1, True):
             return metropolis_rows(self._climber, 0)
         mutants = mutation_graph(self.landscape, self.mutation)
         return self._survivors.rows(mutants, self.landscape.values)
 
-    def _vertex_rows(self, types: Ints, t: int | None = None) -> Floats | None:
+    def _some_rows(self, types: Ints, t: int | None) -> Floats | None:
         n = self.landscape.n
         members = np.vstack([multisets(n, self.parents, j, j + 1) for j in types.tolist()])
         if (mutants := some_mutants(self.landscape, self.mutation, members)) is None:
             return None
         return self._survivors.rows(mutants, self.landscape.values, members=members).toarray()
 
-    def _walk(self, t: int, steps: int) -> Walk | None:
+    def _sampler(self, t: int, steps: int) -> Walk | None:
         if self._survivors == (1, 1, True):
             return MetropolisWalk(self._climber, 0)
-        return super()._walk(t, steps)
+        return None
 
-    def _contest(self) -> SurvivorSelection:
+    def _survival(self) -> SurvivorSelection:
         table = metropolis_table(self.landscape, self.mutation)
         if self.n >> 32:
             table = self.n  # far too many already, and the count below would be slow
@@ -147,7 +168,7 @@ class EvolutionStrategy(Stochastic):
     def _closed_form(self, partition: Partition) -> ClosedForm | None:
         return strategy_closed_form(self.landscape, self.mutation, self._survivors, partition)
 
-    def _admit(self, r: int) -> None:
+    def _check_size(self, r: int) -> None:
         if r != 1:
             raise ValueError(
                 f"a type of this strategy is its whole set of parents, so r must be 1, not {r}: "

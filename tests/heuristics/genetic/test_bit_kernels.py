@@ -10,7 +10,7 @@ from support import assert_relative
 
 
 def assert_agrees_with_the_general_kernel(G, rows):
-    general = G.mix._linearize(np.array([G.select(p) for p in rows])).value
+    general = G.mix.rhs_linearize(np.array([G.select(p) for p in rows])).value
     normal = general > 1e-290
     for result in (np.array([G(p) for p in rows]), G(rows)):
         assert_relative(result[normal], general[normal], 1e-13)

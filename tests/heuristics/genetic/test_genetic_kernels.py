@@ -58,7 +58,7 @@ def test_mixing_matches_enumeration(cardinality):
             G = rhs.SGA(landscape, mutation=mutation, crossover=crossover)
             expected = [cross(x @ matrix) for x in parents]
             assert_maps(G, points, expected)
-            assert np.array_equal(G._support(points[2:]), np.array(expected[2:]) > 0)
+            assert np.array_equal(G.rhs_support(points[2:]), np.array(expected[2:]) > 0)
 
 
 @pytest.mark.parametrize("name", SELECTIONS)
@@ -74,7 +74,7 @@ def test_selection_matches_exact_arithmetic(name, cardinality):
         points = populations(n, rng)
         parents = np.array([ref.selected(select, p, landscape.values) for p in points])
         assert_maps(G.select, points, parents)
-        assert np.array_equal(G.select._support(points[2:]), parents[2:] > 0)
+        assert np.array_equal(G.select.rhs_support(points[2:]), parents[2:] > 0)
         mutated = parents @ matrix
         assert_maps(G, points, [ref.children(np.outer(x, x), masks, cardinality) for x in mutated])
 
@@ -159,4 +159,4 @@ def test_differentials(cardinality):
         mutation = next(schemes)[0] if n < 100 else 0.02
         G = rhs.SGA(landscape, mutation=mutation, crossover=crossover, selection=selection)
         check_differential(G, p, rng)
-        assert_relative(G._linearize(p).value, G(p), 1e-13)
+        assert_relative(G.rhs_linearize(p).value, G(p), 1e-13)

@@ -37,7 +37,7 @@ def test_mixing_matrix_of_other_operators(mutation, crossover):
     explicit = rhs.Mixing(G.mixing_matrix(), (2, 3, 2))
     p = np.array([3, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 2])
     assert_relative(explicit(p), G(p), 1e-13)
-    assert np.array_equal(explicit._support(p), G._support(p))
+    assert np.array_equal(explicit.rhs_support(p), G.rhs_support(p))
 
 
 def test_no_mixing_matrix():
@@ -57,7 +57,7 @@ def test_linear_and_quadratic_forms():
     G = rhs.SGA(f, mutation=rhs.LocusMutation([[0.9, 0.1], [0.3, 0.7]]), crossover=0)
     assert_relative(G.matrix() @ p / (G.matrix() @ p).sum(), G(p), 1e-14)
     G = rhs.SGA(f, mutation=0.1, crossover=0.5)
-    weights, T = G._quadratic_form()
+    weights, T = G.rhs_algebra.quadratic_form()
     y = weights * p / (weights @ p)
     assert_relative(T @ y @ y, G(p), 1e-13)
     with pytest.raises(ValueError, match="no crossover"):
@@ -87,7 +87,7 @@ def test_support_outlives_underflow():
     G = rhs.SGA(np.ones(64), mutation=1e-100, crossover=0.5)
     vertex = np.eye(64)[0]
     assert not G(vertex).all()
-    assert G._support(vertex).all()
+    assert G.rhs_support(vertex).all()
 
 
 def test_extreme_fitness_scales():

@@ -46,7 +46,7 @@ def test_diploid_gene_pool():
 def test_lethal_pairs():
     G = rhs.WrightFisher([[0, 1], [1, 2]])
     assert G([5, 0]).tolist() == [1, 0]
-    assert G._support(np.array([[5, 0], [1, 4]])).tolist() == [[True, False], [True, True]]
+    assert G.rhs_support(np.array([[5, 0], [1, 4]])).tolist() == [[True, False], [True, True]]
     assert G.optima.tolist() == [1]
 
 

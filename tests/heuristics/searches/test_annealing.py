@@ -47,10 +47,10 @@ def test_matches_the_papers_formula(neighbors, lists, temperature):
     assert_relative(G.matrix().T, P, 1e-13)
     assert_relative(G(np.eye(8)), P, 1e-13)
     assert_relative(scheduled(np.eye(8), t=3), P, 1e-13)
-    assert_relative(scheduled._vertex_matrix(3).toarray(), P, 1e-13)
-    assert G._vertex_matrix().has_canonical_format
+    assert_relative(scheduled.rhs_kernel.matrix(3).toarray(), P, 1e-13)
+    assert G.rhs_kernel.matrix(None).has_canonical_format
     possible = ref.annealing_matrix(F, lists, temperature and 1) > 0
-    assert (G._support(np.eye(8)) == possible).all()
+    assert (G.rhs_support(np.eye(8)) == possible).all()
     J = P.T - (G.uniform @ P)[:, None]
     for differential in (G.differential(G.uniform), scheduled.differential(G.uniform, t=0)):
         np.testing.assert_allclose(differential @ np.eye(8), J, atol=1e-15)
@@ -64,7 +64,7 @@ def test_acceptance_is_accurate_over_the_whole_range():
     )
     n = len(rises)
     G = rhs.Annealing(np.append(np.zeros(n), rises), [[n + j % n] for j in range(2 * n)], 1)
-    P = G._vertex_matrix()
+    P = G.rhs_kernel.matrix(None)
     assert_relative(P.diagonal(n), [math.exp(-x) for x in rises], 5e-16)
     assert_relative(P.diagonal()[:n], [-math.expm1(-x) for x in rises], 5e-16)
 

@@ -30,7 +30,7 @@ def test_matrix_equals_the_enumeration_of_broods(parents, offspring, plus, f, ca
         expected = ref.strategy_matrix(f, np.array(table, float), parents, offspring, plus)
         assert_relative(G.matrix().T, expected, 1e-13)
         assert_relative(G(np.eye(G.n)), expected, 1e-13)
-        assert (G._support(np.eye(G.n)) == (expected > 0)).all()
+        assert (G.rhs_support(np.eye(G.n)) == (expected > 0)).all()
 
 
 @pytest.mark.parametrize(("parents", "plus"), [(1, True), (1, False), (3, False), (3, True)])
@@ -48,7 +48,7 @@ def test_a_million_offspring(parents, plus, rate):
 def test_moves_that_underflow_stay_possible():
     G = rhs.EvolutionStrategy(rhs.trap(4), offspring=2, mutation=1e-100)
     assert G(np.eye(16)[0])[15] == 0
-    assert np.flatnonzero(G._support(np.eye(16)[0])).tolist() == [0, 15]
+    assert np.flatnonzero(G.rhs_support(np.eye(16)[0])).tolist() == [0, 15]
 
 
 @pytest.mark.parametrize(
