@@ -18,7 +18,7 @@ def duration_text(seconds: float) -> str:
     return f"{seconds:.0f} s"
 
 
-def _is_watched() -> bool:
+def _is_interactive() -> bool:
     """Whether standard error is a terminal or a Jupyter cell, both of which redraw a line."""
     if any(kind.__module__ == "ipykernel.iostream" for kind in type(sys.stderr).__mro__):
         return True
@@ -32,7 +32,7 @@ class Progress:
     """A context that draws a bar. `show=None` draws it for long work that someone can see."""
 
     def __init__(self, show: bool | None, label: str, total: float) -> None:
-        self._show = _is_watched() if show is None else flag(show, "progress")
+        self._show = _is_interactive() if show is None else flag(show, "progress")
         self._label, self._total = label, total
         self._done = 0.0
         self._began = time.monotonic()

@@ -7,7 +7,7 @@ from rhs_fast._util.interrupts import row_slices
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
 
-_SHORT_STRIDE = 256  # below this, NumPy's inner loops are too short unless a part is transposed
+_SHORT_STRIDE = 64  # below this, NumPy's inner loops are too short unless a part is transposed
 
 
 def optima(values: Floats) -> Ints:
@@ -17,29 +17,18 @@ def optima(values: Floats) -> Ints:
 
 def peaks(values: Floats, cardinality: tuple[int, ...]) -> Ints:
     """The indices of the strings that are at least as fit as all their one-locus neighbours."""
-    split, width = len(cardinality), 1
-    while split and width < _SHORT_STRIDE:
-        split, width = split - 1, width * cardinality[split - 1]
-    is_peak = _unbeaten(values, cardinality[:split]).reshape(-1, width)
-    for rows in row_slices(*is_peak.shape):
-        last_loci_first = values.reshape(-1, width)[rows].T.ravel()
-        is_peak[rows] &= _unbeaten(last_loci_first, cardinality[split:]).reshape(width, -1).T
-    return _listed(is_peak, "peaks")
-
-
-def _unbeaten(values: Floats, leading: tuple[int, ...]) -> Bools:
-    """Whether no change at one of the leading loci, which have these sizes, improves an entry."""
-    unbeaten, stride = np.ones(len(values), bool), len(values)
-    for size in leading:
+    is_peak, stride = np.ones(len(values), bool), len(values)
+    for size in cardinality:
         stride //= size
         # The strings that differ only at this locus lie along the middle axis.
-        lines, flags = values.reshape(-1, size, stride), unbeaten.reshape(-1, size, stride)
+        lines, flags = values.reshape(-1, size, stride), is_peak.reshape(-1, size, stride)
         for rows in row_slices(len(lines), size * stride):
             for columns in row_slices(stride, size):
-                part = lines[rows, :, columns]
-                rivals = part[:, ::-1] if size == 2 else part.max(axis=1, keepdims=True)
-                flags[rows, :, columns] &= part >= rivals
-    return unbeaten
+                part, kept = lines[rows, :, columns], flags[rows, :, columns]
+                if stride < _SHORT_STRIDE:
+                    part, kept = part.T.copy(), kept.T
+                kept &= part == part.max(axis=1, keepdims=True)
+    return _listed(is_peak, "peaks")
 
 
 def _listed(mask: Bools, what: str) -> Ints:

@@ -18,11 +18,16 @@ from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.populations.counts import as_counts, as_point
 from rhs_fast.populations.lattice import Lattice
-from rhs_fast.populations.search import Search, admitted_size
+from rhs_fast.populations.types import (
+    HeuristicLike,
+    population_size,
+    require_deterministic,
+    vector_length,
+)
 
 
 def transition_probability(
-    G: Search, p: ArrayLike, q: ArrayLike, r: int, log: bool = False, *, t: int | None = None
+    G: HeuristicLike, p: ArrayLike, q: ArrayLike, r: int, log: bool = False, *, t: int | None = None
 ) -> Any:
     """The probability that population q follows p (Thm 1).
 
@@ -61,10 +66,10 @@ def transition_probability(
     >>> print(f"{rhs.transition_probability(G, [2, 2], [4, 0], 4):.4f}")
     0.0625
     """
-    r, t = admitted_size(G, r), optional_time(t)
-    G._require_deterministic("a transition probability")
-    point, counts = as_point(p, G._width(), r, "p"), as_counts(q, G.n, r, "q")
-    g = G._evaluate(point, t)
+    r, t = population_size(G, r), optional_time(t)
+    require_deterministic(G, "a transition probability")
+    point, counts = as_point(p, vector_length(G), r, "p"), as_counts(q, G.n, r, "q")
+    g = G.rhs_evaluate(point, t)
     require_memory(counts.nbytes, "comparing the populations", "take them in parts")
     value = law.log_multinomial(counts, g, r)
     if not flag(log, "log"):
@@ -136,7 +141,7 @@ def dispersion(q: ArrayLike, r: int) -> Any:
     return law.dispersion(as_point(q, -1, r, "q"), r)
 
 
-def noise(G: Search, p: ArrayLike, r: int, *, t: int | None = None) -> Any:
+def noise(G: HeuristicLike, p: ArrayLike, r: int, *, t: int | None = None) -> Any:
     """The next generation's expected squared distance from G(p): (1 - ‖G(p)‖²) / r (Thm 3).
 
     Parameters
@@ -166,9 +171,9 @@ def noise(G: Search, p: ArrayLike, r: int, *, t: int | None = None) -> Any:
     >>> print(f"{rhs.noise(rhs.WrightFisher([1, 1]), [0.5, 0.5], 100):.4f}")
     0.0050
     """
-    r, t = admitted_size(G, r), optional_time(t)
-    G._require_deterministic("the sampling noise")
-    return variances(G._evaluate(as_point(p, G._width(), r, "p"), t), r).sum(axis=-1)
+    r, t = population_size(G, r), optional_time(t)
+    require_deterministic(G, "the sampling noise")
+    return variances(G.rhs_evaluate(as_point(p, vector_length(G), r, "p"), t), r).sum(axis=-1)
 
 
 def variances(g: Floats, r: int) -> Floats:
@@ -189,12 +194,12 @@ def covariance(g: Floats, r: int) -> Floats:
 
 
 def _refuse_underflow(
-    G: Search, p: Floats, counts: Ints, impossible: Any, r: int, t: int | None
+    G: HeuristicLike, p: Floats, counts: Ints, impossible: Any, r: int, t: int | None
 ) -> None:
     """A logarithm of -inf must mean a type that cannot arise, not one that underflowed in G(p)."""
     source = Lattice(G.n, r).nearest(p)
     alike = ((source > 0) == (p > 0)).all(axis=-1) & (np.abs(source / r - p).max(axis=-1) < 1e-12)
-    lacking = np.einsum("...j,...j->...", counts > 0, ~G._support(source, t))
+    lacking = np.einsum("...j,...j->...", counts > 0, ~G.rhs_support(source, t))
     if np.any(impossible & alike & ~lacking):
         raise ConvergenceError(
             "q has a type whose probability under G(p) is positive but below 1e-323, so the "

@@ -25,7 +25,13 @@ from rhs_fast._util.streams import as_generator
 from rhs_fast._util.types import Floats, Seed
 from rhs_fast.populations import law
 from rhs_fast.populations.counts import as_point
-from rhs_fast.populations.search import Search, admitted_size
+from rhs_fast.populations.types import (
+    HeuristicLike,
+    population_size,
+    require_deterministic,
+    require_homogeneous,
+    vector_length,
+)
 
 _NEARLY_FIXED = 1e-7  # a step of the flow this small hands over to Newton's method
 _SHORT_STEP, _STRIDE = 1e-4, 5e-3  # the longest Newton step, and the usual one along a slow flow
@@ -143,7 +149,7 @@ class NormalApproximation(Immutable):
 
 
 def normal_approximation(
-    G: Search, p: ArrayLike, r: int, generations: float = 1, *, t: int = 0
+    G: HeuristicLike, p: ArrayLike, r: int, generations: float = 1, *, t: int = 0
 ) -> NormalApproximation:
     """The linear noise approximation to the law of a later population (Thm 6).
 
@@ -184,27 +190,27 @@ def normal_approximation(
     >>> law.std.round(4)
     array([0.01, 0.01])
     """
-    r, t = admitted_size(G, r), whole(t, "t")
-    G._require_deterministic("the normal approximation")
-    x = as_proportions(as_point(p, G._width(), r, "p"))
+    r, t = population_size(G, r), whole(t, "t")
+    require_deterministic(G, "the normal approximation")
+    x = as_proportions(as_point(p, vector_length(G), r, "p"))
     if x.ndim != 1:
         raise ValueError(f"p must be one population, not an array of shape {x.shape}")
     if isinstance(generations, float | np.floating) and generations == math.inf:
-        G._require_homogeneous("the fluctuations about a stable point")
+        require_homogeneous(G, "the fluctuations about a stable point")
         _require_matrices(5, G.n)
         x = _limit_of_flow(G, x)
         return NormalApproximation(x, r, math.inf, _steady_covariance(G.jacobian(x), x, r))
     steps = whole(generations, "generations")
     if steps == 1:
-        return NormalApproximation(G._evaluate(x, t), r, 1, None)
+        return NormalApproximation(G.rhs_evaluate(x, t), r, 1, None)
     _require_matrices(5, G.n)
     covariance, noisy = np.zeros((G.n, G.n)), False
     for step in range(steps):
         if noisy := noisy or bool(covariance.any()):  # until then, G needs no differential
-            differential = G._linearize(x, t + step)
+            differential = G.rhs_linearize(x, t + step)
             x, covariance = differential.value, differential.jvp(differential.jvp(covariance).T)
         else:
-            x = G._evaluate(x, t + step)
+            x = G.rhs_evaluate(x, t + step)
         covariance = covariance + law.covariance(x, r)
         if not np.vdot(covariance, covariance) < 1e300:
             raise ValueError(
@@ -219,10 +225,10 @@ def _require_matrices(count: int, n: int) -> None:
     require_memory(8 * count * n * n, f"a covariance over {n:,} types", instead)
 
 
-def _limit_of_flow(G: Search, x: Floats) -> Floats:
+def _limit_of_flow(G: HeuristicLike, x: Floats) -> Floats:
     """Follow the flow until it has nearly stopped, then solve for the fixed point there."""
     for _ in range(_LONGEST_FLOW):
-        x, before = G._evaluate(x, None), x
+        x, before = G.rhs_evaluate(x, None), x
         if np.abs(x - before).max() < _NEARLY_FIXED:
             break
     else:
@@ -231,7 +237,7 @@ def _limit_of_flow(G: Search, x: Floats) -> Floats:
             "fixed point as p"
         )
     for _ in range(1000):
-        residual = G._evaluate(x, None) - x
+        residual = G.rhs_evaluate(x, None) - x
         if np.abs(residual).max() <= 1e-15:
             break
         x = np.maximum(x + _step_along_flow(G.jacobian(x), residual), 0) * (x > 0)
@@ -241,7 +247,7 @@ def _limit_of_flow(G: Search, x: Floats) -> Floats:
             "the flow from p stalls where there is no fixed point: give one as p"
         )
     for _ in range(1000):  # Newton's absolute error hides the rare types, which the flow restores
-        x, before = G._evaluate(x, None), x
+        x, before = G.rhs_evaluate(x, None), x
         if (np.abs(x - before) <= 1e-14 * x).all() or np.abs(x - before).max() > 1e-12:
             break
     return x

@@ -19,7 +19,6 @@ from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Ints
 from rhs_fast.populations.lattice import Lattice
-from rhs_fast.populations.search import Search, element_count
 from rhs_fast.populations.sets import (
     And,
     Contains,
@@ -32,12 +31,15 @@ from rhs_fast.populations.sets import (
     SetLike,
     as_set,
 )
+from rhs_fast.populations.types import HeuristicLike
 
 _CHUNK = 1 << 21  # entries of the lattice in memory at a time
 _QUICK = 1 << 19  # entries worth enumerating only to check that a set is proper
 
 
-def bind(description: SetLike, G: Search, r: int, name: str | None = "the target") -> BoundSet:
+def bind(
+    description: SetLike, G: HeuristicLike, r: int, name: str | None = "the target"
+) -> BoundSet:
     """Resolve a set's elements. Unless `name` is None, an empty or universal set is an error.
 
     That is found here where it is cheap to see, and always by `mask`.
@@ -57,9 +59,12 @@ class BoundSet:
         members: how many elements a population holds: r, or the number of parents.
     """
 
-    def __init__(self, description: PopulationSet, G: Search, r: int, name: str | None) -> None:
+    def __init__(
+        self, description: PopulationSet, G: HeuristicLike, r: int, name: str | None
+    ) -> None:
         self.G, self.r, self.name, self.description = G, r, name, description
-        self.members, self._elements = r * G._group, element_count(G)
+        types = G.rhs_types
+        self.members, self._elements = r * types.members_per_type, types.element_count
         self.tree: PopulationSet = description.fold(self._resolve)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -69,7 +74,7 @@ class BoundSet:
         """Whether each state of `Lattice(G.n, r)` is in the set."""
         inside = _mask(self._listed, Lattice(self._elements, self.members))
         self._require_proper({bool(inside.any()), bool(inside.all())})
-        return inside if self.G._group == 1 else inside[::-1].copy()  # type 0 is the last state
+        return inside if self.members == self.r else inside[::-1].copy()  # type 0 is the last state
 
     def test(self, counts: np.ndarray, r: int | None = None) -> Bools:
         """Whether each row of counts of G's types is in the set, for the size bound or for r."""
@@ -90,7 +95,7 @@ class BoundSet:
     @cached_property
     def program(self) -> SetProgram | None:
         """`test` for compiled loops, or None if it has to call the user's function."""
-        if self.G._group > 1:
+        if self.members > self.r:
             return compile_set(Contains(np.flatnonzero(self.mask()[::-1]), 1), 1)
         if any(isinstance(leaf, Predicate) for leaf in self.tree.leaves()):
             return None
