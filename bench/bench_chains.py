@@ -1,144 +1,133 @@
-"""Q in each of its forms, and its structure. The largest chains are in large_chains.py."""
+"""Whole jobs on exact chains, each from a new `Chain`, beside NumPy and SciPy."""
 
-from functools import cache
+from functools import partial
 
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import linalg, stats
+from scipy.sparse.linalg import eigs
 
 import rhs_fast as rhs
-from peers import chains as peers
-from peers.chains import close, model
+from checks import within
+from peers import chains, searches
+
+TITLE = "Chains"
+VALLEY = rhs.SGA([1, 0.9, 0.9, 1.2], mutation=0.02, crossover=0.5)
 
 
-@pytest.mark.parametrize(
-    ("n", "r"), [(2, 1999), (4, 20), (8, 7), (16, 4), (3, 57), (20, 3), (2, 30)]
-)
-def test_dense(compare, n, r):
-    G = model(n)
-    peer = peers.Dense(G, r)
-    out = np.ones_like(peer.out)
-    close(rhs.Chain(G, r).matrix(out), peer(), atol=1e-300)
-    job = f"`Chain.matrix`, n = {n}, r = {r}"
-    compare(job, lambda: rhs.Chain(G, r, workers=1).matrix(out), "NumPy exp(log G @ S.T + c)", peer)
+def states(G, r):
+    return f"states = {rhs.Lattice(G.n, r).size:,}"
 
 
-def test_sparse_with_two_types(compare):
-    G, r = model(2), 20000
-    assert abs(rhs.Chain(G, 2000).sparse(1e-12) - peers.binomial_band(G, 2000, 1e-12)).max() < 1e-12
-    compare(
-        "`Chain.sparse`, n = 2, r = 20,000",
-        lambda: rhs.Chain(G, r, workers=1).sparse(1e-12),
-        "binom.pmf on the band",
-        lambda: peers.binomial_band(G, r, 1e-12),
-        50,
+def crossing(r):
+    """Functions that give our time to cross the valley, and the peer's Q until then."""
+    dense = chains.Dense(VALLEY, r)
+    inside = dense.states[:, 3] < r // 2
+    return (
+        lambda: rhs.Chain(VALLEY, r, workers=1).hitting_time(rhs.contains(3, r // 2), "00"),
+        lambda: dense()[np.ix_(inside, inside)],
     )
 
 
-@pytest.mark.parametrize(("n", "r"), [(3, 130), (4, 28)])
-def test_sparse_with_more_types(compare, n, r):
-    G = model(n)
-    Q = rhs.Chain(G, r).sparse(1e-12)
-    rows = np.arange(0, Q.shape[0], 23)
-    close(Q[rows].data, peers.multinomial_entries(G, r, Q, rows))
-    compare(
-        f"`Chain.sparse`, n = {n}, r = {r}, per entry",
-        lambda: rhs.Chain(G, r, workers=1).sparse(1e-12),
-        "multinomial.pmf on the kept entries",
-        lambda: peers.multinomial_entries(G, r, Q, rows),
-        50,
-        work=Q.nnz / Q[rows].nnz,
-    )
-
-
-@pytest.mark.parametrize(("n", "r"), [(4, 6), (20, 3)])
-def test_sparse_when_nearly_full(compare, n, r):
-    G = model(n)
-    dense = peers.Dense(G, r)
+@pytest.mark.parametrize("r", [10, 28])
+def test_mean_hitting_time(compare, r):
+    time, matrix = crossing(r)
 
     def peer():
-        Q = dense()
-        kept = 1e-12 / len(Q) <= Q
-        offsets = np.append(0, np.count_nonzero(kept, axis=1).cumsum())
-        columns = np.broadcast_to(np.arange(len(Q), dtype=np.int32), Q.shape)[kept]
-        return sparse.csr_array((Q[kept], columns, offsets.astype(np.int32)), shape=Q.shape)
+        Q = matrix()
+        return linalg.solve(np.eye(len(Q)) - Q, np.ones(len(Q)))[-1]
 
-    assert abs(rhs.Chain(G, r).sparse() - peer()).max() < 1e-12
-    job = f"`Chain.sparse`, n = {n}, r = {r}"
-    compare(job, lambda: rhs.Chain(G, r, workers=1).sparse(), "NumPy, dense Q", peer)
+    job = "Mean time to cross a valley"
+    compare(job, states(VALLEY, r), lambda: time().mean, "NumPy, LU", peer)
 
 
-@cache
-def stored_matrix():
-    return np.full((12000, 12000), 1 / 12000)
+@pytest.mark.parametrize("r", [10, 20])
+def test_median_hitting_time(compare, r):
+    time, matrix = crossing(r)
+
+    def peer():
+        Q = matrix()
+        return searches.quantile(Q, np.eye(1, len(Q), len(Q) - 1)[0], 0.5)
+
+    job = "Median time to cross a valley"
+    compare(job, states(VALLEY, r), lambda: time().quantile(0.5), "NumPy, squaring", peer)
 
 
-@pytest.mark.parametrize(
-    ("n", "r", "side"),
-    [(8, 16, "right"), (8, 16, "left"), (16, 8, "right"), (4, 61, "left"), (3, 250, "left")],
-)
-def test_products(compare, n, r, side):
-    chain = rhs.Chain(model(n), r)
-    Q, states = chain.operator(), chain.lattice.states()
-    v, stored = states[:, 0] / r, stored_matrix()
-    if side == "left":
-        close((v @ Q) @ states, r * v @ chain.G(states))
-    else:
-        close(Q @ v, chain.G(states)[:, 0])
+@pytest.mark.parametrize("r", [1000, 20_000])
+def test_fixation(compare, r):
+    G = rhs.WrightFisher([[1.0002, 1.0001], [1.0001, 1]], 1e-8)
+    fixed, lost = rhs.contains(0, "all"), rhs.contains(1, "all")
+
+    def ours():
+        time = rhs.Chain(G, r, workers=1).hitting_time(fixed, [1, r - 1], lost)
+        return time.probability, time.conditional.mean
+
+    job, peer = "Chance and time of fixation", partial(chains.fixation, G, r)
+    compare(job, f"r = {r:,}", ours, "SciPy, banded", peer, check=within(1e-6))
+
+
+@pytest.mark.parametrize("r", [100, 3000])
+def test_stationary(compare, r):
+    G = chains.model(2)
+    dense = chains.Dense(G, r)
     compare(
-        f"`Chain.operator`, {side} product, n = {n}, r = {r}, per entry, all cores",
-        lambda: v @ Q if side == "left" else Q @ v,
-        "stored dense matrix",
-        lambda: stored @ stored[0],
-        8 if n > 4 else 2,
-        threads=None,
-        work=len(v) ** 2 / stored.size,
+        "Stationary law of two alleles",
+        f"r = {r:,}",
+        lambda: rhs.Chain(G, r, workers=1).stationary().probabilities,
+        "NumPy, LU",
+        lambda: chains.lu_stationary(dense()),
+        check=within(atol=1e-12),
     )
 
 
-@pytest.mark.parametrize(("n", "r"), [(2, 30), (2, 2000), (3, 40)])
-def test_one_product(compare, n, r):
-    G = model(n)
-    dense = peers.Dense(G, r)
-    v = dense.states[:, 0].copy()
+@pytest.mark.parametrize("r", [200, 4000])
+def test_likelihood(compare, r):
+    G = chains.model(2)
+    weights = [stats.binom.pmf(seen, 50, np.arange(r + 1) / r) for seen in range(25, 15, -1)]
 
     def ours():
-        return rhs.Chain(G, r, workers=1).operator() @ v
-
-    close(ours(), dense() @ v)
-    job = f"`Chain.operator` and one product, n = {n}, r = {r}"
-    compare(job, ours, "NumPy, dense Q", lambda: dense() @ v)
-
-
-@pytest.mark.parametrize("job", ["`Chain.stationary` by elimination", "`Chain.operator`"])
-def test_two_workers(compare, job):
-    def run(workers):
-        if "elimination" in job:
-            return lambda: rhs.Chain(model(4), 27, workers=workers).stationary().probabilities
-        Q = rhs.Chain(model(8), 12, workers=workers).operator()
-        return lambda: np.ones(Q.shape[0]) @ Q
-
-    assert (run(1)() == run(2)()).all()
-    compare(f"{job}, two workers", run(2), "one worker", run(1), 1.7)
-
-
-@pytest.mark.parametrize(("length", "r"), [(2, 4), (3, 7)])
-def test_closed_classes(compare, length, r):
-    G = rhs.SGA(rhs.onemax(length), mutation=0, crossover=0.5)
-
-    def ours():
-        chain = rhs.Chain(G, r)
-        return len(chain.closed_classes), chain.is_absorbing, chain.is_ergodic
+        chain = rhs.Chain(G, r, workers=1)
+        law = chain.distribution(0)
+        for w in weights:
+            law = chain.distribution(10, law).condition(w)
+        return law.total_log_likelihood
 
     def peer():
-        graph = sparse.csr_array(rhs.Chain(G, r).matrix() > 0)
-        return sparse.csgraph.connected_components(graph, connection="strong")
+        Q, law = chains.Dense(G, r)(), stats.binom.pmf(np.arange(r + 1), r, 0.5)
+        for w in weights:
+            for _ in range(10):
+                law = law @ Q
+            law = law * w
+        return np.log(law.sum())
 
-    assert ours() == (G.n, True, False)
-    job = "`Chain.closed_classes`, `Chain.is_absorbing` and `Chain.is_ergodic`"
-    compare(f"{job}, {rhs.Lattice(G.n, r).size_text} states", ours, "SciPy on Q > 0", peer)
+    compare("Likelihood of ten samples in time", f"r = {r:,}", ours, "NumPy", peer)
 
 
-def test_cost(report):
-    chain = rhs.Chain(model(8), 16)
-    report("`Chain.cost`, 245,157 states", chain.cost, repr)
+@pytest.mark.parametrize(("n", "r"), [(4, 10), (8, 7)])
+def test_eigenvalues(compare, n, r):
+    G = chains.model(n)
+    dense = chains.Dense(G, r)
+    compare(
+        "Six eigenvalues of Q",
+        states(G, r),
+        lambda: abs(rhs.Chain(G, r, workers=1).eigenvalues(6)),
+        "NumPy, ARPACK",
+        lambda: np.sort(abs(eigs(dense(), 6, return_eigenvectors=False)))[::-1],
+    )
+
+
+@pytest.mark.parametrize("length", [100, 1000])
+def test_run_time_distribution(compare, length):
+    f, rate, count = rhs.onemax(length), 1 / length, 30 * length
+
+    def ours():
+        G = rhs.quotient(rhs.EvolutionStrategy(f, mutation=rate), "unitation")
+        return rhs.Chain(G, 1, workers=1).hitting_time("optimum").sf(np.arange(count))
+
+    def peer():
+        ones = np.arange(length + 1)
+        P = searches.elitist(searches.count_mutation(length, rate), ones)
+        return searches.survival(P, stats.binom.pmf(ones, length, 0.5), count)
+
+    job = "Law of the (1+1) EA's run time on onemax"
+    compare(job, f"ℓ = {length:,}", ours, "SciPy, sparse", peer, check=within(1e-6))

@@ -1,94 +1,106 @@
-"""`pytest bench` times each job beside its peer, and prints ours, the peer's and the ratio.
+"""`pytest bench` times each job beside its peer, and prints a table for each file.
 
-A job's text names in backticks the public functions that it times. `--page` writes the results to
-docs/benchmarks.md.
+To add rows, write a file bench_*.py that has a `TITLE` and tests that call `compare`.
 """
 
-import math
 import time
 
+import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
 import page
 
-ROUND = 0.02  # seconds that one side runs before the other has its turn
-BUDGET = 0.4  # seconds for one comparison, unless three rounds take longer
+TURN = 0.02  # seconds that one side runs before the other has its turn
+LEAST_TURNS, LEAST_SECONDS = 3, 0.2  # a side runs until it has had both,
+MOST_SECONDS = 3  # or this long
 ROWS = []
 
 
-def _repeater(function):
-    """A function that runs about one round of calls, the number of calls, and its duration."""
+class Side:
+    """The turns of one side. The first is a single call, whose result is kept."""
 
-    def repeat(calls):
+    def __init__(self, function, self_timed=False):
+        self.function, self.self_timed = function, self_timed
+        self.times, self.spent = [], 0.0
+        self.result = self.turn()
+
+    def turn(self):
+        calls = max(1, int(TURN / min(self.times))) if self.times and not self.self_timed else 1
         start = time.perf_counter()
-        for _ in range(calls):
-            function()
-        return time.perf_counter() - start
+        for _ in range(calls - 1):
+            self.function()
+        result = self.function()
+        elapsed = time.perf_counter() - start
+        self.times.append(result if self.self_timed else elapsed / calls)
+        self.spent += elapsed
+        return result
 
-    once = repeat(1)
-    if once < 1:
-        once = repeat(1)
-    calls = max(1, int(ROUND / max(once, 1e-7)))
-    return lambda: repeat(calls), calls, once * calls
+    @property
+    def wants_more(self):
+        return len(self.times) < LEAST_TURNS or self.spent < LEAST_SECONDS
+
+
+def close(ours, theirs):
+    np.testing.assert_allclose(ours, theirs, rtol=1e-7, atol=1e-250)
 
 
 @pytest.fixture
-def area(request):
-    return request.path.stem.split("_")[1]
+def compare(request):
+    def compare(
+        job, size, ours, peer_name, peer, target=None, *, check=close, threads=1, work=1, own=False
+    ):
+        """Time two functions in turns, and add a row.
 
-
-@pytest.fixture
-def compare(benchmark, area):
-    """compare(job, ours, peer_name, peer, target): the best of interleaved rounds on each side.
-
-    The ratio is the peer's time over ours, times `work` when our call does that much more work.
-    BLAS gets `threads` threads (None for all). A peer in another process is `self_timed`: it
-    returns its own seconds per call.
-    """
-
-    def run(job, ours, peer_name, peer, target=2.0, *, threads=1, work=1.0, self_timed=False):
+        Parameters
+        ----------
+        job, size, peer_name : str
+            Rows that differ only in `size` share a line of the page.
+        ours, peer : callable
+        target : float or callable, optional
+            The least ratio of the peer's time to ours, or a function from the peer's time to it.
+        check : callable or None
+            Asserts that the two results agree. None where the test has compared them already.
+        threads : int or None
+            The threads of BLAS. None is all.
+        work : float
+            How many times the peer's work our call does.
+        own : bool
+            Whether the peer keeps its own time, and returns its seconds for one call.
+        """
         with threadpool_limits(threads):
-            our_round, our_calls, our_span = _repeater(ours)
-            peer_round, peer_calls, peer_span = (peer, 1, ROUND) if self_timed else _repeater(peer)
-            peer_times = [] if self_timed else [peer_span] * (peer_span > 1)
-            span = our_span + peer_span
-            rounds = max(1 if span > 5 else 3, math.floor(BUDGET / span))
-            benchmark._mode = None  # a test may compare several jobs
-            benchmark.pedantic(
-                our_round, setup=lambda: peer_times.append(peer_round()), rounds=rounds
-            )
-        mine, theirs = benchmark.stats.stats.min / our_calls, min(peer_times) / peer_calls
-        ratio = work * theirs / mine
-        benchmark.extra_info.update(ours=mine, peer=theirs, ratio=ratio, target=target)
-        ROWS.append(page.Row(area, job, mine, peer_name, theirs, ratio, target))
+            sides = Side(ours), Side(peer, own)
+            if check is not None:
+                check(*(side.result for side in sides))
+            for side in sides:
+                side.result = None  # so that the allocator may use its memory again
+            while not request.config.getoption("--smoke"):
+                active = [side for side in sides if side.spent < MOST_SECONDS]
+                if not any(side.wants_more for side in active):
+                    break
+                for side in active:
+                    side.turn()
+        mine, theirs = (min(side.times) for side in sides)
+        least = target(theirs) if callable(target) else target
+        title = request.module.TITLE
+        ROWS.append(page.Row(title, job, size, mine, peer_name, work * theirs / mine, least))
 
-    return run
-
-
-@pytest.fixture
-def report(benchmark, area):
-    """report(job, ours, note): one timed call of a job that has no peer. `note` sees its result."""
-
-    def run(job, ours, note=lambda result: ""):
-        benchmark._mode = None
-        result = benchmark.pedantic(ours)
-        ROWS.append(page.Row(area, job, benchmark.stats.stats.min, note=note(result)))
-
-    return run
+    return compare
 
 
 def pytest_addoption(parser):
     parser.addoption("--page", action="store_true", help="write the results to the manual")
+    parser.addoption("--smoke", action="store_true", help="call each side once")
 
 
-@pytest.hookimpl(tryfirst=True)
 def pytest_configure(config):
-    config.option.benchmark_quiet = True
+    if config.getoption("--page") and config.getoption("--smoke"):
+        raise pytest.UsageError("the times of --smoke are too rough for --page")
     config.option.reportchars += "s"  # name the peers that were skipped
 
 
-def pytest_terminal_summary(terminalreporter, config):
-    terminalreporter.write_line(f"\n{page.table(ROWS)}\n\n{page.summary(ROWS)}")
-    if config.getoption("--page"):
-        page.write(ROWS)
+def pytest_terminal_summary(terminalreporter, exitstatus, config):
+    results = page.results(ROWS, len(terminalreporter.stats.get("skipped", ())))
+    terminalreporter.write_line(f"\n{results}")
+    if config.getoption("--page") and exitstatus == pytest.ExitCode.OK:
+        page.write(results)

@@ -1,99 +1,103 @@
-"""The rows of a run as Markdown, and the public functions that they leave out."""
+"""The rows of a run as Markdown."""
 
-import inspect
+import os
+import platform
 import re
+import sys
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 
 import rhs_fast as rhs
-from write_reference import is_called_by_users, members
 
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
-RESULTS = "## Results"  # the run writes the page from this heading on
-SECTIONS = {
-    "heuristics": "Heuristics",
-    "populations": "Populations",
-    "runs": "Runs",
-    "chains": "Chains",
-    "analysis": "Analysis",
-    "quotients": "Quotients",
-    "searches": "Other searches",
-    "audit": "Audits",
-    "landscapes": "Landscapes",
-    "embedding": "Embedding",
-    "plots": "Plots",
-    "startup": "New processes",
-}
-UNTIMED = {"get_include", "instruction_set"}  # they return a constant
+RESULTS = "## Results\n"  # the run writes the page from this heading on
 
 
 @dataclass
 class Row:
-    area: str
+    title: str
     job: str
-    ours: float
-    peer: str = "none"
-    theirs: float | None = None
-    ratio: float | None = None
-    target: float | None = None
-    note: str = ""
+    size: str
+    seconds: float
+    peer: str
+    ratio: float
+    target: float | None
 
     @property
     def missed(self):
-        return self.ratio is not None and self.ratio < self.target
-
-    def __str__(self):
-        cells = [self.job, seconds(self.ours), self.peer, "", "", self.note]
-        if self.ratio is not None:
-            ratio = f"{self.ratio:,.0f}×" if self.ratio >= 100 else f"{self.ratio:.3g}×"
-            target = f"{self.target:.3g}×" + " **missed**" * self.missed
-            cells[3:] = seconds(self.theirs), ratio, target
-        return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
+        return self.target is not None and self.ratio < self.target
 
 
-def seconds(value):
+def duration(seconds):
     for unit, scale in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
-        if value >= 0.9995 * scale:
-            return f"{value / scale:.3g} {unit}"
-    return f"{value * 1e9:.3g} ns"
+        if seconds >= 0.9995 * scale:
+            return f"{seconds / scale:.3g} {unit}"
+    return f"{seconds * 1e9:.3g} ns"
+
+
+def times(ratio):
+    return f"{ratio:,.0f}×" if ratio >= 100 else f"{ratio:.3g}×"
+
+
+def grouped(rows, key):
+    groups = {}
+    for row in rows:
+        groups.setdefault(key(row), []).append(row)
+    return groups
+
+
+def sizes(rows):
+    """Sizes such as "ℓ = 12" and "ℓ = 16" become "ℓ = 12; 16"."""
+    name = rows[0].size.rpartition("= ")
+    return "; ".join(
+        [rows[0].size, *(row.size.removeprefix("".join(name[:2])) for row in rows[1:])]
+    )
 
 
 def table(rows):
-    header = ["| Job | Ours | Peer | Peer's | Ratio | Target |", "|---|---|---|---|---|---|"]
-    return "\n".join([*header, *map(str, rows)])
+    """One line for each job and peer, with a figure for each size."""
+    has_targets = any(row.target is not None for row in rows)
+    lines = [["Job", "Size", "Time", "Beside", "Ratio", "Target"], ["---"] * 6]
+    for (job, peer), group in grouped(rows, lambda row: (row.job, row.peer)).items():
+        spent = "; ".join(duration(row.seconds) for row in group)
+        ratios = "; ".join(
+            ("**{}**" if row.missed else "{}").format(times(row.ratio)) for row in group
+        )
+        targets = [times(row.target) if row.target else "" for row in group]
+        target = targets[0] if len(set(targets)) == 1 else "; ".join(targets)
+        lines.append([job, sizes(group), spent, peer, ratios, target])
+    return "\n".join(f"| {' | '.join(cells[: 5 + has_targets])} |" for cells in lines)
 
 
-def public_functions():
-    """Functions, the classes that users build, and every class's methods."""
-    yield from (f"plot.{name}" for name in rhs.plot.__all__)
-    for name in sorted(set(rhs.__all__) - UNTIMED):
-        thing = getattr(rhs, name)
-        if is_called_by_users(thing) and thing is not rhs.NormalApproximation:
-            yield name
-        for title, member in members(thing) if inspect.isclass(thing) else ():
-            if inspect.isfunction(member):
-                yield f"{name}.{title.partition('(')[0]}"
-
-
-def left_out(rows):
-    """The public functions that no job with a ratio names in backticks."""
-    quoted = " ".join(
-        text for row in rows if row.ratio is not None for text in re.findall("`(.*?)`", row.job)
+def machine():
+    cpuinfo = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", cpuinfo.read_text() if cpuinfo.exists() else "")
+    processor = model[1] if model else platform.machine()
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    peers = ("numpy", "scipy", "pandas", "fht_cpu", "genoxide", "quantecon", "egttools")
+    versions = ", ".join(
+        f"{name} {metadata.version(name)}" for name in peers if name in sys.modules
     )
-    quoted = re.sub(r"\([^()]*\)(?=\.)", "", quoted)  # Lattice(8, 20).states
-    return [name for name in public_functions() if not re.search(rf"(?<![\w.]){name}\b", quoted)]
+    return (
+        f"rhs_fast {rhs.__version__} on {cores} cores of {processor}"
+        f" ({rhs.instruction_set()}), with {platform.system()}, Python {platform.python_version()},"
+        f"\n{versions}."
+    )
 
 
-def summary(rows):
-    ratios, missing = sum(row.ratio is not None for row in rows), left_out(rows)
-    text = f"Of {ratios} comparisons, {sum(row.missed for row in rows)} miss their target.\n"
-    if not missing:
-        return text + "Every public function and method has a row with a ratio."
-    return text + "These have no row with a ratio: " + ", ".join(f"`{n}`" for n in missing) + "."
+def results(rows, skipped):
+    targets, missed = sum(row.target is not None for row in rows), sum(row.missed for row in rows)
+    summary = f"Targets missed, in bold: {missed} of {targets}."
+    if skipped:
+        summary += f" Comparisons skipped for want of a peer: {skipped}."
+    parts = [f"{machine()}\n{summary}"]
+    with_targets_last = sorted(rows, key=lambda row: row.target is not None)
+    for title in grouped(with_targets_last, lambda row: row.title):
+        parts += [f"### {title}", table([row for row in rows if row.title == title])]
+    return "\n\n".join(parts)
 
 
-def write(rows):
-    parts = [PAGE.read_text("utf-8").partition(RESULTS)[0] + RESULTS, summary(rows)]
-    for area, title in SECTIONS.items():
-        parts += [f"### {title}", table(row for row in rows if row.area == area)]
-    PAGE.write_text("\n\n".join(parts) + "\n", "utf-8")
+def write(text):
+    method = PAGE.read_text("utf-8").partition(RESULTS)[0]
+    PAGE.write_text(f"{method}{RESULTS}\n{text}\n", "utf-8")

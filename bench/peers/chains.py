@@ -14,10 +14,6 @@ def model(n):
     return rhs.WrightFisher(1 + fitness / 1000, 1e-4)
 
 
-def close(ours, theirs, rtol=1e-7, atol=0):
-    np.testing.assert_allclose(ours, theirs, rtol=rtol, atol=atol)
-
-
 class Dense:
     """exp(log G @ S.T + c) into a buffer. What depends on the lattice alone is made once."""
 
@@ -42,14 +38,6 @@ def binomial_band(G, r, tol):
     return sparse.csr_array((stats.binom.pmf(columns, r, g[rows]), columns, offsets))
 
 
-def multinomial_entries(G, r, pattern, rows):
-    """multinomial.pmf on some rows of a CSR pattern, which it is spared finding."""
-    states = rhs.Lattice(G.n, r).states()
-    spans = (pattern.indices[pattern.indptr[i] : pattern.indptr[i + 1]] for i in rows)
-    laws = zip(spans, G(states[rows]), strict=True)
-    return np.concatenate([stats.multinomial.pmf(states[span], r, g) for span, g in laws])
-
-
 def fixation(G, r):
     """The probability and mean time of fixation from one copy, by binom.pmf and solve_banded."""
     Q = binomial_band(G, r, 1e-14)
@@ -70,17 +58,3 @@ def lu_stationary(Q):
     A[:, -1] = 1
     factors = linalg.lu_factor(A.T, overwrite_a=True, check_finite=False)
     return linalg.lu_solve(factors, np.eye(1, len(Q), len(Q) - 1)[0])
-
-
-def survival(Q, exits, start, times):
-    """P(T > t) by repeated squaring, carrying the absorbed mass so that it stays right."""
-    times = np.array([int(t) for t in times], dtype=object)
-    laws = np.tile(start, (len(times), 1))
-    while times.any():
-        odd = (times % 2).astype(bool)
-        laws[odd] = laws[odd] @ Q
-        times, exits, Q = times // 2, exits + Q @ exits, Q @ Q
-        Q[Q < 1e-300] = 0
-        mild = exits < 0.5
-        Q[mild] *= ((1 - exits[mild]) / Q[mild].sum(axis=1))[:, None]
-    return laws.sum(axis=1)

@@ -15,17 +15,17 @@ import numpy as np
 
 
 @contextlib.contextmanager
-def ffpopsim(fitness, p, mutation, crossover, switch=None):
+def ffpopsim(fitness, p, mutation, crossover, uniform=False):
     """Yields one generation without mutation, where it is exact, and a function that times it.
 
-    Crossover is one-point, or with `switch` a genetic map (0.5 is uniform crossover).
+    Crossover is one-point, or uniform, which is FFPopSim's default.
     """
     import pytest
 
     if "FFPOPSIM_PYTHON" not in os.environ:
         pytest.skip("FFPopSim: set FFPOPSIM_PYTHON")
     with tempfile.TemporaryDirectory() as folder:
-        settings = {"mutation": mutation, "crossover": crossover, "switch": switch or 0}
+        settings = {"mutation": mutation, "crossover": crossover, "uniform": uniform}
         np.savez(f"{folder}/job.npz", fitness=fitness, p=p, **settings)
         command = [os.environ["FFPOPSIM_PYTHON"], "-I", __file__, folder]
         with subprocess.Popen(
@@ -45,16 +45,14 @@ def serve(folder):
 
     job = np.load(f"{folder}/job.npz")
     strings = np.arange(len(job["p"]))
-    length, switch = len(strings).bit_length() - 1, float(job["switch"])
+    length = len(strings).bit_length() - 1
     population = FFPopSim.haploid_lowd(length)
     population.set_genotypes(strings, job["p"] * 1e9)
     population.set_fitness_function(strings, np.log(job["fitness"]))
     population.outcrossing_rate = float(job["crossover"])
-    if switch == 0:
+    if not job["uniform"]:
         population.set_recombination_rates((1 - 1e-14) / (length - 1), FFPopSim.SINGLE_CROSSOVER)
         assert population.recombination_model == FFPopSim.SINGLE_CROSSOVER
-    elif switch != 0.5:
-        population.set_recombination_rates(-np.log1p(-2 * switch) / 2, FFPopSim.CROSSOVERS)
     start = time.perf_counter()
     population.evolve_deterministic()
     calls = 1 + int(0.02 / (time.perf_counter() - start))

@@ -1,58 +1,56 @@
-"""Finite populations in plain NumPy: on counts, and on strings of digits."""
-
-import math
+"""Finite populations on counts and on strings of digits, in plain NumPy and in genoxide."""
 
 import numpy as np
+import pytest
 
 import rhs_fast as rhs
-from peers.sga import numpy_by_rank, numpy_sga
-
-SHARES = {"Tournament": lambda below: below**2, "Ranking": lambda below: below * (1 + below) / 2}
-SELECTIONS = {
-    None: rhs.Proportional(),
-    "Tournament": rhs.Tournament(2),
-    "Ranking": rhs.Ranking(1.5),
-}
+from peers.sga import numpy_sga
 
 
-def sga_pair(cardinality, selection=None):
-    """The SGA on a random table, and the faster way to its G in NumPy."""
-    fitness = np.random.default_rng(0).uniform(1, 2, math.prod(cardinality))
-    landscape = rhs.Landscape(fitness, cardinality)
-    G = rhs.SGA(landscape, mutation=0.01, crossover=0.7, selection=SELECTIONS[selection])
-    select = None
-    if selection is not None:
-        by_rank = numpy_by_rank(fitness, SHARES[selection])
-        select = lambda counts: by_rank(counts / counts.sum() + 1e-300)  # noqa: E731
-    butterflies = numpy_sga(fitness, cardinality, 0.01, 0.7, select)
+def sga_pair(length):
+    """The SGA on a random table, and its G in NumPy: by §3.3's forms where that is faster."""
+    fitness = np.random.default_rng(0).uniform(1, 2, 2**length)
+    G = rhs.SGA(fitness, mutation=0.01, crossover=0.7)
+    butterflies = numpy_sga(fitness, (2,) * length, 0.01, 0.7)
     if G.n > 32:
         return G, butterflies
-    form = _mixing_form(G).reshape(-1, G.n)
+    M, index = G.mixing_matrix(), np.arange(G.n)
+    forms = np.vstack([M[np.ix_(index ^ k, index ^ k)] for k in index])
 
     def quadratic(counts):
-        y = counts * fitness if select is None else select(counts)
-        return (form @ y).reshape(G.n, -1) @ y / y.sum() ** 2
+        y = counts * fitness
+        return (forms @ y).reshape(G.n, -1) @ y / y.sum() ** 2
 
     return G, lambda counts: quadratic(counts) if counts.ndim == 1 else butterflies(counts)
 
 
-def _mixing_form(G):
-    return rhs.SGA(G.landscape, mutation=0.01, crossover=0.7)._quadratic_form()[1]
+def genoxide_pair(length, r):
+    """Our heuristic, and a function that gives genoxide's best fitness on the same GA.
 
+    At 60 bits it is the royal road with proportional selection, otherwise onemax with tournaments.
+    """
+    gx = pytest.importorskip("genoxide")
+    if length == 60:
+        landscape, problem = rhs.royal_road(10, 6, [6] * 10), gx.problems.binary.RoyalRoad(10, 6)
+        selection, select, rate = rhs.Proportional(), gx.Roulette(), 0.001
+    else:
+        landscape, problem = rhs.onemax(length), gx.problems.binary.OneMax(length)
+        selection, select, rate = rhs.Tournament(2), gx.Tournament(2), 1 / length
 
-def numpy_jacobian(G, peer):
-    """The Jacobian of a pair: from the quadratic form, or for larger n by complex steps."""
-    if G.n > 32:
-        steps = 1e-30j * np.eye(G.n)
-        return lambda x: peer(x + steps).imag.T * 1e30
-    form, fitness = _mixing_form(G).reshape(-1, G.n), G.fitness
+    def peer(generations, seed=0):
+        ga = gx.Ga(
+            gx.Binary(length),
+            population_size=r,
+            select=select,
+            crossover=gx.PointCrossover(),
+            mutation=gx.BitFlip(rate=rate),
+            crossover_rate=0.7,
+            scheme=gx.Generational(0),
+            seed=seed,
+        )
+        return ga.run(problem, generations=generations).best_fitness
 
-    def jacobian(x):
-        weights = fitness / (fitness @ x)
-        half = (form @ (weights * x)).reshape(G.n, -1)
-        return 2 * (half - (half @ (weights * x))[:, None]) * weights
-
-    return jacobian
+    return rhs.SGA(landscape, mutation=rate, crossover=0.7, selection=selection), peer
 
 
 def numpy_run(G, n, r, generations, replicates, rng):

@@ -59,14 +59,3 @@ def numpy_by_rank(fitness, share):
         return p * (np.diff(share(mass.cumsum()), prepend=0) / mass)[classes]
 
     return select
-
-
-def numpy_mixing_matrix(length, mutation, crossover):
-    """The paper's formula for M (§3.3), as one matrix product over the cuts."""
-    ones = np.zeros((length + 1, 2**length), int)  # among the last k bits
-    ones[1:] = (np.arange(2**length) >> np.arange(length)[:, None] & 1).cumsum(axis=0)
-    eta = mutation / (1 - mutation)
-    weights = np.append(1 - crossover, np.full(length - 1, crossover / (length - 1)))
-    powers = eta ** np.arange(length + 1) * (1 - mutation) ** (length / 2)
-    half = (powers[ones[:-1]].T * (weights / 2)) @ powers[ones[-1] - ones[:-1]]
-    return half + half.T
