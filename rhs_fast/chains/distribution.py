@@ -14,19 +14,18 @@ from numpy.typing import ArrayLike
 from rhs_fast._util.checks import as_array, flag, frozen
 from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.types import Floats
-from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
+from rhs_fast.chains.bounded import NEGLIGIBLE, Bounded
 from rhs_fast.chains.numbers import ExtendedFloat, positive
-from rhs_fast.chains.transitions.counts import in_chunks
+from rhs_fast.chains.spaces.base import StateSpace
 from rhs_fast.heuristics.base import Heuristic
-from rhs_fast.populations.lattice import Lattice
 from rhs_fast.populations.sets import PopulationSet, SetLike
 from rhs_fast.populations.targets import bind
 
-_LEAST_LOG = -4e13  # of a wide number; a smaller weight is known only to be that small
+_LEAST_LOG = -4e13  # of an extended float; a smaller weight is known only to be that small
 
 
 @dataclass(frozen=True)
-class Report:
+class Diagnostics:
     """How a result was found."""
 
     method: str
@@ -34,10 +33,10 @@ class Report:
     products: int = 0
 
     @staticmethod
-    def of(*engines: Any) -> Report:
+    def of(*engines: Any) -> Diagnostics:
         """For the work of some solvers together."""
         iterative = any(engine.method == "iterative" for engine in engines)
-        return Report(
+        return Diagnostics(
             "iterative" if iterative else engines[0].method if engines else "elimination",
             sum(engine.error for engine in engines),
             sum(engine.products for engine in engines),
@@ -47,7 +46,7 @@ class Report:
 class Result(Immutable):
     """What the results of a chain's questions share."""
 
-    _report: Report
+    _diagnostics: Diagnostics
 
     #: Whether the heuristic only approximates the search that it stands for.
     approximate: bool
@@ -55,17 +54,17 @@ class Result(Immutable):
     @property
     def method(self) -> str:
         """How it was found, such as "elimination" or "iterative"."""
-        return self._report.method
+        return self._diagnostics.method
 
     @property
     def error(self) -> float:
         """An estimate of the relative error of its answers so far; 0 if only rounding is left."""
-        return self._report.error
+        return self._diagnostics.error
 
     @property
     def products(self) -> int:
         """How many products with Q the iterative method has used."""
-        return self._report.products
+        return self._diagnostics.products
 
     def _remarks(self) -> str:
         error = f", relative error about {self.error:.0e}" if self.error else ""
@@ -73,15 +72,31 @@ class Result(Immutable):
 
 
 class Distribution(Result):
-    """The probability of each population of a lattice. It can be the `start` of any chain of the
-    same heuristic, even one with another r.
+    """A probability distribution over the populations of one size.
 
-    Attributes:
-        lattice: the populations, in the order of `probabilities`.
-        generation: how many generations old it is, from which a time-dependent chain goes on.
-        log_likelihood: of the weights in the `condition` that made it, else 0.
-        total_log_likelihood: the sum of those over its whole history.
-        decay: for a quasi-stationary distribution, the probability of leaving in one generation.
+    It can be the `start` of any chain over the same types, even one with another r.
+
+    Attributes
+    ----------
+    lattice : Lattice
+        The populations, in the order of `probabilities`.
+    generation : int
+        How many generations old it is. A time-dependent chain goes on from there.
+    log_likelihood : float
+        Of the observation in the `condition` that made it, or else 0.
+    total_log_likelihood : float
+        The sum of those over its whole history.
+    decay : float or None
+        For a quasi-stationary distribution, the probability of leaving in one generation.
+    approximate : bool
+        Whether the heuristic only approximates the search that it stands for.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> chain = rhs.Chain(rhs.SGA([1, 1], mutation=0.25, crossover=0), 2)
+    >>> chain.distribution(1, start="0").probabilities
+    array([0.0625, 0.375 , 0.5625])
     """
 
     _built_by = "condition(...), or a question to a Chain"
@@ -89,23 +104,24 @@ class Distribution(Result):
     def __init__(
         self,
         G: Heuristic,
-        lattice: Lattice,
-        law: Estimate,
-        report: Report,
+        space: StateSpace,
+        law: Bounded,
+        diagnostics: Diagnostics,
         *,
         generation: int = 0,
-        exactly: Callable[[], Estimate] | None = None,
+        exactly: Callable[[], Bounded] | None = None,
         source: Distribution | None = None,
         log_likelihood: float = 0.0,
         decay: float | None = None,
     ) -> None:
-        """If its doubt matters, `exactly` finds the law again from `source`, at greater cost."""
-        self.lattice, self.generation, self.approximate = lattice, generation, G.approximate
+        # If the law's error bound matters, `exactly` finds it again from `source`, at greater cost.
+        self._space, self.lattice = space, space.lattice
+        self.generation, self.approximate = generation, G.approximate
         self.log_likelihood, self.decay = log_likelihood, decay
         earlier = 0.0 if source is None else source.total_log_likelihood
         self.total_log_likelihood: float = earlier + log_likelihood
-        self._G, self._law, self._report = G, law, report
-        self._exactly, self._source = (None, None) if law.doubt is None else (exactly, source)
+        self._G, self._law, self._diagnostics = G, law, diagnostics
+        self._exactly, self._source = (None, None) if law.error_bound is None else (exactly, source)
         self._derive(lambda law: law, "this distribution", NEGLIGIBLE)
 
     def __repr__(self) -> str:
@@ -116,12 +132,13 @@ class Distribution(Result):
     @cached_property
     def probabilities(self) -> Floats:
         """The probability of each state, in the lattice's order."""
-        return frozen(np.minimum(self._law.value.floats(), 1))
+        return frozen(np.minimum(self._space.on_lattice(self._law.value).floats(), 1))
 
     @cached_property
     def log_probabilities(self) -> Floats:
         """Their natural logarithms, right even where the probabilities underflow."""
-        law = self._derive(lambda law: law, "the logarithm of the rarest states")
+        masses = self._derive(lambda law: law, "the logarithm of the rarest states")
+        law = self._space.on_lattice(masses)
         logs = law.log()
         top = logs.argmax()
         if logs[top] > -0.5:  # near 1, the others hold its digits
@@ -131,55 +148,124 @@ class Distribution(Result):
     @cached_property
     def mean(self) -> Floats:
         """The expected population, as proportions."""
-        lattice, p = self.lattice, self.probabilities
-        total: Any
-        if lattice.r == 1:
-            return frozen(p[::-1].copy())
-        if lattice.n > 8 * lattice.r:
-            total = sum(np.bincount(types, p, lattice.n) for types in lattice.members().T)
-        else:
-            total = sum(p[rows] @ counts for rows, counts in in_chunks(lattice))
-        return frozen(total / total.sum())
+        return frozen(self._space.mean(self._masses))
 
     def probability(self, populations: SetLike) -> float:
-        """The probability of a set of populations."""
-        return min(float(self.probabilities[self._mask(populations)].sum()), 1.0)
+        """The probability of a set of populations.
+
+        Parameters
+        ----------
+        populations : PopulationSet or str
+            A set such as `contains("11", at_least=3)` or `where(f)`, or "optimum".
+
+        Returns
+        -------
+        float
+            Below 1e-250 it is only sure to be that small: use `log_probability`.
+
+        Raises
+        ------
+        ValueError
+            If the set names a type that the heuristic does not have.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> chain = rhs.Chain(rhs.SGA([1, 1], mutation=0.25, crossover=0), 2)
+        >>> round(chain.distribution(1, start="0").probability(rhs.contains("1")), 6)
+        0.4375
+        """
+        return min(float(self._masses[self._mask(populations)].sum()), 1.0)
 
     def log_probability(self, populations: SetLike) -> float:
-        """Its natural logarithm, right even where the probability underflows."""
+        """The natural logarithm of a set's probability, right even where that underflows.
+
+        Parameters
+        ----------
+        populations : PopulationSet or str
+            A set such as `contains("11", at_least=3)` or `where(f)`, or "optimum".
+
+        Returns
+        -------
+        float
+            -inf only if the set is impossible.
+
+        Raises
+        ------
+        ConvergenceError
+            If the answer depends on an entry of G(p) that underflowed.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> chain = rhs.Chain(rhs.SGA([1, 1], mutation=0.25, crossover=0), 2)
+        >>> round(chain.distribution(1, start="0").log_probability(rhs.contains("1", "all")), 6)
+        -2.772589
+        """
         inside = self._mask(populations)
         return float(self._derive(lambda law: law[inside].sum(), "that probability").log())
 
     def condition(self, weights: ArrayLike | SetLike, *, log: bool = False) -> Distribution:
-        """Bayes' rule, given the likelihood of an observation in each state.
+        """The posterior distribution after an observation, by Bayes' rule.
 
-        `weights` is an array in the lattice's order, a function from an (N, n) array of counts to
-        one, or a set of populations. With `log` they are logarithms. The result's
-        `log_likelihood` is that of the observation.
+        Parameters
+        ----------
+        weights : array_like, callable, PopulationSet or str
+            The likelihood of the observation in each state: an array in the lattice's order, a
+            function from an (N, n) array of counts to such an array, or a set of populations in
+            which the population was seen to lie.
+        log : bool, optional
+            Whether the weights are natural logarithms.
+
+        Returns
+        -------
+        Distribution
+            Its `log_likelihood` is that of the observation.
+
+        Raises
+        ------
+        ValueError
+            If the weights are negative, not finite or of the wrong shape, or the observation is
+            impossible.
+        ConvergenceError
+            If the likelihood depends on an entry of G(p) that underflowed.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> chain = rhs.Chain(rhs.SGA([1, 1], mutation=0.25, crossover=0), 2)
+        >>> prior = chain.distribution(1, start="0")
+        >>> prior.condition(lambda counts: counts[:, 1] / 2).probabilities
+        array([0.25, 0.75, 0.  ])
         """
         factors, log_scale = self._weights(weights, log)
         joint = _joint(self._law, factors)
         total = joint.sum()
-        if not total.is_certain():
-            joint = _joint(self._best(), factors)
+        if not total.is_accurate():
+            joint = _joint(self._refined(), factors)
             total = joint.sum()
-        likelihood = total.certain("the likelihood")
+        likelihood = total.require_accurate("the likelihood")
         if not likelihood.mantissa:
             raise ValueError("the observation is impossible: its weight is 0 wherever the chain is")
         exactly = None if self._exactly is None else partial(_exact_posterior, self, factors)
         return Distribution(
             self._G,
-            self.lattice,
+            self._space,
             joint / total,
-            self._report,
+            self._diagnostics,
             generation=self.generation,
             exactly=exactly,
             source=self,
             log_likelihood=float(likelihood.log()) + log_scale,
         )
 
-    def _best(self) -> Estimate:
-        """The law, with as little doubt as can be had."""
+    @cached_property
+    def _masses(self) -> Floats:
+        """The probability of each state of the space."""
+        return np.minimum(self._law.value.floats(), 1)
+
+    def _refined(self) -> Bounded:
+        """The law, with as small an error bound as can be had."""
         for step in self._history():
             if (exactly := step._exactly) is not None:  # unless another thread has just done it
                 step._law, step._exactly, step._source = exactly(), None, None
@@ -195,53 +281,55 @@ class Distribution(Result):
         return steps[::-1]
 
     def __getstate__(self) -> dict[str, Any]:
-        """A long history is too deep to pickle. Without it, what is in doubt raises."""
+        """A long history is too deep to pickle. Without it, an inaccurate answer raises."""
         forgotten = {"_exactly": None, "_source": None} if len(self._history()) > 40 else {}
         return {**self.__dict__, **forgotten}
 
     def _derive(
-        self, f: Callable[[Estimate], Estimate], what: str, negligible: float = 0
+        self, f: Callable[[Bounded], Bounded], what: str, negligible: float = 0
     ) -> ExtendedFloat:
         answer = f(self._law)
-        if answer.is_certain(negligible):
+        if answer.is_accurate(negligible):
             return answer.value
-        return f(self._best()).certain(what, negligible)
+        return f(self._refined()).require_accurate(what, negligible)
 
     def _mask(self, populations: SetLike) -> np.ndarray:
-        return bind(populations, self._G, self.lattice.r, None).mask()
+        return self._space.mask(bind(populations, self._G, self.lattice.r, None))
 
-    def _weights(self, weights: Any, log: bool) -> tuple[Estimate, float]:
+    def _weights(self, weights: Any, log: bool) -> tuple[Bounded, float]:
         """The weights over a common factor, and its logarithm."""
         if isinstance(weights, PopulationSet | str):
-            return Estimate(ExtendedFloat.of(self._mask(weights))), 0.0
-        given = weights(self.lattice.states()) if callable(weights) else weights
-        values, log = as_array(given, "weights"), flag(log, "log")
-        if values.shape != (self.lattice.size,) or values.dtype.kind not in "biuf":
+            return Bounded(ExtendedFloat.of(self._mask(weights))), 0.0
+        space, is_function = self._space, callable(weights)
+        values = as_array(weights(space.counts()) if is_function else weights, "weights")
+        size, log = space.size if is_function else self.lattice.size, flag(log, "log")
+        if values.shape != (size,) or values.dtype.kind not in "biuf":
             raise ValueError(
-                f"weights must be one real number for each of the {self.lattice.size_text} states, "
+                f"weights must be one real number for each of the {size:,} states, "
                 f"not {values.dtype} of shape {values.shape}"
             )
         if not (float(values.max()) < np.inf and (log or values.min() >= 0)):
             raise ValueError("weights must be finite and not negative")
+        values = values if is_function else space.at_states(values)
         if not log:
-            return Estimate(ExtendedFloat.of(values)), 0.0
-        if self._law.doubt is None:
+            return Bounded(ExtendedFloat.of(values)), 0.0
+        if self._law.error_bound is None:
             values = np.where(positive(self._law.value), values, -np.inf)
         top = max(float(values.max()), -sys.float_info.max)
         with np.errstate(over="ignore"):
             logs = np.subtract(values, top, dtype=np.float64)
         lost = (logs < _LEAST_LOG) & (values > -np.inf)
-        doubt = ExtendedFloat.exp(np.where(lost, _LEAST_LOG, -np.inf)) if lost.any() else None
-        return Estimate(ExtendedFloat.exp(np.where(lost, -np.inf, logs)), doubt), top
+        error_bound = ExtendedFloat.exp(np.where(lost, _LEAST_LOG, -np.inf)) if lost.any() else None
+        return Bounded(ExtendedFloat.exp(np.where(lost, -np.inf, logs)), error_bound), top
 
 
-def _joint(prior: Estimate, weights: Estimate) -> Estimate:
+def _joint(prior: Bounded, weights: Bounded) -> Bounded:
     joint = prior.weighted(weights.value)
-    if weights.doubt is None:
+    if weights.error_bound is None:
         return joint
-    return joint + prior * Estimate(ExtendedFloat.zeros(len(prior.value)), weights.doubt)
+    return joint + prior * Bounded(ExtendedFloat.zeros(len(prior.value)), weights.error_bound)
 
 
-def _exact_posterior(prior: Distribution, weights: Estimate) -> Estimate:
-    joint = _joint(prior._best(), weights)
+def _exact_posterior(prior: Distribution, weights: Bounded) -> Bounded:
+    joint = _joint(prior._refined(), weights)
     return joint / joint.sum()

@@ -1,6 +1,6 @@
 """Numbers of either kind: doubles, or `ExtendedFloat` ones, which have no limit on their size.
 
-One piece of code can run on doubles first, and on wide numbers when those underflow.
+One piece of code can run on doubles first, and on extended floats when those underflow.
 """
 
 from __future__ import annotations
@@ -13,17 +13,17 @@ from rhs_fast._core.runtime.extended_float import ExtendedFloat, product
 
 __all__ = ["ExtendedFloat", "Numbers", "agree", "as_kind", "positive", "product", "zeros"]
 
-Numbers = Any  # an array of doubles, or a ExtendedFloat
+Numbers = Any  # an array of doubles, or an ExtendedFloat
 
 
-def zeros(shape: Any, wide: bool) -> Numbers:
+def zeros(shape: Any, extended: bool) -> Numbers:
     """Zeros of either kind."""
-    return ExtendedFloat.zeros(shape) if wide else np.zeros(shape)
+    return ExtendedFloat.zeros(shape) if extended else np.zeros(shape)
 
 
-def as_kind(x: Numbers, wide: bool) -> Numbers:
+def as_kind(x: Numbers, extended: bool) -> Numbers:
     """The same numbers, as the kind asked for."""
-    if wide:
+    if extended:
         return ExtendedFloat.of(x)
     return x.floats() if isinstance(x, ExtendedFloat) else x
 

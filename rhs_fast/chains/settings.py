@@ -17,7 +17,7 @@ from rhs_fast.chains import deadline
 MULTIPLY = 2e-11  # a term of a matrix product
 STREAM = 3e-10  # an entry that is built, or read from memory
 CALL = 5e-6  # a step that runs in Python
-WIDE = 7  # how much slower wide numbers are
+EXTENDED = 7  # how much slower extended floats are
 
 
 def alternatives(n: int, r: int) -> str:
@@ -28,7 +28,17 @@ def alternatives(n: int, r: int) -> str:
 
 @dataclass(frozen=True, repr=False)
 class Cost:
-    """A prediction for one method: rough `seconds`, and `bytes` of memory."""
+    """The predicted cost of one method.
+
+    Attributes
+    ----------
+    method : str
+        Its name, such as "elimination" or "iterative".
+    seconds : float
+        Roughly how long it takes.
+    bytes : float
+        How much memory it needs.
+    """
 
     method: str
     seconds: float
@@ -82,7 +92,7 @@ class Settings:
     def _ways_out(self) -> str:
         return f"{self.instead}, or make the Chain with a greater time_limit"
 
-    def admit(self, cost: Cost, what: str) -> None:
+    def check_cost(self, cost: Cost, what: str) -> None:
         """Refuse work that cannot fit, or that would take too long."""
         require_memory(cost.bytes, what, self.instead)
         if cost.seconds > (left := self.seconds_left):

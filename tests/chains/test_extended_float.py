@@ -1,4 +1,4 @@
-"""Arrays of wide numbers, against the same arithmetic on doubles and on logarithms."""
+"""Arrays of extended floats, against the same arithmetic on doubles and on logarithms."""
 
 import operator
 import pickle

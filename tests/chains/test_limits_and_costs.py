@@ -9,7 +9,7 @@ import pytest
 import rhs_fast as rhs
 from rhs_fast.chains import deadline
 from rhs_fast.chains.solvers import aggregation, elimination, grouping
-from rhs_fast.chains.time import step_history as record
+from rhs_fast.chains.time import step_history
 
 FIXED, LOST = rhs.contains(0, "all"), rhs.contains(1, "all")
 MILD = rhs.SGA([1, 0.9, 0.9, 1.2], mutation=0.02, crossover=0.8)
@@ -41,7 +41,7 @@ def test_a_barrier_is_predicted_to_fill_the_band():
 def test_a_quantile_that_cannot_be_had_in_time_is_refused_before_stepping(monkeypatch):
     chain = rhs.Chain(rhs.WrightFisher([1.0001, 1]), 20_000, workers=1, time_limit=40)
     time = chain.hitting_time(FIXED, [1, 19_999], LOST).conditional
-    monkeypatch.setattr(record.Record, "reach", lambda *_: pytest.fail("it took steps"))
+    monkeypatch.setattr(step_history.StepHistory, "reach", lambda *_: pytest.fail("it took steps"))
     with pytest.raises(rhs.TooLargeError, match="would take about.*time_limit"):
         time.quantile(0.5)
 

@@ -22,11 +22,10 @@ from rhs_fast.chains.solvers.anderson import Iteration
 from rhs_fast.chains.solvers.elimination import factor
 from rhs_fast.chains.solvers.prediction import DEPTH, PRODUCTS, STORED, iterative_cost
 from rhs_fast.chains.spectral.inverse_iteration import leading_vector
-from rhs_fast.chains.transitions.multinomial import MultinomialTransitions
-from rhs_fast.chains.transitions.products import Products
+from rhs_fast.chains.transitions.base import ProductForm, Transitions
 
 #: Every step is given this much probability, which covers what a product loses to underflow.
-_TRACE = 1e-290
+_ENTRY_FLOOR = 1e-290
 _REFINEMENTS = 4
 
 
@@ -35,16 +34,22 @@ class Aggregation:
 
     method = "iterative"
 
-    def __init__(self, transitions: MultinomialTransitions, inside: Bools) -> None:
+    @staticmethod
+    def applies(transitions: Transitions) -> bool:
+        """Whether Q can be multiplied a group of rows at a time."""
+        return transitions.product_form is not None
+
+    def __init__(self, transitions: Transitions, inside: Bools) -> None:
+        assert transitions.product_form is not None
+        self._form = transitions.product_form
         self._transitions, self._inside = transitions, inside
         self._states = np.flatnonzero(inside)
         self.error, self.products = 0.0, 0
         self._groups: _Groups | None = None
         self._labels: Ints | None = None
         self._condition = np.inf
-        self._left: tuple[ExtendedFloat, ExtendedFloat] | None = (
-            None  # the last source, and its solution
-        )
+        # The last source, and its solution.
+        self._left: tuple[ExtendedFloat, ExtendedFloat] | None = None
         self._rng = np.random.default_rng(0)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -53,15 +58,15 @@ class Aggregation:
     def cost(self) -> Cost:
         """A prediction for one solve."""
         share = len(self._states) / self._transitions.size
-        cost = iterative_cost(self._transitions.lattice, self._transitions.settings)
+        cost = iterative_cost(self._form.lattice, self._transitions.settings)
         return Cost(cost.method, cost.seconds * share, cost.bytes)
 
-    def leak(self, x: ExtendedFloat) -> float:
-        """The trace matters only to a solution with a vast range."""
+    def entry_error(self, x: ExtendedFloat) -> float:
+        """`_ENTRY_FLOOR` matters only to a solution with a vast range."""
         least = (
             x.log().min() if self._left is None else min(x.log().min(), self._left[0].sum().log())
         )
-        return 0.0 if least - x.sum().log() > -500 else 10 * _TRACE
+        return 0.0 if least - x.sum().log() > -500 else 10 * _ENTRY_FLOOR
 
     def solve(
         self, b: ExtendedFloat | None, on_left: bool = True, live: Bools | None = None
@@ -124,7 +129,7 @@ class Aggregation:
             exits = groups.totals(source * h) / totals + (totals.mantissa == 0)
             weights = factor(matrix, exits).solve(groups.totals(x * b[self._states]), True)
             h = self._spread(h * (weights / totals)[groups.labels], self._states)
-            onward = groups.products.right((h / h.sum()).floats())[states] + _TRACE
+            onward = groups.products.right((h / h.sum()).floats())[states] + _ENTRY_FLOOR
             return (b[states] + h.sum() * onward).log()
 
         return self._spread(
@@ -135,8 +140,8 @@ class Aggregation:
         self, cycle: Callable[[Floats], Floats], u: Floats, states: Ints, reuse: bool
     ) -> Floats:
         """The fixed point. Where something dies out too slowly, the groups are split along it."""
-        lattice, settings = self._transitions.lattice, self._transitions.settings
-        settings.admit(self.cost(), f"the iterative method on {len(self._states):,} states")
+        lattice, settings = self._form.lattice, self._transitions.settings
+        settings.check_cost(self.cost(), f"the iterative method on {len(self._states):,} states")
         with settings.bar("products", PRODUCTS) as bar:
 
             def counted(u: Floats) -> Floats:
@@ -163,13 +168,13 @@ class Aggregation:
         )
 
     def _first_guess(self) -> Floats:
-        return grouping.first_guess(self._transitions.lattice, self._transitions.g, self._states)
+        return grouping.first_guess(self._form.lattice, self._form.g, self._states)
 
     def _grouped(self) -> _Groups:
         if self._groups is None:
             if self._labels is None:
-                self._labels = grouping.by_commonest(self._transitions.lattice, self._states)
-            self._groups = _Groups(self._transitions, self._states, self._labels)
+                self._labels = grouping.by_commonest(self._form.lattice, self._states)
+            self._groups = _Groups(self._form, self._states, self._labels)
         return self._groups
 
     def _spread(self, x: ExtendedFloat, states: Ints) -> ExtendedFloat:
@@ -181,12 +186,12 @@ class Aggregation:
 class _Groups:
     """A partition of some states, and the law that follows from each part's present shape."""
 
-    def __init__(self, transitions: MultinomialTransitions, states: Ints, labels: Ints) -> None:
-        self._states, self._size, self.labels = states, transitions.size, labels
+    def __init__(self, form: ProductForm, states: Ints, labels: Ints) -> None:
+        self._states, self._size, self.labels = states, form.lattice.size, labels
         self._sizes = np.bincount(labels)
         self._count = len(self._sizes)
         members = np.split(states[np.argsort(labels, kind="stable")], self._sizes.cumsum()[:-1])
-        self.products = Products(transitions.g, transitions.lattice, transitions.settings, members)
+        self.products = form.grouped_products(members)
         self._columns = np.full(self._size, self._count)  # the last label is the outside
         self._columns[states] = labels
         self._shapes = np.zeros(self._size)
@@ -208,7 +213,7 @@ class _Groups:
             rows[k] = np.bincount(self._columns, image, self._count + 1)
             if self._images is not None:
                 self._images[k] = image
-        rows += _TRACE * np.append(self._sizes, self._size - len(self._states))
+        rows += _ENTRY_FLOOR * np.append(self._sizes, self._size - len(self._states))
         return ExtendedFloat.of(rows[:, :-1]), ExtendedFloat.of(rows[:, -1])
 
     def step(self, weights: ExtendedFloat) -> ExtendedFloat:
@@ -219,7 +224,7 @@ class _Groups:
             x = shares @ self._images
         else:
             x = self.products.left(self._shapes * np.append(shares, 0)[self._columns])
-        return total * (x[self._states] + _TRACE)
+        return total * (x[self._states] + _ENTRY_FLOOR)
 
     def arrivals(self, h: ExtendedFloat) -> ExtendedFloat:
         """Entry I, J is the sum over group I of h times the law that follows group J."""
@@ -229,4 +234,4 @@ class _Groups:
             self.products.images(self._shapes) if self._images is None else self._images
         )
         sums = [np.bincount(self._columns, y * weights, self._count + 1)[:-1] for y in images]
-        return totals[:, None] * (np.array(sums).T + _TRACE)
+        return totals[:, None] * (np.array(sums).T + _ENTRY_FLOOR)

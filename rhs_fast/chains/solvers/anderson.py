@@ -15,10 +15,10 @@ from rhs_fast._util.types import Floats
 
 _STEP = 2e-10  # the step at which the answer is first put to the test
 _FINEST = 2e-13  # below this, a step is rounding error
-_PUSH = 1e-4  # the size of the disturbance
+_PERTURBATION = 1e-4  # the size of the disturbance
 _RETURN = 1e-8  # how near the iteration must come back
 _LINEAR = 1.0  # steps below this are nearly linear in the error, and can be extrapolated
-_PATIENCE = 60  # steps in which a tenfold gain must come
+_STALL_STEPS = 60  # steps in which a tenfold gain must come
 
 
 class Anderson:
@@ -87,7 +87,7 @@ class Iteration:
             point, size = self._image, max(self._size, 1e-15)
             if condition < np.inf:
                 return Outcome(point, True, self._step, condition * size, condition)
-            self._next = point + _PUSH * self._noise()
+            self._next = point + _PERTURBATION * self._noise()
             self._mixer.jump()
 
             def distance(point: Floats = point) -> float:
@@ -100,7 +100,7 @@ class Iteration:
                 return Outcome(
                     point, True, self._step, min(condition * size, 2 * _RETURN), condition
                 )
-            if goal <= _FINEST or distance() > _PUSH / 100:
+            if goal <= _FINEST or distance() > _PERTURBATION / 100:
                 return Outcome(point, False, self._image - point)
             goal = max(goal / 30, _FINEST)
         return Outcome(self._image, False, self._step)
@@ -108,7 +108,7 @@ class Iteration:
     def _advance(self, done: Callable[[], bool]) -> bool:
         """Iterate until done. False if progress stalls first."""
         mark, waited = np.inf, 0
-        while waited < _PATIENCE:
+        while waited < _STALL_STEPS:
             self._image = self._F(self._next)
             self._step = self._image - self._next
             self._size = float(np.abs(self._step).max())

@@ -6,7 +6,7 @@ of products of non-negative ones, and keeps its relative accuracy. Done a panel 
 it is all matrix products, confined to the envelope of the entries: dense, banded or triangular.
 
 It runs on doubles first. Underflow changes each entry by less than 1e-300, so each solution is
-checked against that (see band.py for the bound), and found again in wide numbers if it has to be.
+checked against that (see band.py for the bound), and if need be found again in extended floats.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from rhs_fast._core.chains.elimination import Factors, aligned_zeros, plan
 from rhs_fast._util.checks import frozen
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.chains.numbers import ExtendedFloat, Numbers
-from rhs_fast.chains.settings import MULTIPLY, STREAM, WIDE, Cost, Settings
+from rhs_fast.chains.settings import EXTENDED, MULTIPLY, STREAM, Cost, Settings
 from rhs_fast.chains.transitions import band
 from rhs_fast.chains.transitions.base import Transitions
 from rhs_fast.chains.transitions.structure import Structure, adjacency
@@ -47,20 +47,22 @@ class Layout:
         self.stride = min(self.size, span) // 8 * 8 + 8
         self.stride += 8 * (self.stride % 128 == 0)  # else rows compete for the same cache lines
 
-    def cost(self, wide: bool, workers: int) -> Cost:
+    def cost(self, extended: bool, workers: int) -> Cost:
         """Of filling and factoring."""
         seconds = (self.total * MULTIPLY + 4 * self._entries * STREAM) / workers
         memory = 8.0 * self.size * (self.stride + 30)
-        return Cost("elimination", seconds * (WIDE if wide else 1), memory * (2 if wide else 1))
+        return Cost(
+            "elimination", seconds * (EXTENDED if extended else 1), memory * (2 if extended else 1)
+        )
 
-    def storage(self, wide: bool) -> Numbers:
+    def storage(self, extended: bool) -> Numbers:
         """A matrix of zeros."""
 
         def square(line: Floats) -> Floats:
             return np.ndarray((self.size, self.size), float, line, 0, (8 * self.stride, 8))
 
         length = self.size * (self.stride + 1)
-        if not wide:
+        if not extended:
             return square(aligned_zeros(length))
         line = ExtendedFloat.zeros(length)
         return ExtendedFloat(square(line.mantissa), square(line.exponent))
@@ -108,10 +110,10 @@ class Factored:
 
 
 def factor(A: ExtendedFloat, exits: ExtendedFloat) -> Factored:
-    """For a small square matrix of wide numbers."""
+    """For a small square matrix of extended floats."""
     size = len(A)
     layout = Layout(np.zeros(size, np.int64), np.full(size, size))
-    matrix = layout.storage(wide=True)
+    matrix = layout.storage(extended=True)
     matrix[:] = A
     return Factored(matrix, exits, layout, Settings())
 
@@ -150,7 +152,7 @@ def underflow_matters(fluxes: band.Fluxes, *kept: Ints) -> bool:
 class Elimination:
     """Solves with I - Q on a set of states, each entry to nearly a double's precision.
 
-    Vectors are over the whole lattice, and are zero outside the set.
+    Vectors are over all the states, and are zero outside the set.
     """
 
     method, error, products = "elimination", 0.0, 0
@@ -158,12 +160,17 @@ class Elimination:
     #: Those that hold large factors. A result may be kept long after it last needs them.
     _holders: ClassVar[weakref.WeakSet[Elimination]] = weakref.WeakSet()
 
+    @staticmethod
+    def applies(transitions: Transitions) -> bool:
+        """It needs only the entries of Q."""
+        return True
+
     def __init__(self, transitions: Transitions, inside: Bools) -> None:
         self._transitions, self._inside = transitions, inside
         self._states = transitions.arrange(inside.nonzero()[0])
         self._lo, self._hi = transitions.envelope(self._states)
         self._layout = Layout(self._lo, self._hi)
-        self._wide = False
+        self._extended = False
         self._factored: Factored | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -171,11 +178,11 @@ class Elimination:
 
     def cost(self) -> Cost:
         """A prediction for the next factoring."""
-        return self._layout.cost(self._wide, self._transitions.settings.workers)
+        return self._layout.cost(self._extended, self._transitions.settings.workers)
 
-    def leak(self, x: ExtendedFloat) -> float:
+    def entry_error(self, x: ExtendedFloat) -> float:
         """A bound on the errors in Q that the solution x may depend on."""
-        return self._transitions.leak
+        return self._transitions.entry_error
 
     def solve(
         self, b: ExtendedFloat | None, on_left: bool = True, live: Bools | None = None
@@ -187,7 +194,7 @@ class Elimination:
             # Kept only once accepted, since Ctrl-C may come after the plan has changed.
             factored, self._factored = self._factored or self._factor(), None
             if not factored.trusted:
-                self._wide = True
+                self._extended = True
             else:
                 x = factored.solve(None if b is None else b[states], on_left)
                 if self._accept(factored, x, on_left, alive):
@@ -204,9 +211,9 @@ class Elimination:
             for holder in list(self._holders):
                 holder._factored = None
             self._holders.add(self)
-        transitions.settings.admit(cost, f"elimination on {len(states):,} states")
+        transitions.settings.check_cost(cost, f"elimination on {len(states):,} states")
         exits = transitions.mass(states, ~self._inside)
-        matrix = self._layout.storage(self._wide)
+        matrix = self._layout.storage(self._extended)
         transitions.fill(states, states, self._lo, self._hi, matrix)
         return Factored(matrix, exits, self._layout, transitions.settings)
 
@@ -214,8 +221,8 @@ class Elimination:
         self, factored: Factored, x: ExtendedFloat, on_left: bool, alive: Bools | None
     ) -> bool:
         """Whether nothing that was left out or underflowed could matter. If not, plan for that."""
-        transitions: Any = self._transitions
-        if self._wide and not transitions.truncates:
+        transitions = self._transitions
+        if self._extended and not transitions.truncates:
             return True
         logs, usual = np.maximum(x.log(), -1e200), on_left and alive is None
         if usual and factored.accepted is not None and np.ptp(logs - factored.accepted) < 1:
@@ -226,13 +233,12 @@ class Elimination:
             capacity[~alive] = 1e200
         fluxes = band.Fluxes(logs, flat, capacity) if on_left else band.Fluxes(flat, logs, capacity)
         kept = (self._lo, self._hi) if transitions.truncates else ()
-        if not self._wide and underflow_matters(fluxes, *kept):
-            self._wide = True
+        if not self._extended and underflow_matters(fluxes, *kept):
+            self._extended = True
             return False
         if not transitions.truncates or (self._hi - self._lo).min() == len(x):
             return True
-        g, r = transitions.g[self._states], transitions.lattice.r
-        lo, hi = fluxes.needed(g, r, self._states, self._lo, self._hi)
+        lo, hi = transitions.widen_envelope(self._states, self._lo, self._hi, fluxes)
         if (hi - lo == self._hi - self._lo).all():
             return True
         self._lo, self._hi, self._layout = lo, hi, Layout(lo, hi)

@@ -1,6 +1,6 @@
 """What a hitting time will cost, taking account of G as well as of the chain's size.
 
-Rare states call for wide numbers. For two types, drift and barriers also widen the band.
+Rare states call for extended floats. For two types, drift and barriers also widen the band.
 Elimination learns that from each solution in turn. Here the same plans are made from the visits of
 a birth-and-death chain with the same drift, which are known in closed form.
 """
@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from rhs_fast._util.types import Bools, Floats
-from rhs_fast.chains.settings import WIDE, Cost, Settings
+from rhs_fast.chains.settings import EXTENDED, Cost, Settings
 from rhs_fast.chains.solvers.elimination import Layout, underflow_matters
 from rhs_fast.chains.solvers.prediction import iterative_cost, lattice_costs
 from rhs_fast.chains.solvers.solver import choose
@@ -35,7 +35,7 @@ def lattice_cost(G: Heuristic, lattice: Lattice, t: int | None, settings: Settin
     g = G._evaluate((types[:, None] == np.arange(n)).astype(np.float64), t)
     rarity = -r * math.log(g[g > 0].min())  # of the least likely step from a uniform population
     # Several steps may be likelier than one, so the time is between those of the two kinds.
-    slowdown = math.sqrt(1 + WIDE) if rarity > 1500 else 1
+    slowdown = math.sqrt(1 + EXTENDED) if rarity > 1500 else 1
     return Cost(cost.method, cost.seconds * slowdown, 2 * (cost.bytes + 400.0 * lattice.size))
 
 
@@ -79,19 +79,21 @@ def _plan(g: Floats, start: int, stops: Bools, workers: int) -> tuple[Cost, Cost
         return Cost("elimination", 0.0, 0.0), Cost("elimination", 0.0, 400.0 * r), 0.0
     logs = _log_visits(g, start, below.max(initial=-1), above.min(initial=r + 1))[states]
     fluxes, g = band.Fluxes(logs, np.zeros(len(logs)), logs), g[states]
-    (lo, hi), wide = band.first_guess(g, r, states), False
-    costs = [Layout(lo, hi).cost(wide, workers)]
+    (lo, hi), extended = band.first_guess(g, r, states), False
+    costs = [Layout(lo, hi).cost(extended, workers)]
     while True:
-        if not wide and underflow_matters(fluxes, lo, hi):
-            wide = True
+        if not extended and underflow_matters(fluxes, lo, hi):
+            extended = True
         else:
             width, (lo, hi) = hi - lo, fluxes.needed(g, r, states, lo, hi)
             if (hi - lo == width).all():
                 break
-        costs.append(Layout(lo, hi).cost(wide, workers))
+        costs.append(Layout(lo, hi).cost(extended, workers))
     seconds = sum(cost.seconds for cost in costs) + 2e-6 * r * len(costs)
-    # The true visits may be steeper than these, and need wide numbers after all.
-    doubtful = not wide and underflow_matters(band.Fluxes(3 * logs, fluxes.sink, 3 * logs), lo, hi)
+    # The true visits may be steeper than these, and need extended floats after all.
+    doubtful = not extended and underflow_matters(
+        band.Fluxes(3 * logs, fluxes.sink, 3 * logs), lo, hi
+    )
     seconds *= 2.4 if doubtful else 1
     memory = costs[-1].bytes * (2 if doubtful else 1) * _SPARE + 400.0 * r
     return costs[0], Cost("elimination", seconds, memory), float(np.ptp(logs))

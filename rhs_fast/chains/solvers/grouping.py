@@ -8,7 +8,7 @@ import numpy as np
 
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.chains.solvers.prediction import group_budget
-from rhs_fast.chains.transitions.counts import CHUNK
+from rhs_fast.chains.spaces.lattice import CHUNK
 from rhs_fast.populations.lattice import Lattice
 
 

@@ -2,8 +2,8 @@
 
 Each state joins the one that it most likely moves to, so a group is a basin, crossed in a few
 moves. The groups make a smaller sparse chain, whose own basins are the next level, and so on until
-elimination takes over. Waiting in a state costs nothing, because sweeps divide by the chance of
-leaving it. All numbers are wide and none is subtracted, so the walk may be as cold as it likes.
+elimination takes over. SurvivalCurve in a state costs nothing, because sweeps divide by the chance of
+leaving it. It works in extended floats and never subtracts, so the walk may be at any temperature.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from rhs_fast.chains.solvers.anderson import Iteration
 from rhs_fast.chains.solvers.elimination import factor
 from rhs_fast.chains.solvers.prediction import DEPTH, PRODUCTS
 from rhs_fast.chains.spectral.inverse_iteration import UNSETTLED, settle
-from rhs_fast.chains.transitions.sparse import Walk
+from rhs_fast.chains.transitions.base import Transitions
 
 _COARSEST = 200  # states
 _SETTLING = 40  # cycles, at most, in which the groups are still chosen afresh
@@ -31,14 +31,14 @@ _STEEP = 30  # a range of logarithms over which an excess would take long to dra
 _FROZEN = 100  # a range over which basins may be far from their true ratios
 
 
-class Level:
+class AggregationLevel:
     """A chain given by the edges that enter each state, and each state's exit."""
 
     def __init__(self, edges: Edges, exits: ExtendedFloat) -> None:
         self.edges = edges
         self.set_exits(exits)
         self.labels = self._members = np.arange(edges.size)
-        self._coarse: Level | None = None
+        self._coarse: AggregationLevel | None = None
 
     def regroup(self) -> None:
         """Forget the groups below the first level: they depend on the solution."""
@@ -111,7 +111,11 @@ class Level:
         return suppliers
 
     def _refilled(
-        self, source: ExtendedFloat, x: ExtendedFloat, arrivals: ExtendedFloat, coarse: Level
+        self,
+        source: ExtendedFloat,
+        x: ExtendedFloat,
+        arrivals: ExtendedFloat,
+        coarse: AggregationLevel,
     ) -> ExtendedFloat:
         """Two things are otherwise corrected by only a constant factor a cycle.
 
@@ -143,7 +147,7 @@ class Level:
             self.edges.sweep(source, self._leaving, x, sweep % 2 == 1, held, walls)
         return x
 
-    def _lump(self, shapes: ExtendedFloat, coarse: Level) -> None:
+    def _lump(self, shapes: ExtendedFloat, coarse: AggregationLevel) -> None:
         self.edges.lump(shapes, self.labels, self._members, coarse.edges)
         coarse.set_exits((shapes * self.exits).sum_by(self.labels, coarse.edges.size))
 
@@ -152,7 +156,7 @@ class Level:
         self.exits, self._leaving = exits, exits.copy()
         self.edges.scatter(None, self._leaving)
 
-    def _group(self, x: ExtendedFloat) -> Level:
+    def _group(self, x: ExtendedFloat) -> AggregationLevel:
         """By basins. The states that most likely exit go together, and have no bottom."""
         successors = self.edges.likeliest(self.exits)
         leaves, coarse = successors < 0, self._join(successors, x)
@@ -163,7 +167,7 @@ class Level:
         self._bottoms[bottoms] = ~leaves[bottoms]
         return coarse
 
-    def _join(self, partners: Ints, x: ExtendedFloat) -> Level:
+    def _join(self, partners: Ints, x: ExtendedFloat) -> AggregationLevel:
         """Group each state with its partner. Those that have -1 are given the first of them."""
         from scipy.sparse import csgraph, csr_array
 
@@ -177,7 +181,7 @@ class Level:
         edges = Edges(
             np.zeros(count + 1, np.int64), np.empty(total, np.int32), ExtendedFloat.zeros(total)
         )
-        self._coarse = Level(edges, ExtendedFloat.zeros(count))
+        self._coarse = AggregationLevel(edges, ExtendedFloat.zeros(count))
         return self._coarse
 
 
@@ -186,28 +190,34 @@ class Multilevel:
 
     method = "iterative"
 
-    def __init__(self, transitions: Walk, inside: Bools) -> None:
+    @staticmethod
+    def applies(transitions: Transitions) -> bool:
+        """Whether Q can list its moves."""
+        return transitions.sparse_form is not None
+
+    def __init__(self, transitions: Transitions, inside: Bools) -> None:
+        assert transitions.sparse_form is not None
+        self._form = transitions.sparse_form
         self._transitions, self._inside = transitions, inside
         self._states = np.flatnonzero(inside)
         self.error, self.products = 0.0, 0
-        self._level: Level | None = None
+        self._level: AggregationLevel | None = None
         self._condition = np.inf
-        self._left: tuple[ExtendedFloat, ExtendedFloat] | None = (
-            None  # the last source, and its solution
-        )
+        # The last source, and its solution.
+        self._left: tuple[ExtendedFloat, ExtendedFloat] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_level": None}
 
     def cost(self) -> Cost:
         """A prediction for one solve."""
-        entries, size = self._transitions.matrix.nnz, self._transitions.size
+        entries, size = self._form.move_count, self._transitions.size
         seconds = PRODUCTS * (2.5e-8 * entries + 3e-7 * size + 5e-3)
         return Cost("iterative", seconds, 90.0 * entries + 8 * size * (2 * DEPTH + 40))
 
-    def leak(self, x: ExtendedFloat) -> float:
-        """As `Elimination.leak`."""
-        return self._transitions.leak
+    def entry_error(self, x: ExtendedFloat) -> float:
+        """As `Elimination.entry_error`."""
+        return self._transitions.entry_error
 
     def solve(
         self, b: ExtendedFloat | None, on_left: bool = True, live: Bools | None = None
@@ -220,11 +230,11 @@ class Multilevel:
             whole[states] = self._solve_right(b[states], states)
             return whole
         if self._level is None:
-            self._transitions.settings.admit(
+            self._transitions.settings.check_cost(
                 self.cost(), f"the iterative method on {len(states):,} states"
             )
             exits = self._transitions.mass(states, ~self._inside)
-            self._level = Level(self._transitions.edges(states, entering=True), exits)
+            self._level = AggregationLevel(self._form.edges(states, entering=True), exits)
         source = None if b is None else b[states]
         if self._left is not None and np.ptp(self._left[1][states].log()) < _STEEP:
             guess = self._left[1][states]
@@ -270,15 +280,15 @@ class Multilevel:
             self.solve(ExtendedFloat.of(self._inside))
         assert self._left is not None
         source, x = (vector[states] for vector in self._left)
-        edges = self._transitions.edges(states, entering=False)
+        edges = self._form.edges(states, entering=False)
         owners = np.repeat(np.arange(len(states)), np.diff(edges.offsets))
         edges = Edges(edges.offsets, edges.ends, edges.weights * x[owners] / x[edges.ends])
         law = self._balanced(states)
         guess = x if law is None else x * x / law  # the reversed walk's own balance
-        return self._iterate(Level(edges, source / x), x * b, guess, np.inf)[0] / x
+        return self._iterate(AggregationLevel(edges, source / x), x * b, guess, np.inf)[0] / x
 
     def _iterate(
-        self, level: Level, b: ExtendedFloat | None, x: ExtendedFloat, condition: float
+        self, level: AggregationLevel, b: ExtendedFloat | None, x: ExtendedFloat, condition: float
     ) -> tuple[ExtendedFloat, float]:
         rng = np.random.default_rng(0)
         with self._transitions.settings.bar("cycles", PRODUCTS) as bar:

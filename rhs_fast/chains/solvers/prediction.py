@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from rhs_fast.chains.settings import MULTIPLY, STREAM, WIDE, Cost, Settings
+from rhs_fast.chains.settings import EXTENDED, MULTIPLY, STREAM, Cost, Settings
 from rhs_fast.chains.transitions import band
 from rhs_fast.chains.transitions.products import product_seconds
 from rhs_fast.populations.lattice import Lattice
@@ -23,7 +23,7 @@ def iterative_cost(lattice: Lattice, settings: Settings) -> Cost:
     """Of one solve by aggregation."""
     size, groups = float(lattice.size), min(lattice.size, max(group_budget(lattice), 2 * lattice.n))
     kept = groups * size <= STORED
-    small_chain = 5e-3 + 2e-9 * groups * size + WIDE * MULTIPLY * groups**3 / 3
+    small_chain = 5e-3 + 2e-9 * groups * size + EXTENDED * MULTIPLY * groups**3 / 3
     each = product_seconds(lattice, settings) * (1 if kept else 2) + small_chain
     vectors = 2 * DEPTH + 40 + 3 * lattice.n + groups * kept
     return Cost("iterative", PRODUCTS * each, 8 * size * vectors + 64.0 * groups**2)

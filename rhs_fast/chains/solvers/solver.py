@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Bools
 from rhs_fast.chains import deadline
-from rhs_fast.chains.estimate import Estimate
+from rhs_fast.chains.bounded import Bounded
 from rhs_fast.chains.numbers import ExtendedFloat
 from rhs_fast.chains.settings import Cost, Settings
 from rhs_fast.chains.solvers.aggregation import Aggregation
@@ -18,9 +18,39 @@ from rhs_fast.chains.solvers.elimination import Elimination
 from rhs_fast.chains.solvers.multilevel import Multilevel
 from rhs_fast.chains.solvers.substitution import Substitution
 from rhs_fast.chains.transitions.base import Transitions
-from rhs_fast.chains.transitions.sparse import Walk
 
-_PROMPT = 3.0  # seconds; elimination is exact, so it is preferred while it takes no longer
+_QUICK_SECONDS = 3.0  # seconds; elimination is exact, so it is preferred while it takes no longer
+
+
+class LinearSolver(Protocol):
+    """One way to solve with I - Q on a set of states. Vectors are over all the states."""
+
+    #: "elimination" or "iterative", the relative error so far, and the products with Q used.
+    method: str
+    error: float
+    products: int
+
+    @staticmethod
+    def applies(transitions: Transitions) -> bool:
+        """Whether those transitions support what it needs."""
+
+    def __init__(self, transitions: Transitions, inside: Bools) -> None: ...
+
+    def cost(self) -> Cost:
+        """A prediction for one solve."""
+
+    def entry_error(self, x: ExtendedFloat) -> float:
+        """A bound on the errors in Q's entries that the solution x may depend on."""
+
+    def solve(
+        self, b: ExtendedFloat | None, on_left: bool = True, live: Bools | None = None
+    ) -> ExtendedFloat:
+        """As `Solver.solve`. The solution is positive just on `live`, or everywhere."""
+
+
+#: Of each kind, the first that applies is used. An iterative one also has `quasi_stationary`.
+_DIRECT: tuple[type[LinearSolver], ...] = (Substitution, Elimination)
+_ITERATIVE: tuple[type[LinearSolver], ...] = (Multilevel, Aggregation)
 
 
 def choose(costs: Sequence[Cost], settings: Settings) -> Cost:
@@ -30,27 +60,23 @@ def choose(costs: Sequence[Cost], settings: Settings) -> Cost:
         return direct if settings.method == "elimination" else iterative
     if not direct.fits:
         return iterative if iterative.bytes < direct.bytes else direct
-    slow = direct.seconds > max(_PROMPT, 3 * iterative.seconds)
+    slow = direct.seconds > max(_QUICK_SECONDS, 3 * iterative.seconds)
     return iterative if slow and iterative.fits else direct
 
 
 class Solver:
     """I - Q on the states `inside`. With method "auto", elimination backs up the iteration."""
 
-    engine: Any
-    _direct: Elimination | Substitution
-
     def __init__(self, transitions: Transitions, inside: Bools) -> None:
         self.transitions, self.inside = transitions, inside
         settings = transitions.settings
-        may_be_direct = settings.method != "iterative"
-        if may_be_direct and isinstance(transitions, Walk) and transitions.order is not None:
-            self.engine = self._direct = Substitution(transitions, inside)
+        direct = next(kind for kind in _DIRECT if kind.applies(transitions))
+        self._direct = direct(transitions, inside)
+        self.engine, cost = self._direct, self._direct.cost()
+        if settings.method != "iterative" and cost.seconds <= _QUICK_SECONDS and cost.fits:
             return
-        self.engine = self._direct = Elimination(transitions, inside)
-        cost = self._direct.cost()
-        if not may_be_direct or cost.seconds > _PROMPT or not cost.fits:
-            kind: Any = Multilevel if isinstance(transitions, Walk) else Aggregation
+        kind = next((kind for kind in _ITERATIVE if kind.applies(transitions)), None)
+        if kind is not None:
             iterative = kind(transitions, inside)
             if choose((cost, iterative.cost()), settings).method == "iterative":
                 self.engine = iterative
@@ -90,23 +116,27 @@ class Solver:
             self.engine = self._direct
         return self.engine is self._direct
 
-    def total(self, b: Estimate, on_left: bool = True, live: Bools | None = None) -> Estimate:
-        """`solve`, with its doubt: an error D in Q is a further source x D, or D x."""
+    def total(self, b: Bounded, on_left: bool = True, live: Bools | None = None) -> Bounded:
+        """`solve`, with its error bound: an error D in Q is a further source x D, or D x."""
         x = self.solve(b.value, on_left, live)
-        leak = self.engine.leak(x[self.inside if live is None else self.inside & live])
-        if not leak and b.doubt is None:
-            return Estimate(x)
-        source = (x.sum() * leak + (0.0 if b.doubt is None else b.doubt)) * self.inside
-        return Estimate(x, self.solve(source, on_left) * (self.inside if live is None else live))
+        entry_error = self.engine.entry_error(
+            x[self.inside if live is None else self.inside & live]
+        )
+        if not entry_error and b.error_bound is None:
+            return Bounded(x)
+        source = (
+            x.sum() * entry_error + (0.0 if b.error_bound is None else b.error_bound)
+        ) * self.inside
+        return Bounded(x, self.solve(source, on_left) * (self.inside if live is None else live))
 
-    def stationary(self) -> Estimate:
+    def stationary(self) -> Bounded:
         """The stationary law of a closed class of several states."""
         x = self.solve(None)
         x = x / x.sum()
-        leak = self.engine.leak(x[self.inside])
-        if not leak:
-            return Estimate(x)
+        entry_error = self.engine.entry_error(x[self.inside])
+        if not entry_error:
+            return Bounded(x)
         others = self.inside.copy()
         others[np.argmax(x.log())] = False
-        doubt = Solver(self.transitions, others).solve(ExtendedFloat.of(leak * others))
-        return Estimate(x, doubt + x * doubt.sum())
+        error_bound = Solver(self.transitions, others).solve(ExtendedFloat.of(entry_error * others))
+        return Bounded(x, error_bound + x * error_bound.sum())

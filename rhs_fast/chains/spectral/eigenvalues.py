@@ -7,14 +7,13 @@ would make a reversible chain symmetric.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import ArpackError, LinearOperator, eigs
 
+from rhs_fast._util.arpack import Product, leading_pairs
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.interrupts import interruptibly
 from rhs_fast._util.memory import fits, require_memory
@@ -23,16 +22,15 @@ from rhs_fast.chains import deadline
 from rhs_fast.chains.numbers import ExtendedFloat
 from rhs_fast.chains.settings import MULTIPLY, STREAM, Cost
 from rhs_fast.chains.solvers.solver import Solver
+from rhs_fast.chains.spaces.lattice import CHUNK
 from rhs_fast.chains.transitions.base import Transitions
-from rhs_fast.chains.transitions.counts import CHUNK
 
 _DENSE = 120  # states up to which all the eigenvalues cost less than a few
 _PRODUCTS = 200  # that Arnoldi's method usually needs
 _AGREED = 1e-10  # how near two results must be without scaling
 _ACCEPTED = 1e-7  # and with it, since a defective eigenvalue keeps only half its digits
 
-Product = Callable[[Floats], Floats]
-#: Some eigenvalues, and the largest modulus that is in doubt, or -1.
+#: Some eigenvalues, and the largest modulus that is unconfirmed, or -1.
 Found = tuple[np.ndarray, float]
 
 
@@ -41,22 +39,22 @@ def leading_eigenvalues(transitions: Transitions, k: int) -> np.ndarray:
     labels = transitions.structure.components()
     order, sizes = np.argsort(labels, kind="stable"), np.bincount(labels)
     singles = (sizes[labels] == 1).nonzero()[0]
-    values, doubtful = transitions.diagonal(singles) if len(singles) else np.empty(0), -1.0
+    values, worst = transitions.diagonal(singles) if len(singles) else np.empty(0), -1.0
     for end, size in np.column_stack([sizes.cumsum(), sizes])[sizes > 1].tolist():
         if np.count_nonzero(values.real > 1 - 1e-14) >= k:
             break
         states = order[end - size : end]
-        more, doubt = _Block(transitions, states, None).leading(k, _AGREED)
-        if doubt >= 0:
-            more, doubt = _Block(transitions, states, _scales(transitions, states)).leading(
+        more, unconfirmed = _Block(transitions, states, None).leading(k, _AGREED)
+        if unconfirmed >= 0:
+            more, unconfirmed = _Block(transitions, states, _scales(transitions, states)).leading(
                 k, _ACCEPTED
             )
-        values, doubtful = _leading(np.append(values, more), k), max(doubtful, doubt)
+        values, worst = _leading(np.append(values, more), k), max(worst, unconfirmed)
     values = _leading(values, k)
-    if doubtful >= abs(values[-1]):
-        sure = np.count_nonzero(np.abs(values) > doubtful)
+    if worst >= abs(values[-1]):
+        sure = np.count_nonzero(np.abs(values) > worst)
         raise ConvergenceError(
-            f"eigenvalues of modulus {doubtful:.3g} and less are too sensitive to rounding to be "
+            f"eigenvalues of modulus {worst:.3g} and less are too sensitive to rounding to be "
             "found" + f"; ask for at most {sure}" * bool(sure)
         )
     return values if np.abs(values.imag).max() > 1e-14 else values.real.copy()
@@ -64,15 +62,15 @@ def leading_eigenvalues(transitions: Transitions, k: int) -> np.ndarray:
 
 def second_modulus(transitions: Transitions, states: Ints) -> float:
     """A ceiling on all of Q's eigenvalues on some states but the first: 1 if it is slow to find."""
-    values, doubt = _Block(transitions, states, None).leading(2, 1e-9, restarts=50)
-    return min(max([doubt, *np.abs(values[1:]), 0.0]) + 1e-9, 1.0)
+    values, unconfirmed = _Block(transitions, states, None).leading(2, 1e-9, restarts=50)
+    return min(max([unconfirmed, *np.abs(values[1:]), 0.0]) + 1e-9, 1.0)
 
 
 def _leading(values: np.ndarray, k: int) -> np.ndarray:
     return values[np.lexsort((-values.imag, -values.real, -np.abs(values).round(13)))[:k]]
 
 
-def _doubt(first: np.ndarray, second: np.ndarray, tolerance: float) -> float:
+def _unconfirmed(first: np.ndarray, second: np.ndarray, tolerance: float) -> float:
     """The largest modulus that only one result has, among those that both reach down to."""
     a, b = np.sort(np.abs(first)), np.sort(np.abs(second))
     lone = [
@@ -111,17 +109,16 @@ class _Block:
         dense = Cost("elimination", 200 * MULTIPLY * size**3, 32.0 * size**2)
         if size > max(4 * k + 20, 0 if settings.method == "iterative" else _DENSE):
             seconds = _PRODUCTS * self._transitions.product_seconds
-            settings.admit(Cost("iterative", seconds, 8.0 * size * (12 * k + 60)), what)
+            settings.check_cost(Cost("iterative", seconds, 8.0 * size * (12 * k + 60)), what)
             product = self._product()
             try:
-                with settings.bar("eigenvalues", _PRODUCTS) as bar:
-                    return _arnoldi(product, size, k, tolerance, restarts, bar.advance)
-            except ArpackError as error:
+                return self._arnoldi(product, k, tolerance, restarts)
+            except ConvergenceError:
                 if self._scales is None:
                     return np.empty(0), 1.0
                 if settings.method == "iterative" or not dense.fits or dense.seconds > 600:
-                    raise ConvergenceError(f"the eigenvalues did not converge: {error}") from None
-        settings.admit(dense, what)
+                    raise
+        settings.check_cost(dense, what)
         if self._scales is None:
             matrix = self._transitions.block(self._states, self._states, False)
         else:
@@ -129,7 +126,21 @@ class _Block:
         first, second = (
             _leading(interruptibly(np.linalg.eigvals, A), k) for A in (matrix, matrix.T)
         )
-        return first, _doubt(first, second, tolerance)
+        return first, _unconfirmed(first, second, tolerance)
+
+    def _arnoldi(self, product: Product, k: int, tolerance: float, restarts: int) -> Found:
+        """Arnoldi's method, from two random starts."""
+        with self._transitions.settings.bar("eigenvalues", _PRODUCTS) as bar:
+
+            def counted(v: Floats) -> Floats:
+                bar.advance()
+                return product(v)
+
+            first, second = (
+                leading_pairs(counted, len(self._states), k, restarts=restarts, seed=seed)[0]
+                for seed in (0, 1)
+            )
+        return first, _unconfirmed(first, second, tolerance)
 
     def _product(self) -> Product:
         """The quickest product with it, on either side."""
@@ -157,10 +168,10 @@ class _Block:
         return multiply if size == length and self._scales is None else within
 
     def _scaled(self, scales: ExtendedFloat) -> Any:
-        """From wide numbers, less the entries that are too small to matter."""
+        """From extended floats, less the entries that are too small to matter."""
         transitions, states = self._transitions, self._states
         cost = Cost("elimination", 30 * STREAM * len(states) ** 2, 0)
-        transitions.settings.admit(cost, f"scaling a Q of {len(states):,} states")
+        transitions.settings.check_cost(cost, f"scaling a Q of {len(states):,} states")
         parts, step = [], max(1, CHUNK // len(states))
         for rows in (slice(first, first + step) for first in range(0, len(states), step)):
             deadline.check()
@@ -171,46 +182,3 @@ class _Block:
                 12 * sum(part.nnz for part in parts), "a scaled Q", transitions.settings.instead
             )
         return sparse.vstack(parts, "csr")
-
-
-def _arnoldi(
-    product: Product, size: int, k: int, tolerance: float, restarts: int, tick: Callable[[], None]
-) -> Found:
-    """One Krylov space sees a repeated eigenvalue once, and a metastable chain's are repeated to
-    rounding error. Then a second one finds other vectors, and what has been found is projected
-    out, until nothing as large remains."""
-    rng, basis, images = np.random.default_rng(0), np.empty((size, 0)), np.empty((size, 0))
-
-    def outside(vectors: np.ndarray) -> np.ndarray:
-        return vectors - basis @ (basis.T @ vectors) if basis.size else vectors
-
-    def deflated(v: Floats) -> Floats:
-        tick()
-        return outside(product(v))
-
-    def largest(count: int) -> tuple[np.ndarray, np.ndarray]:
-        operator = LinearOperator((size, size), deflated, dtype=np.float64)
-        width = min(size, max(2 * count + 1, 20))
-        return eigs(operator, count, v0=rng.random(size), ncv=width, maxiter=restarts, tol=1e-13)
-
-    def span(vectors: np.ndarray) -> Floats:
-        parts = outside(np.hstack([vectors.real, vectors.imag]))
-        directions, lengths, _ = interruptibly(np.linalg.svd, parts, full_matrices=False)
-        return directions[:, lengths > 1e-6 * lengths[0]]
-
-    (values, vectors), (again, others) = largest(k), largest(k)
-    if (doubt := _doubt(values, again, tolerance)) >= 0:
-        return values, doubt
-    new = span(vectors)
-    if new.shape[1] >= k and np.abs(others - new @ (new.T @ others)).max() < 1e-7:
-        return values, -1.0
-    while True:
-        basis = np.hstack([basis, new])
-        images = np.hstack([images, np.array([product(v.copy()) for v in new.T]).T])
-        found = _leading(interruptibly(np.linalg.eigvals, basis.T @ images), k)
-        if basis.shape[1] < size // 2:
-            more, vectors = largest(max(k - len(found), 1))
-            if len(found) < k or np.abs(more).max() > abs(found[-1]) + 1e-10:
-                new = span(vectors)
-                continue
-        return found, _doubt(found, values, tolerance)

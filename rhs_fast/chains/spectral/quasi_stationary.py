@@ -9,8 +9,8 @@ import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Bools
-from rhs_fast.chains.distribution import Report
-from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
+from rhs_fast.chains.bounded import NEGLIGIBLE, Bounded
+from rhs_fast.chains.distribution import Diagnostics
 from rhs_fast.chains.numbers import ExtendedFloat, positive
 from rhs_fast.chains.solvers.solver import Solver
 from rhs_fast.chains.spectral import stationary as limits
@@ -18,37 +18,39 @@ from rhs_fast.chains.spectral.inverse_iteration import UNSETTLED, leading_vector
 from rhs_fast.chains.transitions.base import Transitions
 
 _LARGEST_SQUARED = 2500  # states
-_PUSH, _RETURN = 1e-5, 1e-9  # a disturbance of the answer, and how nearly it must die out
+_PERTURBATION, _RETURN = 1e-5, 1e-9  # a disturbance of the answer, and how nearly it must die out
 
 
 def quasi_stationary(
     transitions: Transitions, start: ExtendedFloat, stops: Bools
-) -> tuple[Estimate, Report, float]:
+) -> tuple[Bounded, Diagnostics, float]:
     """The law, how it was found, and its probability of reaching a stop in one generation."""
     structure, start = transitions.structure, start * ~stops
     inside = structure.reachable(positive(start), stops) & ~stops
     if (inside & structure.trapped(stops)).any():
-        return *limits.stationary(transitions, Estimate(start), stops)[:2], 0.0
+        return *limits.stationary(transitions, Bounded(start), stops)[:2], 0.0
     if structure.longest_walk(inside) < np.inf:
         raise ValueError("from this start the chain cannot stay out of `avoid`")
     solver = Solver(transitions, inside)
 
-    def find(engine: Any) -> tuple[Estimate, float]:
+    def find(engine: Any) -> tuple[Bounded, float]:
         if engine.method == "iterative":
             x, error = engine.quasi_stationary(), 0.0
         else:
             x, error = _InverseIteration(transitions, engine, inside).tested(start)
-        leak = engine.leak(x[positive(x)])
-        doubt = (
-            engine.solve(ExtendedFloat.of(leak * inside)) * positive(x) / _PUSH if leak else None
+        entry_error = engine.entry_error(x[positive(x)])
+        error_bound = (
+            engine.solve(ExtendedFloat.of(entry_error * inside)) * positive(x) / _PERTURBATION
+            if entry_error
+            else None
         )
-        Estimate(x, doubt).certain("this distribution", NEGLIGIBLE)
-        return Estimate(x, doubt), error
+        Bounded(x, error_bound).require_accurate("this distribution", NEGLIGIBLE)
+        return Bounded(x, error_bound), error
 
     law, error = solver.run(find)
-    states, report = np.flatnonzero(inside), Report.of(solver.engine)
+    states, diagnostics = np.flatnonzero(inside), Diagnostics.of(solver.engine)
     decay = law.value[states] @ transitions.mass(states, stops)
-    return law, replace(report, error=report.error + error), float(decay)
+    return law, replace(diagnostics, error=diagnostics.error + error), float(decay)
 
 
 class _InverseIteration:
@@ -66,7 +68,7 @@ class _InverseIteration:
         live = positive(x)
         if not self._transitions.structure.is_connected(live):
             return x, 0.0
-        noise = np.random.default_rng(0).uniform(-_PUSH, _PUSH, len(x))
+        noise = np.random.default_rng(0).uniform(-_PERTURBATION, _PERTURBATION, len(x))
         again, rounding = self._limit(x * (1 + noise))
         error = float(np.abs((again[live] / x[live]).log()).max())
         if error > _RETURN:
@@ -90,7 +92,7 @@ class _InverseIteration:
             whole[states] = chosen
             return self._is_closed(whole)
 
-        Q = transitions.block(states, states, wide=True)
+        Q = transitions.block(states, states, extended=True)
         exits = transitions.mass(states, ~self._inside)
         workers = transitions.settings.workers
         x[states], rounding = leading_vector(Q, exits, x[states], is_closed, workers)

@@ -12,39 +12,51 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._util.checks import as_array, frozen
 from rhs_fast._util.types import Floats
-from rhs_fast.chains.distribution import Report, Result
-from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
-from rhs_fast.chains.numbers import ExtendedFloat
-from rhs_fast.chains.time.passage import Passage
+from rhs_fast.chains.bounded import NEGLIGIBLE, Bounded
+from rhs_fast.chains.distribution import Diagnostics, Result
+from rhs_fast.chains.numbers import ExtendedFloat, positive
+from rhs_fast.chains.time.passage import FirstPassage
 from rhs_fast.chains.time.time_law import TimeLaw
 
 
 class HittingTime(Result):
-    """The first generation in the target. It is infinite if `avoid` comes first, or nothing does.
+    """The first generation T in the target: infinite if `avoid` comes first, or nothing does.
 
-    Attributes:
-        probability: that the target is reached.
-        lattice: the populations, in the order of `visits`.
+    Attributes
+    ----------
+    probability : float
+        That the target is reached.
+    lattice : Lattice
+        The populations, in the order of `visits`.
+    approximate : bool
+        Whether the heuristic only approximates the search that it stands for.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> chain = rhs.Chain(rhs.SGA([1, 1], mutation=0.25, crossover=0), 2)
+    >>> chain.hitting_time(rhs.contains("1"), start="0")
+    HittingTime(probability=1, mean=2.28571429)
     """
 
     _built_by = "Chain.hitting_time(...)"
 
     def __init__(
         self,
-        passage: Passage,
+        passage: FirstPassage,
         approximate: bool,
         given_hit: bool = False,
         law: TimeLaw | None = None,
     ) -> None:
         self._passage, self.approximate, self._given_hit = passage, approximate, given_hit
         self._law = law or TimeLaw(passage)
-        self.lattice = passage.transitions.lattice
+        self.lattice = passage.transitions.space.lattice
         self._is_sure = given_hit or passage.is_sure
         if self._is_sure:
             self.probability = 1.0
-            self._mean = passage.vouch(lambda: self._moment(1), "the mean time")
+            self._mean = passage.checked(lambda: self._moment(1), "the mean time")
         elif passage.is_possible:
-            chance = passage.vouch(passage.mass_hit, "the probability", NEGLIGIBLE)
+            chance = passage.checked(passage.mass_hit, "the probability", NEGLIGIBLE)
             self.probability = min(float(chance), 1.0)
         else:
             self.probability = 0.0
@@ -60,17 +72,19 @@ class HittingTime(Result):
         )
 
     @property
-    def _report(self) -> Report:  # type: ignore[override]
+    def _diagnostics(self) -> Diagnostics:  # type: ignore[override]
         solver = self._passage.solver
-        report = Report.of() if solver is None else Report.of(solver.engine)
-        return replace(report, error=report.error + self._law.error)
+        diagnostics = Diagnostics.of() if solver is None else Diagnostics.of(solver.engine)
+        return replace(diagnostics, error=diagnostics.error + self._law.error)
 
     @property
     def log_probability(self) -> float:
         """The natural logarithm of `probability`, right even where that underflows."""
         if self._is_sure or not self._passage.is_possible:
             return 0.0 if self._is_sure else -math.inf
-        return min(float(self._passage.vouch(self._passage.mass_hit, "the probability").log()), 0.0)
+        return min(
+            float(self._passage.checked(self._passage.mass_hit, "the probability").log()), 0.0
+        )
 
     @property
     def mean(self) -> float:
@@ -89,7 +103,7 @@ class HittingTime(Result):
             return 0.0 if self._is_sure else math.inf
         # E[T²] = 2 E[T(T + 1)/2] - E[T], here as a multiple of itself so that nothing overflows.
         with self._passage.question():
-            twice = self._passage.vouch(lambda: self._moment(2), "the standard deviation") * 2.0
+            twice = self._passage.checked(lambda: self._moment(2), "the standard deviation") * 2.0
             share = 1 - float((self._mean + self._mean * self._mean) / twice)
             if share < 1e-4 and share * self.mean < 10:
                 return math.sqrt(self._passage.spread_about(round(self.mean)))
@@ -100,13 +114,15 @@ class HittingTime(Result):
         """The expected number of generations spent in each state before the walk stops."""
         passage = self._passage
 
-        def estimate() -> Estimate:
+        def estimate() -> Bounded:
             if self._given_hit:
                 return passage.visits() * passage.chances / passage.mass_hit()
             return passage.visits()
 
-        visits = passage.vouch(estimate, "the visits", NEGLIGIBLE).floats()
-        return frozen(visits if self._given_hit else np.where(passage.trapped, np.inf, visits))
+        visits = passage.checked(estimate, "the visits", NEGLIGIBLE)
+        on_lattice = passage.transitions.space.on_lattice
+        endless = positive(on_lattice(ExtendedFloat.of(passage.trapped & (not self._given_hit))))
+        return frozen(np.where(endless, np.inf, on_lattice(visits).floats()))
 
     @cached_property
     def conditional(self) -> HittingTime:
@@ -118,15 +134,99 @@ class HittingTime(Result):
         )
 
     def cdf(self, t: ArrayLike) -> Any:
-        """The probability of having reached the target by generation t, or by each of an array."""
+        """The distribution function P(T <= t), accurate where it is small.
+
+        Parameters
+        ----------
+        t : float or array_like
+            Generations, up to 1e308 or inf. Fractions are rounded down.
+
+        Returns
+        -------
+        float or ndarray
+            Of the shape of t.
+
+        Raises
+        ------
+        ValueError
+            If t is NaN or not real.
+        TooLargeError
+            If no method could get there within the chain's `time_limit`.
+        ConvergenceError
+            If the answer depends on an entry of G(p) that underflowed.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> chain = rhs.Chain(rhs.SGA([1, 1], mutation=0.25, crossover=0), 2)
+        >>> time = chain.hitting_time(rhs.contains("1"), start="0")
+        >>> time.cdf([0, 1, 2]).round(4)
+        array([0.    , 0.4375, 0.6836])
+        """
         return self._tail(t, upper=False)
 
     def sf(self, t: ArrayLike) -> Any:
-        """The probability of not having done so, accurate where it is small."""
+        """The survival function P(T > t), accurate where it is small.
+
+        Parameters
+        ----------
+        t : float or array_like
+            Generations, up to 1e308 or inf. Fractions are rounded down.
+
+        Returns
+        -------
+        float or ndarray
+            Of the shape of t.
+
+        Raises
+        ------
+        ValueError
+            If t is NaN or not real.
+        TooLargeError
+            If no method could get there within the chain's `time_limit`.
+        ConvergenceError
+            If the answer depends on an entry of G(p) that underflowed.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> chain = rhs.Chain(rhs.SGA([1, 1], mutation=0.25, crossover=0), 2)
+        >>> time = chain.hitting_time(rhs.contains("1"), start="0")
+        >>> f"{time.sf(100):.3e}"
+        '1.029e-25'
+        """
         return self._tail(t, upper=True)
 
     def quantile(self, q: ArrayLike) -> Any:
-        """The first generation at which `cdf` is at least q, as a float: inf if there is none."""
+        """The first generation at which `cdf` is at least q.
+
+        Parameters
+        ----------
+        q : float or array_like
+            Probabilities, from 0 to 1.
+
+        Returns
+        -------
+        float or ndarray
+            Of the shape of q. It is inf where `cdf` never gets that far.
+
+        Raises
+        ------
+        ValueError
+            If q is outside [0, 1].
+        TooLargeError
+            If no method could get there within the chain's `time_limit`.
+        ConvergenceError
+            If the answer depends on an entry of G(p) that underflowed.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> chain = rhs.Chain(rhs.SGA([1, 1], mutation=0.25, crossover=0), 2)
+        >>> time = chain.hitting_time(rhs.contains("1"), start="0")
+        >>> time.quantile([0.5, 0.99])
+        array([2., 9.])
+        """
         levels = _real_array(q, "q").astype(np.float64)
         if not ((levels >= 0) & (levels <= 1)).all():
             raise ValueError("q must be between 0 and 1")
@@ -144,7 +244,7 @@ class HittingTime(Result):
             times[last] = passage.longest()
         return times if times.ndim else float(times)
 
-    def _moment(self, order: int) -> Estimate:
+    def _moment(self, order: int) -> Bounded:
         moment = self._passage.moment(order)
         return moment / self._passage.mass_hit() if self._given_hit else moment
 
@@ -168,7 +268,7 @@ class HittingTime(Result):
     def _missed(self) -> float:
         if self._is_sure:
             return 0.0
-        missed: ExtendedFloat = self._passage.vouch(self._passage.mass_missed, "that", NEGLIGIBLE)
+        missed: ExtendedFloat = self._passage.checked(self._passage.mass_missed, "that", NEGLIGIBLE)
         return min(float(missed), 1.0)
 
 

@@ -1,4 +1,4 @@
-"""A walk from a start until it hits a target or misses it: the sums behind a hitting time (§4.1).
+"""First passage to a target set: the sums behind a hitting time (§4.1).
 
 With Z = (I - Q)⁻¹ on the states where the walk goes on, νZ is the expected visits. If e is the
 chance of a hit in the next step, then νZe = P(hit), νZ²e = E[T; hit] and νZ³e = E[T(T + 1)/2; hit].
@@ -16,7 +16,7 @@ import numpy as np
 
 from rhs_fast._util.types import Bools
 from rhs_fast.chains import deadline
-from rhs_fast.chains.estimate import Estimate
+from rhs_fast.chains.bounded import Bounded
 from rhs_fast.chains.numbers import ExtendedFloat, positive
 from rhs_fast.chains.solvers.solver import Solver
 from rhs_fast.chains.time.evolution import stepping_cost
@@ -24,7 +24,7 @@ from rhs_fast.chains.time.step_history import HIT, MISSED
 from rhs_fast.chains.transitions.base import Transitions
 
 
-class Passage:
+class FirstPassage:
     """The walk that has the law `start` at generation `delay`, which is 0 or 1.
 
     `earlier` is the mass that hit, and that missed, at generation 0 before such a delay.
@@ -33,7 +33,7 @@ class Passage:
     def __init__(
         self,
         transitions: Transitions,
-        start: Estimate,
+        start: Bounded,
         target: Bools,
         avoid: Bools,
         delay: int = 0,
@@ -42,14 +42,16 @@ class Passage:
         self.transitions, self.start, self.target, self.delay = transitions, start, target, delay
         self.earlier = ExtendedFloat.zeros(2) if earlier is None else earlier
         structure, stops = transitions.structure, target | avoid
-        sources = positive(start.value if start.doubt is None else start.value + start.doubt)
+        sources = positive(
+            start.value if start.error_bound is None else start.value + start.error_bound
+        )
         reached = structure.reachable(sources, stops)
         self.trapped = reached & structure.trapped(stops)
         self.missed = reached & ~target & (avoid | self.trapped)
         self.inside = reached & ~target & ~self.missed
         self.is_sure = not (self.missed.any() or positive(self.earlier[MISSED]))
         self.is_possible = bool((reached & target).any() or positive(self.earlier[HIT]))
-        self._visits = [start * Estimate(ExtendedFloat.of(self.inside))]
+        self._visits = [start * Bounded(ExtendedFloat.of(self.inside))]
         self.solver = Solver(transitions, self.inside) if self.inside.any() else None
         self._lock = RLock()
 
@@ -65,32 +67,34 @@ class Passage:
         with self._lock, self.transitions.settings.question():
             yield
 
-    def visits(self, power: int = 1) -> Estimate:
+    def visits(self, power: int = 1) -> Bounded:
         """ν Z^power."""
         while len(self._visits) <= power:
             last = self._visits[-1]
             self._visits.append(last if self.solver is None else self.solver.total(last))
         return self._visits[power]
 
-    def vouch(self, f: Callable[[], Estimate], what: str, negligible: float = 0.0) -> ExtendedFloat:
-        """f's value, from elimination if the iterative method's doubt is too great."""
+    def checked(
+        self, f: Callable[[], Bounded], what: str, negligible: float = 0.0
+    ) -> ExtendedFloat:
+        """f's value, from elimination if the iterative method's error bound is too great."""
         with self.question():
-            if (answer := f()).is_certain(negligible):
+            if (answer := f()).is_accurate(negligible):
                 return answer.value
             if self.solver is not None and self.solver.fall_back():
                 del self._visits[1:]
                 self.__dict__.pop("chances", None)
                 answer = f()
-            return answer.certain(what, negligible)
+            return answer.require_accurate(what, negligible)
 
-    def mass_hit(self) -> Estimate:
+    def mass_hit(self) -> Bounded:
         """The probability of a hit."""
-        return Estimate(self.earlier[HIT]) + self.late_hits()
+        return Bounded(self.earlier[HIT]) + self.late_hits()
 
-    def mass_missed(self) -> Estimate:
+    def mass_missed(self) -> Bounded:
         """The probability of no hit."""
-        flux = self.visits()[self.inside] * Estimate(self.exits[:, MISSED])
-        return Estimate(self.earlier[MISSED]) + self.start[self.missed].sum() + flux.sum()
+        flux = self.visits()[self.inside] * Bounded(self.exits[:, MISSED])
+        return Bounded(self.earlier[MISSED]) + self.start[self.missed].sum() + flux.sum()
 
     def longest(self) -> float:
         """The last generation at which a hit can come."""
@@ -98,14 +102,14 @@ class Passage:
         late = length or positive(self.start.value[self.target]).any()
         return length + self.delay if late else 0
 
-    def moment(self, order: int) -> Estimate:
+    def moment(self, order: int) -> Bounded:
         """E[T; hit], or for order 2, E[T(T + 1)/2; hit]."""
         total = self.visits(order).sum() if self.is_sure else self._flux(order + 1)
         if not self.delay:
             return total
         return total + (self.late_hits() if order == 1 else self.moment(1))
 
-    def late_hits(self) -> Estimate:
+    def late_hits(self) -> Bounded:
         """The probability of a hit that is not among the `earlier` ones."""
         if not self.missed.any():
             return self.start.sum()
@@ -115,18 +119,18 @@ class Passage:
         """The states inside from which a hit can come."""
         return self.inside & self.transitions.structure.reachable(self.target, ~self.inside, True)
 
-    def _flux(self, power: int) -> Estimate:
+    def _flux(self, power: int) -> Bounded:
         return (self.visits(power) * self._exit).sum()
 
     @cached_property
-    def _exit(self) -> Estimate:
+    def _exit(self) -> Bounded:
         """The probability of a hit in the next step."""
-        exits, leak = (
+        exits, entry_error = (
             ExtendedFloat.zeros(len(self.inside)),
-            self.transitions.leak * self.target.sum(),
+            self.transitions.entry_error * self.target.sum(),
         )
         exits[self.inside] = self.transitions.mass(np.flatnonzero(self.inside), self.target)
-        return Estimate(exits, ExtendedFloat.of(leak * self.inside) if leak else None)
+        return Bounded(exits, ExtendedFloat.of(entry_error * self.inside) if entry_error else None)
 
     @cached_property
     def exits(self) -> ExtendedFloat:
@@ -138,12 +142,12 @@ class Passage:
         return exits
 
     @cached_property
-    def chances(self) -> Estimate:
+    def chances(self) -> Bounded:
         """The probability of a hit from each state where the walk goes on."""
         if self.solver is None or not self.missed.any():
-            return Estimate(ExtendedFloat.of(self.inside))
+            return Bounded(ExtendedFloat.of(self.inside))
         if not (live := self._live()).any():
-            return Estimate(ExtendedFloat.of(live))
+            return Bounded(ExtendedFloat.of(live))
         return self.solver.total(self._exit, on_left=False, live=live)
 
     def spread_about(self, centre: int) -> float:
@@ -152,8 +156,8 @@ class Passage:
         This serves a time that is nearly certain, where E[T²] - E[T]² would cancel.
         """
         x, exits = self.visits(0).value, self._exit.value
-        cost = stepping_cost(self.transitions, centre, wide=True)
-        self.transitions.settings.admit(cost, "the standard deviation")
+        cost = stepping_cost(self.transitions, centre, extended=True)
+        self.transitions.settings.check_cost(cost, "the standard deviation")
         masses = ExtendedFloat.zeros(centre + 1)
         masses[0] = self.earlier[HIT]
         masses[self.delay] = masses[self.delay] + self.start.value[self.target].sum()
@@ -165,7 +169,7 @@ class Passage:
         law, offsets = (masses / total).floats(), np.arange(-centre, 1.0)
         first, second = 0.0, 0.0  # the moments of the excess over the centre
         if positive(x).any():
-            rest = Passage(self.transitions, Estimate(x), self.target, self.missed)
+            rest = FirstPassage(self.transitions, Bounded(x), self.target, self.missed)
             first, half = (float(rest.moment(order).value / total) for order in (1, 2))
             second = 2 * half - first
         return max(float(law @ offsets**2 + second - (law @ offsets + first) ** 2), 0.0)

@@ -9,7 +9,6 @@ proportional the rest is a chain of one state. State 0 is a source that holds th
 
 from __future__ import annotations
 
-import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,25 +17,26 @@ import numpy as np
 from rhs_fast._util.types import Bools, Ints
 from rhs_fast.chains import deadline
 from rhs_fast.chains.numbers import ExtendedFloat, Numbers, agree, as_kind, positive, product, zeros
-from rhs_fast.chains.settings import CALL, MULTIPLY, STREAM, WIDE, Cost, Settings
+from rhs_fast.chains.settings import CALL, EXTENDED, MULTIPLY, STREAM, Cost, Settings
 from rhs_fast.chains.transitions.base import Transitions
 
 _BATCH = 1 << 22  # entries of the vectors that advance together
 _SMALL = 48  # states, whose squaring takes less time than a look at whether they shrink
 _STATES_A_STEP = 8  # a squaring takes as long as a step for each of that many states
-_WORTH_RESTARTING = 20_000  # times, by the states that they are spared
 
 
-def squaring_cost(size: int, steps: float, wide: bool, workers: int) -> Cost:
+def squaring_cost(size: int, steps: float, extended: bool, workers: int) -> Cost:
     """Most chains mix, or shrink, within a few dozen squarings."""
     levels = min(int(steps).bit_length(), 64)
     seconds = levels * (30 * CALL + 4 * STREAM * size**2 + MULTIPLY * size**3 / workers)
     memory = 8.0 * size**2 * (3 + min(levels, 16))
-    return Cost("squaring", seconds * (WIDE if wide else 1), memory * (2 if wide else 1))
+    return Cost(
+        "squaring", seconds * (EXTENDED if extended else 1), memory * (2 if extended else 1)
+    )
 
 
 @dataclass
-class _Level:
+class _Power:
     """2^k steps. `exits` has a column for each way out, and `weights` for each sum that is wanted.
 
     Its states are those `kept` of the level before, or else the source and the law `shape`.
@@ -53,7 +53,6 @@ class Powers:
     """x Q^t on the states `inside`, for whole t >= 0.
 
     `exits` and `weights` have a row for each of those states, and are of the kind to work in.
-    Entries of the powers below `floor` are dropped, so that they shrink sooner.
     """
 
     def __init__(
@@ -63,13 +62,11 @@ class Powers:
         x: ExtendedFloat,
         exits: Numbers,
         weights: Numbers,
-        floor: float = 0.0,
     ) -> None:
-        self._floor = floor
         self._settings: Settings = transitions.settings
-        self._wide = isinstance(exits, ExtendedFloat)
+        self._extended = isinstance(exits, ExtendedFloat)
         states = np.flatnonzero(inside)
-        matrix = zeros((len(states) + 1,) * 2, self._wide)
+        matrix = zeros((len(states) + 1,) * 2, self._extended)
         lo = np.zeros_like(states)
         transitions.fill(states, states, lo, lo + len(states), matrix[1:, 1:])
         self._begin(x[states], matrix, exits, weights)
@@ -77,9 +74,9 @@ class Powers:
     def _begin(self, x: ExtendedFloat, matrix: Numbers, exits: Numbers, weights: Numbers) -> None:
         """`matrix` holds Q, after a first row and column that are left for the source."""
         self._mass = x.sum()
-        law = as_kind(x / self._mass, self._wide)
+        law = as_kind(x / self._mass, self._extended)
         matrix[0, 1:] = product(law, matrix[1:, 1:])
-        level = _Level(matrix, self._with_source(law, exits), self._with_source(law, weights))
+        level = _Power(matrix, self._with_source(law, exits), self._with_source(law, weights))
         self._levels = [self._rescaled(level)]
 
     def law_at(self, steps: int) -> ExtendedFloat:
@@ -103,51 +100,22 @@ class Powers:
             x = self._expand(x, k)
         return self._mass * x[0, 1:]
 
-    def sums_at(self, times: np.ndarray) -> ExtendedFloat:
-        """For ascending distinct times: the mass gone through each exit, then each weighted sum.
-
-        Many times that all come after the powers have shrunk need only the states that are left.
-        """
-        self._square_to(int(times[-1]))
-        sizes = np.array([len(level.exits) for level in self._levels])
-        usual = sizes[: max(int(times[len(times) // 8]).bit_length(), 1)][-1]
-        k = int(np.argmax(sizes <= 2 * usual))
-        if len(times) * (sizes[0] - sizes[k]) < _WORTH_RESTARTING:
-            return self._mass * self._sums(times)
-        early, sums = (
-            np.count_nonzero(times < 1 << k),
-            ExtendedFloat.zeros((len(times), self._width)),
-        )
-        if early:
-            sums[:early] = self.sums_at(times[:early])
-        sums[early:] = self._restarted(k).sums_at(times[early:] - ((1 << k) - 1))
-        return sums
-
     @property
     def _width(self) -> int:
         return self._levels[0].exits.shape[1] + self._levels[0].weights.shape[1]
 
-    def _restarted(self, k: int) -> Powers:
-        """The same chain on the states of level k, whose source takes 2^k steps at once."""
-        matrix, exits, level = self._levels[0].matrix, self._levels[0].exits, self._levels[k]
-        for above in self._levels[1 : k + 1]:
-            matrix, exits = self._narrow(matrix, above), self._restrict(exits, above)
-        matrix[0], exits[0] = level.matrix[0], level.exits[0]
-        later = copy.copy(self)
-        later._levels = [self._rescaled(_Level(matrix, exits, level.weights))]
-        return later
+    def sums_at(self, times: np.ndarray) -> ExtendedFloat:
+        """For ascending distinct times: the mass gone through each exit, then each weighted sum.
 
-    def _sums(self, times: np.ndarray) -> Numbers:
-        """The leading bits of the times advance the start, sharing common prefixes.
-
-        The last bits are looked up in a table of what follows from each state, which makes a range
-        of times cheap.
+        The leading bits of the times advance the start, sharing common prefixes. The last bits are
+        looked up in a table of what follows from each state, which makes a range of times cheap.
         """
+        self._square_to(int(times[-1]))
         low = min(len(times).bit_length() // 2, 9)
         table, ways = self._table(low), self._levels[0].exits.shape[1]
         prefixes, places = np.unique(times >> low, return_inverse=True)
         ends = (times & ((1 << low) - 1)).astype(np.int64)
-        sums = zeros((len(times), self._width), self._wide)
+        sums = zeros((len(times), self._width), self._extended)
         step = max(1, _BATCH // max(table.shape[1], len(self._levels[0].matrix)))
         for first in range(0, len(prefixes), step):
             x, gone = self._descend(prefixes[first : first + step] << low, low)
@@ -155,7 +123,7 @@ class Powers:
             outcomes[:, :, :ways] = outcomes[:, :, :ways] + gone[:, None, :]
             part = slice(*np.searchsorted(places, [first, first + step]))
             sums[part] = outcomes[places[part] - first, ends[part]]
-        return sums
+        return self._mass * sums
 
     def first_time(self, reached: Any, count: int) -> np.ndarray:
         """For each of `count` conditions, false at time 0, the first time that it holds.
@@ -163,8 +131,8 @@ class Powers:
         reached(sums) gives them all from a row of `sums_at` for each. Past 2^1024 it is inf.
         """
 
-        def holds(level: _Level, x: Numbers, gone: Numbers) -> Bools:
-            sums = zeros((count, gone.shape[1] + level.weights.shape[1]), self._wide)
+        def holds(level: _Power, x: Numbers, gone: Numbers) -> Bools:
+            sums = zeros((count, gone.shape[1] + level.weights.shape[1]), self._extended)
             sums[:, : gone.shape[1]], sums[:, gone.shape[1] :] = gone, self._times(x, level.weights)
             return reached(self._mass * sums)
 
@@ -216,13 +184,13 @@ class Powers:
         """For each state of that level and each t < 2^bits, a row of `sums_at`."""
         first = self._levels[0]
         size, ways = first.exits.shape
-        table = zeros((size, ways + first.weights.shape[1]), self._wide)
+        table = zeros((size, ways + first.weights.shape[1]), self._extended)
         table[:, ways:] = first.weights
         for k in range(bits):
             level = self._level(k)
             later = self._times(level.matrix, table).reshape(len(table), 1 << k, -1)
             later[:, :, :ways] = later[:, :, :ways] + level.exits[:, None, :]
-            both = zeros((len(table), 2 * table.shape[1]), self._wide)
+            both = zeros((len(table), 2 * table.shape[1]), self._extended)
             both[:, : table.shape[1]] = table
             both[:, table.shape[1] :] = later.reshape(len(table), -1)
             table = self._restrict(both, self._level(k + 1))
@@ -238,34 +206,34 @@ class Powers:
         """The last few squarings would cost more than the steps of level k that they save."""
         return time >> k > max(1, len(self._levels[k].exits) // _STATES_A_STEP)
 
-    def _level(self, k: int) -> _Level:
+    def _level(self, k: int) -> _Power:
         while len(self._levels) <= k:
             last = self._levels[-1]
             size = len(last.matrix)
-            seconds = squaring_cost(size, 1, self._wide, self._settings.workers).seconds
-            self._settings.admit(Cost("squaring", seconds, 48 * size**2), "the next power of Q")
+            seconds = squaring_cost(size, 1, self._extended, self._settings.workers).seconds
+            self._settings.check_cost(
+                Cost("squaring", seconds, 48 * size**2), "the next power of Q"
+            )
             exits = last.exits + self._times(last.matrix, last.exits)
-            level = _Level(self._times(last.matrix, last.matrix), exits, last.weights)
-            if self._floor:
-                level.matrix *= level.matrix > self._floor
+            level = _Power(self._times(last.matrix, last.matrix), exits, last.weights)
             self._levels.append(self._rescaled(self._shrunk(level)))
         return self._levels[k]
 
-    def _rescaled(self, level: _Level) -> _Level:
+    def _rescaled(self, level: _Power) -> _Power:
         gone = as_kind(level.exits.sum(axis=1), False)
         sums = as_kind(product(level.matrix, np.ones(len(gone))), False)
         factors = np.divide(1 - gone, sums, out=np.ones(len(gone)), where=(gone < 0.5) & (sums > 0))
         level.matrix *= factors[:, None]
         return level
 
-    def _shrunk(self, level: _Level) -> _Level:
+    def _shrunk(self, level: _Power) -> _Power:
         matrix = level.matrix
         size = len(matrix)
         if size <= _SMALL:
             return level
         sums = product(matrix, np.ones(size))
         shape = ExtendedFloat.of(product(np.ones(size), matrix))
-        shape = as_kind(shape / shape.sum(), self._wide)
+        shape = as_kind(shape / shape.sum(), self._extended)
         ends = [0, 1, size // 2, size - 1]
         if all(self._proportional(matrix[rows], sums[rows], shape) for rows in (ends, slice(None))):
             level.shape = shape
@@ -282,18 +250,18 @@ class Powers:
 
     def _proportional(self, rows: Numbers, sums: Numbers, shape: Numbers) -> bool:
         """Whether every entry is its row's sum times the shape, to rounding error or underflow."""
-        floor = 0.0 if self._wide else max(self._floor, 1e-305)
+        floor = 0.0 if self._extended else 1e-305
         return agree(rows, sums[:, None] * shape[None, :], 2e-14, floor)
 
-    def _narrow(self, matrix: Numbers, level: _Level) -> Numbers:
+    def _narrow(self, matrix: Numbers, level: _Power) -> Numbers:
         """From a matrix between the states of the level before, to one between this level's."""
         if level.shape is None:
             return matrix if level.kept is None else matrix[:, level.kept][level.kept]
-        two = zeros((2, 2), self._wide)
+        two = zeros((2, 2), self._extended)
         two[:, 1] = self._restrict(matrix, level).sum(axis=1)
         return two
 
-    def _restrict(self, rows: Numbers, level: _Level) -> Numbers:
+    def _restrict(self, rows: Numbers, level: _Power) -> Numbers:
         """From a row for each state of the level before, to one for each of this level's."""
         if level.shape is None:
             return rows if level.kept is None else rows[level.kept]
@@ -310,15 +278,15 @@ class Powers:
             return out
         if above.kept is None:
             return x
-        out = zeros((len(x), len(self._levels[k].exits)), self._wide)
+        out = zeros((len(x), len(self._levels[k].exits)), self._extended)
         out[:, above.kept] = x
         return out
 
     def _sources(self, k: int, count: int) -> tuple[Numbers, Numbers]:
         size, ways = self._levels[k].exits.shape
-        x = zeros((count, size), self._wide)
+        x = zeros((count, size), self._extended)
         x[:, 0] = 1.0
-        return x, zeros((count, ways), self._wide)
+        return x, zeros((count, ways), self._extended)
 
     def _with_source(self, law: Numbers, rows: Numbers) -> Numbers:
         more = rows[np.append(0, np.arange(len(rows)))]
@@ -342,8 +310,8 @@ class Cycle(Powers):
         exits: Numbers,
         weights: Numbers,
     ) -> None:
-        self._settings, self._floor, self._wide = settings, 0, isinstance(exits, ExtendedFloat)
+        self._settings, self._extended = settings, isinstance(exits, ExtendedFloat)
         own = np.arange(len(x))
-        matrix = zeros((len(x) + 1,) * 2, self._wide)
+        matrix = zeros((len(x) + 1,) * 2, self._extended)
         matrix[1 + own, 1 + np.roll(own, -1)] = onward
         self._begin(x, matrix, exits, weights)

@@ -1,10 +1,10 @@
-"""The whole law of a waiting time: how much has left by each generation, and how much remains.
+"""The survival function P(T > t) of a hitting time, and the mass absorbed by each generation.
 
-Early times come from steps, and later ones from powers of Q. Steps go first, for a part of what
-the powers would cost, since they may make those small. A climber leaves most states behind for
-good. Another chain may settle: once the mass x is proportional to its own visits x (I - Q)⁻¹, it
-keeps its shape for ever, and the rest is a chain of one state. In a chain of period d that holds
-within each cyclic class, and the rest is a chain of d states.
+Early times come from iterating x ← xQ, and later ones from powers of Q. Steps go first, for a part
+of what the powers would cost, since the chain may settle into its quasi-stationary distribution:
+once the mass x is proportional to its own visits x (I - Q)⁻¹, it keeps its shape for ever, and the
+rest is a chain of one state. In a chain of period d that holds within each cyclic class, and the
+rest is a chain of d states.
 """
 
 from __future__ import annotations
@@ -13,7 +13,6 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -23,21 +22,14 @@ from rhs_fast.chains.numbers import ExtendedFloat, Numbers, agree, as_kind, posi
 from rhs_fast.chains.solvers.solver import Solver
 from rhs_fast.chains.time.evolution import cheaper
 from rhs_fast.chains.time.powers import Cycle, Powers, squaring_cost
-from rhs_fast.chains.time.step_history import REMAINING, Record
+from rhs_fast.chains.time.step_history import REMAINING, StepHistory
 
 _MOST_STEPS = 1 << 17  # that are taken by choice: each adds rounding, which squaring does not
 _LONGEST_PERIOD = 256
 _EXACT = 1e-13  # of a settled shape, when it only saves time
 
 
-class Precision(NamedTuple):
-    """Doubles or wide numbers. Doubles may drop any mass or chance that is below `floor`."""
-
-    wide: bool
-    floor: float = 0.0
-
-
-class Waiting:
+class SurvivalCurve:
     """Mass x moves on a solver's states, and leaves through two `exits`, a hit and a miss.
 
     What remains is summed with `weights`. Both have a row for each of those states.
@@ -49,22 +41,17 @@ class Waiting:
         x: ExtendedFloat,
         exits: ExtendedFloat,
         weights: ExtendedFloat,
-        precision: Precision,
+        extended: bool,
     ) -> None:
         self._solver, self._transitions, self._inside = solver, solver.transitions, solver.inside
-        self._wide, self._floor = wide, floor = precision
-        self._start, self._mass, self._columns = x, x.sum(), zeros((len(exits), 3), wide)
-        self._columns[:, :REMAINING] = as_kind(exits, wide)
-        self._columns[:, REMAINING] = as_kind(weights, wide)
-        law = as_kind(x / self._mass, wide)
-        self._record = Record(self._transitions, self._inside, law, self._columns, floor)
+        self._extended, self._size = extended, len(exits)
+        self._start, self._mass, self._columns = x, x.sum(), zeros((len(exits), 3), extended)
+        self._columns[:, :REMAINING] = as_kind(exits, extended)
+        self._columns[:, REMAINING] = as_kind(weights, extended)
+        law = as_kind(x / self._mass, extended)
+        self._history = StepHistory(self._transitions, self._inside, law, self._columns)
         self._powers: tuple[int, Powers] | None = None  # from that generation on
         self._tolerance = 0.0  # to which the shape has settled
-
-    @property
-    def is_banded(self) -> bool:
-        """Whether Q has few diagonals, so that a floor saves work."""
-        return self._record.band is not None
 
     def accuracy_at(self, time: float) -> float:
         """The relative error, for each lifetime, that taking the shape as settled has brought."""
@@ -75,8 +62,8 @@ class Waiting:
         """The sums at ascending, distinct, whole times."""
         last = int(times[-1])
         self._approach(last)
-        if not self._squares(last, len(times)):
-            self._record.reach(last)
+        if not self._squares(last):
+            self._history.reach(last)
             return self._read(times)
         origin, powers = self._squared()
         early, sums = np.count_nonzero(times < origin), ExtendedFloat.zeros((len(times), 3))
@@ -90,15 +77,13 @@ class Waiting:
         self, reached: Callable[[ExtendedFloat], Bools], count: int, guess: float
     ) -> Floats:
         """As `Powers.first_time`. `guess` is roughly the largest answer."""
-        last, goal, record = 16, int(min(guess, 1e300)), self._record
+        last, goal, history = 16, int(min(guess, 1e300)), self._history
         self._approach(goal)
-        while last < 2**62 and not self._squares(max(last, goal), 20 * count):
-            record.reach(last)
-            steps = record.steps_for(last)
-            final = record.is_over and steps > 4 * record.steps + 12000  # thinned or not
-            if final or reached(self._read(np.full(count, last))).all():
+        while last < 2**62 and not self._squares(max(last, goal)):
+            history.reach(last)
+            if history.is_over or reached(self._read(np.full(count, last))).all():
                 return self._search(reached, count, last)
-            last += last // 4 if steps * record.step_seconds > 1e-3 else last
+            last += last // 4 if last * history.step_seconds > 1e-3 else last
         origin, powers = self._squared()
         gone = self._gone(origin)
         times = origin + powers.first_time(lambda sums: reached(gone + sums), count)
@@ -108,22 +93,22 @@ class Waiting:
 
     def settle(self, last: float, tolerance: float) -> bool:
         """Step until the mass keeps its shape, or to the last generation. True if it came near."""
-        record, solves, last, near = self._record, 2, int(min(last, _MOST_STEPS)), False
-        if self._powers is not None or record.rate < 1 or record.order is not None:
+        history, solves, last, near = self._history, 2, int(min(last, _MOST_STEPS)), False
+        if self._powers is not None:
             return False
         period = self._classes[0]
-        while record.steps < last and solves and not record.is_over:
-            before, stride = record.x, min(8 + record.steps // 8, last - record.steps)
-            record.reach(record.steps + period * math.ceil(stride / period))
-            near = not record.is_over and self._is_like(before, math.sqrt(tolerance))
+        while history.steps < last and solves and not history.is_over:
+            before, stride = history.x, min(8 + history.steps // 8, last - history.steps)
+            history.reach(history.steps + period * math.ceil(stride / period))
+            near = not history.is_over and self._is_like(before, math.sqrt(tolerance))
             if not near or not self._is_like(before, 100 * tolerance):
                 continue
             solves -= 1
             with suppress(ConvergenceError):
                 if self._is_like(
-                    visits := self._solver.solve(ExtendedFloat.of(record.x)), tolerance
+                    visits := self._solver.solve(ExtendedFloat.of(history.x)), tolerance
                 ):
-                    self._powers, self._tolerance = (record.steps, self._cycle(visits)), tolerance
+                    self._powers, self._tolerance = (history.steps, self._cycle(visits)), tolerance
                     break
         return near and solves > 0
 
@@ -142,95 +127,77 @@ class Waiting:
         """Each state's share of its cyclic class."""
         period, labels = self._classes
         if period == 1:
-            return as_kind(x / x.sum(), self._wide)
+            return as_kind(x / x.sum(), self._extended)
         totals = self._totals(x)
-        return as_kind(ExtendedFloat.of(x) / (totals + ~positive(totals))[labels], self._wide)
+        return as_kind(ExtendedFloat.of(x) / (totals + ~positive(totals))[labels], self._extended)
 
     def _is_like(self, y: Numbers, tolerance: float) -> bool:
         """The floor is on shares, since a little mass may stay for far longer than the mean."""
-        x, (period, labels) = self._record.x, self._classes
+        x, (period, labels) = self._history.x, self._classes
         if period > 1:
             y = y * positive(self._totals(x))[labels]
-        floor = 0 if self._wide else max(self._floor * len(x), 1e-293)
+        floor = 0 if self._extended else 1e-293
         return agree(self._shapes(x), self._shapes(y), tolerance, floor)
 
     def _cycle(self, visits: ExtendedFloat) -> Powers:
         """The chain of the cyclic classes, each shaped like those visits."""
         (period, labels), inside, shapes = self._classes, self._inside, self._shapes(visits)
         arrivals = self._totals(self._transitions.left(shapes) * inside)
-        onward = as_kind(arrivals[np.roll(np.arange(period), -1)], self._wide)
-        sums, shapes, labels = zeros((period, 3), self._wide), shapes[inside], labels[inside]
+        onward = as_kind(arrivals[np.roll(np.arange(period), -1)], self._extended)
+        sums, shapes, labels = zeros((period, 3), self._extended), shapes[inside], labels[inside]
         for label in range(period):
             sums[label] = product(shapes[labels == label], self._columns[labels == label])
-        x, settings = self._mass * self._totals(self._record.x), self._transitions.settings
+        x, settings = self._mass * self._totals(self._history.x), self._transitions.settings
         return Cycle(settings, x, onward, sums[:, :REMAINING], sums[:, REMAINING:])
 
     def _approach(self, last: int) -> None:
-        """Step towards a time, for a part of what the rest would cost."""
-        record, spent = self._record, 0.0
+        """Try to settle before a time, for a part of what the other ways to it would cost."""
+        engine, settings = self._solver.engine, self._transitions.settings
+        each = self._history.step_seconds
 
-        def worth(levels: int) -> float:
-            workers = self._transitions.settings.workers
-            return squaring_cost(record.states_left, min(last, 2**levels), False, workers).seconds
+        def squaring(levels: int) -> float:
+            return squaring_cost(self._size, min(last, 2**levels), False, settings.workers).seconds
 
-        if record.order is not None:
-            while self._powers is None and not record.is_over:
-                count = min(record.steps + 256, min(last, _MOST_STEPS) - record.steps)
-                spent += count * record.step_seconds
-                if count <= 0 or spent > min(worth(64) / 8, 10):
-                    return
-                record.reach(record.steps + count)
-        elif (engine := self._solver.engine).method == "elimination":
-            if min(last * record.step_seconds, worth(64)) > self._transitions.settings.seconds_left:
-                return
-            stepping = min(last, _MOST_STEPS) * record.step_seconds
-            seconds = min(stepping if stepping < worth(64) else worth(12) / 3, 10)
-            steps = seconds / record.step_seconds
-            repays = steps > 250 and seconds > max(2e-3, engine.cost().seconds / 3)
-            if repays and self.settle(steps, _EXACT):
-                self.settle(min(2 * steps, last), _EXACT)
+        if engine.method != "elimination" or min(last * each, squaring(64)) > settings.seconds_left:
+            return
+        stepping = min(last, _MOST_STEPS) * each
+        seconds = min(stepping if stepping < squaring(64) else squaring(12) / 3, 10)
+        steps = seconds / each
+        repays = steps > 250 and seconds > max(2e-3, engine.cost().seconds / 3)
+        if repays and self.settle(steps, _EXACT):
+            self.settle(min(2 * steps, last), _EXACT)
 
-    def _squares(self, last: int, count: int) -> bool:
-        """Whether powers are the quicker way to that many times, up to the last."""
-        record = self._record
-        steps, thinned = record.steps_for(last), record.rate < 1
-        if not thinned and (steps <= record.steps or record.is_over):
+    def _squares(self, last: int) -> bool:
+        """Whether powers are the quicker way to a time."""
+        history, settings = self._history, self._transitions.settings
+        if last <= history.steps or history.is_over:
             return False
-        if not thinned and self._powers is not None:
+        if self._powers is not None:
             return True
-        cost = cheaper(self._transitions, record.states_left, last, self._wide)
+        cost = cheaper(self._transitions, self._size, last, self._extended)
         most = _MOST_STEPS if cost.seconds > 0.05 else _MOST_STEPS // 8
-        seconds = (steps - record.steps) * record.step_seconds if steps <= most else math.inf
-        if record.band is not None:  # its powers are mostly zeros too, and cheaper than predicted
-            seconds += 6e-8 * math.sqrt(min(steps, most)) * count * thinned
-            seconds = 5 * seconds if seconds > 3e-3 else 0
-        if seconds < min(cost.seconds, self._transitions.settings.seconds_left):
+        seconds = (last - history.steps) * history.step_seconds if last <= most else math.inf
+        if seconds < min(cost.seconds, settings.seconds_left):
             return False
-        self._transitions.settings.admit(cost, f"the law of a time up to {last:.3g}")
+        settings.check_cost(cost, f"the law of a time up to {last:.3g}")
         return cost.method == "squaring"
 
     def _squared(self) -> tuple[int, Powers]:
         if self._powers is None:
-            record, origin, inside, x = self._record, 0, self._inside, self._start
-            size = record.states_left
-            cost = squaring_cost(size, 1, self._wide, 1)
-            self._transitions.settings.admit(cost, f"squaring a Q of {size:,} states")
-            if record.order is not None:
-                origin, x, inside = record.steps, self._mass * record.x, np.zeros_like(inside)
-                inside[record.order[-size:]] = True
-            columns = self._columns[inside[self._inside]]
-            exits, weights = columns[:, :REMAINING], columns[:, REMAINING:]
-            self._powers = origin, Powers(self._transitions, inside, x, exits, weights, self._floor)
+            cost = squaring_cost(self._size, 1, self._extended, 1)
+            self._transitions.settings.check_cost(cost, f"squaring a Q of {self._size:,} states")
+            exits, weights = self._columns[:, :REMAINING], self._columns[:, REMAINING:]
+            self._powers = 0, Powers(self._transitions, self._inside, self._start, exits, weights)
         return self._powers
 
     def _read(self, times: np.ndarray) -> ExtendedFloat:
-        return self._mass * self._record.read(times)
+        return self._mass * self._history.read(times)
 
     def _gone(self, time: int) -> ExtendedFloat:
         return self._read(np.array([time])) * np.array([1, 1, 0])
 
     def _search(self, reached: Callable[[ExtendedFloat], Bools], count: int, last: int) -> Floats:
-        """The first times in the record, by bisection: inf for those after the last."""
+        """The first times in the history, by bisection: inf for those after the last."""
         early, late = np.zeros(count, np.int64), np.full(count, last + 1)
         for _ in range(last.bit_length()):
             middle = early + (late - early) // 2

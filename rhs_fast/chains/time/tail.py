@@ -20,7 +20,7 @@ import numpy as np
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.chains import deadline
 from rhs_fast.chains.numbers import ExtendedFloat, agree, positive
-from rhs_fast.chains.time.passage import Passage
+from rhs_fast.chains.time.passage import FirstPassage
 from rhs_fast.chains.time.step_history import HIT, MISSED, REMAINING
 
 _MOST_FILTERS = 64  # pairs of steps
@@ -29,7 +29,7 @@ _MOST_FILTERS = 64  # pairs of steps
 class GeometricTail:
     """Of a passage that has some state inside."""
 
-    def __init__(self, passage: Passage) -> None:
+    def __init__(self, passage: FirstPassage) -> None:
         assert passage.solver is not None
         self._passage, exits = passage, passage.exits
         iterative = passage.solver.engine.method == "iterative"
@@ -51,7 +51,7 @@ class GeometricTail:
         self._ends = visits(1) @ exits
 
     def sums_at(self, times: np.ndarray, weighted: bool) -> ExtendedFloat:
-        """As `Waiting.sums_at`. Weighted mass counts only as far as it will hit."""
+        """As `SurvivalCurve.sums_at`. Weighted mass counts only as far as it will hit."""
         rate = float(self._rate)
         speed = -np.log1p(-rate) / rate if 0 < rate < 1 else 1.0
         left = self._mass * ExtendedFloat.exp(-speed * self._lifetimes(times))
@@ -124,7 +124,7 @@ class GeometricTail:
         flows = start.sum() * (ExtendedFloat.of(np.abs(x[inside])) @ passage.exits)
         used = positive(self._ways)
         size = float((flows[used] / (self._mass * self._ways[used])).floats().max())
-        if getattr(transitions, "order", None) is None:  # a triangular Q has no negative part
+        if transitions.order is None:  # a triangular Q has no negative part
             lasting = self._mass if float(self._mass / start.sum()) < 1 else start.sum()
             lasting = lasting * max((1 - float(self._rate)) ** steps, 1e-300)
             size = max(size, float(start.sum() * np.abs(x).sum() * self._rate / lasting))

@@ -1,37 +1,35 @@
 """The distribution of a hitting time. Each tail is a sum of its own, never 1 minus the other.
 
-An answer is sought in the cheapest arithmetic first, and kept where the mass that this may have
-lost could not matter. The other times are tried again in a better one.
+There are four ways to it: steps, squaring and settling (survival_curve.py), and the geometric tail
+(tail.py). Each runs in doubles first, and again in extended floats where underflow could matter.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from rhs_fast._util.types import Bools, Floats
-from rhs_fast.chains.estimate import NEGLIGIBLE, Estimate
+from rhs_fast.chains.bounded import NEGLIGIBLE, Bounded
 from rhs_fast.chains.numbers import ExtendedFloat
-from rhs_fast.chains.time.evolution import cheaper, step_doubt, stepping_cost
-from rhs_fast.chains.time.passage import Passage
+from rhs_fast.chains.time.evolution import cheaper, step_error, stepping_cost
+from rhs_fast.chains.time.passage import FirstPassage
 from rhs_fast.chains.time.step_history import HIT, MISSED, REMAINING
-from rhs_fast.chains.time.survival_curve import Precision, Waiting
+from rhs_fast.chains.time.survival_curve import SurvivalCurve
 from rhs_fast.chains.time.tail import GeometricTail
 
-_FEWEST_CUT = 150  # states
 _MOST_SETTLING = 1 << 13  # steps
 
 
 class TimeLaw:
     """It keeps the steps or powers that it has made, so later questions are cheap."""
 
-    def __init__(self, passage: Passage) -> None:
+    def __init__(self, passage: FirstPassage) -> None:
         self._passage = passage
-        self._waitings: dict[tuple[bool, Precision], Waiting] = {}
+        self._curves: dict[tuple[bool, bool], SurvivalCurve] = {}
         self._accuracy = 0.0  # of the tail, or the settled shape, in the current question
         #: The largest relative error that those two may have brought to an answer so far.
         self.error = 0.0
@@ -41,24 +39,24 @@ class TimeLaw:
 
     def probabilities(self, times: np.ndarray, upper: bool, given_hit: bool) -> Floats:
         """P(T <= t), or if `upper` P(T > t), at ascending, distinct, whole times t >= 0."""
-        total = self._passage.mass_hit() if given_hit else Estimate(ExtendedFloat.of(1.0))
+        total = self._passage.mass_hit() if given_hit else Bounded(ExtendedFloat.of(1.0))
         values, weighted = np.empty(len(times)), given_hit and upper
         early, self._accuracy = np.count_nonzero(times < self._passage.delay), 0.0
         if early:
-            before = Estimate(self._before_delay(upper, given_hit), self._doubt(0, Precision(True)))
+            before = Bounded(self._before_delay(upper, given_hit), self._error_bound(0, True))
             values[:early] = (before / total).floats("the law of the time")
         unsure = np.arange(early, len(times))
-        for precision in self._precisions(float(times[-1]), weighted) if len(unsure) else ():
-            sums = self._sums_at(times[unsure] - self._passage.delay, weighted, precision)
-            doubt = self._doubt(float(times[unsure[-1]]), precision)
-            answer = Estimate(self._tail_of(sums, upper, given_hit), doubt) / total
+        for extended in (False, True) if len(unsure) else ():
+            sums = self._sums_at(times[unsure] - self._passage.delay, weighted, extended)
+            error_bound = self._error_bound(float(times[unsure[-1]]), extended)
+            answer = Bounded(self._tail_of(sums, upper, given_hit), error_bound) / total
             values[unsure] = answer.value.floats()
-            if precision.wide:
-                answer.certain("the law of the time", NEGLIGIBLE)
-            if precision.wide or answer.is_certain(NEGLIGIBLE):
+            if extended:
+                answer.require_accurate("the law of the time", NEGLIGIBLE)
+            if extended or answer.is_accurate(NEGLIGIBLE):
                 break
-            assert answer.doubt is not None
-            unsure = unsure[answer.doubt * 1e13 > answer.value]
+            assert answer.error_bound is not None
+            unsure = unsure[answer.error_bound * 1e13 > answer.value]
         self._add_error(values[values > 0].min(initial=1) if upper else 1)
         return np.minimum(values, 1)
 
@@ -80,14 +78,12 @@ class TimeLaw:
         first[:, REMAINING] = self._passage.visits(0).value @ self._weights(weighted)
         later, self._accuracy = ~reached(first), 0.0
         times[~(total * q > self._passage.earlier[HIT] * slack)] = 0
-        for precision in self._precisions(guess, weighted) if later.any() else ():
-            if precision.floor and not Estimate(wanted, self._doubt(guess, precision)).is_certain():
-                continue
-            found = self._first_time(reached, len(q), guess, weighted, precision)[later]
-            answer = Estimate(wanted, self._doubt(min(found.max(), 1e308), precision))
+        for extended in (False, True) if later.any() else ():
+            found = self._first_time(reached, len(q), guess, weighted, extended)[later]
+            answer = Bounded(wanted, self._error_bound(min(found.max(), 1e308), extended))
             times[later] = self._passage.delay + found
-            if precision.wide or answer.is_certain():
-                answer.certain("that quantile")
+            if extended or answer.is_accurate():
+                answer.require_accurate("that quantile")
                 break
         self._add_error(1)
         return times
@@ -95,15 +91,6 @@ class TimeLaw:
     def _add_error(self, survival: float) -> None:
         """An error in the rate of leaving counts once for each lifetime that has passed."""
         self.error = max(self.error, self._accuracy * (1 - math.log(survival)))
-
-    def _precisions(self, time: float, weighted: bool) -> Iterator[Precision]:
-        """A long band is first cut to what an answer over 1e-23 needs, in one of a few ways."""
-        if self._passage.inside.sum() > _FEWEST_CUT:
-            digits = float(self._doubt(time, Precision(False, 1.0)).log()) / math.log(10)
-            cut = Precision(False, 0.1 ** (35 + 5 * math.ceil(digits / 5)))
-            if digits < 100 and self._waiting(weighted, cut).is_banded:
-                yield cut
-        yield from (Precision(False), Precision(True))
 
     def _before_delay(self, upper: bool, given_hit: bool) -> ExtendedFloat:
         if not upper:
@@ -127,66 +114,66 @@ class TimeLaw:
         stopped[MISSED] = self._passage.start.value[self._passage.missed].sum()
         return stopped + self._passage.earlier
 
-    def _doubt(self, time: float, precision: Precision) -> ExtendedFloat:
+    def _error_bound(self, time: float, extended: bool) -> ExtendedFloat:
         """Mass is misplaced only while the walk goes on, so for no longer than its mean length."""
         length = self._passage.visits().value.sum() + 1.0
         steps = length if math.log1p(time) > length.log() else ExtendedFloat.of(time + 1)
-        transitions = self._passage.transitions
-        dropped = precision.floor * transitions.size**2  # a state's, or its share of each row
-        doubt = steps * (step_doubt(transitions, precision.wide) + dropped)
+        error_bound = steps * step_error(self._passage.transitions, extended)
         return (
-            doubt if self._passage.start.doubt is None else doubt + self._passage.start.sum().doubt
+            error_bound
+            if self._passage.start.error_bound is None
+            else error_bound + self._passage.start.sum().error_bound
         )
 
-    def _sums_at(self, times: np.ndarray, weighted: bool, precision: Precision) -> ExtendedFloat:
+    def _sums_at(self, times: np.ndarray, weighted: bool, extended: bool) -> ExtendedFloat:
         if self._passage.solver is None:
             return ExtendedFloat.zeros((len(times), 3))
         sums, late = ExtendedFloat.zeros((len(times), 3)), self._is_late(times)
         if late.any():
             if (late & ~(holds := self._tail.holds(times))).any():
-                self._settle(float(times[~holds][-1]), weighted, precision)
+                self._settle(float(times[~holds][-1]), weighted, extended)
             late &= holds
             sums[late] = self._tail.sums_at(times[late], weighted)
             self._accuracy = max(self._accuracy, self._tail.accuracy * bool(late.any()))
         if not late.all():
-            waiting = self._waiting(weighted, precision)
-            sums[~late] = waiting.sums_at(times[~late])
-            self._accuracy = max(self._accuracy, waiting.accuracy_at(times[~late][-1]))
+            curve = self._curve(weighted, extended)
+            sums[~late] = curve.sums_at(times[~late])
+            self._accuracy = max(self._accuracy, curve.accuracy_at(times[~late][-1]))
         return sums
 
     def _first_time(
-        self, reached: Any, count: int, guess: float, weighted: bool, precision: Precision
+        self, reached: Any, count: int, guess: float, weighted: bool, extended: bool
     ) -> Floats:
         if self._is_late(np.array([guess]))[0]:
             times = self._tail.first_time(reached, count, weighted)
             if self._tail.holds(times).all():
                 self._accuracy = self._tail.accuracy
                 return times
-            self._settle(guess, weighted, precision)
-        waiting = self._waiting(weighted, precision)
-        times = waiting.first_time(reached, count, guess)
-        self._accuracy = max(self._accuracy, waiting.accuracy_at(times.max()))
+            self._settle(guess, weighted, extended)
+        curve = self._curve(weighted, extended)
+        times = curve.first_time(reached, count, guess)
+        self._accuracy = max(self._accuracy, curve.accuracy_at(times.max()))
         return times
 
-    def _settle(self, time: float, weighted: bool, precision: Precision) -> None:
+    def _settle(self, time: float, weighted: bool, extended: bool) -> None:
         """For a late time at which the tail does not hold. Steps that may be needed anyway are
         free, and otherwise they get a part of what the other way, or the time limit, allows."""
         transitions, size = self._passage.transitions, int(self._passage.inside.sum())
-        other = cheaper(transitions, size, min(time, 1e308), precision.wide)
+        other = cheaper(transitions, size, min(time, 1e308), extended)
         each, left = (
-            stepping_cost(transitions, 1, precision.wide),
+            stepping_cost(transitions, 1, extended),
             transitions.settings.seconds_left,
         )
         if other.seconds > left:
-            steps = min(min(10 * self._patience, left / 2) / each.seconds, _MOST_SETTLING)
+            steps = min(min(10 * self._slow_seconds, left / 2) / each.seconds, _MOST_SETTLING)
             if steps < self._tail.settling_steps:
                 return
         else:
             steps = time if other.method == "steps" else other.seconds / 4 / each.seconds
-        self._waiting(weighted, precision).settle(steps, self._tail.accuracy)
+        self._curve(weighted, extended).settle(steps, self._tail.accuracy)
 
     @property
-    def _patience(self) -> float:
+    def _slow_seconds(self) -> float:
         """Seconds, beyond which a few more solves are much the quicker way."""
         assert self._passage.solver is not None
         usual = max(10 * self._passage.solver.engine.cost().seconds, 30)
@@ -194,9 +181,9 @@ class TimeLaw:
 
     def _is_late(self, times: np.ndarray) -> Bools:
         transitions, size = self._passage.transitions, int(self._passage.inside.sum())
-        if cheaper(transitions, size, min(times[-1], 1e308), False).seconds <= self._patience:
+        if cheaper(transitions, size, min(times[-1], 1e308), False).seconds <= self._slow_seconds:
             return np.zeros(len(times), bool)
-        return times.astype(np.float64) > self._patience / transitions.product_seconds
+        return times.astype(np.float64) > self._slow_seconds / transitions.product_seconds
 
     @cached_property
     def _tail(self) -> GeometricTail:
@@ -206,12 +193,12 @@ class TimeLaw:
         """With `weighted`, what remains counts only as far as it will hit."""
         return self._passage.chances.value if weighted else ExtendedFloat.of(self._passage.inside)
 
-    def _waiting(self, weighted: bool, precision: Precision) -> Waiting:
+    def _curve(self, weighted: bool, extended: bool) -> SurvivalCurve:
         passage = self._passage
         weighted = weighted and not passage.is_sure
-        if (weighted, precision) not in self._waitings:
+        if (weighted, extended) not in self._curves:
             assert passage.solver is not None
             x, weights = passage.visits(0).value, self._weights(weighted)[passage.inside]
-            waiting = Waiting(passage.solver, x, passage.exits, weights, precision)
-            self._waitings[weighted, precision] = waiting
-        return self._waitings[weighted, precision]
+            curve = SurvivalCurve(passage.solver, x, passage.exits, weights, extended)
+            self._curves[weighted, extended] = curve
+        return self._curves[weighted, extended]

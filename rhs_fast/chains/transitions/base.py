@@ -1,17 +1,26 @@
-"""What the solvers need to know of one generation's matrix Q, however it is held."""
+"""One generation's transition matrix Q, however it is held.
+
+Every Q gives its entries and its products with a vector, which is enough for elimination, steps and
+squaring. Quicker solvers need more, and ask for it: `sparse_form`, `product_form` and `order` are
+None where Q does not have them. No solver looks at the class of Q.
+"""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from rhs_fast._core.chains.sparse_walk import Edges
 from rhs_fast._core.chains.tiles import Tiles
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.chains.numbers import ExtendedFloat, Numbers, zeros
 from rhs_fast.chains.settings import CALL, STREAM, Settings
+from rhs_fast.chains.spaces.base import StateSpace
+from rhs_fast.chains.transitions.band import Fluxes
 from rhs_fast.chains.transitions.structure import Structure
 from rhs_fast.populations.lattice import Lattice
 
@@ -23,15 +32,52 @@ UNDERFLOWED = 1e-310
 SMALLEST = 5e-324  # stands in for such an entry
 
 
-class Transitions(ABC):
-    """Q over a lattice. `states` is always an array of indices into it."""
+class SparseForm(Protocol):
+    """A Q whose possible moves are few enough to list."""
+
+    @property
+    def move_count(self) -> int:
+        """The number of stored entries."""
+
+    def edges(self, states: Ints, entering: bool) -> Edges:
+        """The moves among some states that leave each, or that enter it. Staying is no move."""
+
+    def substitute(self, order: Ints, x: ExtendedFloat, on_left: bool) -> None:
+        """Replace b by x = b + x Q, or x = b + Q x, on states in topological order."""
+
+
+class GroupedProducts(Protocol):
+    """Products with some groups of Q's rows, in doubles. The other rows count as zero."""
+
+    def left(self, x: Floats) -> Floats:
+        """x Q."""
+
+    def images(self, x: Floats) -> Iterator[Floats]:
+        """x Q for the rows of each group in turn."""
+
+    def right(self, v: Floats) -> Floats:
+        """Q v."""
+
+
+class ProductForm(Protocol):
+    """A Q over a whole lattice that is multiplied without being stored. `g` is G at each state."""
 
     lattice: Lattice
+    g: Floats
+
+    def grouped_products(self, groups: Sequence[Ints]) -> GroupedProducts:
+        """For those disjoint sets of rows."""
+
+
+class Transitions(ABC):
+    """Q over a state space. `states` is always an array of indices into it."""
+
+    space: StateSpace
     size: int
     settings: Settings
 
     #: A bound on the error of each entry, where G itself underflowed. Otherwise 0.
-    leak: float = 0.0
+    entry_error: float = 0.0
 
     #: Whether `envelope` leaves out entries that are small but not zero.
     truncates: bool = False
@@ -50,6 +96,21 @@ class Transitions(ABC):
     def structure(self) -> Structure:
         """Which transitions are possible at all."""
 
+    @property
+    def sparse_form(self) -> SparseForm | None:
+        """Its moves, if they can be listed."""
+        return None
+
+    @property
+    def product_form(self) -> ProductForm | None:
+        """Its products by groups of rows, if it has them."""
+        return None
+
+    @cached_property
+    def order(self) -> Ints | None:
+        """A topological order, in which every move leads to a later state, if one is known."""
+        return None
+
     def arrange(self, states: Ints) -> Ints:
         """The states in an order that keeps their envelope narrow."""
         return states
@@ -58,13 +119,17 @@ class Transitions(ABC):
     def envelope(self, states: Ints) -> tuple[Ints, Ints]:
         """Row i of Q[states][:, states] lies, with its diagonal, in lo[i] <= j < hi[i]."""
 
+    def widen_envelope(self, states: Ints, lo: Ints, hi: Ints, fluxes: Fluxes) -> tuple[Ints, Ints]:
+        """If it `truncates`: a wider envelope, or the same if no flux outside it could matter."""
+        return lo, hi
+
     @abstractmethod
     def fill(self, rows: Ints, columns: Ints, lo: Ints, hi: Ints, out: Numbers) -> None:
         """Write that part of each row of Q[rows][:, columns] into zeros of either kind."""
 
-    def block(self, rows: Ints, columns: Ints, wide: bool) -> Numbers:
+    def block(self, rows: Ints, columns: Ints, extended: bool) -> Numbers:
         """Q[rows][:, columns]."""
-        out = zeros((len(rows), len(columns)), wide)
+        out = zeros((len(rows), len(columns)), extended)
         self.fill(rows, columns, np.zeros_like(rows), np.full_like(rows, len(columns)), out)
         return out
 
@@ -108,8 +173,8 @@ class Transitions(ABC):
 
     @property
     @abstractmethod
-    def wide_product_seconds(self) -> float:
-        """The same for wide numbers."""
+    def extended_product_seconds(self) -> float:
+        """The same for extended floats."""
 
     def tiled_seconds(self, generations: int) -> float | None:
         """A prediction for one step of `tiles`, if that many generations repay making them."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -13,9 +14,9 @@ from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.chains import deadline
 from rhs_fast.chains.numbers import ExtendedFloat, Numbers
 from rhs_fast.chains.settings import CALL, STREAM, Settings
+from rhs_fast.chains.spaces.lattice import LatticeSpace, in_chunks
 from rhs_fast.chains.transitions import band, multinomials
-from rhs_fast.chains.transitions.base import SMALLEST, UNDERFLOWED, Transitions
-from rhs_fast.chains.transitions.counts import in_chunks
+from rhs_fast.chains.transitions.base import SMALLEST, UNDERFLOWED, ProductForm, Transitions
 from rhs_fast.chains.transitions.products import Products, product_seconds
 from rhs_fast.chains.transitions.structure import Structure, from_supports
 from rhs_fast.heuristics.base import Heuristic
@@ -42,6 +43,7 @@ class MultinomialTransitions(Transitions):
         following: Lattice | None = None,
     ) -> None:
         self.lattice, self.size, self.settings = lattice, lattice.size, settings
+        self.space = LatticeSpace(lattice)
         self.following = lattice if following is None else following
         self.truncates = lattice.n == 2
         # With a working copy, G at every state takes about 20 bytes an entry.
@@ -65,7 +67,7 @@ class MultinomialTransitions(Transitions):
         lost = (g[suspects] < UNDERFLOWED) & support
         if lost.any():
             g[suspects] = np.maximum(g[suspects], SMALLEST * lost)
-            self.leak = UNDERFLOWED * self.following.r
+            self.entry_error = UNDERFLOWED * self.following.r
         self._is_positive &= bool(g[suspects].all())
 
     @cached_property
@@ -74,6 +76,14 @@ class MultinomialTransitions(Transitions):
             return Structure(self.size)
         present = self.lattice.states(dtype=np.min_scalar_type(self.lattice.r)) > 0
         return from_supports(present, self.g > 0, self.lattice.r)
+
+    @property
+    def product_form(self) -> ProductForm:
+        return self
+
+    def grouped_products(self, groups: Sequence[Ints]) -> Products:
+        """As `ProductForm.grouped_products`."""
+        return Products(self.g, self.lattice, self.settings, groups)
 
     def has_real_spectrum(self, inside: Bools) -> bool:
         """For two types and a monotone G, the binomial kernel is sign-regular (Karlin)."""
@@ -97,6 +107,11 @@ class MultinomialTransitions(Transitions):
         hi = np.searchsorted(states, vertices[possible.argmax(axis=1)], side="right")
         return np.minimum(lo, np.arange(size)), np.maximum(hi, np.arange(size) + 1)
 
+    def widen_envelope(
+        self, states: Ints, lo: Ints, hi: Ints, fluxes: band.Fluxes
+    ) -> tuple[Ints, Ints]:
+        return fluxes.needed(self.g[states], self.lattice.r, states, lo, hi)
+
     def fill(self, rows: Ints, columns: Ints, lo: Ints, hi: Ints, out: Numbers) -> None:
         require_memory(
             8 * len(rows) * self.lattice.n, "G at the states to be solved", self.settings.instead
@@ -111,7 +126,7 @@ class MultinomialTransitions(Transitions):
             masses = ExtendedFloat.of(self.right(into.astype(float))[states])
         small = (masses.exponent < -600).nonzero()[0]
         if len(small):
-            masses[small] = multinomials.wide_sums(
+            masses[small] = multinomials.extended_sums(
                 self.g[states[small]], self.lattice, columns, self.settings.workers
             )
         return masses
@@ -122,7 +137,7 @@ class MultinomialTransitions(Transitions):
             flows = ExtendedFloat.of(self.left((x / total).floats())[columns])
         small = flows.exponent < -600
         if small.any():
-            flows[small] = multinomials.wide_mixture(
+            flows[small] = multinomials.extended_mixture(
                 x / total, self.g, self.following, columns[small], self.settings.workers
             )
         return flows * total
@@ -149,7 +164,7 @@ class MultinomialTransitions(Transitions):
         )
 
     @property
-    def wide_product_seconds(self) -> float:
+    def extended_product_seconds(self) -> float:
         return 30 * CALL + 20 * STREAM * self.size * self.following.size
 
     def tiled_seconds(self, generations: int) -> float | None:

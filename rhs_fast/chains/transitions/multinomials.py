@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rhs_fast._core.chains import assembly
-from rhs_fast._core.chains import extended_rows as wide_rows
+from rhs_fast._core.chains import assembly, extended_rows
 from rhs_fast._util.checks import frozen
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
@@ -21,7 +20,7 @@ from rhs_fast.populations.lattice import Lattice
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_CHUNK = 1 << 21  # wide entries in memory at a time
+_CHUNK = 1 << 21  # extended entries in memory at a time
 _RUN = 30  # entries that are sifted in the time that a walk takes to begin a run
 
 
@@ -74,12 +73,12 @@ def fill(
         helpful = _helpful_coefficients(lattice)
         assembly.dense(g, lattice.r, lattice.size, helpful, out, workers, columns, lo, hi)
     elif lattice.n == 2:
-        wide_rows.binomials(g, lattice.r, columns, lo, hi, out, workers)
+        extended_rows.binomials(g, lattice.r, columns, lo, hi, out, workers)
     else:
-        wide_rows.monomials(g, lattice.r, _places(lattice)[columns], lo, hi, out, workers)
+        extended_rows.monomials(g, lattice.r, _places(lattice)[columns], lo, hi, out, workers)
 
 
-def wide_block(g: Floats, lattice: Lattice, columns: Ints, workers: int) -> ExtendedFloat:
+def extended_block(g: Floats, lattice: Lattice, columns: Ints, workers: int) -> ExtendedFloat:
     """All the entries in those columns."""
     deadline.check()
     out = ExtendedFloat.zeros((len(g), len(columns)))
@@ -95,7 +94,7 @@ def law_of_draws(p: Floats, logs: Floats, lattice: Lattice) -> ExtendedFloat:
         law = ExtendedFloat.of(p[::-1])
         law[lost[::-1]] = ExtendedFloat.exp(logs[lost][::-1])
         return law
-    law = wide_block(np.array(p, ndmin=2), lattice, np.arange(lattice.size), 1)[0]
+    law = extended_block(np.array(p, ndmin=2), lattice, np.arange(lattice.size), 1)[0]
     if lost.any():
         from scipy.special import gammaln
 
@@ -107,21 +106,21 @@ def law_of_draws(p: Floats, logs: Floats, lattice: Lattice) -> ExtendedFloat:
     return law
 
 
-def wide_sums(g: Floats, lattice: Lattice, columns: Ints, workers: int) -> ExtendedFloat:
+def extended_sums(g: Floats, lattice: Lattice, columns: Ints, workers: int) -> ExtendedFloat:
     """Each row's sum over those columns."""
     sums = ExtendedFloat.zeros(len(g))
     if lattice.n == 2:
         lo = np.zeros(len(g), np.int64)
-        wide_rows.binomials(g, lattice.r, columns, lo, lo + len(columns), sums, workers)
+        extended_rows.binomials(g, lattice.r, columns, lo, lo + len(columns), sums, workers)
         return sums
     step, ones = max(1, _CHUNK // len(columns)), np.ones(len(columns))
     for first in range(0, len(g), step):
         rows = slice(first, first + step)
-        sums[rows] = wide_block(g[rows], lattice, columns, workers) @ ones
+        sums[rows] = extended_block(g[rows], lattice, columns, workers) @ ones
     return sums
 
 
-def wide_mixture(
+def extended_mixture(
     weights: ExtendedFloat, g: Floats, lattice: Lattice, columns: Ints, workers: int
 ) -> ExtendedFloat:
     """Σ weights[i] · row i, in those columns."""
@@ -129,7 +128,7 @@ def wide_mixture(
     total, step = ExtendedFloat.zeros(len(columns)), max(1, _CHUNK // len(columns))
     for first in range(0, len(used), step):
         rows = used[first : first + step]
-        total += weights[rows] @ wide_block(g[rows], lattice, columns, workers)
+        total += weights[rows] @ extended_block(g[rows], lattice, columns, workers)
     return total
 
 

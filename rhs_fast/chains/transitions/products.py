@@ -124,7 +124,7 @@ class Products:
                 yield from results
                 return
             threads = self._dispatcher.threads if self._dispatcher else self._settings.workers
-            self._settings.admit(
+            self._settings.check_cost(
                 Cost("iterative", self._seconds / threads, 0), "one product with Q"
             )
             with self._settings.bar("product", len(self._rows)) as bar:

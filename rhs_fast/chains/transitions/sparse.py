@@ -1,4 +1,4 @@
-"""Q for a single member that has few neighbours: a sparse matrix, in which nothing is O(n²)."""
+"""Q as a sparse matrix, for states that have few successors. Nothing here is O(N²)."""
 
 from __future__ import annotations
 
@@ -9,13 +9,13 @@ import numpy as np
 
 from rhs_fast._core.chains.sparse_rows import Rows
 from rhs_fast._core.chains.sparse_walk import Edges
-from rhs_fast._util.memory import fits, require_memory
+from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.chains.numbers import ExtendedFloat, Numbers, positive
 from rhs_fast.chains.settings import CALL, STREAM, Settings
-from rhs_fast.chains.transitions.base import SMALLEST, UNDERFLOWED, Transitions
+from rhs_fast.chains.spaces.base import StateSpace
+from rhs_fast.chains.transitions.base import SMALLEST, UNDERFLOWED, SparseForm, Transitions
 from rhs_fast.chains.transitions.structure import Structure, adjacency
-from rhs_fast.populations.lattice import Lattice
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -23,26 +23,38 @@ if TYPE_CHECKING:
 _FILLED = 4096  # entries at a time: each may touch a fresh page, and Ctrl-C waits for that
 
 
-class Walk(Transitions):
-    """`matrix` has G(e_j) in row j, and `logs` may hold the logarithms of its stored entries.
+class SparseTransitions(Transitions):
+    """`matrix` is Q, and `logs` may hold the logarithms of its stored entries.
 
-    The lattice lists the types backwards, so both axes are reversed.
+    A stored zero is an entry that underflowed, and with `logs` each row must be sorted. `backwards`
+    says that both axes list the states last to first, as the types do for a single member.
     """
 
-    def __init__(self, matrix: csr_array, logs: Floats | None, settings: Settings) -> None:
-        self.size, self.settings = matrix.shape[0], settings
+    def __init__(
+        self,
+        space: StateSpace,
+        matrix: csr_array,
+        logs: Floats | None,
+        settings: Settings,
+        *,
+        backwards: bool = False,
+    ) -> None:
+        self.space, self.size, self.settings = space, matrix.shape[0], settings
+        self._sense = -1 if backwards else 1
         if logs is None and not matrix.has_sorted_indices:
             matrix = matrix.sorted_indices()
-        self.lattice, self._by_type, self._logs = Lattice(self.size, 1), matrix, logs
+        self._given, self._logs = matrix, logs
         if logs is None and matrix.data.min() < UNDERFLOWED:
-            self.leak = UNDERFLOWED
+            self.entry_error = UNDERFLOWED
 
     @cached_property
     def matrix(self) -> csr_array:
-        """Q, in which a stored zero is an entry that underflowed."""
+        """Q, in the order of the states."""
         from scipy.sparse import csr_array
 
-        A = self._by_type
+        A = self._given
+        if self._sense > 0:
+            return A
         require_memory(32 * A.nnz, f"a chain of {A.nnz:,} moves", self.settings.instead)
         parts = A.data[::-1].copy(), self.size - 1 - A.indices[::-1], A.indptr[-1] - A.indptr[::-1]
         return csr_array(parts, shape=A.shape)
@@ -52,14 +64,14 @@ class Walk(Transitions):
         """The stored entries of `matrix`, none of them zero."""
         moves = self.matrix.nnz
         require_memory(64 * moves, f"solving a chain of {moves:,} moves", self.settings.instead)
-        return self._wide(slice(None))
+        return self._extended(slice(None))
 
-    def _wide(self, places: Any) -> ExtendedFloat:
+    def _extended(self, places: Any) -> ExtendedFloat:
         values = self.matrix.data[places]
         entries = ExtendedFloat.of(np.maximum(values, SMALLEST))
         if self._logs is not None:
             lost = values < 1e-300
-            entries[lost] = ExtendedFloat.exp(self._logs[::-1][places][lost])
+            entries[lost] = ExtendedFloat.exp(self._logs[:: self._sense][places][lost])
         return entries
 
     @cached_property
@@ -69,8 +81,20 @@ class Walk(Transitions):
 
     @cached_property
     def order(self) -> Ints | None:
-        """The states so that every move leads to a later one, if there is such an order."""
         return self.rows.topological_order()
+
+    @property
+    def sparse_form(self) -> SparseForm:
+        return self
+
+    @property
+    def move_count(self) -> int:
+        """As `SparseForm.move_count`."""
+        return self._given.nnz
+
+    def substitute(self, order: Ints, x: ExtendedFloat, on_left: bool) -> None:
+        """As `SparseForm.substitute`."""
+        self.rows.substitute(order, x, on_left)
 
     @cached_property
     def structure(self) -> Structure:
@@ -84,7 +108,7 @@ class Walk(Transitions):
         return structure
 
     def arrange(self, states: Ints) -> Ints:
-        """Reverse Cuthill-McKee order, where the lattice's own is neither narrow nor triangular."""
+        """Reverse Cuthill-McKee order, where the states' own is neither narrow nor triangular."""
         from scipy.sparse import csgraph
 
         def work(order: Ints) -> float:
@@ -119,7 +143,7 @@ class Walk(Transitions):
         return self.rows.within(rows, columns, least)
 
     def edges(self, states: Ints, entering: bool) -> Edges:
-        """The moves among some states that leave each, or that enter it. Staying is no move."""
+        """As `SparseForm.edges`."""
         from scipy.sparse import csr_array
 
         i, j, places = self._within(states, states, 0)
@@ -139,7 +163,9 @@ class Walk(Transitions):
     def reversible_law(self, inside: Bools) -> ExtendedFloat | None:
         x = ExtendedFloat.zeros(self.size)
         return (
-            x / x.sum() if not self.leak and self._edges.balance(int(inside.argmax()), x) else None
+            x / x.sum()
+            if not self.entry_error and self._edges.balance(int(inside.argmax()), x)
+            else None
         )
 
     def has_real_spectrum(self, inside: Bools) -> bool:
@@ -158,27 +184,19 @@ class Walk(Transitions):
         return np.minimum(lo, own), np.maximum(np.maximum.reduceat(j, starts)[states], own) + 1
 
     def fill(self, rows: Ints, columns: Ints, lo: Ints, hi: Ints, out: Numbers) -> None:
-        wide = isinstance(out, ExtendedFloat)
-        i, j, places = self._within(rows, columns, 0 if wide else SMALLEST)
-        entries = self.entries if wide else self.matrix.data
+        extended = isinstance(out, ExtendedFloat)
+        i, j, places = self._within(rows, columns, 0 if extended else SMALLEST)
+        entries = self.entries if extended else self.matrix.data
         step = max(_FILLED, len(i) // 1000)
         for part in (slice(k, k + step) for k in range(0, len(i), step)):
             out[i[part], j[part]] = entries[places[part]]
-
-    def banded_entries(self, states: Ints, floor: float) -> tuple[Ints, Ints, Floats] | None:
-        """Rows, columns and values of Q[states][:, states] from `floor` up, if in a narrow band."""
-        i, j, places = self._within(states, states, floor)
-        gaps = i - j
-        diagonals = int(gaps.max(initial=0)) - int(gaps.min(initial=0)) + 1
-        narrow = diagonals * len(states) <= 8 * len(i) and fits(96 * len(i))
-        return (i, j, self.matrix.data[places]) if narrow else None
 
     def mass(self, states: Ints, into: Bools) -> ExtendedFloat:
         if not into.any():
             return ExtendedFloat.zeros(len(states))
         i, _, places = self._within(states, np.flatnonzero(into), 0)
         require_memory(48 * len(i), f"the {len(i):,} moves into a set", self.settings.instead)
-        return self._wide(places).sum_by(i, len(states))
+        return self._extended(places).sum_by(i, len(states))
 
     def diagonal(self, states: Ints) -> Floats:
         return self.matrix.diagonal()[states]
@@ -194,10 +212,10 @@ class Walk(Transitions):
 
     @property
     def product_seconds(self) -> float:
-        return 4 * CALL + 4 * STREAM * self._by_type.nnz
+        return 4 * CALL + 4 * STREAM * self._given.nnz
 
     @property
-    def wide_product_seconds(self) -> float:
+    def extended_product_seconds(self) -> float:
         return 4 * self.product_seconds
 
     def left(self, x: Numbers) -> Numbers:
@@ -205,11 +223,11 @@ class Walk(Transitions):
             y = ExtendedFloat.zeros(self.size)
             self._edges.scatter(x.copy(), y)
             return y
-        return (self._backwards @ x[::-1])[::-1]
+        return (self._transposed @ x[:: self._sense])[:: self._sense]
 
     @cached_property
-    def _backwards(self) -> Any:
-        return self._by_type.T
+    def _transposed(self) -> Any:
+        return self._given.T
 
     def right(self, v: Floats) -> Floats:
-        return (self._by_type @ v[::-1])[::-1]
+        return (self._given @ v[:: self._sense])[:: self._sense]

@@ -121,7 +121,7 @@ def test_wells_that_share_a_group_are_found_and_parted(monkeypatch):
     with pytest.raises(rhs.ConvergenceError, match="cannot vouch"):
         rhs.Chain(G, 60, "iterative").stationary()
     monkeypatch.setattr(solver, "choose", lambda costs, settings: costs[1])
-    monkeypatch.setattr(solver, "_PROMPT", 0)
+    monkeypatch.setattr(solver, "_QUICK_SECONDS", 0)
     assert rhs.Chain(G, 60).stationary().method == "elimination"
 
 

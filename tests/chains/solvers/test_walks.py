@@ -135,8 +135,8 @@ def test_a_walk_that_never_returns_is_solved_like_any_other(scale):
     P = (P + np.diag(1 - P.sum(axis=1)))[shuffle][:, shuffle]
     target = rhs.contains(int(shuffle.argmax()))
     chains = [rhs.Chain(rhs.Linear(sparse.csr_array(P.T)), 1) for _ in range(2)]
-    assert chains[0]._transitions.order is not None
-    chains[1]._transitions.order = None
+    assert chains[0]._model.transitions.order is not None
+    chains[1]._model.transitions.order = None
     found, wanted = (chain.hitting_time(target) for chain in chains)
     np.testing.assert_array_equal(*(chain.closed_classes for chain in chains))
     assert_relative(found.probability, wanted.probability, 1e-13)

@@ -14,7 +14,7 @@ from support import assert_relative
 def too_large(monkeypatch):
     """Small chains take the ways of one that is too large to square or to step far."""
     monkeypatch.setattr(evolution, "squaring_cost", lambda *_: Cost("squaring", np.inf, np.inf))
-    monkeypatch.setattr(time_law.TimeLaw, "_patience", 5e-3)
+    monkeypatch.setattr(time_law.TimeLaw, "_slow_seconds", 5e-3)
 
 
 def survival(P, start, times):
@@ -111,7 +111,7 @@ def test_a_reversible_walk_between_wells_keeps_its_tail():
     assert t > 1e7
     wanted = np.linalg.matrix_power(Q[inside][:, inside], t).sum() / 2**7
     assert_relative(time.sf(t), wanted, 1e-15 * t)
-    assert not time._law._waitings or all(w._powers is None for w in time._law._waitings.values())
+    assert not time._law._curves or all(w._powers is None for w in time._law._curves.values())
 
 
 @pytest.mark.usefixtures("too_large")

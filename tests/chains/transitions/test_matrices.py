@@ -44,8 +44,8 @@ def test_dense_sparse_wide_and_products_agree_with_theorem_1(n, r, mutation):
     assert_entries(Q, logs)
     assert_entries(chain.sparse(0).toarray(), logs)
     states = np.arange(len(Q))
-    wide = chain._transitions.block(states, states, wide=True)
-    np.testing.assert_allclose(wide.log(), logs.astype(float), rtol=1e-13, atol=1e-12)
+    extended = chain._model.transitions.block(states, states, extended=True)
+    np.testing.assert_allclose(extended.log(), logs.astype(float), rtol=1e-13, atol=1e-12)
     block = 10.0 ** np.random.default_rng(0).uniform(-100, 100, (len(Q), 2))
     assert_relative(chain.operator() @ block, Q @ block, 1e-12)
     np.testing.assert_allclose(block.T @ chain.operator(), block.T @ Q, rtol=1e-12, atol=1e-190)
@@ -79,7 +79,7 @@ def test_products_with_three_types_and_many_members(r):
     rng, lattice = np.random.default_rng(r), rhs.Lattice(3, r)
     g = np.vstack([10 ** rng.uniform(-4, 0, (12, 3)), np.ones(3), np.eye(3), [1e-200, 0, 1]])
     g /= g.sum(axis=1, keepdims=True)
-    rows = multinomials.wide_block(g, lattice, np.arange(lattice.size), 1).floats()
+    rows = multinomials.extended_block(g, lattice, np.arange(lattice.size), 1).floats()
     x = 10 ** rng.uniform(-40, 4, len(g))
     np.testing.assert_allclose(multiply(g, lattice, x, True), x @ rows, rtol=1e-12, atol=1e-288)
     for v in (rng.random(lattice.size), np.eye(1, lattice.size, lattice.size // 3)[0]):
@@ -138,7 +138,7 @@ def test_a_wide_vector_times_doubles_of_any_size(spread):
 @pytest.mark.parametrize("mutation", [0.1, 1e-30])
 def test_compiled_steps_keep_the_rarest_entries(n, r, mutation):
     chain, rng = rhs.Chain(model(n, mutation), r), np.random.default_rng(0)
-    Q, tiles = chain.matrix(), chain._transitions.tiles
+    Q, tiles = chain.matrix(), chain._model.transitions.tiles
     for x in (np.eye(1, len(Q), len(Q) // 3)[0], 10 ** rng.uniform(-280, 0, len(Q))):
         x /= x.sum()
         np.testing.assert_allclose(tiles.advance(x, 3), x @ Q @ Q @ Q, rtol=1e-12, atol=1e-295)

@@ -1,38 +1,17 @@
-"""The quick ways to the law of a time: compiled steps, thinning, floors and the tail."""
+"""The four ways to the law of a time: steps, squaring, settling and the tail."""
 
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
-from scipy.stats import binom, nbinom
+from scipy.stats import nbinom
 
 import rhs_fast as rhs
-from rhs_fast._core.chains.diagonals import Diagonals, binomial_means
 from rhs_fast.chains.numbers import ExtendedFloat, as_kind
 from rhs_fast.chains.settings import Cost
-from rhs_fast.chains.time import evolution, powers
-from rhs_fast.chains.time import step_history as record
-from rhs_fast.chains.time import survival_curve as waiting
+from rhs_fast.chains.time import evolution, powers, survival_curve
 from support import assert_relative
 
 
-@pytest.mark.kernel
-@pytest.mark.parametrize("size", [1, 31, 32, 200])
-@pytest.mark.parametrize(("below", "above"), [(0, 0), (0, 1), (3, 0), (40, 70)])
-def test_steps_match_products(size, below, above):
-    rng = np.random.default_rng(size)
-    Q = np.triu(np.tril(10 ** rng.uniform(-3, -1, (size, size)), above), -below)
-    if below + above:
-        np.fill_diagonal(Q, 0)  # so that the mass moves on, and leaves empty states behind
-    columns, x = rng.random((size, 3)), np.eye(size)[size // 2]
-    band = Diagonals(*Q.nonzero(), Q[Q.nonzero()], columns)
-    for steps in (1, 2, 45):
-        law, sums = band.advance(x, steps)
-        laws = [x := x @ Q for _ in range(steps)]
-        assert_relative(law, x, 1e-13)
-        assert_relative(sums, laws @ columns, 1e-13)
-
-
-@pytest.mark.kernel
 @pytest.mark.parametrize("chance", [0.25, 0.01, 1e-9])
 def test_both_tails_of_a_climb(chance):
     stages = 300
@@ -42,14 +21,6 @@ def test_both_tails_of_a_climb(chance):
     assert_relative(time.cdf(t) + 1e-240, law.cdf(t) + 1e-240, 1e-11)
     assert_relative(time.sf(t), law.sf(t), 1e-11)
     assert time.quantile(0.3) == law.ppf(0.3)
-
-
-def test_binomial_means_repeat_the_last_row():
-    record, trials = np.random.default_rng(0).random((40, 3)), np.array([0.0, 1, 7, 300, 900])
-    k = np.arange(901)
-    expected = binom.pmf(k, trials[:, None], 0.1) @ record[np.minimum(k, 39)]
-    assert_relative(binomial_means(record, trials, 0.1, 1e-50), expected, 1e-13)
-    assert_relative(binomial_means(record, np.array([1e300]), 0.1, 1e-50), record[-1:], 1e-13)
 
 
 CLIMBS = {
@@ -74,9 +45,8 @@ def test_short_cuts_agree_with_plain_squaring(name, avoid, monkeypatch):
         return np.concatenate([*laws, time.conditional.quantile(q) + 1])
 
     found = answers()
-    monkeypatch.setattr(record.Record, "_compile", lambda *_: None)
-    monkeypatch.setattr(waiting.Waiting, "settle", lambda *_: None)
-    monkeypatch.setattr(powers, "_WORTH_RESTARTING", np.inf)
+    monkeypatch.setattr(survival_curve, "_MOST_STEPS", 0)
+    monkeypatch.setattr(survival_curve.SurvivalCurve, "settle", lambda *_: None)
     assert_relative(found, answers(), 2e-12)
 
 
@@ -91,21 +61,20 @@ def test_short_cuts_of_a_dense_chain(mutation, avoid, monkeypatch):
         return np.concatenate([time.cdf(t) + 1e-240, time.sf(t), time.quantile([1e-9, 0.5, 0.99])])
 
     found = answers()
-    monkeypatch.setattr(waiting.Waiting, "settle", lambda *_: None)
-    monkeypatch.setattr(powers, "_WORTH_RESTARTING", np.inf)
+    monkeypatch.setattr(survival_curve.SurvivalCurve, "settle", lambda *_: None)
     assert_relative(found, answers(), 2e-12)
 
 
-@pytest.mark.parametrize("wide", [False, True])
-def test_the_last_power_steps_to_every_time(wide):
-    transitions = rhs.Chain(rhs.WrightFisher([1, 1.01], 1e-6), 99)._transitions
+@pytest.mark.parametrize("extended", [False, True])
+def test_the_last_power_steps_to_every_time(extended):
+    transitions = rhs.Chain(rhs.WrightFisher([1, 1.01], 1e-6), 99)._model.transitions
     inside, start = np.arange(100) > 0, ExtendedFloat.of(np.arange(100) == 99)
     Q = transitions.block(*[np.arange(100)] * 2, False)
     laws = [np.eye(99)[-1]]
     for _ in range(700):
         laws.append(laws[-1] @ Q[1:, 1:])
     gone = np.append(0, (laws @ Q[1:, 0]).cumsum())
-    columns = as_kind(Q[1:, :1], wide), as_kind(np.ones((99, 1)), wide)
+    columns = as_kind(Q[1:, :1], extended), as_kind(np.ones((99, 1)), extended)
     for times in ([0], [1, 12], [13], [5, 333, 699], np.arange(700)):
         sums = powers.Powers(transitions, inside, start, *columns).sums_at(np.array(times))
         assert_relative(sums.floats().T, [gone[times], np.sum(laws, axis=1)[times]], 1e-12)
