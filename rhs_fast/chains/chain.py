@@ -27,8 +27,8 @@ from rhs_fast.chains.spaces.lattice import LatticeSpace, require_countable
 from rhs_fast.chains.time.hitting import HittingTime
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.lattice import Lattice
-from rhs_fast.populations.search import admitted_size
 from rhs_fast.populations.sets import SetLike
+from rhs_fast.populations.types import population_size, require_deterministic
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -97,8 +97,8 @@ class Chain(Immutable):
     ) -> None:
         self.algorithm = as_algorithm(G)
         self.G = G = self.algorithm.heuristic
-        self.r = admitted_size(G, r(0) if callable(r) else r)
-        G._require_deterministic("a chain")
+        self.r = population_size(G, r(0) if callable(r) else r)
+        require_deterministic(G, "a chain")
         self.lattice = Lattice(G.n, self.r)
         if not isinstance(method, str) or method not in methods.NAMES:
             raise ValueError(f"method must be one of {', '.join(methods.NAMES)}, not {method!r}")

@@ -20,6 +20,7 @@ from rhs_fast.chains.solvers.prediction import lattice_costs
 from rhs_fast.chains.solvers.solver import Solver, choose
 from rhs_fast.chains.spaces.lattice import require_countable
 from rhs_fast.chains.starts import initial
+from rhs_fast.populations.types import require_homogeneous
 
 
 class Method(Protocol):
@@ -55,7 +56,7 @@ class WholeLattice:
         G, r, t = model.G, model.r, 0 if model.G.time_dependent else None
         is_single = r == 1 and model.schedule is None and G.n < 2**31
         if not draws_independently(model.algorithm) or (
-            is_single and G._vertex_matrix(t) is not None
+            is_single and G.rhs_kernel.matrix(t) is not None
         ):
             cost = Solver(model.at(0), np.ones(model.space.size, bool)).engine.cost()
             return replace(cost, bytes=2 * cost.bytes) if cost.method == "elimination" else cost
@@ -77,7 +78,7 @@ NAMES = ("auto", *(name for method in _METHODS for name in method.names))
 def answer(model: Model, question: Question[Answer]) -> Answer:
     """From the first allowed method that does not decline, all within the time limit."""
     if question.is_homogeneous:
-        model.G._require_homogeneous(question.name)
+        require_homogeneous(model.G, question.name)
     with model.settings.question():
         for method in _allowed(model):
             if (result := method.answer(model, question)) is not None:

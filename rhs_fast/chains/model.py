@@ -14,9 +14,9 @@ from rhs_fast.chains.spaces.lattice import LatticeSpace, require_countable
 from rhs_fast.chains.transitions.assemble import assemble
 from rhs_fast.chains.transitions.base import Transitions
 from rhs_fast.populations.lattice import Lattice
-from rhs_fast.populations.search import admitted_size
 from rhs_fast.populations.sets import SetLike
 from rhs_fast.populations.targets import bind
+from rhs_fast.populations.types import population_size, require_homogeneous, required_time
 
 
 class Model:
@@ -51,7 +51,7 @@ class Model:
         """The states of generation t + 1."""
         if self.schedule is None:
             return self.space
-        return self.space_of(admitted_size(self.G, self.schedule(t)))
+        return self.space_of(population_size(self.G, self.schedule(t)))
 
     @cached_property
     def transitions(self) -> Transitions:
@@ -68,12 +68,12 @@ class Model:
         if self.schedule is not None:
             raise ValueError("only distribution can follow a population whose size changes")
         if self.G.time_dependent:
-            return self.build(self.space, self.space, self.G._time(t))
+            return self.build(self.space, self.space, required_time(t))
         return self.transitions
 
     def homogeneous(self, question: str) -> Transitions:
         """Q, for a question that needs it to be the same in every generation."""
-        self.G._require_homogeneous(question)
+        require_homogeneous(self.G, question)
         return self.at(None)
 
     def mask(

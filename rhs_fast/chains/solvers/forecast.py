@@ -32,7 +32,7 @@ def lattice_cost(G: Heuristic, lattice: Lattice, t: int | None, settings: Settin
         return cost
     n, r = lattice.n, lattice.r
     types = np.unique(np.linspace(0, n - 1, 8).astype(np.int64))
-    g = G._evaluate((types[:, None] == np.arange(n)).astype(np.float64), t)
+    g = G.rhs_evaluate((types[:, None] == np.arange(n)).astype(np.float64), t)
     rarity = -r * math.log(g[g > 0].min())  # of the least likely step from a uniform population
     # Several steps may be likelier than one, so the time is between those of the two kinds.
     slowdown = math.sqrt(1 + EXTENDED) if rarity > 1500 else 1
@@ -44,7 +44,7 @@ def two_type_cost(
 ) -> Cost:
     """`question` is the first state and the stops, or None for the harder of the two fixations."""
     lattice, planned = Lattice(2, r), min(r, LARGEST_PLANNED)
-    g = G._evaluate(Lattice(2, planned).states() / planned, t)
+    g = G.rhs_evaluate(Lattice(2, planned).states() / planned, t)
     ends = np.arange(planned + 1) % planned == 0
     questions = [(1, ends), (planned - 1, ends)] if question is None else [question]
     plans = [_plan(g, start, stops, settings.workers) for start, stops in questions]

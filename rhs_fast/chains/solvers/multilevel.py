@@ -2,7 +2,7 @@
 
 Each state joins the one that it most likely moves to, so a group is a basin, crossed in a few
 moves. The groups make a smaller sparse chain, whose own basins are the next level, and so on until
-elimination takes over. SurvivalCurve in a state costs nothing, because sweeps divide by the chance of
+elimination takes over. Waiting in a state costs nothing, because sweeps divide by the chance of
 leaving it. It works in extended floats and never subtracts, so the walk may be at any temperature.
 """
 

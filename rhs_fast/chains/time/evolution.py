@@ -32,7 +32,7 @@ class LinearStep:
 
     def left(self, x: Floats) -> Floats:
         """For doubles only. The lattice lists the types backwards."""
-        return self._G._evaluate(x[::-1].copy(), self._t)[::-1]
+        return self._G.rhs_evaluate(x[::-1].copy(), self._t)[::-1]
 
 
 Step = Transitions | LinearStep

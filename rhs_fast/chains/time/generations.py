@@ -11,7 +11,7 @@ from rhs_fast.chains.model import Model
 from rhs_fast.chains.spaces.base import StateSpace
 from rhs_fast.chains.spectral.stationary import Limit
 from rhs_fast.chains.time.evolution import LinearStep, Step, advance, follow
-from rhs_fast.heuristics.composition import is_stochastic
+from rhs_fast.heuristics.capabilities import is_stochastic
 
 
 def evolve(

@@ -28,8 +28,8 @@ def _independent_draws(
 ) -> Transitions:
     """Multinomial rows (Thm 1). For a single member they are G's own, which may be sparse."""
     G = form.G
-    if lattice.r == following.r == 1 and (matrix := G._vertex_matrix(t)) is not None:
-        logs = G._vertex_logs(t) if matrix.data.min() < 1e-300 else None
+    if lattice.r == following.r == 1 and (matrix := G.rhs_kernel.matrix(t)) is not None:
+        logs = G.rhs_kernel.logs(t) if matrix.data.min() < 1e-300 else None
         return SparseTransitions(LatticeSpace(lattice), matrix, logs, settings, backwards=True)
     return MultinomialTransitions(G, lattice, t, settings, following)
 

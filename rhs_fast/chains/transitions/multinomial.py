@@ -54,7 +54,7 @@ class MultinomialTransitions(Transitions):
         self._is_positive = True
         for rows, counts in in_chunks(lattice):
             deadline.check()
-            g = self.g[rows] = G._evaluate(counts, t)
+            g = self.g[rows] = G.rhs_evaluate(counts, t)
             if (least := g.min()) < 1e-15:  # a share that is all but 1 may have been rounded down
                 self.g[rows] /= g.sum(axis=1, keepdims=True)
             if least < UNDERFLOWED:
@@ -63,7 +63,7 @@ class MultinomialTransitions(Transitions):
     def _restore(self, G: Heuristic, t: int | None, counts: Floats, g: Floats) -> None:
         """Make g positive wherever G has only underflowed."""
         suspects = np.flatnonzero(g.min(axis=1) < UNDERFLOWED)
-        support = G._support(counts[suspects].astype(np.int64), t)
+        support = G.rhs_support(counts[suspects].astype(np.int64), t)
         lost = (g[suspects] < UNDERFLOWED) & support
         if lost.any():
             g[suspects] = np.maximum(g[suspects], SMALLEST * lost)
