@@ -24,6 +24,7 @@ from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.stochastic import TINY
 from rhs_fast.landscapes.partitions.partition import By, Merged, Partition
 from rhs_fast.populations.multisets import multiset_types
+from rhs_fast.populations.types import vector_length
 from rhs_fast.quotients.evidence import Evidence, at_all_times, sample_times
 from rhs_fast.quotients.lumping import batches, over_types, vertices
 from rhs_fast.quotients.reduction import Reduction
@@ -68,12 +69,12 @@ def coarsest_partition(G: Heuristic, by: By, *, assume: bool = False) -> Partiti
     form, partition = reduction.form, reduction.partition
     if not (verdict := reduction.compatible):
         if form is not None and form.compatible:
-            classes, verdict = _refined(reduction.base, reduction.merge, G._group)
+            classes, verdict = _refined(reduction.base, reduction.merge, reduction.k)
             partition = Merged(form.partition, classes)
             verdict = verdict if verdict.proved else Reduction(G, partition).compatible
         else:
-            classes, verdict = _refined(G, partition, G._group)
-            partition = G._partition(classes)
+            classes, verdict = _refined(G, partition, reduction.k)
+            partition = G.rhs_types.partition(classes)
     if not (verdict.proved or assume):
         raise ValueError(
             f"nothing splits {len(partition):,} classes further, but G is not proved to be "
@@ -84,7 +85,7 @@ def coarsest_partition(G: Heuristic, by: By, *, assume: bool = False) -> Partiti
 
 
 def _refined(G: Heuristic, partition: Partition, k: int) -> tuple[Ints, Verdict]:
-    G._width()
+    vector_length(G)
     rng, times = np.random.default_rng(0), sample_times(G)
     while True:
         types = over_types(partition, k)
@@ -135,7 +136,7 @@ def _signatures(
         ]
         return np.concatenate([total for total, _ in sums]), sums[0][1]
 
-    w = G._fertility()
+    w = G.rhs_algebra.linear_weights()
     if not evidence.may_be_undefined:
         rows = evidence.class_transitions
         alone, tolerance = against(None) if rows is None else signature(rows)

@@ -16,6 +16,7 @@ import numpy as np
 from rhs_fast._util.types import Digits, Floats, Ints
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.capabilities import stages_of
 from rhs_fast.heuristics.genetic.operators.mutation import MaskMutation, Mutation, OneFlip
 from rhs_fast.heuristics.genetic.sga import Generation
 from rhs_fast.landscapes.landscape import Landscape
@@ -31,7 +32,7 @@ def fitness_dominated(G: Heuristic, partition: Partition) -> Verdict | None:
     """Thm 20's condition, with two equivalent elements as the witness. None without a fitness."""
     landscape = G.landscape
     if landscape is None or landscape.is_tabulated or landscape.n <= LARGEST_WITNESS:
-        values = G._element_fitness()
+        values = G.rhs_types.element_fitness()
         return None if values is None else _dominated(values, partition, "fitness", 0)
     by_ones, merge = fitness_by_ones(landscape), partition._merges(ByUnitation(landscape))
     if partition.by == "fitness" or (
@@ -44,7 +45,7 @@ def fitness_dominated(G: Heuristic, partition: Partition) -> Verdict | None:
 def mutation_dominated(G: Heuristic, partition: Partition) -> Verdict | None:
     """Thm 21's condition on μ, with two equivalent masks as the witness. None without a μ."""
     landscape = G.landscape
-    schemes = [m for stage in G._stages() if (m := getattr(stage, "mutation", None)) is not None]
+    schemes = [m for stage in stages_of(G) if (m := getattr(stage, "mutation", None)) is not None]
     if landscape is None or len(schemes) != 1 or not isinstance(schemes[0], Mutation):
         return None
     mutation, what = schemes[0], "chances as mutation masks"

@@ -17,6 +17,7 @@ import numpy as np
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.capabilities import stages_of
 from rhs_fast.heuristics.closed_forms.genetic import CrossingOnes
 from rhs_fast.heuristics.closed_forms.mutation import BY_STAGES
 from rhs_fast.heuristics.genetic.mixing import Mixing
@@ -26,6 +27,7 @@ from rhs_fast.heuristics.genetic.wright_fisher import DiploidSelection
 from rhs_fast.heuristics.searches.beam import BeamSearch
 from rhs_fast.heuristics.stochastic import TINY
 from rhs_fast.landscapes.partitions.partition import Partition
+from rhs_fast.populations.types import vector_length
 from rhs_fast.quotients import theorems
 from rhs_fast.quotients.linear_evidence import (
     EVEN,
@@ -71,8 +73,8 @@ class Evidence(LinearEvidence):
             return self._of(rest)
         if (scheme := theorems.lone_crossover(G)) is None:
             return None
-        assert isinstance(G, Generation) and G._crossing is not None
-        if G._crossing.exact and getattr(G._crossing, "rate", 1) == 1:
+        assert isinstance(G, Generation) and G.rhs_crossing is not None
+        if G.rhs_crossing.exact and getattr(G.rhs_crossing, "rate", 1) == 1:
             return None
         return self._of(Generation(G.landscape, None, None, scheme))
 
@@ -92,13 +94,15 @@ class Evidence(LinearEvidence):
     def _pair_weights(self) -> Floats | None:
         """The parents' weights, if G is a ratio of quadratic forms: pairs then decide it."""
         G = self.G
-        scheme = G._crossover if isinstance(G, CrossingOnes) else theorems.lone_crossover(G)
+        scheme = G.rhs_crossing if isinstance(G, CrossingOnes) else theorems.lone_crossover(G)
         if isinstance(G, Mixing) or (scheme and not isinstance(scheme, GenePool)):
             return np.ones(self.n)
         if isinstance(G, DiploidSelection):
             return G.W
         form = (
-            G._quadratic_form() if self.n <= _LARGEST_FORM and not self.may_be_undefined else None
+            self.algebra.quadratic_form()
+            if self.n <= _LARGEST_FORM and not self.may_be_undefined
+            else None
         )
         return None if form is None else form[0]
 
@@ -111,7 +115,7 @@ class Evidence(LinearEvidence):
         """Whether G is compatible, with a pair of populations as the witness if not."""
         if len(self.partition) in (1, self.n):
             return Verdict(True, True, "there is one class, or one for each type")
-        stages = self.G._stages()
+        stages = self.stages
         if len(stages) > 1:
             tests = [self._of(stage) for stage in stages]
             verdicts = [test._decide_compatible() for test in tests]
@@ -122,7 +126,7 @@ class Evidence(LinearEvidence):
                 if not self.may_be_undefined and self._refute(x[None], y[None]):
                     return Verdict(False, True, DIFFER, (x, y))
             rest = after_selection(self.G, self.partition)[1]
-            if rest and 1 < len(rest._stages()) < len(stages) and self.n <= _LARGEST_FORM:
+            if rest and 1 < len(stages_of(rest)) < len(stages) and self.n <= _LARGEST_FORM:
                 verdict = self._of(rest)._decide_compatible()
                 if is_proof(verdict):
                     return BY_STAGES
@@ -148,15 +152,19 @@ class Evidence(LinearEvidence):
 
     def _proposes_by_class(self) -> bool:
         moves, elements = theorems.proposals(self.G), self.partition._elements or self.partition
-        if moves is None or not elements._dominates(np.asarray(self.G._element_fitness())):
+        if moves is None or not elements._dominates(np.asarray(self.G.rhs_types.element_fitness())):
             return False
         return is_proof(Evidence(moves, elements)._decide_compatible())
 
     def _exhaust_compatible(self) -> Verdict | None:
         G, partition, first_member = self.G, self.partition, self.partition._first_equivalent
-        if (w := G._fertility()) is not None:
+        if (w := self.algebra.linear_weights()) is not None:
             return self._linear(w)
-        if G._is_linear and self.n * len(partition) <= LARGEST_TABLE and self.may_be_undefined:
+        if (
+            self.algebra.is_linear
+            and self.n * len(partition) <= LARGEST_TABLE
+            and self.may_be_undefined
+        ):
             masses = G.matrix().T @ indicator(partition).toarray()
             if not self._gaps_to(masses, first_member).any() and self._is_even(masses.sum(axis=1)):
                 return Verdict(True, True, "equivalent types have equal columns of ΞA")
@@ -192,8 +200,8 @@ class Evidence(LinearEvidence):
         """Whether the representatives are invariant, with one of them as the witness if not."""
         if len(self.partition) == self.n:
             return Verdict(True, True, "there is one class for each type")
-        stages, rest = self.G._stages(), after_selection(self.G, self.partition)[1]
-        if rest is not None and rest is not self.G and rest._fertility() is not None:
+        stages, (selections, rest) = self.stages, after_selection(self.G, self.partition)
+        if selections and rest is not None and rest.rhs_algebra.linear_weights() is not None:
             return self._of(rest).invariant()  # single classes decide, and selection keeps those
         if len(stages) > 1 and all(is_proof(self._of(s)._decide_invariant()) for s in stages):
             return Verdict(True, True, "each of its stages keeps the classes uniform")
@@ -215,13 +223,13 @@ class Evidence(LinearEvidence):
     def _exhaust_invariant(self) -> Verdict | None:
         G, classes = self.G, len(self.partition)
         members: Ints | None = None
-        if (weights := G._fertility()) is not None:
+        if (weights := self.algebra.linear_weights()) is not None:
             if (witness := self._uneven_class()) is not None:
                 return Verdict(False, True, UNEVEN, witness)
             if self._is_even(weights) and (verdict := self._balances_flux()) is not None:
                 return verdict
             members = np.arange(classes)[:, None]
-        elif G._is_linear and self.may_be_undefined and self.n * classes <= LARGEST_TABLE:
+        elif self.algebra.is_linear and self.may_be_undefined and self.n * classes <= LARGEST_TABLE:
             images = (G.matrix() @ self.partition.lift(np.eye(classes)).T).T
             return None if self.gaps(images, self._class_means(images)).any() else EVEN
         elif isinstance(G, BeamSearch) and classes <= _MOST_FOR_SUBSETS:
@@ -250,7 +258,7 @@ class Evidence(LinearEvidence):
         """Whether a random member of each class has, alone, the children of the whole class."""
         partition = self.partition
         rest = after_selection(self.G, partition)[1]
-        w = None if rest is None else rest._fertility()
+        w = None if rest is None else rest.rhs_algebra.linear_weights()
         if rest is None or (w is not None and self._is_even(w)):
             return True
         if self.G.time_dependent or self.may_be_undefined or self.n * self.cost > WORK_LIMIT:
@@ -283,7 +291,7 @@ def sample_times(G: Heuristic) -> list[int | None]:
     times: list[int | None] = [0]
     with suppress(LookupError):
         for t in (1, 2, 10, 100):
-            G._evaluate(np.ones(G._width()), t)
+            G.rhs_evaluate(np.ones(vector_length(G)), t)
             times.append(t)
     return times
 

@@ -11,6 +11,7 @@ import numpy as np
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.capabilities import stages_of
 from rhs_fast.heuristics.genetic.operators.mutation import MaskMutation
 from rhs_fast.heuristics.genetic.sga import Generation
 from rhs_fast.heuristics.linear import Linear
@@ -28,7 +29,7 @@ EVEN = Verdict(True, True, "the children of any classes are uniform within each 
 
 def least_chance(G: Heuristic) -> float:
     """At most the chance of the rarest move that G's linear stages can make of one member."""
-    return math.prod(map(_least_chance, G._stages()))
+    return math.prod(map(_least_chance, stages_of(G)))
 
 
 def _least_chance(stage: Heuristic) -> float:
@@ -58,7 +59,7 @@ class LinearEvidence(Probes):
 
     def _is_even(self, w: Floats) -> bool:
         """Whether equivalent types have equal weights, but for the rounding of their last bits."""
-        summed = any(isinstance(stage, Linear | Lumped) for stage in self.G._stages())
+        summed = any(isinstance(stage, Linear | Lumped) for stage in self.stages)
         units = 8 + summed * 4 * math.sqrt(self.n)
         return bool(self._unevenness(w).max() <= units * np.finfo(float).eps)
 
@@ -103,7 +104,7 @@ class LinearEvidence(Probes):
             return None
         for j in self.rng.choice(np.flatnonzero(first_member != np.arange(self.n)), 8):
             pair = np.array([first_member[j], j])
-            if (rows := self.G._vertex_rows(pair, self.t)) is None:
+            if (rows := self.kernel.rows(pair, self.t)) is None:
                 break
             if self.gaps(*self.partition.project(rows)):
                 return tuple(vertices(pair, self.n))
@@ -112,12 +113,12 @@ class LinearEvidence(Probes):
     @cached_property
     def class_transitions(self) -> Any:
         """Row j is ΞG(e_j), dense or sparse; None if that is too much work."""
-        rows = self.G._vertex_matrix(self.t)
+        rows = self.kernel.matrix(self.t)
         if rows is not None:
             return rows @ indicator(self.partition)
         if self.n * len(self.partition) > LARGEST_TABLE:
             return None
-        table = self.G._landing(self.partition)
+        table = self.kernel.class_probabilities(self.partition)
         table = self._class_transitions_of_masks() if table is None else table
         if table is not None or self.n * self.cost > WORK_LIMIT:
             return table
@@ -127,7 +128,11 @@ class LinearEvidence(Probes):
     def _class_transitions_of_masks(self) -> Floats | None:
         """For a `MaskMutation`: the opposite masks, applied to each class's indicator."""
         G, partition = self.G, self.partition
-        if not isinstance(G, Generation) or not isinstance(G.mutation, MaskMutation) or G._crossing:
+        if (
+            not isinstance(G, Generation)
+            or not isinstance(G.mutation, MaskMutation)
+            or G.rhs_crossing
+        ):
             return None
         if len(partition) * self.cost > 10 * WORK_LIMIT:
             return None
@@ -139,7 +144,11 @@ class LinearEvidence(Probes):
 
     def _forgets_classes(self) -> bool:
         """Whether all types have equivalent children, so that earlier stages do not matter."""
-        if self.G._fertility() is None or self.G.time_dependent or self.G._selection() is not None:
+        if (
+            self.algebra.linear_weights() is None
+            or self.G.time_dependent
+            or self.algebra.selection is not None
+        ):
             return False
         rows = self.class_transitions if least_chance(self.G) >= TINY else None
         if rows is None or np.any(self.gaps(rows[[0]], rows[[self.n - 1]])):
@@ -148,10 +157,10 @@ class LinearEvidence(Probes):
 
     def log_class_transitions(self) -> Floats | None:
         """The logarithms of `class_transitions`, if it underflows and G knows them."""
-        rows = self.G._vertex_matrix(self.t)
+        rows = self.kernel.matrix(self.t)
         if rows is None or rows.data.min() >= TINY or self.n * len(self.partition) > LARGEST_TABLE:
             return None
-        if (logs := self.G._vertex_logs(self.t)) is None:
+        if (logs := self.kernel.logs(self.t)) is None:
             return None
         table = np.full((self.n, len(self.partition)), -np.inf)
         before = np.repeat(np.arange(self.n), np.diff(rows.indptr))
@@ -160,7 +169,7 @@ class LinearEvidence(Probes):
 
     def _compare_underflows(self) -> Verdict | None:
         """Whether equivalent types also agree in the chances that underflow, if that is known."""
-        if (rows := self.G._vertex_matrix(self.t)) is None:
+        if (rows := self.kernel.matrix(self.t)) is None:
             return None
         agree = Verdict(True, True, _ALIKE)
         if product(rows, indicator(self.partition)).data.min() >= TINY:
@@ -187,7 +196,7 @@ class LinearEvidence(Probes):
             if (left := left - int(np.count_nonzero(x))) < 0:
                 break
             for part in batches(np.flatnonzero(x), self.n):
-                if (rows := self.G._vertex_rows(part, self.t)) is None:
+                if (rows := self.kernel.rows(part, self.t)) is None:
                     return None
                 image += x[part] @ rows
             if self.gaps(image, self._class_means(image)):
@@ -202,9 +211,9 @@ class LinearEvidence(Probes):
         from scipy.sparse import csr_array
 
         partition, classes = self.partition, len(self.partition)
-        rows = self.G._vertex_matrix(self.t)
+        rows = self.kernel.matrix(self.t)
         if rows is None and self.n**2 <= LARGEST_TABLE // 8:
-            rows = csr_array(self.G._evaluate(np.eye(self.n), self.t))
+            rows = csr_array(self.G.rhs_evaluate(np.eye(self.n), self.t))
         if rows is None or classes * self.n > 8 * LARGEST_TABLE:
             return None
         moves = rows.copy()

@@ -13,6 +13,7 @@ from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.capabilities import stages_of
 from rhs_fast.heuristics.closed_forms.genetic import CrossingOnes
 from rhs_fast.heuristics.genetic.operators.crossover import GenePool, Uniform
 from rhs_fast.heuristics.genetic.operators.selection import (
@@ -55,10 +56,10 @@ def log_growth(G: Heuristic) -> float:
     It is 0 if nothing selects, or if mutation renews every class by far more than can be lost.
     """
     growth, selects = 0.0, False
-    for stage in G._stages():
-        if (scheme := stage._selection()) is None:
+    for stage in stages_of(G):
+        if (scheme := stage.rhs_algebra.selection) is None:
             if isinstance(stage, CrossingOnes):
-                growth += math.log(stage.n if isinstance(stage._crossover, GenePool) else 2)
+                growth += math.log(stage.n if isinstance(stage.rhs_crossing, GenePool) else 2)
             continue
         selects, fitness = True, np.asarray(stage.fitness)
         if isinstance(scheme, Tournament):
@@ -71,7 +72,7 @@ def log_growth(G: Heuristic) -> float:
             growth += math.log(fitness.max()) - float(logarithm(fitness.min()))
     renews = (
         rows is not None and rows.nnz == G.n**2 and rows.data.min() > 1e-250
-        for rows in (stage._vertex_matrix() for stage in G._stages() if selects)
+        for rows in (stage.rhs_kernel.matrix(None) for stage in stages_of(G) if selects)
     )
     return growth if selects and not any(renews) else 0.0
 
@@ -79,17 +80,17 @@ def log_growth(G: Heuristic) -> float:
 def log_steps(G: Heuristic, generations: int) -> list[LogStep]:
     """G's stages, as maps between normalised logarithms, if that many generations are feasible."""
     steps: list[LogStep] = []
-    for stage in G._stages():
-        if (scheme := stage._selection()) is not None:
+    for stage in stages_of(G):
+        if (scheme := stage.rhs_algebra.selection) is not None:
             steps.append(_LogSelection(scheme, np.asarray(stage.fitness)))
         elif not isinstance(stage, CrossingOnes):
             steps.append(_LogMutation(stage))
-        elif isinstance(stage._crossover, GenePool):
-            steps.append(partial(_gene_pool, stage._crossover))
+        elif isinstance(stage.rhs_crossing, GenePool):
+            steps.append(partial(_gene_pool, stage.rhs_crossing))
         elif generations * (1e-4 * stage.n + 2e-9 * stage.n**3) > _LONGEST_FLOW:
             raise _refusal("uniform crossover is too slow in logarithms at this length")
         else:
-            steps.append(partial(_uniform, stage._crossover))
+            steps.append(partial(_uniform, stage.rhs_crossing))
     return steps
 
 
@@ -162,10 +163,10 @@ class _LogMutation:
     """
 
     def __init__(self, stage: Heuristic) -> None:
-        rows = stage._vertex_matrix()
+        rows = stage.rhs_kernel.matrix(None)
         assert rows is not None
         require_memory(48 * rows.nnz, "a flow in logarithms", "use simulate")
-        logs = np.log(rows.data) if rows.data.min() >= TINY else stage._vertex_logs()
+        logs = np.log(rows.data) if rows.data.min() >= TINY else stage.rhs_kernel.logs(None)
         if logs is None:
             raise _refusal("the rarest moves between these classes have no formula")
         self._rows, self._logs = rows, logs

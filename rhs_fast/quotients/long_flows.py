@@ -211,7 +211,7 @@ class _CheckedFlow:
     """
 
     def __init__(self, G: Heuristic, p: Floats, steps: int, workers: int | None = None) -> None:
-        form, step = log_form(G), G._native
+        form, step = log_form(G), G.rhs_step
         assert form is not None and step is not None
         self._form, self._steps, self._workers, self._shape = form, steps, workers, p.shape
         self._p = p.reshape(-1, G.n)

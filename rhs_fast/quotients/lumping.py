@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,13 +14,14 @@ from rhs_fast._core.steps.step import Step
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.heuristics.base import Heuristic
-from rhs_fast.heuristics.composition import is_stochastic
+from rhs_fast.heuristics.capabilities import Algebra, MemberKernel, is_stochastic, stages_of
 from rhs_fast.heuristics.differential import Differential
 from rhs_fast.heuristics.genetic.operators.selection import Proportional
 from rhs_fast.heuristics.genetic.selecting import Selecting
 from rhs_fast.heuristics.stochastic import Transitions, compressed, from_dense, product
 from rhs_fast.landscapes.partitions.partition import Partition
 from rhs_fast.populations.multisets import multiset_types, multisets, orderings
+from rhs_fast.populations.types import one_population, vector_length
 from rhs_fast.quotients.theorems import selects_by_class
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ def averaging(partition: Partition) -> csr_array:
 
 def after_selection(G: Heuristic, partition: Partition) -> tuple[list[Heuristic], Heuristic | None]:
     """G's first stages as long as they select by class, and the rest as one heuristic."""
-    stages, count = G._stages(), 0
+    stages, count = stages_of(G), 0
     while count < len(stages) and selects_by_class(stages[count], partition):
         count += 1
     if count in (0, len(stages)):
@@ -85,28 +86,27 @@ def chained(stages: list[Heuristic]) -> Heuristic:
 
 def lump(G: Heuristic, partition: Partition) -> Heuristic:
     """Ξ ∘ G ∘ DΞᵀ. Selection by class stays a stage of its own, and a linear rest is a matrix."""
-    G._width()
+    vector_length(G)
     selections, rest = after_selection(G, partition)
     stages: list[Heuristic] = []
     for stage in selections:
-        scheme, fitness = stage._selection(), np.asarray(stage.fitness)
+        scheme, fitness = stage.rhs_algebra.selection, np.asarray(stage.fitness)
         assert scheme is not None
         stages.append(Selecting(fitness[partition._first], scheme))
     if rest is None:
         return chained(stages)
-    lumped, w = Lumped(rest, partition), rest._fertility()
+    lumped, w = Lumped(rest, partition), rest.rhs_algebra.linear_weights()
     if w is None or rest.time_dependent:
         return chained([*stages, lumped])
-    rows = lumped._vertex_matrix()
+    rows = lumped.rhs_kernel.matrix(None)
     if rows is None and len(partition) * partition.n <= _LARGEST_MATRIX and len(partition) <= 2048:
         rows = lumped.rows()
     if rows is None:
         return chained([*stages, lumped])
     if not is_stochastic(rest):
         stages.append(Selecting(partition.project(w * partition._within), Proportional()))
-    return chained(
-        [*stages, Transitions(rows, lumped._vertex_logs if len(partition) == G.n else None)]
-    )
+    logs = partial(lumped._member_logs, None) if len(partition) == G.n else None
+    return chained([*stages, Transitions(rows, logs)])
 
 
 class Lumped(Heuristic):
@@ -115,13 +115,26 @@ class Lumped(Heuristic):
     def __init__(self, fine: Heuristic, partition: Partition) -> None:
         super().__init__(len(partition))
         self._fine, self._classes = fine, partition
-        self.time_dependent, self._is_linear = fine.time_dependent, fine._is_linear
-        self._is_smooth = fine._is_smooth or None
+        self.time_dependent = fine.time_dependent
+
+    @property
+    def rhs_algebra(self) -> Algebra:
+        fine = self._fine.rhs_algebra
+        return Algebra(
+            is_linear=fine.is_linear,
+            smoothness=lambda: fine.smoothness() or None,
+            linear_weights=self._class_weights,
+            quadratic_form=self._class_form,
+        )
+
+    @property
+    def rhs_kernel(self) -> MemberKernel:
+        return MemberKernel(matrix=self._member_matrix, logs=self._member_logs)
 
     def matrix(self) -> Floats:
         """B = ΞADΞᵀ (§6)."""
-        w = self._fertility()
-        if w is not None and self._is_linear:
+        w = self._class_weights()
+        if w is not None and self.rhs_algebra.is_linear:
             return self.rows().toarray().T * w
         A, partition = self._fine.matrix(), self._classes
         require_memory(16 * self.n * partition.n, "ΞADΞᵀ", "call G, which needs no matrix")
@@ -133,39 +146,41 @@ class Lumped(Heuristic):
             24 * self.n**2, f"a matrix of {self.n:,} classes", "call G, which needs none"
         )
         ends = np.eye(self.n)
-        return from_dense(self(ends), self._support(ends))
+        return from_dense(self(ends), self.rhs_support(ends))
 
     def _in_batches(self, f: Callable[[Floats], np.ndarray], p: np.ndarray) -> np.ndarray:
         rows = p.reshape(-1, self.n)
         parts = [f(rows[i]) for i in batches(np.arange(len(rows)), self._fine.n)]
         return np.concatenate(parts or [rows]).reshape(p.shape)
 
-    def _compile(self) -> Step | None:
+    def rhs_compile(self) -> Step | None:
         from rhs_fast._core.steps.lumping import LumpedStep  # it imports SciPy, which is slow
 
-        fine, partition = self._fine._native, self._classes
+        fine, partition = self._fine.rhs_step, self._classes
         return fine and LumpedStep(fine, self.n, partition.classes, partition._within)
 
-    def _evaluate(self, p: Floats, t: int | None) -> Floats:
-        if self._native is not None:
-            return super()._evaluate(p, t)
+    def rhs_evaluate(self, p: Floats, t: int | None = None) -> Floats:
+        if self.rhs_step is not None:
+            return super().rhs_evaluate(p, t)
         project, lift = self._classes.project, self._classes.lift
         return self._in_batches(
-            lambda y: project(self._fine._evaluate(lift(y), t)), as_proportions(p)
+            lambda y: project(self._fine.rhs_evaluate(lift(y), t)), as_proportions(p)
         )
 
-    def _linearize(self, p: Floats, t: int | None = None) -> Differential:
-        if self._native is not None or type(self._fine)._linearize is Heuristic._linearize:
-            return super()._linearize(p, t)  # differences are cheaper over the classes
-        return _Between(self._fine._linearize(self._classes.lift(p), t), self._classes)
+    def rhs_linearize(self, p: Floats, t: int | None = None) -> Differential:
+        if self.rhs_step is not None or type(self._fine).rhs_linearize is Heuristic.rhs_linearize:
+            return super().rhs_linearize(p, t)  # differences are cheaper over the classes
+        return _LumpedDifferential(
+            self._fine.rhs_linearize(self._classes.lift(p), t), self._classes
+        )
 
-    def _support(self, counts: np.ndarray, t: int | None = None) -> Bools:
+    def rhs_support(self, counts: np.ndarray, t: int | None = None) -> Bools:
         partition = self._classes
 
         def reached(y: Floats) -> Bools:
             trace = np.finfo(float).tiny * (y > 0)[:, partition.classes]
             x = np.maximum(partition.lift(y / y.sum(axis=1, keepdims=True)), trace * self._members)
-            return partition.project(self._fine._support(x, t)) > 0
+            return partition.project(self._fine.rhs_support(x, t)) > 0
 
         return self._in_batches(reached, counts).astype(bool)
 
@@ -174,12 +189,12 @@ class Lumped(Heuristic):
         """The elements that the lift can reach: all, however small their share, unless it is 0."""
         return True if self._classes._weights is None else self._classes._weights > 0
 
-    def _fertility(self) -> Floats | None:
-        w = self._fine._fertility()
+    def _class_weights(self) -> Floats | None:
+        w = self._fine.rhs_algebra.linear_weights()
         return None if w is None else self._classes.project(w * self._classes._within)
 
-    def _vertex_matrix(self, t: int | None = None) -> csr_array | None:
-        rows = self._fine._vertex_matrix(t) if is_stochastic(self._fine) else None
+    def _member_matrix(self, t: int | None = None) -> csr_array | None:
+        rows = self._fine.rhs_kernel.matrix(t) if is_stochastic(self._fine) else None
         if rows is None:
             return None
         partition = self._classes
@@ -191,17 +206,17 @@ class Lumped(Heuristic):
             average, rows = average[:, kept], rows[kept]
         return product(product(average, rows), indicator(partition))
 
-    def _vertex_logs(self, t: int | None = None) -> Floats | None:
-        logs = self._fine._vertex_logs(t) if self.n == self._fine.n else None
-        if logs is None or (rows := self._fine._vertex_matrix(t)) is None:
+    def _member_logs(self, t: int | None = None) -> Floats | None:
+        logs = self._fine.rhs_kernel.logs(t) if self.n == self._fine.n else None
+        if logs is None or (rows := self._fine.rhs_kernel.matrix(t)) is None:
             return None
         return self._reordered(compressed(logs, rows.indices, rows.indptr)).data
 
     def _reordered(self, rows: csr_array) -> csr_array:
         return rows[self._classes._first][:, self._classes._first].sorted_indices()
 
-    def _quadratic_form(self) -> tuple[Floats, Floats] | None:
-        form = self._fine._quadratic_form() if self._fine.n <= _LARGEST_FORM else None
+    def _class_form(self) -> tuple[Floats, Floats] | None:
+        form = self._fine.rhs_algebra.quadratic_form() if self._fine.n <= _LARGEST_FORM else None
         if form is None:
             return None
         (f, T), partition = form, self._classes
@@ -211,7 +226,7 @@ class Lumped(Heuristic):
         return mean, partition.project((parents @ T @ parents.T).T).T
 
 
-class _Between:
+class _LumpedDifferential:
     """The differential of Ξ ∘ G ∘ DΞᵀ, from that of G."""
 
     def __init__(self, fine: Differential, partition: Partition) -> None:
@@ -224,8 +239,8 @@ class _Between:
 
     def vjp(self, u: ArrayLike) -> Floats:
         """Jᵀ u."""
-        pulled = self._fine.vjp(np.asarray(u)[..., self._partition.classes])
-        return self._partition.project(pulled * self._partition._within)
+        fine = self._fine.vjp(np.asarray(u)[..., self._partition.classes])
+        return self._partition.project(fine * self._partition._within)
 
 
 class Represented(Heuristic):
@@ -240,7 +255,7 @@ class Represented(Heuristic):
 
     def apply(self, p: Floats, **time: Any) -> Floats:
         """The classes' shares of G at the representative of p."""
-        x = self._fine._one_population(self._lift(p.copy()), "the lift's result")
+        x = one_population(self._fine, self._lift(p.copy()), "the lift's result")
         if np.abs(self._classes.project(x) - p).max() > 1e-6:
             raise ValueError("a lift must give each class the share that it was asked for")
-        return self._classes.project(self._fine._evaluate(x, time.get("t")))
+        return self._classes.project(self._fine.rhs_evaluate(x, time.get("t")))

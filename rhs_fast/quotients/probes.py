@@ -15,8 +15,11 @@ import numpy as np
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.capabilities import stages_of
+from rhs_fast.heuristics.genetic.operators.crossover import Crossover
 from rhs_fast.heuristics.stochastic import TINY
 from rhs_fast.landscapes.partitions.partition import Partition
+from rhs_fast.populations.types import vector_length
 from rhs_fast.quotients.lumping import batches, vertices
 from rhs_fast.quotients.theorems import fitness_ranges
 
@@ -30,31 +33,34 @@ class Probes:
     """One heuristic, at one time, tried on populations against one partition of its types."""
 
     def __init__(self, G: Heuristic, partition: Partition, t: int | None = None) -> None:
-        self.G, self.partition, self.t, self.n = G, partition, t, G._width()
+        self.G, self.partition, self.t, self.n = G, partition, t, vector_length(G)
+        self.algebra, self.kernel, self.stages = G.rhs_algebra, G.rhs_kernel, stages_of(G)
         self.rng = np.random.default_rng(t or 0)
-        self.tolerance = 1e-11 if G._is_linear or G._native is not None else 1e-9
-        crossovers = (getattr(stage, "crossover", None) for stage in G._stages())
-        self.noise = TINY if all(c is None or c.exact for c in crossovers) else 1e-14
+        self.tolerance = 1e-11 if self.algebra.is_linear or G.rhs_step is not None else 1e-9
+        crossovers = (getattr(stage, "crossover", None) for stage in self.stages)
+        subtracts = any(isinstance(c, Crossover) and not c.exact for c in crossovers)
+        self.noise = 1e-14 if subtracts else TINY
 
     @cached_property
     def cost(self) -> float:
         """One application of G, in rough nanoseconds."""
-        step = self.G._native
+        step = self.G.rhs_step
         return 1e4 + 20 * self.n if step is None else step.cost + 3 * self.n
 
     def image(self, x: Floats) -> Floats:
         """ΞG(x)."""
-        return self.partition.project(self.G._evaluate(x, self.t))
+        return self.partition.project(self.G.rhs_evaluate(x, self.t))
 
     def gaps(self, a: Any, b: Any, noise: float = 0) -> Floats:
         """For each pair of rows, dense or sparse, how far they differ beyond rounding."""
         excess = abs(a - b) - self.tolerance * (a + b)
         return (excess * (excess > max(noise, self.noise))).sum(axis=-1)
 
-    @property
+    @cached_property
     def may_be_undefined(self) -> bool:
         """Whether G can be 0/0 on the boundary of the simplex."""
-        return any(s._is_linear and s._fertility() is None for s in self.G._stages())
+        forms = (stage.rhs_algebra for stage in self.stages)
+        return any(form.is_linear and form.linear_weights() is None for form in forms)
 
     def sampled_compatible(self, thorough: bool = True) -> Verdict:
         """Compare the images of equivalent populations, of a few members and of all types."""
@@ -82,13 +88,13 @@ class Probes:
         for _ in range(min(2 + affordable // 8, 16)):
             shares = self.random_shares()
             x, y = (self._random_lift(shares) for _ in range(2))
-            yield x[None], y[None], 0 if self.G._native else 1e-15
+            yield x[None], y[None], 0 if self.G.rhs_step else 1e-15
 
     def _rank_conflicts(self) -> Iterator[tuple[Floats, Floats]]:
         """A class's worst and best member, each beside an outsider who may rank between them."""
         classes = self.partition.classes
-        for stage in self.G._stages():
-            if stage._selection() is None:
+        for stage in self.stages:
+            if stage.rhs_algebra.selection is None:
                 continue
             fitness = np.asarray(stage.fitness)
             low, high = fitness_ranges(fitness, self.partition)
@@ -130,7 +136,7 @@ class Probes:
         alone = self.rng.permutation(classes)[: 0 if self.may_be_undefined else affordable]
         trials = [(vertices(part, classes), 0.0) for part in batches(alone, self.n)]
         for _ in range(min(2 + affordable // 8, 16)):
-            trials.append((self.random_shares()[None], 0 if self.G._native else 1e-15))
+            trials.append((self.random_shares()[None], 0 if self.G.rhs_step else 1e-15))
         for shares, noise in trials:
             if (witness := self._uneven(shares, noise)) is not None:
                 return Verdict(False, True, UNEVEN, witness)
@@ -139,6 +145,6 @@ class Probes:
     def _uneven(self, shares: Floats, noise: float = 0) -> Floats | None:
         """The representative whose image is least uniform within the classes, if any is not."""
         x = self.partition.lift(shares)
-        image = self.G._evaluate(x, self.t)
+        image = self.G.rhs_evaluate(x, self.t)
         gaps = self.gaps(image, self._class_means(image), noise)
         return x[gaps.argmax()] if gaps.any() else None

@@ -10,19 +10,17 @@ from __future__ import annotations
 import math
 from enum import IntEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from rhs_fast._core.engines.walk import Walk
-from rhs_fast._core.steps.step import Step
 from rhs_fast._util.checks import as_array, finite_array, flag, frozen, whole
-from rhs_fast._util.types import Bools, Element, Floats
+from rhs_fast._util.types import Element, Floats
 from rhs_fast.heuristics.base import Heuristic
-from rhs_fast.heuristics.differential import Differential
-from rhs_fast.heuristics.genetic.operators.selection import Selection
+from rhs_fast.heuristics.wrapper import Wrapper
 from rhs_fast.landscapes.partitions.partition import By, Partition, as_partition
 from rhs_fast.populations.multisets import multiset_law, multisets, orderings
+from rhs_fast.populations.types import Types, required_time, vector_length
 from rhs_fast.quotients.log_steps import LogForm, LogStep, log_growth, log_steps, through_classes
 from rhs_fast.quotients.long_flows import (
     LongFlows,
@@ -34,9 +32,6 @@ from rhs_fast.quotients.long_flows import (
 from rhs_fast.quotients.lumping import Represented, lump, over_types
 from rhs_fast.quotients.probes import Probes
 from rhs_fast.quotients.reduction import Reduction, certain, class_name, label_text
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 
 class Scope(IntEnum):
@@ -148,8 +143,8 @@ def _population_text(G: Heuristic, population: Any) -> str:
 
 def _represented(reduction: Reduction, lift: Any) -> Heuristic:
     G = reduction.G
-    G._width()
-    types = over_types(reduction.partition, G._group)
+    vector_length(G)
+    types = over_types(reduction.partition, reduction.k)
     if callable(lift):
         return Represented(G, types, lift)
     weights = finite_array(lift.toarray() if hasattr(lift, "toarray") else lift, "lift", least=0)
@@ -168,7 +163,7 @@ def _represented(reduction: Reduction, lift: Any) -> Heuristic:
     return lump(G, types)
 
 
-class Quotient(LongFlows):
+class Quotient(LongFlows, Wrapper):
     """What `quotient` returns: a heuristic whose types are the classes of `partition`.
 
     A class is named by its index, its text (`label`), or the text of one of its members.
@@ -200,24 +195,21 @@ class Quotient(LongFlows):
         self, reduction: Reduction, lift: Any, scope: Scope, approximate: bool, assumed: bool
     ) -> None:
         model = reduction.model() if lift is None else _represented(reduction, lift)
-        super().__init__(model.n)
+        super().__init__(model)
         G, form = reduction.G, reduction.form
-        self.source, self.partition, self._model = G, reduction.partition, model
+        self.source, self.partition, self._members_per_type = G, reduction.partition, reduction.k
         self.compatible = reduction.compatible if assumed else certain(reduction.compatible)
-        self._group, self.time_dependent = G._group, G.time_dependent
-        self._is_linear, self._is_smooth = model._is_linear, model._is_smooth
         self._scope: Scope = min(scope, G._scope) if isinstance(G, Quotient) else scope
         self._root: Heuristic = G._root if isinstance(G, Quotient) else G
         self.approximate = G.approximate or (approximate and self._scope < Scope.EVERYTHING)
         self.assumed: bool = assumed or (isinstance(G, Quotient) and G.assumed)
-        self._follows_source = scope == Scope.EVERYTHING
+        self.rhs_exact_source = (G, self.partition) if scope == Scope.EVERYTHING else None
         self._note = "" if form is None or scope > Scope.NOTHING else form.note
         self._fitness, self._optima = reduction.fitness(), reduction.optima()
         self._shares = reduction.types.project(G.uniform) if form is None else None
         # Sampled times prove nothing about the others, so each is tested when it is first used.
-        self._tested: set[int | None] | None = None
-        if G.time_dependent and assumed:
-            self._tested = set()
+        self._checks_time = G.time_dependent and assumed
+        self._tested: set[int | None] = set()
         self._base, self._types = reduction.base, None if reduction.is_natural else reduction.types
         self._growth: float | None = None
         if lift is None and not G.time_dependent:
@@ -245,16 +237,20 @@ class Quotient(LongFlows):
         """The law of a random initial member: each class's share of the elements."""
         if self._shares is not None:
             return self._shares.copy()
-        return multiset_law(self.partition.shares, self._group)
+        return multiset_law(self.partition.shares, self._members_per_type)
 
     def _log_uniform(self) -> Floats:
         """The natural logarithms of `uniform`, also where that underflows."""
-        if self._shares is not None and self._group == 1 and self.partition._weights is None:
+        if (
+            self._shares is not None
+            and self._members_per_type == 1
+            and self.partition._weights is None
+        ):
             with np.errstate(divide="ignore"):  # listed elements, whose law is the source's
                 return np.log(self._shares)
-        members = multisets(len(self.partition), self._group)
+        members = multisets(len(self.partition), self._members_per_type)
         logs = self.partition._log_shares[members].sum(axis=1)
-        if self._group > 1:
+        if self._members_per_type > 1:
             logs += [math.log(ways) for ways in orderings(members)]
         return logs
 
@@ -263,7 +259,9 @@ class Quotient(LongFlows):
         """Each class's fitness, or None. In a model that is not compatible, its members' mean."""
         if self._fitness is None:
             return None
-        return frozen(self._fitness[multisets(len(self.partition), self._group)].mean(axis=1))
+        return frozen(
+            self._fitness[multisets(len(self.partition), self._members_per_type)].mean(axis=1)
+        )
 
     @property
     def optima(self) -> np.ndarray | None:
@@ -321,19 +319,54 @@ class Quotient(LongFlows):
             )
         return c
 
-    def _label(self, i: int) -> str:
-        (members,) = multisets(len(self.partition), self._group, i, i + 1)
+    def label(self, i: int) -> str:
+        """The text of a type.
+
+        Parameters
+        ----------
+        i : int
+            The type's index.
+
+        Returns
+        -------
+        str
+            Its class, or for a strategy with several parents, the class of each.
+
+        Raises
+        ------
+        ValueError
+            If there is no such type.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> rhs.quotient(rhs.SGA(rhs.onemax(4), mutation=0.1, crossover=0), "unitation").label(3)
+        '3 ones'
+        """
+        i = whole(i, "a type's index", 0, self.n - 1)
+        (members,) = multisets(len(self.partition), self._members_per_type, i, i + 1)
         return ", ".join(class_name(self.partition, c) for c in members)
 
-    def _element_fitness(self) -> Floats | None:
-        return self._fitness
+    @property
+    def rhs_types(self) -> Types:
+        """The classes, or multisets of them."""
+        return Types(
+            self.n,
+            None,
+            lambda: self._fitness,
+            members_per_type=self._members_per_type,
+            check_population_size=self._check_population_size,
+            log_uniform=self._log_uniform,
+            read_partition=self._read_partition,
+        )
 
-    def _partition(self, by: By) -> Partition:
+    def _read_partition(self, by: By) -> Partition:
         """`by` labels the classes, or else the source's elements without splitting a class."""
         own, count = self.partition, len(self.partition)
         size = by.n if isinstance(by, Partition) else np.size(by)
         if (by == "unitation") if isinstance(by, str) else size != count:
-            coarse = self.source._partition(by) if isinstance(by, str) or size >= own.n else None
+            of_elements = isinstance(by, str) or size >= own.n
+            coarse = self.source.rhs_types.partition(by) if of_elements else None
             merge = None if coarse is None else coarse._merges(own)
             if coarse is None or merge is None:
                 raise ValueError(f"by must label the {count} classes, or keep each of them whole")
@@ -342,8 +375,8 @@ class Quotient(LongFlows):
             partition = as_partition(by, None, count, self._fitness)
         return partition._weighted(own.sizes)
 
-    def _admit(self, r: int) -> None:
-        self._root._admit(r)
+    def _check_population_size(self, r: int) -> None:
+        self._root.rhs_types.check_population_size(r)
         if self.approximate or self._scope == Scope.EVERYTHING:
             return
         if self._scope == Scope.FLOWS or r > 1:
@@ -354,14 +387,18 @@ class Quotient(LongFlows):
                 "quotient to use it all the same, or simulate the source with by="
             )
 
-    def _test_time(self, t: int | None) -> None:
-        if self._tested is None or t in self._tested:
-            return
-        probes = Probes(self._base, self._types or Partition(np.arange(self.n)), self._time(t))
-        test = probes.sampled_compatible if self.compatible else probes.sampled_invariant
-        if not (verdict := test(thorough=False)):
-            raise ValueError(f"this quotient is not exact at t = {t}: {verdict.reason}")
-        self._tested.add(t)
+    # The flow
+
+    def _model_at(self, t: int | None) -> Heuristic:
+        if self._checks_time and t not in self._tested:
+            probes = Probes(
+                self._base, self._types or Partition(np.arange(self.n)), required_time(t)
+            )
+            test = probes.sampled_compatible if self.compatible else probes.sampled_invariant
+            if not (verdict := test(thorough=False)):
+                raise ValueError(f"this quotient is not exact at t = {t}: {verdict.reason}")
+            self._tested.add(t)
+        return self._model
 
     @property
     def _log_form(self) -> LogForm | None:
@@ -377,8 +414,6 @@ class Quotient(LongFlows):
         in_logs = log_form(self._base)
         steps = in_logs.steps(generations) if in_logs else log_steps(self._base, generations)
         return steps if self._types is None else through_classes(steps, self._types)
-
-    # The rest is the model's
 
     def matrix(self) -> Any:
         """The matrix B = ΞADΞᵀ (§6), when the quotient is Bx / 1ᵀBx.
@@ -400,48 +435,9 @@ class Quotient(LongFlows):
         >>> rhs.quotient(G, "unitation").matrix().diagonal()
         array([1., 1., 3.])
         """
-        return self._model.matrix() if self._is_linear else super().matrix()
+        return super().matrix()
 
     @property
-    def _calls_user_code(self) -> bool:
-        return self.source._calls_user_code or isinstance(self._model, Represented)
-
-    def _compile(self) -> Step | None:
-        return self._model._native
-
-    def _evaluate(self, p: Floats, t: int | None) -> Floats:
-        self._test_time(t)
-        return self._model._evaluate(p, t)
-
-    def _linearize(self, p: Floats, t: int | None = None) -> Differential:
-        self._test_time(t)
-        return self._model._linearize(p, t)
-
-    def _support(self, counts: np.ndarray, t: int | None = None) -> Bools:
-        self._test_time(t)
-        return self._model._support(counts, t)
-
-    def _vertex_matrix(self, t: int | None = None) -> csr_array | None:
-        self._test_time(t)
-        return self._model._vertex_matrix(t)
-
-    def _vertex_logs(self, t: int | None = None) -> Floats | None:
-        *first, last = self._model._stages()
-        selects = all(stage._selection() is not None for stage in first)  # which spares one member
-        return (last if selects else self._model)._vertex_logs(t)
-
-    def _walk(self, t: int, steps: int) -> Walk | None:
-        self._test_time(t)
-        return self._model._walk(t, steps if self._tested is None else 1)
-
-    def _quadratic_form(self) -> tuple[Floats, Floats] | None:
-        return self._model._quadratic_form()
-
-    def _stages(self) -> list[Heuristic]:
-        return self._model._stages() if self._tested is None else [self]
-
-    def _selection(self) -> Selection | None:
-        return self._model._selection()
-
-    def _fertility(self) -> Floats | None:
-        return self._model._fertility()
+    def rhs_calls_user_code(self) -> bool:
+        """Whether the source or the lift is a function of the user's."""
+        return self.source.rhs_calls_user_code or isinstance(self._model, Represented)

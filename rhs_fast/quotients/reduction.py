@@ -14,11 +14,13 @@ from rhs_fast._util.memory import fits
 from rhs_fast._util.types import Floats
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.heuristics.base import Heuristic, as_heuristic
+from rhs_fast.heuristics.capabilities import stages_of
 from rhs_fast.heuristics.genetic.sga import Generation
 from rhs_fast.heuristics.searches.graphs import mutant_count
 from rhs_fast.landscapes.partitions.partition import By, Merged, Partition
 from rhs_fast.populations.multisets import multiset_types, multisets
 from rhs_fast.populations.starts import parse_start
+from rhs_fast.populations.types import require_deterministic
 from rhs_fast.quotients.evidence import BY_PROPOSALS, Evidence, at_all_times, is_proof
 from rhs_fast.quotients.lumping import lump, over_types, vertices
 from rhs_fast.quotients.theorems import forgets_parents, is_mirrored, proposals
@@ -36,10 +38,10 @@ class Reduction:
     """
 
     def __init__(self, G: Heuristic, by: By) -> None:
-        self.G, self.k = as_heuristic(G), G._group
-        self.partition = self.merge = G._partition(by)
-        G._require_deterministic("a quotient")
-        self.form = G._closed_form(self.partition)
+        self.G, self.k = as_heuristic(G), G.rhs_types.members_per_type
+        self.partition = self.merge = G.rhs_types.partition(by)
+        require_deterministic(G, "a quotient")
+        self.form = G.rhs_strings.closed_form(self.partition)
         self.is_natural = False  # whether the closed form's classes are the ones asked for
         if self.form is not None:
             natural = self.form.partition
@@ -115,7 +117,7 @@ class Reduction:
         return self.G.n <= _MOST_REFINED and self.can_model()
 
     def _verdict(self, question: str) -> Verdict:
-        if question == "compatible" and any(map(forgets_parents, self.G._stages())):
+        if question == "compatible" and any(map(forgets_parents, stages_of(self.G))):
             return Verdict(True, True, "a mutant does not depend on its parent")
         if self.form is None:
             verdict = at_all_times(self.G, self.types, question)
@@ -142,7 +144,7 @@ class Reduction:
     def _merged_by_theorem(self, question: str) -> Verdict | None:
         """A proof for merged classes of a closed form, whose matrix underflows or changes."""
         assert self.form is not None
-        fitness, stages = self.form.fitness, self.G._stages()
+        fitness, stages = self.form.fitness, stages_of(self.G)
         if fitness is None or not self.merge._dominates(fitness):
             return None
         if question == "compatible":
@@ -152,7 +154,7 @@ class Reduction:
         ones, classes = np.arange(self.merge.n), self.merge.classes
         folded = np.array_equal(self.merge._first[classes], np.minimum(ones, ones[::-1]))
         if folded and self.form.partition.by == "unitation" and all(map(is_mirrored, stages)):
-            fitnesses = (stage._closed_form(self.partition) for stage in stages)
+            fitnesses = (stage.rhs_strings.closed_form(self.partition) for stage in stages)
             if all(
                 f and (f.fitness is None or self.merge._dominates(f.fitness)) for f in fitnesses
             ):
@@ -161,11 +163,9 @@ class Reduction:
 
     def _of_source(self, question: str) -> Verdict | None:
         """A proof for the classes of an exact quotient, from the same classes of its source."""
-        source, own = getattr(self.G, "source", None), getattr(self.G, "partition", None)
-        if not isinstance(source, Heuristic) or not isinstance(own, Partition):
+        if (exact := getattr(self.G, "rhs_exact_source", None)) is None:
             return None
-        if not getattr(self.G, "_follows_source", False):
-            return None
+        source, own = exact
         verdict = getattr(Reduction(source, Merged(own, self.partition.classes)), question)
         return verdict if is_proof(verdict) else None
 
@@ -199,7 +199,7 @@ class Reduction:
 
     def fitness(self) -> Floats | None:
         """Each class's fitness. Where members differ it is their mean, if that is what G sees."""
-        values = self.G._element_fitness() if self.form is None else self.form.fitness
+        values = self.G.rhs_types.element_fitness() if self.form is None else self.form.fitness
         if values is None:
             return None
         if self.is_natural:

@@ -39,12 +39,13 @@ from rhs_fast.landscapes.partitions.partition import Partition
 
 def selects_by_class(stage: Heuristic, partition: Partition) -> bool:
     """Thm 20: selection by a fitness that the partition dominates is compatible, and invariant."""
-    return stage._selection() is not None and partition._dominates(np.asarray(stage.fitness))
+    selects = stage.rhs_algebra.selection is not None
+    return selects and partition._dominates(np.asarray(stage.fitness))
 
 
 def selects_nothing(stage: Heuristic) -> bool:
     """Whether it is a selection scheme at the strength that changes no population."""
-    return stage._selection() in (Tournament(1), Ranking(1), Truncation(1))
+    return stage.rhs_algebra.selection in (Tournament(1), Ranking(1), Truncation(1))
 
 
 def fitness_ranges(fitness: Floats, partition: Partition) -> tuple[Floats, Floats]:
@@ -59,7 +60,7 @@ def ranks_by_class(stage: Heuristic, partition: Partition) -> bool:
 
     A class whose range of fitness meets no other's gets what its place in the ranking gets.
     """
-    if not isinstance(stage._selection(), Tournament | Ranking | Truncation):
+    if not isinstance(stage.rhs_algebra.selection, Tournament | Ranking | Truncation):
         return False
     low, high = fitness_ranges(np.asarray(stage.fitness), partition)
     met = np.searchsorted(np.sort(low), high, "right") - np.searchsorted(np.sort(high), low)
@@ -73,11 +74,11 @@ def pairs_by_class(stage: Heuristic, partition: Partition) -> Heuristic | None:
     """
     if not isinstance(stage, DiploidSelection) or not partition._dominates(stage.W):
         return None
-    if stage.landscape is None or stage._crossover is None:
+    if stage.landscape is None or stage.rhs_crossing is None:
         from scipy.sparse import eye_array
 
         return Transitions(eye_array(stage.n, format="csr"))
-    return Generation(stage.landscape, None, None, stage._crossover)
+    return Generation(stage.landscape, None, None, stage.rhs_crossing)
 
 
 def proposals(G: Heuristic) -> Heuristic | None:
@@ -88,7 +89,7 @@ def proposals(G: Heuristic) -> Heuristic | None:
     """
     if not isinstance(G, EvolutionStrategy | Annealing):
         return None
-    moves = G.mutation if isinstance(G, EvolutionStrategy) else G._proposals
+    moves = G.mutation if isinstance(G, EvolutionStrategy) else G.rhs_proposals
     if not isinstance(moves, Mutation):
         return Transitions(moves)
     assert G.landscape is not None
@@ -126,7 +127,7 @@ def mutates_by_class(stage: Heuristic, partition: Partition, invariant: bool) ->
     neighbours. Where a bit has two rates, neighbours by a gain and by a loss are counted apart.
     Such mutation is not symmetric, so invariance also needs equally many ones among those loci.
     """
-    if not isinstance(stage, Generation) or stage.selection or stage._crossing:
+    if not isinstance(stage, Generation) or stage.selection or stage.rhs_crossing:
         return False
     sizes, matrices = stage.landscape.cardinality, locus_matrices(stage)
     if matrices is None and not isinstance(stage.mutation, OneFlip):
@@ -181,7 +182,7 @@ def lone_crossover(stage: Heuristic) -> Crossover | None:
     """
     if not isinstance(stage, Generation) or stage.selection or stage.mutation:
         return None
-    scheme = stage._crossing
+    scheme = stage.rhs_crossing
     if isinstance(scheme, Uniform):
         return Uniform(1, scheme.bias)
     if isinstance(scheme, OnePoint | TwoPoint | GenePool):

@@ -97,7 +97,7 @@ def test_a_flow_that_cannot_keep_its_range_is_refused():
 def test_the_initial_law_in_logarithms(length):
     def law(f, by, **options):
         G = rhs.EvolutionStrategy(f, mutation=rhs.OneFlip(), **options)
-        return rhs.quotient(G, by, approximate=True)._log_uniform() + length * math.log(2)
+        return rhs.quotient(G, by, approximate=True).rhs_types.log_uniform() + length * math.log(2)
 
     exact = [math.log(math.comb(length, k)) for k in range(length + 1)]
     np.testing.assert_allclose(law(rhs.trap(length), "unitation"), exact, atol=1e-10)
@@ -109,7 +109,7 @@ def test_the_initial_law_in_logarithms(length):
 
 def test_the_initial_law_of_several_parents_in_logarithms():
     Q = rhs.quotient(rhs.EvolutionStrategy(rhs.trap(5), parents=3, mutation=0.1), "unitation")
-    assert_relative(np.exp(Q._log_uniform()), Q.uniform, 1e-13)
+    assert_relative(np.exp(Q.rhs_types.log_uniform()), Q.uniform, 1e-13)
 
 
 @pytest.mark.parametrize("gain", [0, 1e-200, 0.3, 0.9, 1])
@@ -131,8 +131,8 @@ def test_the_logarithms_of_mutation_are_those_of_fractions(gain, lose):
 @pytest.mark.parametrize("f", [rhs.onemax(1100), rhs.royal_road(300, 4)], ids=repr)
 def test_moves_that_underflow_are_possible_and_have_logarithms(f):
     Q = rhs.quotient(rhs.SGA(f, mutation=1e-4, crossover=0), "fitness", approximate=True)
-    assert Q._support(np.eye(Q.n)[[0, -1]]).all()
-    logs = Q._vertex_logs().reshape(Q.n, Q.n)
+    assert Q.rhs_support(np.eye(Q.n)[[0, -1]]).all()
+    logs = Q.rhs_kernel.logs(None).reshape(Q.n, Q.n)
     lost = -np.expm1(f.length // (Q.n - 1) * np.log1p(-1e-4))
     assert logs[-1, 0] == pytest.approx((Q.n - 1) * math.log(lost), rel=1e-13)
 

@@ -206,7 +206,7 @@ def test_quotients_and_verdicts_pickle(G):
     ids=repr,
 )
 def test_quadratic_forms(G):
-    f, T = G._quadratic_form()
+    f, T = G.rhs_algebra.quadratic_form()
     p = np.random.default_rng(0).dirichlet(np.ones(G.n))
     y = f * p / (f @ p)
     np.testing.assert_allclose(T @ y @ y, G(p), atol=1e-14)
@@ -215,7 +215,7 @@ def test_quadratic_forms(G):
 
 def test_two_crossovers_have_no_quadratic_form():
     G = rhs.SGA([1, 2, 3, 4], mutation=0.1, crossover=1)
-    assert (G @ G)._quadratic_form() is None
+    assert (G @ G).rhs_algebra.quadratic_form() is None
 
 
 # The coarsest compatible refinement
@@ -288,7 +288,7 @@ LOCI = rhs.LocusMutation([[0.9, 0.1], [1e-20, 1]])
 )
 def test_a_few_rows_are_those_of_the_matrix(G):
     types = np.array([9, 2, 15, 2])
-    assert_relative(G._vertex_rows(types, 3), G._vertex_matrix(3)[types].toarray(), 1e-14)
+    assert_relative(G.rhs_kernel.rows(types, 3), G.rhs_kernel.matrix(3)[types].toarray(), 1e-14)
 
 
 @pytest.mark.parametrize(

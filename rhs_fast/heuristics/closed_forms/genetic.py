@@ -16,6 +16,7 @@ from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.capabilities import Algebra
 from rhs_fast.heuristics.closed_forms.mutation import ClosedForm, Ones, find_levels
 from rhs_fast.heuristics.genetic.operators.crossover import Crossover, GenePool, Uniform
 from rhs_fast.heuristics.genetic.operators.mutation import Mutation
@@ -29,26 +30,24 @@ from rhs_fast.landscapes.partitions.partition import Partition
 class CrossingOnes(Heuristic):
     """Uniform or gene-pool crossover, as the law of the child's number of ones."""
 
-    _is_smooth = True
-
     def __init__(self, length: int, crossover: Uniform | GenePool) -> None:
         super().__init__(length + 1)
-        self._crossover = crossover
+        self.rhs_crossing = crossover
         if isinstance(crossover, Uniform):
             require_memory(16 * self.n**2, f"uniform crossover of {length:,} loci", "use simulate")
 
-    def _compile(self) -> Step:
-        length, scheme = self.n - 1, self._crossover
+    def rhs_compile(self) -> Step:
+        length, scheme = self.n - 1, self.rhs_crossing
         if isinstance(scheme, Uniform):
             step: Step = UniformLevelsStep(length, scheme.rate, scheme.bias)
         else:
             step = GenePoolLevelsStep(length, scheme.rate)
         return Composition(step, GeneticStep((self.n,)))
 
-    def _support(self, counts: np.ndarray, t: int | None = None) -> Bools:
+    def rhs_support(self, counts: np.ndarray, t: int | None = None) -> Bools:
         """Parents with i and j ones can have any child with from i + j - ℓ to i + j."""
         present, ones = counts > 0, np.arange(self.n)
-        if isinstance(self._crossover, GenePool):
+        if isinstance(self.rhs_crossing, GenePool):
             fewer = present[..., :-1].any(axis=-1, keepdims=True)
             more = present[..., 1:].any(axis=-1, keepdims=True)
             return (fewer | (ones == self.n - 1)) & (more | (ones == 0))
@@ -59,8 +58,12 @@ class CrossingOnes(Heuristic):
 
         return up_from_none(present) | up_from_none(present[..., ::-1])[..., ::-1]
 
-    def _quadratic_form(self) -> tuple[Floats, Floats] | None:
-        if isinstance(self._crossover, GenePool) and self.n > 3:
+    @property
+    def rhs_algebra(self) -> Algebra:
+        return Algebra(smoothness=lambda: True, quadratic_form=self._mixing_form)
+
+    def _mixing_form(self) -> tuple[Floats, Floats] | None:
+        if isinstance(self.rhs_crossing, GenePool) and self.n > 3:
             return None
         require_memory(16 * self.n**3, "the quadratic form of G", "use fewer loci")
         return np.ones(self.n), polarised(self)

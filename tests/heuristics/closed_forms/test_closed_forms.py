@@ -40,19 +40,19 @@ def ids(value):
 def check(G, by, closed=True):
     """Compare with the tabulated heuristic: values, supports, differential and verdicts."""
     Q, verdicts = rhs.quotient(G, by, approximate=True), rhs.compatibility(G, by)
-    assert (G._closed_form(Q.partition) is not None) == closed
-    labels, k = labels_of(G.landscape, by), G._group
+    assert (G.rhs_strings.closed_form(Q.partition) is not None) == closed
+    labels, k = labels_of(G.landscape, by), G.rhs_types.members_per_type
     xi, lift = matrices(labels, k)
     rng = np.random.default_rng(0)
     points = np.vstack([np.eye(Q.n), rng.dirichlet(np.ones(Q.n), 2)])
     pairs = np.eye(Q.n) + np.eye(Q.n)[rng.permutation(Q.n)]
     assert_relative(Q(points), G(points @ lift.T) @ xi.T, 1e-12)
     assert_relative(Q.uniform, xi @ G.uniform, 1e-14)
-    assert (Q._support(pairs) == (G._support(pairs @ lift.T / 2) @ xi.T > 0)).all()
+    assert (Q.rhs_support(pairs) == (G.rhs_support(pairs @ lift.T / 2) @ xi.T > 0)).all()
     J = xi @ G.jacobian(lift @ points[-1]) @ lift
     np.testing.assert_allclose(Q.jacobian(points[-1]), J, atol=1e-12)
     np.testing.assert_allclose(Q.differential(points[-1]).T @ np.eye(Q.n), J.T, atol=1e-12)
-    if G._is_linear:
+    if G.rhs_algebra.is_linear:
         B = xi @ G.matrix() @ lift
         assert_relative(Q.matrix() / Q.matrix().max(), B / B.max(), 1e-12)
 
