@@ -4,6 +4,9 @@ G is compatible if Ξx = Ξy implies ΞG(x) = ΞG(y) (Thm 13), and the represent
 entropy are invariant if G maps them to themselves (Thm 19). A composition is proved by its stages
 (Thm 15), and a stage by a theorem or by trying all of the finitely many populations that decide
 it. Anything else is tried on samples, and is refuted or stays unproved.
+
+The theorems are in theorems.py, the tests for linear stages in linear_evidence.py and the samples
+in probes.py. A method that returns None has decided nothing, and the next kind is tried.
 """
 
 from __future__ import annotations

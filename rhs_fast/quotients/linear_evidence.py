@@ -1,4 +1,9 @@
-"""The finitely many populations that decide compatibility and invariance for a linear heuristic."""
+"""The finitely many populations that decide both questions for a linear heuristic.
+
+G(x) = Ax / 1ᵀAx is the mean of the G(e_j) with weights w_j x_j. It is compatible (for a chain,
+strongly lumpable) if equivalent types have equal weights and equal rows ΞG(e_j). It is invariant
+(exactly lumpable) if each class, evenly mixed, has children that are uniform within every class.
+"""
 
 from __future__ import annotations
 
@@ -36,9 +41,10 @@ def _least_chance(stage: Heuristic) -> float:
     if isinstance(stage, Lumped):
         return least_chance(stage._fine)
     if isinstance(stage, Stochastic):
-        return 0.0 if stage.time_dependent else float(stage._rows.data.min())
-    if isinstance(stage, Linear) and not stage._is_operator:
-        entries = stage._A.data if stage._is_sparse else stage._A
+        rows = None if stage.time_dependent else stage.rhs_kernel.matrix(None)
+        return 0.0 if rows is None else float(rows.data.min())
+    if isinstance(stage, Linear) and not hasattr(A := stage.matrix(), "matvec"):
+        entries = A if isinstance(A, np.ndarray) else A.data
         return float(entries.min(where=entries > 0, initial=np.inf)) / float(entries.max() or 1)
     if isinstance(stage, Generation) and isinstance(stage.mutation, MaskMutation):
         return _least_positive(stage.mutation.chances)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import partial, reduce
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,10 +11,12 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._core.runtime.vectors import as_proportions
 from rhs_fast._core.steps.step import Step
+from rhs_fast._util.checks import finite_array
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.capabilities import Algebra, MemberKernel, is_stochastic, stages_of
+from rhs_fast.heuristics.closed_forms.genetic import chained
 from rhs_fast.heuristics.differential import Differential
 from rhs_fast.heuristics.genetic.operators.selection import Proportional
 from rhs_fast.heuristics.genetic.selecting import Selecting
@@ -79,11 +81,6 @@ def after_selection(G: Heuristic, partition: Partition) -> tuple[list[Heuristic]
     return stages[:count], chained(stages[count:])
 
 
-def chained(stages: list[Heuristic]) -> Heuristic:
-    """The stages in turn."""
-    return reduce(lambda inner, outer: outer @ inner, stages)
-
-
 def lump(G: Heuristic, partition: Partition) -> Heuristic:
     """Ξ ∘ G ∘ DΞᵀ. Selection by class stays a stage of its own, and a linear rest is a matrix."""
     vector_length(G)
@@ -107,6 +104,26 @@ def lump(G: Heuristic, partition: Partition) -> Heuristic:
         stages.append(Selecting(partition.project(w * partition._within), Proportional()))
     logs = partial(lumped._member_logs, None) if len(partition) == G.n else None
     return chained([*stages, Transitions(rows, logs)])
+
+
+def lump_with_lift(G: Heuristic, types: Partition, lift: Any) -> Heuristic:
+    """Ξ ∘ G ∘ lift, for a function, a weight for each type, or a column for each class."""
+    if callable(lift):
+        return Represented(G, types, lift)
+    weights = finite_array(lift.toarray() if hasattr(lift, "toarray") else lift, "lift", least=0)
+    if weights.shape == (G.n, len(types)):
+        inside = weights[np.arange(G.n), types.classes]
+        if np.count_nonzero(inside) != np.count_nonzero(weights):
+            raise ValueError("each column of a lift must lie within its own class")
+        weights = inside
+    if weights.shape != (G.n,) or not types.project(weights).all():
+        raise ValueError(
+            f"a lift is a function, {G.n} weights or a matrix of shape {(G.n, len(types))}, and "
+            "gives some weight to every class"
+        )
+    types = types._weighted(weights)
+    types.__dict__["_within"] = weights / types.project(weights)[types.classes]
+    return lump(G, types)
 
 
 class Lumped(Heuristic):

@@ -14,13 +14,13 @@ from typing import Any
 
 import numpy as np
 
-from rhs_fast._util.checks import as_array, finite_array, flag, frozen, whole
+from rhs_fast._util.checks import as_array, flag, frozen, whole
 from rhs_fast._util.types import Element, Floats
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.wrapper import Wrapper
 from rhs_fast.landscapes.partitions.partition import By, Partition, as_partition
 from rhs_fast.populations.multisets import multiset_law, multisets, orderings
-from rhs_fast.populations.types import Types, required_time, vector_length
+from rhs_fast.populations.types import Types, required_time
 from rhs_fast.quotients.log_steps import LogForm, LogStep, log_growth, log_steps, through_classes
 from rhs_fast.quotients.long_flows import (
     LongFlows,
@@ -29,9 +29,9 @@ from rhs_fast.quotients.long_flows import (
     log_orbit,
     orbit_blocks,
 )
-from rhs_fast.quotients.lumping import Represented, lump, over_types
+from rhs_fast.quotients.lumping import Represented
 from rhs_fast.quotients.probes import Probes
-from rhs_fast.quotients.reduction import Reduction, certain, class_name, label_text
+from rhs_fast.quotients.reduction import Reduction, certain, class_name, label_text, refusal
 
 
 class Scope(IntEnum):
@@ -103,64 +103,9 @@ def quotient(
     elif (grounds := reduction.invariant) and (grounds.proved or assume):
         scope = Scope.FLOWS_AND_ONE_MEMBER if reduction.single_is_typical() else Scope.FLOWS
     else:
-        raise _refusal(reduction)
+        raise refusal(reduction)
     assumed = scope > Scope.NOTHING and not grounds.proved
     return Quotient(reduction, lift, scope, bool(approximate), assumed)
-
-
-def _refusal(reduction: Reduction) -> ValueError:
-    verdict = reduction.compatible
-    text = f"G is not {'' if verdict.proved else 'proved to be '}compatible with these classes: "
-    text += f"{'' if not verdict else 'all that is known is that '}{verdict.reason}"
-    if verdict.witness is not None:
-        x, y = (_population_text(reduction.G, population) for population in verdict.witness)
-        text += f" (witness: {x} and {y})"
-    ways = []
-    if verdict:
-        ways.append("pass assume=True if you know that it is")
-    elif reduction.invariant:
-        ways.append("pass assume=True if you know that flows stay uniform within the classes")
-    if reduction.can_model():
-        ways.append("pass approximate=True for the maximum-entropy model")
-    if not verdict and reduction.can_refine():
-        ways.append("refine the classes with coarsest_partition")
-    advice = ", or ".join(ways or ["use simulate on G itself, with by="])
-    error = ValueError(f"{text}. {advice[0].upper()}{advice[1:]}")
-    error.witness = verdict.witness  # type: ignore[attr-defined]
-    return error
-
-
-def _population_text(G: Heuristic, population: Any) -> str:
-    if not isinstance(population, dict):
-        commonest = np.argsort(-population, kind="stable")[: min(4, np.count_nonzero(population))]
-        population = {G.label(int(i)): population[i] for i in commonest}
-    short = (name if len(name) <= 64 else f"{name[:30]}...{name[-30:]}" for name in population)
-    parts = [
-        f"{name!r}: {share:.3g}" for name, share in zip(short, population.values(), strict=True)
-    ]
-    return "{" + ", ".join(parts[:3] + ["..."] * (len(parts) > 3)) + "}"
-
-
-def _represented(reduction: Reduction, lift: Any) -> Heuristic:
-    G = reduction.G
-    vector_length(G)
-    types = over_types(reduction.partition, reduction.k)
-    if callable(lift):
-        return Represented(G, types, lift)
-    weights = finite_array(lift.toarray() if hasattr(lift, "toarray") else lift, "lift", least=0)
-    if weights.shape == (G.n, len(types)):
-        inside = weights[np.arange(G.n), types.classes]
-        if np.count_nonzero(inside) != np.count_nonzero(weights):
-            raise ValueError("each column of a lift must lie within its own class")
-        weights = inside
-    if weights.shape != (G.n,) or not types.project(weights).all():
-        raise ValueError(
-            f"a lift is a function, {G.n} weights or a matrix of shape {(G.n, len(types))}, and "
-            "gives some weight to every class"
-        )
-    types = types._weighted(weights)
-    types.__dict__["_within"] = weights / types.project(weights)[types.classes]
-    return lump(G, types)
 
 
 class Quotient(LongFlows, Wrapper):
@@ -194,7 +139,7 @@ class Quotient(LongFlows, Wrapper):
     def __init__(
         self, reduction: Reduction, lift: Any, scope: Scope, approximate: bool, assumed: bool
     ) -> None:
-        model = reduction.model() if lift is None else _represented(reduction, lift)
+        model = reduction.model(lift)
         super().__init__(model)
         G, form = reduction.G, reduction.form
         self.source, self.partition, self._members_per_type = G, reduction.partition, reduction.k

@@ -20,9 +20,9 @@ from rhs_fast.heuristics.searches.graphs import mutant_count
 from rhs_fast.landscapes.partitions.partition import By, Merged, Partition
 from rhs_fast.populations.multisets import multiset_types, multisets
 from rhs_fast.populations.starts import parse_start
-from rhs_fast.populations.types import require_deterministic
+from rhs_fast.populations.types import require_deterministic, vector_length
 from rhs_fast.quotients.evidence import BY_PROPOSALS, Evidence, at_all_times, is_proof
-from rhs_fast.quotients.lumping import lump, over_types, vertices
+from rhs_fast.quotients.lumping import lump, lump_with_lift, over_types, vertices
 from rhs_fast.quotients.theorems import forgets_parents, is_mirrored, proposals
 
 LARGEST_WITNESS = 1 << 20  # types; past that, a witness is a dict instead of a vector
@@ -62,8 +62,11 @@ class Reduction:
         """`merge`, over the types of `base`."""
         return over_types(self.merge, self.k)
 
-    def model(self) -> Heuristic:
-        """Ξ ∘ G ∘ DΞᵀ (Thm 18)."""
+    def model(self, lift: Any = None) -> Heuristic:
+        """Ξ ∘ G ∘ DΞᵀ (Thm 18), or the same with the user's `lift` in place of DΞᵀ."""
+        if lift is not None:
+            vector_length(self.G)
+            return lump_with_lift(self.G, over_types(self.partition, self.k), lift)
         with self._listing():
             return self.base if self.is_natural else lump(self.base, self.types)
 
@@ -223,6 +226,40 @@ class Reduction:
         optimal = np.zeros(self.merge.n, bool)
         optimal[best] = True
         return np.unique(self.merge.classes[best]) if self.merge._dominates(optimal) else None
+
+
+def refusal(reduction: Reduction) -> ValueError:
+    """The error for a quotient that is not exact, with its witness and the ways round it."""
+    verdict = reduction.compatible
+    text = f"G is not {'' if verdict.proved else 'proved to be '}compatible with these classes: "
+    text += f"{'' if not verdict else 'all that is known is that '}{verdict.reason}"
+    if verdict.witness is not None:
+        x, y = (_population_text(reduction.G, population) for population in verdict.witness)
+        text += f" (witness: {x} and {y})"
+    ways = []
+    if verdict:
+        ways.append("pass assume=True if you know that it is")
+    elif reduction.invariant:
+        ways.append("pass assume=True if you know that flows stay uniform within the classes")
+    if reduction.can_model():
+        ways.append("pass approximate=True for the maximum-entropy model")
+    if not verdict and reduction.can_refine():
+        ways.append("refine the classes with coarsest_partition")
+    advice = ", or ".join(ways or ["use simulate on G itself, with by="])
+    error = ValueError(f"{text}. {advice[0].upper()}{advice[1:]}")
+    error.witness = verdict.witness  # type: ignore[attr-defined]
+    return error
+
+
+def _population_text(G: Heuristic, population: Any) -> str:
+    if not isinstance(population, dict):
+        commonest = np.argsort(-population, kind="stable")[: min(4, np.count_nonzero(population))]
+        population = {G.label(int(i)): population[i] for i in commonest}
+    short = (name if len(name) <= 64 else f"{name[:30]}...{name[-30:]}" for name in population)
+    parts = [
+        f"{name!r}: {share:.3g}" for name, share in zip(short, population.values(), strict=True)
+    ]
+    return "{" + ", ".join(parts[:3] + ["..."] * (len(parts) > 3)) + "}"
 
 
 def certain(verdict: Verdict) -> Verdict:

@@ -32,7 +32,7 @@ class CrossingOnes(Heuristic):
 
     def __init__(self, length: int, crossover: Uniform | GenePool) -> None:
         super().__init__(length + 1)
-        self.rhs_crossing = crossover
+        self.rhs_crossing = self._crossover = crossover
         if isinstance(crossover, Uniform):
             require_memory(16 * self.n**2, f"uniform crossover of {length:,} loci", "use simulate")
 
@@ -69,6 +69,11 @@ class CrossingOnes(Heuristic):
         return np.ones(self.n), polarised(self)
 
 
+def chained(stages: list[Heuristic]) -> Heuristic:
+    """The stages in turn."""
+    return reduce(lambda inner, outer: outer @ inner, stages)
+
+
 def genetic_closed_form(
     landscape: Landscape,
     selection: Selection | None,
@@ -92,7 +97,7 @@ def genetic_closed_form(
             stages.append(levels.mutation())
         if crossover is not None:
             stages.append(CrossingOnes(landscape.length, crossover))
-        return reduce(lambda inner, outer: outer @ inner, stages)
+        return chained(stages)
 
     verdicts = levels.verdicts()
     if crossover is not None:
