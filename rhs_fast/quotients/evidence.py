@@ -22,7 +22,7 @@ from rhs_fast._util.verdict import Verdict
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.capabilities import stages_of
 from rhs_fast.heuristics.closed_forms.genetic import CrossingOnes
-from rhs_fast.heuristics.closed_forms.mutation import BY_STAGES
+from rhs_fast.heuristics.composition import BY_STAGES
 from rhs_fast.heuristics.genetic.mixing import Mixing
 from rhs_fast.heuristics.genetic.operators.crossover import GenePool
 from rhs_fast.heuristics.genetic.sga import Generation

@@ -39,14 +39,11 @@ class LogForm(NamedTuple):
     ----------
     growth : float
         The logarithm of the most by which a generation can multiply a share that underflowed.
-    uniform : callable
-        Gives the logarithms of the law of a random initial member.
     steps : callable
         Gives the stages, or refuses if the given number of generations would take too long.
     """
 
     growth: float
-    uniform: Callable[[], Floats]
     steps: Callable[[int], list[LogStep]]
 
 

@@ -28,8 +28,7 @@ from rhs_fast._core.steps.step import Composition
 from rhs_fast._util.checks import whole
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats
-from rhs_fast.heuristics.base import Heuristic
-from rhs_fast.heuristics.composition import Composed
+from rhs_fast.heuristics.base import Composed, Heuristic
 from rhs_fast.quotients.log_steps import LogForm, logarithm
 
 _NEGLIGIBLE = 1e-200  # the absolute error that underflow may leave in a share
@@ -165,11 +164,10 @@ class _ComposedLongFlows(LongFlows, Composed):
 
     @property
     def _log_form(self) -> LogForm:
-        outer, inner, namer = map(log_form, (self.outer, self.inner, self._namer))
-        assert outer and inner and namer
+        outer, inner = log_form(self.outer), log_form(self.inner)
+        assert outer and inner
         return LogForm(
             math.inf if outer.growth or inner.growth else 0,
-            namer.uniform,
             lambda generations: inner.steps(generations) + outer.steps(generations),
         )
 
@@ -214,7 +212,7 @@ class _CheckedFlow:
         form, step = log_form(G), G.rhs_step
         assert form is not None and step is not None
         self._form, self._steps, self._workers, self._shape = form, steps, workers, p.shape
-        self._p = p.reshape(-1, G.n)
+        self._p, self._log_uniform = p.reshape(-1, G.n), G.rhs_types.log_uniform
         self._is_uniform = np.isclose(self._p, G.uniform, 1e-13, _LEAST_NORMAL).all(axis=1)
         self._starts = self._p, np.maximum(self._p, _LEAST_NORMAL * self._is_uniform[:, None])
         self._maps = step, Composition(FloorStep(G.n), step)
@@ -251,7 +249,8 @@ class _CheckedFlow:
     def logs(self, row: int) -> Iterator[Floats]:
         """The logarithms of one flow, from generation 1 on."""
         stages = self._form.steps(self._steps)
-        x = self._form.uniform() if self._is_uniform[row] else logarithm(self._p[row])
+        x = self._log_uniform() if self._is_uniform[row] else logarithm(self._p[row])
+        assert x is not None
         while True:
             for stage in stages:
                 x = stage(x)

@@ -349,7 +349,7 @@ class Quotient(LongFlows, Wrapper):
     def _log_form(self) -> LogForm | None:
         if self._growth is None:
             return None
-        return LogForm(self._growth, self._log_uniform, self._log_steps)
+        return LogForm(self._growth, self._log_steps)
 
     _loses_range = property(amplifies_underflow)
     _log_orbit = log_orbit

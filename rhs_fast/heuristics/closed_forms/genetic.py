@@ -18,11 +18,11 @@ from rhs_fast._util.verdict import Verdict
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.capabilities import Algebra
 from rhs_fast.heuristics.closed_forms.mutation import ClosedForm, Ones, find_levels
+from rhs_fast.heuristics.differential import polarised
 from rhs_fast.heuristics.genetic.operators.crossover import Crossover, GenePool, Uniform
 from rhs_fast.heuristics.genetic.operators.mutation import Mutation
 from rhs_fast.heuristics.genetic.operators.selection import Selection
 from rhs_fast.heuristics.genetic.selecting import Selecting
-from rhs_fast.heuristics.genetic.sga import polarised
 from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.partitions.partition import Partition
 

@@ -34,7 +34,6 @@ from rhs_fast.landscapes.partitions.partition import (
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-BY_STAGES = Verdict(True, True, "each of its stages is compatible (Thm 15)")
 SYMMETRIC = Verdict(True, True, "G treats all loci alike")
 TRIVIAL = Verdict(True, True, "mutation changes nothing, or makes every string equally likely")
 
