@@ -27,7 +27,10 @@ def public_objects():
 
 
 def members(kind):
-    """A class's public methods and properties, less those that a public base class documents."""
+    """A class's public methods and properties, less those that a public base class documents.
+
+    Names that begin with `rhs_` are the library's own interface to a heuristic, and not public.
+    """
     if not inspect.isclass(kind):
         return {}
     bases = [base for base in kind.__mro__[1:] if getattr(rhs, base.__name__, None) is base]
@@ -35,7 +38,7 @@ def members(kind):
     for name in dir(kind):
         owner = next(base for base in kind.__mro__ if name in vars(base))
         member = getattr(kind, name)
-        if name.startswith("_") or any(hasattr(base, name) for base in bases):
+        if name.startswith(("_", "rhs_")) or any(hasattr(base, name) for base in bases):
             continue
         is_property = isinstance(member, property | functools.cached_property)
         if owner.__module__.startswith("rhs_fast") and (is_property or inspect.isroutine(member)):
