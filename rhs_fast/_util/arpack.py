@@ -84,7 +84,8 @@ def leading_pairs(
         order = np.lexsort((-values.imag, -values.real, -abs(values).round(13)))
         moduli = abs(values[order])
         wanted = max(count, min(int((moduli > above).sum()) + 1, most))
-        if len(moduli) >= wanted and abs(new).max() <= moduli[wanted - 1] + 100 * tolerance:
+        least = abs(new).max() * (1 - 100 * tolerance) - 1e-14  # what a further copy could be
+        if len(moduli) >= wanted and least <= moduli[wanted - 1]:
             break
     values, coordinates = values[order[:wanted]], vectors.T[order[:wanted]]
     vectors = coordinates @ basis[first:]

@@ -1,1 +1,1 @@
-"""The flow of G: its limits, their basins, and the paper's classification (§4.2)."""
+"""All the flows of G: basins, times to converge, and the paper's classification (§4.2)."""

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from rhs_fast._core.analysis.capture import capture
+from rhs_fast._core.runtime.parallel import worker_count
 from rhs_fast._core.runtime.vectors import as_proportions
 from rhs_fast._util.checks import frozen, whole
 from rhs_fast._util.errors import ConvergenceError
@@ -23,9 +24,9 @@ from rhs_fast._util.threads import limits_blas
 from rhs_fast._util.types import Bools, Floats, Ints, Seed
 from rhs_fast.analysis.dynamics.traps import trap_widths
 from rhs_fast.analysis.fixed_points.find import fixed_point
-from rhs_fast.analysis.fixed_points.perron import end_of_flow, is_primitive
 from rhs_fast.analysis.fixed_points.point import FixedPoint, FixedPoints, place
-from rhs_fast.analysis.stability.local import FLOOR, cost_of, homogeneous
+from rhs_fast.analysis.flow.local import FLOOR, cost_of, homogeneous
+from rhs_fast.analysis.flow.perron import end_of_flow, is_primitive
 from rhs_fast.heuristics.base import Heuristic
 
 MOST_LIMITS = 1000
@@ -117,6 +118,7 @@ def basins(G: Heuristic, points: Any, *, rng: Seed = None, workers: int | None =
     array([1, 0])
     """
     homogeneous(G, "basins")
+    worker_count(workers)
     generator = as_generator(rng)
     if isinstance(points, numbers.Real):
         count = whole(points, "points", 1)

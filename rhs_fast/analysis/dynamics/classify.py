@@ -13,16 +13,16 @@ from rhs_fast._util.threads import limits_blas
 from rhs_fast._util.types import Floats
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.analysis.dynamics.convergence import first_passages
-from rhs_fast.analysis.dynamics.limit import CycleError, limit
 from rhs_fast.analysis.dynamics.recurrence import recurrence
 from rhs_fast.analysis.dynamics.smoothness import regularity, smoothness
-from rhs_fast.analysis.dynamics.support_graph import offspring_graph, vertex
 from rhs_fast.analysis.fixed_points.find import fixed_points
 from rhs_fast.analysis.fixed_points.newton import roots_inside
-from rhs_fast.analysis.fixed_points.perron import is_primitive
 from rhs_fast.analysis.fixed_points.point import FixedPoint, FixedPoints
 from rhs_fast.analysis.fixed_points.search import flow_limits, flow_starts, promising_types
-from rhs_fast.analysis.stability.local import cost_of, homogeneous
+from rhs_fast.analysis.flow.limit import CycleError, limit
+from rhs_fast.analysis.flow.local import cost_of, homogeneous
+from rhs_fast.analysis.flow.perron import is_primitive
+from rhs_fast.analysis.flow.support_graph import offspring_graph, vertex
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.search import admitted_size
 

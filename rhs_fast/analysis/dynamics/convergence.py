@@ -18,13 +18,13 @@ from rhs_fast._util.streams import as_generator
 from rhs_fast._util.types import Floats, Ints, Seed
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.analysis.dynamics.basins import basins
-from rhs_fast.analysis.dynamics.underflow import (
+from rhs_fast.analysis.fixed_points.find import fixed_point, flow_start
+from rhs_fast.analysis.flow.local import EPSILON, cost_of, homogeneous
+from rhs_fast.analysis.flow.underflow import (
     MOST_GENERATIONS,
     first_passages_in_range,
     loses_range,
 )
-from rhs_fast.analysis.fixed_points.find import fixed_point, flow_start
-from rhs_fast.analysis.stability.local import EPSILON, cost_of, homogeneous
 from rhs_fast.heuristics.base import Heuristic
 
 _SMALLEST_DELTA = 1e-15

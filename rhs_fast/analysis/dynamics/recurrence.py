@@ -10,7 +10,7 @@ import numpy as np
 
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.verdict import Verdict
-from rhs_fast.analysis.dynamics.support_graph import (
+from rhs_fast.analysis.flow.support_graph import (
     LARGEST_GRAPH,
     limited_type,
     offspring_graph,

@@ -7,8 +7,8 @@ import numpy as np
 from rhs_fast._util.interrupts import interruptibly
 from rhs_fast._util.types import Floats
 from rhs_fast._util.verdict import Verdict
-from rhs_fast.analysis.dynamics.support_graph import vertex
-from rhs_fast.analysis.stability.local import cost_of, within_support
+from rhs_fast.analysis.flow.local import cost_of, within_support
+from rhs_fast.analysis.flow.support_graph import vertex
 from rhs_fast.heuristics.base import Heuristic
 
 _LARGEST_DENSE = 512

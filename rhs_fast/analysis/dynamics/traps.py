@@ -19,7 +19,7 @@ import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError, NotDifferentiableError, TooLargeError
 from rhs_fast._util.types import Bools, Floats
-from rhs_fast.analysis.fixed_points.point import SAME
+from rhs_fast.analysis.flow.local import SAME
 from rhs_fast.analysis.stability.spectrum import spectrum_at
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.closed_forms.genetic import CrossingOnes

@@ -17,11 +17,11 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Floats
-from rhs_fast.analysis.dynamics.support_graph import surely_interior
 from rhs_fast.analysis.fixed_points.find import fixed_point
-from rhs_fast.analysis.fixed_points.newton import relative_step, root_inside
+from rhs_fast.analysis.fixed_points.newton import is_cheap_to_factor, relative_step, root_inside
 from rhs_fast.analysis.fixed_points.point import FixedPoint
-from rhs_fast.analysis.stability.local import EPSILON, FLOOR, homogeneous, within_support
+from rhs_fast.analysis.flow.local import EPSILON, FLOOR, homogeneous, within_support
+from rhs_fast.analysis.flow.support_graph import surely_interior
 from rhs_fast.heuristics.base import Heuristic
 
 NEUTRAL = 1 + 1e-10  # so that rounding about an eigenvalue that is always 1 is no crossing
@@ -29,6 +29,7 @@ _LONGEST_STEP = 0.06
 _SHORTEST_STEP = 1e-6
 _STRAIGHT = 0.985  # the least cosine between successive chords
 _ONWARD = 0.5  # the part of a chord that must lie along s, for s to be held still
+_CORRECTIONS = 12  # Newton's iterations, after which a shorter step is the better bet
 _MOST_STEPS = 5000
 _MOST_CORNERS = 200
 _TRACE = 1e-6  # of every type, added to a start so that none has underflowed
@@ -106,7 +107,8 @@ def moved(z: Floats, step: Floats) -> Floats:
 def corrected(family: Family, z: Floats, normal: Floats) -> Floats | None:
     """The point of a branch in the plane through z with this normal, or None."""
     guess, previous, local = z, np.inf, None
-    for _ in range(12):
+    dense = is_cheap_to_factor(family.at(z[-1])) if 0 <= z[-1] <= 1 else False
+    for _ in range(_CORRECTIONS):
         if not 0 <= z[-1] <= 1:
             return None
         if not z[:-1].all():
@@ -118,7 +120,7 @@ def corrected(family: Family, z: Floats, normal: Floats) -> Floats | None:
         error = (abs(residual) / np.maximum(scale, FLOOR / EPSILON)).max()
         if error < 2e-14 or previous / 2 < error < 1e-11:
             return z
-        previous, step = error, relative_step(local.jvp, scale, residual)
+        previous, step = error, relative_step(local.jvp, scale, residual, dense)
         if not abs(step).max() < 0.5:
             return None
         z = moved(z, step)
@@ -150,7 +152,9 @@ def follow(family: Family, seed: Floats, direction: int) -> tuple[list[Floats], 
             guess[-1] = passed[-1]
         fresh = not chord[:-1].any() and length <= 1e-4  # with no chord to go by yet
         if onward or not 0 < guess[-1] < 1:
-            new = at_parameter(family, guess[:-1], float(np.clip(guess[-1], 0, 1)))
+            s = float(np.clip(guess[-1], 0, 1))
+            root = root_inside(family.at(s), guess[:-1], _CORRECTIONS)
+            new = None if root is None else np.append(root, s)
         else:
             new = corrected(family, guess, chord)
         if new is not None:

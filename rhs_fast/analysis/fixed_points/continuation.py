@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 from rhs_fast._util.checks import finite_array, frozen
 from rhs_fast._util.immutable import Immutable, immutable
 from rhs_fast._util.types import Bools, Floats
-from rhs_fast.analysis.dynamics.support_graph import surely_interior
 from rhs_fast.analysis.fixed_points.branches import (
     NEUTRAL,
     Family,
@@ -24,7 +23,9 @@ from rhs_fast.analysis.fixed_points.branches import (
 )
 from rhs_fast.analysis.fixed_points.find import fixed_point, fixed_points, stable_points
 from rhs_fast.analysis.fixed_points.newton import LARGEST_DENSE
-from rhs_fast.analysis.fixed_points.point import FixedPoint, FixedPoints, same_point
+from rhs_fast.analysis.fixed_points.point import FixedPoint, FixedPoints
+from rhs_fast.analysis.flow.local import same_point
+from rhs_fast.analysis.flow.support_graph import surely_interior
 from rhs_fast.heuristics.base import Heuristic
 
 

@@ -12,23 +12,18 @@ from typing import Any
 
 import numpy as np
 
+from rhs_fast._util.arpack import SENSITIVE
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.interrupts import interruptibly
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
-from rhs_fast.analysis.dynamics.limit import limit
-from rhs_fast.analysis.dynamics.support_graph import only_selects
-from rhs_fast.analysis.fixed_points.conditioning import is_well_conditioned
 from rhs_fast.analysis.fixed_points.newton import root_anywhere
-from rhs_fast.analysis.fixed_points.perron import LARGEST_DENSE, end_of_flow, exact_limit
-from rhs_fast.analysis.fixed_points.point import (
-    FixedPoint,
-    FixedPoints,
-    in_domain,
-    same_point,
-)
-from rhs_fast.analysis.stability.leading import SENSITIVE
-from rhs_fast.analysis.stability.local import EPSILON, LinearForm, dense_matrix
+from rhs_fast.analysis.fixed_points.point import FixedPoint, FixedPoints, in_domain
+from rhs_fast.analysis.flow.conditioning import is_well_conditioned
+from rhs_fast.analysis.flow.limit import limit
+from rhs_fast.analysis.flow.local import EPSILON, LinearForm, dense_matrix, same_point
+from rhs_fast.analysis.flow.perron import LARGEST_DENSE, end_of_flow, exact_limit
+from rhs_fast.analysis.flow.support_graph import only_selects
 from rhs_fast.analysis.stability.spectrum import (
     LARGEST_EIGENPROBLEM,
     Spectrum,

@@ -13,13 +13,9 @@ from rhs_fast._util.checks import number, whole
 from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.threads import limits_blas
 from rhs_fast._util.types import Floats
-from rhs_fast.analysis.dynamics.limit import CycleError, limit
-from rhs_fast.analysis.dynamics.support_graph import vertex
-from rhs_fast.analysis.fixed_points.conditioning import is_well_conditioned
 from rhs_fast.analysis.fixed_points.eigenvectors import eigenvector_points, perron_points
 from rhs_fast.analysis.fixed_points.homotopy import LARGEST_HOMOTOPY, homotopy_points
 from rhs_fast.analysis.fixed_points.newton import root_inside
-from rhs_fast.analysis.fixed_points.perron import end_of_flow, is_primitive
 from rhs_fast.analysis.fixed_points.point import FixedPoint, FixedPoints, distinct, in_domain
 from rhs_fast.analysis.fixed_points.search import (
     flow_limits,
@@ -27,7 +23,11 @@ from rhs_fast.analysis.fixed_points.search import (
     search_outside,
     search_simplex,
 )
-from rhs_fast.analysis.stability.local import homogeneous, in_threads, quadratic_form, worth_threads
+from rhs_fast.analysis.flow.conditioning import is_well_conditioned
+from rhs_fast.analysis.flow.limit import CycleError, limit
+from rhs_fast.analysis.flow.local import homogeneous, in_threads, quadratic_form, worth_threads
+from rhs_fast.analysis.flow.perron import end_of_flow, is_primitive
+from rhs_fast.analysis.flow.support_graph import vertex
 from rhs_fast.analysis.stability.spectrum import LARGEST_EIGENPROBLEM
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.starts import DrawnFrom

@@ -12,8 +12,8 @@ import numpy as np
 
 from rhs_fast._util.interrupts import interruptibly
 from rhs_fast._util.types import Floats
-from rhs_fast.analysis.stability.krylov import LARGEST_BASIS, Krylov
-from rhs_fast.analysis.stability.local import EPSILON, FLOOR, Linearize, within_support
+from rhs_fast.analysis.flow.krylov import resolvent
+from rhs_fast.analysis.flow.local import EPSILON, FLOOR, Linearize, cost_of, within_support
 from rhs_fast.heuristics.base import Heuristic
 
 LARGEST_DENSE = 64
@@ -22,38 +22,48 @@ _ITERATIONS = 60
 _ACCEPTED = 1e-12  # the relative residual of a root, if rounding allows no better
 
 
-def relative_step(push: Callable[[Any], Any], scale: Floats, residual: np.ndarray) -> np.ndarray:
+def is_cheap_to_factor(G: Heuristic) -> bool:
+    """Whether forming and factoring G's Jacobian takes less time than GMRES."""
+    return G.n <= 256 and G._native is not None and G.n * cost_of(G) < 5e6
+
+
+def relative_step(
+    jvp: Callable[[Any], Any], scale: Floats, residual: np.ndarray, dense: bool = False
+) -> np.ndarray:
     """The solution of (I - J) step = residual, found in units of `scale`. Its zeros stay put.
 
-    Up to `LARGEST_DENSE` types, the rows may be those of a batch of populations.
+    Up to `LARGEST_DENSE` types, the rows may be those of a batch of populations. Beyond that
+    it tries GMRES first, unless told to be `dense`.
     """
     inverse = 1 / np.where(scale > FLOOR, scale, np.inf)
     n, r = scale.shape[-1], residual * inverse
     if not r.any():
         return r
-    if n > LARGEST_DENSE and r.dtype.kind == "f":
-        krylov = Krylov(lambda v: push(scale.ravel() * v) * inverse.ravel(), r.ravel(), 1, 1e-6)
+    if n > LARGEST_DENSE and r.dtype.kind == "f" and not dense:
+        u, met = resolvent(lambda v: jvp(scale.ravel() * v) * inverse.ravel(), r.ravel(), 1e-6)
         # GMRES stalls where a change travels type by type, as on a quotient of long strings.
-        if len(krylov.H) < LARGEST_BASIS or n > _LARGEST_FALLBACK:
-            return scale * krylov.solution().reshape(r.shape)
+        if met or n > _LARGEST_FALLBACK:
+            return scale * u.reshape(r.shape)
     identity, r = np.eye(n), r.reshape(-1, n)
-    systems = identity - (push(identity[:, None] * scale) * inverse).transpose(1, 2, 0)
+    systems = identity - (jvp(identity[:, None] * scale) * inverse).transpose(1, 2, 0)
     try:
         steps = np.linalg.solve(systems, r[..., None])[..., 0]
     except np.linalg.LinAlgError:
         steps = np.full_like(r, np.nan)
     for i in np.flatnonzero(~(abs(steps).max(axis=1) <= 1e5 * abs(r).max(axis=1))):
         if np.isfinite(systems[i]).all():  # straight towards a continuum
-            steps[i] = interruptibly(np.linalg.lstsq, systems[i], r[i], rcond=1e-14)[0]
+            from scipy.linalg import lstsq
+
+            steps[i] = interruptibly(lstsq, systems[i], r[i], 1e-14, lapack_driver="gelsy")[0]
         else:  # J has overflowed, so there is no step to take
             steps[i] = np.nan
     return scale * steps.reshape(scale.shape)
 
 
-def root_inside(G: Heuristic, x: Floats) -> Floats | None:
+def root_inside(G: Heuristic, x: Floats, iterations: int = _ITERATIONS) -> Floats | None:
     """A fixed point in the simplex, by Newton's method from x, or None."""
     try:
-        return _together(G, x[None])[0]
+        return _together(G, x[None], iterations)[0]
     except ValueError:
         if G._is_linear:  # 0/0
             return None
@@ -64,13 +74,13 @@ def roots_inside(G: Heuristic, starts: Sequence[Floats]) -> list[Floats | None]:
     """The same from each start: all at once, if Python would otherwise take most of the time."""
     if G._native is None or G._is_linear or G.n > LARGEST_DENSE or not starts:
         return [root_inside(G, x) for x in starts]
-    return _together(G, np.array(starts))
+    return _together(G, np.array(starts), _ITERATIONS)
 
 
-def _together(G: Heuristic, x: Floats) -> list[Floats | None]:
+def _together(G: Heuristic, x: Floats, iterations: int) -> list[Floats | None]:
     roots: list[Floats | None] = [None] * len(x)
     rows, previous, outside = np.arange(len(x)), np.full(len(x), np.inf), np.zeros(len(x))
-    for _ in range(_ITERATIONS):
+    for _ in range(iterations):
         if not x.all():
             x = np.where(x > 0, x, G._evaluate(x / x.sum(axis=1, keepdims=True), None))
         x = x / x.sum(axis=1, keepdims=True)
@@ -80,7 +90,7 @@ def _together(G: Heuristic, x: Floats) -> list[Floats | None]:
         done = (error < 4 * EPSILON) | ((previous < 2 * error) & (error < _ACCEPTED))
         for i in done.nonzero()[0]:
             roots[rows[i]], residual[i] = x[i].copy(), 0
-        moved = x + relative_step(local.jvp, scale * (x > 0), residual)
+        moved = x + relative_step(local.jvp, scale * (x > 0), residual, is_cheap_to_factor(G))
         outside += (moved < -1e-6 * x).any(axis=1)
         going = ~done & (outside <= 10) & np.isfinite(moved).all(axis=1)
         x = np.where(moved > 1e-9 * x, moved, 0)  # less than that is rounding: G refills it

@@ -13,7 +13,7 @@ from rhs_fast._util.checks import frozen
 from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.types import Floats
-from rhs_fast.analysis.stability.local import Linearize, Unchanged
+from rhs_fast.analysis.flow.local import SAME, Linearize, Unchanged, same_point
 from rhs_fast.analysis.stability.spectrum import (
     Spectrum,
     inside_the_circle,
@@ -23,7 +23,6 @@ from rhs_fast.analysis.stability.spectrum import (
 from rhs_fast.analysis.stability.transverse import LocusBlocks, Undecided, every, left_out
 from rhs_fast.heuristics.base import Heuristic
 
-SAME = 1e-7  # the relative difference within which two roots are one
 _LARGEST_EAGER = 64  # types, up to which the eigenvalues of a G written in Python are found at once
 
 
@@ -332,11 +331,6 @@ def _rank(found: FixedPoint) -> tuple[Any, ...]:
     x, mean = found.point, found.mean_fitness or 0
     centre = float(x.real @ np.arange(len(x)))
     return not found.in_simplex, x.dtype.kind == "c", -float(f"{mean.real:.10g}"), centre
-
-
-def same_point(x: np.ndarray, y: np.ndarray) -> bool:
-    """Whether two roots differ by no more than a badly conditioned one may be in error."""
-    return bool(abs(x - y).max() <= SAME * abs(x).max())
 
 
 def place(x: np.ndarray, known: Sequence[np.ndarray]) -> int:

@@ -14,8 +14,6 @@ import numpy as np
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
-from rhs_fast.analysis.dynamics.limit import CycleError, limit
-from rhs_fast.analysis.dynamics.support_graph import vertex
 from rhs_fast.analysis.fixed_points.newton import (
     LARGEST_DENSE,
     refined,
@@ -23,7 +21,9 @@ from rhs_fast.analysis.fixed_points.newton import (
     roots_inside,
 )
 from rhs_fast.analysis.fixed_points.point import distinct
-from rhs_fast.analysis.stability.local import Linearize, cost_of, in_threads, worth_threads
+from rhs_fast.analysis.flow.limit import CycleError, limit
+from rhs_fast.analysis.flow.local import Linearize, cost_of, in_threads, worth_threads
+from rhs_fast.analysis.flow.support_graph import vertex
 from rhs_fast.heuristics.base import Heuristic
 
 

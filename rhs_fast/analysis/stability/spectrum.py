@@ -9,24 +9,19 @@ eigenvalues that rounding leaves alone.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
+from rhs_fast._util.arpack import SENSITIVE, Pairs, leading_pairs
 from rhs_fast._util.errors import ConvergenceError, NotDifferentiableError
 from rhs_fast._util.interrupts import interruptibly
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats
+from rhs_fast.analysis.flow.local import EPSILON, dense_matrix
 from rhs_fast.analysis.stability.corners import attracts
-from rhs_fast.analysis.stability.leading import (
-    MOST_LEADING,
-    SENSITIVE,
-    STABLE,
-    Pairs,
-    leading_pairs,
-)
-from rhs_fast.analysis.stability.local import EPSILON, dense_matrix
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.differential import Differential, FiniteDifferences, Jacobians
 
@@ -36,6 +31,9 @@ _LARGEST_QUICK = 64  # up to which all the eigenvalues cost no more than a few
 _LARGEST_DENSE = 1024  # up to which all cost less than the many that may be unstable
 _LARGEST_UNCHECKED = 4
 _LEADING = 6
+_POWER = 5
+_MOST_LEADING = 96
+_STABLE = 1 - 1e-9  # a modulus that is clearly inside the unit circle
 _DEFECTIVE = 1e-5  # about how far rounding moves a triple eigenvalue with one eigenvector
 _SMALL = 0.01  # crossover gives long Jordan blocks at 0, which rounding spreads about this far
 _UNEQUAL = 1e-12  # the least class, as a part of the greatest
@@ -139,7 +137,7 @@ def _spectrum(G: Heuristic, local: Differential, x: Floats, few: bool) -> Spectr
                 raise
             sensitive |= not full
         else:
-            enough = abs(values[-1]) < STABLE or (large and not full)
+            enough = abs(values[-1]) < _STABLE or (large and not full)
             if enough and not few:
                 return ordered_spectrum(values, vectors - np.outer(vectors.sum(1), x), tolerance)
             # Near the circle, the whole spectrum decides better.
@@ -170,7 +168,7 @@ def _spectrum(G: Heuristic, local: Differential, x: Floats, few: bool) -> Spectr
         if few and _powers_vanish(J):
             return Spectrum(values, np.empty(0), tolerance, G.n - 1, attracts=True, few=True)
         raise ConvergenceError(SENSITIVE)
-    count = max(count, min((abs(values) > STABLE).sum() + 1, MOST_LEADING))
+    count = max(count, min((abs(values) > _STABLE).sum() + 1, _MOST_LEADING))
     values, unlisted = values[:count], values[count:]
     values = values if values.imag.any() else values.real
     find_vectors = partial(_inverse_iteration, J, x, values)
@@ -183,13 +181,38 @@ def _leading(G: Heuristic, local: Differential, unequal: bool, count: int) -> Pa
     If the types are `unequal`, the vectors are in units of √size.
     """
     large, units = G.n > _LARGEST_DENSE, np.sqrt(np.maximum(G.uniform, 1e-300))
-    push = (lambda v: local.jvp(v * units) / units) if unequal else local.jvp
-    most = MOST_LEADING if large else max(_LEADING, G.n // 48)
+    jvp = (lambda v: local.jvp(v * units) / units) if unequal else local.jvp
+
+    def find(seed: int, power: int) -> Pairs:
+        return leading_pairs(
+            lambda v: reduce(lambda w, _: jvp(w), range(power), v),
+            G.n,
+            count,
+            above=_STABLE**power,
+            most=_MOST_LEADING if large else max(_LEADING, G.n // 48),
+            normal=units if unequal else np.ones(G.n),
+            tolerance=1e-11,
+            restarts=300 if large else 10,  # a small matrix is soon cheaper to solve whole
+            seed=seed,
+        )
+
+    def pairs(seed: int) -> Pairs:
+        # A product costs less than ARPACK's work on it, so a power of J is tried first. Its vectors
+        # are J's own, unless it makes two eigenvalues equal or buries one in rounding.
+        with suppress(ConvergenceError):
+            vectors = find(seed, _POWER)[1] if large else np.empty((0, G.n))
+            if len(vectors):
+                images = jvp(vectors.real) + (1j * jvp(vectors.imag) if vectors.imag.any() else 0)
+                values = (vectors.conj() * images).sum(axis=1)
+                residuals = np.linalg.norm(images - values[:, None] * vectors, axis=1)
+                if residuals.max() < 1e-10 and abs(values).min() > 0.1:
+                    return values, vectors
+        return find(seed, 1)
+
     with np.errstate(all="ignore"):  # units that do not suit J may overflow it
-        find = partial(leading_pairs, push, units if unequal else np.ones(G.n), count, most)
-        values, vectors = find(0)
+        values, vectors = pairs(0)
         twice = unequal or not large or G.landscape is None
-        if twice and unmoved_count(values, find(1)[0]) < len(values):
+        if twice and unmoved_count(values, pairs(1)[0]) < len(values):
             raise ConvergenceError(SENSITIVE)
     return values, vectors
 

@@ -24,7 +24,7 @@ from rhs_fast._core.steps.levels import binomial_law, count_matrix
 from rhs_fast._util.interrupts import interruptibly
 from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Floats
-from rhs_fast.analysis.dynamics.support_graph import surely_interior
+from rhs_fast.analysis.flow.support_graph import surely_interior
 from rhs_fast.analysis.stability.spectrum import Spectrum, unmoved_values
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.closed_forms.mutation import shared_matrix

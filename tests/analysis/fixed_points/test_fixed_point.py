@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import rhs_fast as rhs
-from rhs_fast.analysis.fixed_points.perron import end_of_flow
+from rhs_fast.analysis.flow.perron import end_of_flow
 from support import assert_relative, measured_landscape
 
 TWO_PEAKS = rhs.SGA([1, 0.5, 0.5, 1.1], mutation=0.03, crossover=0.8)
@@ -296,7 +296,7 @@ def test_a_neutral_allele_hitchhikes_as_far_as_plain_iteration_says(seed):
 @pytest.mark.parametrize("length, seed", [(2, 0), (2, 1), (3, 2), (4, 3), (4, 4), (6, 2)])
 def test_starts_beside_the_edge_of_a_basin_end_on_their_own_side(length, seed, monkeypatch):
     if seed % 2:  # as if the flow were too slow for anything but leaps
-        monkeypatch.setattr("rhs_fast.analysis.dynamics.bracket._walked", lambda G, start: None)
+        monkeypatch.setattr("rhs_fast.analysis.flow.error_control._walked", lambda G, start: None)
     rng, n = np.random.default_rng(seed), 2**length
     fitness = 1 + 2e-3 * rng.random(n)
     fitness[[0, -1]] = 1.004, 1.005

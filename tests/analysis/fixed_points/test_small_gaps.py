@@ -3,6 +3,7 @@
 import mpmath
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.linalg import eigh
 from scipy.sparse.linalg import aslinearoperator
 from scipy.special import comb
@@ -201,3 +202,20 @@ def test_a_hundred_peaks_of_one_height():
     x = eigh(symmetric, subset_by_index=[2047, 2047])[1][:, 0] / root
     found = rhs.fixed_point(rhs.SGA(values, mutation=rate, crossover=0))
     np.testing.assert_allclose(found.point, x / x.sum(), rtol=1e-6, atol=1e-9)
+
+
+@pytest.mark.parametrize("excess", [2.2e-16, 4.4e-16, 9e-16])
+@pytest.mark.parametrize("scale", [1, 2.0**-40])
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_a_matrix_that_no_rounding_of_a_chain_gives_is_taken_literally(excess, scale, form):
+    A = np.array([[1, 1e-18], [0, 1 + excess]])
+    odds = 1e-18 / (A[1, 1] - 1)
+    found = rhs.fixed_point(rhs.Linear(form(scale * A)))
+    assert found.point == pytest.approx(np.array([odds, 1]) / (1 + odds), rel=1e-12)
+
+
+@pytest.mark.parametrize("leak", [1e-18, 7e-17, 1.3e-16, 3e-16, 1e-15, 1e-9])
+def test_a_rounded_chain_is_still_read_as_one(leak):
+    P = np.array([[0, leak], [3 * leak, 0]])
+    for A in (P + np.diag(1 - P.sum(axis=0)), (P + np.eye(2)) / (1 + P.sum(axis=0))):
+        assert rhs.fixed_point(rhs.Linear(A)).point == pytest.approx([0.25, 0.75], rel=1e-7)

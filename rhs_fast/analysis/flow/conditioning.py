@@ -19,9 +19,9 @@ import numpy as np
 
 from rhs_fast._util.memory import fits
 from rhs_fast._util.types import Floats
-from rhs_fast.analysis.dynamics.support_graph import vertex
-from rhs_fast.analysis.stability.krylov import Krylov
-from rhs_fast.analysis.stability.local import EPSILON, cost_of
+from rhs_fast.analysis.flow.krylov import resolvent
+from rhs_fast.analysis.flow.local import EPSILON, cost_of
+from rhs_fast.analysis.flow.support_graph import vertex
 from rhs_fast.heuristics.base import Heuristic
 
 _USUAL_ERROR, _LARGEST_ERROR = 1e-8, 1e-6  # bounds on ρT
@@ -99,7 +99,7 @@ class _Ancestry:
                 with suppress(np.linalg.LinAlgError):
                     h += np.linalg.solve(system.T, rest)
             else:
-                h += Krylov(back, rest, 1, 0.1 / np.sqrt(n)).solution()
+                h += resolvent(back, rest, 0.1 / np.sqrt(n))[0]
             rest = others - h + back(h)
             if not abs(h).max() < 4 * longest:
                 return False

@@ -14,9 +14,8 @@ import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Bools, Floats
-from rhs_fast.analysis.dynamics.integrator import ExponentialIntegrator
-from rhs_fast.analysis.fixed_points.point import same_point
-from rhs_fast.analysis.stability.local import EPSILON, FLOOR, cost_of
+from rhs_fast.analysis.flow.integrator import ExponentialIntegrator
+from rhs_fast.analysis.flow.local import EPSILON, FLOOR, cost_of, same_point
 from rhs_fast.heuristics.base import Heuristic
 
 _SETTLED = 8 * EPSILON  # a relative change that is only rounding
@@ -41,14 +40,14 @@ def limit(
     G: Heuristic,
     start: Floats,
     known: Sequence[Floats] = (),
-    leaper: ExponentialIntegrator | None = None,
+    integrator: ExponentialIntegrator | None = None,
 ) -> Floats:
     """Where a flow from `start`, or from near it, ends. Raises ConvergenceError if it has no end.
 
     A search may pass the limits that it knows. A flow that slows beside one is taken to end there.
     """
-    leaper = leaper or ExponentialIntegrator(G)
-    x = _settle(G, start, known, leaper)
+    integrator = integrator or ExponentialIntegrator(G)
+    x = _settle(G, start, known, integrator)
     visited: list[Floats] = []
     while len(visited) < 64 and not any(same_point(x, earlier) for earlier in visited):
         # A type that underflowed on the way is still there, and may be favoured by now.
@@ -59,7 +58,7 @@ def limit(
         if not G.iterate(revived, 16)[absent].sum() > (1 + 1e-9) * revived[absent].sum():
             return x
         visited.append(x)
-        x = _settle(G, revived, known, leaper)
+        x = _settle(G, revived, known, integrator)
         if same_point(x, visited[-1]):
             return x
     raise ConvergenceError("the flow has no limit: it goes round from one saddle to the next")
@@ -71,9 +70,9 @@ def walking_budget(G: Heuristic) -> float:
 
 
 def _settle(
-    G: Heuristic, x: Floats, known: Sequence[Floats], leaper: ExponentialIntegrator
+    G: Heuristic, x: Floats, known: Sequence[Floats], integrator: ExponentialIntegrator
 ) -> Floats:
-    leaper.restart()
+    integrator.restart()
     budget = walking_budget(G)
     trusted: Bools | bool = True
     arriving = False
@@ -84,14 +83,14 @@ def _settle(
         image = G._evaluate(x, None)
         change = largest_change(x, image, trusted)
         if change <= (_NEARLY_SETTLED if arriving else _SETTLED):
-            leaper.trusted = trusted
-            if leaper.drifting:
+            integrator.trusted = trusted
+            if integrator.drifting:
                 raise ConvergenceError(
                     "the flow is still moving, but by less than rounding in each generation, so "
                     "its limit cannot be found in double precision"
                 )
-            if np.any(leaper.vanishing):
-                rest = np.where(leaper.vanishing & (image < 1e-6), 0, image)
+            if np.any(integrator.vanishing):
+                rest = np.where(integrator.vanishing & (image < 1e-6), 0, image)
                 if largest_change(rest, G._evaluate(rest / rest.sum(), None), True) < 1e-6:
                     return rest / rest.sum()
             if image.min() < FLOOR:  # rounding can hold a dying type at the smallest double
@@ -106,21 +105,21 @@ def _settle(
             trusted = _trusted_types(G, x, image)  # each generation spent on noise would be dear
         # Walk on if the flow is fast, or if at its present rate it is about to arrive.
         rate = math.log(previous / change) / steps if previous < math.inf else 0
-        arriving = 2 * leaper.stride * rate > math.log(change / _SETTLED)
+        arriving = 2 * integrator.stride * rate > math.log(change / _SETTLED)
         previous = change
-        if walked >= leaper.stride / 2 and leaper.pays(change) and not arriving:
+        if walked >= integrator.stride / 2 and integrator.pays(change) and not arriving:
             leaps += 1
-            landing = leaper.leap(x, trusted)
+            landing = integrator.leap(x, trusted)
             arriving = landing is None or largest_change(x, landing, trusted) < 1e-4
             if landing is not None:
-                x, steps, previous = landing, leaper.rest, math.inf
+                x, steps, previous = landing, integrator.rest, math.inf
                 continue
         if walked >= next_search:
             next_search = 4 * walked
             _refuse_cycle(G, x)
             if abs(image - x).max() < 1e-13:
                 trusted = _trusted_types(G, x, image)
-        steps = min(2 * max(steps, 32), max(leaper.stride // 2, walked // 8))
+        steps = min(2 * max(steps, 32), max(integrator.stride // 2, walked // 8))
     _refuse_cycle(G, x)
     raise ConvergenceError(
         f"the flow has not settled in {walked:,} generations: it may circle for ever, or be chaotic"

@@ -15,9 +15,9 @@ import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Floats
-from rhs_fast.analysis.dynamics.integrator import TOLERANCE, ExponentialIntegrator
-from rhs_fast.analysis.dynamics.limit import largest_change, limit, walking_budget
-from rhs_fast.analysis.stability.local import EPSILON, FLOOR, cost_of
+from rhs_fast.analysis.flow.integrator import TOLERANCE, ExponentialIntegrator
+from rhs_fast.analysis.flow.limit import largest_change, limit, walking_budget
+from rhs_fast.analysis.flow.local import EPSILON, FLOOR, cost_of
 from rhs_fast.heuristics.base import Heuristic
 
 _TOLERANCES = (TOLERANCE, 3e-3, 1e-4)
@@ -33,7 +33,7 @@ class UnresolvedError(ConvergenceError):
 def accurate_limit(G: Heuristic, start: Floats) -> Floats:
     """Where the flow from `start` itself ends. Raises ConvergenceError if that is not known."""
     first = ExponentialIntegrator(G)
-    end = limit(G, start, leaper=first)
+    end = limit(G, start, integrator=first)
     if first.error < _NEGLIGIBLE:
         return end
     if first.origin is not None and (first.origin[start > 0] > FLOOR).all():
@@ -48,7 +48,7 @@ def accurate_limit(G: Heuristic, start: Floats) -> Floats:
     for tolerance in _TOLERANCES:
         with suppress(ConvergenceError):
             if tolerance < TOLERANCE:
-                end = limit(G, start, leaper=ExponentialIntegrator(G, tolerance))
+                end = limit(G, start, integrator=ExponentialIntegrator(G, tolerance))
             others = (x for x in _pushed_ends(G, start, tolerance) if not agree(x, end))
             if (other := next(others, None)) is None:
                 return end
@@ -58,7 +58,7 @@ def accurate_limit(G: Heuristic, start: Floats) -> Floats:
                 _on_one_continuum(G, end, x) for x in others
             ):
                 a, b = (
-                    limit(G, start, leaper=ExponentialIntegrator(G, tolerance, bias=s))
+                    limit(G, start, integrator=ExponentialIntegrator(G, tolerance, bias=s))
                     for s in (1, -1)
                 )
                 if agree(a, b):
@@ -77,7 +77,7 @@ def accurate_limit(G: Heuristic, start: Floats) -> Floats:
 
 def _walked(G: Heuristic, start: Floats) -> Floats | None:
     with suppress(ConvergenceError):
-        return limit(G, start, leaper=ExponentialIntegrator(G, tolerance=0))
+        return limit(G, start, integrator=ExponentialIntegrator(G, tolerance=0))
     return None
 
 
@@ -85,7 +85,7 @@ def _pushed_ends(G: Heuristic, start: Floats, tolerance: float) -> Iterator[Floa
     """The three pushes sum to 0, so one of them leads across any edge that is near."""
     pushes = np.random.default_rng(0).uniform(-1, 1, (3, G.n))
     for push in pushes - pushes.mean(axis=0):
-        yield limit(G, start, leaper=ExponentialIntegrator(G, tolerance, push))
+        yield limit(G, start, integrator=ExponentialIntegrator(G, tolerance, push))
 
 
 def _on_one_continuum(G: Heuristic, a: Floats, b: Floats) -> bool:

@@ -12,10 +12,10 @@ import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Floats, Ints
-from rhs_fast.analysis.dynamics.bracket import UnresolvedError, accurate_limit
-from rhs_fast.analysis.dynamics.limit import limit
-from rhs_fast.analysis.dynamics.support_graph import surely_interior
-from rhs_fast.analysis.stability.local import FLOOR, within_support
+from rhs_fast.analysis.flow.error_control import UnresolvedError, accurate_limit
+from rhs_fast.analysis.flow.limit import limit
+from rhs_fast.analysis.flow.local import FLOOR, within_support
+from rhs_fast.analysis.flow.support_graph import surely_interior
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.differential import Differential
 

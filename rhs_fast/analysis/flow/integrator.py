@@ -17,8 +17,8 @@ import math
 import numpy as np
 
 from rhs_fast._util.types import Bools, Floats
-from rhs_fast.analysis.stability.krylov import Krylov, combination
-from rhs_fast.analysis.stability.local import EPSILON, FLOOR, cost_of, within_support
+from rhs_fast.analysis.flow.krylov import Krylov
+from rhs_fast.analysis.flow.local import EPSILON, FLOOR, cost_of, within_support
 from rhs_fast.heuristics.base import Heuristic
 
 _OVERHEAD = 1e5  # nanoseconds
@@ -185,7 +185,7 @@ def _correction(
         return surprise
     krylov = Krylov(S, surprise, 1 + 4 / k, min(max(allowed / (4 * k * size), 1e-9), 0.03))
     totals, held = krylov.sums(k / 2)
-    return combination((2 * totals[-2] + totals[-1]) / 3, krylov.basis) if held[-2:].all() else None
+    return (2 * totals[-2] + totals[-1]) / 3 @ krylov.basis if held[-2:].all() else None
 
 
 def _moved(x: Floats, u: Floats, plain: Bools | None) -> Floats:

@@ -13,17 +13,17 @@ from contextlib import suppress
 
 import numpy as np
 
+from rhs_fast._util.arpack import leading_pairs
 from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.types import Floats
-from rhs_fast.analysis.dynamics.limit import CycleError, limit
-from rhs_fast.analysis.dynamics.support_graph import offspring_graph, only_selects, surely_interior
-from rhs_fast.analysis.dynamics.symmetry import limit_with_symmetry
-from rhs_fast.analysis.dynamics.underflow import loses_range, past_underflow
-from rhs_fast.analysis.fixed_points import exact_matrix
-from rhs_fast.analysis.fixed_points.conditioning import is_well_conditioned
-from rhs_fast.analysis.fixed_points.lanczos import near_limit
-from rhs_fast.analysis.fixed_points.multiprecision import dominant_vector
-from rhs_fast.analysis.stability.local import EPSILON, FLOOR
+from rhs_fast.analysis.flow import exact_matrix
+from rhs_fast.analysis.flow.conditioning import is_well_conditioned
+from rhs_fast.analysis.flow.limit import CycleError, limit
+from rhs_fast.analysis.flow.local import EPSILON, FLOOR, dense_matrix
+from rhs_fast.analysis.flow.multiprecision import dominant_vector
+from rhs_fast.analysis.flow.support_graph import offspring_graph, only_selects, surely_interior
+from rhs_fast.analysis.flow.symmetry import limit_with_symmetry
+from rhs_fast.analysis.flow.underflow import loses_range, past_underflow
 from rhs_fast.chains.chain import Chain
 from rhs_fast.chains.transitions.structure import Structure
 from rhs_fast.heuristics.base import Heuristic
@@ -68,7 +68,7 @@ def end_of_flow(G: Heuristic, start: Floats) -> Floats:
     primitive = is_primitive(G)
     start = np.full(G.n, 1 / G.n) if primitive else past_underflow(G, start)
     try:
-        x = limit(G, start if G._native is None or np.ptp(start) else near_limit(G, start))
+        x = limit(G, _near_perron_vector(G, start) if primitive else start)
     except ConvergenceError as error:
         cycles = isinstance(error, CycleError) and not primitive
         if cycles or (exact := exact_limit(G, start, primitive)) is None:
@@ -88,6 +88,26 @@ def end_of_flow(G: Heuristic, start: Floats) -> Floats:
     )
 
 
+def _near_perron_vector(G: Heuristic, start: Floats) -> Floats:
+    """A start that saves most of a slow flow: ARPACK's m products do the work of m² generations.
+
+    Its entries are right only absolutely, so the flow itself must finish the work.
+    """
+    if G._native is None or G.n <= LARGEST_DENSE or (weights := G._fertility()) is None:
+        return start
+    local, weights = G._linearize(start), weights / weights.max()
+    weights /= weights @ start
+    with suppress(ConvergenceError, TooLargeError):
+        _, (vector,) = leading_pairs(
+            lambda v: local.jvp(v) + (weights @ v) * local.value, G.n, 1, tolerance=1e-14, restarts=30
+        )
+        # A rare type is refilled far sooner than rounding error in it would die away.
+        x = abs(vector)
+        x[x < 16 * EPSILON * x.max()] = 1e-280
+        return x / x.sum()
+    return start
+
+
 def _die_out(G: Heuristic, x: Floats, start: Floats) -> bool:
     """Whether the types of `start` that x lacks all shrink beside it, by more than rounding."""
     lost = (start > 0) & (x == 0)
@@ -104,6 +124,8 @@ def chain_limit(G: Heuristic, start: Floats) -> Floats | None:
     selects = any(stage._selection() is not None for stage in G._stages())
     if fertility is None or np.ptp(fertility) > (0 if selects else 4 * EPSILON * fertility.max()):
         return None
+    if not all(map(_may_be_stochastic, G._stages())):
+        return None
     structure = _structure(G)
     if structure is None or any(
         len(members) > 1 and structure.period(members[0]) > 1
@@ -116,6 +138,30 @@ def chain_limit(G: Heuristic, start: Floats) -> Floats | None:
         chain = Chain(G, 1, progress=False, time_limit=600)
         return chain.stationary(drawn_from(start) if structure.closed.max() else None).mean
     return None
+
+
+def _may_be_stochastic(G: Heuristic) -> bool:
+    """False for a given matrix whose column sums nearly agree, but not as rounding leaves them.
+
+    In a multiple c of a stochastic matrix, no entry exceeds c. And a column that has little besides
+    its largest entry has little to round: that entry is within a few such remainders of c.
+    """
+    from scipy.sparse import csc_array, issparse
+
+    if isinstance(G, Quotient):
+        return all(map(_may_be_stochastic, G.source._stages()))
+    if not isinstance(G, Linear) or (sums := G._fertility()) is None:
+        return True
+    if not 0 < np.ptp(sums) <= 4 * EPSILON * sums.max():
+        return True
+    if not issparse(A := G.matrix()) and G.n > _LARGEST_GRAPH:
+        return True
+    A = csc_array(A if issparse(A) else dense_matrix(G), copy=True)
+    columns = np.repeat(np.arange(G.n), np.diff(A.indptr))
+    tops = np.lexsort((A.data, columns))[A.indptr[1:] - 1]
+    largest, A.data[tops] = A.data[tops], 0
+    rest = A.sum(axis=0)
+    return bool(largest.max() <= (largest + 9 * rest).min())
 
 
 def exact_limit(G: Heuristic, start: Floats, unique: bool) -> Floats | None:

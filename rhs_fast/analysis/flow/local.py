@@ -21,6 +21,7 @@ from rhs_fast.heuristics.differential import Differential, FiniteDifferences
 
 EPSILON = float(np.finfo(float).eps)
 FLOOR = 1e-305  # below this a proportion is losing digits to underflow
+SAME = 1e-7  # the relative difference within which two roots are one
 PYTHON_COST = 1e4  # rough nanoseconds for a G that is not compiled
 
 T = TypeVar("T")
@@ -32,6 +33,11 @@ def homogeneous(G: Any, question: str) -> Heuristic:
     as_heuristic(G)._require_homogeneous(question)
     G._width()
     return G
+
+
+def same_point(x: np.ndarray, y: np.ndarray) -> bool:
+    """Whether two roots differ by no more than a badly conditioned one may be in error."""
+    return bool(abs(x - y).max() <= SAME * abs(x).max())
 
 
 def cost_of(G: Heuristic) -> float:

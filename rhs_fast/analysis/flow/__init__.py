@@ -1,0 +1,1 @@
+"""The flow p, G(p), G²(p), ... from one start, and its limit (§4.2)."""
