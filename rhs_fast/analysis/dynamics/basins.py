@@ -244,7 +244,7 @@ class Traps:
     ) -> Ints:
         """Label the pending flows that are trapped, and return the others, moved on into `rows`."""
         centres, widths = (np.reshape(a, (-1, self.G.n)) for a in (self._centres, self._widths))
-        caught, step = np.full(len(rows), -1), self.G._native
+        caught, step = np.full(len(rows), -1), self.G.rhs_step
         free = pending
         for _ in range(1 if step is not None else steps // 8):
             if step is None and len(free):

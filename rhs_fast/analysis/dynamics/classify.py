@@ -24,7 +24,7 @@ from rhs_fast.analysis.flow.local import cost_of, homogeneous
 from rhs_fast.analysis.flow.perron import is_primitive
 from rhs_fast.analysis.flow.support_graph import offspring_graph, vertex
 from rhs_fast.heuristics.base import Heuristic
-from rhs_fast.populations.search import admitted_size
+from rhs_fast.populations.types import population_size
 
 _PERRON = Verdict(True, True, "A is primitive, so its Perron vector attracts every flow")
 
@@ -64,9 +64,9 @@ def classify(G: Heuristic, r: int | None = None, *, workers: int | None = None) 
     If the flow was seen to cycle, the witness of `focused` is the cycle, one population to a row.
     """
     homogeneous(G, "classify")
-    ergodic, absorbing = recurrence(G, None if r is None else admitted_size(G, r))
+    ergodic, absorbing = recurrence(G, None if r is None else population_size(G, r))
     points, smooth, regular = fixed_points(G, workers=workers), smoothness(G), regularity(G)
-    if G._is_linear and smooth.proved and smooth and ergodic.proved and ergodic:
+    if G.rhs_algebra.is_linear and smooth.proved and smooth and ergodic.proved and ergodic:
         return Classification(
             ergodic, absorbing, regular, _PERRON, _PERRON, _PERRON, _PERRON, points
         )
@@ -104,7 +104,11 @@ def convergence(G: Heuristic, workers: int | None, repelling: bool = True) -> Ve
     if is_primitive(G):
         return _PERRON
     effort = int(np.clip(1e5 / cost_of(G), 2, 16))
-    pure = (vertex(G.n, i) for i in promising_types(G, effort) if G._is_smooth is not False)
+    pure = (
+        vertex(G.n, i)
+        for i in promising_types(G, effort)
+        if G.rhs_algebra.smoothness() is not False
+    )
     starts = list(chain(flow_starts(G, effort, effort), pure))
     _, failures = flow_limits(G, iter(starts), workers)
     cycles = (error.cycle for error in failures if isinstance(error, CycleError))
@@ -119,9 +123,11 @@ def convergence(G: Heuristic, workers: int | None, repelling: bool = True) -> Ve
 
 def _repelling_cycles(G: Heuristic, starts: list[Floats]) -> Iterator[Floats]:
     """Cycles of period 2 or 3 that no flow finds, as fixed points of G² and G³."""
-    for power, period in ((G @ G, 2), (G @ G @ G, 3)) if G.n <= 16 and not G._is_linear else ():
-        for x in roots_inside(power, starts[-16:] if G._native is not None else starts[1:9]):
-            if x is not None and abs(G._evaluate(x, None) - x).max() > 1e-6:
+    for power, period in (
+        ((G @ G, 2), (G @ G @ G, 3)) if G.n <= 16 and not G.rhs_algebra.is_linear else ()
+    ):
+        for x in roots_inside(power, starts[-16:] if G.rhs_step is not None else starts[1:9]):
+            if x is not None and abs(G.rhs_evaluate(x, None) - x).max() > 1e-6:
                 yield G.orbit(x, period - 1)
 
 

@@ -20,12 +20,9 @@ from rhs_fast._util.verdict import Verdict
 from rhs_fast.analysis.dynamics.basins import basins
 from rhs_fast.analysis.fixed_points.find import fixed_point, flow_start
 from rhs_fast.analysis.flow.local import EPSILON, cost_of, homogeneous
-from rhs_fast.analysis.flow.underflow import (
-    MOST_GENERATIONS,
-    first_passages_in_range,
-    loses_range,
-)
+from rhs_fast.analysis.flow.underflow import MOST_GENERATIONS, first_passages_in_range
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.quotients.long_flows import amplifies_underflow
 
 _SMALLEST_DELTA = 1e-15
 _MOVED = 1e-3  # a step this long must change a Lyapunov function by more than rounding
@@ -43,7 +40,7 @@ def convergence_time(G: Heuristic, p: Any, delta: ArrayLike) -> Any:
     if isinstance(p, str) or as_array(p, "p").ndim < 2:
         starts = flow_start(G, p, "p")
         ends = fixed_point(G, starts).point
-    elif loses_range(G):
+    elif amplifies_underflow(G):
         starts = as_proportions(p, G.n, "p")
         ends = np.apply_along_axis(lambda x: fixed_point(G, x).point, -1, starts)
     else:
@@ -52,10 +49,10 @@ def convergence_time(G: Heuristic, p: Any, delta: ArrayLike) -> Any:
     shape = np.broadcast_shapes(starts.shape[:-1], deltas.shape)
     require_memory(48 * G.n * np.prod(shape, dtype=float), "the flows", "take fewer at a time")
     x, ends = (np.broadcast_to(a, (*shape, G.n)).reshape(-1, G.n) for a in (starts, ends))
-    most = int(max(1e10 / cost_of(G), 1e4) if G._native is not None else 3e5)
-    most = min(most, MOST_GENERATIONS) if loses_range(G) else most
+    most = int(max(1e10 / cost_of(G), 1e4) if G.rhs_step is not None else 3e5)
+    most = min(most, MOST_GENERATIONS) if amplifies_underflow(G) else most
     deltas = np.broadcast_to(deltas, shape).ravel()
-    if not loses_range(G):
+    if not amplifies_underflow(G):
         times = first_passages(G, x, ends, deltas, most)
     else:
         times = np.empty(len(x), int)
@@ -78,7 +75,7 @@ def first_passages(G: Heuristic, x: Floats, ends: Floats, deltas: Floats, most: 
 
     It gives them all up once rounding is seen to hold one away.
     """
-    times, pending, step = np.full(len(x), -1), np.arange(len(x)), G._native
+    times, pending, step = np.full(len(x), -1), np.arange(len(x)), G.rhs_step
     x, ends, deltas = (np.array(a, order="C") for a in (x, ends, deltas))
     t, look, least = 0, 4096, np.full(len(x), np.inf)
     while len(pending) and t <= most:
@@ -88,7 +85,7 @@ def first_passages(G: Heuristic, x: Floats, ends: Floats, deltas: Floats, most: 
         times[pending] += t * arrived
         pending, t = pending[~arrived], t + steps
         if step is None and len(pending):
-            x[pending] = G._evaluate(x[pending], None)
+            x[pending] = G.rhs_evaluate(x[pending], None)
         if t == look:
             distance = abs(x[pending] - ends[pending]).max(axis=1)
             if ((least[pending] <= distance) & (distance < 1e-11)).any():
@@ -114,7 +111,7 @@ def check_lyapunov(
         x = as_proportions(points, G.n, "points").reshape(-1, G.n)
     else:
         x = _samples(G, whole(points, "points", 1), as_generator(rng))
-    images = G._evaluate(x, None)
+    images = G.rhs_evaluate(x, None)
     before, after = (
         finite_array([*map(phi, rows.copy())], "the value of phi", ndim=1) for rows in (x, images)
     )

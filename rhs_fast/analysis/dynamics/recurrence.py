@@ -34,7 +34,7 @@ def recurrence(G: Heuristic, r: int | None) -> tuple[Verdict, Verdict]:
     try:
         limited = limited_type(G)
     except ValueError as error:
-        if not G._is_linear:
+        if not G.rhs_algebra.is_linear:
             raise
         return (Verdict(False, True, f"there is no chain: {error}", _sterile_vertex(G)),) * 2
     verdicts = _from_pure_populations(G, r, limited)
@@ -65,10 +65,10 @@ def _from_pure_populations(
     structure = Structure(G.n, graph)
     if structure.is_ergodic():
         # With linear G each member has a line of descent of its own, so r changes nothing.
-        return _ergodic(G, only_one or G._is_linear, "each type leads to every type")
+        return _ergodic(G, only_one or G.rhs_algebra.is_linear, "each type leads to every type")
     classes = structure.closed_classes()
     # Without r, one member is a counterexample. A larger population may cross its way out.
-    sure = only_one or r is None or G._is_linear
+    sure = only_one or r is None or G.rhs_algebra.is_linear
     single, larger = ([c[0] for c in classes if (len(c) > 1) == many] for many in (False, True))
     if single:
         reason = f"a population that is all {G.label(single[0])} stays so"
@@ -86,17 +86,17 @@ def _from_pure_populations(
 def _from_samples(G: Heuristic) -> tuple[Verdict, Verdict]:
     """For a graph too large to list: what a few types lead to."""
     pure = [vertex(G.n, i) for i in some_types(G)[:8]]
-    stuck = [x for x in pure if np.array_equal(G._support(x), x > 0)]
+    stuck = [x for x in pure if np.array_equal(G.rhs_support(x), x > 0)]
     if stuck:
         ergodic = Verdict(False, True, "a population of one type stays so", stuck[0])
         if len(stuck) == len(pure):
             return ergodic, Verdict(True, False, "each type that was tried breeds true")
-        moving = next(x for x in pure if not np.array_equal(G._support(x), x > 0))
+        moving = next(x for x in pure if not np.array_equal(G.rhs_support(x), x > 0))
         return ergodic, Verdict(False, False, "some types do not breed true", moving)
     for x in pure:
         reached, count = x > 0, 0
         while count < (count := int(reached.sum())) < G.n:
-            reached |= G._support(reached.astype(float))
+            reached |= G.rhs_support(reached.astype(float))
         if count < G.n:
             return (
                 Verdict(False, False, "a type was not seen to reach every other", x),
@@ -125,7 +125,7 @@ def _from_chain(G: Heuristic, r: int) -> tuple[Verdict, Verdict] | None:
 
 def _admits(G: Heuristic, r: int) -> bool:
     try:
-        G._admit(r)
+        G.rhs_types.check_population_size(r)
     except ValueError:
         return False
     return True

@@ -10,20 +10,21 @@ from rhs_fast._util.verdict import Verdict
 from rhs_fast.analysis.flow.local import cost_of, within_support
 from rhs_fast.analysis.flow.support_graph import vertex
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.capabilities import stages_of
 
 _LARGEST_DENSE = 512
 
 
 def smoothness(G: Heuristic) -> Verdict:
     """Whether G is continuously differentiable. A witness is where it is not."""
-    if G._is_smooth:
+    if G.rhs_algebra.smoothness():
         return Verdict(True, True, "G is continuously differentiable")
-    known = any(stage._is_smooth is False for stage in G._stages())
+    known = any(stage.rhs_algebra.smoothness() is False for stage in stages_of(G))
     if (corner := _interior_corner(G)) is not None:
         return Verdict(False, known, "G has a corner, so it is not differentiable", corner)
     if (pure := _singular_vertex(G)) is not None:
         return Verdict(False, known, "G has no differential at a population of one type", pure)
-    if G._is_smooth is False:
+    if G.rhs_algebra.smoothness() is False:
         return Verdict(False, False, "a stage of G is not continuously differentiable", G)
     return Verdict(True, False, "no corner of G was found")
 
@@ -31,13 +32,13 @@ def smoothness(G: Heuristic) -> Verdict:
 def _singular_vertex(G: Heuristic) -> Floats | None:
     if G.n <= 16:
         types = list(range(G.n))
-    elif G._is_linear and G.fitness is None:
+    elif G.rhs_algebra.is_linear and G.fitness is None:
         types = [int(np.argmin(np.ones(G.n) @ G.matrix()))]
     else:
         types = [] if G.fitness is None else [int(G.fitness.argmin())]
     for i in types:
         try:
-            G._linearize(vertex(G.n, i)).jvp(np.zeros(G.n))
+            G.rhs_linearize(vertex(G.n, i)).jvp(np.zeros(G.n))
         except ValueError:
             return vertex(G.n, i)
     return None
@@ -45,7 +46,7 @@ def _singular_vertex(G: Heuristic) -> Floats | None:
 
 def _interior_corner(G: Heuristic) -> Floats | None:
     """Halve a segment, keeping the half over which the slope changes more. A jump outlasts that."""
-    if G._is_linear:
+    if G.rhs_algebra.is_linear:
         return None
     rng = np.random.default_rng(0)
     for attempt in range(4):
@@ -56,7 +57,7 @@ def _interior_corner(G: Heuristic) -> Floats | None:
         along = b - a
         left, right = (within_support(G, x).jvp(along) for x in (a, b))
         jumps = []
-        for _ in range(14 if G._native is None else 28):
+        for _ in range(14 if G.rhs_step is None else 28):
             middle = (a + b) / 2
             slope = within_support(G, middle).jvp(along)
             if abs(slope - left).sum() > abs(right - slope).sum():
@@ -74,8 +75,10 @@ def regularity(G: Heuristic) -> Verdict:
 
     Where G is a ratio of polynomials, one population where it is not singular proves that.
     """
-    algebraic = all(stage._native is not None and stage._is_smooth for stage in G._stages())
-    algebraic |= G._is_linear
+    algebraic = all(
+        stage.rhs_step is not None and stage.rhs_algebra.smoothness() for stage in stages_of(G)
+    )
+    algebraic |= G.rhs_algebra.is_linear
     rng = np.random.default_rng(0)
     tried = 3 if algebraic or G.n > 64 else 16
     singular = None
@@ -90,7 +93,11 @@ def regularity(G: Heuristic) -> Verdict:
             singular, tried = x, tried - 1
     if tried:
         return Verdict(True, False, f"dG is not singular at {tried} random populations")
-    if G._is_linear and G.n <= _LARGEST_DENSE and not (G.matrix().T @ np.ones(G.n)).all():
+    if (
+        G.rhs_algebra.is_linear
+        and G.n <= _LARGEST_DENSE
+        and not (G.matrix().T @ np.ones(G.n)).all()
+    ):
         return Verdict(False, True, "a type leaves no offspring, so G ignores it", singular)
     return Verdict(False, False, "dG is singular, or nearly so, at random populations", singular)
 
@@ -102,9 +109,9 @@ def _is_invertible(G: Heuristic, x: Floats, rng: np.random.Generator) -> bool:
         return False
     if G.n <= _LARGEST_DENSE:
         values: Floats = interruptibly(np.linalg.svdvals, local.jvp(np.diag(x)) / local.value)
-        noise = 1e-13 if G._native is not None else 1e-8
+        noise = 1e-13 if G.rhs_step is not None else 1e-8
         return G.n == 1 or values[-2] > noise * max(values[0], 1)
-    if G._native is None:  # no cheap transpose, so only the coarsest collapse can be seen
+    if G.rhs_step is None:  # no cheap transpose, so only the coarsest collapse can be seen
         return bool(abs(local.jvp(x * rng.standard_normal(G.n))).sum() > 1e-8)
     from scipy.sparse.linalg import LinearOperator, lsmr
 

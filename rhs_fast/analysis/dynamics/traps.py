@@ -22,6 +22,7 @@ from rhs_fast._util.types import Bools, Floats
 from rhs_fast.analysis.flow.local import SAME
 from rhs_fast.analysis.stability.spectrum import spectrum_at
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.capabilities import stages_of
 from rhs_fast.heuristics.closed_forms.genetic import CrossingOnes
 from rhs_fast.heuristics.genetic.operators.crossover import GenePool
 from rhs_fast.heuristics.genetic.operators.selection import Ranking, Tournament
@@ -38,7 +39,7 @@ def trap_widths(G: Heuristic, limit: Floats, face: Bools, flows: int) -> Floats 
     None if the limit is not known to attract its neighbours on that face. The proof of a wide box
     takes products of n × n matrices, so it is tried only if there are enough `flows` to repay it.
     """
-    if not face.all() and G._support(face.astype(float))[~face].any():
+    if not face.all() and G.rhs_support(face.astype(float))[~face].any():
         return None
     types, absent = np.flatnonzero(face), face & (limit < _ABSENT)
     try:
@@ -54,7 +55,7 @@ def trap_widths(G: Heuristic, limit: Floats, face: Bools, flows: int) -> Floats 
 
 
 def _restricted_jacobian(G: Heuristic, x: Floats, types: np.ndarray) -> Floats:
-    return G._linearize(x).jvp((types[:, None] == np.arange(G.n)).astype(float))[:, types].T
+    return G.rhs_linearize(x).jvp((types[:, None] == np.arange(G.n)).astype(float))[:, types].T
 
 
 def _attracts(G: Heuristic, x: Floats, types: np.ndarray) -> bool:
@@ -108,9 +109,9 @@ def _proved_radius(G: Heuristic, x: Floats, types: np.ndarray) -> float:
 def _degree(G: Heuristic) -> int | None:
     """The degree of G as a ratio of polynomials with no negative coefficient, if it is one."""
     degree = 1
-    for stage in G._stages():
-        scheme = stage._selection()
-        if stage._is_linear:
+    for stage in stages_of(G):
+        scheme = stage.rhs_algebra.selection
+        if stage.rhs_algebra.is_linear:
             continue
         if isinstance(scheme, Tournament):
             degree *= scheme.size
@@ -119,10 +120,10 @@ def _degree(G: Heuristic) -> int | None:
         elif scheme is not None:
             return None
         elif isinstance(stage, Generation):
-            degree *= stage.landscape.length if isinstance(stage._crossing, GenePool) else 2
+            degree *= stage.landscape.length if isinstance(stage.rhs_crossing, GenePool) else 2
         elif isinstance(stage, CrossingOnes):
-            degree *= stage.n - 1 if isinstance(stage._crossover, GenePool) else 2
-        elif stage.n <= _LARGEST_TENSOR and stage._quadratic_form() is not None:
+            degree *= stage.n - 1 if isinstance(stage.rhs_crossing, GenePool) else 2
+        elif stage.n <= _LARGEST_TENSOR and stage.rhs_algebra.quadratic_form() is not None:
             degree *= 2
         else:
             return None

@@ -87,7 +87,7 @@ class Bordered:
             self._by_s: Floats = last._by_s
         else:
             other = s + h if last is None else last._s
-            self._by_s = (family.at(other)._evaluate(x, None) - self.value) / (other - s)
+            self._by_s = (family.at(other).rhs_evaluate(x, None) - self.value) / (other - s)
 
     def jvp(self, v: ArrayLike) -> Floats:
         """J v."""
@@ -112,7 +112,7 @@ def corrected(family: Family, z: Floats, normal: Floats) -> Floats | None:
         if not 0 <= z[-1] <= 1:
             return None
         if not z[:-1].all():
-            x = np.where(z[:-1] > 0, z[:-1], family.at(z[-1])._evaluate(z[:-1], None))
+            x = np.where(z[:-1] > 0, z[:-1], family.at(z[-1]).rhs_evaluate(z[:-1], None))
             z = np.append(x / x.sum(), z[-1])
         local = Bordered(family, z, normal, local)
         scale = np.append(np.maximum(z[:-1], local.value) * (z[:-1] > 0), 1)
@@ -195,7 +195,8 @@ def _past_corner(family: Family, z: Floats, direction: float) -> Floats | None:
             new = np.append(fixed_point(G, (1 - _TRACE) * z[:-1] + _TRACE / G.n).point, s)
     if new is None or (_lost_types(z, new) and not interior):
         return None
-    unique = interior and G._is_linear  # by Perron's theorem, so any jump stays on the branch
+    # By Perron's theorem there is then one point, so any jump stays on the branch.
+    unique = interior and G.rhs_algebra.is_linear
     return new if 0 < np.linalg.norm(new - z) < (np.inf if unique else 0.01) else None
 
 

@@ -130,7 +130,7 @@ class Continuation(Immutable):
         return "\n".join(["Continuation(", *lines, ")"])
 
 
-class _Sample(NamedTuple):
+class _BranchSample(NamedTuple):
     z: Floats
     found: FixedPoint
 
@@ -240,8 +240,8 @@ class _Tracer:
     def _is_known(self, node: int, x: Floats) -> bool:
         return any(same_point(x, found.point) for found in self.at_nodes[node])
 
-    def _sample(self, z: Floats) -> _Sample:
-        return _Sample(z, FixedPoint(self.family.at(z[-1]), z[:-1].copy()))
+    def _sample(self, z: Floats) -> _BranchSample:
+        return _BranchSample(z, FixedPoint(self.family.at(z[-1]), z[:-1].copy()))
 
     def _between(self, a: Floats, b: Floats, part: float) -> Floats:
         """The branch's point that far along a chord."""
@@ -249,7 +249,7 @@ class _Tracer:
         z = corrected(self.family, guess, (b - a) / np.linalg.norm(b - a))
         return guess if z is None else z
 
-    def _with_nodes(self, points: list[Floats]) -> Iterator[_Sample]:
+    def _with_nodes(self, points: list[Floats]) -> Iterator[_BranchSample]:
         """The points, with more wherever they pass one of the given values."""
         yield self._sample(points[0])
         for a, b in pairwise(points):
@@ -264,7 +264,7 @@ class _Tracer:
                     self._gaps.append((a, b))
             yield self._sample(b)
 
-    def _crossings(self, a: _Sample, b: _Sample) -> Iterator[_Sample]:
+    def _crossings(self, a: _BranchSample, b: _BranchSample) -> Iterator[_BranchSample]:
         """Each place between two samples where eigenvalues cross the unit circle."""
         from scipy.optimize import brentq
 
@@ -288,11 +288,11 @@ class _Tracer:
                 self._report(a, sample, b, _repels(a.found) != _repels(b.found) and few == 0)
                 yield sample
 
-    def _symmetry_breaking(self, a: _Sample, b: _Sample) -> _Sample:
+    def _symmetry_breaking(self, a: _BranchSample, b: _BranchSample) -> _BranchSample:
         """Where an eigenvalue that an invariant quotient omits crosses the unit circle."""
         from scipy.optimize import brentq
 
-        def at(part: float) -> _Sample:
+        def at(part: float) -> _BranchSample:
             return {0.0: a, 1.0: b}.get(part) or self._sample(self._between(a.z, b.z, part))
 
         sample = at(brentq(lambda t: (at(t).found.spectral_radius or 0) - NEUTRAL, 0, 1, xtol=1e-9))
@@ -301,7 +301,9 @@ class _Tracer:
         self.bifurcations.append(event)
         return sample
 
-    def _report(self, a: _Sample, sample: _Sample, b: _Sample, changes_stability: bool) -> None:
+    def _report(
+        self, a: _BranchSample, sample: _BranchSample, b: _BranchSample, changes_stability: bool
+    ) -> None:
         s, values = sample.z[-1], sample.found.eigenvalues
         crossing = values[abs(abs(values) - 1).argmin()] if len(values) else 1
         if abs(crossing.imag) > 1e-6:
@@ -315,14 +317,14 @@ class _Tracer:
         )
         self.bifurcations.append(event)
 
-    def _report_sharp_fold(self, end: _Sample) -> None:
+    def _report_sharp_fold(self, end: _BranchSample) -> None:
         """If G gives every type a chance, a stable point can end only in a fold, however sharp."""
         s = end.z[-1]
         if 0 < s < 1 and not _repels(end.found) and surely_interior(self.family.at(s)):
             event = Bifurcation("fold", self.family.value(s), end.found, len(self.branches), True)
             self.bifurcations.append(event)
 
-    def _with_peaks(self, curve: list[_Sample]) -> list[_Sample]:
+    def _with_peaks(self, curve: list[_BranchSample]) -> list[_BranchSample]:
         """The samples, and the top of each peak of the leading eigenvalue of a stable stretch.
 
         A top within the unit circle is a threshold, however near to it: on long strings the gap is
@@ -345,7 +347,7 @@ class _Tracer:
                 )
         return curve
 
-    def _top(self, a: _Sample, middle: _Sample, b: _Sample) -> _Sample:
+    def _top(self, a: _BranchSample, middle: _BranchSample, b: _BranchSample) -> _BranchSample:
         """The point with the largest leading eigenvalue between a and b, which `middle` exceeds."""
         from scipy.optimize import minimize_scalar
 

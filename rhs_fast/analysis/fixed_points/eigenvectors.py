@@ -28,7 +28,7 @@ from rhs_fast.analysis.stability.spectrum import (
     LARGEST_EIGENPROBLEM,
     Spectrum,
     ordered_spectrum,
-    unmoved_count,
+    reproducible_count,
 )
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.linear import Linear
@@ -46,7 +46,7 @@ def perron_points(G: Heuristic) -> FixedPoints | None:
     from scipy.sparse.csgraph import breadth_first_order, connected_components
 
     try:
-        A = G._vertex_matrix() if G.n > LARGEST_EIGENPROBLEM else True
+        A = G.rhs_kernel.matrix(None) if G.n > LARGEST_EIGENPROBLEM else True
     except ValueError:  # a column of zeros, in a matrix that is kept as it is
         A = True
     if A is None:
@@ -137,14 +137,14 @@ def eigenvector_points(G: Heuristic, domain: str, inside: FixedPoints) -> FixedP
     A = dense_matrix(G)
     form = LinearForm(A / A.max())
     values, vectors = interruptibly(np.linalg.eig, form.A)
-    echoes = interruptibly(np.linalg.eigvals, form.A.T)  # the same, with other rounding
+    repeats = interruptibly(np.linalg.eigvals, form.A.T)  # the same, with other rounding
     sure = np.argsort(-abs(values))
     if G.n > _LARGEST_ROUNDED:
-        sure = sure[: unmoved_count(values[sure], echoes)]
+        sure = sure[: reproducible_count(values[sure], repeats)]
     points, complete = list(inside), inside.complete
     rates = np.array([(form.A @ found.point).sum() for found in inside])
     for index, x, isolated in _normalised_eigenvectors(form.A, values, vectors):
-        if x is None or abs(echoes - values[index]).min() > 1e-9 * abs(values).max():
+        if x is None or abs(repeats - values[index]).min() > 1e-9 * abs(values).max():
             complete = False
             continue
         complete &= abs(x).max() < _HORIZON

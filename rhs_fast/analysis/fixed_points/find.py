@@ -31,6 +31,7 @@ from rhs_fast.analysis.flow.support_graph import vertex
 from rhs_fast.analysis.stability.spectrum import LARGEST_EIGENPROBLEM
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.starts import DrawnFrom
+from rhs_fast.populations.types import one_population
 
 _DOMAINS = ("simplex", "real", "complex")
 _LARGEST_TENSOR = 128
@@ -77,7 +78,7 @@ def flow_start(G: Heuristic, start: Any, name: str = "start") -> Floats:
         for element, count in start.items():
             weights[G.index(element)] += number(count, f"the count of {element!r}", least=0)
         start = weights
-    return G._one_population(start.p if isinstance(start, DrawnFrom) else start, name)
+    return one_population(G, start.p if isinstance(start, DrawnFrom) else start, name)
 
 
 @limits_blas
@@ -91,7 +92,7 @@ def stable_points(G: Heuristic, peaks: int = 100, *, workers: int | None = None)
     worker_count(workers)
     if is_primitive(G):
         return FixedPoints([fixed_point(G)], True, "the Perron vector")
-    if G._is_linear:
+    if G.rhs_algebra.is_linear:
         return _dominant_point(G)
     limits, failures = flow_limits(G, flow_starts(G, peaks, 2), workers)
     points = [FixedPoint(G, x) for x in limits]
@@ -124,7 +125,7 @@ def fixed_points(
         raise ValueError(f"domain must be 'simplex', 'real' or 'complex', not {domain!r}")
     if G.n == 1:
         return FixedPoints([FixedPoint(G, np.ones(1))], True, "there is one population")
-    if G._is_linear:
+    if G.rhs_algebra.is_linear:
         return _linear_points(G, domain, workers)
     small = G.n <= (LARGEST_HOMOTOPY if domain == "simplex" else _LARGEST_TENSOR)
     form = quadratic_form(G) if small else None
@@ -172,7 +173,7 @@ def _linear_points(G: Heuristic, domain: str, workers: int | None) -> FixedPoint
         return FixedPoints((FixedPoint(G, x) for x in distinct(roots)), False, "a search", G.n)
     if domain != "simplex":
         found = eigenvector_points(G, domain, found)
-    if G._is_smooth or G.fitness is None:
+    if G.rhs_algebra.smoothness() or G.fitness is None:
         return found
     return _with_sterile(G, found, np.flatnonzero(G.fitness == 0))
 
@@ -183,7 +184,7 @@ def _with_sterile(G: Heuristic, found: FixedPoints, sterile: np.ndarray) -> Fixe
     closed = []
     for i in sterile:
         try:
-            if not G._support(vertex(G.n, i))[~inside].any():
+            if not G.rhs_support(vertex(G.n, i))[~inside].any():
                 closed.append(i)
         except ValueError:  # G has no neutral rule
             return found

@@ -71,11 +71,11 @@ def _ends(paths: np.ndarray, least: float, domain: str) -> tuple[np.ndarray, boo
     pole = (now > 0.1) & (abs(now - before) < 0.2 * now) & (logs[:, -1] < -6) | (logs[:, -1] < -27)
     ends = recent[:, -1, :-1]
     if domain == "simplex":
-        doubtful = _near_simplex(ends) & (value[:, -1] > 0.01 * least)
-        ends = ends[doubtful | (~pole & _near_simplex(ends))]
+        ambiguous = _near_simplex(ends) & (value[:, -1] > 0.01 * least)
+        ends = ends[ambiguous | (~pole & _near_simplex(ends))]
     else:
-        doubtful = (total[:, -1] > 1e-3) & (value[:, -1] > 0.01 * least)
-        ends = ends[doubtful | ~pole]
+        ambiguous = (total[:, -1] > 1e-3) & (value[:, -1] > 0.01 * least)
+        ends = ends[ambiguous | ~pole]
     return ends, not followed.all()
 
 

@@ -24,7 +24,7 @@ _ACCEPTED = 1e-12  # the relative residual of a root, if rounding allows no bett
 
 def is_cheap_to_factor(G: Heuristic) -> bool:
     """Whether forming and factoring G's Jacobian takes less time than GMRES."""
-    return G.n <= 256 and G._native is not None and G.n * cost_of(G) < 5e6
+    return G.n <= 256 and G.rhs_step is not None and G.n * cost_of(G) < 5e6
 
 
 def relative_step(
@@ -65,14 +65,14 @@ def root_inside(G: Heuristic, x: Floats, iterations: int = _ITERATIONS) -> Float
     try:
         return _together(G, x[None], iterations)[0]
     except ValueError:
-        if G._is_linear:  # 0/0
+        if G.rhs_algebra.is_linear:  # 0/0
             return None
         raise
 
 
 def roots_inside(G: Heuristic, starts: Sequence[Floats]) -> list[Floats | None]:
     """The same from each start: all at once, if Python would otherwise take most of the time."""
-    if G._native is None or G._is_linear or G.n > LARGEST_DENSE or not starts:
+    if G.rhs_step is None or G.rhs_algebra.is_linear or G.n > LARGEST_DENSE or not starts:
         return [root_inside(G, x) for x in starts]
     return _together(G, np.array(starts), _ITERATIONS)
 
@@ -82,7 +82,7 @@ def _together(G: Heuristic, x: Floats, iterations: int) -> list[Floats | None]:
     rows, previous, outside = np.arange(len(x)), np.full(len(x), np.inf), np.zeros(len(x))
     for _ in range(iterations):
         if not x.all():
-            x = np.where(x > 0, x, G._evaluate(x / x.sum(axis=1, keepdims=True), None))
+            x = np.where(x > 0, x, G.rhs_evaluate(x / x.sum(axis=1, keepdims=True), None))
         x = x / x.sum(axis=1, keepdims=True)
         local = within_support(G, x if len(x) > 1 else x[0])
         residual, scale = local.value - x, np.maximum(x, local.value)

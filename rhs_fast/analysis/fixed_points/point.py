@@ -70,7 +70,7 @@ class FixedPoint(Immutable):
         self.point = point = frozen(np.array(point))
         self.in_simplex = bool(in_domain(point, "simplex"))
         if self.in_simplex:
-            image, mean = G._evaluate(point, None), G.mean_fitness(point)
+            image, mean = G.rhs_evaluate(point, None), G.mean_fitness(point)
             find = spectrum or (lambda few: spectrum_at(G, point, few))
         else:
             assert form is not None
@@ -88,7 +88,7 @@ class FixedPoint(Immutable):
         self._across: FixedPoint | LocusBlocks | Undecided | None = None
         self._pending_across: Heuristic | None = G
         self._unchanged: Unchanged | None = None
-        if self.in_simplex and G._native is None and not G._is_linear:
+        if self.in_simplex and G.rhs_step is None and not G.rhs_algebra.is_linear:
             self._unchanged = Unchanged(G, point)
             if G.n <= _LARGEST_EAGER:
                 with suppress(ValueError, ConvergenceError, TooLargeError):  # raised when asked

@@ -41,7 +41,7 @@ def promising_types(G: Heuristic, most: int) -> Ints:
 
 
 def _breeds_true(G: Heuristic, i: int) -> float:
-    return G._evaluate(0.9 * vertex(G.n, i) + 0.1 / G.n, None)[i]
+    return G.rhs_evaluate(0.9 * vertex(G.n, i) + 0.1 / G.n, None)[i]
 
 
 def flow_starts(G: Heuristic, most: int, mixed: int) -> Iterator[Floats]:
@@ -104,7 +104,7 @@ def edge_state(G: Heuristic, a: Floats, b: Floats) -> Floats:
     inner, outer, reach, longest = a, b, abs(a - b).max(), 0
     for _ in range(20):
         x = middle = (inner + outer) / 2
-        for steps in 32 << np.arange(10 if G._native is not None else 4):
+        for steps in 32 << np.arange(10 if G.rhs_step is not None else 4):
             x, before = G.iterate(x, int(steps)), x
             home = abs(x - a).max() < reach / 8
             if home or min(abs(x - b).max(), 10 * abs(x - before).max()) < reach / 100:

@@ -50,13 +50,13 @@ class _Ancestry:
     """The chain Q, which runs backwards in time."""
 
     def __init__(self, G: Heuristic, x: Floats) -> None:
-        self._G, self._x, self._live, self._local = G, x, x > _SMALLEST, G._linearize(x)
+        self._G, self._x, self._live, self._local = G, x, x > _SMALLEST, G.rhs_linearize(x)
         self.residual = abs(self._local.value[self._live] / x[self._live] - 1).max()
-        fertility = G._fertility()
-        if fertility is None:
-            fertility = G.matrix().T @ np.ones(G.n)
-        fertility = fertility / fertility.max()
-        self._fertility = fertility / (fertility * x).sum()
+        weights = G.rhs_algebra.linear_weights()
+        if weights is None:
+            weights = G.matrix().T @ np.ones(G.n)
+        weights = weights / weights.max()
+        self._weights = weights / (weights * x).sum()
         # x * value is the law of a random member's ancestor, t generations back.
         self._value, self._t = np.ones(G.n), 0
 
@@ -68,7 +68,7 @@ class _Ancestry:
         x, live = self._x, self._live
         while self._t < generations:
             for _ in range(max(self._t, 16)):
-                self._value = np.maximum(self._local.vjp(self._value) + self._fertility, 0)
+                self._value = np.maximum(self._local.vjp(self._value) + self._weights, 0)
                 self._value /= (self._value * x).sum()
                 self._t += 1
             if not np.isfinite(self._value).all():
@@ -87,7 +87,7 @@ class _Ancestry:
 
         def back(h: Floats) -> Floats:
             v = scale * h
-            return self._local.jvp(v) * inverse + others * (self._fertility * v).sum()
+            return self._local.jvp(v) * inverse + others * (self._weights * v).sum()
 
         h, rest = np.zeros(len(scale)), others.astype(float)
         n = len(h)

@@ -16,7 +16,7 @@ import numpy as np
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Floats
 from rhs_fast.analysis.flow.integrator import TOLERANCE, ExponentialIntegrator
-from rhs_fast.analysis.flow.limit import largest_change, limit, walking_budget
+from rhs_fast.analysis.flow.limit import iteration_budget, largest_change, limit
 from rhs_fast.analysis.flow.local import EPSILON, FLOOR, cost_of
 from rhs_fast.heuristics.base import Heuristic
 
@@ -43,7 +43,7 @@ def accurate_limit(G: Heuristic, start: Floats) -> Floats:
     def agree(a: Floats, b: Floats) -> bool:
         return largest_change(a, b, first.trusted) < noise
 
-    if first.generations * cost_of(G) < _QUICK and (walked := _walked(G, start)) is not None:
+    if first.generations * cost_of(G) < _QUICK and (walked := _without_leaps(G, start)) is not None:
         return end if agree(end, walked) else walked  # a last leap gets nearer than steps do
     for tolerance in _TOLERANCES:
         with suppress(ConvergenceError):
@@ -65,8 +65,8 @@ def accurate_limit(G: Heuristic, start: Floats) -> Floats:
                     return a
         if first.generations > _LONGEST_FLOW:
             break
-        within_reach = tolerance == TOLERANCE and first.generations < 100 * walking_budget(G)
-        if within_reach and (walked := _walked(G, start)) is not None:
+        within_reach = tolerance == TOLERANCE and first.generations < 100 * iteration_budget(G)
+        if within_reach and (walked := _without_leaps(G, start)) is not None:
             return walked
     raise UnresolvedError(
         "the flow is too slow to follow generation by generation, and small errors on the way "
@@ -75,7 +75,7 @@ def accurate_limit(G: Heuristic, start: Floats) -> Floats:
     )
 
 
-def _walked(G: Heuristic, start: Floats) -> Floats | None:
+def _without_leaps(G: Heuristic, start: Floats) -> Floats | None:
     with suppress(ConvergenceError):
         return limit(G, start, integrator=ExponentialIntegrator(G, tolerance=0))
     return None

@@ -15,6 +15,7 @@ import numpy as np
 
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.capabilities import stages_of
 from rhs_fast.heuristics.genetic.sga import Generation
 from rhs_fast.heuristics.genetic.wright_fisher import WrightFisher
 from rhs_fast.heuristics.linear import Linear
@@ -52,9 +53,9 @@ def stochastic(rows: Floats) -> Integers:
 def factors(G: Heuristic) -> list[Factor] | None:
     """A's factors in the order in which they act. None if G knows some only after rounding."""
     found: list[Factor] = []
-    for stage in G._stages():
-        if stage._selection() is not None:
-            found.append(diagonal(stage._fertility()))
+    for stage in stages_of(G):
+        if stage.rhs_algebra.selection is not None:
+            found.append(diagonal(stage.rhs_algebra.linear_weights()))
         elif isinstance(stage, Generation):
             found += _mutation(stage)
         elif isinstance(stage, Linear) and not hasattr(A := stage.matrix(), "matvec"):
@@ -101,7 +102,7 @@ def _mutation(stage: Generation) -> list[Factor]:
             for k, rows in enumerate(matrices)
         ]
     # The other schemes add a mask, whose law is that of the mutants of the string of zeros.
-    law = stage._evaluate(np.eye(1, n)[0], None)
+    law = stage.rhs_evaluate(np.eye(1, n)[0], None)
     masks = np.flatnonzero(law)
 
     def times(X: Integers) -> Integers:

@@ -59,10 +59,10 @@ class ExponentialIntegrator:
         #: The types that were last seen dying out at such a rate, as a recessive allele does.
         self.vanishing: Bools | bool = False
         # A step is several generations, where they cost less than a longer Krylov basis would.
-        self._power = 4 if G._native is not None and G.n > 32 else 1
+        self._power = 4 if G.rhs_step is not None and G.n > 32 else 1
         # A forward difference costs one G and J v costs several, so it serves until it falls short.
         self._rough = not self._conserving and (
-            G._native is None or (G.n > 32 and not G._is_linear)
+            G.rhs_step is None or (G.n > 32 and not G.rhs_algebra.is_linear)
         )
         self._radius = 0.5  # the most that a leap may change any log x
 
@@ -96,7 +96,7 @@ class ExponentialIntegrator:
         if self._careful:  # beside a saddle, a long leap would amplify its own early errors
             growth = abs(np.linalg.eigvals(krylov.H)).max() - 1
             horizon = min(horizon, 1 / max(growth, 1e-300))
-        landing = None
+        arrival = None
         for _ in range(3):
             k, u = krylov.longest_sum(horizon, self._radius, self.stride / power)
             if k < 4:
@@ -109,9 +109,9 @@ class ExponentialIntegrator:
             y /= total
             image = self.G.iterate(y, power)
             both = judged & (np.minimum(y, image) > FLOOR)
-            surprise = _change(y, image, both, plain, x) - (r + S(u) - u + math.log(total)) * both
+            defect = _change(y, image, both, plain, x) - (r + S(u) - u + math.log(total)) * both
             allowed = self._tolerance * (abs(u) + min(size, 0.3)) + 4 * k * power * EPSILON
-            correction = _correction(S, surprise, k, allowed.min(), self._careful)
+            correction = _correction(S, defect, k, allowed.min(), self._careful)
             excess = math.inf if correction is None else (abs(correction) / allowed).max()
             if correction is not None and excess <= 1:
                 self._radius = min(max(self._radius, size * 1.2 / max(excess, 0.1)), 600)
@@ -125,17 +125,17 @@ class ExponentialIntegrator:
                     part = self._tolerance * min(3 * size, 1) + min(tolerance, self._tolerance / 8)
                     u += self._push * judged * max(part * min(size, 1), min(error, self._tolerance))
                 y = _moved(x, u, plain)
-                landing = y / y.sum()
+                arrival = y / y.sum()
                 break
             self._radius = size * max(0.2, 0.8 / excess)
-        self._rough &= landing is not None and k < _ROUGH_HORIZON
+        self._rough &= arrival is not None and k < _ROUGH_HORIZON
         self._radius = max(self._radius, 0.6 * self._tolerance)
         self.stride = self._least_stride + S.products // 2
         if power > 1 and len(krylov.H) > 32:
             self._power = min(2 * power, 256)
         elif power > 4 and len(krylov.H) < 12:
             self._power = power // 2
-        return landing
+        return arrival
 
 
 class LogDifferential:
@@ -174,16 +174,16 @@ class LogDifferential:
 
 
 def _correction(
-    S: LogDifferential, surprise: Floats, k: float, allowed: float, needed: bool
+    S: LogDifferential, defect: Floats, k: float, allowed: float, needed: bool
 ) -> Floats | None:
-    """What a force does in k steps, if it grows to `surprise` with the square of time.
+    """What a force does in k steps, if it grows to `defect` with the square of time.
 
     It is not worked out where it is surely within what is `allowed`, unless it is `needed`.
     """
-    size = abs(surprise).max()
+    size = abs(defect).max()
     if not size or (k * size <= allowed / 2 and not needed):
-        return surprise
-    krylov = Krylov(S, surprise, 1 + 4 / k, min(max(allowed / (4 * k * size), 1e-9), 0.03))
+        return defect
+    krylov = Krylov(S, defect, 1 + 4 / k, min(max(allowed / (4 * k * size), 1e-9), 0.03))
     totals, held = krylov.sums(k / 2)
     return (2 * totals[-2] + totals[-1]) / 3 @ krylov.basis if held[-2:].all() else None
 

@@ -51,7 +51,11 @@ def limit(
     visited: list[Floats] = []
     while len(visited) < 64 and not any(same_point(x, earlier) for earlier in visited):
         # A type that underflowed on the way is still there, and may be favoured by now.
-        if x.all() or G._is_smooth is False or not (lost := (start > 0) & (x == 0)).any():
+        if (
+            x.all()
+            or G.rhs_algebra.smoothness() is False
+            or not (lost := (start > 0) & (x == 0)).any()
+        ):
             return x
         revived = G.iterate(x + _TRACE * lost, 16)
         absent = x == 0  # what is favoured may be a recombinant that the start did not have
@@ -64,23 +68,23 @@ def limit(
     raise ConvergenceError("the flow has no limit: it goes round from one saddle to the next")
 
 
-def walking_budget(G: Heuristic) -> float:
+def iteration_budget(G: Heuristic) -> float:
     """The most generations that are taken one by one."""
-    return 4e4 if G._native is None else min(max(4e9 / cost_of(G), 3e4), 4e6)
+    return 4e4 if G.rhs_step is None else min(max(4e9 / cost_of(G), 3e4), 4e6)
 
 
 def _settle(
     G: Heuristic, x: Floats, known: Sequence[Floats], integrator: ExponentialIntegrator
 ) -> Floats:
     integrator.restart()
-    budget = walking_budget(G)
+    budget = iteration_budget(G)
     trusted: Bools | bool = True
     arriving = False
     steps, walked, leaps, previous, next_search = 32, 0, 0, math.inf, 2048
     while walked < budget and leaps < _MOST_LEAPS:
         x = G.iterate(x, steps)
         walked += steps
-        image = G._evaluate(x, None)
+        image = G.rhs_evaluate(x, None)
         change = largest_change(x, image, trusted)
         if change <= (_NEARLY_SETTLED if arriving else _SETTLED):
             integrator.trusted = trusted
@@ -91,17 +95,22 @@ def _settle(
                 )
             if np.any(integrator.vanishing):
                 rest = np.where(integrator.vanishing & (image < 1e-6), 0, image)
-                if largest_change(rest, G._evaluate(rest / rest.sum(), None), True) < 1e-6:
+                if largest_change(rest, G.rhs_evaluate(rest / rest.sum(), None), True) < 1e-6:
                     return rest / rest.sum()
             if image.min() < FLOOR:  # rounding can hold a dying type at the smallest double
-                return G._evaluate(np.where(image < FLOOR, 0, image), None)
+                return G.rhs_evaluate(np.where(image < FLOOR, 0, image), None)
             return image
         if known and change < 0.02:
             top = x.argmax()
             for end in known:
                 if abs(end[top] - x[top]) < 0.03 * x[top] and abs(end - x).max() < 0.03 * x[top]:
                     return end
-        if G._native is None and trusted is True and change < 1e-5 and abs(image - x).max() < 1e-14:
+        if (
+            G.rhs_step is None
+            and trusted is True
+            and change < 1e-5
+            and abs(image - x).max() < 1e-14
+        ):
             trusted = _trusted_types(G, x, image)  # each generation spent on noise would be dear
         # Walk on if the flow is fast, or if at its present rate it is about to arrive.
         rate = math.log(previous / change) / steps if previous < math.inf else 0
@@ -109,10 +118,10 @@ def _settle(
         previous = change
         if walked >= integrator.stride / 2 and integrator.pays(change) and not arriving:
             leaps += 1
-            landing = integrator.leap(x, trusted)
-            arriving = landing is None or largest_change(x, landing, trusted) < 1e-4
-            if landing is not None:
-                x, steps, previous = landing, integrator.rest, math.inf
+            arrival = integrator.leap(x, trusted)
+            arriving = arrival is None or largest_change(x, arrival, trusted) < 1e-4
+            if arrival is not None:
+                x, steps, previous = arrival, integrator.rest, math.inf
                 continue
         if walked >= next_search:
             next_search = 4 * walked
@@ -135,8 +144,8 @@ def largest_change(x: Floats, image: Floats, trusted: Bools | bool) -> float:
 
 def _trusted_types(G: Heuristic, x: Floats, image: Floats) -> Bools | bool:
     """All of them, unless G subtracts, and so gets the rare ones right only absolutely."""
-    for shake in 8 * EPSILON * np.random.default_rng(0).standard_normal((3, G.n)):
-        if largest_change(image, G._evaluate(x * (1 + shake), None), True) > 1e-13:
+    for noise in 8 * EPSILON * np.random.default_rng(0).standard_normal((3, G.n)):
+        if largest_change(image, G.rhs_evaluate(x * (1 + noise), None), True) > 1e-13:
             return image > image.max() / 100
     return True
 
@@ -145,7 +154,7 @@ def _refuse_cycle(G: Heuristic, x: Floats) -> None:
     """Raise CycleError if the flow returns to x far more closely than it stays."""
     y, farthest = x, 0.0
     for period in range(1, _LONGEST_PERIOD + 1):
-        y = G._evaluate(y, None)
+        y = G.rhs_evaluate(y, None)
         distance = largest_change(x, y, True)
         farthest = max(farthest, distance)
         if distance < 1e-12 * farthest and farthest > 1e-9:

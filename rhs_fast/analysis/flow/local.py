@@ -18,6 +18,7 @@ from rhs_fast._core.runtime.parallel import called_off, worker_count
 from rhs_fast._util.types import Floats
 from rhs_fast.heuristics.base import Heuristic, as_heuristic
 from rhs_fast.heuristics.differential import Differential, FiniteDifferences
+from rhs_fast.populations.types import require_homogeneous, vector_length
 
 EPSILON = float(np.finfo(float).eps)
 FLOOR = 1e-305  # below this a proportion is losing digits to underflow
@@ -30,8 +31,8 @@ Linearize = Callable[[np.ndarray], Differential]
 
 def homogeneous(G: Any, question: str) -> Heuristic:
     """G, once it is clear that it is a heuristic with one flow, and that its vectors fit."""
-    as_heuristic(G)._require_homogeneous(question)
-    G._width()
+    require_homogeneous(as_heuristic(G), question)
+    vector_length(G)
     return G
 
 
@@ -42,12 +43,12 @@ def same_point(x: np.ndarray, y: np.ndarray) -> bool:
 
 def cost_of(G: Heuristic) -> float:
     """Rough nanoseconds for one generation."""
-    return PYTHON_COST + 10 * G.n if G._native is None else G._native.cost
+    return PYTHON_COST + 10 * G.n if G.rhs_step is None else G.rhs_step.cost
 
 
 def worth_threads(G: Heuristic) -> bool:
     """Whether G runs without the GIL for long enough, yet is too small to use threads itself."""
-    return G._native is not None and 5e3 < G._native.cost < 2e5
+    return G.rhs_step is not None and 5e3 < G.rhs_step.cost < 2e5
 
 
 def in_threads(
@@ -57,11 +58,11 @@ def in_threads(
     threads = min(worker_count(workers), len(items))
     if threads < 2 or not worthwhile:
         return [job(item) for item in items]
-    crew: list[threading.Thread] = []
+    running: list[threading.Thread] = []
     ended = threading.Event()
 
     def work(item: Any) -> T:
-        crew.append(threading.current_thread())
+        running.append(threading.current_thread())
         if ended.is_set():
             raise KeyboardInterrupt
         return job(item)
@@ -71,9 +72,9 @@ def in_threads(
         return list(pool.map(work, items))
     finally:  # after Ctrl-C or an error, the jobs that are running end at their next use of G
         ended.set()
-        called_off.update(crew)
+        called_off.update(running)
         pool.shutdown(cancel_futures=True)
-        called_off.difference_update(crew)
+        called_off.difference_update(running)
 
 
 class Unchanged:
@@ -85,7 +86,7 @@ class Unchanged:
 
     def _probe(self) -> Floats:
         other = np.random.default_rng(0).dirichlet(np.ones(len(self._x)))
-        return self._G._evaluate(self._x + np.outer([0, 1e-3, 1], other - self._x), None)
+        return self._G.rhs_evaluate(self._x + np.outer([0, 1e-3, 1], other - self._x), None)
 
     def __call__(self) -> bool:
         """False proves that G has changed."""
@@ -99,7 +100,7 @@ class RelativeDifferences:
 
     def __init__(self, G: Heuristic, x: Floats) -> None:
         self._G, self._x = G, x
-        self.value = G._evaluate(x, None)
+        self.value = G.rhs_evaluate(x, None)
 
     def jvp(self, v: ArrayLike) -> Floats:
         """J v, for v that is zero where x is. A type too rare to have digits is held still."""
@@ -107,7 +108,7 @@ class RelativeDifferences:
         size = np.abs(v / np.maximum(x, FLOOR)).max(axis=-1, keepdims=True)
         step = self.STEP / np.maximum(size, 1e-100)
         ends = x + np.stack([step * v, -step * v])
-        above, below = self._G._evaluate(ends / ends.sum(axis=-1, keepdims=True), None)
+        above, below = self._G.rhs_evaluate(ends / ends.sum(axis=-1, keepdims=True), None)
         return (above - below) / (2 * step)
 
     def vjp(self, u: ArrayLike) -> Floats:
@@ -119,10 +120,10 @@ class RelativeDifferences:
 def within_support(G: Heuristic, x: Floats) -> Differential:
     """The differential along the types present in x. At a corner of G, the mean of both sides."""
     try:
-        differential = G._linearize(x)
+        differential = G.rhs_linearize(x)
         if isinstance(differential, FiniteDifferences):
             return RelativeDifferences(G, x)
-        if G._native is None:
+        if G.rhs_step is None:
             differential.jvp(x)  # a part of G may find its corner only now
     except ValueError:
         return RelativeDifferences(G, x)  # which raises again, if the fault lies in G itself
@@ -179,5 +180,5 @@ def dense_matrix(G: Heuristic) -> Floats:
 
 def quadratic_form(G: Heuristic) -> QuadraticForm | None:
     """G's quadratic form, if it has one."""
-    form = G._quadratic_form()
+    form = G.rhs_algebra.quadratic_form()
     return None if form is None else QuadraticForm(form[0] / form[0].max(), form[1] / form[1].max())

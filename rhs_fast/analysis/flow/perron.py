@@ -1,7 +1,7 @@
 """The limit of a linear flow, right in every entry however small its spectral gap.
 
 If A is primitive, every flow ends at its Perron vector, however rarely mass crosses a valley on
-the way (Perron and Frobenius). If all types are equally fertile, as in annealing, the flow is the
+the way (Perron and Frobenius). If all types are of equal weight, as in annealing, the flow is the
 law of one member's Markov chain, and elimination finds its limit without subtraction. Otherwise
 the limit in doubles stands if it is proved well conditioned, and if not, it is found again from
 A's exact entries.
@@ -13,24 +13,26 @@ from contextlib import suppress
 
 import numpy as np
 
-from rhs_fast._util.arpack import leading_pairs
 from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.types import Floats
 from rhs_fast.analysis.flow import exact_matrix
 from rhs_fast.analysis.flow.conditioning import is_well_conditioned
+from rhs_fast.analysis.flow.lanczos import near_limit
 from rhs_fast.analysis.flow.limit import CycleError, limit
 from rhs_fast.analysis.flow.local import EPSILON, FLOOR, dense_matrix
 from rhs_fast.analysis.flow.multiprecision import dominant_vector
 from rhs_fast.analysis.flow.support_graph import offspring_graph, only_selects, surely_interior
 from rhs_fast.analysis.flow.symmetry import limit_with_symmetry
-from rhs_fast.analysis.flow.underflow import loses_range, past_underflow
+from rhs_fast.analysis.flow.underflow import past_underflow
 from rhs_fast.chains.chain import Chain
 from rhs_fast.chains.transitions.structure import Structure
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.capabilities import stages_of
 from rhs_fast.heuristics.genetic.sga import Generation
 from rhs_fast.heuristics.linear import Linear
 from rhs_fast.landscapes.partitions.partition import ByUnitation, fitness_by_ones
 from rhs_fast.populations.starts import drawn_from
+from rhs_fast.quotients.long_flows import amplifies_underflow
 from rhs_fast.quotients.quotient import Quotient, quotient
 
 LARGEST_DENSE = 1024  # types; beyond this, a dense eigenproblem is slow
@@ -45,30 +47,34 @@ def is_primitive(G: Heuristic) -> bool:
 
 
 def _structure(G: Heuristic) -> Structure | None:
-    if not G._is_linear:
+    if not G.rhs_algebra.is_linear:
         return None
-    if not G._is_smooth or G._vertex_matrix() is None:
+    if not G.rhs_algebra.smoothness() or G.rhs_kernel.matrix(None) is None:
         if surely_interior(G):  # a column of zeros then changes nothing after one generation
             return Structure(G.n)
-        graph = offspring_graph(G) if G._is_smooth and G.n <= _LARGEST_GRAPH else None
+        graph = offspring_graph(G) if G.rhs_algebra.smoothness() and G.n <= _LARGEST_GRAPH else None
         return None if graph is None else Structure(G.n, graph)
     return Structure(G.n, offspring_graph(G))
 
 
 def end_of_flow(G: Heuristic, start: Floats) -> Floats:
     """The limit from `start` in exact arithmetic. Raises ConvergenceError if it is not known."""
-    if not G._is_linear:
+    if not G.rhs_algebra.is_linear:
         return limit_with_symmetry(G, past_underflow(G, start))
     if (law := chain_limit(G, start)) is not None:
         return law
-    if only_selects(G) and not loses_range(G) and (weights := G._fertility()) is not None:
+    if (
+        only_selects(G)
+        and not amplifies_underflow(G)
+        and (weights := G.rhs_algebra.linear_weights()) is not None
+    ):
         fittest = start * (weights == weights[start > 0].max())
         return fittest / fittest.sum()
     # If every start has the same limit, take one in which no type underflows.
     primitive = is_primitive(G)
     start = np.full(G.n, 1 / G.n) if primitive else past_underflow(G, start)
     try:
-        x = limit(G, _near_perron_vector(G, start) if primitive else start)
+        x = limit(G, start if G.rhs_step is None or np.ptp(start) else near_limit(G, start))
     except ConvergenceError as error:
         cycles = isinstance(error, CycleError) and not primitive
         if cycles or (exact := exact_limit(G, start, primitive)) is None:
@@ -88,26 +94,6 @@ def end_of_flow(G: Heuristic, start: Floats) -> Floats:
     )
 
 
-def _near_perron_vector(G: Heuristic, start: Floats) -> Floats:
-    """A start that saves most of a slow flow: ARPACK's m products do the work of m² generations.
-
-    Its entries are right only absolutely, so the flow itself must finish the work.
-    """
-    if G._native is None or G.n <= LARGEST_DENSE or (weights := G._fertility()) is None:
-        return start
-    local, weights = G._linearize(start), weights / weights.max()
-    weights /= weights @ start
-    with suppress(ConvergenceError, TooLargeError):
-        _, (vector,) = leading_pairs(
-            lambda v: local.jvp(v) + (weights @ v) * local.value, G.n, 1, tolerance=1e-14, restarts=30
-        )
-        # A rare type is refilled far sooner than rounding error in it would die away.
-        x = abs(vector)
-        x[x < 16 * EPSILON * x.max()] = 1e-280
-        return x / x.sum()
-    return start
-
-
 def _die_out(G: Heuristic, x: Floats, start: Floats) -> bool:
     """Whether the types of `start` that x lacks all shrink beside it, by more than rounding."""
     lost = (start > 0) & (x == 0)
@@ -119,12 +105,12 @@ def _die_out(G: Heuristic, x: Floats, start: Floats) -> bool:
 
 def chain_limit(G: Heuristic, start: Floats) -> Floats | None:
     """The limit of a flow that is a Markov chain's law. None for others, and if it may cycle."""
-    fertility = G._fertility()
+    growth = G.rhs_algebra.linear_weights()
     # Fitness is given exactly, but the columns of a stochastic matrix sum to 1 only to rounding.
-    selects = any(stage._selection() is not None for stage in G._stages())
-    if fertility is None or np.ptp(fertility) > (0 if selects else 4 * EPSILON * fertility.max()):
+    selects = any(stage.rhs_algebra.selection is not None for stage in stages_of(G))
+    if growth is None or np.ptp(growth) > (0 if selects else 4 * EPSILON * growth.max()):
         return None
-    if not all(map(_may_be_stochastic, G._stages())):
+    if not all(map(_may_be_stochastic, stages_of(G))):
         return None
     structure = _structure(G)
     if structure is None or any(
@@ -132,7 +118,7 @@ def chain_limit(G: Heuristic, start: Floats) -> Floats | None:
         for members in structure.closed_classes()
     ):
         return None
-    if G.n > LARGEST_DENSE and G._vertex_matrix() is None:
+    if G.n > LARGEST_DENSE and G.rhs_kernel.matrix(None) is None:
         return None
     with suppress(ValueError, TooLargeError, ConvergenceError):  # the flow may still be quick
         chain = Chain(G, 1, progress=False, time_limit=600)
@@ -149,8 +135,8 @@ def _may_be_stochastic(G: Heuristic) -> bool:
     from scipy.sparse import csc_array, issparse
 
     if isinstance(G, Quotient):
-        return all(map(_may_be_stochastic, G.source._stages()))
-    if not isinstance(G, Linear) or (sums := G._fertility()) is None:
+        return all(map(_may_be_stochastic, stages_of(G.source)))
+    if not isinstance(G, Linear) or (sums := G.rhs_algebra.linear_weights()) is None:
         return True
     if not 0 < np.ptp(sums) <= 4 * EPSILON * sums.max():
         return True
@@ -176,7 +162,7 @@ def exact_limit(G: Heuristic, start: Floats, unique: bool) -> Floats | None:
         with suppress(ConvergenceError):
             shares = end_of_flow(by_ones, by_ones.uniform)
             return (shares / by_ones.partition.sizes.astype(float))[by_ones.partition.classes]
-    x = _lumped_limit(exact_matrix.factors(G), G._fertility(), start, unique)
+    x = _lumped_limit(exact_matrix.factors(G), G.rhs_algebra.linear_weights(), start, unique)
     return _limit_up_to_flips(G) if x is None and unique else x
 
 
@@ -190,11 +176,13 @@ def _limit_up_to_flips(G: Heuristic) -> Floats | None:
     if not isinstance(G, Generation) or G.mutation is None or set(G.landscape.cardinality) != {2}:
         return None
     matrices = G.mutation._matrices(G.landscape.cardinality) or ()  # the others add a mask
-    if (fertility := G._fertility()) is None or any(M[0, 1] != M[1, 0] for M in matrices):
+    if (growth := G.rhs_algebra.linear_weights()) is None or any(
+        M[0, 1] != M[1, 0] for M in matrices
+    ):
         return None
     strings = least = np.arange(G.n)
-    for mask in np.flatnonzero(fertility == fertility.max())[1:256] ^ fertility.argmax():
-        if least[mask] and np.array_equal(fertility[strings ^ mask], fertility):
+    for mask in np.flatnonzero(growth == growth.max())[1:256] ^ growth.argmax():
+        if least[mask] and np.array_equal(growth[strings ^ mask], growth):
             least = np.minimum(least, least[strings ^ mask])
     kept, labels = np.unique(least, return_inverse=True)
     if len(kept) == G.n:
@@ -220,10 +208,10 @@ def _proved_limit(G: Heuristic, start: Floats) -> Floats | None:
 
 
 def _lumped_limit(
-    factors: list[exact_matrix.Factor] | None, fertility: Floats | None, start: Floats, unique: bool
+    factors: list[exact_matrix.Factor] | None, growth: Floats | None, start: Floats, unique: bool
 ) -> Floats | None:
     # Types that differ in fitness would nearly always part, after more rounds of refinement.
-    marks = np.array([start] if fertility is None or len(factors or ()) < 2 else [start, fertility])
+    marks = np.array([start] if growth is None or len(factors or ()) < 2 else [start, growth])
     if factors is None or (found := exact_matrix.lumped(factors, marks)) is None:
         return None
     labels, B = found
@@ -236,14 +224,14 @@ def _quotient_limit(G: Quotient, start: Floats, unique: bool) -> Floats | None:
     """A quotient's entries are rounded sums, so the exact ones come from its source."""
     chances = _chances_of_each_bit(G.source) if isinstance(G.partition, ByUnitation) else None
     if chances is None:
-        if G.approximate or G.source.n > _LARGEST_SOURCE or not G.source._is_linear:
+        if G.approximate or G.source.n > _LARGEST_SOURCE or not G.source.rhs_algebra.is_linear:
             return None
         classes = G.partition.classes
         x = exact_limit(G.source, (start / np.bincount(classes))[classes], False)
         return None if x is None else G.partition.project(x)
-    fertility, ones = G._fertility(), np.arange(G.n)
-    assert fertility is not None
-    mirrored = all(np.array_equal(a, np.flip(a)) for a in (fertility, chances, start))
+    growth, ones = G.rhs_algebra.linear_weights(), np.arange(G.n)
+    assert growth is not None
+    mirrored = all(np.array_equal(a, np.flip(a)) for a in (growth, chances, start))
     if mirrored:  # exchanging zeros and ones changes nothing, so k and ℓ - k ones are one class
         labels = np.minimum(ones, ones[::-1])
         members = np.equal.outer(np.arange(labels.max() + 1), labels)
@@ -252,8 +240,8 @@ def _quotient_limit(G: Quotient, start: Floats, unique: bool) -> Floats | None:
             return (x / members.sum(axis=1))[labels]
     if G.n > exact_matrix.MOST_CLASSES:
         return None
-    factors = [exact_matrix.diagonal(fertility), exact_matrix.mutation_of_ones(G.n - 1, chances)]
-    return _lumped_limit(factors, fertility, start, unique)
+    factors = [exact_matrix.diagonal(growth), exact_matrix.mutation_of_ones(G.n - 1, chances)]
+    return _lumped_limit(factors, growth, start, unique)
 
 
 def _chances_of_each_bit(G: Heuristic) -> Floats | None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.capabilities import stages_of
 from rhs_fast.heuristics.genetic.sga import Generation
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def vertex(n: int, i: int) -> Floats:
 def _offspring(G: Heuristic, types: Ints) -> Iterator[tuple[Ints, Bools]]:
     """Blocks of types, with what a population all of each can produce."""
     for block in np.array_split(types, min(len(types), 1 + len(types) * G.n // (1 << 17))):
-        yield block, G._support(np.equal.outer(block, np.arange(G.n)).astype(float))
+        yield block, G.rhs_support(np.equal.outer(block, np.arange(G.n)).astype(float))
 
 
 def some_types(G: Heuristic) -> Ints:
@@ -48,7 +49,7 @@ def offspring_graph(G: Heuristic) -> csr_array | None:
     """An edge from each type to each that it can produce alone. None if there are too many."""
     from scipy.sparse import csr_array, vstack
 
-    if (rows := G._vertex_matrix()) is not None:
+    if (rows := G.rhs_kernel.matrix(None)) is not None:
         return csr_array((np.ones(len(rows.data)), rows.indices, rows.indptr), shape=rows.shape)
     if G.n > LARGEST_GRAPH:
         return None
@@ -67,18 +68,18 @@ def surely_interior(G: Heuristic) -> bool:
     Compiled stages that do not select are ratios of polynomials with no negative coefficient, so
     they lose none from any full population if they lose none from one.
     """
-    for stage in reversed(G._stages()):
-        selects = stage._selection() is not None and not stage._is_linear
-        if selects or not (stage._is_linear or stage._native is not None):
+    for stage in reversed(stages_of(G)):
+        selects = stage.rhs_algebra.selection is not None and not stage.rhs_algebra.is_linear
+        if selects or not (stage.rhs_algebra.is_linear or stage.rhs_step is not None):
             return False
         if _at_every_locus(stage, np.all):
             return True
         try:
-            if stage._is_linear and G.n <= LARGEST_GRAPH and limited_type(stage) is None:
+            if stage.rhs_algebra.is_linear and G.n <= LARGEST_GRAPH and limited_type(stage) is None:
                 return True
         except ValueError:  # 0/0
             return False
-        if not stage._support(np.ones(G.n)).all():
+        if not stage.rhs_support(np.ones(G.n)).all():
             return False
     return False
 
@@ -86,9 +87,9 @@ def surely_interior(G: Heuristic) -> bool:
 def only_selects(G: Heuristic) -> bool:
     """Whether G is known to select, and to change no member."""
     return all(
-        stage._selection() is not None
+        stage.rhs_algebra.selection is not None
         or _at_every_locus(stage, lambda rows: np.array_equal(rows > 0, np.eye(len(rows))))
-        for stage in G._stages()
+        for stage in stages_of(G)
     )
 
 

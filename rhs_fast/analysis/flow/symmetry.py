@@ -17,6 +17,7 @@ from rhs_fast.analysis.flow.limit import limit
 from rhs_fast.analysis.flow.local import FLOOR, within_support
 from rhs_fast.analysis.flow.support_graph import surely_interior
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.capabilities import stages_of
 from rhs_fast.heuristics.differential import Differential
 
 _EQUAL = 2e-14
@@ -32,13 +33,13 @@ class Symmetrised(Heuristic):
 
     def apply(self, p: Floats, **time: Any) -> Floats:
         """The class means of G(p)."""
-        return _class_means(self._G._evaluate(p, None), self._labels)
+        return _class_means(self._G.rhs_evaluate(p, None), self._labels)
 
-    def _linearize(self, p: Floats, t: int | None = None) -> Differential:
-        return _Levelled(within_support(self._G, p), self._labels)
+    def rhs_linearize(self, p: Floats, t: int | None = None) -> Differential:
+        return _SymmetrisedDifferential(within_support(self._G, p), self._labels)
 
 
-class _Levelled:
+class _SymmetrisedDifferential:
     """The differential of `Symmetrised` at one population, one vector at a time."""
 
     def __init__(self, local: Differential, labels: Ints) -> None:
@@ -82,7 +83,7 @@ def _symmetric_limit(G: Heuristic, start: Floats, labels: Ints | None) -> Floats
     if labels is None:
         return None
     end = accurate_limit(Symmetrised(G, labels), start)
-    return end if _agree(end, G._evaluate(end, None), 1e-12) else None
+    return end if _agree(end, G.rhs_evaluate(end, None), 1e-12) else None
 
 
 def _refuse_hidden_drift(G: Heuristic, start: Floats, end: Floats) -> None:
@@ -112,13 +113,15 @@ def _refuse_hidden_drift(G: Heuristic, start: Floats, end: Floats) -> None:
 def _lasting_ties(G: Heuristic, start: Floats) -> Ints | None:
     """The coarsest classes that are level in `start` and that G keeps level, if any has two."""
     labels = np.unique(start, return_inverse=True)[1]
-    if G.fitness is not None and any(stage._selection() is not None for stage in G._stages()):
+    if G.fitness is not None and any(
+        stage.rhs_algebra.selection is not None for stage in stages_of(G)
+    ):
         ranks = np.unique(G.fitness, return_inverse=True)[1]  # however little they differ
         labels = np.unique(labels * G.n + ranks, return_inverse=True)[1]
     rng = np.random.default_rng(0)
     while (count := labels.max() + 1) < G.n:
         level = (rng.random(count) + 0.1)[labels]
-        image = G._evaluate(level / level.sum(), None)
+        image = G.rhs_evaluate(level / level.sum(), None)
         order = np.lexsort((image, labels))
         values = image[order]
         breaks = (np.diff(labels[order]) > 0) | (np.diff(values) > _EQUAL * values[1:])

@@ -9,15 +9,10 @@ import numpy as np
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.heuristics.base import Heuristic
-from rhs_fast.quotients.quotient import Quotient
+from rhs_fast.quotients.long_flows import amplifies_underflow, log_orbit, orbit_blocks
 
 _LOG_SMALLEST = -690.0
 MOST_GENERATIONS = 30_000
-
-
-def loses_range(G: Heuristic) -> bool:
-    """Whether selection can amplify what underflow takes from G's flow."""
-    return isinstance(G, Quotient) and G._loses_range
 
 
 def past_underflow(G: Heuristic, start: Floats) -> Floats:
@@ -25,11 +20,10 @@ def past_underflow(G: Heuristic, start: Floats) -> Floats:
 
     Until then it is followed in logarithms. A class that is still too rare keeps a trace.
     """
-    if not loses_range(G):
+    if not amplifies_underflow(G):
         return start
-    assert isinstance(G, Quotient)
     before = np.full(G.n, -np.inf)
-    for logs in islice(G._log_orbit(start), MOST_GENERATIONS):
+    for logs in islice(log_orbit(G, start), MOST_GENERATIONS):
         present = logs > -np.inf
         growth, hidden = logs[present] - before[present], logs[present] < _LOG_SMALLEST
         visible = not hidden.any() and np.isfinite(growth).all()
@@ -46,9 +40,8 @@ def first_passages_in_range(
     G: Heuristic, start: Floats, end: Floats, deltas: Floats, most: int
 ) -> Ints:
     """When one such flow first comes within each delta of its end, or -1 if not in `most` steps."""
-    assert isinstance(G, Quotient)
     times, t = np.where(np.linalg.norm(start - end) < deltas, 0, -1), 1
-    chunks = G._orbit_chunks(start, most, 64)
+    chunks = orbit_blocks(G, start, most, 64)
     while (times < 0).any() and (chunk := next(chunks, None)) is not None:
         within = np.linalg.norm(chunk - end, axis=1) < deltas[:, None]
         times = np.where((times < 0) & within.any(axis=1), t + within.argmax(axis=1), times)

@@ -12,6 +12,7 @@ import numpy as np
 from rhs_fast._util.errors import NotDifferentiableError
 from rhs_fast._util.types import Floats
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.capabilities import stages_of
 from rhs_fast.heuristics.genetic.operators.selection import Truncation
 
 _LARGEST_DENSE = 256
@@ -29,11 +30,11 @@ def attracts(G: Heuristic, x: Floats) -> bool | None:
 
 def _either_side_of_the_cut(G: Heuristic, x: Floats) -> list[Floats] | None:
     """G's two Jacobians, if it begins with truncation and has no other corner near x."""
-    first, *others = G._stages()
-    scheme, fitness = first._selection(), first.fitness
+    first, *others = stages_of(G)
+    scheme, fitness = first.rhs_algebra.selection, first.fitness
     if not isinstance(scheme, Truncation) or fitness is None or G.n > _LARGEST_DENSE:
         return None
-    if not all(stage._is_smooth for stage in others):
+    if not all(stage.rhs_algebra.smoothness() for stage in others):
         return None
     ranks = np.unique(-fitness, return_inverse=True)[1]
     (edges,) = np.nonzero(abs(np.bincount(ranks, x).cumsum() - scheme.fraction) < 1e-6)

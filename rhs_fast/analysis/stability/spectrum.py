@@ -116,17 +116,18 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
 def spectrum_at(G: Heuristic, x: Floats, few: bool) -> Spectrum:
     """The spectrum at a fixed point in the simplex, or if that is cheaper, a `few` of it."""
     try:
-        return _spectrum(G, G._linearize(x), x, few and G.n > _LARGEST_QUICK)
+        return _spectrum(G, G.rhs_linearize(x), x, few and G.n > _LARGEST_QUICK)
     except NotDifferentiableError:
         return Spectrum(np.empty(0), np.empty((0, G.n)), 0, G.n - 1, False, attracts(G, x))
 
 
 def _spectrum(G: Heuristic, local: Differential, x: Floats, few: bool) -> Spectrum:
-    tolerance = 1e-8 if isinstance(local, FiniteDifferences) else 1e-13 if G._is_linear else 1e-11
+    linear = G.rhs_algebra.is_linear
+    tolerance = 1e-8 if isinstance(local, FiniteDifferences) else 1e-13 if linear else 1e-11
     sizes, full = G.uniform, G.n <= LARGEST_FULL_SPECTRUM or isinstance(local, Jacobians)
     unequal = bool(sizes.min() < _UNEQUAL * sizes.max() and np.count_nonzero(x) > 2)
     large, sensitive = G.n > _LARGEST_DENSE, unequal
-    dense = unequal and (full or G._is_linear) if few else full or unequal
+    dense = unequal and (full or linear) if few else full or unequal
     if not dense:
         try:
             values, vectors = _leading(G, local, unequal, 1 if few else _LEADING)
@@ -145,7 +146,7 @@ def _spectrum(G: Heuristic, local: Differential, x: Floats, few: bool) -> Spectr
                 return Spectrum(values, np.empty(0), tolerance, G.n - 1, few=True)
 
     require_memory(80 * G.n**2, f"the spectrum over {G.n:,} types", "use a smaller quotient")
-    exact = _reversible(dense_matrix(G), x) if G._is_linear and (unequal or G.n > 16) else None
+    exact = _reversible(dense_matrix(G), x) if linear and (unequal or G.n > 16) else None
     quick = exact is None and not sensitive and G.n <= _LARGEST_QUICK
     plain = tangent_spectrum(local, x, tolerance) if quick else None
     if plain is not None and G.n <= _LARGEST_UNCHECKED:
@@ -154,12 +155,12 @@ def _spectrum(G: Heuristic, local: Differential, x: Floats, few: bool) -> Spectr
     if exact is not None:
         values = exact
     elif sensitive:
-        values = _unmoved(J, _trial_units(x, sizes), count)
+        values = _reproducible_in_best_units(J, _trial_units(x, sizes), count)
     else:
         values = _tangent_values(J) if plain is None else plain.values
-        moves = _moves(values, _echoes(J)) * (abs(values) > _SMALL)
+        moves = _moves(values, _perturbed_values(J)) * (abs(values) > _SMALL)
         if moves.max() > _DEFECTIVE:
-            values = _unmoved(J, _trial_units(x, sizes), count)
+            values = _reproducible_in_best_units(J, _trial_units(x, sizes), count)
         else:  # one that rounding could have carried across the circle counts as on it
             tolerance = max(tolerance, 4 * moves[abs(abs(values) - 1) < 4 * moves].max(initial=0))
             if plain is not None:
@@ -212,7 +213,7 @@ def _leading(G: Heuristic, local: Differential, unequal: bool, count: int) -> Pa
     with np.errstate(all="ignore"):  # units that do not suit J may overflow it
         values, vectors = pairs(0)
         twice = unequal or not large or G.landscape is None
-        if twice and unmoved_count(values, pairs(1)[0]) < len(values):
+        if twice and reproducible_count(values, pairs(1)[0]) < len(values):
             raise ConvergenceError(SENSITIVE)
     return values, vectors
 
@@ -242,21 +243,21 @@ def _reversible(A: Floats, x: Floats) -> Floats | None:
     return ratios[_order(ratios)]
 
 
-def unmoved_count(values: np.ndarray, echoes: np.ndarray) -> int:
-    """How many of the first `values` came out again, as `echoes`, with other rounding."""
-    (moved,) = np.nonzero(_moves(values, echoes) > 1e-8)
+def reproducible_count(values: np.ndarray, repeats: np.ndarray) -> int:
+    """How many of the first `values` came out again, as `repeats`, with other rounding."""
+    (moved,) = np.nonzero(_moves(values, repeats) > 1e-8)
     return int(moved[0]) if len(moved) else len(values)
 
 
-def _moves(values: np.ndarray, echoes: np.ndarray) -> Floats:
-    """The distance from each value to the nearest echo, relative to the largest if above 1."""
-    return np.array([abs(echoes - value).min() for value in values]) / abs(values).max(initial=1)
+def _moves(values: np.ndarray, repeats: np.ndarray) -> Floats:
+    """The distance from each value to the nearest repeat, relative to the largest if above 1."""
+    return np.array([abs(repeats - value).min() for value in values]) / abs(values).max(initial=1)
 
 
-def _echoes(J: Floats) -> np.ndarray:
+def _perturbed_values(J: Floats) -> np.ndarray:
     """Its eigenvalues again, with other rounding."""
-    shake = 8 * EPSILON * np.random.default_rng(0).standard_normal(J.shape)
-    return interruptibly(np.linalg.eigvals, J.T * (1 + shake))
+    noise = 8 * EPSILON * np.random.default_rng(0).standard_normal(J.shape)
+    return interruptibly(np.linalg.eigvals, J.T * (1 + noise))
 
 
 def _tangent_values(J: Floats) -> np.ndarray:
@@ -265,18 +266,18 @@ def _tangent_values(J: Floats) -> np.ndarray:
     return values[_order(values)[:-1]]
 
 
-def unmoved_values(J: Floats) -> np.ndarray:
+def reproducible_values(J: Floats) -> np.ndarray:
     """Its leading eigenvalues, as far as two roundings agree on them."""
     values = interruptibly(np.linalg.eigvals, J)
     values = values[_order(values)]
-    return values[: unmoved_count(values, _echoes(J))]
+    return values[: reproducible_count(values, _perturbed_values(J))]
 
 
-def _unmoved(J: Floats, trials: Iterator[Floats], count: int) -> np.ndarray:
+def _reproducible_in_best_units(J: Floats, trials: Iterator[Floats], count: int) -> np.ndarray:
     """Those on the tangent space, in whichever units give the most."""
     best = np.empty(0)
     for units in trials:
-        best = max(best, unmoved_values(J * units / units[:, None])[: len(J) - 1], key=len)
+        best = max(best, reproducible_values(J * units / units[:, None])[: len(J) - 1], key=len)
         if len(best) >= count:
             break
     return best

@@ -25,8 +25,9 @@ from rhs_fast._util.interrupts import interruptibly
 from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Floats
 from rhs_fast.analysis.flow.support_graph import surely_interior
-from rhs_fast.analysis.stability.spectrum import Spectrum, unmoved_values
+from rhs_fast.analysis.stability.spectrum import Spectrum, reproducible_values
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.capabilities import stages_of
 from rhs_fast.heuristics.closed_forms.mutation import shared_matrix
 from rhs_fast.heuristics.composition import Composed
 from rhs_fast.heuristics.genetic.operators.crossover import GenePool, Uniform
@@ -93,7 +94,7 @@ class LocusBlocks:
             radius, units = perron_root(abs(block))
             if radius < 1 - _TOLERANCE:
                 break
-            values = unmoved_values(block * units / units[:, None])
+            values = reproducible_values(block * units / units[:, None])
             spectra.append(Spectrum(values, np.empty(0), _TOLERANCE, len(block)))
         return spectra
 
@@ -115,7 +116,7 @@ def left_out(G: Heuristic, x: Floats) -> LocusBlocks | Undecided | tuple[Heurist
     if not isinstance(G, Quotient):
         return undecided
     source = G.source
-    if source._is_linear and source.n <= LARGEST_SOURCE and surely_interior(source):
+    if source.rhs_algebra.is_linear and source.n <= LARGEST_SOURCE and surely_interior(source):
         return None  # its one fixed point attracts everything (Perron)
     if (classes := _classes_of_ones(G)) is not None:
         if np.array_equal(classes, np.arange(len(classes))):
@@ -124,10 +125,10 @@ def left_out(G: Heuristic, x: Floats) -> LocusBlocks | Undecided | tuple[Heurist
         sizes = np.maximum(finer.uniform, 1e-300)
         y = x[classes] * (sizes / np.bincount(classes, sizes)[classes])
     elif source.n <= LARGEST_SOURCE and fits(512 * source.n):
-        finer, y = source, over_types(G.partition, G._group).lift(x)
+        finer, y = source, over_types(G.partition, G.rhs_types.members_per_type).lift(x)
     else:
         return undecided
-    return (finer, y) if _agree(finer._evaluate(y, None), y) else undecided
+    return (finer, y) if _agree(finer.rhs_evaluate(y, None), y) else undecided
 
 
 def _is_partial(G: Heuristic) -> bool:
@@ -143,13 +144,13 @@ def _agree(x: Floats, y: Floats) -> bool:
 
 def _classes_of_ones(G: Quotient) -> np.ndarray | None:
     """The class of each number of ones, if every stage of the source has blocks by formula."""
-    landscape, stages = G.source.landscape, G.source._stages()
+    landscape, stages = G.source.landscape, stages_of(G.source)
     if landscape is None or not landscape.is_binary or landscape.length < 2:
         return None
     if not all(isinstance(stage, Generation) for stage in stages):
         return None
     ones = ByUnitation(landscape)
-    forms = (stage._closed_form(ones) for stage in stages)
+    forms = (stage.rhs_strings.closed_form(ones) for stage in stages)
     if not all(form is not None and isinstance(form.partition, ByUnitation) for form in forms):
         return None
     classes = G.partition._merges(ones)
@@ -160,15 +161,15 @@ def _locus_blocks(source: Heuristic, x: Floats) -> LocusBlocks | None:
     """The blocks at x, a law of the number of ones. None if the source does not fix it."""
     length, y = len(x) - 1, x
     stages: list[Stage] = []
-    for stage in source._stages():
+    for stage in stages_of(source):
         assert isinstance(stage, Generation)
-        form = stage._closed_form(ByUnitation(stage.landscape))
+        form = stage.rhs_strings.closed_form(ByUnitation(stage.landscape))
         assert form is not None
         on_ones = form.build()
         if stage.selection is not None:
             present = np.maximum(y, _TRACE)
-            stages.append(partial(_selection, on_ones._evaluate(present, None) / present))
-        elif isinstance(crossover := stage._crossing, Uniform):
+            stages.append(partial(_selection, on_ones.rhs_evaluate(present, None) / present))
+        elif isinstance(crossover := stage.rhs_crossing, Uniform):
             stages.append(partial(_uniform, y, crossover.rate, crossover.bias))
         elif isinstance(crossover, GenePool):
             stages.append(partial(_gene_pool, y, crossover.rate))
@@ -178,7 +179,7 @@ def _locus_blocks(source: Heuristic, x: Floats) -> LocusBlocks | None:
             stages.append(partial(_bit_flips, length, chances))
         else:
             return None
-        y = on_ones._evaluate(y, None)
+        y = on_ones.rhs_evaluate(y, None)
     return LocusBlocks(length, stages) if _agree(y, x) else None
 
 

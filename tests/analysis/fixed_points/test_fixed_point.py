@@ -296,7 +296,9 @@ def test_a_neutral_allele_hitchhikes_as_far_as_plain_iteration_says(seed):
 @pytest.mark.parametrize("length, seed", [(2, 0), (2, 1), (3, 2), (4, 3), (4, 4), (6, 2)])
 def test_starts_beside_the_edge_of_a_basin_end_on_their_own_side(length, seed, monkeypatch):
     if seed % 2:  # as if the flow were too slow for anything but leaps
-        monkeypatch.setattr("rhs_fast.analysis.flow.error_control._walked", lambda G, start: None)
+        monkeypatch.setattr(
+            "rhs_fast.analysis.flow.error_control._without_leaps", lambda G, start: None
+        )
     rng, n = np.random.default_rng(seed), 2**length
     fitness = 1 + 2e-3 * rng.random(n)
     fitness[[0, -1]] = 1.004, 1.005

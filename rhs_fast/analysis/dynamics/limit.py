@@ -1,0 +1,3 @@
+"""Moved to `analysis.flow.limit`."""
+
+from rhs_fast.analysis.flow.limit import limit as limit
