@@ -213,7 +213,8 @@ class _CheckedFlow:
         assert form is not None and step is not None
         self._form, self._steps, self._workers, self._shape = form, steps, workers, p.shape
         self._p, self._log_uniform = p.reshape(-1, G.n), G.rhs_types.log_uniform
-        self._is_uniform = np.isclose(self._p, G.uniform, 1e-13, _LEAST_NORMAL).all(axis=1)
+        close = np.isclose(self._p, G.uniform, 1e-13, _LEAST_NORMAL)
+        self._is_uniform = np.asarray(close.all(axis=1))
         self._starts = self._p, np.maximum(self._p, _LEAST_NORMAL * self._is_uniform[:, None])
         self._maps = step, Composition(FloorStep(G.n), step)
 

@@ -20,7 +20,7 @@ from rhs_fast.heuristics.closed_forms.genetic import chained
 from rhs_fast.heuristics.differential import Differential
 from rhs_fast.heuristics.genetic.operators.selection import Proportional
 from rhs_fast.heuristics.genetic.selecting import Selecting
-from rhs_fast.heuristics.stochastic import Transitions, compressed, from_dense, product
+from rhs_fast.heuristics.stochastic import GivenStochastic, compressed, from_dense, product
 from rhs_fast.landscapes.partitions.partition import Partition
 from rhs_fast.populations.multisets import multiset_types, multisets, orderings
 from rhs_fast.populations.types import one_population, vector_length
@@ -103,7 +103,7 @@ def lump(G: Heuristic, partition: Partition) -> Heuristic:
     if not is_stochastic(rest):
         stages.append(Selecting(partition.project(w * partition._within), Proportional()))
     logs = partial(lumped._member_logs, None) if len(partition) == G.n else None
-    return chained([*stages, Transitions(rows, logs)])
+    return chained([*stages, GivenStochastic(rows, logs)])
 
 
 def lump_with_lift(G: Heuristic, types: Partition, lift: Any) -> Heuristic:

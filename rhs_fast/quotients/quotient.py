@@ -20,7 +20,7 @@ from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.wrapper import Wrapper
 from rhs_fast.landscapes.partitions.partition import By, Partition, as_partition
 from rhs_fast.populations.multisets import multiset_law, multisets, orderings
-from rhs_fast.populations.types import Types, required_time
+from rhs_fast.populations.types import Types, required_time, type_index
 from rhs_fast.quotients.log_steps import LogForm, LogStep, log_growth, log_steps, through_classes
 from rhs_fast.quotients.long_flows import (
     LongFlows,
@@ -288,7 +288,7 @@ class Quotient(LongFlows, Wrapper):
         >>> rhs.quotient(rhs.SGA(rhs.onemax(4), mutation=0.1, crossover=0), "unitation").label(3)
         '3 ones'
         """
-        i = whole(i, "a type's index", 0, self.n - 1)
+        i = type_index(self, i)
         (members,) = multisets(len(self.partition), self._members_per_type, i, i + 1)
         return ", ".join(class_name(self.partition, c) for c in members)
 

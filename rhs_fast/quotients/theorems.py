@@ -30,7 +30,7 @@ from rhs_fast.heuristics.genetic.sga import Generation
 from rhs_fast.heuristics.genetic.wright_fisher import DiploidSelection
 from rhs_fast.heuristics.searches.annealing import Annealing
 from rhs_fast.heuristics.searches.strategy import EvolutionStrategy
-from rhs_fast.heuristics.stochastic import Transitions
+from rhs_fast.heuristics.stochastic import GivenStochastic
 from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.partitions.partition import Partition
 
@@ -77,7 +77,7 @@ def pairs_by_class(stage: Heuristic, partition: Partition) -> Heuristic | None:
     if stage.landscape is None or stage.rhs_crossing is None:
         from scipy.sparse import eye_array
 
-        return Transitions(eye_array(stage.n, format="csr"))
+        return GivenStochastic(eye_array(stage.n, format="csr"))
     return Generation(stage.landscape, None, None, stage.rhs_crossing)
 
 
@@ -91,7 +91,7 @@ def proposals(G: Heuristic) -> Heuristic | None:
         return None
     moves = G.mutation if isinstance(G, EvolutionStrategy) else G.rhs_proposals
     if not isinstance(moves, Mutation):
-        return Transitions(moves)
+        return GivenStochastic(moves)
     assert G.landscape is not None
     return Generation(G.landscape, None, moves, None)
 

@@ -302,7 +302,7 @@ cdef class GenePoolLevelsStep(Step):
         return OK
 
     cdef Status linearize(self, const double* p, double* out, double* state,
-                         double* scratch, Team* team) noexcept nogil:
+                          double* scratch, Team* team) noexcept nogil:
         cdef double* law = scratch + MARGIN
         cdef Span span = self.pooled(p, self.n - 2, law)
         cdef Py_ssize_t j

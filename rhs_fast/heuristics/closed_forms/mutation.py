@@ -21,7 +21,7 @@ from rhs_fast._util.types import Floats, Ints
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.genetic.operators.mutation import Mutation, OneFlip
-from rhs_fast.heuristics.stochastic import TINY, Transitions, compressed, from_dense
+from rhs_fast.heuristics.stochastic import TINY, GivenStochastic, compressed, from_dense
 from rhs_fast.landscapes.builtin import RoyalRoad
 from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.partitions.partition import (
@@ -76,10 +76,10 @@ class Levels:
         """The logarithms of the chances of these moves, however small; None without a formula."""
         return None
 
-    def mutation(self) -> Transitions:
+    def mutation(self) -> GivenStochastic:
         """`rows` as a heuristic, which knows the chances that underflow."""
         rows = self.rows()
-        return Transitions(rows, partial(self._stored_logs, rows))
+        return GivenStochastic(rows, partial(self._stored_logs, rows))
 
     def _stored_logs(self, rows: csr_array) -> Floats | None:
         logs, lost = np.log(np.maximum(rows.data, TINY)), rows.data < TINY

@@ -26,7 +26,7 @@ from rhs_fast.heuristics.closed_forms.mutation import (
 )
 from rhs_fast.heuristics.genetic.operators.mutation import Mutation, OneFlip
 from rhs_fast.heuristics.searches.survival import Survivors
-from rhs_fast.heuristics.stochastic import TINY, Transitions, compressed, from_dense, product
+from rhs_fast.heuristics.stochastic import TINY, GivenStochastic, compressed, from_dense, product
 from rhs_fast.landscapes.builtin import LeadingOnes
 from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.partitions.partition import LeadingOnesLevels, Partition
@@ -52,17 +52,17 @@ def strategy_closed_form(
     if rule.parents > 1 and verdicts[1]:  # parents come to be related, and so not independent
         verdicts = verdicts[0], None
 
-    def build() -> Transitions:
+    def build() -> GivenStochastic:
         rows = rule.rows(levels.rows(), fitness)
         if isinstance(levels, Ones) and rule.parents == 1 and rule.plus and _has_rare_exits(rows):
-            return Transitions(rows, partial(_logs, levels, rule))
-        return Transitions(rows)
+            return GivenStochastic(rows, partial(_logs, levels, rule))
+        return GivenStochastic(rows)
 
     form = ClosedForm(levels.partition, fitness, build, *verdicts)
     if not isinstance(levels, Blocks) or rule.offspring == 1 or verdicts[0]:
         return form
     if levels.partition.is_even and _hidden_size(levels, rule.parents) <= MOST_HIDDEN:
-        return form._replace(build=lambda: Transitions(_averaged(levels, rule)))
+        return form._replace(build=lambda: GivenStochastic(_averaged(levels, rule)))
     if multiset_count(landscape.n, rule.parents) <= LARGEST_TABLE:
         return None
     return form._replace(note="each offspring's parent has its own unfinished blocks")
@@ -175,7 +175,7 @@ def _leading_ones(
     return ClosedForm(
         levels,
         levels.labels,
-        lambda: Transitions(_leading_ones_rows(length, rate, offspring)),
+        lambda: GivenStochastic(_leading_ones_rows(length, rate, offspring)),
         TRIVIAL if rate in (0, 0.5) else compatible,
         Verdict(True, True, "selection never sees the bits after the first zero"),
     )
