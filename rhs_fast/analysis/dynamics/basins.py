@@ -46,6 +46,13 @@ class Basins:
         For each, an index into `fixed_points`, or -1 if its flow was not seen to settle.
     fixed_points : FixedPoints
         The limits that were reached.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1, 0.5, 0.5, 1.1], mutation=0.03, crossover=0.8)
+    >>> rhs.basins(G, [[9, 0, 0, 1], [1, 0, 0, 9], [0, 1, 0, 9]]).sizes
+    array([2, 1])
     """
 
     points: Floats
@@ -114,7 +121,7 @@ def basins(G: Heuristic, points: Any, *, rng: Seed = None, workers: int | None =
     --------
     >>> import rhs_fast as rhs
     >>> G = rhs.SGA([1, 0.5, 0.5, 1.1], mutation=0.03, crossover=0.8)
-    >>> basins(G, [[9, 0, 0, 1], [1, 0, 0, 9]]).labels
+    >>> rhs.basins(G, [[9, 0, 0, 1], [1, 0, 0, 9]]).labels
     array([1, 0])
     """
     homogeneous(G, "basins")

@@ -33,14 +33,32 @@ _PERRON = Verdict(True, True, "A is primitive, so its Perron vector attracts eve
 class Classification:
     """A `Verdict` on each property, and the fixed points that they rest on.
 
-    Attributes:
-        ergodic: some power of Q is positive.
-        absorbing: every closed set of states holds an absorbing state.
-        regular: only sets of measure zero map into sets of measure zero.
-        focused: G is continuously differentiable, and every flow converges.
-        hyperbolic: G is so too, and dG has no eigenvalue of modulus 1 at a fixed point.
-        normal: G is hyperbolic and has a complete Lyapunov function.
-        logarithmically_convergent: most flows come within δ of their limit in O(-log δ) steps.
+    Attributes
+    ----------
+    ergodic : Verdict
+        Some power of Q is positive.
+    absorbing : Verdict
+        Every closed set of states holds an absorbing state.
+    regular : Verdict
+        Only sets of measure zero map into sets of measure zero.
+    focused : Verdict
+        G is continuously differentiable, and every flow converges.
+    hyperbolic : Verdict
+        G is so too, and dG has no eigenvalue of modulus 1 at a fixed point.
+    normal : Verdict
+        G is hyperbolic and has a complete Lyapunov function.
+    logarithmically_convergent : Verdict
+        Most flows come within δ of their limit in O(-log δ) steps.
+    fixed_points : FixedPoints
+        Those in the simplex.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1, 0.5, 0.5, 1.1], mutation=0.03, crossover=0.8)
+    >>> found = rhs.classify(G)
+    >>> bool(found.hyperbolic), found.hyperbolic.proved
+    (True, True)
     """
 
     ergodic: Verdict
@@ -62,6 +80,31 @@ def classify(G: Heuristic, r: int | None = None, *, workers: int | None = None) 
     """Which of the paper's properties G has. Without r, ergodic and absorbing mean for every r.
 
     If the flow was seen to cycle, the witness of `focused` is the cycle, one population to a row.
+
+    Parameters
+    ----------
+    G : Heuristic
+        One that does not depend on time.
+    r : int, optional
+        The population size for which to decide `ergodic` and `absorbing`.
+    workers : int, optional
+        The most threads to use. By default, or if -1, the available cores.
+
+    Returns
+    -------
+    Classification
+
+    Raises
+    ------
+    ValueError
+        If G depends on time, or r is not a size that it allows.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> found = rhs.classify(rhs.SGA(rhs.onemax(2), mutation=0, crossover=0.5))
+    >>> bool(found.ergodic), bool(found.absorbing)
+    (False, True)
     """
     homogeneous(G, "classify")
     ergodic, absorbing = recurrence(G, None if r is None else population_size(G, r))

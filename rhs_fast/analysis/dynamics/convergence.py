@@ -31,8 +31,32 @@ _MOVED = 1e-3  # a step this long must change a Lyapunov function by more than r
 def convergence_time(G: Heuristic, p: Any, delta: ArrayLike) -> Any:
     """The least k with ‖G^k(p) - ω(p)‖ < delta, in the Euclidean norm.
 
-    By Thm 10 it is O(-log delta) if G is regular, focused and hyperbolic. p is a start as in
-    `fixed_point`, or a batch, and delta is a number or an array; the two broadcast.
+    By Thm 10 it is O(-log delta) if G is regular, focused and hyperbolic.
+
+    Parameters
+    ----------
+    G : Heuristic
+        One that does not depend on time.
+    p : array_like, str, int, dict or FixedPoint
+        A start as in `fixed_point`, or a batch with populations on the last axis.
+    delta : float or array_like
+        Distances of at least 1e-15. They broadcast against the batch.
+
+    Returns
+    -------
+    int or ndarray of int
+
+    Raises
+    ------
+    ConvergenceError
+        If a flow has no limit, needs over about 10 s, or is kept from within delta by rounding.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1, 2], mutation=0, crossover=0)
+    >>> rhs.convergence_time(G, [1, 1], [1e-3, 1e-6])
+    array([11, 21])
     """
     homogeneous(G, "convergence_time")
     deltas = finite_array(delta, "delta", least=_SMALLEST_DELTA)
@@ -99,10 +123,37 @@ def check_lyapunov(
 ) -> Verdict:
     """Thm 7: whether phi strictly falls, or strictly rises, whenever G moves a population.
 
-    Then the flow converges, if the fixed points are finitely many. `points` is the populations to
-    try, or how many: they are drawn all over the simplex, near its faces and along flows. A true
-    verdict rests on those samples alone. A false one's witness is a population where phi goes
-    against its usual direction, or does not change.
+    Then the flow converges, if the fixed points are finitely many.
+
+    Parameters
+    ----------
+    G : Heuristic
+        One that does not depend on time.
+    phi : callable
+        Takes one population vector and returns a number.
+    points : array_like or int, optional
+        The populations to try, or how many: they are drawn all over the simplex, near its faces and
+        along flows.
+    rng : int or Generator, optional
+        For that draw.
+
+    Returns
+    -------
+    Verdict
+        A true one rests on those samples alone. A false one's witness is a population where phi
+        goes against its usual direction, or does not change.
+
+    Raises
+    ------
+    ValueError
+        If phi is not callable, or its value is not a finite number.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1, 2, 3, 4], mutation=0, crossover=0)
+    >>> bool(rhs.check_lyapunov(G, G.mean_fitness, rng=0))
+    True
     """
     homogeneous(G, "check_lyapunov")
     if not callable(phi):

@@ -32,7 +32,15 @@ from rhs_fast.heuristics.base import Heuristic
 @immutable
 @dataclass(frozen=True, eq=False, repr=False)
 class Branch(Immutable):
-    """A curve of fixed points, in order along it. At a fold, `values` turns back."""
+    """A curve of fixed points, in order along it. At a fold, `values` turns back.
+
+    Attributes
+    ----------
+    values : ndarray
+        The parameter at each point.
+    fixed_points : tuple of FixedPoint
+        The points.
+    """
 
     _built_by = "continuation(family, values)"
 
@@ -70,14 +78,20 @@ class Branch(Immutable):
 class Bifurcation(Immutable):
     """A place on a branch where something changes.
 
-    Attributes:
-        kind: "fold" (two fixed points meet and vanish), "branch point" (branches cross), "flip"
-            (an eigenvalue passes -1) or "torus" (a complex pair leaves the unit circle). Among
-            `thresholds` it is "threshold".
-        value: the parameter.
-        fixed_point: the point there.
-        branch: an index into `branches`.
-        changes_stability: whether the branch is stable on just one side.
+    Attributes
+    ----------
+    kind : str
+        "fold" (two fixed points meet and vanish), "branch point" (branches cross), "flip" (an
+        eigenvalue passes -1) or "torus" (a complex pair leaves the unit circle). Among `thresholds`
+        it is "threshold".
+    value : float
+        The parameter.
+    fixed_point : FixedPoint
+        The point there.
+    branch : int
+        An index into `branches`.
+    changes_stability : bool
+        Whether the branch is stable on just one side.
     """
 
     _built_by = "continuation(family, values)"
@@ -98,13 +112,26 @@ class Bifurcation(Immutable):
 class Continuation(Immutable):
     """The fixed points in the simplex of a family of heuristics.
 
-    Attributes:
-        values: the parameter values that were given.
-        fixed_points: for each of them, the fixed points that the branches have there.
-        branches: the curves.
-        bifurcations: where an eigenvalue crosses the unit circle, in order of the parameter.
-        thresholds: where a stable point's leading eigenvalue peaks without crossing. A finite
-            model's error threshold is such a place: the point moves fast, but stays stable.
+    Attributes
+    ----------
+    values : ndarray
+        The parameter values that were given.
+    fixed_points : tuple of FixedPoints
+        For each of them, the fixed points that the branches have there.
+    branches : tuple of Branch
+        The curves, each with `values`, `points`, `stable`, `modulus` and `mean_fitness`.
+    bifurcations : tuple of Bifurcation
+        Where an eigenvalue crosses the unit circle, in order of the parameter.
+    thresholds : tuple of Bifurcation
+        Where a stable point's leading eigenvalue peaks without crossing. A finite model's error
+        threshold is such a place: the point moves fast, but stays stable.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> family = lambda rate: rhs.SGA([1, 0.5, 0.5, 1.1], mutation=rate, crossover=0.8)
+    >>> [event.kind for event in rhs.continuation(family, [0.01, 0.1, 0.2]).bifurcations]
+    ['fold']
     """
 
     _built_by = "continuation(family, values)"
@@ -164,9 +191,9 @@ def continuation(
 
     Examples
     --------
-    >>> from rhs_fast import SGA
-    >>> family = lambda rate: SGA([1, 0.5, 0.5, 1.1], mutation=rate, crossover=0.8)
-    >>> round(continuation(family, [0.01, 0.1, 0.2]).folds[0].value, 4)
+    >>> import rhs_fast as rhs
+    >>> family = lambda rate: rhs.SGA([1, 0.5, 0.5, 1.1], mutation=rate, crossover=0.8)
+    >>> round(rhs.continuation(family, [0.01, 0.1, 0.2]).folds[0].value, 4)
     0.0852
     """
     if not callable(family) or isinstance(family, Heuristic):

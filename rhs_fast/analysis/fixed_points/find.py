@@ -59,8 +59,8 @@ def fixed_point(G: Heuristic, start: Any = None) -> FixedPoint:
 
     Examples
     --------
-    >>> from rhs_fast import SGA
-    >>> fixed_point(SGA([1, 1, 1, 1], mutation=0, crossover=1e-3), [7, 0, 0, 3]).point
+    >>> import rhs_fast as rhs
+    >>> rhs.fixed_point(rhs.SGA([1, 1, 1, 1], mutation=0, crossover=1e-3), [7, 0, 0, 3]).point
     array([0.49, 0.21, 0.21, 0.09])
     """
     x = flow_start(homogeneous(G, "fixed_point"), start)
@@ -86,6 +86,32 @@ def stable_points(G: Heuristic, peaks: int = 100, *, workers: int | None = None)
     """The stable points that flows reach from the uniform population and from the highest peaks.
 
     It is quick where `fixed_points` is not, and follows at most `peaks` + 3 flows.
+
+    Parameters
+    ----------
+    G : Heuristic
+        One that does not depend on time.
+    peaks : int, optional
+        How many of the fittest local optima to start from.
+    workers : int, optional
+        The most threads to use. By default, or if -1, the available cores.
+
+    Returns
+    -------
+    FixedPoints
+        Fittest first. It is `complete` only if G is linear.
+
+    Raises
+    ------
+    ValueError
+        If G depends on time.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1, 0.5, 0.5, 1.1], mutation=0.03, crossover=0.8)
+    >>> rhs.stable_points(G).points.argmax(axis=1)
+    array([3, 0])
     """
     peaks = whole(peaks, "peaks")
     homogeneous(G, "stable_points")
@@ -118,6 +144,34 @@ def fixed_points(
 
     `.complete` says whether they are all there: as a rule for linear heuristics, and for the SGA
     with proportional selection up to 12 types. Otherwise they are what a search found.
+
+    Parameters
+    ----------
+    G : Heuristic
+        One that does not depend on time.
+    domain : {"simplex", "real", "complex"}, optional
+        Populations only, or all the real or complex vectors that sum to 1.
+    workers : int, optional
+        The most threads to use. By default, or if -1, the available cores.
+
+    Returns
+    -------
+    FixedPoints
+
+    Raises
+    ------
+    ValueError
+        If the domain is not the simplex, and G is neither linear nor quadratic.
+    TooLargeError
+        Outside the simplex, beyond 4,096 types if G is linear and 128 if it is quadratic.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1, 0.5, 0.5, 1.1], mutation=0.03, crossover=0.8)
+    >>> found = rhs.fixed_points(G)
+    >>> found.complete, [point.stable for point in found]
+    (True, [True, True, False])
     """
     homogeneous(G, "fixed_points")
     worker_count(workers)

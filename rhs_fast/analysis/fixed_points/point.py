@@ -150,7 +150,24 @@ class FixedPoint(Immutable):
         return self._labels.get(i, f"type {i}")
 
     def resolve(self) -> None:
-        """Find the eigenvalues now, and let go of G, which may be large or may not pickle."""
+        """Find the eigenvalues now, and let go of G, which may be large or may not pickle.
+
+        Raises
+        ------
+        ValueError
+            If G is a function of your own that has changed since the point was found.
+        ConvergenceError
+            If rounding would decide even the leading eigenvalue.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> G = rhs.SGA([1, 0.5, 0.5, 1.1], mutation=0.03, crossover=0.8)
+        >>> found = rhs.fixed_point(G)
+        >>> found.resolve()
+        >>> len(found.eigenvalues)
+        3
+        """
         self._spectrum(few=False)
         if isinstance(transverse := self._transverse(), FixedPoint):
             transverse.resolve()
@@ -282,6 +299,14 @@ class FixedPoints(Immutable, Sequence[FixedPoint]):
         Whether the list is known to hold every fixed point that was asked for.
     method : str
         How they were found, and why the list may be incomplete.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1, 0.5, 0.5, 1.1], mutation=0.03, crossover=0.8)
+    >>> found = rhs.fixed_points(G)
+    >>> len(found), len(found.stable), found.method
+    (3, 2, 'homotopy')
     """
 
     _built_by = "fixed_points(G)"
