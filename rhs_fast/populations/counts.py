@@ -15,6 +15,8 @@ def as_counts(population: ArrayLike, n: int, r: int, name: str) -> Ints:
 
     A vertex written in floats, such as [1.0, 0.0], is proportions; in integers it is counts.
     """
+    if isinstance(population, np.ndarray) and _are_counts(population, n, r):
+        return population
     weights, given = as_weights(population, n, name), np.asarray(population)
     copies = 1 if given.dtype.kind in "biu" else 4
     require_memory(copies * weights.nbytes, name, "take fewer populations at a time")
@@ -39,6 +41,15 @@ def as_point(population: ArrayLike, n: int, r: int, name: str) -> Floats:
     weights = as_weights(population, n, name)
     _require_size(population, weights, 1.5, r, name)
     return weights
+
+
+def _are_counts(rows: np.ndarray, n: int, r: int) -> bool:
+    """Whether the rows need no conversion, which takes longer than the law of a large batch."""
+    is_plain = type(rows) is np.ndarray and rows.flags.c_contiguous and rows.flags.aligned
+    if not (is_plain and rows.dtype == np.int64 and rows.shape[-1:] == (n,) and n * r < 2**63):
+        return False
+    in_range = rows.view(np.uint64).max(initial=0) <= r  # so no sum overflows
+    return bool(in_range and (np.einsum("...j->...", rows) == r).all())
 
 
 def _require_size(counts: Any, weights: Floats, least: float, r: int, name: str) -> None:
