@@ -15,4 +15,5 @@ def descend(
     tolerance: float,
     iterations: int,
     sweeps: bool,
+    floor: float,
 ) -> tuple[NDArray[np.float64], float, bool]: ...

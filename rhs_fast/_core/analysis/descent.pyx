@@ -9,6 +9,9 @@ On a slow flow that is not enough, since an iteration passes news along the path
 There the Gauss-Newton Hessian, of Σ ‖δz_{k+1} - S_k δz_k‖² with S_k = diag(z_{k+1} / G(x_k)) J_k
 diag(z_k), serves as the preconditioner. Its inverse is a sweep back with the S_kᵀ and a sweep forth
 with the S_k, damped by the Riccati equation of the direction that grows fastest.
+
+The logarithm is singular where G vanishes, and among rare types that cuts every line search short.
+A `floor` added to each entry of G smooths it, as a little uniform mutation would.
 """
 
 import numpy as np
@@ -16,7 +19,7 @@ import numpy as np
 cimport cython
 cimport numpy as cnp
 from libc.float cimport DBL_MIN
-from libc.math cimport log, sqrt
+from libc.math cimport fabs, log1p, sqrt
 from libc.string cimport memcpy
 
 from rhs_fast._core.analysis.arnoldi cimport add, dot
@@ -36,17 +39,18 @@ VECTORS = 2 * MEMORY + 16
 
 @cython.final
 @cython.internal
-cdef class Cost:
+cdef class Action:
     """The cost of the path in `points`, whose two ends stay put."""
 
     cdef Step step
     cdef object linearize, local, held
     cdef bint compiled
+    cdef double floor
     cdef Py_ssize_t n, steps, state_size
-    cdef cnp.ndarray points, ratios, pulled, space
+    cdef cnp.ndarray points, ratios, adjoints, space
     cdef double* x
     cdef double* ratio
-    cdef double* pull
+    cdef double* adjoint
     cdef double* states
     cdef double* scratch
     cdef double* gain  # z / G, the left factor of S
@@ -55,11 +59,12 @@ cdef class Cost:
     cdef double* before  # one vector, and its product with S
     cdef double* after
 
-    def __init__(self, Step step, linearize, cnp.ndarray points):
+    def __init__(self, Step step, linearize, cnp.ndarray points, double floor):
+        self.floor = floor
         self.step, self.linearize, self.compiled = step, linearize, step is not None
-        self.points, self.ratios, self.pulled = points, points[1:].copy(), points[1:].copy()
-        self.steps, self.n = len(points) - 1, cnp.PyArray_DIM(points, 1)
-        self.x, self.ratio, self.pull = doubles(points), doubles(self.ratios), doubles(self.pulled)
+        self.points, self.ratios, self.adjoints = points, points[1:].copy(), points[1:].copy()
+        self.steps, self.n = len(points) - 1, len(points[0])
+        self.x, self.ratio, self.adjoint = doubles(points), doubles(self.ratios), doubles(self.adjoints)
         self.space = workspace(self.steps * (self.n + 2) + 2 * self.n)
         self.gain = aligned(self.space)
         self.growth = self.gain + self.steps * self.n
@@ -87,15 +92,15 @@ cdef class Cost:
                     raise_for(status)
         return 0
 
-    cdef int pull_ratios(self) except -1 nogil:
+    cdef int find_adjoints(self) except -1 nogil:
         cdef Py_ssize_t k, n = self.n
         if not self.compiled:
             with gil:
-                self.pulled[...] = self.local.vjp(self.ratios)
+                self.adjoints[...] = self.local.vjp(self.ratios)
             return 0
         for k in range(1, self.steps):
             self.step.vjp(self.states + k * self.state_size, self.ratio + k * n,
-                           self.pull + k * n, self.scratch, NULL)
+                           self.adjoint + k * n, self.scratch, NULL)
         return 0
 
     cdef void place(self, const double* z) noexcept nogil:
@@ -106,29 +111,34 @@ cdef class Cost:
         for k in range(self.steps - 1):
             normalise(x + k * n, x + k * n, n)
 
-    cdef double at(self, const double* z, double* gradient, double* softness) except? -1 nogil:
-        """The cost at z. Softness is about 1 over its second derivative by each unknown."""
-        cdef Py_ssize_t k, j, n = self.n
-        cdef double cost = 0, mean, scale
+    cdef double at(self, const double* z, double* gradient, double* scaling) except? -1 nogil:
+        """The cost at z, with its gradient and about 1 over each unknown's second derivative."""
+        cdef Py_ssize_t k, j, n = self.n, size = (self.steps - 1) * n
+        cdef double floor = self.floor, cost = self.steps * log1p(n * floor), mean, scale
         cdef double* x = self.x + n
+        cdef double* ratio = self.ratio
+        cdef double* gain = self.gain
         cdef double* row
+        cdef double* adjoint
         self.place(z)
         self.find_images()
-        for j in range((self.steps - 1) * n):
-            self.gain[j] = z[j] / max(self.ratio[j], 1e-290)
-        for j in range(self.steps * n):
-            self.ratio[j] = max(x[j], DBL_MIN) / max(self.ratio[j], 1e-290)
-        self.pull_ratios()
-        for j in range(self.steps * n):
-            self.ratio[j] = log(self.ratio[j])
+        for j in range(size + n):
+            ratio[j] = 1 / max(ratio[j] + floor, 1e-290)
+        for j in range(size):
+            gain[j] = z[j] * ratio[j]
+        for j in range(size + n):
+            ratio[j] *= max(x[j], DBL_MIN)
+        self.find_adjoints()
+        with gil:  # NumPy's logarithm is vectorised
+            np.log(self.ratios, self.ratios)
         for k in range(self.steps):
-            cost += dot(x + k * n, self.ratio + k * n, n)
+            cost += dot(x + k * n, ratio + k * n, n)
         for k in range(self.steps - 1):
-            row = self.ratio + k * n
+            row, adjoint = ratio + k * n, self.adjoint + (k + 1) * n
             for j in range(n):  # a type that the next step needs far more of is stiff
-                softness[k * n + j] = 1 / (4 + 2 * max(row[j], 0)
-                                           + 4 * max(self.pull[(k + 1) * n + j], 0))
-            add(row, -1, self.pull + (k + 1) * n, n)
+                scaling[k * n + j] = 1 / (4 + (row[j] + fabs(row[j]))
+                                           + 2 * (adjoint[j] + fabs(adjoint[j])))
+            add(row, -1, adjoint, n)
             mean, scale = dot(row, x + k * n, n), 2 / dot(z + k * n, z + k * n, n)
             for j in range(n):
                 gradient[k * n + j] = scale * z[k * n + j] * (row[j] - mean)
@@ -157,14 +167,14 @@ cdef class Cost:
             self.growth[k] = dot(self.after, self.after, n) / size
             scale = 1 / sqrt(self.growth[k] * size + 1e-300)
 
-    cdef void sweep(self, const double* z, double* q, const double* softness,
-                    double caution) noexcept nogil:
-        """q times the inverse Hessian. `caution` is added to its diagonal, as by Levenberg."""
+    cdef void sweep(self, const double* z, double* q, const double* scaling,
+                    double levenberg) noexcept nogil:
+        """q times the inverse Hessian. `levenberg` is added to its diagonal."""
         cdef Py_ssize_t k, j, n = self.n, last = self.steps - 2
         cdef double* damping = self.damping
         damping[last] = 0.5
         for k in range(last - 1, -1, -1):
-            damping[k] = 1 / (1 + caution + self.growth[k] * (1 - damping[k + 1]))
+            damping[k] = 1 / (1 + levenberg + self.growth[k] * (1 - damping[k + 1]))
             for j in range(n):
                 self.before[j] = damping[k + 1] * self.gain[(k + 1) * n + j] * q[(k + 1) * n + j]
             self.step.vjp(self.states + (k + 1) * self.state_size, self.before, self.after,
@@ -173,7 +183,7 @@ cdef class Cost:
                 q[k * n + j] += z[k * n + j] * self.after[j]
         for k in range(last + 1):
             for j in range(n):
-                q[k * n + j] *= damping[k] * softness[k * n + j]
+                q[k * n + j] *= damping[k] * scaling[k * n + j]
             if k:
                 self.jvp(k - 1, z, q + (k - 1) * n)
                 add(q + k * n, damping[k], self.after, n)
@@ -182,14 +192,14 @@ cdef class Cost:
 cdef struct History:
     double* moves
     double* changes  # of the gradient
-    double* softness
+    double* scaling
     double curvature[MEMORY]
-    double scale, caution
+    double scale, levenberg
     bint sweeps
     Py_ssize_t count, size
 
 
-cdef void direction(History* h, Cost cost, const double* z, const double* gradient,
+cdef void direction(History* h, Action cost, const double* z, const double* gradient,
                     double* q) noexcept nogil:
     """The two-loop recursion: the inverse Hessian that the history suggests, times the gradient."""
     cdef double alpha[MEMORY]
@@ -202,10 +212,10 @@ cdef void direction(History* h, Cost cost, const double* z, const double* gradie
     if h.sweeps:
         if h.count % 4 == 0:
             cost.measure_growth(z)
-        cost.sweep(z, q, h.softness, h.caution)
+        cost.sweep(z, q, h.scaling, h.levenberg)
     else:
         for i in range(size):
-            q[i] *= h.scale * h.softness[i]
+            q[i] *= h.scale * h.scaling[i]
     for i in range(first, h.count):
         slot = i % MEMORY
         add(q, alpha[slot] - dot(h.changes + slot * size, q, size) / h.curvature[slot],
@@ -219,19 +229,20 @@ cdef void remember(History* h, const double* move, const double* change) noexcep
         memcpy(h.moves + slot * size, move, size * sizeof(double))
         memcpy(h.changes + slot * size, change, size * sizeof(double))
         for i in range(size):
-            weighted += change[i] * change[i] * h.softness[i]
+            weighted += change[i] * change[i] * h.scaling[i]
         h.curvature[slot], h.scale = curvature, curvature / weighted
         h.count += 1
 
 
-def descend(Step step, linearize, path, double tolerance, Py_ssize_t iterations, bint sweeps):
+def descend(Step step, linearize, path, double tolerance, Py_ssize_t iterations, bint sweeps,
+            double floor):
     """The path made cheaper, its cost, and whether that stopped falling by `tolerance` of itself.
 
     `linearize` serves for a heuristic with no compiled step, which cannot have `sweeps`. The path
-    has at least two steps.
+    has at least two steps. The cost is that under (G + floor) / (1 + n floor).
     """
     cdef cnp.ndarray points = np.array(path, np.float64, order="C")
-    cdef Cost cost = Cost(step, linearize, points)
+    cdef Action cost = Action(step, linearize, points, floor)
     cdef Py_ssize_t size = (cost.steps - 1) * cost.n, i, iteration
     cdef cnp.ndarray space = workspace((2 * MEMORY + 6) * size)
     cdef double* z = aligned(space)
@@ -243,15 +254,15 @@ def descend(Step step, linearize, path, double tolerance, Py_ssize_t iterations,
     cdef double recent[PATIENCE]
     cdef double value, trial_value = 0, slope, length
     cdef bint settled = False
-    history.softness, history.moves = z + 5 * size, z + 6 * size
+    history.scaling, history.moves = z + 5 * size, z + 6 * size
     history.changes = history.moves + MEMORY * size
     history.scale, history.count, history.size = 0.3, 0, size
-    history.sweeps, history.caution = sweeps and cost.compiled, 1e-2
+    history.sweeps, history.levenberg = sweeps and cost.compiled, 1e-2
     cdef Team team = open_team(1)
     with nogil:
         for i in range(size):
-            z[i] = sqrt(cost.x[cost.n + i])
-        value = cost.at(z, gradient, history.softness)
+            z[i] = sqrt(max(cost.x[cost.n + i], floor / 10))
+        value = cost.at(z, gradient, history.scaling)
         for iteration in range(iterations):
             settled = (iteration >= PATIENCE
                        and recent[iteration % PATIENCE] - value <= tolerance * value)
@@ -263,11 +274,11 @@ def descend(Step step, linearize, path, double tolerance, Py_ssize_t iterations,
             while length > 1e-12:
                 for i in range(size):
                     trial[i] = z[i] - length * q[i]
-                trial_value = cost.at(trial, trial_gradient, history.softness)
+                trial_value = cost.at(trial, trial_gradient, history.scaling)
                 if trial_value <= value - 1e-4 * length * slope:
                     break
                 length /= 4
-                history.caution = min(8 * history.caution, 1)
+                history.levenberg = min(8 * history.levenberg, 1)
             else:  # nothing is left but rounding, unless the history or the sweeps have misled
                 settled = history.count == 0 and not history.sweeps
                 if settled:
@@ -278,7 +289,7 @@ def descend(Step step, linearize, path, double tolerance, Py_ssize_t iterations,
                 q[i], gradient[i] = trial[i] - z[i], trial_gradient[i] - gradient[i]
             remember(&history, q, gradient)
             z, trial, gradient, trial_gradient = trial, z, trial_gradient, gradient
-            value, history.caution = trial_value, max(0.7 * history.caution, 1e-5)
+            value, history.levenberg = trial_value, max(0.7 * history.levenberg, 1e-5)
         cost.place(z)
     close_team()
     return points, value, settled

@@ -23,6 +23,7 @@ _AT_REST = 1e-3  # as a part of the longest step; what more time would save is a
 _WORTHWHILE = 1e-4  # the least gain for which a second path between two points is pursued
 _MOST_ROUNDS = 60
 _ROUGH = 1e-2  # the tolerance of the first round, whose path is too far off for Gauss-Newton
+_SMOOTHING = 1e-5  # the floors under G's entries, summed, as a part of the cost
 _SHORT = 40  # steps, up to which sweeps along a path do not pay
 
 
@@ -57,20 +58,41 @@ def cheapest(
     """The cheapest path near this one, of any length, between the same two fixed points.
 
     None if its cost is not heading below `to_beat`, or is still above when the path `is_known`.
-    Each round gives the path the time that it needs, and works to a finer tolerance, so that a
-    path which cannot win costs little.
+    It is a continuation method: the path is found with a floor under G, which makes the cost
+    smooth, and then followed as the floor is taken away.
     """
     # A symmetric path may be a saddle among paths, which descent would never leave.
     tilt = np.exp(0.1 * np.random.default_rng(0).standard_normal(G.n))
     path = np.vstack([path[0], path[1:-1] * tilt / (path[1:-1] @ tilt)[:, None], path[-1]])
-    best, saving = _descended(G, path, _ROUGH), 1.0
+    rough = _descended(G, path, _ROUGH, 0)
+    floor = _SMOOTHING * max(rough.cost, 0) / G.n
+    if (best := _refined(G, rough, 1, floor, to_beat, is_known)) is None:
+        return None
+    for lower in (floor / 100, 0):
+        best = _descended(G, best.path, _SETTLED, lower)
+    best = _refined(G, best, 0, 0, to_beat, is_known)
+    return best if best is not None and best.cost < to_beat else None
+
+
+def _refined(
+    G: Heuristic,
+    best: Route,
+    saving: float,
+    floor: float,
+    to_beat: float,
+    is_known: Callable[[Floats], bool] | None,
+) -> Route | None:
+    """Retime and descend in turn until the cost settles. `saving` is the part expected to go first.
+
+    Each round works to a finer tolerance, so that a path which cannot win costs little.
+    """
     for _ in range(_MOST_ROUNDS):
         tolerance = max(min(saving, 0.1) / 100, _SETTLED / 30)
-        longer = _descended(G, _retimed(G, best.path), tolerance)
+        longer = _descended(G, _retimed(G, best.path, floor), tolerance, floor)
         saving = max(1 - longer.cost / best.cost, 0)
         best = min(best, longer, key=lambda route: route.cost)
         if saving < 3 * _SETTLED and tolerance < _SETTLED:
-            return best if best.cost < to_beat else None
+            return best
         if best.cost * (1 - 3 * max(saving, tolerance)) > (1 - _WORTHWHILE) * to_beat:
             return None
         if best.cost > (1 - _WORTHWHILE) * to_beat and is_known is not None and is_known(best.path):
@@ -78,7 +100,7 @@ def cheapest(
     raise ConvergenceError(f"a path's cost was still falling at {len(best.path):,} generations")
 
 
-def _descended(G: Heuristic, path: Floats, tolerance: float) -> Route:
+def _descended(G: Heuristic, path: Floats, tolerance: float, floor: float) -> Route:
     """The cheapest path near this one with as many steps."""
     if len(path) > LONGEST_PATH:
         raise ConvergenceError(_too_slow())
@@ -88,19 +110,20 @@ def _descended(G: Heuristic, path: Floats, tolerance: float) -> Route:
     sweeps = G._native is not None and tolerance < _ROUGH and len(path) > _SHORT
     if not sweeps:  # each iteration then passes news on by one step, so a long path changes slowly
         tolerance /= max(1, len(path) / 100)
-    path, cost, settled = descend(G._native, G._linearize, path, tolerance, iterations, sweeps)
+    path, cost, settled = descend(G._native, G._linearize, path, tolerance, iterations, sweeps, floor)
     if not settled:
         raise ConvergenceError(f"a path's cost was still falling after {iterations:,} iterations")
     return Route(cost, path)
 
 
-def _retimed(G: Heuristic, path: Floats) -> Floats:
+def _retimed(G: Heuristic, path: Floats, floor: float) -> Floats:
     """The same curve, with more steps where it hurries and fewer where it dawdles.
 
     A cheapest path moves as fast as the flow does at the same place, whatever its direction: that
     is exact for short steps. So it takes for ever to leave or pass a fixed point.
     """
-    speed, flow = separation(path[1:], path[:-1]), separation(G._evaluate(path, None), path)
+    images = (G._evaluate(path, None) + floor) / (1 + G.n * floor)
+    speed, flow = separation(path[1:], path[:-1]), separation(images, path)
     slow, fast = np.sort([flow[:-1], flow[1:]], axis=0) + 1e-300
     steps = np.clip(1, speed / fast, speed / slow)
     # Time saves less and less, so it is given generously.
