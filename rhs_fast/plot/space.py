@@ -31,6 +31,7 @@ from rhs_fast.plot.style import (
 )
 from rhs_fast.populations.lattice import Lattice
 from rhs_fast.populations.law import dispersion as find_dispersion
+from rhs_fast.populations.types import require_homogeneous
 from rhs_fast.simulation.run import Run
 
 MOST_DOTS = 200_000
@@ -88,7 +89,7 @@ def simplex(
     n = G.n if isinstance(G, Heuristic) else whole(G, "G, unless it is a heuristic,", 1)
     at = corners(n)
     if heuristic is not None and (flow or fixed_points):
-        heuristic._require_homogeneous("a picture of the flow or the fixed points")
+        require_homogeneous(heuristic, "a picture of the flow or the fixed points")
     counts = None if r is None else lattice_dots(Lattice(n, r))
     ax = frame(ax, n, "type {}".format if heuristic is None else heuristic.label)
     if n == 2:

@@ -57,7 +57,7 @@ def _step_seconds(G: Heuristic) -> float:
     """The predicted time of one application of G: inf if no patience makes room for its vectors."""
     if G.n > _LARGEST_VECTOR or not fits(80 * G.n):
         return math.inf
-    return 0.0 if G._native is None else G._native.cost * 1e-9
+    return 0.0 if G.rhs_step is None else G.rhs_step.cost * 1e-9
 
 
 def _orbit_blocks(G: Heuristic, steps: int) -> Iterator[Floats]:
@@ -65,7 +65,7 @@ def _orbit_blocks(G: Heuristic, steps: int) -> Iterator[Floats]:
     p, rows = G.uniform.copy(), max(1, _ORBIT // G.n)
     yield p[None]
     if isinstance(G, Quotient):  # a class's share may be too small for a double, and matter
-        yield from G._orbit_chunks(G.uniform, steps, rows)
+        yield from G.rhs_orbit_chunks(G.uniform, steps, rows)
         return
     spare = np.empty(G.n)
     for done in range(0, steps, rows):
@@ -123,7 +123,7 @@ class Study:
         ways = ("unitation", "fitness") if isinstance(self.landscape, Solved) else ("unitation",)
         for by in ways if self.landscape.knows_bounds else ():
             with suppress(ValueError, TooLargeError):
-                if self.G._closed_form(self.G._partition(by)) is not None:
+                if self.G.rhs_strings.closed_form(self.G.rhs_types.partition(by)) is not None:
                     model = quotient(self.G, by, approximate=approximate)
                     if model.optima is not None:
                         return model

@@ -5,7 +5,7 @@ ln(x_k / G(x_{k-1})) - J_kᵀ (x_{k+1} / G(x_k)), up to a constant. The unknowns
 x = z² / ‖z‖². In them the cost curves about equally in every direction, however rare a type is,
 which takes tens of iterations where softmax coordinates take thousands.
 
-On a slow flow that is not enough, since an iteration passes news along the path by only one step.
+On a slow flow that is not enough, since an iteration carries a change only one step along the path.
 There the Gauss-Newton Hessian, of Σ ‖δz_{k+1} - S_k δz_k‖² with S_k = diag(z_{k+1} / G(x_k)) J_k
 diag(z_k), serves as the preconditioner. Its inverse is a sweep back with the S_kᵀ and a sweep forth
 with the S_k, damped by the Riccati equation of the direction that grows fastest.

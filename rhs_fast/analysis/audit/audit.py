@@ -43,8 +43,8 @@ from rhs_fast.analysis.audit.probes import (
 from rhs_fast.heuristics.base import Heuristic, as_heuristic
 from rhs_fast.landscapes.partitions.partition import By
 from rhs_fast.populations.lattice import Lattice
-from rhs_fast.populations.search import admitted_size, element_count
 from rhs_fast.populations.starts import parse_start
+from rhs_fast.populations.types import population_size, vector_length
 
 
 @immutable
@@ -151,14 +151,14 @@ def audit(
     (False, True)
     """
     G = as_heuristic(G)
-    r, rng = admitted_size(G, r), as_generator(rng)
+    r, rng = population_size(G, r), as_generator(rng)
     if not 0 < number(alpha, "alpha") < 1:
         raise ValueError(f"alpha must lie strictly between 0 and 1, not {alpha}")
     if G.time_dependent and t is None:
         raise ValueError("G depends on time: give t=, the generation that step stands for")
     t = None if t is None else whole(t, "t")
     generations = None if generations is None else whole(generations, "generations", 2)
-    check_request(step, G._width(), r, generations or 1)
+    check_request(step, vector_length(G), r, generations or 1)
     require_memory(1000 * G.n, f"an audit over {count_text(G.n)} types", "audit shorter strings")
     classes = None if by is None else _Classes.of(G, by)
     if populations is None:
@@ -176,7 +176,7 @@ def audit(
         for probe in probes:
             offspring = breed(step, probe.parents, probe.generations, rng, bar)
             retentions.append(elite_retention(G, probe, offspring))
-            possible = G._support(probe.parents[None], t)[0]
+            possible = G.rhs_support(probe.parents[None], t)[0]
             if classes is None:
                 trial = _on_types(G, probe, offspring)
             else:
@@ -279,11 +279,13 @@ class _Classes:
 
     @staticmethod
     def of(G: Heuristic, by: By) -> _Classes:
-        partition = G._partition(by)
-        if G._group == 1:
+        types = G.rhs_types
+        partition = types.partition(by)
+        if types.members_per_type == 1:
             return _Classes(partition.classes, partition.labels)
         # A multiset of parents belongs with those whose members have the same classes.
-        members = np.sort(partition.classes[Lattice(element_count(G), G._group).members()])
+        multisets = Lattice(types.element_count, types.members_per_type)
+        members = np.sort(partition.classes[multisets.members()])
         distinct, of_type = np.unique(members, axis=0, return_inverse=True)
         return _Classes(of_type.ravel(), partition.labels[distinct])
 

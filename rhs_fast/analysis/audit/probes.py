@@ -53,7 +53,7 @@ def probe_at(G: Heuristic, parents: Ints, t: int | None, calls: int = _SPREAD_CA
     r = int(parents.sum())
     calls = max(calls, min(_CALLS, math.ceil(_CHILDREN / r)))
     affordable = max(_FEWEST_CALLS, min(MOST_CHILDREN // r, _MOST_RECORDS // min(G.n, r)))
-    return Probe(parents, G._evaluate(parents.astype(np.float64), t), min(calls, affordable))
+    return Probe(parents, G.rhs_evaluate(parents.astype(np.float64), t), min(calls, affordable))
 
 
 def leaving_chance(probe: Probe) -> float:
@@ -74,10 +74,11 @@ def sized_for_mutation(probe: Probe) -> Probe:
 def choose_probes(G: Heuristic, r: int, t: int | None, rng: np.random.Generator) -> list[Probe]:
     """The default populations, those of one type first, without any at which G is undefined."""
     fitness, failure = fitness_of(G), None
+    singular = G.rhs_algebra.smoothness() is False
     probes: list[Probe] = []
     for parents, calls in _populations(G, r, rng):
         # Proportional selection is 0/0 there, and G's neutral rule is only a convention.
-        dead = fitness is not None and G._is_smooth is False and not fitness[parents > 0].any()
+        dead = fitness is not None and singular and not fitness[parents > 0].any()
         if (dead and np.any(fitness)) or any(np.array_equal(parents, p.parents) for p in probes):
             continue
         try:

@@ -55,7 +55,7 @@ def path_cost(G: Heuristic, path: Any) -> Any:
     if x.ndim < 2 or not x.shape[-2]:
         raise ValueError(f"path must be a sequence of populations, not of shape {x.shape}")
     before, after = np.ascontiguousarray(x[..., :-1, :]), x[..., 1:, :]
-    images = G._evaluate(before, None)
+    images = G.rhs_evaluate(before, None)
     costs = discrepancy(after, images)
     if images.min(initial=1) < _UNDERFLOW:
         rows = np.asarray(((images < _UNDERFLOW) & (after > 0)).any(axis=-1))
@@ -71,7 +71,7 @@ def without_traces(G: Heuristic, path: Floats) -> Floats:
     """
     path = path.copy()
     while len(inner := path[1:-1]):
-        traces = (G._evaluate(path[:-2], None) < _UNDERFLOW) & (inner > 0) & (inner < _TRACE)
+        traces = (G.rhs_evaluate(path[:-2], None) < _UNDERFLOW) & (inner > 0) & (inner < _TRACE)
         if not traces.any():
             break
         inner[traces] = 0
@@ -85,7 +85,7 @@ def _allow_for_underflow(
     """Correct the costs of the steps in `rows`, which have a type whose chance came out as 0."""
     before, after, images = before[rows], after[rows], images[rows]
     after = after / after.sum(axis=1, keepdims=True)
-    lost = (images < _UNDERFLOW) & ((images > 0) | G._support(before))
+    lost = (images < _UNDERFLOW) & ((images > 0) | G.rhs_support(before))
     costs[rows] = least = discrepancy(after, np.where(lost, _UNDERFLOW, images))
     totals = np.broadcast_to(costs.sum(axis=-1, keepdims=True), costs.shape)[rows]
     needed = lost & (after > np.maximum(_NEGLIGIBLE * totals, 1e-100)[:, None])
@@ -112,8 +112,8 @@ def _log_image(G: Heuristic, x: Floats) -> Floats:
     if matrices is None:
         return unknown
     unmutated = Generation(G.landscape, G.selection, None, G.crossover)
-    y = unmutated._evaluate(x, None)
-    lost = (y < _UNDERFLOW) & unmutated._support(x[None])[0]
+    y = unmutated.rhs_evaluate(x, None)
+    lost = (y < _UNDERFLOW) & unmutated.rhs_support(x[None])[0]
     with np.errstate(divide="ignore"):
         bounds = np.log([np.where(lost, 0, y), np.where(lost, _UNDERFLOW, y)])
         for matrix in matrices:  # the leading locus mutates, and moves to the end

@@ -210,10 +210,10 @@ def _model(run: Run) -> Heuristic:
 
 def _candidates(G: Heuristic) -> FixedPoints:
     """The fixed points near enough to the simplex to matter, one of each conjugate pair."""
-    if G._is_linear:
+    if G.rhs_algebra.is_linear:
         algebraic = G.n <= _LARGEST_LINEAR
     else:
-        algebraic = G.n <= _LARGEST_QUADRATIC and G._quadratic_form() is not None
+        algebraic = G.n <= _LARGEST_QUADRATIC and G.rhs_algebra.quadratic_form() is not None
     found = fixed_points(G, "complex" if algebraic else "simplex")
 
     def matters(x: np.ndarray) -> bool:

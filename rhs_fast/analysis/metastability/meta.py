@@ -172,7 +172,7 @@ def meta_chain(G: Heuristic, *, workers: int | None = None) -> MetaChain:
     array([[0.   , 0.326],
            [0.149, 0.   ]])
     """
-    homogeneous(G, "meta_chain")._admit(2)
+    homogeneous(G, "meta_chain").rhs_types.check_population_size(2)
     conditions = {"interior": _interior(G)}
     _require(conditions["interior"], "map the simplex into its interior")
     conditions["smooth"] = smooth = smoothness(G)

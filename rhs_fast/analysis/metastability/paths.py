@@ -39,7 +39,7 @@ def separation(x: Floats, y: Floats) -> Floats:
     return np.linalg.norm(np.sqrt(x) - np.sqrt(y), axis=-1)
 
 
-def descent(G: Heuristic, x: Floats, end: Floats, reach: float) -> Floats:
+def orbit_to(G: Heuristic, x: Floats, end: Floats, reach: float) -> Floats:
     """The flow from x, up to its first population within `reach` of its limit."""
     pieces, steps = [x[None]], 16
     while sum(map(len, pieces)) < 4 * LONGEST_PATH:
@@ -64,12 +64,12 @@ def cheapest(
     # A symmetric path may be a saddle among paths, which descent would never leave.
     tilt = np.exp(0.1 * np.random.default_rng(0).standard_normal(G.n))
     path = np.vstack([path[0], path[1:-1] * tilt / (path[1:-1] @ tilt)[:, None], path[-1]])
-    rough = _descended(G, path, _ROUGH, 0)
+    rough = _minimised(G, path, _ROUGH, 0)
     floor = _SMOOTHING * max(rough.cost, 0) / G.n
     if (best := _refined(G, rough, 1, floor, to_beat, is_known)) is None:
         return None
     for lower in (floor / 100, 0):
-        best = _descended(G, best.path, _SETTLED, lower)
+        best = _minimised(G, best.path, _SETTLED, lower)
     best = _refined(G, best, 0, 0, to_beat, is_known)
     return best if best is not None and best.cost < to_beat else None
 
@@ -88,7 +88,7 @@ def _refined(
     """
     for _ in range(_MOST_ROUNDS):
         tolerance = max(min(saving, 0.1) / 100, _SETTLED / 30)
-        longer = _descended(G, _retimed(G, best.path, floor), tolerance, floor)
+        longer = _minimised(G, _retimed(G, best.path, floor), tolerance, floor)
         saving = max(1 - longer.cost / best.cost, 0)
         best = min(best, longer, key=lambda route: route.cost)
         if saving < 3 * _SETTLED and tolerance < _SETTLED:
@@ -100,29 +100,33 @@ def _refined(
     raise ConvergenceError(f"a path's cost was still falling at {len(best.path):,} generations")
 
 
-def _descended(G: Heuristic, path: Floats, tolerance: float, floor: float) -> Route:
+def _minimised(G: Heuristic, path: Floats, tolerance: float, floor: float) -> Route:
     """The cheapest path near this one with as many steps."""
     if len(path) > LONGEST_PATH:
         raise ConvergenceError(_too_slow())
     advice = "paths shorten if selection and mutation are scaled up together"
     require_memory(VECTORS * path.nbytes, f"a path of {len(path):,} populations", advice)
     iterations = 5000 + 20 * len(path)
-    sweeps = G._native is not None and tolerance < _ROUGH and len(path) > _SHORT
-    if not sweeps:  # each iteration then passes news on by one step, so a long path changes slowly
+    sweeps = G.rhs_step is not None and tolerance < _ROUGH and len(path) > _SHORT
+    if (
+        not sweeps
+    ):  # each iteration then carries a change one step along, so a long path changes slowly
         tolerance /= max(1, len(path) / 100)
-    path, cost, settled = descend(G._native, G._linearize, path, tolerance, iterations, sweeps, floor)
+    path, cost, settled = descend(
+        G.rhs_step, G.rhs_linearize, path, tolerance, iterations, sweeps, floor
+    )
     if not settled:
         raise ConvergenceError(f"a path's cost was still falling after {iterations:,} iterations")
     return Route(cost, path)
 
 
 def _retimed(G: Heuristic, path: Floats, floor: float) -> Floats:
-    """The same curve, with more steps where it hurries and fewer where it dawdles.
+    """The same curve, with more steps where it is faster than the flow and fewer where slower.
 
     A cheapest path moves as fast as the flow does at the same place, whatever its direction: that
     is exact for short steps. So it takes for ever to leave or pass a fixed point.
     """
-    images = (G._evaluate(path, None) + floor) / (1 + G.n * floor)
+    images = (G.rhs_evaluate(path, None) + floor) / (1 + G.n * floor)
     speed, flow = separation(path[1:], path[:-1]), separation(images, path)
     slow, fast = np.sort([flow[:-1], flow[1:]], axis=0) + 1e-300
     steps = np.clip(1, speed / fast, speed / slow)

@@ -1,10 +1,10 @@
-"""Cheap paths between stable points: a climb to an unstable point, and the flow down from it.
+"""Minimum action paths between stable points: a climb to a saddle, and the flow down from it.
 
 From an unstable point the flow runs down, for nothing, into every basin that its unstable manifold
 meets. So only the climb is optimised, which is far better conditioned than the whole path. It may
 begin in a basin that the point does not touch, and cut across others. A point with several
 unstable directions touches several basins, and one climb to it may cost less than two climbs over
-the lower saddles beside it.
+the lower saddles beside it. A pass is a saddle of index one: it has one unstable direction.
 """
 
 from __future__ import annotations
@@ -19,24 +19,24 @@ import numpy as np
 from rhs_fast._util.types import Floats
 from rhs_fast.analysis.dynamics.limit import limit
 from rhs_fast.analysis.fixed_points.point import FixedPoint, FixedPoints, same_point
-from rhs_fast.analysis.metastability.paths import Route, cheapest, descent, separation
+from rhs_fast.analysis.metastability.paths import Route, cheapest, orbit_to, separation
 from rhs_fast.analysis.stability.local import in_threads
 from rhs_fast.heuristics.base import Heuristic
 
 Routes = dict[tuple[int, int], Route]
 
-_NEAR = 2e-4  # how closely a descent begins and ends at fixed points, as a part of its length
+_NEAR = 2e-4  # how closely an orbit begins and ends at fixed points, as a part of its length
 _OVER = 0.1  # how near to a pass a path over it comes, as a part of the way down from there
 
 
-class _Top(NamedTuple):
+class _Saddle(NamedTuple):
     """An unstable point, and the flow from it to each stable point that it leads to."""
 
     point: FixedPoint
-    falls: dict[int, Floats]
+    orbits: dict[int, Floats]
 
     @property
-    def is_pass(self) -> bool:
+    def has_index_one(self) -> bool:
         """Whether it has just one unstable direction."""
         return self.point.dimension == len(self.point.point) - 2
 
@@ -48,7 +48,7 @@ def cheapest_routes(
     routes: Routes = {}
     if len(stable) < 2:
         return routes
-    compiled, indices = G._native is not None and G.n > 4, range(len(stable))
+    compiled, indices = G.rhs_step is not None and G.n > 4, range(len(stable))
 
     def search(job: Callable[..., Routes], items: Sequence[Any]) -> None:
         """Each search has only to beat the earlier calls, so workers do not change the result."""
@@ -57,12 +57,15 @@ def cheapest_routes(
             _keep_cheapest(routes, found)
 
     unstable = [found for found in points if found.differentiable and not found.stable]
-    tops = in_threads(compiled, partial(_top, G, stable), unstable, workers)
-    tops = [top for top in tops if len(top.falls) > 1]
-    passes = [top for top in tops if top.is_pass]
-    search(_climb, [(i, top) for top in passes for i in top.falls])
-    search(_climb, [(i, top) for top in tops if not top.is_pass for i in top.falls])
-    search(_climb, [(i, top) for top in passes for i in indices if i not in top.falls])
+    saddles = in_threads(compiled, partial(_saddle, G, stable), unstable, workers)
+    saddles = [saddle for saddle in saddles if len(saddle.orbits) > 1]
+    passes = [saddle for saddle in saddles if saddle.has_index_one]
+    search(_climb, [(i, saddle) for saddle in passes for i in saddle.orbits])
+    search(
+        _climb,
+        [(i, saddle) for saddle in saddles if not saddle.has_index_one for i in saddle.orbits],
+    )
+    search(_climb, [(i, saddle) for saddle in passes for i in indices if i not in saddle.orbits])
     if not (points.complete and len(routes) == len(stable) == 2):
         # A fixed point may be missing, so each pair also gets a path that is told of none.
         search(partial(_across, passes, _indices_balance(points)), list(permutations(indices, 2)))
@@ -90,41 +93,41 @@ def _keep_cheapest(routes: Routes, more: Routes) -> None:
             routes[pair] = route
 
 
-def _top(G: Heuristic, stable: FixedPoints, top: FixedPoint) -> _Top:
-    reach = separation(top.point, stable.points).min()
-    falls: dict[int, Floats] = {}
-    for start in _departures(top, _NEAR * reach):
+def _saddle(G: Heuristic, stable: FixedPoints, saddle: FixedPoint) -> _Saddle:
+    reach = separation(saddle.point, stable.points).min()
+    orbits: dict[int, Floats] = {}
+    for start in _departures(saddle, _NEAR * reach):
         end = limit(G, start)
         for i, found in enumerate(stable):
-            if i not in falls and same_point(end, found.point):
-                falls[i] = np.vstack(
-                    [top.point, descent(G, start, end, _NEAR * reach), found.point]
+            if i not in orbits and same_point(end, found.point):
+                orbits[i] = np.vstack(
+                    [saddle.point, orbit_to(G, start, end, _NEAR * reach), found.point]
                 )
-    return _Top(top, falls)
+    return _Saddle(saddle, orbits)
 
 
-def _climb(G: Heuristic, stable: FixedPoints, known: Floats, job: tuple[int, _Top]) -> Routes:
+def _climb(G: Heuristic, stable: FixedPoints, known: Floats, job: tuple[int, _Saddle]) -> Routes:
     """Up from stable point i to an unstable point, and down into each other basin beside it."""
-    i, (top, falls) = job
-    if (fall := falls.get(i)) is None:
-        guess = _straight(stable[i].point, top.point, _gap(stable[i]))
+    i, (saddle, orbits) = job
+    if (orbit := orbits.get(i)) is None:
+        guess = _straight(stable[i].point, saddle.point, _gap(stable[i]))
     else:  # where the flow is a gradient, the cheapest climb is the flow in reverse
-        reach = separation(top.point, stable.points).min()
-        moving = np.minimum(separation(fall, fall[0]), separation(fall, fall[-1])) > reach / 50
+        reach = separation(saddle.point, stable.points).min()
+        moving = np.minimum(separation(orbit, orbit[0]), separation(orbit, orbit[-1])) > reach / 50
         moving[[0, -1]] = True
-        guess = np.repeat(fall[moving][::-1], 1 + (moving.sum() < 6), axis=0)
-    climb = cheapest(G, guess, known[i, list(falls)].max())
+        guess = np.repeat(orbit[moving][::-1], 1 + (moving.sum() < 6), axis=0)
+    climb = cheapest(G, guess, known[i, list(orbits)].max())
     if climb is None:
         return {}
     return {
-        (i, j): Route(climb.cost, np.vstack([climb.path, falls[j][1:]])) for j in falls if j != i
+        (i, j): Route(climb.cost, np.vstack([climb.path, orbits[j][1:]])) for j in orbits if j != i
     }
 
 
-def _departures(top: FixedPoint, reach: float) -> Floats:
+def _departures(saddle: FixedPoint, reach: float) -> Floats:
     """Populations at about that separation from an unstable point, on its unstable manifold."""
-    x, unstable = top.point, abs(top.eigenvalues) > 1
-    vectors = top.eigenvectors[unstable] * (x > 1e-12)  # they are right only absolutely
+    x, unstable = saddle.point, abs(saddle.eigenvalues) > 1
+    vectors = saddle.eigenvectors[unstable] * (x > 1e-12)  # they are right only absolutely
     vectors = vectors.real + vectors.imag
     vectors /= np.maximum(np.linalg.norm(vectors / np.sqrt(x + 1e-12), axis=1)[:, None], 1e-9)
     if len(vectors) > 1:  # the weaker directions need a head start
@@ -136,7 +139,7 @@ def _departures(top: FixedPoint, reach: float) -> Floats:
 
 
 def _across(
-    passes: list[_Top],
+    passes: list[_Saddle],
     balanced: bool,
     G: Heuristic,
     stable: FixedPoints,
@@ -149,10 +152,10 @@ def _across(
     the fixed points are `balanced`, so that none is seen to be missing, it gets only a first try.
     """
     a, b = stable[pair[0]], stable[pair[1]]
-    gates = [top.point.point for top in passes if pair[1] in top.falls]
+    entrances = [saddle.point.point for saddle in passes if pair[1] in saddle.orbits]
 
     def is_known(path: Floats) -> bool:
-        over = (separation(path, x).min() < _OVER * separation(x, b.point) for x in gates)
+        over = (separation(path, x).min() < _OVER * separation(x, b.point) for x in entrances)
         return balanced or any(over)
 
     route = cheapest(G, _straight(a.point, b.point, min(_gap(a), _gap(b))), known[pair], is_known)
