@@ -64,7 +64,8 @@ cdef class Action:
         self.step, self.linearize, self.compiled = step, linearize, step is not None
         self.points, self.ratios, self.adjoints = points, points[1:].copy(), points[1:].copy()
         self.steps, self.n = len(points) - 1, len(points[0])
-        self.x, self.ratio, self.adjoint = doubles(points), doubles(self.ratios), doubles(self.adjoints)
+        self.x, self.ratio = doubles(points), doubles(self.ratios)
+        self.adjoint = doubles(self.adjoints)
         self.space = workspace(self.steps * (self.n + 2) + 2 * self.n)
         self.gain = aligned(self.space)
         self.growth = self.gain + self.steps * self.n
@@ -100,7 +101,7 @@ cdef class Action:
             return 0
         for k in range(1, self.steps):
             self.step.vjp(self.states + k * self.state_size, self.ratio + k * n,
-                           self.adjoint + k * n, self.scratch, NULL)
+                          self.adjoint + k * n, self.scratch, NULL)
         return 0
 
     cdef void place(self, const double* z) noexcept nogil:
@@ -137,7 +138,7 @@ cdef class Action:
             row, adjoint = ratio + k * n, self.adjoint + (k + 1) * n
             for j in range(n):  # a type that the next step needs far more of is stiff
                 scaling[k * n + j] = 1 / (4 + (row[j] + fabs(row[j]))
-                                           + 2 * (adjoint[j] + fabs(adjoint[j])))
+                                          + 2 * (adjoint[j] + fabs(adjoint[j])))
             add(row, -1, adjoint, n)
             mean, scale = dot(row, x + k * n, n), 2 / dot(z + k * n, z + k * n, n)
             for j in range(n):
@@ -150,7 +151,7 @@ cdef class Action:
         for j in range(n):
             self.before[j] = z[k * n + j] * v[j]
         self.step.jvp(self.states + (k + 1) * self.state_size, self.before, self.after,
-                       self.scratch, NULL)
+                      self.scratch, NULL)
         for j in range(n):
             self.after[j] *= self.gain[(k + 1) * n + j]
 
@@ -178,7 +179,7 @@ cdef class Action:
             for j in range(n):
                 self.before[j] = damping[k + 1] * self.gain[(k + 1) * n + j] * q[(k + 1) * n + j]
             self.step.vjp(self.states + (k + 1) * self.state_size, self.before, self.after,
-                           self.scratch, NULL)
+                          self.scratch, NULL)
             for j in range(n):
                 q[k * n + j] += z[k * n + j] * self.after[j]
         for k in range(last + 1):
