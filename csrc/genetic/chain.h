@@ -199,7 +199,7 @@ static void ISA(cross_chain)(const rhs_plan *plan, const rhs_layout *layout, vec
 }
 
 /* Overwrites x and u. */
-static void ISA(pull_chain)(const rhs_plan *plan, vec *x, vec *u, vec *out, double *scratch,
+static void ISA(vjp_chain)(const rhs_plan *plan, vec *x, vec *u, vec *out, double *scratch,
                             rhs_team *team) {
     const rhs_layout *layout = &plan->alone;
     ISA(chain) c = ISA(chain_for)(plan, layout);

@@ -291,7 +291,7 @@ static void ISA(cut)(const rhs_plan *plan, vec *x, int unmutated, double *out, d
 }
 
 /* The product rule: v as the first parent with x as the second, plus the reverse. */
-static void ISA(push_cuts)(const rhs_plan *plan, const vec *x, vec *v, double *out,
+static void ISA(jvp_cuts)(const rhs_plan *plan, const vec *x, vec *v, double *out,
                            double *scratch) {
     const rhs_layout *layout = &plan->alone;
     ptrdiff_t size = stored(layout) / W;

@@ -49,7 +49,7 @@ static void ISA(contract_tails)(const rhs_layout *layout, const double *weights,
 }
 
 /* In place on u. */
-static void ISA(pull_cuts)(const rhs_plan *plan, const vec *x, vec *u, double *scratch) {
+static void ISA(vjp_cuts)(const rhs_plan *plan, const vec *x, vec *u, double *scratch) {
     const rhs_layout *layout = &plan->alone;
     const double *weights = plan->crossover.weights;
     int heads = layout->heads;

@@ -103,13 +103,13 @@ static void ISA(jvp)(const rhs_plan *plan, const double *state, const double *v,
                       double *scratch, rhs_team *team) {
     const rhs_layout *layout = &plan->alone;
     ptrdiff_t size = stored(layout);
-    ISA(push_selection)(plan, state, v, out, scratch);
+    ISA(jvp_selection)(plan, state, v, out, scratch);
     if (!plan->mixes) return;
-    if (plan->many.bits) return ISA(push_many_bits)(plan, ISA(parents)(plan, state), out, scratch);
+    if (plan->many.bits) return ISA(jvp_many_bits)(plan, ISA(parents)(plan, state), out, scratch);
     vec *x = ISA(parents)(plan, state), *change = (vec *)scratch, *result = (vec *)(scratch + size);
     ISA(mutate_plain)(plan, out, change);
     switch (plan->crossover.kind) {
-    case RHS_CUTS: return ISA(push_cuts)(plan, x, change, out, scratch + size);
+    case RHS_CUTS: return ISA(jvp_cuts)(plan, x, change, out, scratch + size);
     case RHS_MASKS:
         ISA(cross_masks)(plan, layout, x, change, result, scratch + 2 * size, team);
         break;
@@ -117,7 +117,7 @@ static void ISA(jvp)(const rhs_plan *plan, const double *state, const double *v,
         x = memcpy(scratch + 2 * size, x, size * sizeof(double));
         ISA(cross_chain)(plan, layout, x, change, result, scratch + 3 * size, team);
         break;
-    case RHS_POOL: ISA(push_pool)(plan, x, change, scratch + size); /* fall through */
+    case RHS_POOL: ISA(jvp_pool)(plan, x, change, scratch + size); /* fall through */
     default: result = change;
     }
     ISA(unpad)(layout, out, result, layout->span[0]);
@@ -131,13 +131,13 @@ static void ISA(vjp)(const rhs_plan *plan, const double *state, const double *u,
         vec *x = ISA(parents)(plan, state), *given = (vec *)scratch, *result = (vec *)(scratch + size);
         ISA(weigh_rows)(layout, (ISA(weighing)){NULL, 1}, u, layout->entries, given, 0, rows);
         switch (plan->crossover.kind) {
-        case RHS_MASKS: ISA(pull_masks)(plan, x, given, result, scratch + 2 * size, team); break;
+        case RHS_MASKS: ISA(vjp_masks)(plan, x, given, result, scratch + 2 * size, team); break;
         case RHS_CHAIN:
             x = memcpy(scratch + 2 * size, x, size * sizeof(double));
-            ISA(pull_chain)(plan, x, given, result, scratch + 3 * size, team);
+            ISA(vjp_chain)(plan, x, given, result, scratch + 3 * size, team);
             break;
-        case RHS_POOL: ISA(pull_pool)(plan, x, result = given, scratch + size); break;
-        case RHS_CUTS: ISA(pull_cuts)(plan, x, given, scratch + size); /* fall through */
+        case RHS_POOL: ISA(vjp_pool)(plan, x, result = given, scratch + size); break;
+        case RHS_CUTS: ISA(vjp_cuts)(plan, x, given, scratch + size); /* fall through */
         default: result = given;
         }
         if (plan->many.bits) {
@@ -149,5 +149,5 @@ static void ISA(vjp)(const rhs_plan *plan, const double *state, const double *u,
         }
     } else
         memcpy(out, u, plan->n * sizeof(double));
-    ISA(pull_selection)(plan, state, out, scratch);
+    ISA(vjp_selection)(plan, state, out, scratch);
 }

@@ -273,7 +273,7 @@ static void ISA(mutate_many_bits)(const rhs_plan *plan, const double *v, vec *wo
 }
 
 /* In place on v: the differential of mutation and then of the cuts, at the mutated vector x. */
-static void ISA(push_many_bits)(const rhs_plan *plan, const vec *x, double *v, double *scratch) {
+static void ISA(jvp_many_bits)(const rhs_plan *plan, const vec *x, double *v, double *scratch) {
     double *of_x = scratch + ISA(tables_size)(plan);
     vec *work = (vec *)(works_in_output(plan) ? v : of_x + ISA(tables_size)(plan));
     if (plan->crossover.kind == RHS_NO_CROSSOVER)

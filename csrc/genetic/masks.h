@@ -117,7 +117,7 @@ static void ISA(cross_masks)(const rhs_plan *plan, const rhs_layout *layout, con
     }
 }
 
-static void ISA(pull_masks)(const rhs_plan *plan, const vec *x, const vec *u, vec *out,
+static void ISA(vjp_masks)(const rhs_plan *plan, const vec *x, const vec *u, vec *out,
                             double *scratch, rhs_team *team) {
     const rhs_layout *layout = &plan->alone;
     const rhs_crossover *c = &plan->crossover;

@@ -72,7 +72,7 @@ static void ISA(cross_pool)(const rhs_plan *plan, const rhs_layout *layout, vec 
 }
 
 /* The product rule, in place on v. */
-static void ISA(push_pool)(const rhs_plan *plan, const vec *x, vec *v, double *scratch) {
+static void ISA(jvp_pool)(const rhs_plan *plan, const vec *x, vec *v, double *scratch) {
     const rhs_layout *layout = &plan->alone;
     ISA(pool) of_x, of_v;
     ISA(place_pool)(&of_v, layout, ISA(open_pool)(&of_x, plan, layout, x, scratch));
@@ -88,7 +88,7 @@ static void ISA(push_pool)(const rhs_plan *plan, const vec *x, vec *v, double *s
 }
 
 /* In place on u: back through the products to each marginal, and from those to each string. */
-static void ISA(pull_pool)(const rhs_plan *plan, const vec *x, vec *u, double *scratch) {
+static void ISA(vjp_pool)(const rhs_plan *plan, const vec *x, vec *u, double *scratch) {
     const rhs_layout *layout = &plan->alone;
     ISA(pool) of_x, by;
     vec *first = ISA(open_pool)(&of_x, plan, layout, x, scratch);

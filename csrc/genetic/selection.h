@@ -208,7 +208,7 @@ static int ISA(linearize_selection)(const rhs_plan *plan, const double *p, doubl
     return !vany(corner);
 }
 
-static void ISA(push_selection)(const rhs_plan *plan, const double *restrict state,
+static void ISA(jvp_selection)(const rhs_plan *plan, const double *restrict state,
                                 const double *restrict v, double *restrict out, double *scratch) {
     const rhs_selection *s = &plan->selection;
     ptrdiff_t n = plan->n, size = per_class(s, 1);
@@ -228,7 +228,7 @@ static void ISA(push_selection)(const rhs_plan *plan, const double *restrict sta
 }
 
 /* In place. */
-static void ISA(pull_selection)(const rhs_plan *plan, const double *restrict state,
+static void ISA(vjp_selection)(const rhs_plan *plan, const double *restrict state,
                                 double *restrict u, double *scratch) {
     const rhs_selection *s = &plan->selection;
     ptrdiff_t n = plan->n, size = per_class(s, 1);

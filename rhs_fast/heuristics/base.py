@@ -2,7 +2,8 @@
 
 G(p) is the law of each member of the next generation, and so also its expected value (Thms 2
 and 4). Every question in the library is put to a `Heuristic`, and learns what it needs through
-the hooks below. Each hook has a default that is right for any G.
+four hooks and the records of capabilities.py. Each has a default that is right for any G, and a
+name that begins with `rhs_`, so that a user's subclass cannot override one by accident.
 """
 
 from __future__ import annotations
@@ -48,17 +49,46 @@ if TYPE_CHECKING:
 
 
 class Heuristic(flow.Map, Immutable):
-    """A search method over n types. `G(p, out=None, *, t=None, workers=None)` applies it.
+    """A search method over n types: G(p) is the law of each member of the next generation.
 
-    p is one population or a batch of them, as proportions or counts. To write your own, use
-    `Heuristic.from_function`, or subclass: call `super().__init__(n)` and define `apply`.
+    `G(p, out=None, *, t=None, workers=None)` applies it to one population or a batch, given as
+    proportions or counts. `G @ H` applies H, then G. To write your own, use
+    `Heuristic.from_function`, or subclass and define `apply`. Names that begin with `rhs_` or
+    `_rhs_` are reserved for the library.
 
-    Attributes:
-        n: the number of types.
-        landscape: the types' fitness and names, or None.
-        time_dependent: whether G is called as `G(p, t=t)` (§2.4).
-        batched: whether `apply` takes an (m, n) array instead of one vector.
-        approximate: whether G only approximates the search that it stands for.
+    Parameters
+    ----------
+    n : int
+        The number of types.
+    landscape : Landscape, optional
+        The types' fitness, names and optima.
+
+    Attributes
+    ----------
+    n : int
+        The number of types.
+    landscape : Landscape or None
+        The types' fitness and names.
+    time_dependent : bool
+        Whether G is called as `G(p, t=t)` (§2.4).
+    batched : bool
+        Whether `apply` takes an (m, n) array instead of one vector.
+    approximate : bool
+        Whether G only approximates the search that it stands for.
+
+    Raises
+    ------
+    ValueError
+        If n is not a positive integer, or not the size of the landscape.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> class Reverse(rhs.Heuristic):
+    ...     def apply(self, p):
+    ...         return p[::-1]
+    >>> Reverse(2)([1, 3])
+    array([0.75, 0.25])
     """
 
     n: int
@@ -134,13 +164,36 @@ class Heuristic(flow.Map, Immutable):
 
         Examples
         --------
-        >>> Heuristic.from_function(lambda p: p[::-1], 2)([1, 3])
+        >>> import rhs_fast as rhs
+        >>> rhs.Heuristic.from_function(lambda p: p[::-1], 2)([1, 3])
         array([0.75, 0.25])
         """
         return FunctionHeuristic(f, n, batched, time_dependent, landscape)
 
     def apply(self, p: Floats, **time: Any) -> ArrayLike:
-        """What a subclass defines: G at normalised p. A time-dependent one also takes `t`."""
+        """What a subclass defines: G at normalised p. Call `G(p)`, which checks p and the result.
+
+        Parameters
+        ----------
+        p : ndarray, shape (n,), or (m, n) if `batched`
+            Proportions that sum to 1.
+        **time
+            `t`, the generation, if `time_dependent`.
+
+        Returns
+        -------
+        array_like
+            Proportions, of the shape of p.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> class Drift(rhs.Heuristic):
+        ...     def apply(self, p):
+        ...         return p
+        >>> Drift(2)([1, 3])
+        array([0.25, 0.75])
+        """
         if type(self).__call__ is flow.Map.__call__ and self.rhs_step is None:
             raise NotImplementedError(f"{type(self).__name__} must define apply(self, p)")
         return self(p, **time)
@@ -162,7 +215,25 @@ class Heuristic(flow.Map, Immutable):
         return None if self.landscape is None else self.landscape.values
 
     def mean_fitness(self, p: ArrayLike) -> Floats | None:
-        """The mean fitness of each population in p, or None if G knows no fitness."""
+        """The mean fitness of each population.
+
+        Parameters
+        ----------
+        p : array_like, shape (..., n)
+            One population or a batch, as proportions or whole counts.
+
+        Returns
+        -------
+        float, ndarray or None
+            One value for each population, or None if G knows no fitness.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> G = rhs.SGA([1, 3], mutation=0, crossover=0)
+        >>> float(G.mean_fitness([1, 1]))
+        2.0
+        """
         if self.fitness is None:
             return None
         return means(p, self.fitness)
@@ -173,7 +244,29 @@ class Heuristic(flow.Map, Immutable):
         return None if self.landscape is None else self.landscape.optima
 
     def index(self, element: Element) -> int:
-        """The index of an element given by its text or its index."""
+        """The index of an element.
+
+        Parameters
+        ----------
+        element : str or int
+            Its text, such as "011", or its index.
+
+        Returns
+        -------
+        int
+
+        Raises
+        ------
+        ValueError
+            If there is no such element.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> G = rhs.SGA(rhs.onemax(3), mutation=0.01, crossover=0.7)
+        >>> G.index("011")
+        3
+        """
         if self.landscape is not None:
             return self.landscape.index(element)
         if isinstance(element, str):
@@ -181,7 +274,29 @@ class Heuristic(flow.Map, Immutable):
         return whole(element, "an element's index", 0, self.n - 1)
 
     def label(self, i: int) -> str:
-        """The text of type i."""
+        """The text of a type.
+
+        Parameters
+        ----------
+        i : int
+            Its index, from 0 to n - 1.
+
+        Returns
+        -------
+        str
+
+        Raises
+        ------
+        ValueError
+            If there is no such type.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> G = rhs.SGA(rhs.onemax(3), mutation=0.01, crossover=0.7)
+        >>> G.label(3)
+        '011'
+        """
         i = type_index(self, i)
         if hasattr(self, "_label"):  # OLD
             return self._label(i)  # OLD
@@ -195,7 +310,36 @@ class Heuristic(flow.Map, Immutable):
     def iterate(
         self, p: ArrayLike, steps: int, *, t: int = 0, workers: int | None = None
     ) -> Floats:
-        """The flow after `steps` generations, starting at generation t."""
+        """The flow after `steps` generations: the course of an infinite population.
+
+        Parameters
+        ----------
+        p : array_like, shape (..., n)
+            One population or a batch, as proportions or whole counts.
+        steps : int
+            The number of generations.
+        t : int
+            The first generation, for a time-dependent heuristic.
+        workers : int, optional
+            The most threads to use.
+
+        Returns
+        -------
+        ndarray
+            Proportions, of the shape of p.
+
+        Raises
+        ------
+        ValueError
+            If p is no population.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> G = rhs.SGA([1, 3], mutation=0, crossover=0)
+        >>> G.iterate([1, 1], 2)
+        array([0.1, 0.9])
+        """
         steps, t = whole(steps, "steps"), optional_time(t) or 0
         if steps and self.rhs_step is not None:
             return flow.iterate(self.rhs_step, p, steps, workers)
@@ -206,7 +350,38 @@ class Heuristic(flow.Map, Immutable):
         return x
 
     def orbit(self, p: ArrayLike, steps: int, *, t: int = 0, workers: int | None = None) -> Floats:
-        """p, G(p), G(G(p)), ...: steps + 1 populations, on the first axis."""
+        """The whole flow: p, G(p), G(G(p)), ...
+
+        Parameters
+        ----------
+        p : array_like, shape (..., n)
+            One population or a batch, as proportions or whole counts.
+        steps : int
+            The number of generations.
+        t : int
+            The first generation, for a time-dependent heuristic.
+        workers : int, optional
+            The most threads to use.
+
+        Returns
+        -------
+        ndarray, shape (steps + 1, ..., n)
+            Proportions, with the generation on the first axis.
+
+        Raises
+        ------
+        ValueError
+            If p is no population.
+        TooLargeError
+            If the result does not fit in memory.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> G = rhs.SGA([1, 3], mutation=0, crossover=0)
+        >>> G.orbit([1, 1], 2)[:, 1]
+        array([0.5 , 0.75, 0.9 ])
+        """
         steps, t = whole(steps, "steps"), optional_time(t) or 0
         x = as_proportions(p, vector_length(self))
         require_memory(x.nbytes * (steps + 1), "the orbit", "use iterate, which keeps only the end")
@@ -221,17 +396,90 @@ class Heuristic(flow.Map, Immutable):
         return orbit
 
     def differential(self, p: ArrayLike, *, t: int | None = None) -> LinearOperator:
-        """The differential of G(p / sum p) at the normalised p, with both products."""
+        """The differential of G(p / sum p) at the normalised p, with no matrix stored.
+
+        Parameters
+        ----------
+        p : array_like, shape (n,)
+            One population, as proportions or whole counts.
+        t : int, optional
+            The generation, which a time-dependent heuristic needs.
+
+        Returns
+        -------
+        scipy.sparse.linalg.LinearOperator
+            The Jacobian J, with products `J @ v` and `J.T @ u`.
+
+        Raises
+        ------
+        ValueError
+            If G has no differential at p.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> G = rhs.SGA([1, 3], mutation=0, crossover=0)
+        >>> G.differential([1, 1]) @ [1, -1]
+        array([ 0.75, -0.75])
+        """
         return as_operator(self, one_population(self, p), optional_time(t))
 
     def jacobian(self, p: ArrayLike, *, t: int | None = None) -> Floats:
-        """The differential as a dense matrix: entry i, j is the derivative of G_i by p_j."""
+        """The differential of G(p / sum p) at the normalised p, as a dense matrix.
+
+        Parameters
+        ----------
+        p : array_like, shape (n,)
+            One population, as proportions or whole counts.
+        t : int, optional
+            The generation, which a time-dependent heuristic needs.
+
+        Returns
+        -------
+        ndarray, shape (n, n)
+            Entry i, j is the derivative of G_i by p_j.
+
+        Raises
+        ------
+        ValueError
+            If G has no differential at p.
+        TooLargeError
+            If the matrix does not fit in memory.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> G = rhs.SGA([1, 3], mutation=0, crossover=0)
+        >>> G.jacobian([1, 1])[0]
+        array([ 0.375, -0.375])
+        """
         x = one_population(self, p)
         require_memory(16 * self.n**2, f"a Jacobian of order {self.n:,}", "use differential")
         return self.rhs_linearize(x, optional_time(t)).jvp(np.eye(self.n)).T
 
     def matrix(self) -> Any:
-        """A, when G(x) = Ax / 1ᵀAx. Raises ValueError for any other heuristic."""
+        """A, when G(x) = Ax / 1ᵀAx.
+
+        Returns
+        -------
+        ndarray, sparse matrix or LinearOperator
+            Column j weighs the offspring of type j. `Linear` returns the kind that it was given.
+
+        Raises
+        ------
+        ValueError
+            If G is not of that form.
+        TooLargeError
+            If A does not fit in memory.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> G = rhs.SGA([1, 3], mutation=0, crossover=0)
+        >>> G.matrix()
+        array([[1., 0.],
+               [0., 3.]])
+        """
         raise ValueError(f"{self!r} is not of the form Ax / 1ᵀAx, so it has no matrix")
 
     # The four hooks

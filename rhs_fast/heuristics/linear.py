@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.steps.genetic import GeneticStep
 from rhs_fast._core.steps.step import Step
 from rhs_fast._util.checks import finite_array, frozen
 from rhs_fast._util.types import Bools, Floats
@@ -19,14 +18,12 @@ from rhs_fast.heuristics.capabilities import (
 )
 from rhs_fast.heuristics.differential import Differential
 from rhs_fast.heuristics.genetic.operators.common import with_headroom
-from rhs_fast.heuristics.genetic.operators.selection import Proportional
 from rhs_fast.landscapes.landscape import Landscape
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 HEADROOM = 600  # leaves room for the square of the largest counts
-LARGEST_AS_LOCUS = 24  # up to this n, a batch is quickest as selection and mutation at one locus
 _UNDEFINED = "G is 0/0 at this population: none of its members leaves offspring"
 
 
@@ -51,7 +48,8 @@ class Linear(Heuristic):
 
     Examples
     --------
-    >>> Linear([[0.75, 0.25], [0.5, 0.5]], orientation="rows")([1, 0])
+    >>> import rhs_fast as rhs
+    >>> rhs.Linear([[0.75, 0.25], [0.5, 0.5]], orientation="rows")([1, 0])
     array([0.75, 0.25])
     """
 
@@ -102,21 +100,16 @@ class Linear(Heuristic):
         return _ratio(self._A, p)[0]
 
     def rhs_compile(self) -> Step | None:
-        from rhs_fast._core.steps.forms import (  # it imports SciPy, which is slow
-            DenseStep,
-            SparseStep,
-        )
+        from rhs_fast._core.steps.forms import DenseStep  # these two import SciPy, which is slow
+        from rhs_fast._core.steps.lumping import RowsStep
 
         if self._is_operator:
             return None
         if self._is_sparse and (self.n > 64 or self.n**2 > 8 * self._A.nnz):  # indexing pays
-            scaled = self._A.copy()
+            scaled = self._A.T.tocsr(copy=True)
             scaled.data = with_headroom(scaled.data, HEADROOM)
-            return SparseStep(scaled)
+            return RowsStep(scaled, 1)
         A = with_headroom(self._A.toarray() if self._is_sparse else self._A, HEADROOM)
-        if 1 < self.n <= LARGEST_AS_LOCUS and (weights := A.sum(axis=0)).min() >= 1:
-            selection = Proportional()._kernel(weights)
-            return DenseStep(A, GeneticStep((self.n,), selection, [(A / weights).T.copy()]))
         return DenseStep(A)
 
     def rhs_linearize(self, p: Floats, t: int | None = None) -> Differential:

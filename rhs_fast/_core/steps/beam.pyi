@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from typing import Any, final
 
 from numpy.typing import ArrayLike
@@ -7,7 +6,7 @@ from rhs_fast._core.engines.engine import Engine
 from rhs_fast._core.populations.choice import Laws
 from rhs_fast._core.populations.membership import SetProgram
 from rhs_fast._core.steps.step import Step
-from rhs_fast._util.types import Floats, Ints
+from rhs_fast._util.types import Floats
 
 @final
 class BeamStep(Step):
@@ -25,11 +24,9 @@ class BeamEngine(Engine):
     def __init__(
         self,
         plan: Any,
-        ledger: Any,
+        buffers: Any,
         step: BeamStep,
         start: Laws | None,
         target: SetProgram | None,
         scores: Floats | None,
     ) -> None: ...
-
-def explore(children: Callable[[Any], Any], nodes: list[Any], most: int) -> tuple[Ints, Ints]: ...

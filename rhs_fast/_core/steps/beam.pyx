@@ -1,29 +1,18 @@
 """Stochastic beam search's G (§3.2): the law of one draw from the best children of a sample."""
 
-import sys
-
 import numpy as np
 
-from rhs_fast._util.errors import TooLargeError
-from rhs_fast._util.memory import require_memory
-
 cimport cython
-cimport numpy as cnp
-from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
-from rhs_fast._core.runtime.arrays cimport plain
 from rhs_fast._core.populations.choice cimport Laws, choose
-from rhs_fast._core.engines.engine cimport Engine, close_generation, data, size_at
+from rhs_fast._core.engines.engine cimport Engine, Score, close_generation, data, size_at
 from rhs_fast._core.populations.membership cimport Node, SetProgram, holds
 from rhs_fast._core.runtime.parallel cimport Team, stopped
 from rhs_fast._core.populations.sampling cimport Stream, multinomial, multinomial_scratch
 from rhs_fast._core.steps.step cimport NOT_SMOOTH, OK, Status, Step, padded
-from rhs_fast._core.runtime.vectors cimport doubles
-
-cnp.import_array()
 
 
 @cython.final
@@ -33,22 +22,16 @@ cdef class BeamStep(Step):
     The first `width` children of the nodes present get their weights, or equal ones if all are 0.
     """
 
-    cdef tuple held
-    cdef const int64_t* starts
-    cdef const int64_t* children
-    cdef const int64_t* order
-    cdef const double* weights
+    cdef const int64_t[::1] starts, children, order
+    cdef const double[::1] weights
     cdef Py_ssize_t width
 
     def __init__(self, starts, children, order, weights, Py_ssize_t width):
-        self.held = (
-            *[plain(array, cnp.NPY_INT64) for array in (starts, children, order)],
-            plain(weights, cnp.NPY_DOUBLE),
-        )
-        self.starts = <int64_t*>cnp.PyArray_DATA(self.held[0])
-        self.children = <int64_t*>cnp.PyArray_DATA(self.held[1])
-        self.order = <int64_t*>cnp.PyArray_DATA(self.held[2])
-        self.weights, self.width, self.n = doubles(self.held[3]), width, len(order)
+        self.starts = np.ascontiguousarray(starts, np.int64)
+        self.children = np.ascontiguousarray(children, np.int64)
+        self.order = np.ascontiguousarray(order, np.int64)
+        self.weights = np.ascontiguousarray(weights, np.float64)
+        self.width, self.n = width, len(order)
         self.cost = 20 + 2 * self.n + len(children)
 
     cdef Py_ssize_t scratch_size(self, int workers) noexcept nogil:
@@ -94,11 +77,11 @@ cdef class BeamStep(Step):
         return self.apply(p, out, scratch, NULL)
 
     cdef void jvp(self, const double* state, const double* v, double* out,
-                   double* scratch, Team* team) noexcept nogil:
+                  double* scratch, Team* team) noexcept nogil:
         memset(out, 0, self.n * sizeof(double))
 
     cdef void vjp(self, const double* state, const double* u, double* out,
-                   double* scratch, Team* team) noexcept nogil:
+                  double* scratch, Team* team) noexcept nogil:
         memset(out, 0, self.n * sizeof(double))
 
 
@@ -108,7 +91,7 @@ cdef int ascending(const void* a, const void* b) noexcept nogil:
 
 @cython.final
 cdef class BeamEngine(Engine):
-    """Runs whose cost does not grow with the tree. `ledger.state` lists each replicate's members.
+    """Runs whose cost does not grow with the tree. `buffers.state` lists each replicate's members.
 
     They are the start's, unless that is drawn from `start`. -1 is nobody.
     """
@@ -122,14 +105,15 @@ cdef class BeamEngine(Engine):
     cdef const double* scores
     cdef const Node* target
 
-    def __init__(self, plan, ledger, BeamStep step not None, Laws start, SetProgram target, scores):
-        super().__init__(plan, ledger, 1, 300 + 100 * plan.largest * step.cost / step.n)
+    def __init__(self, plan, buffers, BeamStep step not None, Laws start, SetProgram target,
+                 scores):
+        super().__init__(plan, buffers, 1, 300 + 100 * plan.largest * step.cost / step.n)
         self.step, self.start = step, start
         self.room = padded(4 * step.n + multinomial_scratch(step.n))
         scratch = np.zeros((min(self.workers, self.replicates), self.room), np.int64)
         self.tables = scratch, target, scores
         self.target = NULL if target is None else target.nodes
-        self.state, self.scratch = <int64_t*>data(ledger.state), <int64_t*>data(scratch)
+        self.state, self.scratch = <int64_t*>data(buffers.state), <int64_t*>data(scratch)
         self.scores = <double*>data(scores)
 
     cdef void run(self, Py_ssize_t first, Py_ssize_t count, int worker) noexcept nogil:
@@ -190,53 +174,21 @@ cdef class BeamEngine(Engine):
             for _ in range(copies[k]):
                 members[0], members = beam[k], members + 1
 
-    cdef void record(self, Py_ssize_t replicate, Py_ssize_t number, int64_t r) noexcept nogil:
+    cdef Score score(self, Py_ssize_t replicate, int64_t r) noexcept nogil:
         cdef const int64_t* members = self.state + replicate * self.r
         cdef double mean = 0, best = self.scores[members[0]]
         cdef Py_ssize_t i, first = 0
+        for i in range(r):
+            if i + 1 == r or members[i + 1] != members[i]:
+                mean += self.scores[members[i]] * (<double>(i + 1 - first) / r)
+                best, first = max(best, self.scores[members[i]]), i + 1
+        return Score(min(mean, best), best)
+
+    cdef void record(self, Py_ssize_t replicate, Py_ssize_t number, int64_t r) noexcept nogil:
+        cdef Score score
         if self.mean != NULL:
-            for i in range(r):
-                if i + 1 == r or members[i + 1] != members[i]:
-                    mean += self.scores[members[i]] * (<double>(i + 1 - first) / r)
-                    best, first = max(best, self.scores[members[i]]), i + 1
-            self.mean[number], self.best[number] = min(mean, best), best
+            score = self.score(replicate, r)
+            self.mean[number], self.best[number] = score.mean, score.best
         if self.members != NULL:
-            memcpy(self.members + number * self.r, members, self.r * sizeof(int64_t))
-
-
-def explore(children, list nodes, Py_ssize_t most):
-    """Extend a list of distinct nodes breadth first, to at most `most`.
-
-    Returns their children in compressed rows: the indices, and where each node's begin.
-    """
-    cdef set found = set(nodes)
-    cdef list degrees = [], again = [], places = []  # the children that were met before, and where
-    cdef Py_ssize_t first = len(nodes), size = first, edges = 0, listed
-    for node in nodes:
-        given, listed = children(node), 0
-        try:
-            for child in given:
-                found.add(child)
-                if len(found) == size:
-                    again.append(child)
-                    places.append(edges + listed)
-                else:
-                    nodes.append(child)
-                    size += 1
-                    if size & (size - 1) == 0:
-                        room = 3 * size * sys.getsizeof(child)  # until the next power of two
-                        require_memory(room, "more of the tree", "bound its depth")
-                listed += 1
-                if max(size, listed) > most:
-                    raise TooLargeError(f"the tree has over {most:,} nodes: bound its depth")
-        except TypeError:
-            raise ValueError(f"the children of {node!r} must be a list of hashable nodes") from None
-        degrees.append(listed)
-        edges += listed
-        PyErr_CheckSignals()
-    targets, is_new = np.empty(edges, np.int64), np.ones(edges, bool)
-    is_new[places] = False
-    targets[is_new] = np.arange(first, size)
-    cdef dict indices = dict(zip(nodes, range(size))) if again else {}
-    targets[places] = [indices[child] for child in again]
-    return targets, np.cumsum([0, *degrees])
+            memcpy(self.members + number * self.r, self.state + replicate * self.r,
+                   self.r * sizeof(int64_t))

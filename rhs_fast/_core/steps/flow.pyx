@@ -3,6 +3,7 @@
 import numpy as np
 
 from rhs_fast._util.checks import whole
+from rhs_fast._util.memory import ALWAYS_FITS, require_memory
 from rhs_fast._util.threads import blas_limit
 
 cimport cython
@@ -254,6 +255,10 @@ cdef class Linearization:
         cdef double tolerance
         p = as_rows(p, n, "p", &tolerance)
         self.step, self.points = step, cnp.PyArray_SIZE(p) // n
+        # Beside states and scratch: the value, and a product's vector and result, twice each.
+        cdef double room = 8.0 * (self.points * (size + 5 * n) + step.differential_scratch_size())
+        if room > ALWAYS_FITS:
+            require_memory(room, "the differential", "use a quotient")
         self.states = workspace(self.points * size)
         self.value = output_for(p, None)
         cdef cnp.ndarray scratch = step.borrow(step.differential_scratch_size())

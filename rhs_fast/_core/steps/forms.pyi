@@ -1,24 +1,15 @@
-from typing import Any, final
+from typing import final
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from rhs_fast._core.steps.step import Step
-
-def quadratic_forms(
-    triangle: ArrayLike, orders: ArrayLike, p: ArrayLike
-) -> NDArray[np.float64]: ...
 
 class RatioStep(Step):
     def __init__(self, n: int) -> None: ...
 
 @final
 class DenseStep(RatioStep):
-    def __init__(self, matrix: ArrayLike, for_batches: Step | None = None) -> None: ...
-
-@final
-class SparseStep(RatioStep):
-    def __init__(self, matrix: Any) -> None: ...
+    def __init__(self, matrix: ArrayLike) -> None: ...
 
 @final
 class DiploidStep(RatioStep):

@@ -1,4 +1,4 @@
-"""Heuristics given by an explicit matrix: Ax / 1ᵀAx, diploid selection, and mixing.
+"""Heuristics given by an explicit matrix: Ax / 1ᵀAx, and diploid selection.
 
 Callers scale their matrices up with `with_headroom`, which changes no G.
 """
@@ -6,30 +6,17 @@ Callers scale their matrices up with `with_headroom`, which changes no G.
 import numpy as np
 
 cimport cython
-cimport numpy as cnp
-from cpython.exc cimport PyErr_CheckSignals
 from libc.float cimport DBL_MIN
 from libc.stdint cimport int64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
-from rhs_fast._core.runtime.arrays cimport plain
-from rhs_fast._core.runtime.blas cimport gemm, gemv, symv, trmm
+from rhs_fast._core.runtime.blas cimport gemm, gemv
 from rhs_fast._core.runtime.parallel cimport Team, stopped
 from rhs_fast._core.steps.step cimport NOT_SMOOTH, OK, UNDEFINED, Status, Step, padded
-from rhs_fast._core.runtime.vectors cimport (
-    as_rows,
-    doubles,
-    normalise,
-    normalise_rows,
-    output_for,
-    total_of,
-)
-
-cnp.import_array()
+from rhs_fast._core.runtime.vectors cimport normalise, normalise_rows
 
 cdef Py_ssize_t LARGEST_WITHOUT_BLAS = 8
 cdef Py_ssize_t LARGEST_UNTHREADED = 64  # BLAS starts no threads for blocks of this order
-cdef Py_ssize_t LARGEST_IN_CACHE = 256
 
 
 cdef void times(const double* a, Py_ssize_t n, bint transposed, const double* x,
@@ -46,15 +33,6 @@ cdef void times(const double* a, Py_ssize_t n, bint transposed, const double* x,
         out[i] = total
 
 
-cdef void times_symmetric(const double* a, Py_ssize_t n, const double* x,
-                          double* out) noexcept nogil:
-    """A large matrix is read at the speed of memory, so half of it takes half the time."""
-    if n > LARGEST_IN_CACHE:
-        symv(n, a, x, out)
-    else:
-        times(a, n, False, x, out)
-
-
 cdef void times_rows(const double* a, Py_ssize_t n, const double* x, double* out,
                      Py_ssize_t rows) noexcept nogil:
     cdef Py_ssize_t block = 1024 if n > LARGEST_UNTHREADED else LARGEST_UNTHREADED, i, first
@@ -62,36 +40,6 @@ cdef void times_rows(const double* a, Py_ssize_t n, const double* x, double* out
         first = i * block
         gemm(False, True, min(block, rows - first), n, n, 1, x + first * n, n, a, n, 0,
              out + first * n, n)
-
-
-def quadratic_forms(triangle, orders, p):
-    """Entry k of each row x becomes sᵀ triangle s, where s = x[orders[k]]."""
-    cdef double tolerance
-    cdef Py_ssize_t n = len(triangle), block = 128, first = 0, count, row, i
-    cdef cnp.ndarray a = plain(triangle, cnp.NPY_DOUBLE)
-    cdef cnp.ndarray table = plain(orders, cnp.NPY_INT64)
-    cdef cnp.ndarray rows = as_rows(p, n, "p", &tolerance), out = output_for(rows, None)
-    cdef cnp.ndarray space = np.empty((2, block, n))
-    cdef double* shifted = doubles(space)
-    cdef double* product = shifted + block * n
-    cdef const double* x
-    cdef const int64_t* order
-    while first < cnp.PyArray_SIZE(rows):
-        count = min(block, cnp.PyArray_SIZE(rows) - first)
-        for row in range(count):
-            x = doubles(rows) + (first + row) // n * n
-            order = <int64_t*>cnp.PyArray_DATA(table) + (first + row) % n * n
-            for i in range(n):
-                shifted[row * n + i] = product[row * n + i] = x[order[i]]
-        with nogil:
-            trmm(count, n, <double*>cnp.PyArray_DATA(a), product)
-        for i in range(count * n):
-            product[i] *= shifted[i]
-        for row in range(count):
-            doubles(out)[first + row] = total_of(product + row * n, n)
-        first += count
-        PyErr_CheckSignals()
-    return out
 
 
 cdef class RatioStep(Step):
@@ -126,7 +74,7 @@ cdef class RatioStep(Step):
         return OK if state[self.n] >= DBL_MIN else NOT_SMOOTH
 
     cdef void jvp(self, const double* state, const double* v, double* out,
-                   double* scratch, Team* team) noexcept nogil:
+                  double* scratch, Team* team) noexcept nogil:
         cdef Py_ssize_t i
         cdef double along = 0, scale = 1 / state[self.n]
         self.derivative(state + self.n + 1, v, out, scratch, False, team)
@@ -136,7 +84,7 @@ cdef class RatioStep(Step):
             out[i] = (out[i] - along * state[i]) * scale
 
     cdef void vjp(self, const double* state, const double* u, double* out,
-                   double* scratch, Team* team) noexcept nogil:
+                  double* scratch, Team* team) noexcept nogil:
         cdef Py_ssize_t i
         cdef double along = 0, scale = 1 / state[self.n]
         for i in range(self.n):
@@ -150,17 +98,15 @@ cdef class RatioStep(Step):
 
 @cython.final
 cdef class DenseStep(RatioStep):
-    """N = Ax. `for_batches` is the same G, if there is a form that is quicker on many rows."""
+    """N = Ax."""
 
-    cdef cnp.ndarray matrix
+    cdef const double[:, ::1] matrix
     cdef const double* a
-    cdef Step for_batches
 
-    def __init__(self, matrix, Step for_batches=None):
+    def __init__(self, matrix):
         super().__init__(len(matrix))
-        self.for_batches = for_batches
-        self.matrix = plain(matrix, cnp.NPY_DOUBLE)
-        self.a = doubles(self.matrix)
+        self.matrix = np.ascontiguousarray(matrix, np.float64)
+        self.a = &self.matrix[0, 0]
         self.cost = 20 + 0.15 * self.n * self.n
         self.uses_blas = self.n > LARGEST_UNTHREADED
 
@@ -172,59 +118,10 @@ cdef class DenseStep(RatioStep):
                          bint transposed, Team* team) noexcept nogil:
         times(self.a, self.n, transposed, v, out)
 
-    cdef Py_ssize_t scratch_size(self, int workers) noexcept nogil:
-        cdef Py_ssize_t own = RatioStep.scratch_size(self, workers)
-        return own if self.for_batches is None else max(own, self.for_batches.scratch_size(1))
-
     cdef Status apply_rows(self, const double* p, double* out, Py_ssize_t rows,
                            double* scratch) noexcept nogil:
-        if self.for_batches is not None:
-            return self.for_batches.apply_rows(p, out, rows, scratch)
         times_rows(self.a, self.n, p, out, rows)
         return OK if normalise_rows(out, rows, self.n) else UNDEFINED
-
-
-@cython.final
-cdef class SparseStep(RatioStep):
-    """N = Ax, with A in compressed rows."""
-
-    cdef tuple held
-    cdef const double* values
-    cdef const int64_t* columns
-    cdef const int64_t* starts
-
-    def __init__(self, matrix):
-        super().__init__(matrix.shape[0])
-        self.held = (
-            plain(matrix.data, cnp.NPY_DOUBLE),
-            plain(matrix.indices, cnp.NPY_INT64),
-            plain(matrix.indptr, cnp.NPY_INT64),
-        )
-        self.values = doubles(self.held[0])
-        self.columns = <int64_t*>cnp.PyArray_DATA(self.held[1])
-        self.starts = <int64_t*>cnp.PyArray_DATA(self.held[2])
-        self.cost = 20 + self.n + matrix.nnz
-
-    cdef void numerator(self, const double* x, double* out, double* scratch,
-                        Team* team) noexcept nogil:
-        cdef Py_ssize_t i, k
-        cdef double total
-        for i in range(self.n):
-            total = 0
-            for k in range(self.starts[i], self.starts[i + 1]):
-                total += self.values[k] * x[self.columns[k]]
-            out[i] = total
-
-    cdef void derivative(self, const double* x, const double* v, double* out, double* scratch,
-                         bint transposed, Team* team) noexcept nogil:
-        cdef Py_ssize_t i, k
-        if not transposed:
-            self.numerator(v, out, scratch, team)
-            return
-        memset(out, 0, self.n * sizeof(double))
-        for i in range(self.n):
-            for k in range(self.starts[i], self.starts[i + 1]):
-                out[self.columns[k]] += self.values[k] * v[i]
 
 
 @cython.final
@@ -235,21 +132,20 @@ cdef class DiploidStep(RatioStep):
     is parts[m, i] + (j - parts[m, j]). If every pair has fitness 0, `neutral` takes over.
     """
 
-    cdef cnp.ndarray fitness, parts, weights
+    cdef const double[:, ::1] fitness
+    cdef const int64_t[:, ::1] parts
+    cdef const double[::1] chance
     cdef const double* w
-    cdef const int64_t* part
-    cdef const double* chance
     cdef Py_ssize_t masks
     cdef double keep
     cdef Step neutral
 
     def __init__(self, fitness, double keep, parts, weights, Step neutral not None):
         super().__init__(len(fitness))
-        self.fitness = plain(fitness, cnp.NPY_DOUBLE)
-        self.parts = plain(parts, cnp.NPY_INT64)
-        self.weights = plain(weights, cnp.NPY_DOUBLE)
-        self.w, self.chance = doubles(self.fitness), doubles(self.weights)
-        self.part = <int64_t*>cnp.PyArray_DATA(self.parts)
+        self.fitness = np.ascontiguousarray(fitness, np.float64)
+        self.parts = np.ascontiguousarray(parts, np.int64)
+        self.chance = np.ascontiguousarray(weights, np.float64)
+        self.w = &self.fitness[0, 0]
         self.masks, self.keep, self.neutral = len(weights), keep, neutral
         self.cost = 20 + (0.15 + self.masks) * self.n * self.n
         self.uses_blas = self.n > LARGEST_UNTHREADED
@@ -278,7 +174,7 @@ cdef class DiploidStep(RatioStep):
     cdef void numerator(self, const double* x, double* out, double* scratch,
                         Team* team) noexcept nogil:
         cdef Py_ssize_t i
-        times_symmetric(self.w, self.n, x, out)
+        times(self.w, self.n, False, x, out)
         for i in range(self.n):
             out[i] *= self.keep * x[i]
         self.add_recombinants(x, x, out, team)
@@ -291,7 +187,7 @@ cdef class DiploidStep(RatioStep):
         for m in range(self.masks):
             if n > LARGEST_UNTHREADED and stopped(team):
                 return
-            part = self.part + m * n
+            part = &self.parts[m, 0]
             for i in range(n):
                 first = self.chance[m] * x[i]
                 for j in range(n if first else 0):
@@ -305,8 +201,8 @@ cdef class DiploidStep(RatioStep):
         if transposed:
             for i in range(n):
                 scratch[i] = x[i] * v[i]
-        times_symmetric(self.w, n, <const double*>scratch if transposed else v, out)
-        times_symmetric(self.w, n, x, scratch)
+        times(self.w, n, False, <const double*>scratch if transposed else v, out)
+        times(self.w, n, False, x, scratch)
         for i in range(n):
             out[i] = self.keep * (scratch[i] * v[i] + (out[i] if transposed else x[i] * out[i]))
         if not transposed:
@@ -316,7 +212,7 @@ cdef class DiploidStep(RatioStep):
         for m in range(self.masks):
             if n > LARGEST_UNTHREADED and stopped(team):
                 return
-            part = self.part + m * n
+            part = &self.parts[m, 0]
             for i in range(n):
                 for j in range(n):
                     term = self.chance[m] * self.w[i * n + j] * v[part[i] + j - part[j]]

@@ -12,7 +12,6 @@ from libc.math cimport INFINITY, exp, log
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memcpy, memset
 
-from rhs_fast._core.runtime.arrays cimport plain
 from rhs_fast._core.steps.forms cimport RatioStep
 from rhs_fast._core.runtime.parallel cimport Team, close_team, open_team, parallel, stopped
 from rhs_fast._core.populations.sampling cimport (
@@ -24,7 +23,6 @@ from rhs_fast._core.populations.sampling cimport (
     random_bits,
 )
 from rhs_fast._core.steps.step cimport aligned, padded, workspace
-from rhs_fast._core.runtime.vectors cimport doubles
 from rhs_fast._core.engines.walk cimport Walk
 
 cnp.import_array()
@@ -51,38 +49,30 @@ ctypedef struct Batch:
 cdef class Metropolis:
     """An objective, and proposals in sorted compressed rows, or if None, a flip of one bit."""
 
-    cdef tuple held
     cdef readonly object proposals
     cdef readonly Py_ssize_t n, edges
     cdef Py_ssize_t bits, longest, room
     cdef bint even  # whether each state's proposals are equally likely
-    cdef const double* objective
-    cdef const int64_t* starts
-    cdef const int32_t* targets
-    cdef const double* chances
+    cdef const double[::1] objective, chances
+    cdef const int64_t[::1] starts
+    cdef const int32_t[::1] targets
 
     def __init__(self, objective, proposals):
         self.proposals, self.n = proposals, len(objective)
-        self.held = (plain(objective, cnp.NPY_DOUBLE),)
-        self.objective = doubles(self.held[0])
+        self.objective = np.ascontiguousarray(objective, np.float64)
         if proposals is None:
             self.bits = self.longest = len(objective).bit_length() - 1
             self.edges, self.even = self.n * self.bits, True
         else:
-            self.held += (
-                plain(proposals.indptr, cnp.NPY_INT64),
-                plain(proposals.indices, cnp.NPY_INT32),
-                plain(proposals.data, cnp.NPY_DOUBLE),
-            )
-            self.starts = <int64_t*>cnp.PyArray_DATA(self.held[1])
-            self.targets = <int32_t*>cnp.PyArray_DATA(self.held[2])
-            self.chances = doubles(self.held[3])
+            self.starts = np.ascontiguousarray(proposals.indptr, np.int64)
+            self.targets = np.ascontiguousarray(proposals.indices, np.int32)
+            self.chances = np.ascontiguousarray(proposals.data, np.float64)
             self.edges, self.longest = proposals.nnz, np.diff(proposals.indptr).max()
             self.even = self.is_even()
         self.room = padded(BATCH + self.longest)
 
     def __reduce__(self):
-        return Metropolis, (self.held[0], self.proposals)
+        return Metropolis, (np.asarray(self.objective), self.proposals)
 
     cdef bint is_even(self) noexcept:
         cdef Py_ssize_t j, k
@@ -99,7 +89,7 @@ cdef class Metropolis:
         """In ascending order: clearing the highest bit gives the least, setting it the greatest."""
         cdef Py_ssize_t low = 0, high = self.bits - 1, bit, one
         if not self.bits:
-            memcpy(targets, self.targets + self.starts[j], self.degree(j) * sizeof(int32_t))
+            memcpy(targets, &self.targets[0] + self.starts[j], self.degree(j) * sizeof(int32_t))
         for bit in range(self.bits - 1, -1, -1):
             one = j >> bit & 1
             targets[low] = targets[high] = j ^ (1 << bit)
@@ -143,12 +133,11 @@ cdef class Metropolis:
 
     def rows(self, double temperature):
         """(data, indices, indptr): every possible move, however rare, and no other."""
-        cdef cnp.ndarray data = np.empty(self.edges + self.n), space = workspace(3 * self.room)
-        cdef cnp.ndarray indices = np.empty(len(data), np.int32)
-        cdef cnp.ndarray indptr = np.zeros(self.n + 1, np.int64)
-        cdef double* chances = doubles(data)
-        cdef int32_t* columns = <int32_t*>cnp.PyArray_DATA(indices)
-        cdef int64_t* starts = <int64_t*>cnp.PyArray_DATA(indptr)
+        data, indices = np.empty(self.edges + self.n), np.empty(self.edges + self.n, np.int32)
+        indptr, space = np.zeros(self.n + 1, np.int64), workspace(3 * self.room)
+        cdef double[::1] chances = data
+        cdef int32_t[::1] columns = indices
+        cdef int64_t[::1] starts = indptr
         cdef double* scratch = aligned(space)
         cdef Py_ssize_t j, k, at
         cdef Team team = open_team(1)
@@ -159,10 +148,11 @@ cdef class Metropolis:
                 b, k = self.batch(b.last, NULL, temperature, scratch), 0
                 for j in range(b.first, b.last):
                     at = starts[j]
-                    starts[j + 1] = at + self.write_row(j, &b, k, temperature == 0, chances + at,
-                                                        columns + at)
+                    starts[j + 1] = at + self.write_row(j, &b, k, temperature == 0, &chances[at],
+                                                        &columns[at])
                     k += self.degree(j)
         close_team()
+        chances = columns = None
         data.resize(starts[self.n], refcheck=False)
         indices.resize(starts[self.n], refcheck=False)
         return data, indices, indptr
@@ -198,7 +188,7 @@ cdef bint is_sparse(const double* x, Py_ssize_t n) noexcept nogil:
     return True
 
 
-ctypedef struct Flips:
+ctypedef struct FlipJob:
     const double* objective
     const double* x
     double* out
@@ -207,7 +197,7 @@ ctypedef struct Flips:
 
 
 cdef void flip_task(void* context, ptrdiff_t task, int worker) noexcept nogil:
-    cdef Flips* job = <Flips*>context
+    cdef FlipJob* job = <FlipJob*>context
     cdef Py_ssize_t first = task * TASK, last = min(job.n, first + TASK), i
     flip_step(job.objective, job.x, job.out, first, last, job.n, job.temperature)
     for i in range(first, last):
@@ -233,8 +223,8 @@ cdef class MetropolisStep(RatioStep):
         cdef Py_ssize_t j, k, first
         cdef double stay, mass
         cdef Batch b
-        cdef Flips job = Flips(self.moves.objective, x, out, self.n, self.moves.bits,
-                               self.temperature)
+        cdef FlipJob job = FlipJob(&self.moves.objective[0], x, out, self.n, self.moves.bits,
+                                   self.temperature)
         if job.bits >= 3 and job.temperature and not is_sparse(x, self.n):
             parallel(team, flip_task, &job, (self.n + TASK - 1) // TASK)
             return
@@ -286,15 +276,13 @@ cdef class MetropolisWalk(Walk):
     """The procedure itself, at one temperature for ever or at those of generations `begin` on."""
 
     cdef Metropolis moves
-    cdef cnp.ndarray schedule
-    cdef const double* temperatures
+    cdef const double[::1] temperatures
     cdef int64_t begin
 
     def __init__(self, Metropolis moves not None, temperatures, begin=None):
-        self.moves, self.schedule = moves, np.array(temperatures, np.float64, ndmin=1)
-        self.temperatures = doubles(self.schedule)
+        self.moves, self.temperatures = moves, np.array(temperatures, np.float64, ndmin=1)
         if begin is not None:
-            self.begin, self.end = begin, begin + len(self.schedule)
+            self.begin, self.end = begin, begin + len(self.temperatures)
         if not moves.even:
             self.scratch_size = moves.longest + multinomial_scratch(moves.longest)
 
@@ -307,7 +295,7 @@ cdef class MetropolisWalk(Walk):
         if self.moves.even:
             k = below(stream, degree)
         else:
-            multinomial(stream, self.moves.chances + self.moves.starts[state], degree, 1, drawn,
+            multinomial(stream, &self.moves.chances[self.moves.starts[state]], degree, 1, drawn,
                         scratch + degree)
             while not drawn[k]:
                 k += 1

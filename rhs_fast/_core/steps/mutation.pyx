@@ -6,16 +6,13 @@ GeneticStep. `sizes` are the alphabets of the loci that vary.
 
 import math
 
+import numpy as np
+
 cimport cython
-cimport numpy as cnp
 from libc.string cimport memset
 
-from rhs_fast._core.runtime.arrays cimport plain
 from rhs_fast._core.runtime.parallel cimport Team, stopped
 from rhs_fast._core.steps.step cimport OK, Status, Step
-from rhs_fast._core.runtime.vectors cimport doubles
-
-cnp.import_array()
 
 
 cdef inline void add_scaled(double* out, const double* x, double scale,
@@ -88,11 +85,11 @@ cdef class LinearMutation(Step):
         return self.apply(p, out, scratch, team)
 
     cdef void jvp(self, const double* state, const double* v, double* out,
-                   double* scratch, Team* team) noexcept nogil:
+                  double* scratch, Team* team) noexcept nogil:
         self.multiply(v, out, scratch, False, team)
 
     cdef void vjp(self, const double* state, const double* u, double* out,
-                   double* scratch, Team* team) noexcept nogil:
+                  double* scratch, Team* team) noexcept nogil:
         self.multiply(u, out, scratch, True, team)
 
 
@@ -143,18 +140,15 @@ cdef class MaskMutationStep(LinearMutation):
     An index is split into halves, and each half's translates are tabulated once per mask.
     """
 
-    cdef cnp.ndarray masks, weights
-    cdef const unsigned char* digits
-    cdef const double* chances
+    cdef const unsigned char[:, ::1] masks
+    cdef const double[::1] chances
     cdef Py_ssize_t count
     cdef int middle
 
     def __init__(self, tuple sizes, masks, weights):
         super().__init__(sizes)
-        self.masks = plain(masks, cnp.NPY_UINT8)
-        self.weights = plain(weights, cnp.NPY_DOUBLE)
-        self.digits = <unsigned char*>cnp.PyArray_DATA(self.masks)
-        self.chances, self.count = doubles(self.weights), len(weights)
+        self.masks = np.ascontiguousarray(masks, np.uint8)
+        self.chances, self.count = np.ascontiguousarray(weights, np.float64), len(weights)
         self.middle = self.loci // 2
         self.cost = 20 + 0.5 * self.n * self.count
 
@@ -189,7 +183,7 @@ cdef class MaskMutationStep(LinearMutation):
             if self.n > 4096 and stopped(team):
                 return
             for t in range(3):
-                mask = self.digits + (3 * m + t) % self.count * self.loci
+                mask = &self.masks[(3 * m + t) % self.count, 0]
                 chance[t] = self.chances[3 * m + t] if 3 * m + t < self.count else 0
                 self.translate(high + t * rows, mask, 0, self.middle, transposed)
                 self.translate(low + t * columns, mask, self.middle, self.loci, transposed)

@@ -55,11 +55,11 @@ cdef class Step:
         return NOT_SMOOTH
 
     cdef void jvp(self, const double* state, const double* v, double* out,
-                   double* scratch, Team* team) noexcept nogil:
+                  double* scratch, Team* team) noexcept nogil:
         pass
 
     cdef void vjp(self, const double* state, const double* u, double* out,
-                   double* scratch, Team* team) noexcept nogil:
+                  double* scratch, Team* team) noexcept nogil:
         pass
 
     cdef cnp.ndarray borrow(self, Py_ssize_t size):
@@ -127,13 +127,13 @@ cdef class Composition(Step):
                                     scratch + self.middle, team)
 
     cdef void jvp(self, const double* state, const double* v, double* out,
-                   double* scratch, Team* team) noexcept nogil:
+                  double* scratch, Team* team) noexcept nogil:
         self.inner.jvp(state, v, scratch, scratch + self.middle, team)
         self.outer.jvp(state + padded(self.inner.state_size), scratch, out, scratch + self.middle,
-                        team)
+                       team)
 
     cdef void vjp(self, const double* state, const double* u, double* out,
-                   double* scratch, Team* team) noexcept nogil:
+                  double* scratch, Team* team) noexcept nogil:
         self.outer.vjp(state + padded(self.inner.state_size), u, scratch, scratch + self.middle,
-                        team)
+                       team)
         self.inner.vjp(state, scratch, out, scratch + self.middle, team)

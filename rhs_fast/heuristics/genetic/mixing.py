@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._core.steps.forms import quadratic_forms
 from rhs_fast._util.checks import finite_array, frozen
 from rhs_fast._util.interrupts import interruptibly
 from rhs_fast._util.memory import require_memory
@@ -19,11 +18,31 @@ from rhs_fast.heuristics.differential import Differential, Jacobians
 from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.strings import Cardinality
 
+_ENTRIES_PER_BLOCK = 1 << 16
+
 
 class Mixing(Heuristic):
-    """The mixing scheme of an explicit matrix M: M[i, j] is the chance that i and j have child 0.
+    """The mixing scheme of an explicit matrix M, at a cost of n³.
 
-    `Mixing(G.mixing_matrix()) @ G.select` is the SGA G, as the paper writes it.
+    `Mixing(G.mixing_matrix()) @ G.select` is the SGA G, as the paper writes it (§3.3).
+
+    Parameters
+    ----------
+    M : array_like, shape (n, n)
+        M[i, j] is the chance that parents i and j have the child 0.
+    cardinality : int or sequence of int
+        The alphabet size of every locus, or of each.
+
+    Raises
+    ------
+    ValueError
+        If the children of some two parents do not have total probability 1.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> rhs.Mixing([[0.75, 0.5], [0.5, 0.25]])([1, 0])
+    array([0.75, 0.25])
     """
 
     batched = True
@@ -54,14 +73,14 @@ class Mixing(Heuristic):
             )
         return table
 
-    @cached_property
-    def _triangle(self) -> Floats:
-        """A triangular matrix with the same quadratic form as M, which halves the work."""
-        return np.triu(self.M) + np.triu(self.M, 1)
-
     def apply(self, p: Floats, **time: Any) -> Floats:
-        """The n quadratic forms, of each row."""
-        return quadratic_forms(self._triangle, self._translates, p)
+        rows = p.reshape(-1, self.n)
+        children, block = np.empty_like(rows), 1 + _ENTRIES_PER_BLOCK // self.n**2
+        for first in range(0, len(rows), block):
+            shifted = rows[first : first + block, self._translates].reshape(-1, self.n)
+            forms = np.einsum("ij,ij->i", interruptibly(np.matmul, shifted, self.M), shifted)
+            children[first : first + block] = forms.reshape(-1, self.n)
+        return children.reshape(p.shape)
 
     def rhs_linearize(self, p: Floats, t: int | None = None) -> Differential:
         value = self.rhs_evaluate(p, t)

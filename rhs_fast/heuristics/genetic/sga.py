@@ -42,8 +42,6 @@ from rhs_fast.populations.types import vector_length
 if TYPE_CHECKING:
     from rhs_fast.heuristics.closed_forms.mutation import ClosedForm
 
-LARGEST_AS_MATRIX = 32  # up to this n, any mutation is quickest as the matrix of a single locus
-
 
 def compile_operators(
     cardinality: tuple[int, ...],
@@ -58,11 +56,7 @@ def compile_operators(
     if mutation is None or matrices is not None:
         matrices = matrices and [matrices[k] for k in varying(cardinality)]
         return GeneticStep(sizes, selection, matrices if sizes != (1,) else None, form)
-    step = mutation._step(cardinality)
-    if 1 < step.n <= LARGEST_AS_MATRIX:
-        step = GeneticStep((step.n,), selection, [flow.iterate(step, np.eye(step.n), 1, 1)])
-    else:
-        step = Composition(step, GeneticStep(sizes, selection))
+    step = Composition(mutation._step(cardinality), GeneticStep(sizes, selection))
     return step if form is None else Composition(GeneticStep(sizes, crossover=form), step)
 
 
@@ -119,7 +113,27 @@ class Generation(Heuristic):
         return rows.T
 
     def mixing_matrix(self) -> Floats:
-        """M (§3.3): entry i, j is the chance that parents i and j have the child 0."""
+        """The mixing matrix M (§3.3).
+
+        Returns
+        -------
+        ndarray, shape (n, n)
+            Entry i, j is the chance that parents i and j have the child 0.
+
+        Raises
+        ------
+        ValueError
+            If mutation is asymmetric, or a child has more than two parents.
+        TooLargeError
+            If M does not fit in memory.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> rhs.SGA([1, 3], mutation=0.25, crossover=0).mixing_matrix()
+        array([[0.75, 0.5 ],
+               [0.5 , 0.25]])
+        """
         if self.mutation is not None and not self.mutation._commutes_with_translation():
             raise ValueError("no mixing matrix exists, because mutation is asymmetric")
         self._require_rows(2 * self.n, "the mixing matrix")
@@ -249,14 +263,27 @@ class Generation(Heuristic):
 class SGA(Generation):
     """The simple genetic algorithm (§3.3): select two parents, mutate, cross, keep one child.
 
-    Args:
-        fitness: a `Landscape`, or a plain array over binary strings.
-        mutation: a rate, a rate per locus, `LocusMutation`, `MaskMutation` or `OneFlip()`.
-        crossover: a one-point rate, `OnePoint`, `TwoPoint`, `Uniform`, `GeneticMap`,
-            `MaskCrossover` or `GenePool`.
-        selection: `Proportional()`, `Tournament`, `Ranking` or `Truncation`.
+    Parameters
+    ----------
+    fitness : Landscape or array_like
+        A landscape, or 2^ℓ values over the strings of ℓ bits.
+    mutation : float, array_like, LocusMutation, MaskMutation or OneFlip
+        A number is the rate at which each digit changes, and an array has one for each locus.
+    crossover : float, OnePoint, TwoPoint, Uniform, GeneticMap, MaskCrossover or GenePool
+        A number is the rate of one-point crossover.
+    selection : Proportional, Tournament, Ranking or Truncation
+        How each parent is chosen.
 
-    >>> G = SGA([0, 1, 2, 3], mutation=0, crossover=0)
+    Raises
+    ------
+    ValueError
+        If an argument is invalid, or an operator does not fit the strings. Proportional selection
+        refuses negative fitness.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([0, 1, 2, 3], mutation=0, crossover=0)
     >>> G([1, 1, 1, 1]) * 6
     array([0., 1., 2., 3.])
     """

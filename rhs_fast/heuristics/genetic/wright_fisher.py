@@ -87,14 +87,36 @@ class DiploidSelection(Heuristic):
 
 
 class WrightFisher(Composed):
-    """The Wright-Fisher model, for any number of alleles. r counts gene copies.
+    """The Wright-Fisher model: selection, recombination, mutation. r counts gene copies.
 
-    Args:
-        fitness: a vector or `Landscape` (haploid), or a symmetric matrix (diploid).
-        mutation: None, a matrix (row = from), or anything that `SGA` takes. It comes last.
-        crossover: None, or anything that `SGA` takes. Diploids recombine within the selected pair.
-        cardinality: the alphabet of each locus. By default, 2^ℓ alleles are the strings of ℓ bits,
-            and any other number are the alleles of one locus.
+    Parameters
+    ----------
+    fitness : Landscape or array_like
+        A landscape or a vector is haploid. A symmetric matrix, of the fitness of each pair, is
+        diploid.
+    mutation : float, array_like, LocusMutation, MaskMutation or OneFlip, optional
+        A matrix between the alleles (row = from), or anything that `SGA` takes.
+    crossover : float, OnePoint, TwoPoint, Uniform, GeneticMap, MaskCrossover or GenePool, optional
+        As for `SGA`. Diploids recombine within the selected pair.
+    cardinality : int or sequence of int, optional
+        The alphabet of each locus. By default, 2^ℓ alleles are the strings of ℓ bits, and any other
+        number are the alleles of one locus.
+
+    Attributes
+    ----------
+    ploidy : int
+        1 or 2.
+
+    Raises
+    ------
+    ValueError
+        If an argument is invalid, or an operator does not fit the strings.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> rhs.WrightFisher([[1, 1], [1, 5]])([1, 1])
+    array([0.25, 0.75])
     """
 
     _built_by = "WrightFisher(...)"

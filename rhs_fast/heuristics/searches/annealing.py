@@ -78,14 +78,26 @@ def _checked(temperature: Any, t: int | None) -> float:
 class Annealing(Stochastic):
     """Simulated annealing (§3.1), which minimises. The population size r must be 1.
 
-    Args:
-        objective: one value per state, or a `Landscape`.
-        neighbors: "bit flips" or a mutation such as `OneFlip()`, if the states are strings; an
-            adjacency list (or a dict or function that gives each state's list); or a matrix,
-            sparse or dense, whose row j weighs the proposals from j.
-        temperature: a number, or a function of the generation t. At 0 no rise is accepted.
+    Parameters
+    ----------
+    objective : array_like or Landscape
+        One value per state.
+    neighbors : str, mutation, list, dict, callable or matrix
+        "bit flips" or a mutation such as `OneFlip()`, if the states are strings; an adjacency list,
+        or a dict or function that gives each state's list; or a matrix, sparse or dense, whose row
+        j weighs the proposals from j.
+    temperature : float or callable
+        A number, or a function of the generation t. At 0 no rise is accepted.
 
-    >>> Annealing([0, 1], [[1], [0]], 0)([1, 1])
+    Raises
+    ------
+    ValueError
+        If an argument is invalid, or a function for `neighbors` is seen to be random.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> rhs.Annealing([0, 1], [[1], [0]], 0)([1, 1])
     array([1., 0.])
     """
 

@@ -6,6 +6,7 @@ their children, and the next sample is r independent draws from it:
     G(p)_i = [i ∈ B] w_i / Σ_(j ∈ B) w_j,   where B depends only on which nodes are present in p.
 """
 
+import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -13,11 +14,13 @@ from typing import Any
 import numpy as np
 
 from rhs_fast._core.steps import flow
-from rhs_fast._core.steps.beam import BeamStep, explore
+from rhs_fast._core.steps.beam import BeamStep
 from rhs_fast._core.steps.step import Step
 from rhs_fast._util.checks import beyond_rounding, finite_array, frozen, require_repeatable, whole
+from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.interrupts import interruptibly
-from rhs_fast._util.types import Element, Floats
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Element, Floats, Ints
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.capabilities import (
     Algebra,
@@ -38,16 +41,33 @@ class BeamSearch(Heuristic):
     A child counts once however often its parent was drawn, a leaf is its own child, and among
     equal scores the lower index is the better.
 
-    Args:
-        children: each node's children: a list of lists of indices, a matrix (row = parent), a dict
-            between nodes of any kind, or a function of a node, explored from `root`.
-        score: how good each node is, more being better: an array, a dict or a function of a node.
-        width: how many nodes the beam keeps.
-        weights: how likely a node of the beam is to be drawn: an array, a dict, or a function of
-            the node and the list of the beam's nodes. By default, its score. If the beam's weights
-            are all 0, its nodes are equally likely.
+    Parameters
+    ----------
+    children : list, matrix, dict or callable
+        Each node's children: a list of lists of indices, a matrix (row = parent), a dict between
+        nodes of any kind, or a function of a node.
+    score : array_like, dict or callable
+        How good each node is, more being better.
+    width : int
+        How many nodes the beam keeps.
+    weights : array_like, dict or callable, optional
+        How likely a node of the beam is to be drawn; a function takes the node and the list of the
+        beam's nodes. By default, its score. If the beam's weights are all 0, its nodes are equally
+        likely.
+    root : hashable, optional
+        The node from which a function for `children` is explored.
 
-    >>> BeamSearch([[1, 2, 3], [], [], []], [0, 1, 2, 6], width=2)([1, 0, 0, 0])
+    Raises
+    ------
+    ValueError
+        If an argument is invalid, or a function is seen to be random.
+    TooLargeError
+        If a function or dict gives over 2^21 nodes.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> rhs.BeamSearch([[1, 2, 3], [], [], []], [0, 1, 2, 6], width=2)([1, 0, 0, 0])
     array([0.  , 0.  , 0.25, 0.75])
     """
 
@@ -139,9 +159,6 @@ class BeamSearch(Heuristic):
     def rhs_algebra(self) -> Algebra:
         return Algebra(smoothness=lambda: False)
 
-    def _expansion(self) -> Step | None:  # OLD
-        return self.rhs_step
-
     @cached_property
     def _even_step(self) -> Step:
         return self._step()
@@ -164,6 +181,30 @@ class BeamSearch(Heuristic):
         return law
 
 
+def _breadth_first(children: Callable[[Any], Any], nodes: list[Any]) -> tuple[Ints, Ints]:
+    """Extend a list of distinct nodes. Returns their children's indices, in compressed rows."""
+    indices = {node: i for i, node in enumerate(nodes)}
+    targets: list[int] = []
+    starts, size = [0], len(nodes)
+    for node in nodes:
+        given = children(node)
+        try:
+            for listed, child in enumerate(given, 1):
+                targets.append(i := indices.setdefault(child, size))
+                if i == size:
+                    nodes.append(child)
+                    size += 1
+                    if size & (size - 1) == 0:
+                        room = 3 * size * (sys.getsizeof(child) + 32)  # until the next power of two
+                        require_memory(room, "more of the tree", "bound its depth")
+                if size > MOST_NODES or listed > MOST_NODES:
+                    raise TooLargeError(f"the tree has over {MOST_NODES:,} nodes: bound its depth")
+        except TypeError:
+            raise ValueError(f"the children of {node!r} must be a list of hashable nodes") from None
+        starts.append(len(targets))
+    return np.array(targets, np.int64), np.array(starts)
+
+
 def _explore(
     children: Mapping[Any, Any] | Callable[[Any], Any], root: Hashable
 ) -> tuple[tuple[Any, ...], Any]:
@@ -174,9 +215,9 @@ def _explore(
         )
     if isinstance(children, Mapping):
         nodes, lookup = list(children), children.get
-        targets, starts = explore(lambda node: lookup(node, ()), nodes, MOST_NODES)
+        targets, starts = _breadth_first(lambda node: lookup(node, ()), nodes)
     else:
-        targets, starts = explore(children, nodes := [root], MOST_NODES)
+        targets, starts = _breadth_first(children, nodes := [root])
 
         def same(i: int) -> bool:
             known = targets[starts[i] : starts[i + 1]].tolist()

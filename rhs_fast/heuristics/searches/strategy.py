@@ -50,14 +50,29 @@ class EvolutionStrategy(Stochastic):
     A type is a multiset of parents, in the order of `Lattice(landscape.n, parents)` (for one
     parent, a string), and r must be 1. Sets, starts and `by` speak of the parents' strings.
 
-    Args:
-        fitness: a `Landscape`, or a plain array over binary strings.
-        parents: μ.
-        offspring: λ, the number of evaluations in one generation.
-        mutation: anything that `SGA` takes. `OneFlip()` makes the (1+1) EA a hill climber.
-        plus: whether parents compete with their offspring, who win ties.
+    Parameters
+    ----------
+    fitness : Landscape or array_like
+        A landscape, or 2^ℓ values over the strings of ℓ bits.
+    parents : int
+        μ, at most 1000.
+    offspring : int
+        λ, the number of evaluations in one generation.
+    mutation : float, array_like, LocusMutation, MaskMutation or OneFlip
+        A number is the rate at which each digit changes, and an array has one for each locus.
+        `OneFlip()` makes the (1+1) EA a hill climber.
+    plus : bool
+        Whether parents compete with their offspring, who win ties.
 
-    >>> EvolutionStrategy([0, 1], mutation=0.25)([1, 0])
+    Raises
+    ------
+    ValueError
+        If an argument is invalid, or if λ < μ without `plus`.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> rhs.EvolutionStrategy([0, 1], mutation=0.25)([1, 0])
     array([0.75, 0.25])
     """
 

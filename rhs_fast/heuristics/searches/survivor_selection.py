@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
-from rhs_fast._core.engines.survivor_selection import Contest, Cooling
 from rhs_fast._util.types import Floats
 from rhs_fast.heuristics.genetic.on_strings import Breeding
 
@@ -26,16 +24,6 @@ class SurvivorSelection(Breeding):
     plus: bool = True
     table: int = 0
     temperature: float | Callable[[int, int], Floats] | None = None
-
-    def compile(self) -> Contest:
-        """The compiled generation."""
-        forms: Any = (self.packing, *self._forms, self.fitness, False)
-        if self.temperature is None:
-            return Contest(forms, self.offspring, self.plus)
-        cooling = Cooling(forms)
-        if not callable(self.temperature):
-            cooling.follow(self.temperature, 0)
-        return cooling
 
     def cost(self, r: int) -> float:
         """One generation, in rough nanoseconds."""

@@ -95,7 +95,25 @@ def _cut_places(loci: list[int], length: int) -> Floats:
 
 
 class OnePoint(_AtRate):
-    """With probability `rate`, one cut between neighbouring loci (§3.3)."""
+    """With probability `rate`, one cut between neighbouring loci (§3.3).
+
+    Parameters
+    ----------
+    rate : float
+        The probability of crossover, from 0 to 1. Otherwise the child copies a parent.
+
+    Raises
+    ------
+    ValueError
+        If `rate` is out of range.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1] * 8, mutation=0, crossover=rhs.OnePoint(1))
+    >>> G([1, 0, 0, 0, 0, 0, 0, 1]) * 16  # from "000" and "111"
+    array([4., 2., 0., 2., 2., 0., 2., 4.])
+    """
 
     def _cuts(self, loci: list[int], length: int) -> Floats:
         weights = self.rate * _cut_places(loci, length) / (length - 1)
@@ -116,7 +134,25 @@ class OnePoint(_AtRate):
 
 
 class TwoPoint(_AtRate):
-    """With probability `rate`, two distinct cuts between neighbouring loci."""
+    """With probability `rate`, two distinct cuts between neighbouring loci.
+
+    Parameters
+    ----------
+    rate : float
+        The probability of crossover, from 0 to 1. Otherwise the child copies a parent.
+
+    Raises
+    ------
+    ValueError
+        If `rate` is out of range. `SGA` refuses it on strings of 2 loci.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1] * 8, mutation=0, crossover=rhs.TwoPoint(1))
+    >>> G([1, 0, 0, 0, 0, 0, 0, 1]) * 16  # from "000" and "111"
+    array([4., 0., 4., 0., 0., 4., 0., 4.])
+    """
 
     def _check(self, length: int) -> None:
         if length == 2 and self.rate:
@@ -165,8 +201,27 @@ _FIRST_PARENT = np.array([1.0, 0.0])
 class Uniform(_AtRate, _Markov):
     """With probability `rate`, each locus comes from the first parent with probability `bias`.
 
-    `exact=False` costs 3^ℓ instead of 4^ℓ / 2, but subtracts: every entry of G then carries an
-    absolute error near 1e-16, which selection can amplify into genotypes that should be absent.
+    Parameters
+    ----------
+    rate : float
+        The probability of crossover, from 0 to 1. Otherwise the child copies a parent.
+    bias : float
+        From 0 to 1.
+    exact : bool
+        False costs 3^ℓ instead of 4^ℓ / 2, but subtracts: every entry of G then carries an absolute
+        error near 1e-16, which selection can amplify into genotypes that should be absent.
+
+    Raises
+    ------
+    ValueError
+        If a probability is out of range.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1] * 8, mutation=0, crossover=rhs.Uniform(1))
+    >>> G([1, 0, 0, 0, 0, 0, 0, 1]) * 16  # from "000" and "111"
+    array([5., 1., 1., 1., 1., 1., 1., 5.])
     """
 
     bias: float = 0.5
@@ -194,9 +249,26 @@ class Uniform(_AtRate, _Markov):
 
 
 class GeneticMap(_Markov):
-    """The parent changes between loci k and k + 1 with probability `switches[k]`, independently.
+    """The parent changes between neighbouring loci, independently at each gap.
 
-    One number serves for every gap. `exact` is as for `Uniform`.
+    Parameters
+    ----------
+    switches : float or array_like
+        The recombination fraction: one number for every gap, or ℓ - 1 of them.
+    exact : bool
+        As for `Uniform`.
+
+    Raises
+    ------
+    ValueError
+        If a probability is out of range.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1] * 8, mutation=0, crossover=rhs.GeneticMap([0.5, 0]))
+    >>> G([1, 0, 0, 0, 0, 0, 0, 1]) * 16  # from "000" and "111"
+    array([6., 0., 0., 2., 2., 0., 0., 6.])
     """
 
     def __init__(self, switches: ArrayLike, exact: bool = True) -> None:
@@ -235,9 +307,25 @@ class GeneticMap(_Markov):
 
 
 class MaskCrossover(Crossover):
-    """A mask is drawn from `{mask: probability}`; its ones mark the loci of one parent.
+    """A mask is drawn at random, and its ones mark the loci of one parent.
 
-    A mask is text such as "0110", or that binary numeral. Mask 0 is no crossover.
+    Parameters
+    ----------
+    masks : dict
+        `{mask: probability}`. A mask is text such as "0110", that binary numeral, or a tuple of
+        bits. Mask 0 is no crossover.
+
+    Raises
+    ------
+    ValueError
+        If the probabilities do not sum to 1.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1] * 8, mutation=0, crossover=rhs.MaskCrossover({"001": 1}))
+    >>> G([1, 0, 0, 0, 0, 0, 0, 1]) * 16  # from "000" and "111"
+    array([4., 4., 0., 0., 0., 0., 4., 4.])
     """
 
     def __init__(self, masks: Mapping[Any, float]) -> None:
@@ -265,7 +353,25 @@ class MaskCrossover(Crossover):
 
 
 class GenePool(_AtRate):
-    """With probability `rate`, every locus comes from a parent of its own, as in UMDA."""
+    """With probability `rate`, every locus comes from a parent of its own, as in UMDA.
+
+    Parameters
+    ----------
+    rate : float
+        The probability of crossover, from 0 to 1. Otherwise the child copies a parent.
+
+    Raises
+    ------
+    ValueError
+        If `rate` is out of range.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1] * 8, mutation=0, crossover=rhs.GenePool(1))
+    >>> G([1, 0, 0, 0, 0, 0, 0, 1]) * 16  # from "000" and "111"
+    array([2., 2., 2., 2., 2., 2., 2., 2.])
+    """
 
     def _masks(self, loci: list[int], length: int) -> None:
         return None

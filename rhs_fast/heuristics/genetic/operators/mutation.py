@@ -95,7 +95,26 @@ def rate_matrix(rate: float, size: int) -> Floats:
 
 
 class LocusMutation(Mutation):
-    """Each locus mutates by its own matrix, where row = from. One matrix serves for all loci."""
+    """Each locus mutates independently, by its own matrix.
+
+    Parameters
+    ----------
+    matrices : array_like, or a sequence of them
+        One stochastic matrix for all loci, or one for each. Row = from.
+
+    Raises
+    ------
+    ValueError
+        If a matrix is not stochastic.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> one_way = rhs.LocusMutation([[0.9, 0.1], [0, 1]])
+    >>> G = rhs.SGA([1, 1, 1, 1], mutation=one_way, crossover=0)
+    >>> G([1, 0, 0, 0])
+    array([0.81, 0.09, 0.09, 0.01])
+    """
 
     def __init__(self, matrices: ArrayLike | Sequence[ArrayLike]) -> None:
         given: Any = matrices
@@ -163,7 +182,24 @@ class LocusMutation(Mutation):
 class MaskMutation(Mutation):
     """j becomes j ⊕ i with probability `distribution[i]` (Thm 21's μ).
 
-    The distribution is a vector over all strings, or a dict from masks to probabilities.
+    Parameters
+    ----------
+    distribution : array_like or dict
+        A vector over all strings, or `{mask: probability}`, where a mask is text, a numeral or a
+        tuple of digits. Mask 0 changes nothing.
+
+    Raises
+    ------
+    ValueError
+        If the probabilities do not sum to 1.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> both = rhs.MaskMutation({"00": 0.9, "11": 0.1})
+    >>> G = rhs.SGA([1, 1, 1, 1], mutation=both, crossover=0)
+    >>> G([1, 0, 0, 0])
+    array([0.9, 0. , 0. , 0.1])
     """
 
     def __init__(self, distribution: ArrayLike | Mapping[Any, float]) -> None:
@@ -207,7 +243,15 @@ class MaskMutation(Mutation):
 
 
 class OneFlip(Mutation):
-    """Exactly one locus, chosen at random, changes to another value."""
+    """Exactly one locus, chosen at random, changes to another value.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1, 1, 1, 1], mutation=rhs.OneFlip(), crossover=0)
+    >>> G([1, 0, 0, 0])
+    array([0. , 0.5, 0.5, 0. ])
+    """
 
     _is_built = True  # it has no parameters
 

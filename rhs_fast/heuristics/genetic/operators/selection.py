@@ -59,7 +59,15 @@ def _by_rank(kind: SelectionKind, parameter: float, fitness: Floats) -> Selectio
 @immutable
 @dataclass(frozen=True)
 class Proportional(Selection):
-    """Selection in proportion to fitness (§3.3). It is neutral if all members have fitness 0."""
+    """Selection in proportion to fitness (§3.3). It is neutral if all members have fitness 0.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1, 3], mutation=0, crossover=0, selection=rhs.Proportional())
+    >>> G([1, 1])
+    array([0.25, 0.75])
+    """
 
     def _check(self, landscape: Landscape) -> None:
         if landscape.knows_bounds and landscape.bounds[0] < 0:
@@ -98,7 +106,25 @@ class Proportional(Selection):
 @immutable
 @dataclass(frozen=True)
 class Tournament(Selection):
-    """The best of `size` members drawn with replacement. Ties are broken at random."""
+    """The best of `size` members drawn with replacement. Ties are broken at random.
+
+    Parameters
+    ----------
+    size : int
+        From 1 to 10^6.
+
+    Raises
+    ------
+    ValueError
+        If `size` is out of range.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1, 3], mutation=0, crossover=0, selection=rhs.Tournament(3))
+    >>> G([1, 1])
+    array([0.125, 0.875])
+    """
 
     size: int
 
@@ -118,6 +144,23 @@ class Ranking(Selection):
     """Weight linear in the rank quantile: 2 - `pressure` for the worst, `pressure` for the best.
 
     Tied members share their weight.
+
+    Parameters
+    ----------
+    pressure : float
+        From 1, which is neutral, to 2.
+
+    Raises
+    ------
+    ValueError
+        If `pressure` is out of range.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1, 3], mutation=0, crossover=0, selection=rhs.Ranking(1.5))
+    >>> G([1, 1])
+    array([0.375, 0.625])
     """
 
     pressure: float
@@ -135,7 +178,25 @@ class Ranking(Selection):
 @immutable
 @dataclass(frozen=True)
 class Truncation(Selection):
-    """The best `fraction` of the population, evenly. Members tied at the cut share what is left."""
+    """The best `fraction` of the population, evenly. Members tied at the cut share what is left.
+
+    Parameters
+    ----------
+    fraction : float
+        From 1e-100 to 1.
+
+    Raises
+    ------
+    ValueError
+        If `fraction` is out of range.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1, 3], mutation=0, crossover=0, selection=rhs.Truncation(0.8))
+    >>> G([1, 1])
+    array([0.375, 0.625])
+    """
 
     fraction: float
 
