@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import heapq
+import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,12 +18,14 @@ from rhs_fast._util.memory import bytes_text, fits, require_memory
 from rhs_fast._util.progress import duration_text
 from rhs_fast._util.types import Floats
 from rhs_fast.analysis.fixed_points.find import fixed_point, stable_points
-from rhs_fast.analysis.fixed_points.point import FixedPoint, FixedPoints, same_point
+from rhs_fast.analysis.fixed_points.point import FixedPoint, FixedPoints
+from rhs_fast.analysis.flow.local import same_point
 from rhs_fast.chains.chain import Chain
 from rhs_fast.chains.time.hitting import HittingTime
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.landscapes.builtin import Solved
 from rhs_fast.landscapes.partitions.partition import fitness_by_ones
+from rhs_fast.quotients.long_flows import orbit_blocks
 from rhs_fast.quotients.quotient import Quotient, quotient
 from rhs_fast.report.stalls import Stall, stalls
 from rhs_fast.simulation.run import Run
@@ -58,23 +60,6 @@ def _step_seconds(G: Heuristic) -> float:
     if G.n > _LARGEST_VECTOR or not fits(80 * G.n):
         return math.inf
     return 0.0 if G.rhs_step is None else G.rhs_step.cost * 1e-9
-
-
-def _orbit_blocks(G: Heuristic, steps: int) -> Iterator[Floats]:
-    """Generations 0 to `steps` of the flow from a random start. A block may overwrite the last."""
-    p, rows = G.uniform.copy(), max(1, _ORBIT // G.n)
-    yield p[None]
-    if isinstance(G, Quotient):  # a class's share may be too small for a double, and matter
-        yield from G.rhs_orbit_chunks(G.uniform, steps, rows)
-        return
-    spare = np.empty(G.n)
-    for done in range(0, steps, rows):
-        if rows > 1:
-            block = G.orbit(p, min(rows, steps - done))[1:]
-        else:  # new memory for each step would cost more than the step
-            block, spare = G(p, out=spare)[None], p
-        p = block[-1]
-        yield block
 
 
 @dataclass(frozen=True)
@@ -183,7 +168,8 @@ class Study:
         fitness, t = np.asarray(G.fitness), 0
         means, top = [], []
         try:
-            for block in _orbit_blocks(G, self.generations):
+            later = orbit_blocks(G, G.uniform, self.generations, max(1, _ORBIT // G.n))
+            for block in itertools.chain([G.uniform[None]], later):
                 means.append(np.einsum("ti,i", block, fitness))
                 top += [
                     commonest(G, block[c - t]) for c in self.checkpoints if 0 <= c - t < len(block)

@@ -22,7 +22,7 @@ from libc.float cimport DBL_MIN
 from libc.math cimport fabs, log1p, sqrt
 from libc.string cimport memcpy
 
-from rhs_fast._core.analysis.arnoldi cimport add, dot
+from rhs_fast._core.runtime.blas cimport axpy, dot
 from rhs_fast._core.runtime.parallel cimport Team, close_team, open_team, stopped
 from rhs_fast._core.steps.step cimport OK, Step, aligned, padded, raise_for, workspace
 from rhs_fast._core.runtime.vectors cimport doubles, normalise
@@ -133,14 +133,14 @@ cdef class Action:
         with gil:  # NumPy's logarithm is vectorised
             np.log(self.ratios, self.ratios)
         for k in range(self.steps):
-            cost += dot(x + k * n, ratio + k * n, n)
+            cost += dot(n, x + k * n, ratio + k * n)
         for k in range(self.steps - 1):
             row, adjoint = ratio + k * n, self.adjoint + (k + 1) * n
             for j in range(n):  # a type that the next step needs far more of is stiff
                 scaling[k * n + j] = 1 / (4 + (row[j] + fabs(row[j]))
                                           + 2 * (adjoint[j] + fabs(adjoint[j])))
-            add(row, -1, adjoint, n)
-            mean, scale = dot(row, x + k * n, n), 2 / dot(z + k * n, z + k * n, n)
+            axpy(n, -1, adjoint, row)
+            mean, scale = dot(n, row, x + k * n), 2 / dot(n, z + k * n, z + k * n)
             for j in range(n):
                 gradient[k * n + j] = scale * z[k * n + j] * (row[j] - mean)
         return cost
@@ -163,9 +163,9 @@ cdef class Action:
             for j in range(n):
                 noise += 0.618034 - (noise > -0.118034)  # the golden rotation, within ±½
                 self.after[j] = (scale * self.after[j] if k else 0) + 1e-3 * noise
-            size = dot(self.after, self.after, n)
+            size = dot(n, self.after, self.after)
             self.jvp(k, z, self.after)
-            self.growth[k] = dot(self.after, self.after, n) / size
+            self.growth[k] = dot(n, self.after, self.after) / size
             scale = 1 / sqrt(self.growth[k] * size + 1e-300)
 
     cdef void sweep(self, const double* z, double* q, const double* scaling,
@@ -187,7 +187,7 @@ cdef class Action:
                 q[k * n + j] *= damping[k] * scaling[k * n + j]
             if k:
                 self.jvp(k - 1, z, q + (k - 1) * n)
-                add(q + k * n, damping[k], self.after, n)
+                axpy(n, damping[k], self.after, q + k * n)
 
 
 cdef struct History:
@@ -208,8 +208,8 @@ cdef void direction(History* h, Action cost, const double* z, const double* grad
     memcpy(q, gradient, size * sizeof(double))
     for i in range(h.count - 1, first - 1, -1):
         slot = i % MEMORY
-        alpha[slot] = dot(h.moves + slot * size, q, size) / h.curvature[slot]
-        add(q, -alpha[slot], h.changes + slot * size, size)
+        alpha[slot] = dot(size, h.moves + slot * size, q) / h.curvature[slot]
+        axpy(size, -alpha[slot], h.changes + slot * size, q)
     if h.sweeps:
         if h.count % 4 == 0:
             cost.measure_growth(z)
@@ -219,13 +219,13 @@ cdef void direction(History* h, Action cost, const double* z, const double* grad
             q[i] *= h.scale * h.scaling[i]
     for i in range(first, h.count):
         slot = i % MEMORY
-        add(q, alpha[slot] - dot(h.changes + slot * size, q, size) / h.curvature[slot],
-            h.moves + slot * size, size)
+        axpy(size, alpha[slot] - dot(size, h.changes + slot * size, q) / h.curvature[slot],
+             h.moves + slot * size, q)
 
 
 cdef void remember(History* h, const double* move, const double* change) noexcept nogil:
     cdef Py_ssize_t i, slot = h.count % MEMORY, size = h.size
-    cdef double curvature = dot(move, change, size), weighted = 0
+    cdef double curvature = dot(size, move, change), weighted = 0
     if curvature > 0:
         memcpy(h.moves + slot * size, move, size * sizeof(double))
         memcpy(h.changes + slot * size, change, size * sizeof(double))
@@ -271,7 +271,7 @@ def descend(Step step, linearize, path, double tolerance, Py_ssize_t iterations,
                 break
             recent[iteration % PATIENCE] = value
             direction(&history, cost, z, gradient, q)
-            slope, length = dot(gradient, q, size), 1
+            slope, length = dot(size, gradient, q), 1
             while length > 1e-12:
                 for i in range(size):
                     trial[i] = z[i] - length * q[i]

@@ -13,7 +13,7 @@ from rhs_fast._core.populations.law import discrepancy
 from rhs_fast._core.runtime.vectors import as_weights
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Bools, Floats
-from rhs_fast.analysis.stability.local import homogeneous
+from rhs_fast.analysis.flow.local import homogeneous
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.genetic.sga import Generation
 

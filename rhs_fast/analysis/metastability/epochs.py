@@ -21,7 +21,7 @@ from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.analysis.fixed_points.find import fixed_points
 from rhs_fast.analysis.fixed_points.point import FixedPoint, FixedPoints
-from rhs_fast.analysis.stability.local import homogeneous
+from rhs_fast.analysis.flow.local import homogeneous
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.quotients.quotient import quotient
 from rhs_fast.simulation.run import Run

@@ -21,13 +21,13 @@ from rhs_fast._util.types import Floats, Ints
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.analysis.dynamics.classify import convergence, hyperbolicity
 from rhs_fast.analysis.dynamics.smoothness import smoothness
-from rhs_fast.analysis.dynamics.support_graph import limited_type, surely_interior, vertex
 from rhs_fast.analysis.fixed_points.find import fixed_points
 from rhs_fast.analysis.fixed_points.point import FixedPoints
+from rhs_fast.analysis.flow.local import homogeneous
+from rhs_fast.analysis.flow.support_graph import limited_type, surely_interior, vertex
 from rhs_fast.analysis.metastability.action import path_cost, without_traces
 from rhs_fast.analysis.metastability.routes import cheapest_routes, closure
 from rhs_fast.analysis.metastability.tributaries import cheapest_tributary
-from rhs_fast.analysis.stability.local import homogeneous
 from rhs_fast.chains.solvers.elimination import log_stationary
 from rhs_fast.heuristics.base import Heuristic
 

@@ -102,7 +102,7 @@ def _refined(
 
 def _minimised(G: Heuristic, path: Floats, tolerance: float, floor: float) -> Route:
     """The cheapest path near this one with as many steps."""
-    if len(path) > LONGEST_PATH:
+    if len(path) > LONGEST_PATH or path.size >= 1 << 31:  # BLAS counts in 32 bits
         raise ConvergenceError(_too_slow())
     advice = "paths shorten if selection and mutation are scaled up together"
     require_memory(VECTORS * path.nbytes, f"a path of {len(path):,} populations", advice)

@@ -17,10 +17,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rhs_fast._util.types import Floats
-from rhs_fast.analysis.dynamics.limit import limit
-from rhs_fast.analysis.fixed_points.point import FixedPoint, FixedPoints, same_point
+from rhs_fast.analysis.fixed_points.point import FixedPoint, FixedPoints
+from rhs_fast.analysis.flow.limit import limit
+from rhs_fast.analysis.flow.local import in_threads, same_point
 from rhs_fast.analysis.metastability.paths import Route, cheapest, orbit_to, separation
-from rhs_fast.analysis.stability.local import in_threads
 from rhs_fast.heuristics.base import Heuristic
 
 Routes = dict[tuple[int, int], Route]
