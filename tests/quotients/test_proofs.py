@@ -210,3 +210,14 @@ def test_what_is_merely_unrefuted_is_not_true():
     assert not verdicts and not verdicts.compatible.proved
     assert not rhs.quotient(opaque(sga(ones(3) + 1.0)), ones(3), approximate=True).compatible
     assert not verdicts.invariant and not verdicts.invariant.proved
+
+
+def test_a_subclass_may_have_attributes_named_like_the_operators():
+    class Own(rhs.Heuristic):
+        mutation, crossover = 0.1, 0.7
+
+        def apply(self, p):
+            return 0.9 * p + 0.1 * p[::-1]
+
+    Q = rhs.quotient(Own(8), "unitation", assume=True)
+    np.testing.assert_allclose(Q([1, 0, 0, 0]), [0.9, 0, 0, 0.1])
