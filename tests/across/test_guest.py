@@ -16,7 +16,7 @@ from across.calls import calls, numbers_in, sga
 
 import rhs_fast as rhs
 from rhs_fast._util.interrupts import interruptibly
-from rhs_fast.analysis.stability.local import in_threads
+from rhs_fast.analysis.flow.local import in_threads
 from support import ROOT, assert_relative, run_python
 
 

@@ -166,9 +166,9 @@ def convergence(G: Heuristic, workers: int | None, repelling: bool = True) -> Ve
 
 def _repelling_cycles(G: Heuristic, starts: list[Floats]) -> Iterator[Floats]:
     """Cycles of period 2 or 3 that no flow finds, as fixed points of G² and G³."""
-    for power, period in (
-        ((G @ G, 2), (G @ G @ G, 3)) if G.n <= 16 and not G.rhs_algebra.is_linear else ()
-    ):
+    if G.n > 16 or G.rhs_algebra.is_linear:
+        return
+    for power, period in (G @ G, 2), (G @ G @ G, 3):
         for x in roots_inside(power, starts[-16:] if G.rhs_step is not None else starts[1:9]):
             if x is not None and abs(G.rhs_evaluate(x, None) - x).max() > 1e-6:
                 yield G.orbit(x, period - 1)

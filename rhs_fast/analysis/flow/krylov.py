@@ -50,6 +50,9 @@ class Krylov:
         polynomials = np.ones(size + 1)
         for m in range(1, size + 1):
             w, h = S(V[m - 1]), H[m - 1, :m]
+            # Most of w lies along the last vector. With that gone, one pass is usually enough.
+            h[-1] = w.dot(V[m - 1])
+            w -= h[-1] * V[m - 1]
             for _ in range(2):  # Gram and Schmidt's method, again if much has cancelled
                 w -= (parts := V[:m].dot(w)).dot(V[:m])
                 h += parts

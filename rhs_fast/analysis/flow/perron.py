@@ -63,11 +63,8 @@ def end_of_flow(G: Heuristic, start: Floats) -> Floats:
         return limit_with_symmetry(G, past_underflow(G, start))
     if (law := chain_limit(G, start)) is not None:
         return law
-    if (
-        only_selects(G)
-        and not amplifies_underflow(G)
-        and (weights := G.rhs_algebra.linear_weights()) is not None
-    ):
+    selection_alone = only_selects(G) and not amplifies_underflow(G)
+    if selection_alone and (weights := G.rhs_algebra.linear_weights()) is not None:
         fittest = start * (weights == weights[start > 0].max())
         return fittest / fittest.sum()
     # If every start has the same limit, take one in which no type underflows.
