@@ -24,10 +24,7 @@ from rhs_fast.populations.types import Types, required_time, type_index
 from rhs_fast.quotients.log_steps import LogForm, LogStep, log_growth, log_steps, through_classes
 from rhs_fast.quotients.long_flows import (
     LongFlows,
-    amplifies_underflow,
     log_form,
-    log_orbit,
-    orbit_blocks,
 )
 from rhs_fast.quotients.lumping import Represented
 from rhs_fast.quotients.probes import Probes
@@ -350,10 +347,6 @@ class Quotient(LongFlows, Wrapper):
         if self._growth is None:
             return None
         return LogForm(self._growth, self._log_steps)
-
-    _loses_range = property(amplifies_underflow)
-    _log_orbit = log_orbit
-    _orbit_chunks = orbit_blocks
 
     def _log_steps(self, generations: int) -> list[LogStep]:
         in_logs = log_form(self._base)

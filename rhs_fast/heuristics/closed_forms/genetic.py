@@ -32,7 +32,7 @@ class CrossingOnes(Heuristic):
 
     def __init__(self, length: int, crossover: Uniform | GenePool) -> None:
         super().__init__(length + 1)
-        self.rhs_crossing = self._crossover = crossover
+        self.rhs_crossing = crossover
         if isinstance(crossover, Uniform):
             require_memory(16 * self.n**2, f"uniform crossover of {length:,} loci", "use simulate")
 
