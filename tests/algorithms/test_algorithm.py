@@ -49,3 +49,7 @@ def test_a_rule_on_strings_serves_compiled_and_python_fitness_alike():
         runs.append(rhs.simulate(rhs.Algorithm(H, BestOfAll()), 5, 8, replicates=3, rng=0))
         assert (np.diff(runs[-1].mean_fitness) >= 0).all()
     assert runs[0].members == runs[1].members
+
+
+def test_the_generational_chain_is_that_of_the_heuristic():
+    assert np.array_equal(rhs.Chain(rhs.Algorithm(G), 2).matrix(), rhs.Chain(G, 2).matrix())

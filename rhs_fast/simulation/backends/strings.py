@@ -109,7 +109,7 @@ class OnStrings(Backend):
             numbers = itertools.count()
             tree = plan.target.tree.fold(lambda leaf: _on(next(numbers), leaf))
             program = compile_set(tree, self.largest)
-        breeder, cost = Breeding.compile(self.breeding), self.breeding.cost(plan.largest)
+        breeder, cost = self.breeding.compile(), self.breeding.cost(plan.largest)
         classifier = self._classifier if buffers.counts is not None and self.writes_counts else None
         rule, refuse = self._rule(), Proportional()._refuse
         return StringsEngine(

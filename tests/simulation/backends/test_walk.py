@@ -7,6 +7,7 @@ import pytest
 from scipy import sparse, stats
 
 import rhs_fast as rhs
+from rhs_fast.heuristics.capabilities import MemberKernel
 
 
 def ring(n, forward=0.7):
@@ -20,9 +21,13 @@ class Turning(rhs.Heuristic):
     time_dependent = True
 
     def apply(self, p, t):
-        return self._vertex_matrix(t).T @ p
+        return self.rows(t).T @ p
 
-    def _vertex_matrix(self, t=None):
+    @property
+    def rhs_kernel(self):
+        return MemberKernel(self.rows)
+
+    def rows(self, t=None):
         return sparse.csr_array(ring(self.n, 0.4 if t % 2 else 1).T)
 
 
