@@ -10,6 +10,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import page
+import rhs_fast as rhs
 
 TURN = 0.02  # seconds that one side runs before the other has its turn
 LEAST_TURNS, LEAST_SECONDS = 3, 0.2  # a side runs until it has had both,
@@ -101,6 +102,6 @@ def pytest_configure(config):
 
 def pytest_terminal_summary(terminalreporter, exitstatus, config):
     results = page.results(ROWS, len(terminalreporter.stats.get("skipped", ())))
-    terminalreporter.write_line(f"\n{results}")
+    terminalreporter.write_line(f"\nTimed: {rhs.__path__[0]}\n{results}")
     if config.getoption("--page") and exitstatus == pytest.ExitCode.OK:
         page.write(results)

@@ -162,6 +162,7 @@ def calls():
             {"fitness": F, "mutation": 0.1, "crossover": 0.2, "cardinality": 2},
         ),
         "WrightFisher diploid": (rhs.WrightFisher, {"fitness": np.eye(2) + 1, "mutation": FLIPS}),
+        "Algorithm": (rhs.Algorithm, {"G": sga(), "replacement": rhs.Generational()}),
         "Annealing": (rhs.Annealing, {"objective": F, "neighbors": TREE, "temperature": 0.5}),
         "BeamSearch": (
             rhs.BeamSearch,

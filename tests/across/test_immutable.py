@@ -23,6 +23,7 @@ def examples():
         *(rhs.Heuristic.from_function(smooth, 4), rhs.WrightFisher(np.eye(2) + 1, FLIPS)),
         *(rhs.Annealing(F, TREE, 1), rhs.BeamSearch(TREE, F, 2)),
         rhs.EvolutionStrategy(F, parents=2, mutation=0.1),
+        *(rhs.Algorithm(G), rhs.Generational()),
         *(rhs.Proportional(), rhs.Tournament(2), rhs.Ranking(2), rhs.Truncation(0.5)),
         *(G.mutation, rhs.LocusMutation(FLIPS), rhs.MaskMutation(P), rhs.OneFlip()),
         *(rhs.OnePoint(1), rhs.TwoPoint(1), rhs.Uniform(1), rhs.GenePool(1)),
@@ -61,8 +62,8 @@ def test_every_public_class_is_immutable(name):
 
 
 def models():
-    folders = ("rhs_fast.heuristics", "rhs_fast.populations", "rhs_fast.landscapes")
-    return [x for x in examples() if type(x).__module__.startswith(folders)]
+    layers = ("landscapes", "populations", "heuristics", "algorithms")
+    return [x for x in examples() if type(x).__module__.split(".")[1] in layers]
 
 
 def test_a_model_names_the_way_to_a_changed_copy():
