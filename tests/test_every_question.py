@@ -92,7 +92,7 @@ HEURISTICS = {
 
 
 def elements(G):
-    return G.n if G._group == 1 else 4
+    return G.n if G.rhs_types.members_per_type == 1 else 4
 
 
 def flows(G):
@@ -146,7 +146,7 @@ def quotients(G):
     own = type(G).__name__ == "FunctionHeuristic" or not type(G).__module__.startswith("rhs_fast")
     exact = rhs.quotient(G, rhs.coarsest_partition(G, labels, assume=own), assume=own)
     assert exact.compatible
-    if G._group == 1:
+    if G.rhs_types.members_per_type == 1:
         project = exact.partition.project
         assert_relative(exact.iterate(exact.uniform, 3), project(G.iterate(G.uniform, 3)), 1e-12)
         lifted = model.partition.lift([0.3, 0.7])

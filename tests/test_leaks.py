@@ -22,7 +22,7 @@ P, BAD, OUT = np.array([0.1, 0.2, 0.3, 0.4]), np.array([0.5, 0.5, 1, -1]), np.em
 COUNTS, BATCH = np.array([1, 2, 3, 4]), np.tile(P, (5, 1))
 DIFFERENTIAL = G.differential(P)
 RNG = np.random.default_rng(0)
-WATCHED = (G, G._native, LINEAR, OWN, ANNEALING, LATTICE, P, BAD, OUT, COUNTS, BATCH, RNG)
+WATCHED = (G, G.rhs_step, LINEAR, OWN, ANNEALING, LATTICE, P, BAD, OUT, COUNTS, BATCH, RNG)
 
 
 def refused(function, *arguments):

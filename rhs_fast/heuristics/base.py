@@ -23,7 +23,6 @@ from rhs_fast._util.checks import LARGEST_COUNT, count_text, flag, optional_time
 from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Element, Floats
-from rhs_fast.heuristics import old_hooks
 from rhs_fast.heuristics.capabilities import Algebra, MemberKernel, StringForms
 from rhs_fast.heuristics.composition import (
     ChainRule,
@@ -111,7 +110,6 @@ class Heuristic(flow.Map, Immutable):
     def __init_subclass__(cls) -> None:
         """A built-in's hooks would go on describing the old G, so a subclass may not change it."""
         super().__init_subclass__()
-        old_hooks.bridge(cls)
         redefines = cls.__dict__.keys() & {"apply", "__call__"}
         if redefines and any(
             base is not Heuristic and base.__module__.startswith("rhs_fast.heuristics")
@@ -298,12 +296,7 @@ class Heuristic(flow.Map, Immutable):
         '011'
         """
         i = type_index(self, i)
-        if hasattr(self, "_label"):  # OLD
-            return self._label(i)  # OLD
         return str(i) if self.landscape is None else self.landscape.genotype(i)
-
-    def _label(self, i):  # OLD
-        return str(i) if self.landscape is None else self.landscape.genotype(i)  # OLD
 
     # The flow
 
@@ -541,9 +534,6 @@ class Heuristic(flow.Map, Immutable):
         )
 
 
-old_hooks.install(Heuristic)
-
-
 class FunctionHeuristic(Heuristic):
     """The user's function as a heuristic."""
 
@@ -608,9 +598,6 @@ class Composed(Heuristic):
 
     def label(self, i: int) -> str:
         return self._namer.label(i)
-
-    def _label(self, i):  # OLD
-        return self.label(i)  # OLD
 
     def matrix(self) -> Any:
         if not self.rhs_algebra.is_linear:

@@ -123,9 +123,3 @@ class ChainRule:
     def vjp(self, u: ArrayLike) -> Floats:
         """Jᵀ u."""
         return self._inner.vjp(self._outer.vjp(u))
-
-
-def __getattr__(name):  # OLD
-    if name != "Composed":  # OLD
-        raise AttributeError(name)  # OLD
-    return __import__("sys").modules["rhs_fast.heuristics.base"].Composed  # OLD

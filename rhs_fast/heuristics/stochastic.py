@@ -127,6 +127,3 @@ class GivenStochastic(Stochastic):
     @property
     def rhs_kernel(self) -> MemberKernel:
         return MemberKernel(self._rows_at, lambda t: None if self._logs is None else self._logs())
-
-
-Transitions = GivenStochastic

@@ -64,9 +64,10 @@ class HeuristicLike(Protocol):
     """The part of `Heuristic`, which a later layer defines, that this layer uses."""
 
     n: int
-    landscape: Landscape | None
     time_dependent: bool
 
+    @property
+    def landscape(self) -> Landscape | None: ...
     @property
     def uniform(self) -> Floats: ...
     @property

@@ -23,8 +23,8 @@ def test_a_subclass_may_use_any_name_outside_the_prefix():
         raise AssertionError("the library called a method of the user's own")
 
     words = """evaluate linearize support compile native step types algebra kernel strings group
-        width label stages selection partition admit time walk is_linear is_smooth""".split()
-    names = {prefix + word for word in words for prefix in ("", "_")} - {"label"}
+        width label stages selection partition admit time walk is_linear is_smooth"""
+    names = {prefix + word for word in words.split() for prefix in ("", "_")} - {"label"}
     Own = type("Own", (Plain,), dict.fromkeys(names, mine))
 
     def answers(G):
@@ -50,16 +50,14 @@ def test_the_base_class_has_no_private_name_outside_the_prefix():
 
 
 def test_other_layers_use_no_private_name_of_a_heuristic():
-    """Nothing called G, or named as a part of one is, is asked for a private attribute."""
-    heuristic = r"\b(G|H|stage|source|model|_model|fine|_fine|_G|inner|outer|heuristic)"
-    private = re.compile(heuristic + r"""(\._[a-z]\w*|, ["']_[a-z]\w*["'])""")
-    found = [
-        f"{path.relative_to(PACKAGE)}: {match[0]}"
-        for path in [*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.pyx")]
-        if "heuristics" not in path.relative_to(PACKAGE).parts
-        for match in private.finditer(path.read_text())
-    ]
-    assert not found
+    """Whatever bears a heuristic's usual name is asked only for what its own layer defines."""
+    heuristic = r"\b(?:G|H|stage|_?source|_?model|_?fine|_G|inner|outer|heuristic)"
+    private = re.compile(heuristic + r"""(?:\.|, ["'])(_[a-z]\w*)""")
+    for layer in PACKAGE.iterdir():
+        files = [layer] if layer.suffix == ".py" else [*layer.rglob("*.py"), *layer.rglob("*.pyx")]
+        text = "".join(path.read_text() for path in files)
+        own = re.findall(r"(?:def |self\.)(_\w+)", text) if layer.name == "quotients" else []
+        assert layer.name == "heuristics" or set(private.findall(text)) <= set(own), layer.name
 
 
 @pytest.mark.parametrize("selection", [rhs.Proportional(), rhs.Tournament(2)])

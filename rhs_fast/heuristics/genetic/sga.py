@@ -78,7 +78,6 @@ class Generation(Heuristic):
         idle = crossover is None or crossover._is_idle(landscape.length)
         #: The crossover, unless it never changes anything.
         self.rhs_crossing = None if idle else crossover
-        self._crossing = self.rhs_crossing  # OLD
         self._is_proportional = selection is None or isinstance(selection, Proportional)
         self._linear = self._is_proportional and idle
 

@@ -37,7 +37,6 @@ class DiploidSelection(Heuristic):
     def __init__(self, W: Floats, landscape: Landscape | None, crossover: Crossover | None) -> None:
         super().__init__(len(W), landscape=landscape)
         self.W, self.rhs_crossing = frozen(W), crossover
-        self._crossover = crossover  # OLD
 
     @property
     def fitness(self) -> None:
@@ -160,7 +159,7 @@ class WrightFisher(Composed):
     def rhs_compile(self) -> Step | None:
         select, mutate = self.inner, self.outer
         if not self._mutates:
-            return select._native
+            return select.rhs_step
         if isinstance(select, Generation) and isinstance(mutate, Generation):
             strings, mutation = select.landscape, mutate.mutation
             # Mutation of each locus by itself commutes with crossover, so the SGA's kernel serves.
