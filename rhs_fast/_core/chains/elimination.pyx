@@ -1,8 +1,8 @@
 # distutils: sources = csrc/chains/matrices.c
 """Block elimination without subtraction, and the matrix products that it is made of.
 
-A matrix is a float64 array with contiguous rows, or a wide one: an object whose `mantissa` and
-`exponent` are two such arrays with equal strides. Vectors are always wide. Nothing is checked.
+A matrix is a float64 array with contiguous rows, or extended floats, whose `mantissa` and
+`exponent` are two such arrays with equal strides. Vectors are always extended. Nothing is checked.
 """
 
 import numpy as np
@@ -122,7 +122,7 @@ cdef class Factors:
 
     A panel's diagonal block becomes Z, the expected visits to its states until a later state or
     an exit is reached, and the rest of its rows become the law of that later state. The last state
-    is in no panel: its pivot is what remains of its exit, which is wide even where A is not.
+    is in no panel: its pivot is what remains of its exit, which is extended even where A is not.
     """
 
     cdef object owners

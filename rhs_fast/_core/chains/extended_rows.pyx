@@ -1,4 +1,4 @@
-"""Entries of Q as wide numbers (see matrices.h), for when doubles would underflow.
+"""Entries of Q as extended floats (see matrices.h), for when doubles would underflow.
 
 Row i is the law of r draws from g[i]. Only the columns lo[i] <= j < hi[i] are written, and the
 arguments are not checked.
@@ -66,7 +66,7 @@ cdef ExtendedFloat binomial(const double* g, int64_t r, int64_t k) noexcept nogi
 
 
 cdef ExtendedFloat binomial_side(Job* job, Py_ssize_t i, Py_ssize_t j, Py_ssize_t end,
-                        int step) noexcept nogil:
+                                 int step) noexcept nogil:
     """Walk away from the mode. Without a stride, only sum the terms that are large enough."""
     cdef const double* g = job.g + 2 * i
     cdef ExtendedFloat toward = widen(g[step < 0]), away = widen(g[step > 0])
@@ -118,7 +118,8 @@ cdef int run(Task task, cnp.ndarray g, int64_t r, cnp.ndarray columns, cnp.ndarr
     job.columns = <int64_t*>cnp.PyArray_DATA(columns)
     job.width = min(job.n, r)
     job.lo, job.hi = <int64_t*>cnp.PyArray_DATA(lo), <int64_t*>cnp.PyArray_DATA(hi)
-    job.m, job.e, job.tables = doubles(out.mantissa), doubles(out.exponent), <ExtendedFloat*>doubles(space)
+    job.m, job.e = doubles(out.mantissa), doubles(out.exponent)
+    job.tables = <ExtendedFloat*>doubles(space)
     job.stride = max(out.mantissa.strides[0] // 8, 1) if len(out.shape) == 2 else 0
     job.factorial = ExtendedFloat(1, 0)
     for k in range(1, r + 1 if tables else 0):

@@ -3,55 +3,38 @@
 import numpy as np
 
 cimport cython
-cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t
 
-from rhs_fast._core.runtime.arrays cimport plain
-from rhs_fast._core.runtime.vectors cimport doubles
 from rhs_fast._core.runtime.extended cimport RHS_ZERO, ExtendedFloat, add, tidy, widen
-
-cnp.import_array()
-
-
-cdef inline int32_t* indices(cnp.ndarray array) noexcept:
-    return <int32_t*>cnp.PyArray_DATA(array)
 
 
 @cython.final
 cdef class Rows:
-    """Q in compressed rows. `exact` may hold the same entries as wide numbers."""
+    """Q in compressed rows. `exact` may hold the same entries as extended floats."""
 
-    cdef tuple held
     cdef Py_ssize_t size
-    cdef const int64_t* first
-    cdef const int32_t* ends
-    cdef const double* chances
-    cdef const double* mantissas
-    cdef const double* exponents
+    cdef const int64_t[::1] first
+    cdef const int32_t[::1] ends
+    cdef const double[::1] chances, mantissas, exponents
+    cdef bint is_extended
 
     def __init__(self, matrix, exact=None):
-        self.held = (
-            plain(matrix.indptr, cnp.NPY_INT64),
-            plain(matrix.indices, cnp.NPY_INT32),
-            plain(matrix.data, cnp.NPY_DOUBLE),
-            exact,
-        )
-        self.size, self.first = matrix.shape[0], <int64_t*>cnp.PyArray_DATA(self.held[0])
-        self.ends, self.chances = indices(self.held[1]), doubles(self.held[2])
-        if exact is not None:
-            self.mantissas, self.exponents = doubles(exact.mantissa), doubles(exact.exponent)
+        self.size, self.is_extended = matrix.shape[0], exact is not None
+        self.first = np.ascontiguousarray(matrix.indptr, np.int64)
+        self.ends = np.ascontiguousarray(matrix.indices, np.int32)
+        self.chances = np.ascontiguousarray(matrix.data, np.float64)
+        if self.is_extended:
+            self.mantissas, self.exponents = exact.mantissa, exact.exponent
 
     def within(self, rows, columns, double least):
         """The row, column and place of each entry of Q[rows][:, columns] from `least` up."""
         numbers = np.full((2, self.size), -1, np.int32)
         numbers[0, rows], numbers[1, columns] = np.arange(len(rows)), np.arange(len(columns))
-        cdef Py_ssize_t room = np.diff(self.held[0])[rows].sum() + 1, count = 0, j, k
+        cdef Py_ssize_t room = np.diff(self.first)[rows].sum() + 1, count = 0, j, k
         found = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.int64)
-        cdef const int32_t* row = indices(numbers)
-        cdef const int32_t* column = row + self.size
-        cdef int32_t* above = indices(found[0])
-        cdef int32_t* across = indices(found[1])
-        cdef int64_t* places = <int64_t*>cnp.PyArray_DATA(found[2])
+        cdef const int32_t[::1] row = numbers[0], column = numbers[1]
+        cdef int32_t[::1] above = found[0], across = found[1]
+        cdef int64_t[::1] places = found[2]
         with nogil:
             for j in range(self.size):
                 for k in range(self.first[j], self.first[j + 1] if row[j] >= 0 else 0):
@@ -62,10 +45,8 @@ cdef class Rows:
 
     def topological_order(self):
         """The states so that every move leads to a later one (Kahn), or None if moves can cycle."""
-        cdef cnp.ndarray order = np.empty(self.size + 1, np.int32)
-        cdef cnp.ndarray counts = np.zeros(self.size, np.int32)
-        cdef int32_t* queue = indices(order)
-        cdef int32_t* entering = indices(counts)
+        order = np.empty(self.size + 1, np.int32)
+        cdef int32_t[::1] queue = order, entering = np.zeros(self.size, np.int32)
         cdef Py_ssize_t head = 0, tail = 0, j, k
         with nogil:
             for j in range(self.size):
@@ -83,7 +64,7 @@ cdef class Rows:
         return order[:tail] if tail == self.size else None
 
     cdef inline ExtendedFloat chance(self, Py_ssize_t k) noexcept nogil:
-        if self.exponents:
+        if self.is_extended:
             return ExtendedFloat(self.mantissas[k], self.exponents[k])
         return tidy(self.chances[k], 0) if self.chances[k] > 1e-300 else widen(self.chances[k])
 
@@ -102,29 +83,28 @@ cdef class Rows:
                 total = add(total, self.chance(k))
         return tidy(total.m, total.e) if total.m else ExtendedFloat(0.5, -1073)
 
-    def substitute(self, cnp.ndarray order, vector, bint on_left):
-        """Replace a wide b by x = b + x Q, or x = b + Q x, on states in topological order.
+    def substitute(self, const int32_t[::1] order, vector, bint on_left):
+        """Replace an extended b by x = b + x Q, or x = b + Q x, on states in topological order.
 
         b is zero elsewhere. What x holds there afterwards is rubbish.
         """
-        cdef const int32_t* states = indices(order)
-        cdef double* m = doubles(vector.mantissa)
-        cdef double* e = doubles(vector.exponent)
+        cdef double[::1] m = vector.mantissa, e = vector.exponent
         cdef Py_ssize_t count = len(order), step, j, k, end
         cdef ExtendedFloat x, term, leaving
         with nogil:
             for step in range(count):
-                j = states[step if on_left else count - 1 - step]
+                j = order[step if on_left else count - 1 - step]
                 x, leaving = ExtendedFloat(m[j], e[j]), self.leaving(j)
                 for k in range(self.first[j], 0 if on_left else self.first[j + 1]):
                     end = self.ends[k]
-                    if end != j and (self.chances[k] or self.exponents):
+                    if end != j and (self.chances[k] or self.is_extended):
                         term = self.chance(k)
                         x = add(x, ExtendedFloat(term.m * m[end], term.e + e[end]))
                 x = tidy(x.m / leaving.m, x.e - leaving.e)
                 for k in range(self.first[j], self.first[j + 1] if on_left and x.m else 0):
-                    if self.chances[k] or self.exponents:
+                    if self.chances[k] or self.is_extended:
                         term, end = self.chance(k), self.ends[k]
-                        term = add(ExtendedFloat(m[end], e[end]), ExtendedFloat(term.m * x.m, term.e + x.e))
+                        term = ExtendedFloat(term.m * x.m, term.e + x.e)
+                        term = add(ExtendedFloat(m[end], e[end]), term)
                         m[end], e[end] = term.m, term.e
                 m[j], e[j] = x.m, x.e

@@ -1,10 +1,10 @@
-"""Passes over a sparse chain in wide numbers. Vectors are `ExtendedFloat` arrays, and nothing is checked."""
+"""Passes over a sparse chain whose entries and vectors are extended floats. Nothing is checked."""
 
 import numpy as np
 
 cimport numpy as cnp
 from libc.math cimport fabs
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
 from rhs_fast._core.runtime.arrays cimport plain
 from rhs_fast._core.runtime.vectors cimport doubles
@@ -43,8 +43,9 @@ cdef class Edges:
     def __init__(self, offsets, ends, weights):
         self.offsets = plain(offsets, cnp.NPY_INT64)
         self.ends, self.weights = plain(ends, cnp.NPY_INT32), weights
-        self.first = <int64_t*>cnp.PyArray_DATA(self.offsets)
-        self.other = <int32_t*>cnp.PyArray_DATA(self.ends)
+        cdef const int64_t[::1] first = self.offsets
+        cdef const int32_t[::1] other = self.ends
+        self.first, self.other = &first[0], &other[0] if len(other) else NULL
         self.size, self.w = len(offsets) - 1, view(weights)
 
     def scatter(self, x, y):
@@ -67,7 +68,8 @@ cdef class Edges:
 
     # Where the edges are those that enter each state
 
-    def sweep(self, source, leaving, solution, bint backward, cnp.ndarray held, cnp.ndarray walls):
+    def sweep(self, source, leaving, solution, bint backward, const uint8_t[::1] held,
+              const int64_t[::1] walls):
         """Gauss-Seidel: each x_j not `held` becomes its arrivals over its chance of leaving.
 
         With `walls`, arrivals come only from states that have the same label there.
@@ -75,12 +77,8 @@ cdef class Edges:
         cdef Vector b = view(source), out = view(leaving), x = view(solution), w = self.w
         cdef Py_ssize_t step, j, k
         cdef double top, total, e
-        cdef const char* skip = NULL
-        cdef const int64_t* label = NULL
-        if walls is not None:
-            label = <int64_t*>cnp.PyArray_DATA(walls)
-        if held is not None:
-            skip = <char*>cnp.PyArray_DATA(held)
+        cdef const uint8_t* skip = NULL if held is None else &held[0]
+        cdef const int64_t* label = NULL if walls is None else &walls[0]
         with nogil:
             for step in range(self.size):
                 j = self.size - 1 - step if backward else step
@@ -100,7 +98,7 @@ cdef class Edges:
                 put(x, j, tidy(total / out.m[j], top - out.e[j]))
 
     cdef ExtendedFloat walled(self, Vector x, Py_ssize_t j, const int64_t* label,
-                     ExtendedFloat leaving) noexcept nogil:
+                              ExtendedFloat leaving) noexcept nogil:
         cdef ExtendedFloat total = ExtendedFloat(0, RHS_ZERO)
         cdef Py_ssize_t i, k
         for k in range(self.first[j], self.first[j + 1]):
@@ -111,10 +109,9 @@ cdef class Edges:
 
     def likeliest(self, exits):
         """The state that each most likely leads to, or -1 for its exit. A hash breaks near ties."""
-        cdef cnp.ndarray result = np.full(self.size, -1)
-        cdef cnp.ndarray scores = exits.exponent + 2 * exits.mantissa
-        cdef int64_t* choice = <int64_t*>cnp.PyArray_DATA(result)
-        cdef double* best = doubles(scores)
+        result = np.full(self.size, -1)
+        cdef double[::1] best = exits.exponent + 2 * exits.mantissa
+        cdef int64_t[::1] choice = result
         cdef double score
         cdef uint64_t mixed
         cdef Py_ssize_t j, k
@@ -128,16 +125,13 @@ cdef class Edges:
                         best[self.other[k]], choice[self.other[k]] = score, j
         return result
 
-    def lump(self, shapes, cnp.ndarray labels, cnp.ndarray members, Edges into):
+    def lump(self, shapes, const int64_t[::1] labels, const int64_t[::1] members, Edges into):
         """The edges between groups whose states have those shares. `members` is sorted by label.
 
         They are written into arrays with room for them; with no arrays, they are only counted.
         """
         cdef Vector share = view(shapes), w = self.w, sums = w
-        cdef const int64_t* label = <int64_t*>cnp.PyArray_DATA(labels)
-        cdef const int64_t* member = <int64_t*>cnp.PyArray_DATA(members)
-        cdef cnp.ndarray places = np.full(label[member[self.size - 1]] + 1, -1)
-        cdef int64_t* place = <int64_t*>cnp.PyArray_DATA(places)
+        cdef int64_t[::1] place = np.full(labels[members[self.size - 1]] + 1, -1)
         cdef int64_t* first = NULL
         cdef int32_t* other = NULL
         cdef Py_ssize_t step, i, j, k, group = -1, start = 0, count = 0, origin
@@ -146,12 +140,12 @@ cdef class Edges:
             first, other, sums = <int64_t*>into.first, <int32_t*>into.other, into.w
         with nogil:
             for step in range(self.size):
-                j = member[step]
-                if label[j] != group:
-                    group, start = label[j], count
+                j = members[step]
+                if labels[j] != group:
+                    group, start = labels[j], count
                 for k in range(self.first[j], self.first[j + 1]):
                     i = self.other[k]
-                    origin = label[i]
+                    origin = labels[i]
                     if origin == group:
                         continue
                     if place[origin] < start:
@@ -176,9 +170,8 @@ cdef class Edges:
         A spanning tree fixes x. Each other edge must agree to the rounding of the entries on its
         cycle, where an entry exp(-a) is known to about a times a double's precision.
         """
-        cdef cnp.ndarray order = np.empty(self.size, np.int32), slacks = np.zeros(self.size)
-        cdef int32_t* queue = <int32_t*>cnp.PyArray_DATA(order)
-        cdef double* slack = doubles(slacks)
+        cdef int32_t[::1] queue = np.empty(self.size, np.int32)
+        cdef double[::1] slack = np.zeros(self.size)
         cdef Vector x = view(solution), w = self.w
         cdef Py_ssize_t head = 0, tail = 1, i, j, k, back
         cdef double rounding, ratio

@@ -19,7 +19,7 @@ def assemble(
     algorithm: Algorithm, lattice: Lattice, following: Lattice, t: int | None, settings: Settings
 ) -> Transitions:
     """Q at generation t, from the populations of `lattice` to those of `following`."""
-    form = algorithm.replacement.transitions(algorithm.heuristic)
+    form = algorithm.replacement.rhs_transitions(algorithm.heuristic)
     return _ASSEMBLERS[type(form)](form, lattice, following, t, settings)
 
 
