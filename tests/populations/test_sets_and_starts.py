@@ -7,6 +7,7 @@ from scipy import stats
 import rhs_fast as rhs
 from rhs_fast.populations.starts import parse_start
 from rhs_fast.populations.targets import bind
+from rhs_fast.populations.types import Types
 
 
 def drift(landscape):
@@ -16,7 +17,9 @@ def drift(landscape):
 class Parents(rhs.Heuristic):
     """Its types are the multisets of three strings."""
 
-    _group = 3
+    @property
+    def rhs_types(self):
+        return Types(self.n, self.landscape, lambda: self.fitness, members_per_type=3)
 
     def __init__(self, landscape):
         super().__init__(rhs.Lattice(landscape.n, 3).size)
