@@ -37,10 +37,6 @@ class Replacement(Immutable):
         """A description of the transition matrix, from which `Chain` builds it."""
         raise NotImplementedError
 
-    def transitions(self, G: Heuristic) -> IndependentDraws:
-        """`rhs_transitions`."""
-        return self.rhs_transitions(G)
-
 
 class Generational(Replacement):
     """The paper's replacement rule: each generation is r independent draws from G of the last.
