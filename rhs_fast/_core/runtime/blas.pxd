@@ -21,19 +21,6 @@ cdef inline void gemv(bint transposed, int rows, int columns, double alpha, cons
                       <double*>x, &one, &beta, y, &one)
 
 
-cdef inline void symv(int n, const double* a, const double* x, double* y) noexcept nogil:
-    """y = A x for a symmetric A."""
-    cdef int one = 1
-    cdef double alpha = 1, beta = 0
-    cython_blas.dsymv("L", &n, &alpha, <double*>a, &n, <double*>x, &one, &beta, y, &one)
-
-
-cdef inline void trmm(int rows, int n, const double* a, double* b) noexcept nogil:
-    """B (rows × n) = B A, for an upper triangular A."""
-    cdef double alpha = 1
-    cython_blas.dtrmm("L", "L", "N", "N", &n, &rows, &alpha, <double*>a, &n, b, &n)
-
-
 cdef inline void axpy(int n, double alpha, const double* x, double* y) noexcept nogil:
     """y += alpha x."""
     cdef int one = 1

@@ -357,9 +357,9 @@ cdef class GeneticStep(Step):
         return OK if rhs_genetic_linearize(&self.plan, p, out, state, scratch, team) else NOT_SMOOTH
 
     cdef void jvp(self, const double* state, const double* v, double* out,
-                   double* scratch, Team* team) noexcept nogil:
+                  double* scratch, Team* team) noexcept nogil:
         rhs_genetic_jvp(&self.plan, state, v, out, scratch, team)
 
     cdef void vjp(self, const double* state, const double* u, double* out,
-                   double* scratch, Team* team) noexcept nogil:
+                  double* scratch, Team* team) noexcept nogil:
         rhs_genetic_vjp(&self.plan, state, u, out, scratch, team)
