@@ -31,7 +31,7 @@ typedef struct {
     const rhs_ga *ga;
     const uint64_t *parents; /* NULL if the children exist, and lack only their fitness */
     rhs_population children;
-    lottery lot;
+    selector lot;
     const uint64_t *commoner; /* a gene pool of bits, or NULL */
     rhs_coins rarer;
     rhs_key key;
@@ -57,7 +57,7 @@ static ptrdiff_t pool_size(const rhs_ga *ga) {
 }
 
 ptrdiff_t rhs_ga_scratch(const rhs_ga *ga, ptrdiff_t r, int workers) {
-    return lottery_size(r) + pool_size(ga) + workers * worker_size(ga);
+    return selector_size(r) + pool_size(ga) + workers * worker_size(ga);
 }
 
 /* Each task has a stream of its own, and a fixed range of the children. */
@@ -111,12 +111,12 @@ static int open_pool(breeding *job, uint64_t *space, rhs_team *team) {
 int rhs_breed(const rhs_ga *ga, rhs_population parents, rhs_population children, rhs_stream *stream,
               uint64_t *scratch, rhs_team *team) {
     const rhs_packing *packing = &ga->packing;
-    uint64_t *pool = scratch + lottery_size(parents.r);
+    uint64_t *pool = scratch + selector_size(parents.r);
     breeding job = {.ga = ga, .parents = parents.strings, .children = children};
     job.scratch = pool + pool_size(ga), job.prefetches = parents.r * packing->words > CACHED_WORDS;
     int pools = ga->crossing == RHS_POOL && packing->bits == 1 &&
                 ga->crossover_rate * children.r >= FEWEST_POOLED + parents.r / 16;
-    int status = open_lottery(&job.lot, ga, parents, pools, stream, scratch, team);
+    int status = open_selector(&job.lot, ga, parents, pools, stream, scratch, team);
     if (status || (parents.r > POLLED && rhs_stopped(team))) return status;
     if (pools && !open_pool(&job, pool, team)) return RHS_BRED;
     for (int i = 0; i < 4; i++) job.key.word[i] = rhs_bits(stream);

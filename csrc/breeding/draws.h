@@ -73,7 +73,7 @@ static void ISA(draw_events)(source *from, double p, uint32_t *restrict events, 
 }
 
 /* Draw members evenly, and keep each with the chance of its weight over the largest. */
-static void ISA(draw_accepted)(const lottery *lot, source *from, uint32_t *restrict drawn,
+static void ISA(draw_accepted)(const selector *lot, source *from, uint32_t *restrict drawn,
                                ptrdiff_t count) {
     _Alignas(64) uint32_t members[2 * BATCH], slots[2 * BATCH];
     for (ptrdiff_t kept = 0; kept < count;) {
@@ -92,7 +92,7 @@ static void ISA(draw_accepted)(const lottery *lot, source *from, uint32_t *restr
     }
 }
 
-static void ISA(draw_parents)(const lottery *lot, source *from, uint32_t *restrict drawn,
+static void ISA(draw_parents)(const selector *lot, source *from, uint32_t *restrict drawn,
                               ptrdiff_t count) {
     _Alignas(64) uint32_t rivals[2 * BATCH], played[2 * BATCH];
     const double *fitness = lot->fitness;

@@ -125,7 +125,7 @@ INLINE void ISA(blend)(const uint64_t *parents, const uint32_t *first, const uin
 }
 
 /* Add the weight of `rows` members to the total of the bit that they have, at every locus. */
-static void ISA(pool_bits)(const lottery *lot, const uint64_t *strings, ptrdiff_t first,
+static void ISA(pool_bits)(const selector *lot, const uint64_t *strings, ptrdiff_t first,
                            ptrdiff_t rows, ptrdiff_t words, double *zeros, double *ones) {
     uvec lane_bit;
     for (int lane = 0; lane < W; lane++) lane_bit[lane] = RHS_TOP >> lane;

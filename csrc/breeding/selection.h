@@ -17,7 +17,7 @@ typedef struct {
     int rounds;         /* of a tournament */
     double last_counts; /* the chance that its last round is played */
     rhs_choice table;
-} lottery;
+} selector;
 
 /* How many members truncation keeps. A product such as 0.3 · 10 is whole, as in the vector form. */
 static double kept_members(double fraction, double r) {
@@ -82,12 +82,12 @@ static const uint32_t *own_slots(const double *weights, ptrdiff_t r, double scal
     return slots;
 }
 
-static inline ptrdiff_t lottery_size(ptrdiff_t r) { return in_lines(r + rhs_choice_size(r)); }
+static inline ptrdiff_t selector_size(ptrdiff_t r) { return in_lines(r + rhs_choice_size(r)); }
 
 /* With `weighed`, it has weights unless it draws evenly. A stopped team leaves it unusable. */
-static int open_lottery(lottery *lot, const rhs_ga *ga, rhs_population parents, int weighed,
+static int open_selector(selector *lot, const rhs_ga *ga, rhs_population parents, int weighed,
                         rhs_stream *stream, uint64_t *space, rhs_team *team) {
-    *lot = (lottery){.way = EVENLY, .r = (uint32_t)parents.r, .fitness = parents.fitness};
+    *lot = (selector){.way = EVENLY, .r = (uint32_t)parents.r, .fitness = parents.fitness};
     if (ga->picking == RHS_ANYONE) return RHS_BRED;
     rhs_summary summary = rhs_summarise(parents.fitness, parents.r);
     if (!isfinite(summary.total))

@@ -54,5 +54,5 @@ void rhs_add_right(rhs_matrix y, rhs_matrix a, rhs_matrix x, ptrdiff_t rows, ptr
 }
 
 int rhs_invert(rhs_matrix a, rhs_matrix exits, ptrdiff_t size) {
-    return a.e ? DISPATCH(invert_wide)(a, exits, size) : DISPATCH(invert_plain)(a, exits, size);
+    return a.e ? DISPATCH(invert_extended)(a, exits, size) : DISPATCH(invert_plain)(a, exits, size);
 }

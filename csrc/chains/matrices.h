@@ -1,6 +1,6 @@
-/* Sums and products of non-negative matrices, as plain doubles or as wide numbers.
+/* Sums and products of non-negative matrices, as plain doubles or as extended floats.
 
-   A wide number is m·2^e, with m in [1/2, 1) and e a whole number held in a double, so it has a
+   An extended float is m·2^e, with m in [1/2, 1) and e a whole number held in a double, so it has a
    double's precision and never underflows. Zero is (0, RHS_ZERO). */
 #ifndef RHS_MATRICES_H
 #define RHS_MATRICES_H
@@ -14,7 +14,7 @@
 #define RHS_BREADTH 256 /* columns of one task */
 #define RHS_PRODUCT_SCRATCH (2 * RHS_DEPTH * RHS_BREADTH) /* doubles for each worker */
 
-/* Row-major. It is plain if `e` is null. A vector is one row, and is always wide. */
+/* Row-major. It is plain if `e` is null. A vector is one row, and is always extended. */
 typedef struct {
     double *m, *e;
     ptrdiff_t stride;
@@ -27,7 +27,7 @@ static inline rhs_matrix rhs_at(rhs_matrix a, ptrdiff_t i, ptrdiff_t j) {
 }
 
 /* C += A B, or C = A B if `replace`, in which case C may be B if inner <= RHS_DEPTH. All three are
-   plain, or all wide. The result does not depend on the team. */
+   plain, or all extended. The result does not depend on the team. */
 void rhs_multiply(rhs_matrix c, rhs_matrix a, rhs_matrix b, ptrdiff_t rows, ptrdiff_t columns,
                   ptrdiff_t inner, int replace, double *scratch, rhs_team *team);
 

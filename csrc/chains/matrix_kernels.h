@@ -1,6 +1,6 @@
 /* The kernels of matrices.h. The product is laid out as in a BLAS: a strip of B is packed into
    panels that stay in the second cache, and a tile of C stays in registers. It is written out here
-   because a BLAS has no wide numbers, does not skip zeros, and keeps its own count of threads. */
+   because a BLAS has no extended floats, does not skip zeros, and keeps its own count of threads. */
 #include "platform/lanes.h"
 #include "chains/extended.h"
 
@@ -8,7 +8,7 @@
 #define NV (W == 8 ? 4 : 2) /* vectors across a tile */
 #define NR (NV * W)
 #define MR 6      /* rows of a tile */
-#define SHARED 64 /* entries of a wide vector that are scaled to one exponent */
+#define SHARED 64 /* entries of an extended vector that are scaled to one exponent */
 
 INLINE void ISA(plain_tile)(rhs_matrix c, rhs_matrix a, const double *b, ptrdiff_t rows,
                             ptrdiff_t columns, ptrdiff_t first, ptrdiff_t last) {
@@ -34,7 +34,7 @@ INLINE void ISA(plain_tile)(rhs_matrix c, rhs_matrix a, const double *b, ptrdiff
 }
 
 /* Two rows. One pass finds each sum's largest exponent, so the other needs one scaling a term. */
-INLINE void ISA(wide_tile)(rhs_matrix c, rhs_matrix a, rhs_matrix b, ptrdiff_t rows,
+INLINE void ISA(extended_tile)(rhs_matrix c, rhs_matrix a, rhs_matrix b, ptrdiff_t rows,
                            ptrdiff_t columns, ptrdiff_t first, ptrdiff_t last) {
     vec top[2][NV], sum[2][NV] = {0};
     rhs_matrix row[2] = {a, rhs_at(a, rows > 1, 0)};
@@ -56,9 +56,9 @@ INLINE void ISA(wide_tile)(rhs_matrix c, rhs_matrix a, rhs_matrix b, ptrdiff_t r
     UNROLL for (int t = 0; t < 2 * NV; t++) {
         int i = t / NV, v = t % NV;
         ptrdiff_t count = columns - v * W, j = i * c.stride + v * W;
-        wide term = {sum[i][v], RHS_BIAS - top[i][v]};
+        extended term = {sum[i][v], RHS_BIAS - top[i][v]};
         if (i < rows && count > 0)
-            wide_store(c, j, count, tidy(wide_add(wide_load(c, j, count), term)));
+            extended_store(c, j, count, tidy(extended_add(extended_load(c, j, count), term)));
     }
 }
 
@@ -117,7 +117,7 @@ static void ISA(multiply)(rhs_matrix c, rhs_matrix a, rhs_matrix b, ptrdiff_t ro
                 rhs_matrix tile = rhs_at(c, i, j), panel = rhs_at(packed, j, 0);
                 if (lo >= hi) continue;
                 if (c.e)
-                    ISA(wide_tile)(tile, strip, panel, height, columns - j, lo, hi);
+                    ISA(extended_tile)(tile, strip, panel, height, columns - j, lo, hi);
                 else if (height == MR && columns - j >= NR)
                     ISA(plain_tile)(tile, strip, panel.m, MR, NR, lo, hi);
                 else
@@ -129,16 +129,16 @@ static void ISA(multiply)(rhs_matrix c, rhs_matrix a, rhs_matrix b, ptrdiff_t ro
 }
 
 /* y += factor · row, untidied. */
-INLINE void ISA(add_scaled)(rhs_matrix y, wide factor, rhs_matrix row, ptrdiff_t size) {
+INLINE void ISA(add_scaled)(rhs_matrix y, extended factor, rhs_matrix row, ptrdiff_t size) {
     for (ptrdiff_t j = 0; j < size; j += W) {
-        wide term = wide_times(factor, wide_load(row, j, size - j));
-        wide_store(y, j, size - j, wide_add(wide_load(y, j, size - j), term));
+        extended term = extended_times(factor, extended_load(row, j, size - j));
+        extended_store(y, j, size - j, extended_add(extended_load(y, j, size - j), term));
     }
 }
 
-INLINE void ISA(scale)(rhs_matrix y, wide factor, ptrdiff_t size) {
+INLINE void ISA(scale)(rhs_matrix y, extended factor, ptrdiff_t size) {
     for (ptrdiff_t j = 0; j < size; j += W)
-        wide_store(y, j, size - j, tidy(wide_times(factor, wide_load(y, j, size - j))));
+        extended_store(y, j, size - j, tidy(extended_times(factor, extended_load(y, j, size - j))));
 }
 
 /* A panel's rows are short and far apart, which the processor does not foresee. */
@@ -149,11 +149,11 @@ INLINE void ISA(fetch)(rhs_matrix row, ptrdiff_t columns) {
     }
 }
 
-INLINE void ISA(add_wide_rows)(rhs_matrix y, rhs_matrix x, rhs_matrix a, ptrdiff_t rows,
+INLINE void ISA(add_extended_rows)(rhs_matrix y, rhs_matrix x, rhs_matrix a, ptrdiff_t rows,
                                ptrdiff_t columns) {
     for (ptrdiff_t i = 0; i < rows; i++) {
         if (i + 3 < rows) ISA(fetch)(rhs_at(a, i + 3, 0), columns);
-        if (x.m[i] != 0) ISA(add_scaled)(y, wide_at(x, i), rhs_at(a, i, 0), columns);
+        if (x.m[i] != 0) ISA(add_scaled)(y, extended_at(x, i), rhs_at(a, i, 0), columns);
     }
 }
 
@@ -168,11 +168,11 @@ INLINE void ISA(add_plain_rows)(rhs_matrix y, rhs_matrix x, rhs_matrix a, ptrdif
     }
     if (top == RHS_ZERO) return;
     if (top - bottom > 800) {
-        ISA(add_wide_rows)(y, x, a, rows, columns);
+        ISA(add_extended_rows)(y, x, a, rows, columns);
         return;
     }
     for (ptrdiff_t i = 0; i < rows; i += W) {
-        wide part = wide_load(x, i, rows - i);
+        extended part = extended_load(x, i, rows - i);
         vstore(scaled + i, part.m * power_of_two(part.e + (RHS_BIAS - top)));
     }
     for (ptrdiff_t j = 0; j < columns; j += NR) {
@@ -189,12 +189,12 @@ INLINE void ISA(add_plain_rows)(rhs_matrix y, rhs_matrix x, rhs_matrix a, ptrdif
         UNROLL for (int v = 0; v < NV; v++)
             sound &= vbits(sum[v], 0x1p-900) & ~vbits(sum[v], INFINITY);
         if (sound != (1 << W) - 1) {
-            ISA(add_wide_rows)(rhs_at(y, 0, j), x, rhs_at(a, 0, j), rows, width);
+            ISA(add_extended_rows)(rhs_at(y, 0, j), x, rhs_at(a, 0, j), rows, width);
             continue;
         }
         for (ptrdiff_t k = 0; k < width; k += W) {
-            wide term = tidy((wide){sum[k / W], vsplat(top)});
-            wide_store(y, j + k, width - k, wide_add(wide_load(y, j + k, width - k), term));
+            extended term = tidy((extended){sum[k / W], vsplat(top)});
+            extended_store(y, j + k, width - k, extended_add(extended_load(y, j + k, width - k), term));
         }
     }
 }
@@ -202,25 +202,25 @@ INLINE void ISA(add_plain_rows)(rhs_matrix y, rhs_matrix x, rhs_matrix a, ptrdif
 static void ISA(add_left)(rhs_matrix y, rhs_matrix x, rhs_matrix a, ptrdiff_t rows,
                           ptrdiff_t columns) {
     unsigned mode = flush_subnormals();
-    if (a.e) ISA(add_wide_rows)(y, x, a, rows, columns);
+    if (a.e) ISA(add_extended_rows)(y, x, a, rows, columns);
     for (ptrdiff_t i = 0; !a.e && i < rows; i += SHARED)
         ISA(add_plain_rows)(y, rhs_at(x, 0, i), rhs_at(a, i, 0), least(SHARED, rows - i),
                             columns);
-    ISA(scale)(y, (wide){vsplat(1), vsplat(0)}, columns);
+    ISA(scale)(y, (extended){vsplat(1), vsplat(0)}, columns);
     restore_subnormals(mode);
 }
 
-INLINE wide ISA(dot)(rhs_matrix row, rhs_matrix x, ptrdiff_t size) {
-    wide sum = {vsplat(0), vsplat(RHS_ZERO)};
+INLINE extended ISA(dot)(rhs_matrix row, rhs_matrix x, ptrdiff_t size) {
+    extended sum = {vsplat(0), vsplat(RHS_ZERO)};
     if (!row.e && !x.m) {
         for (ptrdiff_t j = 0; j < size; j += W) sum.m += load_some(row.m + j, size - j, 0);
-        return tidy((wide){vsplat(vsum(sum.m)), vsplat(0)});
+        return tidy((extended){vsplat(vsum(sum.m)), vsplat(0)});
     }
     for (ptrdiff_t j = 0; j < size; j += W) {
-        wide term = wide_load(row, j, size - j);
-        sum = wide_add(sum, x.m ? wide_times(term, wide_load(x, j, size - j)) : term);
+        extended term = extended_load(row, j, size - j);
+        sum = extended_add(sum, x.m ? extended_times(term, extended_load(x, j, size - j)) : term);
     }
-    return wide_total(sum);
+    return extended_total(sum);
 }
 
 static void ISA(add_right)(rhs_matrix y, rhs_matrix a, rhs_matrix x, ptrdiff_t rows,
@@ -228,7 +228,7 @@ static void ISA(add_right)(rhs_matrix y, rhs_matrix a, rhs_matrix x, ptrdiff_t r
     unsigned mode = flush_subnormals();
     for (ptrdiff_t i = 0; i < rows; i++) {
         if (i + 3 < rows) ISA(fetch)(rhs_at(a, i + 3, 0), columns);
-        wide_store(y, i, 1, tidy(wide_add(wide_at(y, i), ISA(dot)(rhs_at(a, i, 0), x, columns))));
+        extended_store(y, i, 1, tidy(extended_add(extended_at(y, i), ISA(dot)(rhs_at(a, i, 0), x, columns))));
     }
     restore_subnormals(mode);
 }
@@ -263,27 +263,27 @@ static int ISA(invert_plain)(rhs_matrix a, rhs_matrix exits, ptrdiff_t size) {
     return trusted;
 }
 
-static int ISA(invert_wide)(rhs_matrix a, rhs_matrix exits, ptrdiff_t size) {
+static int ISA(invert_extended)(rhs_matrix a, rhs_matrix exits, ptrdiff_t size) {
     unsigned mode = flush_subnormals();
     rhs_matrix ones = {NULL, NULL, 0};
     for (ptrdiff_t k = 0; k < size; k++) {
         rhs_matrix row = rhs_at(a, k, 0);
-        wide later = ISA(dot)(rhs_at(a, k, k + 1), ones, size - k - 1);
-        wide pivot = tidy(wide_add(wide_at(exits, k), later)), stay = {1 / pivot.m, -pivot.e};
-        wide out = tidy(wide_times(wide_at(exits, k), stay));
+        extended later = ISA(dot)(rhs_at(a, k, k + 1), ones, size - k - 1);
+        extended pivot = tidy(extended_add(extended_at(exits, k), later)), stay = {1 / pivot.m, -pivot.e};
+        extended out = tidy(extended_times(extended_at(exits, k), stay));
         row.m[k] = 0.5, row.e[k] = 1;
         ISA(scale)(row, stay, size);
         for (ptrdiff_t i = 0; i < size; i++) {
             rhs_matrix other = rhs_at(a, i, 0);
             if (i == k || other.m[k] == 0) continue;
-            wide factor = tidy(wide_at(other, k));
+            extended factor = tidy(extended_at(other, k));
             ISA(add_scaled)(other, factor, row, size);
-            wide_store(other, k, 1, wide_times(factor, stay));
-            wide_store(exits, i, 1, wide_add(wide_at(exits, i), wide_times(factor, out)));
+            extended_store(other, k, 1, extended_times(factor, stay));
+            extended_store(exits, i, 1, extended_add(extended_at(exits, i), extended_times(factor, out)));
         }
     }
     for (ptrdiff_t i = 0; i < size; i++)
-        ISA(scale)(rhs_at(a, i, 0), (wide){vsplat(1), vsplat(0)}, size);
+        ISA(scale)(rhs_at(a, i, 0), (extended){vsplat(1), vsplat(0)}, size);
     restore_subnormals(mode);
     return 1;
 }
