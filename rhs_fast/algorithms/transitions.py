@@ -1,0 +1,57 @@
+"""Plain descriptions of one generation, from which `Chain` builds the transition matrix."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.genetic.operators.selection import Selection
+
+
+@dataclass(frozen=True)
+class IndependentDraws:
+    """The whole next population is drawn independently from G(p)."""
+
+    G: Heuristic
+
+
+@dataclass(frozen=True)
+class KeepElite:
+    """The `elite` fittest members stay, ties at random, and the rest are draws from G(p)."""
+
+    G: Heuristic
+    elite: int
+
+
+@dataclass(frozen=True)
+class KeepBest:
+    """The best r of `offspring` draws from G(p), or of r if None, and with `plus` of p too.
+
+    Offspring win ties with parents, and other ties are random. With `distinct`, an offspring that
+    equals a parent or an earlier offspring is discarded first.
+    """
+
+    G: Heuristic
+    offspring: int | None
+    plus: bool
+    distinct: bool = False
+
+
+@dataclass(frozen=True)
+class SelectSurvivors:
+    """r independent picks by `survival` from p and its offspring, which are as in `KeepBest`."""
+
+    G: Heuristic
+    offspring: int | None
+    survival: Selection
+    distinct: bool = False
+
+
+@dataclass(frozen=True)
+class ReplaceOne:
+    """One draw from G(p) replaces a member chosen uniformly."""
+
+    G: Heuristic
+
+
+Description = IndependentDraws | KeepElite | KeepBest | SelectSurvivors | ReplaceOne
