@@ -4,42 +4,55 @@ from __future__ import annotations
 
 import numpy as np
 
-from rhs_fast._util.types import Bools
+from rhs_fast._core.chains.diagonals import Diagonals
+from rhs_fast._util.types import Bools, Ints
 from rhs_fast.chains.numbers import ExtendedFloat, Numbers, positive, product, zeros
-from rhs_fast.chains.settings import CALL
+from rhs_fast.chains.settings import CALL, MULTIPLY
 from rhs_fast.chains.time.evolution import stepping_cost
 from rhs_fast.chains.transitions.base import Transitions
 
 HIT, MISSED, REMAINING = range(3)  # the columns of the sums
 _SECONDS_PER_RENORMALIZATION = 0.003
+_STEPS_PER_RENORMALIZATION = 2048  # at most
 _USUAL_STEPS = 300
 
 
 class StepHistory:
     """What has left by each exit, and the weighted mass that remains, after each step from x.
 
-    `columns` has those exits and that weight for each state inside.
+    `columns` has those exits and that weight for each state inside. Doubles may drop any mass or
+    chance that is below `floor`.
 
     Attributes
     ----------
     x
         The mass inside after `steps` steps, over all the states.
-    step_seconds
-        A prediction for one step.
+    band
+        Q by its diagonals, for compiled steps, if it has few.
+    order
+        The states inside in topological order, in which a band empties them for good; or None.
     """
 
     def __init__(
-        self, transitions: Transitions, inside: Bools, x: Numbers, columns: Numbers
+        self, transitions: Transitions, inside: Bools, x: Numbers, columns: Numbers, floor: float
     ) -> None:
         self._transitions, self._inside = transitions, inside
         self._extended = extended = isinstance(x, ExtendedFloat)
         self._columns = zeros((len(inside), 3), extended)
         self._columns[inside] = columns
         self._tiled = None if extended else transitions.tiled_seconds(_USUAL_STEPS)
-        self.step_seconds = stepping_cost(transitions, 1, extended).seconds
+        self._seconds = stepping_cost(transitions, 1, extended).seconds
         if self._tiled is not None:
-            self.step_seconds = self._tiled + CALL
+            self._seconds = self._tiled + CALL
         self.x, self.steps = x, 0
+        self.band: Diagonals | None = None
+        self.order: Ints | None = None
+        form, states = None if extended else transitions.sparse_form, np.flatnonzero(inside)
+        if form is not None and (entries := form.banded_entries(states, max(floor, 1e-307))):
+            self.band = Diagonals(*entries, columns, floor)
+            self._seconds = MULTIPLY * (len(entries[2]) + 8 * len(states))
+            if (order := transitions.order) is not None:
+                self.order = order[inside[order]]
         self._rows = zeros((64, 3), extended)
         self._gone = self._write(0, product(x, self._columns)[None], zeros(2, extended))
 
@@ -48,6 +61,21 @@ class StepHistory:
         """Whether no mass remains, so that the last row holds for ever."""
         return not positive(self.x).any()
 
+    @property
+    def reachable(self) -> Bools:
+        """The states inside, less those of `order` that the mass has left behind."""
+        if self.order is None:
+            return self._inside
+        states = np.zeros_like(self._inside)
+        states[self.order[(self.x[self.order] > 0).argmax() :]] = True
+        return states
+
+    @property
+    def step_seconds(self) -> float:
+        """A prediction for the next step."""
+        share = 1 if self.order is None else self.reachable.sum() / len(self.order)
+        return 2e-8 + self._seconds * share
+
     def read(self, times: np.ndarray) -> Numbers:
         """The sums at times that have been reached."""
         return self._rows[np.minimum(times, self.steps).astype(np.int64)]
@@ -55,6 +83,7 @@ class StepHistory:
     def reach(self, time: int) -> None:
         """Step on to a time."""
         most = 1 if self._extended else 1 + int(_SECONDS_PER_RENORMALIZATION / self.step_seconds)
+        most = min(most, _STEPS_PER_RENORMALIZATION)
         with self._transitions.settings.bar("generations", time - self.steps) as bar:
             while self.steps < time and not self.is_over:
                 count = min(time - self.steps, most)
@@ -70,7 +99,11 @@ class StepHistory:
 
     def _advance(self, count: int) -> tuple[Numbers, Numbers]:
         """x after that many steps, and its products with the columns after each."""
-        x, laws = self.x.copy(), zeros((count, len(self.x)), self._extended)
+        x = self.x.copy()
+        if self.band is not None:
+            x[self._inside], sums = self.band.advance(x[self._inside], count)
+            return x, sums
+        laws = zeros((count, len(x)), self._extended)
         transitions, tiled = self._transitions, self._tiled is not None and self.steps + count > 8
         for step in range(count):
             x = transitions.tiles.advance(x, 1, False) if tiled else transitions.left(x)

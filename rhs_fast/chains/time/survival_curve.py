@@ -4,7 +4,8 @@ Early times come from iterating x ← xQ, and later ones from powers of Q. Steps
 of what the powers would cost, since the chain may settle into its quasi-stationary distribution:
 once the mass x is proportional to its own visits x (I - Q)⁻¹, it keeps its shape for ever, and the
 rest is a chain of one state. In a chain of period d that holds within each cyclic class, and the
-rest is a chain of d states.
+rest is a chain of d states. A chain that only climbs leaves most of its states behind for good, so
+steps shrink the matrix to be squared.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +31,13 @@ _LONGEST_PERIOD = 256
 _EXACT = 1e-13  # of a settled shape, when it only saves time
 
 
+class Precision(NamedTuple):
+    """Doubles or extended floats. Doubles may drop any mass or chance that is below `floor`."""
+
+    extended: bool
+    floor: float = 0.0
+
+
 class SurvivalCurve:
     """Mass x moves on a solver's states, and leaves through two `exits`, a hit and a miss.
 
@@ -41,17 +50,26 @@ class SurvivalCurve:
         x: ExtendedFloat,
         exits: ExtendedFloat,
         weights: ExtendedFloat,
-        extended: bool,
+        precision: Precision,
     ) -> None:
         self._solver, self._transitions, self._inside = solver, solver.transitions, solver.inside
-        self._extended, self._size = extended, len(exits)
+        self._extended, self._floor = extended, floor = precision
         self._start, self._mass, self._columns = x, x.sum(), zeros((len(exits), 3), extended)
         self._columns[:, :REMAINING] = as_kind(exits, extended)
         self._columns[:, REMAINING] = as_kind(weights, extended)
         law = as_kind(x / self._mass, extended)
-        self._history = StepHistory(self._transitions, self._inside, law, self._columns)
+        self._history = StepHistory(self._transitions, self._inside, law, self._columns, floor)
         self._powers: tuple[int, Powers] | None = None  # from that generation on
         self._tolerance = 0.0  # to which the shape has settled
+
+    @property
+    def is_banded(self) -> bool:
+        """Whether Q has few diagonals, so that a floor saves work."""
+        return self._history.band is not None
+
+    @property
+    def _size(self) -> int:
+        return int(np.count_nonzero(self._history.reachable))
 
     def accuracy_at(self, time: float) -> float:
         """The relative error, for each lifetime, that taking the shape as settled has brought."""
@@ -81,7 +99,8 @@ class SurvivalCurve:
         self._approach(goal)
         while last < 2**62 and not self._squares(max(last, goal)):
             history.reach(last)
-            if history.is_over or reached(self._read(np.full(count, last))).all():
+            is_final = history.is_over and last >= history.steps
+            if is_final or reached(self._read(np.full(count, last))).all():
                 return self._search(reached, count, last)
             last += last // 4 if last * history.step_seconds > 1e-3 else last
         origin, powers = self._squared()
@@ -94,7 +113,7 @@ class SurvivalCurve:
     def settle(self, last: float, tolerance: float) -> bool:
         """Step until the mass keeps its shape, or to the last generation. True if it came near."""
         history, solves, last, near = self._history, 2, int(min(last, _MOST_STEPS)), False
-        if self._powers is not None:
+        if self._powers is not None or history.order is not None:
             return False
         period = self._classes[0]
         while history.steps < last and solves and not history.is_over:
@@ -136,7 +155,7 @@ class SurvivalCurve:
         x, (period, labels) = self._history.x, self._classes
         if period > 1:
             y = y * positive(self._totals(x))[labels]
-        floor = 0 if self._extended else 1e-293
+        floor = 0 if self._extended else max(self._floor * len(x), 1e-293)
         return agree(self._shapes(x), self._shapes(y), tolerance, floor)
 
     def _cycle(self, visits: ExtendedFloat) -> Powers:
@@ -151,13 +170,21 @@ class SurvivalCurve:
         return Cycle(settings, x, onward, sums[:, :REMAINING], sums[:, REMAINING:])
 
     def _approach(self, last: int) -> None:
-        """Try to settle before a time, for a part of what the other ways to it would cost."""
+        """Step towards a time, to shrink or to settle, for a part of what squaring would cost."""
         engine, settings = self._solver.engine, self._transitions.settings
-        each = self._history.step_seconds
+        history, each, spent = self._history, self._history.step_seconds, 0.0
 
         def squaring(levels: int) -> float:
             return squaring_cost(self._size, min(last, 2**levels), False, settings.workers).seconds
 
+        if history.order is not None:
+            while self._powers is None and not history.is_over:
+                count = min(history.steps + 256, min(last, _MOST_STEPS) - history.steps)
+                spent += count * history.step_seconds
+                if count <= 0 or spent > min(squaring(64) / 8, 10):
+                    break
+                history.reach(history.steps + count)
+            return
         if engine.method != "elimination" or min(last * each, squaring(64)) > settings.seconds_left:
             return
         stepping = min(last, _MOST_STEPS) * each
@@ -177,6 +204,8 @@ class SurvivalCurve:
         cost = cheaper(self._transitions, self._size, last, self._extended)
         most = _MOST_STEPS if cost.seconds > 0.05 else _MOST_STEPS // 8
         seconds = (last - history.steps) * history.step_seconds if last <= most else math.inf
+        if self.is_banded:  # its powers are mostly zeros too, and cheaper than predicted
+            seconds = 5 * seconds if seconds > 3e-3 else 0
         if seconds < min(cost.seconds, settings.seconds_left):
             return False
         settings.check_cost(cost, f"the law of a time up to {last:.3g}")
@@ -186,8 +215,12 @@ class SurvivalCurve:
         if self._powers is None:
             cost = squaring_cost(self._size, 1, self._extended, 1)
             self._transitions.settings.check_cost(cost, f"squaring a Q of {self._size:,} states")
-            exits, weights = self._columns[:, :REMAINING], self._columns[:, REMAINING:]
-            self._powers = 0, Powers(self._transitions, self._inside, self._start, exits, weights)
+            history, origin, x = self._history, 0, self._start
+            if history.order is not None:
+                origin, x = history.steps, self._mass * history.x
+            columns = self._columns[history.reachable[self._inside]]
+            exits, weights = columns[:, :REMAINING], columns[:, REMAINING:]
+            self._powers = origin, Powers(self._transitions, history.reachable, x, exits, weights)
         return self._powers
 
     def _read(self, times: np.ndarray) -> ExtendedFloat:

@@ -7,6 +7,7 @@ There are four ways to it: steps, squaring and settling (survival_curve.py), and
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -18,9 +19,10 @@ from rhs_fast.chains.numbers import ExtendedFloat
 from rhs_fast.chains.time.evolution import cheaper, step_error, stepping_cost
 from rhs_fast.chains.time.passage import FirstPassage
 from rhs_fast.chains.time.step_history import HIT, MISSED, REMAINING
-from rhs_fast.chains.time.survival_curve import SurvivalCurve
+from rhs_fast.chains.time.survival_curve import Precision, SurvivalCurve
 from rhs_fast.chains.time.tail import GeometricTail
 
+_FEWEST_CUT = 150  # states
 _MOST_SETTLING = 1 << 13  # steps
 
 
@@ -29,7 +31,7 @@ class TimeLaw:
 
     def __init__(self, passage: FirstPassage) -> None:
         self._passage = passage
-        self._curves: dict[tuple[bool, bool], SurvivalCurve] = {}
+        self._curves: dict[tuple[bool, Precision], SurvivalCurve] = {}
         self._accuracy = 0.0  # of the tail, or the settled shape, in the current question
         #: The largest relative error that those two may have brought to an answer so far.
         self.error = 0.0
@@ -43,17 +45,19 @@ class TimeLaw:
         values, weighted = np.empty(len(times)), given_hit and upper
         early, self._accuracy = np.count_nonzero(times < self._passage.delay), 0.0
         if early:
-            before = Bounded(self._before_delay(upper, given_hit), self._error_bound(0, True))
+            before = Bounded(
+                self._before_delay(upper, given_hit), self._error_bound(0, Precision(True))
+            )
             values[:early] = (before / total).floats("the law of the time")
         unsure = np.arange(early, len(times))
-        for extended in (False, True) if len(unsure) else ():
-            sums = self._sums_at(times[unsure] - self._passage.delay, weighted, extended)
-            error_bound = self._error_bound(float(times[unsure[-1]]), extended)
+        for precision in self._precisions(float(times[-1]), weighted) if len(unsure) else ():
+            sums = self._sums_at(times[unsure] - self._passage.delay, weighted, precision)
+            error_bound = self._error_bound(float(times[unsure[-1]]), precision)
             answer = Bounded(self._tail_of(sums, upper, given_hit), error_bound) / total
             values[unsure] = answer.value.floats()
-            if extended:
+            if precision.extended:
                 answer.require_accurate("the law of the time", NEGLIGIBLE)
-            if extended or answer.is_accurate(NEGLIGIBLE):
+            if precision.extended or answer.is_accurate(NEGLIGIBLE):
                 break
             assert answer.error_bound is not None
             unsure = unsure[answer.error_bound * 1e13 > answer.value]
@@ -78,11 +82,14 @@ class TimeLaw:
         first[:, REMAINING] = self._passage.visits(0).value @ self._weights(weighted)
         later, self._accuracy = ~reached(first), 0.0
         times[~(total * q > self._passage.earlier[HIT] * slack)] = 0
-        for extended in (False, True) if later.any() else ():
-            found = self._first_time(reached, len(q), guess, weighted, extended)[later]
-            answer = Bounded(wanted, self._error_bound(min(found.max(), 1e308), extended))
+        for precision in self._precisions(guess, weighted) if later.any() else ():
+            expected = Bounded(wanted, self._error_bound(guess, precision))
+            if precision.floor and not expected.is_accurate():
+                continue
+            found = self._first_time(reached, len(q), guess, weighted, precision)[later]
+            answer = Bounded(wanted, self._error_bound(min(found.max(), 1e308), precision))
             times[later] = self._passage.delay + found
-            if extended or answer.is_accurate():
+            if precision.extended or answer.is_accurate():
                 answer.require_accurate("that quantile")
                 break
         self._add_error(1)
@@ -91,6 +98,15 @@ class TimeLaw:
     def _add_error(self, survival: float) -> None:
         """An error in the rate of leaving counts once for each lifetime that has passed."""
         self.error = max(self.error, self._accuracy * (1 - math.log(survival)))
+
+    def _precisions(self, time: float, weighted: bool) -> Iterator[Precision]:
+        """A long band is first cut to what an answer over 1e-23 needs, in one of a few ways."""
+        if self._passage.inside.sum() > _FEWEST_CUT:
+            digits = float(self._error_bound(time, Precision(False, 1.0)).log()) / math.log(10)
+            cut = Precision(False, 0.1 ** (35 + 5 * math.ceil(digits / 5)))
+            if digits < 100 and self._curve(weighted, cut).is_banded:
+                yield cut
+        yield from (Precision(False), Precision(True))
 
     def _before_delay(self, upper: bool, given_hit: bool) -> ExtendedFloat:
         if not upper:
@@ -114,54 +130,56 @@ class TimeLaw:
         stopped[MISSED] = self._passage.start.value[self._passage.missed].sum()
         return stopped + self._passage.earlier
 
-    def _error_bound(self, time: float, extended: bool) -> ExtendedFloat:
+    def _error_bound(self, time: float, precision: Precision) -> ExtendedFloat:
         """Mass is misplaced only while the walk goes on, so for no longer than its mean length."""
         length = self._passage.visits().value.sum() + 1.0
         steps = length if math.log1p(time) > length.log() else ExtendedFloat.of(time + 1)
-        error_bound = steps * step_error(self._passage.transitions, extended)
+        transitions = self._passage.transitions
+        dropped = precision.floor * transitions.size**2  # a state's mass, or its share of each row
+        error_bound = steps * (step_error(transitions, precision.extended) + dropped)
         return (
             error_bound
             if self._passage.start.error_bound is None
             else error_bound + self._passage.start.sum().error_bound
         )
 
-    def _sums_at(self, times: np.ndarray, weighted: bool, extended: bool) -> ExtendedFloat:
+    def _sums_at(self, times: np.ndarray, weighted: bool, precision: Precision) -> ExtendedFloat:
         if self._passage.solver is None:
             return ExtendedFloat.zeros((len(times), 3))
         sums, late = ExtendedFloat.zeros((len(times), 3)), self._is_late(times)
         if late.any():
             if (late & ~(holds := self._tail.holds(times))).any():
-                self._settle(float(times[~holds][-1]), weighted, extended)
+                self._settle(float(times[~holds][-1]), weighted, precision)
             late &= holds
             sums[late] = self._tail.sums_at(times[late], weighted)
             self._accuracy = max(self._accuracy, self._tail.accuracy * bool(late.any()))
         if not late.all():
-            curve = self._curve(weighted, extended)
+            curve = self._curve(weighted, precision)
             sums[~late] = curve.sums_at(times[~late])
             self._accuracy = max(self._accuracy, curve.accuracy_at(times[~late][-1]))
         return sums
 
     def _first_time(
-        self, reached: Any, count: int, guess: float, weighted: bool, extended: bool
+        self, reached: Any, count: int, guess: float, weighted: bool, precision: Precision
     ) -> Floats:
         if self._is_late(np.array([guess]))[0]:
             times = self._tail.first_time(reached, count, weighted)
             if self._tail.holds(times).all():
                 self._accuracy = self._tail.accuracy
                 return times
-            self._settle(guess, weighted, extended)
-        curve = self._curve(weighted, extended)
+            self._settle(guess, weighted, precision)
+        curve = self._curve(weighted, precision)
         times = curve.first_time(reached, count, guess)
         self._accuracy = max(self._accuracy, curve.accuracy_at(times.max()))
         return times
 
-    def _settle(self, time: float, weighted: bool, extended: bool) -> None:
+    def _settle(self, time: float, weighted: bool, precision: Precision) -> None:
         """For a late time at which the tail does not hold. Steps that may be needed anyway are
         free, and otherwise they get a part of what the other way, or the time limit, allows."""
         transitions, size = self._passage.transitions, int(self._passage.inside.sum())
-        other = cheaper(transitions, size, min(time, 1e308), extended)
+        other = cheaper(transitions, size, min(time, 1e308), precision.extended)
         each, left = (
-            stepping_cost(transitions, 1, extended),
+            stepping_cost(transitions, 1, precision.extended),
             transitions.settings.seconds_left,
         )
         if other.seconds > left:
@@ -170,7 +188,7 @@ class TimeLaw:
                 return
         else:
             steps = time if other.method == "steps" else other.seconds / 4 / each.seconds
-        self._curve(weighted, extended).settle(steps, self._tail.accuracy)
+        self._curve(weighted, precision).settle(steps, self._tail.accuracy)
 
     @property
     def _slow_seconds(self) -> float:
@@ -193,12 +211,12 @@ class TimeLaw:
         """With `weighted`, what remains counts only as far as it will hit."""
         return self._passage.chances.value if weighted else ExtendedFloat.of(self._passage.inside)
 
-    def _curve(self, weighted: bool, extended: bool) -> SurvivalCurve:
+    def _curve(self, weighted: bool, precision: Precision) -> SurvivalCurve:
         passage = self._passage
         weighted = weighted and not passage.is_sure
-        if (weighted, extended) not in self._curves:
+        if (weighted, precision) not in self._curves:
             assert passage.solver is not None
             x, weights = passage.visits(0).value, self._weights(weighted)[passage.inside]
-            curve = SurvivalCurve(passage.solver, x, passage.exits, weights, extended)
-            self._curves[weighted, extended] = curve
-        return self._curves[weighted, extended]
+            curve = SurvivalCurve(passage.solver, x, passage.exits, weights, precision)
+            self._curves[weighted, precision] = curve
+        return self._curves[weighted, precision]

@@ -42,6 +42,9 @@ class SparseForm(Protocol):
     def edges(self, states: Ints, entering: bool) -> Edges:
         """The moves among some states that leave each, or that enter it. Staying is no move."""
 
+    def banded_entries(self, states: Ints, floor: float) -> tuple[Ints, Ints, Floats] | None:
+        """Rows, columns and values of Q[states][:, states] from `floor` up, if in a narrow band."""
+
     def substitute(self, order: Ints, x: ExtendedFloat, on_left: bool) -> None:
         """Replace b by x = b + x Q, or x = b + Q x, on states in topological order."""
 

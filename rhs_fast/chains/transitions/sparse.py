@@ -9,7 +9,7 @@ import numpy as np
 
 from rhs_fast._core.chains.sparse_rows import Rows
 from rhs_fast._core.chains.sparse_walk import Edges
-from rhs_fast._util.memory import require_memory
+from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.chains.numbers import ExtendedFloat, Numbers, positive
 from rhs_fast.chains.settings import CALL, STREAM, Settings
@@ -190,6 +190,12 @@ class SparseTransitions(Transitions):
         step = max(_FILLED, len(i) // 1000)
         for part in (slice(k, k + step) for k in range(0, len(i), step)):
             out[i[part], j[part]] = entries[places[part]]
+
+    def banded_entries(self, states: Ints, floor: float) -> tuple[Ints, Ints, Floats] | None:
+        i, j, places = self._within(states, states, floor)
+        diagonals = int((i - j).max(initial=0)) - int((i - j).min(initial=0)) + 1
+        narrow = diagonals * len(states) <= 8 * len(i) and fits(96 * len(i))
+        return (i, j, self.matrix.data[places]) if narrow else None
 
     def mass(self, states: Ints, into: Bools) -> ExtendedFloat:
         if not into.any():

@@ -6,9 +6,11 @@ from scipy.sparse import csr_array
 from scipy.stats import nbinom
 
 import rhs_fast as rhs
+from rhs_fast._core.chains.diagonals import Diagonals
 from rhs_fast.chains.numbers import ExtendedFloat, as_kind
 from rhs_fast.chains.settings import Cost
 from rhs_fast.chains.time import evolution, powers, survival_curve
+from rhs_fast.chains.transitions.sparse import SparseTransitions
 from support import assert_relative
 
 
@@ -46,6 +48,7 @@ def test_short_cuts_agree_with_plain_squaring(name, avoid, monkeypatch):
 
     found = answers()
     monkeypatch.setattr(survival_curve, "_MOST_STEPS", 0)
+    monkeypatch.setattr(SparseTransitions, "banded_entries", lambda *_: None)
     monkeypatch.setattr(survival_curve.SurvivalCurve, "settle", lambda *_: None)
     assert_relative(found, answers(), 2e-12)
 
@@ -119,3 +122,20 @@ def test_times_long_before_the_mean_of_a_chain_too_large_to_square(method, monke
     assert_relative(found.cdf(times), expected[0], 1e-7)
     assert_relative(found.sf(times), expected[1], 1e-7)
     assert_relative(found.quantile(levels), expected[2], 1e-7)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("size", [1, 31, 32, 200])
+@pytest.mark.parametrize(("below", "above"), [(0, 0), (0, 1), (3, 0), (40, 70)])
+def test_steps_match_products(size, below, above):
+    rng = np.random.default_rng(size)
+    Q = np.triu(np.tril(10 ** rng.uniform(-3, -1, (size, size)), above), -below)
+    if below + above:
+        np.fill_diagonal(Q, 0)  # so that the mass moves on, and leaves empty states behind
+    columns, x = rng.random((size, 3)), np.eye(size)[size // 2]
+    band = Diagonals(*Q.nonzero(), Q[Q.nonzero()], columns)
+    for steps in (1, 2, 45):
+        law, sums = band.advance(x, steps)
+        laws = [x := x @ Q for _ in range(steps)]
+        assert_relative(law, x, 1e-13)
+        assert_relative(sums, laws @ columns, 1e-13)
