@@ -6,7 +6,10 @@ from rhs_fast._util.errors import ConvergenceError as ConvergenceError
 from rhs_fast._util.errors import TooLargeError as TooLargeError
 from rhs_fast._util.verdict import Verdict as Verdict
 from rhs_fast.algorithms.algorithm import Algorithm as Algorithm
+from rhs_fast.algorithms.replacement import Comma as Comma
 from rhs_fast.algorithms.replacement import Generational as Generational
+from rhs_fast.algorithms.replacement import Moran as Moran
+from rhs_fast.algorithms.replacement import Plus as Plus
 from rhs_fast.analysis.audit.audit import Audit as Audit
 from rhs_fast.analysis.audit.audit import audit as audit
 from rhs_fast.analysis.audit.estimation import Estimate as Estimate

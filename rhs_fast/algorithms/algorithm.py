@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from rhs_fast._util.checks import whole
 from rhs_fast._util.immutable import Immutable
-from rhs_fast.algorithms.replacement import Generational, IndependentDraws, Replacement
+from rhs_fast.algorithms.replacement import Generational, Moran, Replacement
 from rhs_fast.heuristics.base import Heuristic, as_heuristic
 
 _GENERATIONAL = Generational()
@@ -18,20 +19,27 @@ class Algorithm(Immutable):
     ----------
     G : Heuristic
         G(p) is the law of one offspring of the population p.
-    replacement : Generational, optional
+    replacement : Generational, Plus, Comma or Moran, optional
         The replacement rule. By default the offspring replace the whole population.
+    children : {1, 2}, optional
+        How many children of a mating are kept. With 2, which needs a genetic algorithm, the second
+        has the loci that the first did not take. Each alone is a draw from G(p), but the two are
+        not independent. If the rule asks for an odd number, the last mating gives only one.
 
     Attributes
     ----------
     heuristic : Heuristic
         G, to which questions about the flow are put.
-    replacement : Generational
+    replacement : Generational, Plus, Comma or Moran
         The replacement rule.
+    children : int
+        How many children of a mating are kept.
 
     Raises
     ------
     ValueError
-        If G is not a heuristic, or `replacement` is not a replacement rule.
+        If G is not a heuristic, `replacement` is not a replacement rule, or they do not go
+        together: a rule that compares members needs a G whose members have a fitness.
 
     Examples
     --------
@@ -42,7 +50,9 @@ class Algorithm(Immutable):
     (6, 2)
     """
 
-    def __init__(self, G: Heuristic, replacement: Replacement = _GENERATIONAL) -> None:
+    def __init__(
+        self, G: Heuristic, replacement: Replacement = _GENERATIONAL, *, children: int = 1
+    ) -> None:
         if isinstance(G, Algorithm):
             raise ValueError("G is an Algorithm already: give its .heuristic")
         self.heuristic = as_heuristic(G)
@@ -50,10 +60,32 @@ class Algorithm(Immutable):
             raise ValueError(
                 f"replacement must be a rule such as Generational(), not {replacement!r}"
             )
-        self.replacement = replacement
+        self.replacement, self.children = replacement, whole(children, "children", 1, 2)
+        if self.children == 2 and isinstance(replacement, Moran):
+            raise ValueError("Moran() places one child at a time: use children=1, or Plus(2)")
+        if self.children == 2 and G.rhs_strings.breeding() is None:
+            raise ValueError(
+                f"children=2 needs a genetic algorithm on strings, and {G!r} has no matings: "
+                "use an SGA, or children=1"
+            )
+        if replacement.rhs_compares_fitness:
+            _require_members_with_fitness(G, replacement)
 
     def __repr__(self) -> str:
-        return f"Algorithm({self.heuristic!r}, {self.replacement!r})"
+        children = ", children=2" * (self.children == 2)
+        return f"Algorithm({self.heuristic!r}, {self.replacement!r}{children})"
+
+
+def _require_members_with_fitness(G: Heuristic, replacement: Replacement) -> None:
+    if G.rhs_strings.survival() is not None:
+        raise ValueError(
+            f"{G!r} chooses its own survivors: use it alone, or give {replacement!r} an SGA"
+        )
+    if G.landscape is None and G.fitness is None:
+        raise ValueError(
+            f"{replacement!r} compares members by fitness, and those of {G!r} have none: "
+            "give the heuristic a fitness, or use Generational() or Moran()"
+        )
 
 
 def as_algorithm(G: Any) -> Algorithm:
@@ -63,4 +95,4 @@ def as_algorithm(G: Any) -> Algorithm:
 
 def draws_independently(algorithm: Algorithm) -> bool:
     """Whether the rule is the paper's, to which its theorems and some short cuts apply."""
-    return isinstance(algorithm.replacement.rhs_transitions(algorithm.heuristic), IndependentDraws)
+    return algorithm.children == 1 and algorithm.replacement == _GENERATIONAL

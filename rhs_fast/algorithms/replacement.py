@@ -3,16 +3,23 @@
 The paper's rule τ (§2.3) keeps r independent draws and nothing of p, so that a row of the
 transition matrix is the multinomial law of G(p) (Thm 1).
 
-A rule gives that one law in three forms. For runs it has a compiled step on counts and one on
+A rule gives its one law in three forms. For runs it has a compiled step on counts and one on
 strings, subclasses of those in _core/engines/replacement.pxd. For chains it has a plain description
 of its transitions.
 """
 
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
 
 from rhs_fast._core.engines.replacement import CountsRule, StringsRule
-from rhs_fast._util.immutable import Immutable
+from rhs_fast._util.checks import count_text, whole
+from rhs_fast._util.immutable import Immutable, immutable
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.genetic.operators.selection import Selection
+
+MOST_OFFSPRING = 2**61
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,18 @@ class IndependentDraws:
 class Replacement(Immutable):
     """What runs and chains ask of a rule. The three forms describe one law."""
 
+    @property
+    def rhs_compares_fitness(self) -> bool:
+        """Whether the rule needs each member's fitness."""
+        return False
+
+    def rhs_offspring(self, r: Any) -> Any:
+        """How many draws from G go into a generation of r members."""
+        return r
+
+    def rhs_check_size(self, r: int, varies: bool = False) -> None:
+        """Raise ValueError unless the rule can form r members, which `varies` with time or not."""
+
     def rhs_on_counts(self, G: Heuristic) -> CountsRule:
         """The step on counts of G's types."""
         raise NotImplementedError
@@ -33,35 +52,211 @@ class Replacement(Immutable):
         """The step on packed strings and their fitness."""
         raise NotImplementedError
 
-    def rhs_transitions(self, G: Heuristic) -> IndependentDraws:
+    def rhs_transitions(self, G: Heuristic) -> Any:
         """A description of the transition matrix, from which `Chain` builds it."""
-        raise NotImplementedError
+        return self
 
 
+@immutable
+@dataclass(frozen=True, repr=False)
 class Generational(Replacement):
-    """The paper's replacement rule: each generation is r independent draws from G of the last.
+    """The `elite` fittest members stay, and independent draws from G(p) replace the others.
+
+    Members that tie for the last places of the elite are equally likely to get them. The elite
+    also breed, like any member. With no elite this is the paper's rule.
+
+    Parameters
+    ----------
+    elite : int, optional
+        How many members stay: fewer than r.
+
+    Raises
+    ------
+    ValueError
+        If `elite` is not a whole number of at least 0.
 
     Examples
     --------
     >>> import rhs_fast as rhs
-    >>> rhs.Algorithm(rhs.SGA([1, 2], mutation=0.1, crossover=0)).replacement
-    Generational()
+    >>> G = rhs.SGA([1, 2], mutation=0.1, crossover=0)
+    >>> rhs.Algorithm(G, rhs.Generational(elite=1)).replacement
+    Generational(elite=1)
     """
 
-    def __init__(self) -> None:
-        pass
+    elite: int = 0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "elite", whole(self.elite, "elite", 0, MOST_OFFSPRING))
 
     def __repr__(self) -> str:
-        return "Generational()"
+        return f"Generational(elite={self.elite})" if self.elite else "Generational()"
+
+    @property
+    def rhs_compares_fitness(self) -> bool:
+        return self.elite > 0
+
+    def rhs_offspring(self, r: Any) -> Any:
+        return r - self.elite
+
+    def rhs_check_size(self, r: int, varies: bool = False) -> None:
+        if r <= self.elite:
+            raise ValueError(
+                f"{self!r} leaves no place for offspring among {count_text(r)} member(s): "
+                "use a smaller elite or a larger r, or Plus() to keep the best of all"
+            )
 
     def rhs_on_counts(self, G: Heuristic) -> CountsRule:
-        """One multinomial sample."""
-        return CountsRule()
+        return super().rhs_on_counts(G) if self.elite else CountsRule()
 
     def rhs_on_strings(self) -> StringsRule:
-        """r offspring."""
-        return StringsRule()
+        return super().rhs_on_strings() if self.elite else StringsRule()
 
-    def rhs_transitions(self, G: Heuristic) -> IndependentDraws:
-        """Each row is multinomial."""
-        return IndependentDraws(G)
+    def rhs_transitions(self, G: Heuristic) -> Any:
+        return self if self.elite else IndependentDraws(G)
+
+
+@immutable
+@dataclass(frozen=True, init=False, repr=False)
+class Plus(Replacement):
+    """(μ+λ): draw offspring from G(p), and keep the best r of the parents and offspring.
+
+    An offspring wins a tie with a parent. Parents that tie with each other are equally likely to
+    survive, and so are offspring. `Plus(1)` is a steady-state algorithm that replaces the worst.
+
+    Parameters
+    ----------
+    offspring : int, optional
+        How many are drawn in a generation: r by default.
+    survival : Proportional, Tournament, Ranking or Truncation, optional
+        In place of the best r, take r independent draws by this scheme from the parents and
+        offspring together. They are with replacement, and offspring have no advantage in a tie.
+    distinct : bool, optional
+        Discard each offspring that equals a parent, and all but one of those that equal each other.
+        None is drawn in its place. Parents are never discarded, even if they equal each other, so
+        at least r members always remain.
+
+    Raises
+    ------
+    ValueError
+        If `offspring` is less than 1, or `survival` is not a selection scheme.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1, 2], mutation=0.1, crossover=0)
+    >>> rhs.Algorithm(G, rhs.Plus(1)).replacement
+    Plus(1)
+    """
+
+    offspring: int | None
+    survival: Selection | None
+    distinct: bool
+
+    def __init__(
+        self,
+        offspring: int | None = None,
+        *,
+        survival: Selection | None = None,
+        distinct: bool = False,
+    ) -> None:
+        if offspring is not None:
+            offspring = whole(offspring, "offspring", 1, MOST_OFFSPRING)
+        if survival is not None and not isinstance(survival, Selection):
+            raise ValueError(
+                f"survival must be None or a scheme such as Tournament(2), not {survival!r}"
+            )
+        if not isinstance(distinct, bool | np.bool_):
+            raise ValueError(f"distinct must be True or False, not {distinct!r}")
+        vars(self).update(offspring=offspring, survival=survival, distinct=bool(distinct))
+
+    def __repr__(self) -> str:
+        parts = [f"{self.offspring}"] * (self.offspring is not None)
+        parts += [f"survival={self.survival!r}"] * (self.survival is not None)
+        return f"Plus({', '.join(parts + ['distinct=True'] * self.distinct)})"
+
+    @property
+    def rhs_compares_fitness(self) -> bool:
+        return True
+
+    def rhs_offspring(self, r: Any) -> Any:
+        return r if self.offspring is None else self.offspring
+
+    def rhs_check_size(self, r: int, varies: bool = False) -> None:
+        if varies and (self.distinct or self.offspring is not None) and self.survival is None:
+            raise ValueError(
+                f"{self!r} may have too few members to fill a population whose size varies: "
+                "use a constant r, or Plus(), Comma or Generational"
+            )
+
+
+@immutable
+@dataclass(frozen=True, repr=False)
+class Comma(Replacement):
+    """(μ,λ): draw offspring from G(p), and keep the best r of them. No parent survives.
+
+    Offspring that tie are equally likely to survive.
+
+    Parameters
+    ----------
+    offspring : int
+        How many are drawn in a generation: at least r.
+
+    Raises
+    ------
+    ValueError
+        If `offspring` is less than 1.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1, 2], mutation=0.1, crossover=0)
+    >>> rhs.Algorithm(G, rhs.Comma(12)).replacement
+    Comma(12)
+    """
+
+    offspring: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "offspring", whole(self.offspring, "offspring", 1, MOST_OFFSPRING))
+
+    def __repr__(self) -> str:
+        return f"Comma({self.offspring})"
+
+    @property
+    def rhs_compares_fitness(self) -> bool:
+        return True
+
+    def rhs_offspring(self, r: Any) -> Any:
+        return self.offspring
+
+    def rhs_check_size(self, r: int, varies: bool = False) -> None:
+        if r > self.offspring:
+            raise ValueError(
+                f"{self!r} has too few offspring to fill {count_text(r)} places: "
+                "use at least r offspring, or Plus, under which parents survive too"
+            )
+
+
+@immutable
+@dataclass(frozen=True)
+class Moran(Replacement):
+    """Moran's process: one draw from G(p) replaces a member chosen uniformly, perhaps its parent.
+
+    A generation is one such step, so r of them make about one generation of the paper's rule.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> rhs.Algorithm(rhs.SGA([1, 2], mutation=0.1, crossover=0), rhs.Moran()).replacement
+    Moran()
+    """
+
+    def rhs_offspring(self, r: Any) -> Any:
+        return 1
+
+    def rhs_check_size(self, r: int, varies: bool = False) -> None:
+        if varies:
+            raise ValueError(
+                "Moran() replaces one member by another, so the size cannot vary: "
+                "use a constant r, or Generational"
+            )

@@ -162,7 +162,13 @@ def calls():
             {"fitness": F, "mutation": 0.1, "crossover": 0.2, "cardinality": 2},
         ),
         "WrightFisher diploid": (rhs.WrightFisher, {"fitness": np.eye(2) + 1, "mutation": FLIPS}),
-        "Algorithm": (rhs.Algorithm, {"G": sga(), "replacement": rhs.Generational()}),
+        "Algorithm": (
+            rhs.Algorithm,
+            {"G": sga(), "replacement": rhs.Generational(), "children": 1},
+        ),
+        "Generational": (rhs.Generational, {"elite": 1}),
+        "Plus": (rhs.Plus, {"offspring": 2, "survival": rhs.Tournament(2), "distinct": True}),
+        "Comma": (rhs.Comma, {"offspring": 9}),
         "Annealing": (rhs.Annealing, {"objective": F, "neighbors": TREE, "temperature": 0.5}),
         "BeamSearch": (
             rhs.BeamSearch,

@@ -14,7 +14,7 @@ ERRORS = ValueError, rhs.TooLargeError, rhs.ConvergenceError
 NEVER_VALID = {"nan", "1j", "object", "dict"}
 #: A node may be any object, and what `record` returns is kept as it is.
 TAKES_ANYTHING = {"root", "record"}
-WITHOUT_ARGUMENTS = {"Generational", "OneFlip", "Proportional", "get_include", "instruction_set"}
+WITHOUT_ARGUMENTS = {"Moran", "OneFlip", "Proportional", "get_include", "instruction_set"}
 ONLY_RETURNED = {
     *("Audit", "Basins", "Classification", "Compatibility", "Continuation", "Epochs", "Estimate"),
     *("Finding", "FixedPoint", "FixedPoints", "Quotient", "Run", "Verdict"),

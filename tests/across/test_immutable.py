@@ -23,7 +23,7 @@ def examples():
         *(rhs.Heuristic.from_function(smooth, 4), rhs.WrightFisher(np.eye(2) + 1, FLIPS)),
         *(rhs.Annealing(F, TREE, 1), rhs.BeamSearch(TREE, F, 2)),
         rhs.EvolutionStrategy(F, parents=2, mutation=0.1),
-        *(rhs.Algorithm(G), rhs.Generational()),
+        *(rhs.Algorithm(G), rhs.Generational(), rhs.Plus(1), rhs.Comma(9), rhs.Moran()),
         *(rhs.Proportional(), rhs.Tournament(2), rhs.Ranking(2), rhs.Truncation(0.5)),
         *(G.mutation, rhs.LocusMutation(FLIPS), rhs.MaskMutation(P), rhs.OneFlip()),
         *(rhs.OnePoint(1), rhs.TwoPoint(1), rhs.Uniform(1), rhs.GenePool(1)),
