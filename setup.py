@@ -1,6 +1,7 @@
 """Compile every .pyx of the package. Each names its C kernels in a `# distutils: sources` line."""
 
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -18,13 +19,29 @@ SANITIZE = ["-fsanitize=address,undefined,float-cast-overflow"] if CHECKED else 
 OPTIMISE = ["-O1", "-g1", "-fno-wrapv"] if CHECKED else ["-O3", "-g0"]
 FLAGS = [*OPTIMISE, *SANITIZE, "-pthread", "-fno-math-errno", "-ffp-contract=fast", "-Wno-psabi"]
 
+
+def dependencies(path: Path, found: set[Path]) -> set[Path]:
+    """Add this file, the C files and .pxd files that it names, and those that they name."""
+    if path.exists() and path not in found:
+        found.add(path)
+        text = path.read_text(encoding="utf-8")
+        named = [Path("csrc", name) for name in re.findall(r'(?:"|csrc/)(\w+/\w+\.[ch])\b', text)]
+        for module, names in re.findall(r"^(?:from|cimport) (rhs_fast[\w.]*)(.*)", text, re.M):
+            stem = Path(*module.split("."))
+            stems = [stem, *(stem / name for name in re.findall(r"\w+", names))]
+            named += [stem.with_suffix(".pxd") for stem in stems]
+        for other in [*named, path.with_suffix(".pxd")]:
+            dependencies(other, found)
+    return found
+
+
 extensions = [
     Extension(
         ".".join(path.with_suffix("").parts),
         [str(path)],
         include_dirs=["csrc", np.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
-        depends=sorted(map(str, Path("csrc").rglob("*.h"))),
+        depends=sorted(map(str, dependencies(path, set()))),
         extra_compile_args=FLAGS,
         extra_link_args=[*SANITIZE, "-pthread"],
     )
