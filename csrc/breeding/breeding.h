@@ -1,8 +1,8 @@
 /* One generation of the genetic algorithm (§3.3) on the strings themselves.
 
-   Each child is an independent draw from G of the parents' population, exactly: no chance is
-   rounded to the grid of a random number. A seed gives the same children on every instruction set
-   and for any number of workers. Nothing here allocates. */
+   Each child is a draw from G of the parents' population, exactly: no chance is rounded to the grid
+   of a random number. Children are independent, unless they are twins. A seed gives the same
+   children on every instruction set and for any number of workers. Nothing here allocates. */
 #ifndef RHS_BREEDING_H
 #define RHS_BREEDING_H
 
@@ -34,10 +34,11 @@ typedef enum {
     RHS_AT_RATES,
     RHS_BY_MATRICES,
     RHS_ADD_MASK,
-    RHS_ONE_FLIP
+    RHS_FLIPS
 } rhs_changing;
 typedef enum {
-    RHS_COPY, RHS_ONE_CUT, RHS_TWO_CUTS, RHS_COIN_EACH, RHS_SWITCHES, RHS_LISTED_MASK, RHS_POOL
+    RHS_COPY, RHS_ONE_CUT, RHS_TWO_CUTS, RHS_COIN_EACH, RHS_SWITCHES, RHS_LISTED_MASK, RHS_POOL,
+    RHS_TWO_CUTS_OR_END
 } rhs_crossing;
 typedef enum {
     RHS_BY_CALLER, RHS_TABLE, RHS_UNITATION, RHS_EVEN_ROAD, RHS_WEIGHTED_ROAD, RHS_LEADING_ONES,
@@ -61,9 +62,15 @@ typedef struct {
 /* What a mutation or a crossover draws from. */
 typedef struct {
     rhs_coins coins;
-    const rhs_choice *laws; /* of the mask; or law first_law[k] + d is of the digit after d at k */
+    double rate; /* the chance that it is applied at all */
+    /* Of the mask; of the number of flips, which even rates have too; or law first_law[k] + d is of
+       the digit after d at locus k. */
+    const rhs_choice *laws;
     const int64_t *first_law;
     const uint64_t *masks;
+    const double *levels; /* ascending: law i of flips is for a parent of fitness levels[i] */
+    ptrdiff_t level_count;
+    double locus_rate; /* the chance that flips reach a given locus; or a gene pool's margin */
 } rhs_draws;
 
 typedef struct {
@@ -74,7 +81,7 @@ typedef struct {
     rhs_draws mutation;
     int mutates_child; /* once, after crossover, instead of each parent before it */
     rhs_crossing crossing;
-    double crossover_rate;
+    int twins; /* both children of a mating are kept, in no stated order */
     rhs_draws crossover;
     rhs_fitness fitness;
 } rhs_ga;
@@ -99,6 +106,11 @@ rhs_coins rhs_make_coins(const rhs_packing *packing, const double *chances, uint
 /* Fill `children`, and their fitness unless that is RHS_BY_CALLER. Returns a status. */
 int rhs_breed(const rhs_ga *ga, rhs_population parents, rhs_population children, rhs_stream *stream,
               uint64_t *scratch, rhs_team *team);
+/* The same for parents whose fitness is known to be valid, which small tournaments and ranking then
+   read only where they draw. Adds to `changed`, unless it is NULL, the number of children to which
+   crossover or mutation was applied. */
+int rhs_offspring(const rhs_ga *ga, rhs_population parents, rhs_population children,
+                  rhs_stream *stream, uint64_t *scratch, rhs_team *team, int64_t *changed);
 int rhs_evaluate(const rhs_ga *ga, rhs_population population, uint64_t *scratch, rhs_team *team);
 rhs_summary rhs_summarise(const double *fitness, ptrdiff_t r);
 

@@ -1,7 +1,8 @@
 /* Random draws, a batch at a time, compiled for each instruction set.
 
    LANES generators fill a buffer with 32-bit numbers, and a loop without branches turns them into
-   indices or events. The rare draw that 32 bits cannot decide exactly is then settled alone. */
+   indices or events. The rare draw that 32 bits cannot decide exactly is then settled alone.
+   A few children are not worth seeding the lanes for, and take their draws one by one. */
 
 /* rhs_bits in each lane. */
 INLINE uvec ISA(random_words)(uvec *s) {
@@ -11,7 +12,8 @@ INLINE uvec ISA(random_words)(uvec *s) {
     return bits;
 }
 
-INLINE void ISA(load_lanes)(const source *from, uvec state[VECTORS][4]) {
+INLINE void ISA(load_lanes)(source *from, uvec state[VECTORS][4]) {
+    if (!from->seeded) seed_lanes(from);
     UNROLL for (int i = 0; i < 4 * VECTORS; i++)
         state[i / 4][i % 4] = WORDS(from->lanes[i % 4] + i / 4 * W);
 }
@@ -42,9 +44,8 @@ INLINE uvec ISA(widening_product)(uvec x, uint32_t by) {
 #endif
 }
 
-/* Exactly uniform below `bound`, as rhs_index. */
-static void ISA(draw_indices)(source *from, uint32_t bound, uint32_t *restrict drawn,
-                              ptrdiff_t count) {
+static void ISA(draw_many_indices)(source *from, uint32_t bound, uint32_t *restrict drawn,
+                                   ptrdiff_t count) {
     _Alignas(64) uint32_t random[2 * BATCH];
     const uvec zero = {0}, low = zero + UINT32_MAX;
     uvec doubt = zero;
@@ -60,8 +61,21 @@ static void ISA(draw_indices)(source *from, uint32_t bound, uint32_t *restrict d
             if (random[i] * bound < bound) drawn[i] = rhs_index(&from->stream, random[i], bound);
 }
 
+/* Exactly uniform below `bound`, as rhs_index. */
+INLINE void ISA(draw_indices)(source *from, uint32_t bound, uint32_t *restrict drawn,
+                              ptrdiff_t count) {
+    if (from->seeded || count > 2 * FEW)
+        ISA(draw_many_indices)(from, bound, drawn, count);
+    else
+        for (ptrdiff_t i = 0; i < count; i++) drawn[i] = (uint32_t)rhs_below(&from->stream, bound);
+}
+
 /* All ones with chance p < 1, else zero. */
 static void ISA(draw_events)(source *from, double p, uint32_t *restrict events, ptrdiff_t count) {
+    if (!from->seeded) {
+        for (ptrdiff_t i = 0; i < count; i++) events[i] = -(uint32_t)rhs_bernoulli(&from->stream, p);
+        return;
+    }
     _Alignas(64) uint32_t random[2 * BATCH];
     uint32_t digits = (uint32_t)(p * 0x1p32), doubt = 0;
     ISA(fill)(from, random, count);
@@ -96,6 +110,12 @@ static void ISA(draw_parents)(const selector *lot, source *from, uint32_t *restr
                               ptrdiff_t count) {
     _Alignas(64) uint32_t rivals[2 * BATCH], played[2 * BATCH];
     const double *fitness = lot->fitness;
+    if (!from->seeded && lot->way == PLAYED && lot->last_counts == 1) {
+        rhs_stream stream = from->stream;
+        for (ptrdiff_t i = 0; i < count; i++) drawn[i] = play(lot, &stream);
+        from->stream = stream;
+        return;
+    }
     if (lot->way == ACCEPTED) {
         ISA(draw_accepted)(lot, from, drawn, count);
     } else if (lot->way == TABULATED) {
@@ -124,6 +144,14 @@ static void ISA(toss)(const rhs_packing *packing, const rhs_coins *coins, source
                       uint64_t *restrict heads, ptrdiff_t rows) {
     if (coins->largest < RARE) {
         toss_rare(packing, coins, &from->stream, heads, rows);
+        return;
+    }
+    if (!from->seeded && coins->depth == 1 && packing->words <= 4 * LANES) {
+        rhs_stream stream = from->stream;
+        for (ptrdiff_t i = 0; i < rows; i++)
+            for (ptrdiff_t w = 0; w < packing->words; w++)
+                *heads++ = coins->planes[w] & rhs_bits(&stream);
+        from->stream = stream;
         return;
     }
     uint64_t ties[LANES];

@@ -33,23 +33,28 @@ static rhs_summary ISA(summarise)(const double *x, ptrdiff_t r) {
 /* For each child, the two loci between which it is its second parent's, in either order. */
 INLINE void ISA(draw_cuts)(const rhs_ga *ga, source *from, uint32_t *restrict ones,
                            uint32_t *restrict twos, ptrdiff_t rows) {
-    const uint32_t gaps = (uint32_t)ga->packing.length - 1;
+    /* A cut at the end does what one at the start does, with the parents exchanged. */
+    const uint32_t lowest = ga->crossing != RHS_TWO_CUTS_OR_END;
+    const uint32_t gaps = (uint32_t)ga->packing.length - lowest;
     ISA(draw_indices)(from, gaps, ones, rows);
-    if (ga->crossing == RHS_TWO_CUTS) {
+    if (ga->crossing != RHS_ONE_CUT) {
         ISA(draw_indices)(from, gaps - 1, twos, rows);
-        for (ptrdiff_t i = 0; i < rows; i++) twos[i] += 1 + (twos[i] >= ones[i]);
+        for (ptrdiff_t i = 0; i < rows; i++) twos[i] += lowest + (twos[i] >= ones[i]);
     } else {
         memset(twos, 0, rows * sizeof *twos); /* a cut at 0 only exchanges the parents */
     }
-    for (ptrdiff_t i = 0; i < rows; i++) ones[i] += 1;
+    for (ptrdiff_t i = 0; i < rows; i++) ones[i] += lowest;
 }
 
 /* Long strings need no masks: each stretch is copied, and read, from one parent only. */
 static void ISA(splice)(const breeding *job, source *from, const uint32_t *first,
-                        const uint32_t *second, uint64_t *restrict children, ptrdiff_t rows) {
+                        const uint32_t *second, uint64_t *restrict children, ptrdiff_t rows,
+                        ptrdiff_t matings) {
     _Alignas(64) uint32_t ones[2 * BATCH], twos[2 * BATCH];
     const ptrdiff_t words = job->ga->packing.words, bits = job->ga->packing.bits;
-    ISA(draw_cuts)(job->ga, from, ones, twos, rows);
+    ISA(draw_cuts)(job->ga, from, ones, twos, matings);
+    for (ptrdiff_t i = matings; i < rows; i++)
+        ones[i] = ones[i - matings], twos[i] = twos[i - matings];
     for (ptrdiff_t i = 0; i < rows; i++) {
         const uint64_t *a = job->parents + first[i] * words, *b = job->parents + second[i] * words;
         ptrdiff_t begin = least(ones[i], twos[i]) * bits, end = most(ones[i], twos[i]) * bits;
@@ -86,7 +91,7 @@ INLINE void ISA(cut)(const rhs_ga *ga, source *from, uint64_t *restrict masks, p
 INLINE void ISA(draw_masks)(const breeding *job, source *from, uint64_t *restrict masks,
                             ptrdiff_t rows, const ptrdiff_t words) {
     const rhs_ga *ga = job->ga;
-    if (ga->crossing == RHS_ONE_CUT || ga->crossing == RHS_TWO_CUTS) {
+    if (is_cut(ga)) {
         ISA(cut)(ga, from, masks, rows, words);
     } else if (ga->crossing == RHS_LISTED_MASK) {
         for (ptrdiff_t i = 0; i < rows; i++)
@@ -169,17 +174,51 @@ static void ISA(draw_from_pool)(const breeding *job, source *from, const uint32_
     }
 }
 
-INLINE void ISA(breed_rows)(const breeding *job, source *from, uint64_t *restrict children,
-                            ptrdiff_t rows, uint64_t *restrict masks, const ptrdiff_t words) {
+/* Mutation whose loci depend on each other. `masks` have the loci of each second parent, and a spare
+   string after them. Returns how many children were crossed or mutated. */
+static ptrdiff_t ISA(mutate_jointly)(const breeding *job, rhs_stream *stream, const uint32_t *first,
+                                     const uint32_t *crossed, uint64_t *children, ptrdiff_t rows,
+                                     ptrdiff_t matings, uint64_t *masks) {
+    const rhs_ga *ga = job->ga;
+    const ptrdiff_t words = ga->packing.words;
+    uint64_t *taken = masks + rows * words;
+    ptrdiff_t changed = 0;
+    for (ptrdiff_t i = 0; i < rows; i++) {
+        uint64_t *child = children + i * words, *mask = masks + i * words;
+        const double *fitness = job->lot.fitness + first[i];
+        int mutated = 0;
+        if (!crossed[i] || ga->mutates_child) {
+            mutated = mutate_parent(ga, stream, fitness, (heirs){child, NULL, NULL}, taken);
+        } else if (ga->crossing == RHS_POOL) {
+            mutate_each_locus(ga, stream, child);
+        } else if (i < matings) {
+            uint64_t *twin = i + matings < rows ? child + matings * words : NULL;
+            mutate_parent(ga, stream, fitness, (heirs){child, twin, mask}, taken);
+            mutate_parent(ga, stream, fitness, (heirs){twin, child, mask}, taken);
+        }
+        changed += mutated | (crossed[i] != 0);
+    }
+    return changed;
+}
+
+/* The rows after the first `matings` are their twins, with the parents exchanged. Returns how many
+   children were crossed or mutated. */
+INLINE ptrdiff_t ISA(breed_rows)(const breeding *job, source *from, uint64_t *restrict children,
+                                 ptrdiff_t rows, uint64_t *restrict masks, const ptrdiff_t words) {
     const rhs_ga *ga = job->ga;
     const int pairs = ga->crossing != RHS_COPY && ga->crossing != RHS_POOL;
-    const int cuts = ga->crossing == RHS_ONE_CUT || ga->crossing == RHS_TWO_CUTS;
-    const int jointly = ga->changing == RHS_ADD_MASK || ga->changing == RHS_ONE_FLIP;
+    const int jointly = ga->changing == RHS_ADD_MASK || ga->changing == RHS_FLIPS;
+    const ptrdiff_t matings = pairs && ga->twins ? (rows + 1) / 2 : rows;
     _Alignas(64) uint32_t first[2 * BATCH], crossed[2 * BATCH];
     uint32_t *second = first + rows;
-    ISA(draw_parents)(&job->lot, from, first, rows << pairs);
-    if (ga->crossing != RHS_COPY && ga->crossover_rate < 1) {
-        ISA(draw_events)(from, ga->crossover_rate, crossed, rows);
+    ISA(draw_parents)(&job->lot, from, first, matings << pairs);
+    if (matings < rows) {
+        for (ptrdiff_t i = matings; i--;) second[i] = first[matings + i];
+        for (ptrdiff_t i = matings; i < rows; i++) second[i] = first[i - matings];
+    }
+    if (ga->crossing != RHS_COPY && ga->crossover.rate < 1) {
+        ISA(draw_events)(from, ga->crossover.rate, crossed, matings);
+        for (ptrdiff_t i = matings; i < rows; i++) crossed[i] = crossed[i - matings];
         for (ptrdiff_t i = 0; i < rows * pairs; i++)
             second[i] ^= (second[i] ^ first[i]) & ~crossed[i];
     } else {
@@ -188,23 +227,32 @@ INLINE void ISA(breed_rows)(const breeding *job, source *from, uint64_t *restric
     for (ptrdiff_t i = 0; job->prefetches && i < rows << pairs; i++)
         for (ptrdiff_t w = 0; w < least(words + 7, 32); w += 8)
             __builtin_prefetch(job->parents + first[i] * words + least(w, words - 1));
-    if (words >= SPLICED_WORDS && cuts && !jointly) {
-        ISA(splice)(job, from, first, second, children, rows);
+    if (words >= SPLICED_WORDS && is_cut(ga) && (!jointly || ga->mutates_child)) {
+        ISA(splice)(job, from, first, second, children, rows, matings);
     } else if (pairs) {
-        ISA(draw_masks)(job, from, masks, rows, words);
-        ISA(blend)(job->parents, first, second, masks, children, rows, words);
+        ISA(draw_masks)(job, from, masks, matings, words);
+        ISA(blend)(job->parents, first, second, masks, children, matings, words);
+        ISA(blend)(job->parents, first + matings, second + matings, masks,
+                   children + matings * words, rows - matings, words);
     } else {
         ISA(blend)(job->parents, first, NULL, NULL, children, rows, words);
     }
     if (ga->crossing == RHS_POOL) ISA(draw_from_pool)(job, from, crossed, masks, children, rows);
 
-    if (jointly) {
+    if (jointly)
+        return ISA(mutate_jointly)(job, &from->stream, first, crossed, children, rows, matings,
+                                   masks);
+    if (ga->changing == RHS_NO_CHANGE) {
+        ptrdiff_t changed = 0;
+        for (ptrdiff_t i = 0; i < rows; i++) changed += crossed[i] != 0;
+        return changed;
+    }
+    if (ga->changing == RHS_AT_RATES && ga->mutation.laws && rows <= FEW) {
         for (ptrdiff_t i = 0; i < rows; i++)
-            mutate_jointly(ga, &from->stream, children + i * words, masks + i * words,
-                           crossed[i] != 0);
-    } else if (ga->changing != RHS_NO_CHANGE && ga->mutation.coins.largest < RARE) {
+            mutate_parent(ga, &from->stream, NULL, (heirs){children + i * words, NULL, NULL}, masks);
+    } else if (ga->mutation.coins.largest < RARE) {
         mutate_rarely(ga, &from->stream, children, rows, masks);
-    } else if (ga->changing != RHS_NO_CHANGE) {
+    } else {
         ISA(toss)(&ga->packing, &ga->mutation.coins, from, masks, rows);
         if (ga->changing == RHS_AT_RATES && ga->packing.bits == 1)
             for (ptrdiff_t w = 0; w < rows * words; w++) children[w] ^= masks[w];
@@ -212,14 +260,15 @@ INLINE void ISA(breed_rows)(const breeding *job, source *from, uint64_t *restric
             for (ptrdiff_t i = 0; i < rows; i++)
                 mutate_heads(ga, &from->stream, children + i * words, masks + i * words);
     }
+    return rows;
 }
 
-static void ISA(breed)(const breeding *job, source *from, uint64_t *children, ptrdiff_t rows,
-                       uint64_t *scratch) {
-    if (job->ga->packing.words == 1)
-        ISA(breed_rows)(job, from, children, rows, scratch, 1);
-    else
-        ISA(breed_rows)(job, from, children, rows, scratch, job->ga->packing.words);
+static ptrdiff_t ISA(breed)(const breeding *job, source *from, uint64_t *children, ptrdiff_t rows,
+                            uint64_t *scratch) {
+    const ptrdiff_t words = job->ga->packing.words;
+    if (rows == 1) return ISA(breed_rows)(job, from, children, 1, scratch, words);
+    if (words == 1) return ISA(breed_rows)(job, from, children, rows, scratch, 1);
+    return ISA(breed_rows)(job, from, children, rows, scratch, words);
 }
 
 /* With the batch transposed, a neighbour's bit of many strings is one vector. */

@@ -72,19 +72,49 @@ static inline const uint64_t *draw_mask(const rhs_draws *draws, rhs_stream *stre
     return draws->masks + rhs_choose(draws->laws, stream) * words;
 }
 
-/* One parent's mask or flip, at the loci where `from` (NULL: zeros) differs from `other`. */
-static void mutate_part(const rhs_ga *ga, rhs_stream *stream, uint64_t *string,
-                        const uint64_t *from, uint64_t other) {
-    const rhs_packing *packing = &ga->packing;
-    if (ga->changing == RHS_ONE_FLIP) {
-        ptrdiff_t locus = (ptrdiff_t)rhs_below(stream, packing->length);
-        if (!from || (rhs_digit(packing, from, locus) ^ other) & 1)
-            change_digit(packing, stream, string, locus);
-        return;
+/* Where one parent's mutation goes: to `child`, but at the loci of `mask` (NULL: none) to `twin`.
+   Either is NULL if it is not kept. */
+typedef struct {
+    uint64_t *child, *twin;
+    const uint64_t *mask;
+} heirs;
+
+RHS_INLINE void flip(const rhs_packing *packing, rhs_stream *stream, heirs to, ptrdiff_t locus) {
+    uint64_t *string = to.mask && rhs_digit(packing, to.mask, locus) & 1 ? to.twin : to.child;
+    if (string && packing->bits == 1)
+        string[(size_t)locus / 64] ^= RHS_TOP >> (size_t)locus % 64;
+    else if (string)
+        change_digit(packing, stream, string, locus);
+}
+
+/* Change a number of loci drawn from `law`, all sets of them equally likely (Floyd's algorithm).
+   `taken` has room for a string: it keeps the loci distinct, where a short list would not do. */
+RHS_INLINE void flip_some(const rhs_packing *packing, const rhs_choice *law, rhs_stream *stream,
+                          heirs to, uint64_t *taken) {
+    uint64_t list[2 * LANES];
+    const ptrdiff_t count = rhs_choose(law, stream);
+    const int listed = count <= least(2 * LANES, packing->words);
+    if (!listed) memset(taken, 0, packing->words * sizeof *taken);
+    for (ptrdiff_t done = 0; done < count; done++) {
+        size_t last = packing->length - count + done;
+        place at = {0, rhs_below(stream, last + 1)};
+        while (!(listed ? note(list, done, at) : mark(packing, taken, at))) at.locus = last;
+        flip(packing, stream, to, at.locus);
     }
-    const uint64_t *mask = draw_mask(&ga->mutation, stream, packing->words);
-    for (ptrdiff_t w = 0; w < packing->words; w++) {
-        uint64_t part = from ? mask[w] & (from[w] ^ other) : mask[w];
+}
+
+/* The law of flips for a parent of this fitness. */
+static inline const rhs_choice *law_of_flips(const rhs_draws *mutation, const double *fitness) {
+    ptrdiff_t level = 0;
+    for (ptrdiff_t size = mutation->level_count; size > 1; size -= size / 2)
+        level += mutation->levels[level + size / 2] <= *fitness ? size / 2 : 0;
+    return mutation->laws + level;
+}
+
+static void add_mask(const rhs_packing *packing, const uint64_t *mask, uint64_t *string,
+                     const uint64_t *loci, uint64_t outside) {
+    for (ptrdiff_t w = 0; string && w < packing->words; w++) {
+        uint64_t part = loci ? mask[w] & (loci[w] ^ outside) : mask[w];
         if (packing->bits == 1) string[w] ^= part;
         while (packing->bits > 1 && part) {
             ptrdiff_t locus = last_locus(packing, w, part), field = locus % (64 / packing->bits);
@@ -95,26 +125,30 @@ static void mutate_part(const rhs_ga *ga, rhs_stream *stream, uint64_t *string,
     }
 }
 
-/* A gene pool's child has a parent for each locus, and so a mask or flip for each. */
+/* One parent's mask or flips. Returns whether it was mutated at all. */
+static int mutate_parent(const rhs_ga *ga, rhs_stream *shared, const double *fitness, heirs to,
+                         uint64_t *taken) {
+    const rhs_packing p = ga->packing;
+    if (ga->mutation.rate < 1 && !rhs_bernoulli(shared, ga->mutation.rate)) return 0;
+    if (ga->changing == RHS_ADD_MASK) {
+        const uint64_t *mask = draw_mask(&ga->mutation, shared, p.words);
+        add_mask(&p, mask, to.child, to.mask, ~(uint64_t)0);
+        add_mask(&p, mask, to.twin, to.mask, 0);
+    } else {
+        rhs_stream stream = *shared;
+        flip_some(&p, law_of_flips(&ga->mutation, fitness), &stream, to, taken);
+        *shared = stream;
+    }
+    return 1;
+}
+
+/* A gene pool's child has a parent for each locus, and so a mask or flips for each. */
 static void mutate_each_locus(const rhs_ga *ga, rhs_stream *stream, uint64_t *string) {
     const rhs_packing *packing = &ga->packing;
     for (ptrdiff_t locus = 0; locus < packing->length; locus++)
         if (ga->changing == RHS_ADD_MASK) {
             const uint64_t *mask = draw_mask(&ga->mutation, stream, packing->words);
             add_to_digit(packing, string, locus, rhs_digit(packing, mask, locus));
-        } else if (rhs_below(stream, packing->length) == 0)
+        } else if (rhs_bernoulli(stream, ga->mutation.locus_rate))
             change_digit(packing, stream, string, locus);
-}
-
-/* `mask` has the loci of the second parent, if the child was crossed. */
-static void mutate_jointly(const rhs_ga *ga, rhs_stream *stream, uint64_t *string,
-                           const uint64_t *mask, int crossed) {
-    if (!crossed || ga->mutates_child) {
-        mutate_part(ga, stream, string, NULL, 0);
-    } else if (ga->crossing == RHS_POOL) {
-        mutate_each_locus(ga, stream, string);
-    } else {
-        mutate_part(ga, stream, string, mask, 0);
-        mutate_part(ga, stream, string, mask, ~(uint64_t)0);
-    }
 }

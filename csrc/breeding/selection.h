@@ -19,6 +19,16 @@ typedef struct {
     rhs_choice table;
 } selector;
 
+/* The winner of one tournament. */
+RHS_INLINE uint32_t play(const selector *lot, rhs_stream *stream) {
+    uint32_t winner = (uint32_t)rhs_below(stream, lot->r);
+    for (int round = 1; round < lot->rounds; round++) {
+        uint32_t rival = (uint32_t)rhs_below(stream, lot->r);
+        winner ^= (winner ^ rival) & -(uint32_t)(lot->fitness[rival] > lot->fitness[winner]);
+    }
+    return winner;
+}
+
 /* How many members truncation keeps. A product such as 0.3 · 10 is whole, as in the vector form. */
 static double kept_members(double fraction, double r) {
     double kept = fraction * r, whole = round(kept);
@@ -85,24 +95,23 @@ static const uint32_t *own_slots(const double *weights, ptrdiff_t r, double scal
 static inline ptrdiff_t selector_size(ptrdiff_t r) { return in_lines(r + rhs_choice_size(r)); }
 
 /* With `weighed`, it has weights unless it draws evenly. A stopped team leaves it unusable. */
-static int open_selector(selector *lot, const rhs_ga *ga, rhs_population parents, int weighed,
-                        rhs_stream *stream, uint64_t *space, rhs_team *team) {
-    *lot = (selector){.way = EVENLY, .r = (uint32_t)parents.r, .fitness = parents.fitness};
+RHS_INLINE int open_selector(selector *lot, const rhs_ga *ga, rhs_population parents,
+                             ptrdiff_t children, int weighed, rhs_stream *stream, uint64_t *space,
+                             rhs_team *team) {
+    lot->way = EVENLY, lot->r = (uint32_t)parents.r, lot->fitness = parents.fitness;
+    lot->weights = NULL, lot->largest = 0, lot->rounds = 0;
     if (ga->picking == RHS_ANYONE) return RHS_BRED;
-    rhs_summary summary = rhs_summarise(parents.fitness, parents.r);
-    if (!isfinite(summary.total))
-        for (ptrdiff_t i = 0; i < parents.r; i++)
-            if (!isfinite(parents.fitness[i])) return RHS_FITNESS_NOT_FINITE;
-    if (ga->picking == RHS_BY_FITNESS && summary.least < 0) return RHS_NEGATIVE_FITNESS;
-    if (summary.least == summary.greatest) return RHS_BRED; /* the neutral rule too */
-
     int ranks = ga->picking == RHS_BY_RANK;
-    if (ranks || (ga->picking == RHS_BY_TOURNAMENT && ga->pressure <= LARGEST_PLAYED)) {
+    int is_small = ga->pressure <= LARGEST_PLAYED || ga->pressure * children <= parents.r;
+    if (ranks || (ga->picking == RHS_BY_TOURNAMENT && is_small)) {
         /* Linear ranking is a tournament of two with chance pressure - 1, and of one otherwise. */
         lot->way = PLAYED, lot->rounds = ranks ? 2 : (int)ga->pressure;
         lot->last_counts = ranks ? ga->pressure - 1 : 1;
         if (!weighed) return RHS_BRED;
     }
+    rhs_summary summary = rhs_summarise(parents.fitness, parents.r);
+    if (ga->picking == RHS_BY_FITNESS && summary.least < 0) return RHS_NEGATIVE_FITNESS;
+    if (summary.least == summary.greatest) return RHS_BRED; /* the neutral rule too */
     lot->weights = parents.fitness;
     if (ga->picking != RHS_BY_FITNESS) {
         uint32_t *members = (uint32_t *)(space + parents.r);

@@ -34,15 +34,18 @@ cdef extern from "breeding/breeding.h" nogil:
 
     ctypedef struct Draws "rhs_draws":
         Coins coins
+        double rate, locus_rate
         const Choice* laws
         const int64_t* first_law
         const uint64_t* masks
+        const double* levels
+        ptrdiff_t level_count
 
     ctypedef struct GA "rhs_ga":
         Layout packing
         int picking, changing, crossing
-        double pressure, crossover_rate
-        bint mutates_child
+        double pressure
+        bint mutates_child, twins
         Draws mutation, crossover
         Fitness fitness
 
@@ -84,9 +87,13 @@ cdef class Breeder:
     # Words of scratch for r parents.
     cdef Py_ssize_t scratch_size(self, Py_ssize_t r, int workers) noexcept nogil
 
-    # One generation: each child is an independent draw from G of the parents.
+    # One generation: each child is a draw from G of the parents.
     cdef int generation(self, Population parents, Population children, Stream* stream,
                         uint64_t* scratch, Team* team) noexcept nogil
+    # The same, trusting the parents' fitness: a tournament then reads only its entrants'. Adds to
+    # `changed`, unless that is NULL, the children to which crossover or mutation was applied.
+    cdef int offspring(self, Population parents, Population children, Stream* stream,
+                       uint64_t* scratch, Team* team, int64_t* changed) noexcept nogil
     cdef int evaluate(self, Population population, uint64_t* scratch, Team* team) noexcept nogil
 
     cdef int prepare(self, Draws* draws, object form) except -1

@@ -18,7 +18,7 @@ class Changing(IntEnum):
     AT_RATES = 1
     BY_MATRICES = 2
     ADD_MASK = 3
-    ONE_FLIP = 4
+    FLIPS = 4
 
 class Crossing(IntEnum):
     COPY = 0
@@ -28,6 +28,7 @@ class Crossing(IntEnum):
     SWITCHES = 4
     LISTED_MASK = 5
     POOL = 6
+    TWO_CUTS_OR_END = 7
 
 class Formula(IntEnum):
     BY_CALLER = 0
@@ -60,6 +61,7 @@ class Breeder:
         crossover: Any,
         fitness: Any,
         mutates_child: bool,
+        twins: bool = False,
     ) -> None: ...
     @property
     def packing(self) -> Packing: ...

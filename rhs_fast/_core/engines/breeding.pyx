@@ -20,6 +20,7 @@ cdef extern from "breeding/breeding.h" nogil:
     ptrdiff_t rhs_ga_scratch(const GA*, ptrdiff_t, int)
     Coins rhs_make_coins(const Layout*, const double*, uint64_t*)
     int rhs_breed(const GA*, Population, Population, Stream*, uint64_t*, Team*)
+    int rhs_offspring(const GA*, Population, Population, Stream*, uint64_t*, Team*, int64_t*)
     int rhs_evaluate(const GA*, Population, uint64_t*, Team*)
     Summary rhs_summarise(const double*, ptrdiff_t)
     void rhs_count_ones(const Layout*, const uint64_t*, ptrdiff_t, int64_t*)
@@ -32,8 +33,10 @@ def _kinds(name, members):
 
 # In the order of the header's enumerations.
 Picking = _kinds("Picking", "ANYONE BY_FITNESS BY_TOURNAMENT BY_RANK BY_CUT")
-Changing = _kinds("Changing", "NO_CHANGE AT_RATES BY_MATRICES ADD_MASK ONE_FLIP")
-Crossing = _kinds("Crossing", "COPY ONE_CUT TWO_CUTS COIN_EACH SWITCHES LISTED_MASK POOL")
+Changing = _kinds("Changing", "NO_CHANGE AT_RATES BY_MATRICES ADD_MASK FLIPS")
+Crossing = _kinds(
+    "Crossing", "COPY ONE_CUT TWO_CUTS COIN_EACH SWITCHES LISTED_MASK POOL TWO_CUTS_OR_END"
+)
 Formula = _kinds(
     "Formula", "BY_CALLER TABLE UNITATION EVEN_ROAD WEIGHTED_ROAD LEADING_ONES NK CALLBACK"
 )
@@ -122,16 +125,16 @@ cdef class Breeder:
     """Built from the string forms of the operators and of the fitness."""
 
     def __init__(self, Packing packing not None, selection, mutation, crossover, fitness,
-                 bint mutates_child):
+                 bint mutates_child, bint twins=False):
         self.packing, self.ga.packing, self.kept = packing, packing.layout, []
         self.ga.picking, self.ga.pressure = selection
         self.ga.changing, self.ga.mutates_child = mutation.kind, mutates_child
-        self.ga.crossing, self.ga.crossover_rate = crossover.kind, crossover.rate
+        self.ga.crossing, self.ga.twins = crossover.kind, twins
         if crossover.masks is not None:  # each 1 fills its field
             crossover = crossover._replace(masks=crossover.masks * ((1 << packing.bits) - 1))
         self.prepare(&self.ga.mutation, mutation)
         self.prepare(&self.ga.crossover, crossover)
-        if crossover.kind in (Crossing.ONE_CUT, Crossing.TWO_CUTS):
+        if crossover.kind in (Crossing.ONE_CUT, Crossing.TWO_CUTS, Crossing.TWO_CUTS_OR_END):
             ramp = np.zeros(2 * packing.words + 8, np.uint64)
             ramp[packing.words :] = 2**64 - 1
             self.ga.crossover.masks = <uint64_t*>self.keep(ramp, np.uint64)
@@ -157,6 +160,10 @@ cdef class Breeder:
 
     cdef int prepare(self, Draws* draws, object form) except -1:
         cdef Laws laws
+        draws.rate, draws.locus_rate = form.rate, form.locus_rate
+        if form.levels is not None:
+            draws.levels = <double*>self.keep(form.levels, np.float64)
+            draws.level_count = len(form.levels)
         if form.coins is not None:
             draws.coins = rhs_make_coins(
                 &self.ga.packing,
@@ -178,6 +185,10 @@ cdef class Breeder:
     cdef int generation(self, Population parents, Population children, Stream* stream,
                         uint64_t* scratch, Team* team) noexcept nogil:
         return rhs_breed(&self.ga, parents, children, stream, scratch, team)
+
+    cdef int offspring(self, Population parents, Population children, Stream* stream,
+                       uint64_t* scratch, Team* team, int64_t* changed) noexcept nogil:
+        return rhs_offspring(&self.ga, parents, children, stream, scratch, team, changed)
 
     cdef int evaluate(self, Population population, uint64_t* scratch, Team* team) noexcept nogil:
         return rhs_evaluate(&self.ga, population, scratch, team)

@@ -1,13 +1,13 @@
 """The genetic operators and the fitness, assembled into one generation on a population of strings.
 
-Each child that it breeds is an independent draw from G of the parents, so no vector over all
+Each child that it breeds is a draw from G of the parents, so no vector over all
 strings is ever needed.
 """
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from rhs_fast._core.engines.breeding import Breeder, Changing, Crossing, Formula
 from rhs_fast._core.populations.callback import Callback
 from rhs_fast._util.types import Digits, Floats, Ints
 from rhs_fast.heuristics.genetic.operators.common import StringForm
-from rhs_fast.heuristics.genetic.operators.crossover import Crossover
+from rhs_fast.heuristics.genetic.operators.crossover import Crossover, GenePool
 from rhs_fast.heuristics.genetic.operators.mutation import Mutation
 from rhs_fast.heuristics.genetic.operators.selection import Selection
 from rhs_fast.landscapes.builtin import NK, LeadingOnes, RoyalRoad, Unitation
@@ -65,13 +65,17 @@ def fitness_form(landscape: Landscape) -> FitnessForm:
 
 @dataclass(frozen=True, eq=False)
 class Breeding:
-    """Select, mutate, cross; or with `mutates_child`, select, cross, mutate. Any may be None."""
+    """Select, mutate, cross; or with `mutates_child`, select, cross, mutate. Any may be None.
+
+    A mating leaves 1 or 2 `children`.
+    """
 
     landscape: Landscape
     selection: Selection | None
     mutation: Mutation | None
     crossover: Crossover | None
     mutates_child: bool = False
+    children: int = field(default=1, kw_only=True)
 
     def then(self, later: Breeding) -> Breeding | None:
         """This and then `later` as one generation, if they take their operators in turn."""
@@ -89,6 +93,15 @@ class Breeding:
         after = self.crossover is not None or later.mutates_child
         crossover = self.crossover or later.crossover
         return Breeding(self.landscape, self.selection, later.mutation, crossover, after)
+
+    def paired(self) -> Breeding:
+        """The same, keeping both children of each mating."""
+        if isinstance(self.crossover, GenePool):
+            raise ValueError(
+                "GenePool gives every locus a parent of its own, so no mating has two children: "
+                "use children=1"
+            )
+        return replace(self, children=2)
 
     @cached_property
     def packing(self) -> Packing:
@@ -114,12 +127,16 @@ class Breeding:
 
     def compile(self) -> Breeder:
         """The compiled generation: see _core/breeding.pxd."""
-        return Breeder(self.packing, *self._forms, self.fitness, self.mutates_child)
+        return Breeder(
+            self.packing, *self._forms, self.fitness, self.mutates_child, self.children == 2
+        )
 
     def compile_without_fitness(self) -> Breeder:
         """The same, but the children's fitness is left to the caller."""
         by_caller = FitnessForm(Formula.BY_CALLER, 0)
-        return Breeder(self.packing, *self._forms, by_caller, self.mutates_child)
+        return Breeder(
+            self.packing, *self._forms, by_caller, self.mutates_child, self.children == 2
+        )
 
     def cost(self, r: int) -> float:
         """One generation of r members, in rough nanoseconds."""

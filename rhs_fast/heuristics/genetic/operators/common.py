@@ -21,6 +21,8 @@ class StringForm(NamedTuple):
     weights: Floats | None = None
     law_sizes: Ints | None = None
     first_law: Ints | None = None
+    levels: Floats | None = None
+    locus_rate: float = 0
 
 
 def varying(cardinality: tuple[int, ...]) -> list[int]:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._core.engines.breeding import Changing
+from rhs_fast._core.steps.levels import binomial_law
 from rhs_fast._core.steps.mutation import MaskMutationStep, OneFlipStep
 from rhs_fast._core.steps.step import Step
 from rhs_fast._util.checks import finite_array, frozen, stochastic
@@ -79,7 +80,10 @@ class RateMutation(Mutation):
 
     def _on_strings(self, sizes: np.ndarray) -> StringForm:
         rates = np.where(sizes > 1, self.rates, 0)
-        return StringForm(Changing.AT_RATES if rates.any() else Changing.NO_CHANGE, coins=rates)
+        kind, flips = Changing.AT_RATES if rates.any() else Changing.NO_CHANGE, None
+        if rates.min() == rates.max() < 0.03:  # then a lone child draws its number of flips
+            flips = np.trim_zeros(binomial_law(len(rates), rates[0], 1 - rates[0]), "b")
+        return StringForm(kind, coins=rates, weights=flips)
 
     def _saturated(self) -> Mutation:
         return RateMutation(saturated(self.rates))
@@ -262,7 +266,7 @@ class OneFlip(Mutation):
         return OneFlipStep(varying_sizes(cardinality), len(cardinality))
 
     def _on_strings(self, sizes: np.ndarray) -> StringForm:
-        return StringForm(Changing.ONE_FLIP)
+        return StringForm(Changing.FLIPS, weights=np.array([0.0, 1]), locus_rate=1 / len(sizes))
 
 
 def as_mutation(mutation: Mutation | ArrayLike, cardinality: tuple[int, ...]) -> Mutation:
