@@ -42,7 +42,16 @@ _TRANSFORMS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "log": np.log,
     "negate": np.negative,
 }
-_FILE_OPTIONS = ("fitness", "genotype", "transform", "missing", "encoding")
+_FILE_OPTIONS = (
+    "fitness",
+    "genotype",
+    "where",
+    "average",
+    "transform",
+    "missing",
+    "sheet",
+    "encoding",
+)
 _MUTATIONS_PER_CHILD = 0.06  # the default, which is the paper's: 0.001 on 60 bits
 
 
@@ -82,6 +91,13 @@ def _operator(forms: Mapping[str, Callable[..., Any]]) -> Callable[[str], Any]:
     return _argument(parse)
 
 
+def _condition(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ValueError(f"{text!r} is not COLUMN=VALUE")
+    return name, value
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="rhs", description="What a genetic algorithm will do.")
     parser.add_argument("--version", action="version", version=f"rhs_fast {rhs.__version__}")
@@ -94,7 +110,11 @@ def _parser() -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = analyze.add_argument
-    add("landscape", metavar="LANDSCAPE", help="a CSV file, or a built-in such as onemax:12")
+    add(
+        "landscape",
+        metavar="LANDSCAPE",
+        help="a table or .cnf file, or a built-in such as onemax:12",
+    )
     add("--json", action="store_true", help="print the figures as JSON")
     add("--plot", metavar="FILE", help="also draw a one-page report (.png, .pdf or .svg)")
     add(
@@ -136,15 +156,24 @@ def _parser() -> argparse.ArgumentParser:
         add(option, type=_count(least), default=default, metavar=letter, help=text)
 
     add = analyze.add_argument_group("reading a file").add_argument
-    add("--fitness", metavar="COLUMN", help="the column of fitness, where that is unclear")
+    add("--fitness", metavar="COLUMNS", help="the column or row of fitness, or a,b,c to average")
     add("--genotype", metavar="COLUMNS", help="the genotype's column, or a,b,c for one per locus")
+    add(
+        "--where",
+        type=_argument(_condition),
+        action="append",
+        metavar="COLUMN=VALUE",
+        help="keep only such rows; may be repeated",
+    )
+    add("--average", action="store_const", const=True, help="take the mean of replicates")
     add("--transform", choices=_TRANSFORMS, help="a function to apply to the fitness")
     add(
         "--missing",
-        type=_argument(number_from),
+        type=_argument(lambda text: text if text == "lowest" else number_from(text)),
         metavar="F",
-        help="the fitness of absent genotypes",
+        help="the fitness of absent genotypes: a number, or lowest",
     )
+    add("--sheet", metavar="NAME", help="the sheet of a workbook, or the file in a .zip")
     add("--encoding", help="the file's text encoding (default: utf-8)")
     return parser
 
@@ -154,6 +183,8 @@ def _landscape(options: argparse.Namespace) -> rhs.Landscape:
     if os.path.exists(options.landscape):
         if options.transform:
             given["transform"] = _TRANSFORMS[options.transform]
+        if options.where:
+            given["where"] = dict(options.where)
         return rhs.read_landscape(options.landscape, **given)
     landscape = landscape_named(options.landscape)
     if landscape is None:

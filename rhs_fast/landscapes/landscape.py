@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Digits, Floats
 from rhs_fast.landscapes import numerals, tables
 from rhs_fast.landscapes.function import FitnessFunction, NoisyFitnessError
+from rhs_fast.landscapes.source import Source
 from rhs_fast.landscapes.strings import (
     LARGEST_ALPHABET,
     Cardinality,
@@ -54,6 +55,10 @@ class Landscape(Strings):
         Each locus's number of symbols.
     alphabets : tuple
         Each locus's symbols.
+    source : named tuple or None
+        For a table that was read: the columns (``genotype``, ``fitness``, ``where``), the loci's
+        ``sites``, the numbers of genotypes ``measured``, ``averaged`` and ``filled``, and the
+        ``fill_value``.
 
     Raises
     ------
@@ -68,6 +73,7 @@ class Landscape(Strings):
     ['ab', 'AB']
     """
 
+    source: Source | None = None
     _instead_of_a_table = 'use fewer loci, or simulate, which runs on strings unless by="fitness"'
 
     def __init__(
@@ -156,8 +162,10 @@ class Landscape(Strings):
         *,
         fitness: Any = None,
         genotype: Any = None,
+        where: Mapping[Any, Any] | None = None,
+        average: bool = False,
         transform: Callable[[Floats], ArrayLike] | None = None,
-        missing: float | None = None,
+        missing: float | str | None = None,
     ) -> "Landscape":
         """A landscape from a table in memory. Each locus's alphabet is its symbols, sorted.
 
@@ -166,17 +174,22 @@ class Landscape(Strings):
         columns : dict, pandas.DataFrame or pandas.Series
             A dict of columns or a DataFrame, with a row for each genotype; or a dict or Series from
             genotype to fitness.
-        fitness : str or int, optional
-            The column of values, by name or number. By default, the one called ``fitness``, or else
-            the only column of numbers that is no part of the genotype.
+        fitness : str, int or sequence of these, optional
+            The column of values, or several columns of replicates to average. By default, the one
+            called ``fitness``, or else the only column of numbers that is no part of the genotype.
         genotype : str, int or sequence of these, optional
-            One column of whole genotypes, or a column for each locus, in locus order. By default,
-            the one called ``genotype``, ``sequence`` or the like, or else those that tell the rows
-            apart.
+            One column of sequences or of mutations such as ``A12G:V39I``, or a column for each
+            locus, in order. By default, the one called ``genotype``, ``sequence`` or the like, or
+            else those that tell the rows apart. Loci that never vary are left out.
+        where : dict, optional
+            Keeps the rows that have these values in these columns, as in ``{"medium": "LB"}``.
+        average : bool
+            Whether to take the mean of a genotype's replicates, before any transform.
         transform : callable, optional
             A function of the array of values, such as ``np.exp``.
-        missing : float, optional
-            The fitness of absent genotypes, after any transform. Without it they are an error.
+        missing : float or "lowest", optional
+            The fitness, after any transform, of genotypes that have no row or an empty or NA cell.
+            It must be below the best measured. Without it such genotypes are an error.
 
         Returns
         -------
@@ -196,10 +209,10 @@ class Landscape(Strings):
         >>> rhs.Landscape.from_table({"AC": 1.0, "AD": 0.5, "GD": 2.0}, missing=0).values
         array([1. , 0.5, 0. , 2. ])
         """
-        from rhs_fast.landscapes.io.table import columns_of, table_from_columns  # loaded on demand
+        from rhs_fast.landscapes.io.table import columns_of, tabulated  # loaded on demand
 
-        table = table_from_columns(columns_of(columns), fitness, genotype, transform, missing)
-        return Landscape(table.values, table.cardinality, alphabets=table.alphabets)
+        options = fitness, genotype, where, average, transform, missing
+        return measured(*tabulated(columns_of(columns), *options))
 
     @cached_property
     def values(self) -> Floats:
@@ -276,7 +289,8 @@ class Landscape(Strings):
 
     def __repr__(self) -> str:
         sizes = self.cardinality[0] if len(set(self.cardinality)) == 1 else self.cardinality
-        return f"Landscape(length={self.length}, cardinality={sizes})"
+        source = "" if self.source is None else f": {self.source}"
+        return f"Landscape(length={self.length}, cardinality={sizes}{source})"
 
 
 class FunctionLandscape(Landscape):
@@ -359,6 +373,13 @@ class FunctionLandscape(Landscape):
                     raise NoisyFitnessError(
                         f"{self.genotype(part.start + i)} gave {first[i]} and then {second[i]}"
                     )
+
+
+def measured(values: Floats, space: Strings, source: Source, constant: dict[int, str]) -> Landscape:
+    """The landscape of a table that was read."""
+    landscape = Landscape(values, space.cardinality, alphabets=space.alphabets)
+    vars(landscape).update(source=source, _constant=constant)
+    return landscape
 
 
 def as_landscape(fitness: Landscape | ArrayLike) -> Landscape:

@@ -1,7 +1,7 @@
 """The search space of strings: indices, digits and text."""
 
 import string
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from functools import cache, cached_property
 from operator import getitem
 from typing import TypeAlias
@@ -58,6 +58,9 @@ class Strings(Immutable):
     `n` is the number of strings, `length` the number of loci, and `cardinality` and `alphabets`
     hold each locus's number of symbols and the symbols themselves.
     """
+
+    #: The symbols of loci that a table had, and that were left out because they never vary.
+    _constant: Mapping[int, str] = {}
 
     def __init__(
         self, cardinality: tuple[int, ...], alphabets: Sequence[Sequence[str]] | None = None
@@ -118,6 +121,8 @@ class Strings(Immutable):
         if not isinstance(text, str):
             return whole(text, "an element's index", 0, self.n - 1)
         symbols = text.split(self._separator) if self._separator else text
+        if self._constant and len(symbols) == self.length + len(self._constant):
+            symbols = [s for i, s in enumerate(symbols) if s != self._constant.get(i)]
         if len(symbols) != self.length:
             raise ValueError(f"{text!r} has {len(symbols)} loci, but strings have {self.length}")
         digits = bytearray()

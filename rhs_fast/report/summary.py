@@ -66,12 +66,13 @@ def _shares(top: Commonest) -> list[Data]:
 
 
 def _landscape(study: Study, name: str) -> Data:
-    landscape, optima = study.landscape, None
+    landscape, source, optima = study.landscape, study.landscape.source, None
     if study.best is not None:
         with suppress(TooLargeError):
             optima = landscape.optima
     return {
         "name": name,
+        "source": source and {**source._asdict(), "text": str(source)},
         "loci": landscape.length,
         "genotypes": count_text(landscape.n),
         "best_fitness": study.best,

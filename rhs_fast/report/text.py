@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import statistics
+import textwrap
 from collections.abc import Iterator, Mapping
 
 from rhs_fast._util.text import printable, shortened, shortened_apart
@@ -74,6 +75,10 @@ def heading(data: Data) -> Iterator[str]:
     landscape, settings = data["landscape"], data["settings"]
     loci = _count(landscape["loci"], "locus", "loci")
     yield f"{landscape['name']}: {landscape['genotypes']} genotypes on {loci}"
+    if landscape["source"]:
+        yield from textwrap.wrap(
+            f"Read: {landscape['source']['text']}", 100, subsequent_indent="  "
+        )
     if landscape["best"]:
         others = landscape["optima"] - 1
         tied = f" and {_count(others, 'other')}" if others else ""

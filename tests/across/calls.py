@@ -80,6 +80,7 @@ def calls():
     run = rhs.simulate(G, 30, 30, rng=0)
     digits = np.array([[0, 1], [1, 1]], np.uint8)
     reading = {"fitness": "fitness", "genotype": "genotype", "transform": np.exp, "missing": 0.0}
+    reading |= {"where": None, "average": False}
     options = {"rng": 0, "workers": 1, "executor": None, "progress": False}
     running = {"G": G, "r": 3, "generations": 2, "start": COUNTS, "replicates": 2}
     running |= {"until": "optimum", "by": "fitness", "record": 1, **options}
@@ -96,7 +97,7 @@ def calls():
         "Landscape.indices": (land.indices, {"digits": digits}),
         "Landscape.index": (land.index, {"text": "01"}),
         "Landscape.genotype": (land.genotype, {"i": 1}),
-        "read_landscape": (read, {**reading, "encoding": "utf-8"}),
+        "read_landscape": (read, {**reading, "sheet": None, "encoding": "utf-8"}),
         "read_landscape path": (read, {"path": SimpleNamespace(read=lambda: "0,1\n1,2\n")}),
         "unitation": (rhs.unitation, {"values": F}),
         "onemax": (rhs.onemax, {"length": 3}),

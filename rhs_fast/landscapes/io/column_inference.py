@@ -4,6 +4,7 @@ A keyword decides first, then a column's name, then its contents. What is still 
 that lists the candidates.
 """
 
+import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -12,39 +13,44 @@ from typing import Any
 
 import numpy as np
 
-from rhs_fast.landscapes.io.columns import Column, listing, name_key, option
-from rhs_fast.landscapes.io.genotypes import Genotypes, by_locus, spelled
+from rhs_fast.landscapes.io.columns import Column, listing, named, option
+from rhs_fast.landscapes.io.genotypes import Genotypes, by_locus
+from rhs_fast.landscapes.io.mutations import has_substitutions, single_mutants, whole_genotypes
 from rhs_fast.landscapes.strings import LARGEST_ALPHABET
 
-FITNESS_NAMES = frozenset({"fitness"})
+FITNESS_NAMES = ("fitness", "dmsscore")  # the first that is there
 GENOTYPE_NAMES = frozenset(
     {"genotype", "genotypes", "sequence", "sequences", "seq", "haplotype", "bitstring"}
 )
 _LABEL = re.compile(r"(unnamed\d+)?|(row|sample)?(id|name)|index|row")  # genotypes as a last resort
 _NUMBERED = re.compile(r"(\D*)(\d{1,9})")  # such as pos12
-_BOOKKEEPING = re.compile(r"rep(licate)?|batch|date|notes?")  # never genotypes, unless named
+_BOOKKEEPING = re.compile(r"rep(licate)?|batch|date|notes?|well|plate|barcode")  # never genotypes
+_LIKELY = re.compile(r"(aa)?(mutant|mutation|variant|substitution)s?|hgvs.*|.*seq(uence)?")
+_SPREAD = re.compile(r"s[de]m?|std(ev|err(or)?)?|sigma|err(or)?|var(iance)?|p(val(ue)?)?")
+_CONDITION = re.compile(
+    r"env(ironment)?|medi(um|a)|condition|treatment|drug|antibiotic|host|dose|.*conc(entration)?"
+    r"|temp(erature)?|time(point)?|day|generation|round|experiment|assay|trial|run"
+)
+_SERIAL = re.compile(rb"(?:[A-Za-z]+[-_ ]?\d+\0)++")  # wells and labels: B7, Mutant 12
+_WITH_UNITS = re.compile(rb"\0([<>~$][\d.,]+|-?(\d*[.,]\d+|\d+(?=[ %]))[^\d\0]+)(?=\0)")
 
 
-def _named(columns: Sequence[Column], name: Any, keyword: str) -> Column:
-    found = [column for column in columns if column.name == str(name)]
-    found = found or [column for column in columns if column.key == name_key(str(name))]
-    if len(found) != 1:
-        raise ValueError(
-            f"{option(keyword)} names {name!r}, but {len(found) or 'no'} columns are called "
-            f"that; the columns are {listing(columns)}"
-        )
-    return found[0]
-
-
-def _named_genotypes(columns: Sequence[Column], names: Any) -> Genotypes:
+def _chosen(columns: Sequence[Column], names: Any, keyword: str) -> list[Column]:
     if isinstance(names, str) and all(column.name != names for column in columns):
-        names = names.split(",")
+        with suppress(csv.Error):
+            names = next(csv.reader([names]))
     if isinstance(names, str) or not isinstance(names, Iterable):
         names = [names]
-    chosen = [_named(columns, name, "genotype") for name in names]
+    chosen = [named(columns, name, keyword) for name in names]
     if not chosen or len(set(chosen)) < len(chosen):
-        raise ValueError(f"{option('genotype')} must name one or more columns, each once")
-    return spelled(chosen[0]) if len(chosen) == 1 else by_locus(chosen)
+        raise ValueError(f"{option(keyword)} must name one or more columns, each once")
+    return chosen
+
+
+def _named_genotypes(chosen: Sequence[Column]) -> Genotypes:
+    if len(chosen) == 1:
+        return whole_genotypes(chosen[0])
+    return (len(chosen) == 3 and single_mutants(chosen)) or by_locus(chosen)
 
 
 def _numbers_the_rows(column: Column) -> bool:
@@ -69,12 +75,13 @@ def _may_be_locus(column: Column) -> bool:
     return len(alleles) <= min(LARGEST_ALPHABET, max(2, column.rows // 2))
 
 
+def _choice(keyword: str, columns: Sequence[Column]) -> str:
+    return option(keyword, [column.name for column in columns])
+
+
 def _unclear_genotype(readings: Sequence[Genotypes]) -> ValueError:
-    return ValueError(
-        "it is unclear which columns hold the genotype: choose "
-        + " or ".join(f"[{listing(reading.columns)}]" for reading in readings)
-        + f" with {option('genotype')}"
-    )
+    choices = " or ".join(_choice("genotype", reading.columns) for reading in readings)
+    return ValueError(f"it is unclear which columns hold the genotype: choose {choices}")
 
 
 def _places(columns: Sequence[Column]) -> list[int]:
@@ -103,123 +110,200 @@ def _require_order(columns: Sequence[Column]) -> None:
         )
 
 
-def _locus_readings(columns: Sequence[Column]) -> list[Genotypes]:
-    """Ways to take columns as loci: all that could be, or the alike ones if they say as much."""
-    every = by_locus(columns)
-    varying = [i for i, size in enumerate(every.cardinality) if size > 1]
-    if not varying:
-        return []
-    alleles = {symbol for i in varying for symbol in every.alphabets[i]}
-    letters = any(len(symbol) == 1 and symbol.isalpha() for symbol in alleles)
-    constant = [
-        i
-        for i, (symbol, *others) in enumerate(every.alphabets)
-        if not others and (symbol in alleles or (letters and len(symbol) == 1 and symbol.isalpha()))
-    ]
-    usual = Counter(every.alphabets[i] for i in varying).most_common(1)[0][0]
-    alike = [i for i in varying if set(every.alphabets[i]) <= set(usual)]
-    if len(alike) == len(columns):
-        return [every]
-    wide, narrow = every.only(sorted(varying + constant)), every.only(sorted(alike + constant))
-    return [wide, narrow] if alike != varying and narrow.distinct == wide.distinct else [wide]
+def _kind(alphabet: Sequence[str]) -> set[str]:
+    """Columns of alleles are alike if they share a word, or all hold letters or small counts."""
+    if set(alphabet) <= {"-1", *map(str, range(len(alphabet) + 1))}:
+        return {"small counts"}
+    if all(len(symbol) == 1 and not symbol.isdigit() for symbol in alphabet):
+        return {"one character"}
+    if all(len(symbol) == 3 and symbol.istitle() for symbol in alphabet):
+        return {"amino acids", *alphabet}
+    return {symbol.upper() for symbol in alphabet} - {"0"}
+
+
+def _locus_reading(columns: Sequence[Column]) -> Genotypes | None:
+    """The columns that vary, less any unlike ones that add nothing to a complete table."""
+    wide = by_locus(columns)
+    if not wide.varying:
+        return None
+    wide = wide if len(wide.varying) == len(columns) else wide.only(wide.varying)
+    usual = set(Counter(wide.alphabets).most_common(1)[0][0])
+    alike = [i for i in wide.varying if set(wide.alphabets[i]) <= usual]
+    if alike != wide.varying and (narrow := wide.only(alike)).is_complete:
+        wide = narrow if narrow.distinct == wide.distinct else wide
+    return _sorted_back(wide)
+
+
+def _true_loci(loci: Genotypes, columns: Sequence[Column], fitness: Column) -> Genotypes:
+    """Ask about a column that may be a condition of the experiment, or a result of it."""
+    if len(loci.columns) < 2 or _places(loci.columns):
+        return loci
+    loci = loci.checked()
+    later = [i for i in loci.varying if columns.index(loci.columns[i]) > columns.index(fitness)]
+    if 0 < len(later) < len(loci.varying) and _without(loci, later).n == loci.distinct:
+        loci = rest if (rest := _without(loci, later)).is_complete else loci  # flags, as of death
+    kinds = list(map(_kind, loci.alphabets))
+    usual = max(kinds, key=lambda kind: sum(bool(kind & other) for other in kinds))
+    odd = [i for i in loci.varying if _CONDITION.fullmatch(loci.columns[i].key)]
+    odd = odd or [i for i in loci.varying if not kinds[i] & usual]
+    if not odd and not loci.is_complete:
+        odd = later
+        if len(odd) in (0, len(kinds)) and len(kinds) > 2:
+            spare = (i for i in loci.varying if loci.n == loci.distinct * loci.cardinality[i])
+            odd = [i for i in spare if _without(loci, [i]).is_complete][-1:]
+    if len(odd) in (0, len(kinds)):
+        return loci
+    rest, column = _without(loci, odd), loci.columns[odd[0]]
+    choice = _choice("genotype", rest.columns)
+    if rest.distinct < loci.distinct:
+        choice = option("where", {column.name: column.cells[0]})
+    raise ValueError(
+        f"{listing([loci.columns[i] for i in odd])} may be no locus, but a condition or a result: "
+        f"choose {choice}, or if a GA should mutate it, {_choice('genotype', loci.columns)}"
+    )
+
+
+def _without(loci: Genotypes, unwanted: list[int]) -> Genotypes:
+    return loci.only([i for i in range(len(loci.columns)) if i not in unwanted])
+
+
+def _looks_like_genotypes(column: Column) -> bool:
+    """Whether a column that cannot be read as genotypes was probably meant to hold them."""
+    usual = Counter(map(len, set(column.cells))).most_common(1)[0][1]
+    return bool(_LIKELY.fullmatch(column.key)) or 10 * usual > 7 * column.rows
 
 
 def _inferred_genotypes(columns: Sequence[Column]) -> Genotypes | None:
-    """The one reading that tells the rows apart; of several, the one that fills its space."""
+    """The one reading that tells the rows apart. A sparse one gives way to a complete one."""
     loci = [column for column in columns if _may_be_locus(column)]
-    readings, faults = [], []
+    readings, faults = [], {}
     for column in columns:
-        if not column.is_single_characters and not column.is_measured:
+        if not (column.is_single_characters or column.is_measured or _has_units(column)):
             try:
-                readings.append(spelled(column))
+                readings.append(whole_genotypes(column))
             except ValueError as fault:
-                faults += [] if column.is_whole and len(columns) > 1 else [fault]
+                if not column.is_whole or len(columns) == 1:
+                    faults[column] = fault
     readings = [reading for reading in readings if reading.n > 1]
     if len(loci) > 1 or (loci and not readings):
-        readings += map(_sorted_back, _locus_readings(loci))
-    if not readings:
-        if faults:
-            raise faults[0]
-        return None
-    if len(readings) == 1:
-        return readings[0]
-    most = max(reading.distinct for reading in readings)
-    readings = [reading for reading in readings if 2 * reading.distinct > most]
-    readings = [reading for reading in readings if reading.is_complete] or readings
-    best = max(readings, key=lambda reading: len(reading.alphabets))
-    if not all(_agree(best, reading) for reading in readings):
+        readings += filter(None, [_locus_reading(loci)])
+    if len(readings) > 1:
+        most = max(reading.distinct for reading in readings)
+        readings = [
+            r for r in readings if len(r.columns) > 1 or not _is_label(r.columns[0])
+        ] or readings
+        readings = [r for r in readings if 2 * r.distinct > most] or readings
+    if len(readings) > 1 and any(reading.is_complete for reading in readings):
+        readings = [r for r in readings if r.sites or 2 * r.distinct > r.n]
+    for column, error in faults.items():
+        is_likely = has_substitutions(column) or _looks_like_genotypes(column)
+        if not readings or (is_likely and all(len(r.columns) == 1 for r in readings)):
+            raise error
+    best = max(readings, key=lambda r: (not r.sites, len(r.alphabets)), default=None)
+    if best and not all(_agree(best, reading) for reading in readings):
         raise _unclear_genotype(readings)
     return best
 
 
+def _is_label(column: Column) -> bool:
+    return bool(_SERIAL.fullmatch(column.text))
+
+
 def _agree(first: Genotypes, second: Genotypes) -> bool:
-    return first.n == second.n and np.array_equal(first.indices, second.indices)
+    """A list of mutations has no order of its own for loci or alleles."""
+    if first is second or first.n != second.n:
+        return first is second
+    if first.sites or second.sites:
+        return _splits(first) == _splits(second)
+    return np.array_equal(first.indices, second.indices)
 
 
-def _repeats(columns: Sequence[Column], genotypes: Genotypes) -> list[Column]:
-    """The columns that give the genotypes again, whole or one locus each."""
-    found = []
-    loci = {codes.tobytes() for codes in genotypes.codes.T}
-    for column in columns:
-        if column.is_single_characters:
-            found += [column] * (column.text[::2] in loci)
-        elif not column.is_measured:
-            with suppress(ValueError):
-                found += [column] * _agree(genotypes, spelled(column))
-    return found
+def _splits(genotypes: Genotypes) -> list[bytes]:
+    """For each allele, the rows that have it."""
+    alleles = ((i, code) for i in genotypes.varying for code in genotypes.symbols[i])
+    return sorted(np.packbits(genotypes.codes[i] == code).tobytes() for i, code in alleles)
 
 
-def _fitness_among(candidates: Sequence[Column], columns: Sequence[Column]) -> Column:
-    numeric = [column for column in candidates if column.is_numeric]
-    if len(numeric) == 1 or len(candidates) == 1:
-        return (numeric or candidates)[0]
+def _repeats(column: Column, genotypes: Genotypes) -> bool:
+    """Whether a column gives the genotypes again, or one of their loci, or a constant locus."""
+    if column.is_single_characters:
+        letters = column.text[::2]
+        return len(set(letters)) == 1 or letters in map(bytes, genotypes.codes)
+    with suppress(ValueError):
+        return not column.is_measured and _agree(genotypes, whole_genotypes(column))
+    return False
+
+
+def _has_units(column: Column) -> bool:
+    return 2 * len(_WITH_UNITS.findall(b"\0" + column.text)) > column.rows
+
+
+def _fitness_among(
+    candidates: list[Column], columns: Sequence[Column], average: bool
+) -> list[Column]:
+    numeric = [column for column in candidates if column.is_numeric or _has_units(column)]
+    found = numeric or candidates
+    if len(found) == 1 and not _SPREAD.fullmatch(found[0].key):
+        return found
     numeric = numeric or [column for column in columns if column.is_numeric]
     if not numeric:
         raise ValueError(f"no column holds plain numbers to be the fitness: {listing(columns)}")
+    numbered = [c for c in numeric if (match := _NUMBERED.fullmatch(c.key)) and match[1]]
+    replicates = numbered if len(numbered) > 1 and _places(numbered) else []
+    if average and replicates == numeric:
+        return replicates
+    likeliest = max(numeric, key=lambda c: (not _SPREAD.fullmatch(c.key), c.is_measured))
     raise ValueError(
-        f"it is unclear which column is the fitness: choose one of {listing(numeric)} "
-        f"with {option('fitness')}"
+        f"it is unclear which column is the fitness: choose one of {listing(numeric)}, as in "
+        + _choice("fitness", [likeliest])
+        + (f", or average replicates with {_choice('fitness', replicates)}" if replicates else "")
     )
 
 
 def assign_roles(
-    columns: Sequence[Column], fitness: Any, genotype: Any
-) -> tuple[Column, Genotypes | Column | None]:
-    """The fitness column, and the genotypes, or else a column of indices, or else nothing."""
-    values = None if fitness is None else _named(columns, fitness, "fitness")
-    genotypes = None if genotype is None else _named_genotypes(columns, genotype)
-    if genotypes and values in genotypes.columns:
+    columns: Sequence[Column], fitness: Any, genotype: Any, average: bool
+) -> tuple[list[Column], Genotypes | Column | None]:
+    """The fitness columns, and the genotypes, or else a column of indices, or else nothing."""
+    values = [] if fitness is None else _chosen(columns, fitness, "fitness")
+    chosen = [] if genotype is None else _chosen(columns, genotype, "genotype")
+    if set(values) & set(chosen):
         raise ValueError(f"column {fitness!r} cannot be both the fitness and the genotype")
-    rest = [c for c in columns if not (genotypes and c in genotypes.columns)]
-    called = [column for column in rest if column.key in FITNESS_NAMES]
-    if values is None and (called or len(rest) == 1):
-        values = _fitness_among(called or rest, columns)
-    rest = [column for column in rest if column is not values]
+    rest = [column for column in columns if column not in chosen]
+    is_mavedb = any(column.key.startswith("hgvs") for column in columns)
+    for name in (*FITNESS_NAMES, *["score"] * is_mavedb):
+        if not values and (called := [column for column in rest if column.key == name]):
+            values = _fitness_among(called, columns, average)
+    values = values or (rest if len(rest) == 1 else [])
+    rest = [column for column in rest if column not in values]
 
     called = [column for column in rest if column.key in GENOTYPE_NAMES]
-    if not genotypes and len(called) == 1 and not _numbers_the_rows(called[0]):
-        genotypes = spelled(called[0])
+    if not chosen and len(called) == 1 and not _numbers_the_rows(called[0]):
+        chosen = called
+    genotypes = _named_genotypes(chosen) if chosen else single_mutants(rest)
     if values and genotypes:
         return values, genotypes
 
     labels = [c for c in rest if _LABEL.fullmatch(c.key) and not c.is_measured]
     counters = [c for c in [*called, *labels, columns[0]] if c in rest and _numbers_the_rows(c)]
     rest = [c for c in rest if c not in counters + labels and not _BOOKKEEPING.fullmatch(c.key)]
-    if values is None and len(rest) == 1 and rest[0].is_numeric and not genotypes:
-        values = rest.pop()
+    if not values and len(rest) == 1 and rest[0].is_numeric and not genotypes:
+        values, rest = rest, []
     genotypes = genotypes or _inferred_genotypes(rest)
     genotypes = genotypes or _inferred_genotypes([c for c in labels if c not in counters])
     if genotypes and genotype is None:
         _require_order(genotypes.columns)
-    if values is None:
+    if not values:
         rest = [c for c in rest if not (genotypes and c in genotypes.columns)]
+        if genotypes and genotypes.sites:  # before asking for a choice that could not help
+            genotypes.require_room()
         if genotypes and len(rest) > 1:
-            repeats = _repeats(rest, genotypes)
-            rest = [column for column in rest if column not in repeats]
-        values = _fitness_among(rest or (counters[:1] if genotypes else []), columns)
+            rest = [column for column in rest if not _repeats(column, genotypes)] or rest
+        values = _fitness_among(rest or (counters[:1] if genotypes else []), columns, average)
+    if genotypes and genotype is None and not genotypes.sites:
+        genotypes = _true_loci(genotypes, columns, values[0])
     if genotypes:
         return values, genotypes
-    others = [c for c in columns if c is not values and c not in counters and not c.is_measured]
+    others = [c for c in columns if c not in values + counters and not c.is_measured]
     if others:
         raise ValueError(
             f"no column is clearly the genotype: choose among {listing(others)} "

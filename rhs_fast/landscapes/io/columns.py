@@ -1,22 +1,51 @@
 """A column of a table, from a file or from memory, seen as numbers or as text."""
 
+import csv
+import io
+import math
 import re
+import shlex
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from rhs_fast._core.populations.cells import distinct_cells, joined, parse_numbers
-from rhs_fast._util.types import Digits, Floats, Ints
+from rhs_fast._util.types import Bools, Digits, Floats, Ints
 
-_GROUPED = re.compile(rb"(?:-?(?:[1-9]\d{0,2}[.,]\d{3}|\d{1,3})\0)++")  # 1,234 may be either number
+_GROUPED = re.compile(
+    rb"(?:-?(?:[1-9]\d{0,2}[.,]\d{3}|\d{1,3}|[^\d\0]*)\0)++"
+)  # 1,234 is either number
+BLANKS = frozenset({"", "NA", "N/A", "#N/A", "<NA>", "NAN", "NULL", "NONE"})
 _NUMBERS = frozenset({int, float, np.float64})
 
 
-def option(keyword: str) -> str:
-    """How a message names a keyword, for callers and for the command line."""
-    return f"{keyword}= (--{keyword})"
+def option(keyword: str, value: Any = None) -> str:
+    """How a message writes a keyword, for Python and for the shell, with any value to be typed."""
+    if value is None:
+        return f"{keyword}= (--{keyword})"
+    if value is True:
+        return f"{keyword}=True (--{keyword})"
+    text = value
+    if isinstance(value, dict):
+        text = "=".join(*value.items())
+    elif isinstance(value, list):
+        csv.writer(line := io.StringIO(), lineterminator="").writerow(value)
+        value, text = (value[0],) * 2 if len(value) == 1 else (value, line.getvalue())
+    return f"{keyword}={value!r} (--{keyword}{'=' if text[:1] == '-' else ' '}{shlex.quote(text)})"
+
+
+def joined(cells: Sequence[str]) -> bytes:
+    """The cells, each ended by NUL."""
+    return "\0".join([*cells, ""]).encode()
+
+
+def _number(cell: bytes) -> float:
+    try:
+        return float(cell)
+    except ValueError:
+        return math.nan
 
 
 def listing(columns: Sequence["Column"]) -> str:
@@ -62,7 +91,15 @@ class Column:
     @cached_property
     def symbols(self) -> tuple[list[str], np.ndarray] | None:
         """The different cells and each row's place among them, unless they are far too many."""
-        return distinct_cells(self.text, self.rows)
+        places = {cell: i for i, cell in enumerate(dict.fromkeys(self.cells))}
+        if len(places) > 512:
+            return None
+        return list(places), np.fromiter(map(places.__getitem__, self.cells), np.uint16)
+
+    def taken(self, rows: Ints) -> "Column":
+        """Some of the rows."""
+        text, places = joined([self.cells[i] for i in rows.tolist()]), np.array(self.places)[rows]
+        return Column(self.name, text, len(rows), places, self.separator, self.unit)
 
     @cached_property
     def characters(self) -> Digits | None:
@@ -84,12 +121,25 @@ class Column:
         text = self.text
         if b"," in text and (b"." not in text or text.count(b",") > text.count(b".")):
             text = text.translate(bytes.maketrans(b",.", b".,"))
-        return parse_numbers(text, self.rows)
+        cells = text.replace(b"_", b"?").split(b"\0")  # float would take 1_0 for 10
+        try:
+            return np.fromiter(map(float, cells), float, self.rows)
+        except ValueError:
+            return np.fromiter(map(_number, cells), float, self.rows)
+
+    @cached_property
+    def is_blank(self) -> Bools:
+        """Which cells are empty or say NA."""
+        blank = np.isnan(self.numbers)
+        rows = np.flatnonzero(blank).tolist()
+        blank[rows] = [self.cells[i].upper() in BLANKS for i in rows]
+        return blank
 
     @cached_property
     def is_numeric(self) -> bool:
-        """Whether at least half of the cells are finite numbers."""
-        return 2 * int(np.count_nonzero(np.isfinite(self.numbers))) >= self.rows
+        """Whether at least half of the cells that are not blank are finite numbers."""
+        count = np.count_nonzero(np.isfinite(self.numbers))
+        return bool(count and 2 * count >= self.rows - np.count_nonzero(self.is_blank))
 
     @cached_property
     def is_whole(self) -> bool:
@@ -107,14 +157,14 @@ class Column:
         return any(mark in self.text for mark in (b".", b",", b"-"))
 
     def measurements(self) -> Floats:
-        """`numbers`, once every cell is known to be one and to have one meaning."""
-        bad = np.flatnonzero(np.isnan(self.numbers))
+        """`numbers`, once every cell is known to be blank or to have one meaning."""
+        bad = np.flatnonzero(np.isnan(self.numbers) & ~self.is_blank)
         if len(bad):
             raise self.fault(
                 bad[0],
                 f"where a number is needed, without units or thousands separators ({len(bad):,} of "
-                f"{self.rows:,} rows are NaN or no such number): correct those rows, or delete "
-                f"them and give {option('missing')}",
+                f"{self.rows:,} rows are no such number): correct those cells, or empty them and "
+                f"give {option('missing')}",
             )
         self._refuse_thousands()
         return self.numbers
@@ -122,8 +172,8 @@ class Column:
     def _refuse_thousands(self) -> None:
         marks = (b",", b".") if self.separator == ";" else (b",",)
         if any(mark in self.text for mark in marks) and _GROUPED.fullmatch(self.text):
-            marked = [not cell.lstrip("-").isdigit() for cell in self.cells]
-            if self.separator != ";" or not all(marked):
+            marked = ["," in cell or "." in cell for cell in self.cells]
+            if self.separator != ";" or not (marked | self.is_blank).all():
                 raise self.fault(
                     marked.index(True),
                     "where the mark may be a decimal or a thousands separator: save the table "
@@ -182,6 +232,28 @@ class MemoryColumn(Column):
     def _refuse_thousands(self) -> None:
         if self._array is None:
             super()._refuse_thousands()
+
+
+def told_apart(columns: list[Column]) -> list[Column]:
+    """The columns, with a name that can be typed for each: kmer.1 and kmer.2, or Unnamed: 3."""
+    counts, seen = Counter(column.name for column in columns), Counter[str]()
+    for i, column in enumerate(columns):
+        seen[name := column.name] += 1
+        if not name or counts[name] > 1:
+            column.name = f"{name}.{seen[name]}" if name else f"Unnamed: {i + 1}"
+    return columns
+
+
+def named(columns: Sequence[Column], name: Any, keyword: str) -> Column:
+    """The one column of that name. Case and punctuation count only where they must."""
+    found = [column for column in columns if column.name == str(name)]
+    found = found or [column for column in columns if column.key == name_key(str(name))]
+    if len(found) != 1:
+        raise ValueError(
+            f"{option(keyword)} names {name!r}, but {len(found) or 'no'} columns are called "
+            f"that; the columns are {listing(columns)}"
+        )
+    return found[0]
 
 
 def name_key(name: str) -> str:

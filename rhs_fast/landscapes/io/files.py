@@ -1,205 +1,187 @@
-"""Landscapes from delimited text, as programs and spreadsheets save it."""
+"""Landscapes from files. The extension gives the format, and a library decodes it."""
 
 import csv
-import itertools
+import gzip
+import importlib
+import io
+import json
 import os
 import re
-from collections.abc import Sequence
-from pathlib import Path
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 from typing import IO, Any
 
-from rhs_fast._core.populations.cells import joined, split_columns
+import numpy as np
+
+from rhs_fast._core.populations.clauses import Clauses
 from rhs_fast._util.memory import require_memory
-from rhs_fast.landscapes.io.column_inference import FITNESS_NAMES, GENOTYPE_NAMES
-from rhs_fast.landscapes.io.columns import Column, name_key, option
-from rhs_fast.landscapes.io.table import Transform, table_from_columns
-from rhs_fast.landscapes.landscape import Landscape
+from rhs_fast.landscapes.io.columns import Column, option
+from rhs_fast.landscapes.io.delimited import delimited_columns
+from rhs_fast.landscapes.io.table import Transform, columns_of, tabulated
+from rhs_fast.landscapes.landscape import Landscape, measured
 
-_HEAD = 100  # lines in which the table must begin, comments and empty lines aside
-_PROBE = 12  # the last of those, which show what its rows are like
-_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
-_VALUE = re.compile(
-    r"[-+]?(\d[\d.,]*|[.,]\d+)([Ee][-+]?\d+)?|-?inf|nan|NaN|#?N/?A|n/a|null|#\S+[!?]"
-)
-_DECIMAL_COMMA = re.compile(r"(-?(?:0|[1-9]\d*))(,\d+(?:[Ee][-+]?\d+)?)?\s*")
-_SUMMARY = re.compile(rb"\x00(Grand )?(Total|Mean|Average|Sum)\x00$")
-
-Row = list[str]
-
-
-def _head(text: str) -> tuple[list[str], list[str]]:
-    """The first lines, and those of them that are not comments or empty."""
-    lines, filled = [], []
-    for match in _LINE.finditer(text):
-        lines.append(line := match[0])
-        if line.strip(' \t\r\n,;|"') and not line.startswith("# "):
-            filled.append(line)
-            if len(filled) == _HEAD:
-                break
-    return lines, filled
+_UNREAD = {
+    ".xls .xlsb .ods .numbers": "a spreadsheet: save it as .xlsx or CSV",
+    ".7z .bz2 .rar .tar .tgz .xz .zst": "an archive: unpack it",
+    ".arrow .feather .h5 .hdf5 .mat .npy .npz .pickle .pkl .rda .rdata .rds .sqlite": (
+        "binary data: load it, and give it to Landscape.from_table or save it as CSV"
+    ),
+    ".doc .docx .htm .html .pdf .xml": "a document: save its table as CSV",
+    ".fa .fasta .fastq .fq .vcf": "sequences without fitness: make a table of both",
+    ".lp .mps .tsp .wcnf": "a problem instance: write its fitness for Landscape.from_function",
+}
+_DAMAGED = csv.Error, EOFError, RecursionError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error
 
 
-def _reader(lines: Sequence[str], separator: str) -> Any:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+def _suffix(name: str) -> str:
+    return PurePath(name).suffix.lower()
 
 
-def _trimmed(row: Row) -> Row:
-    row = [cell.strip() for cell in row]
-    while row and not row[-1]:
-        row.pop()
-    return row
+def _one_of(names: list[str], sheet: str | None) -> str:
+    if sheet in names or (sheet is None and len(names) == 1):
+        return sheet or names[0]
+    choices = " or ".join(option("sheet", name) for name in names[:24])
+    raise ValueError(f"it has {len(names)} parts" + (choices and f": choose {choices}"))
 
 
-def _cells(line: str, separator: str) -> Row:
-    return _trimmed(next(_reader([line], separator)))
+def _read(file: IO[bytes] | gzip.GzipFile, name: str) -> bytes:
+    """In parts, since the size of what was compressed is not known beforehand."""
+    parts = []
+    while part := file.read(1 << 26):
+        parts.append(part)
+        require_memory(12 * sum(map(len, parts)), f"reading {name}", "keep fewer columns")
+    return b"".join(parts)
 
 
-def _separator(lines: list[str]) -> str:
-    """The first separator under which about as many lines hold a number as under any."""
-    probe = [line[:4096].strip() for line in lines[-_PROBE:]]
-    numbers = [match for match in map(_DECIMAL_COMMA.fullmatch, probe) if match]
-    if len(numbers) == sum("," in line or line.isdigit() for line in probe):
-        units = {match[1] for match in numbers if match[2]}
-        if units and len(units) < len(numbers):  # 1,5 and 1,25 cannot be genotype and fitness
-            return "\t"
-    scores = {}
-    for separator in "\t;|, ":
-        rows = (_cells(line, separator) for line in probe if separator in line)
-        scores[separator] = sum(any(map(_VALUE.fullmatch, reversed(row))) for row in rows)
-    lone = sum(bool(_VALUE.fullmatch(line.strip('"'))) for line in probe if "," not in line)
-    for separator, score in scores.items():
-        if 2 * score > max(*scores.values(), lone):
-            return separator
-    return max(",;\t", key="".join(probe).count)
+def _contents(path: Any, name: str, sheet: str | None) -> tuple[Any, str, str | None]:
+    """The bytes or text, the extension of their format, and `sheet` unless it is used up."""
+    if hasattr(path, "read"):
+        return path.read(), _suffix(name), sheet
+    if _suffix(name) == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            names = [n for n in archive.namelist() if not re.search(r"/$|^__MACOSX|(^|/)\.", n)]
+            member = _one_of(names, sheet if len(names) > 1 else None)
+            with archive.open(member) as file:
+                sheet = sheet if len(names) == 1 and sheet != member else None
+                return _read(file, name), _suffix(member), sheet
+    is_packed = _suffix(name) == ".gz"
+    with gzip.open(path) if is_packed else open(path, "rb") as stream:
+        return _read(stream, name), _suffix(name[:-3] if is_packed else name), sheet
 
 
-def _lone_row(lines: list[str], separator: str) -> Row | None:
-    """The numbers of a file that has one row of them, under titles at most."""
-    row = _cells(lines[-1], separator)
-    titles = (_cells(line, separator) for line in lines[:-1])
-    if len(row) < 2 or any(len(t) >= len(row) or all(map(_VALUE.fullmatch, t)) for t in titles):
-        return None
-    return row[not row[0] :] if any(map(_VALUE.fullmatch, row[:2])) else None
+def _extra(module: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(f"this format needs {module}: pip install 'rhs_fast[files]'") from error
 
 
-def _begins_like(row: Row, firsts: list[str]) -> bool:
-    """Whether a row that has a word for its number has a genotype, and so is no header."""
-    if len(row[0]) == 1:
-        return row[1:2] == row[:1]
-    return len(row[0]) == len(firsts[-1]) > 1 and set(row[0]) <= set("".join(firsts))
+def _worksheet(data: bytes, sheet: str | None) -> str:
+    """A sheet as CSV, so that its titles and header are found as in any other table."""
+    try:
+        book = _extra("openpyxl").load_workbook(io.BytesIO(data), data_only=True)
+    except (KeyError, OSError, SyntaxError) as error:
+        raise ValueError(f"it is no workbook ({error}): save it again") from None
+    names = [page.title for page in book.worksheets if page.max_row * page.max_column > 1]
+    csv.writer(text := io.StringIO()).writerows(book[_one_of(names, sheet)].values)
+    return text.getvalue()
 
 
-def _has_row_names(lines: list[str]) -> bool:
-    """Whether a header and the next line are as R writes them, with no heading over the names."""
-    return all(line.startswith('"') for line in lines)
+def _parquet_columns(data: bytes) -> list[Column]:
+    table = _extra("pyarrow.parquet").read_table(io.BytesIO(data))
+    names = [re.sub(r"^__index_level_\d+__$", "", name) for name in table.column_names]
+    return columns_of({n: c.to_pylist() for n, c in zip(names, table.columns, strict=True)})
 
 
-def _layout(lines: list[str], separator: str, known: set[str]) -> tuple[Row | None, int, int]:
-    """The header if there is one, the number of lines before the data, and the table's width.
-
-    The header is the first row with a known name. Failing that, it is the first that reaches the
-    last column of numbers, in the block of lines where the data begin.
-    """
-    reader = _reader(lines, separator)
-    rows = [(reader.line_num, row) for row in reader]
-    data = (_trimmed(row) for end, row in reversed(rows) if not lines[end - 1].startswith("# "))
-    probe = list(itertools.islice(filter(None, data), _PROBE))
-    probe = probe[: (len(probe) + 1) // 2] or [[""]]
-    numeric = [
-        i
-        for i, cells in enumerate(itertools.zip_longest(*probe, fillvalue=""))
-        if 2 * sum(map(bool, map(_VALUE.fullmatch, cells))) > len(probe)
-    ]
-    width = max(numeric, default=min(map(len, probe)) - 1) + 1
-    header, start, after_gap, begin = None, 0, True, 0
-    for end, row in rows:
-        comment = lines[end - 1].startswith("# ")  # np.savetxt writes its header as one
-        row = _cells(lines[end - 1][2:], separator) if comment else _trimmed(row)
-        values = [row[i] for i in numeric if i < len(row) and row[i]]
-        is_data = bool(values) and all(map(_VALUE.fullmatch, values))
-        if len(row) == width - 1 > 1 and not is_data and _has_row_names(lines[end - 1 : end + 1]):
-            row = ["", *row]
-        is_named = len(row) >= min(width, max(2, width - 1)) and not known.isdisjoint(
-            map(name_key, row)
-        )
-        if is_named and not (is_data and header and not after_gap):
-            header, start, after_gap = row, end, comment
-            if not comment:
-                break
-        elif comment or not row:
-            after_gap = True
-        elif is_data or _begins_like(row, [r[0] for e, r in rows if e > end and any(r)] or [""]):
-            start = start if header else begin
-            break
-        elif len(row) >= width and (after_gap or sum(map(bool, probe[0])) == 1):
-            header, start, after_gap = row, end, False
-        begin = end
-    return header, start, len(header) if header else max(map(len, probe))
+def _json_columns(text: str) -> list[Column]:
+    """The lists of a genotype-phenotype map, as gpmap writes it, or a dict as in `from_table`."""
+    data = json.loads(text)
+    if isinstance(data, dict) and isinstance(data.get("data"), dict):
+        data = data["data"]
+    if not isinstance(data, dict):
+        raise ValueError('it must be an object with the lists "genotypes" and "phenotypes"')
+    if isinstance(rows := data.get("genotypes"), list):
+        data = {
+            k: v
+            for k, v in data.items()
+            if isinstance(v, list) and (len(v) == len(rows) or k == "phenotypes")
+        }
+    return columns_of(data)
 
 
-def _columns(text: str, known: set[str]) -> list[Column]:
-    if "\0" in text:
-        raise ValueError(
-            f"it is not plain text: save it as UTF-8 CSV, or give {option('encoding')}"
-        )
-    text = text.removeprefix("\ufeff").replace("\xa0", " ").replace("\u2212", "-")
-    lines, filled = _head(text)
-    if not filled:
-        return []
-    separator = _separator(filled)
-    if row := _lone_row(filled, separator):
-        return [Column("1", joined(row), len(row), range(1, len(row) + 1), separator, "value")]
-    header, start, width = _layout(lines, separator, known)
-    texts, numbers = split_columns(text, start, ord(separator), width)
-    names = header or [str(i + 1) for i in range(width)]
-    columns = [
-        Column(name, cells, len(numbers), numbers, separator, "line")
-        for name, cells in zip(names, texts, strict=True)
-        if len(cells) > len(numbers) or name_key(name) in known
-    ]
-    if columns and _SUMMARY.search(columns[0].text[-20:]):
-        raise columns[0].fault(-1, "which is a summary and not a genotype: delete that line")
+def _magellan_columns(text: str) -> list[Column]:
+    """A line with each locus's number of alleles, and then rows of alleles and fitness."""
+    first = re.match(r"\s*((\d+[ \t]*)++)(?=[\r\n])", text)
+    if not first:
+        raise ValueError("a .fl file must begin with each locus's number of alleles")
+    sizes = list(map(int, first[1].split()))
+    header = " ".join([*(f"locus{i + 1}" for i in range(len(sizes))), "fitness"])
+    rest = text[first.end() :].replace("\t", " ")
+    columns = delimited_columns(text[: first.start(1)] + header + rest, None, None, " ")
+    for column, size in zip(columns[:-1], sizes, strict=False):
+        if len(bad := np.flatnonzero(~((column.numbers >= 0) & (column.numbers < size)))):
+            raise column.fault(bad[0], f"but its alleles are 0 to {size - 1}: correct it")
     return columns
 
 
-def _contents(path: Any) -> str | bytes:
-    if isinstance(path, str | os.PathLike):
-        require_memory(4 * os.path.getsize(path), f"reading {path}", "keep fewer columns")
-        return Path(path).read_bytes()
-    if not hasattr(path, "read"):
-        raise ValueError(f"path must name a file; for a {type(path).__name__}, see from_table")
-    return path.read()
+def _maxsat(text: str) -> Landscape:
+    text = re.sub(r"(?m)^[ \t]*c.*", "", text.replace("\r", "\n"))
+    header = re.match(r"\s*p\s+cnf\s+(\d+)\s+(\d+)", text)
+    if not header:
+        raise ValueError("a DIMACS file must begin with 'p cnf VARIABLES CLAUSES'")
+    length, count = map(int, header.groups())
+    literals = list(map(int, text[header.end() :].partition("%")[0].split()))  # SATLIB ends in %
+    literals += [0] * any(literals[-1:])
+    if literals.count(0) != count or not count:
+        raise ValueError(f"it has {literals.count(0):,} clauses, and its header says {count:,}")
+    if (last := max(map(abs, literals))) > min(length, 2**31 - 1):
+        raise ValueError(f"it uses variable {last}, but its header says that there are {length}")
+    return Landscape.from_function(Clauses(literals), length, vectorized=True, noisy=False)
 
 
 def read_landscape(
     path: str | os.PathLike[str] | IO[Any],
     *,
-    fitness: str | int | None = None,
+    fitness: str | int | Sequence[str | int] | None = None,
     genotype: str | int | Sequence[str | int] | None = None,
+    where: Mapping[Any, Any] | None = None,
+    average: bool = False,
     transform: Transform | None = None,
-    missing: float | None = None,
+    missing: float | str | None = None,
+    sheet: str | None = None,
     encoding: str = "utf-8",
 ) -> Landscape:
-    """A landscape from a CSV or other delimited text file.
+    """A landscape from a table in a file, or from a DIMACS formula.
 
-    Each row has a genotype, in one column or in a column per locus, and its fitness. A lone row or
-    column of numbers is a binary landscape in index order. Alphabets are sorted. Without a header,
-    columns are numbered from 1.
+    Each row has a genotype, in one column or in a column per locus, and its fitness. If genotypes
+    run across the top, rows take the place of columns. A lone row or column of numbers is a binary
+    landscape in index order. Alphabets are sorted. Without a header, columns are numbered from 1.
 
     Parameters
     ----------
     path : str, path or file object
-        The file, whose delimiter and decimal mark are inferred.
-    fitness : str or int, optional
-        The column of values, by name or number. By default, the one called ``fitness``, or else the
-        only column of numbers that is no part of the genotype.
+        Delimited text, unless it ends in .xlsx, .parquet, .json (a genotype-phenotype map), .fl
+        (MAGELLAN) or .cnf (fitness is the number of clauses satisfied). A path may add .gz or .zip.
+    fitness : str, int or sequence of these, optional
+        The column of values, or several columns of replicates to average. By default, the one
+        called ``fitness``, or else the only column of numbers that is no part of the genotype.
     genotype : str, int or sequence of these, optional
-        One column of whole genotypes, or a column for each locus, in locus order. By default, the
-        one called ``genotype``, ``sequence`` or the like, or else those that tell the rows apart.
+        One column of sequences or of mutations such as ``A12G:V39I``, or a column for each
+        locus, in order. By default, the one called ``genotype``, ``sequence`` or the like, or
+        else those that tell the rows apart. Loci that never vary are left out.
+    where : dict, optional
+        Keeps the rows that have these values in these columns, as in ``{"medium": "LB"}``.
+    average : bool
+        Whether to take the mean of a genotype's replicates, before any transform.
     transform : callable, optional
         A function of the array of values, such as ``np.exp``.
-    missing : float, optional
-        The fitness of absent genotypes, after any transform. Without it they are an error.
+    missing : float or "lowest", optional
+        The fitness, after any transform, of genotypes that have no row or an empty or NA cell.
+        It must be below the best measured. Without it such genotypes are an error.
+    sheet : str, optional
+        The sheet of a workbook, or the file in a .zip, if there are several.
     encoding : str
         The name of the text's encoding.
 
@@ -211,6 +193,8 @@ def read_landscape(
     ------
     OSError
         If the file cannot be opened.
+    ImportError
+        For .xlsx or .parquet without the extra ``rhs_fast[files]``.
     ValueError
         If the columns are ambiguous, a genotype is absent or has two values, or a value is not a
         finite number. The message names the row and the remedy.
@@ -228,21 +212,38 @@ def read_landscape(
     """
     if not isinstance(encoding, str):
         raise ValueError(f'encoding must be a name such as "utf-8", not {encoding!r}')
-    name = getattr(path, "name", "the file") if hasattr(path, "read") else path
-    known = {*FITNESS_NAMES, *GENOTYPE_NAMES}
-    known |= {name_key(n) for n in (fitness, genotype) if isinstance(n, str) and not n.isdigit()}
+    if not isinstance(path, str | os.PathLike) and not hasattr(path, "read"):
+        raise ValueError(f"path must name a file; for a {type(path).__name__}, see from_table")
+    name = str(getattr(path, "name", "the file") if hasattr(path, "read") else os.fsdecode(path))
     try:
-        text = _contents(path)
-        text = text if isinstance(text, str) else text.decode(encoding)
+        data, suffix, sheet = _contents(path, name, sheet)
+        for suffixes, advice in _UNREAD.items():
+            if suffix in suffixes.split():
+                raise ValueError(f"{suffix} is {advice}")
+        if suffix == ".xlsx":
+            columns = delimited_columns(_worksheet(data, sheet), fitness, genotype, ",")
+        elif sheet is not None:
+            raise ValueError(f"it has no sheets: leave out {option('sheet')}")
+        elif suffix == ".parquet":
+            columns = _parquet_columns(data)
+        else:
+            text = (data if isinstance(data, str) else str(data, encoding)).removeprefix("\ufeff")
+            del data
+            if suffix == ".cnf":
+                if average or any(
+                    x is not None for x in (fitness, genotype, where, transform, missing)
+                ):
+                    raise ValueError("a formula is no table: leave out the options for tables")
+                return _maxsat(text)
+            parse = {".json": _json_columns, ".fl": _magellan_columns}.get(suffix)
+            columns = parse(text) if parse else delimited_columns(text, fitness, genotype)
+            if fitness is None and suffix == ".json":
+                fitness = next((c.name for c in columns if c.name == "phenotypes"), None)
     except (UnicodeError, LookupError) as error:
         raise ValueError(
             f"{name} is not {encoding} text ({error}): save it as UTF-8 CSV, or give "
             + option("encoding")
         ) from None
-    try:
-        columns = _columns(text, known - {""})
-    except (csv.Error, ValueError) as error:
-        raise ValueError(f"{name} cannot be read as a table: {error}") from None
-    del text
-    table = table_from_columns(columns, fitness, genotype, transform, missing)
-    return Landscape(table.values, table.cardinality, alphabets=table.alphabets)
+    except (ValueError, *_DAMAGED) as error:
+        raise ValueError(f"{name} cannot be read: {error}") from None
+    return measured(*tabulated(columns, fitness, genotype, where, average, transform, missing))

@@ -8,14 +8,15 @@ from functools import cached_property
 
 import numpy as np
 
-from rhs_fast._core.populations.loci import codes_seen, numerals
 from rhs_fast._util.memory import require_memory
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Digits, Ints
-from rhs_fast.landscapes.io.columns import Column, listing, option, text_column
+from rhs_fast.landscapes.io.columns import BLANKS, Column, listing, option, text_column
+from rhs_fast.landscapes.source import SPARSE
 from rhs_fast.landscapes.strings import LARGEST_ALPHABET, SEPARATOR
 
 _WRAPPING = "[](){}<>'\"= "  # no locus, if every genotype has it in one place
-_BLANKS = frozenset({"", "?", "NA", "N/A", "#N/A", "<NA>", "NAN"})
+_BLANKS = BLANKS - {"NULL", "NONE"} | {"?"}  # those two may be alleles
 _TRUTH = {"false": "0", "true": "1"}
 _INTEGER = re.compile(r"[-+]?\d{1,15}")
 
@@ -26,26 +27,35 @@ def _sorted(symbols: Iterable[str]) -> tuple[str, ...]:
 
 
 class Genotypes:
-    """Row i has `symbols[locus][codes[i, locus]]` at each locus, as read from `columns`."""
+    """Row i has `symbols[locus][codes[locus, i]]` at each locus, as read from `columns`.
+
+    `sites` names the loci if the rows list mutations.
+    """
 
     def __init__(
-        self, columns: Sequence[Column], codes: Digits, symbols: list[dict[int, str]]
+        self,
+        columns: Sequence[Column],
+        codes: Digits,
+        symbols: list[dict[int, str]],
+        sites: Sequence[str] = (),
     ) -> None:
-        self.columns, self.codes, self.symbols = columns, codes, symbols
+        self.columns, self.codes, self.symbols, self.sites = columns, codes, symbols, sites
         self.alphabets = [_sorted(names.values()) for names in symbols]
         self.cardinality = [len(alphabet) for alphabet in self.alphabets]
         self.n = math.prod(self.cardinality)
+        self.varying = [locus for locus, size in enumerate(self.cardinality) if size > 1]
 
     @cached_property
     def indices(self) -> Ints:
-        """Each row's index, modulo 2^64."""
-        worth = np.zeros((len(self.symbols), 256), np.uint64)
-        stride = 1
-        for locus in reversed(range(len(worth))):
+        """Each row's index, or a hash of its genotype if there are more than 2^63."""
+        indices = np.zeros(self.codes.shape[1], np.uint64)
+        for locus in self.varying:
+            digits = bytearray(256)
             for code, symbol in self.symbols[locus].items():
-                worth[locus, code] = self.alphabets[locus].index(symbol) * stride % 2**64
-            stride = stride * self.cardinality[locus] % 2**64
-        return numerals(self.codes, worth)
+                digits[code] = self.alphabets[locus].index(symbol)
+            indices *= self.cardinality[locus] if self.n <= 2**63 else 0x9E3779B97F4A7C15
+            indices += np.frombuffer(self.codes[locus].tobytes().translate(digits), np.uint8)
+        return indices.view(np.int64)
 
     @cached_property
     def distinct(self) -> int:
@@ -55,37 +65,50 @@ class Genotypes:
     @property
     def is_complete(self) -> bool:
         """Whether every string over the alphabets has a row."""
-        return self.n <= len(self.codes) and self.distinct == self.n
+        return self.n <= self.codes.shape[1] and self.distinct == self.n
 
     def only(self, loci: list[int]) -> "Genotypes":
         """Some of the loci, of genotypes that have a column for each."""
         columns, symbols = [self.columns[i] for i in loci], [self.symbols[i] for i in loci]
-        return Genotypes(columns, self.codes[:, loci], symbols)
+        return Genotypes(columns, self.codes[loci], symbols)
+
+    def require_room(self) -> None:
+        """Refuse a space whose table does not fit in memory."""
+        rows = self.codes.shape[1]
+        require_memory(
+            18 * self.n,
+            f"the {rows:,} rows of {listing(self.columns)} cover "
+            f"{'almost none' if SPARSE * rows < self.n else 'some'} of the {count_text(self.n)} "
+            f"genotypes that their {len(self.varying):,} variable sites span, and a table of those",
+            "keep the rows of fewer variable loci, or fit a model for Landscape.from_function",
+        )
 
     def _fault(self, locus: int, strays: Iterable[str], complaint: str) -> ValueError:
         codes = [code for code, symbol in self.symbols[locus].items() if symbol in strays]
         column = self.columns[locus if len(self.columns) > 1 else 0]
-        return column.fault(int(np.isin(self.codes[:, locus], codes).argmax()), complaint)
+        return column.fault(int(np.isin(self.codes[locus], codes).argmax()), complaint)
 
     def lone_allele(self) -> str:
         """For a message: the first allele that one row alone has, which may be a slip."""
         for locus, names in enumerate(self.symbols):
-            counts = np.bincount(self.codes[:, locus])
+            counts = np.bincount(self.codes[locus])
             if counts.max() > 1 and 1 in counts:
                 code = counts.tolist().index(1)
-                place = self.columns[0].place(int(np.argmax(self.codes[:, locus] == code)))
+                place = self.columns[0].place(int(np.argmax(self.codes[locus] == code)))
                 return f" (only {place} has {names[code]!r} at its locus)"
         return ""
 
     def checked(self) -> "Genotypes":
         """These genotypes, with slips of letter case undone and other slips refused."""
+        if self.sites:
+            return self
         for locus, alphabet in enumerate(self.alphabets):
             blanks = [symbol for symbol in alphabet if symbol.upper() in _BLANKS]
             if blanks:
                 raise self._fault(locus, blanks, "where an allele is needed: fill in or delete it")
             digits = [code for code, s in self.symbols[locus].items() if _INTEGER.fullmatch(s)]
             mixed = 0 < len(digits) < len(self.symbols[locus]) and not self.is_complete
-            if mixed and np.isin(self.codes[:, locus], digits).mean() > 0.7 and len(digits) < 10:
+            if mixed and np.isin(self.codes[locus], digits).mean() > 0.7 and len(digits) < 10:
                 strays = [symbol for symbol in alphabet if not _INTEGER.fullmatch(symbol)]
                 raise self._fault(locus, strays, "where other rows have digits: correct it")
         sizes = [len({symbol.upper() for symbol in alphabet}) for alphabet in self.alphabets]
@@ -93,7 +116,7 @@ class Genotypes:
             return self
         symbols = []
         for locus, names in enumerate(self.symbols):  # each symbol takes its commonest spelling
-            counts = np.bincount(self.codes[:, locus])
+            counts = np.bincount(self.codes[locus])
             usual = {names[c].upper(): names[c] for c in sorted(names, key=counts.__getitem__)}
             symbols.append({code: usual[symbol.upper()] for code, symbol in names.items()})
         folded = Genotypes(self.columns, self.codes, symbols)
@@ -109,13 +132,16 @@ class Genotypes:
         )
 
 
-def _from_characters(columns: Sequence[Column], characters: Digits) -> Genotypes:
-    length = characters.shape[1]
-    require_memory(3000 * length, f"reading genotypes of {length:,} loci", "drop constant loci")
-    symbols: list[dict[int, str]] = [{} for _ in range(length)]
-    for position in np.flatnonzero(codes_seen(characters)).tolist():
-        symbols[position // 256][position % 256] = chr(position % 256)
-    return Genotypes(columns, characters, symbols)
+def from_characters(
+    columns: Sequence[Column], loci: Digits, sites: Sequence[str] = ()
+) -> Genotypes:
+    """Genotypes from ASCII codes, with a row for each locus."""
+    require_memory(1000 * len(loci), f"genotypes of {len(loci):,} loci", "drop constant loci")
+    loci, symbols = np.ascontiguousarray(loci), []
+    for locus, low, high in zip(loci, loci.min(1).tolist(), loci.max(1).tolist(), strict=True):
+        text = locus.tobytes()
+        symbols.append({code: chr(code) for code in range(low, high + 1) if code in text})
+    return Genotypes(columns, loci, symbols, sites)
 
 
 def _from_symbols(columns: Sequence[Column], loci: Iterable[Column]) -> Genotypes:
@@ -129,7 +155,7 @@ def _from_symbols(columns: Sequence[Column], loci: Iterable[Column]) -> Genotype
         alleles, places = locus.symbols
         codes.append(places)
         symbols.append({i: _TRUTH.get(symbol.lower(), symbol) for i, symbol in enumerate(alleles)})
-    return Genotypes(columns, np.array(codes, np.uint8).T, symbols)
+    return Genotypes(columns, np.array(codes, np.uint8), symbols)
 
 
 def _without_points(column: Column) -> Column:
@@ -143,10 +169,7 @@ def by_locus(columns: Sequence[Column]) -> Genotypes:
     """Genotypes from one column per locus."""
     plain = [_without_points(column) for column in columns]
     if all(column.is_single_characters for column in plain):
-        loci = np.empty((len(plain), plain[0].rows + 64), np.uint8)[:, :-64]  # no cache aliasing
-        for locus, column in zip(loci, plain, strict=True):
-            locus[:] = np.frombuffer(column.text, "<u2")
-        return _from_characters(columns, loci.T)
+        return from_characters(columns, np.array([np.frombuffer(c.text, "u1")[::2] for c in plain]))
     return _from_symbols(columns, plain)
 
 
@@ -194,7 +217,7 @@ def spelled(column: Column) -> Genotypes:
         plain = _with_leading_zeros(plain)
     joint = _joint(plain)
     if plain.characters is not None and not joint:
-        genotypes = _from_characters([column], plain.characters)
+        genotypes = from_characters([column], plain.characters.T)
     else:
         rows = [_split(cell, joint) for cell in plain.cells] if joint else plain.cells
         length = Counter(len(row) for row in rows if row).most_common(1)
@@ -211,4 +234,4 @@ def spelled(column: Column) -> Genotypes:
     loci = [i for i, a in enumerate(genotypes.alphabets) if len(a) > 1 or a[0] not in _WRAPPING]
     if len(loci) in (0, len(genotypes.alphabets)):
         return genotypes
-    return Genotypes([column], genotypes.codes[:, loci], [genotypes.symbols[i] for i in loci])
+    return Genotypes([column], genotypes.codes[loci], [genotypes.symbols[i] for i in loci])

@@ -2,28 +2,20 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._util.checks import as_array, count_text, number
-from rhs_fast._util.memory import require_memory
-from rhs_fast._util.types import Floats
+from rhs_fast._util.checks import as_array, flag, number
+from rhs_fast._util.types import Floats, Ints
 from rhs_fast.landscapes.io.column_inference import assign_roles
-from rhs_fast.landscapes.io.columns import Column, MemoryColumn, listing, option
+from rhs_fast.landscapes.io.columns import Column, MemoryColumn, listing, named, option, told_apart
 from rhs_fast.landscapes.io.genotypes import Genotypes
+from rhs_fast.landscapes.source import SPARSE, Source
 from rhs_fast.landscapes.strings import Strings
 
 Transform: TypeAlias = Callable[[Floats], ArrayLike]
-
-
-class FitnessTable(NamedTuple):
-    """The arguments of a `Landscape`."""
-
-    values: Floats
-    cardinality: Sequence[int] | None = None
-    alphabets: Sequence[Sequence[str]] | None = None
 
 
 def _are_scalars(cells: Collection[Any]) -> bool:
@@ -54,91 +46,59 @@ def columns_of(table: Any) -> list[Column]:
                 f"column {column.name!r} has {column.rows:,} rows, but {columns[0].name!r} has "
                 f"{columns[0].rows:,}"
             )
+    return told_apart(columns)
+
+
+def _selected(columns: Sequence[Column], where: Mapping[Any, Any]) -> Sequence[Column]:
+    """The rows that have the wanted cells, without the columns that chose them."""
+    for name, value in where.items():
+        column, wanted = named(columns, name, "where"), MemoryColumn(name, [value])
+        rows = (column.numbers == wanted.numbers) | [c == wanted.cells[0] for c in column.cells]
+        if not rows.any():
+            rows = np.array([c.casefold() == wanted.cells[0].casefold() for c in column.cells])
+        if not rows.any():
+            cells = ", ".join(map(repr, list(dict.fromkeys(column.cells))[:24]))
+            raise ValueError(
+                f"no row has {value!r} in column {column.name!r}: give {option('where')} one of "
+                + cells
+            )
+        columns = [other.taken(np.flatnonzero(rows)) for other in columns if other is not column]
     return columns
 
 
-def _transformed(column: Column, transform: Transform | None) -> Floats:
-    values = column.measurements()
-    if transform is not None:
-        with np.errstate(all="ignore"):
-            result = as_array(transform(values.copy()), "transform's result")
-        if result.shape != values.shape or result.dtype.kind not in "biuf":
-            raise ValueError("transform must map an array of values to as many real numbers")
-        values = result.astype(float)
-    bad = np.flatnonzero(~np.isfinite(values))
-    if len(bad):
-        raise column.fault(
-            bad[0],
-            f"which gives a fitness of {values[bad[0]]} ({len(bad):,} of {column.rows:,} rows are "
-            f"not finite): correct such rows, or choose a {option('transform')} that suits them",
-        )
-    return values
+def _transformed(values: Floats, transform: Transform | None) -> Floats:
+    if transform is None:
+        return values
+    with np.errstate(all="ignore"):
+        result = as_array(transform(values.copy()), "transform's result")
+    if result.shape != values.shape or result.dtype.kind not in "biuf":
+        raise ValueError("transform must map an array of values to as many real numbers")
+    return result.astype(float)
 
 
-def _refuse_disagreement(column: Column, genotypes: Genotypes, space: Strings) -> None:
-    order = np.argsort(genotypes.indices, kind="stable")
-    indices, values = genotypes.indices[order], column.numbers[order]
-    clashes = np.flatnonzero((indices[1:] == indices[:-1]) & (values[1:] != values[:-1]))
-    if len(clashes):
-        i = clashes[order[clashes + 1].argmin()]
-        raise ValueError(
-            f"genotype {space.genotype(indices[i])} has fitness {values[i]} on "
-            f"{column.place(order[i])} but {values[i + 1]} on {column.place(order[i + 1])} "
-            f"({len(np.unique(indices[clashes])):,} duplicated genotype(s) disagree): keep one row "
-            f"for each, such as their mean, or if the genotype is not {listing(genotypes.columns)} "
-            f"name its columns with {option('genotype')}"
-        )
-
-
-def _by_genotype(
-    column: Column, values: Floats, genotypes: Genotypes, missing: float | None
-) -> FitnessTable:
-    require_memory(
-        18 * genotypes.n,
-        f"a table of the {count_text(genotypes.n)} genotypes that the {column.rows:,} rows of "
-        f"{listing(genotypes.columns)} span",
-        "keep fewer variable loci, or use Landscape.from_function",
+def _disagreement(
+    column: Column, genotypes: Genotypes, space: Strings, row: int, others: Sequence[Column]
+) -> ValueError:
+    """The error for a row whose genotype has another value elsewhere."""
+    indices, values = genotypes.indices, column.numbers
+    twins = np.flatnonzero((indices == indices[row]) & (values != values[row]) & ~column.is_blank)
+    first, second = sorted([row, twins[0]])
+    conditions = [c for c in others if c.symbols and c.cells[first] != c.cells[second]]
+    picks = [
+        option("where", {c.name: c.cells[first]})
+        for c in conditions
+        if c.symbols and 2 * len(c.symbols[0]) <= c.rows + 1
+    ]
+    return ValueError(
+        f"genotype {space.genotype(indices[row])} has fitness {values[first]} on "
+        f"{column.place(first)} but {values[second]} on {column.place(second)}: "
+        + "".join(f"pick one condition with {pick}, or " for pick in picks[:3])
+        + f"take the mean of replicates with {option('average', True)}, or if the genotype is not "
+        f"{listing(genotypes.columns)} name its columns with {option('genotype')}"
     )
-    if genotypes.n == 1:
-        raise ValueError(
-            f"every row of {listing(genotypes.columns)} has the same genotype: add rows, or name "
-            f"other columns with {option('genotype')}"
-        )
-    table = np.full(genotypes.n, np.nan)
-    table[genotypes.indices] = values
-    absent = np.isnan(table)
-    count = int(np.count_nonzero(absent))
-    if genotypes.n - count < column.rows or (count and missing is None):
-        space = Strings(tuple(genotypes.cardinality), genotypes.alphabets)
-        _refuse_disagreement(column, genotypes, space)
-        if count and missing is None:
-            raise ValueError(
-                f"{count:,} of the {genotypes.n:,} genotypes of {listing(genotypes.columns)} are "
-                f"absent, such as {space.genotype(absent.argmax())}{genotypes.lone_allele()}: "
-                f"add their rows, or give their fitness with {option('missing')}"
-            )
-    if count:
-        table[absent] = missing
-    return FitnessTable(table, genotypes.cardinality, genotypes.alphabets)
 
 
-def table_from_columns(
-    columns: Sequence[Column],
-    fitness: Any,
-    genotype: Any,
-    transform: Transform | None,
-    missing: float | None,
-) -> FitnessTable:
-    """The values in index order, from the columns and the keywords of `read_landscape`."""
-    if transform is not None and not callable(transform):
-        raise ValueError(f"transform must be a function such as np.exp, not {transform!r}")
-    missing = None if missing is None else number(missing, "missing")
-    if not columns or not columns[0].rows:
-        raise ValueError("the table has no rows of data")
-    column, genotypes = assign_roles(columns, fitness, genotype)
-    values = _transformed(column, transform)
-    if isinstance(genotypes, Genotypes):
-        return _by_genotype(column, values, genotypes.checked(), missing)
+def _in_index_order(column: Column, counter: Column | None) -> tuple[Strings, Ints]:
     padded = column.is_whole and re.search(rb"\x000\d", b"\0" + column.text)
     if padded:
         row = column.text.count(0, 0, padded.start())
@@ -149,4 +109,113 @@ def table_from_columns(
             f"{column.name!r} has {column.rows:,} ({column.place(0)} to {column.place(-1)}), which "
             f"is not 2, 4, 8, ...: fill the gaps, or add a column of genotypes"
         )
-    return FitnessTable(values if genotypes is None else values[np.argsort(genotypes.numbers)])
+    order = np.arange(column.rows) if counter is None else counter.numbers - counter.numbers.min()
+    return Strings((2,) * (column.rows.bit_length() - 1)), order.astype(np.int64)
+
+
+def _space(genotypes: Genotypes) -> Strings:
+    """The strings of the loci that vary."""
+    genotypes.require_room()
+    if genotypes.n == 1:
+        raise ValueError(
+            f"every row of {listing(genotypes.columns)} has the same genotype: add rows, or name "
+            f"other columns with {option('genotype')}"
+        )
+    alphabets = [genotypes.alphabets[locus] for locus in genotypes.varying]
+    return Strings(tuple(map(len, alphabets)), alphabets)
+
+
+def _fill_value(measured: Floats, missing: float | str | None, absence: str) -> float:
+    """The fitness of absent genotypes, which must not make them optima."""
+    lowest, best = float(measured.min()), float(measured.max())
+    value = lowest if isinstance(missing, str) else missing
+    if value is not None and value < best:
+        return value
+    remedy = f"a number below {best:.6g} with {option('missing')}"
+    remedy = f"{option('missing', 'lowest')} or {remedy}" if lowest < best else remedy
+    cause = "" if value is None else f", and a fitness of {value:.6g} would make them optima"
+    raise ValueError(f"{absence}{cause}: add their values, or give {remedy}")
+
+
+def tabulated(
+    columns: Sequence[Column],
+    fitness: Any,
+    genotype: Any,
+    where: Mapping[Any, Any] | None,
+    average: bool,
+    transform: Transform | None,
+    missing: float | str | None,
+) -> tuple[Floats, Strings, Source, dict[int, str]]:
+    """The values in index order, their strings, what was read, and the loci that were constant."""
+    if transform is not None and not callable(transform):
+        raise ValueError(f"transform must be a function such as np.exp, not {transform!r}")
+    if isinstance(missing, str) and missing != "lowest":
+        raise ValueError(f'missing must be a number or "lowest", not {missing!r}')
+    if not isinstance(where, Mapping | None):
+        raise ValueError(f"where must be a dict from a column's name to a value, not {where!r}")
+    missing = missing if isinstance(missing, str | None) else number(missing, "missing")
+    average, where = flag(average, "average"), where or {}
+    if not columns or not columns[0].rows or not (columns := _selected(columns, where)):
+        raise ValueError("the table has no rows of data")
+    replicates, key = assign_roles(columns, fitness, genotype, average)
+    column, numbers = replicates[0], np.concatenate([c.measurements() for c in replicates])
+    genotypes = key.checked() if isinstance(key, Genotypes) else None
+    if isinstance(key, Genotypes) and genotypes:
+        space, indices, used = _space(genotypes), genotypes.indices, key.columns
+    else:
+        counter = key if isinstance(key, Column) else None
+        (space, indices), used = _in_index_order(column, counter), []
+
+    cells = np.flatnonzero(~np.isnan(numbers))
+    if not len(cells):
+        raise ValueError(
+            f"column {listing(replicates)} is empty: name another with {option('fitness')}"
+        )
+    indices, numbers = np.tile(indices, len(replicates))[cells], numbers[cells]
+    table = np.full(space.n, np.nan)
+    table[indices] = numbers
+    present, averaged = np.flatnonzero(~np.isnan(table)), 0
+    differs = table[indices] != numbers
+    if average or len(replicates) > 1:
+        groups = present.searchsorted(indices)
+        counts = np.bincount(groups)
+        means, unequal = np.bincount(groups, numbers / counts[groups]), groups[differs]
+        table[present[unequal]], averaged = means[unequal], int(np.count_nonzero(counts > 1))
+    elif genotypes and differs.any():
+        others = [c for c in columns if c is not column and c not in used]
+        raise _disagreement(column, genotypes, space, cells[differs.argmax()], others)
+
+    table[present] = measured = _transformed(table[present], transform)
+    if not np.isfinite(measured).all():
+        bad = np.flatnonzero(~np.isfinite(table[indices]))
+        replicate, row = divmod(cells[bad[np.isinf(numbers[bad]).argmax()]], column.rows)
+        raise replicates[replicate].fault(
+            row,
+            f"which gives a fitness of {table[indices[bad[0]]]} ({len(bad):,} of {len(cells):,} "
+            f"are not finite): correct such rows, or choose a {option('transform')} that suits them",
+        )
+    filled, fill = space.n - len(present), None
+    if filled:
+        absent = np.isnan(table)
+        sparse = "the rows cover almost none of their space: " * (SPARSE * len(present) < space.n)
+        table[absent] = fill = _fill_value(
+            measured,
+            missing,
+            f"{sparse}{filled:,} of the {space.n:,} genotypes of {listing(used or replicates)} are "
+            f"absent or have no value, such as {space.genotype(absent.argmax())}"
+            + (genotypes.lone_allele() if genotypes and not genotypes.sites else ""),
+        )
+    constant, sites = {}, []
+    if genotypes and genotypes.sites:
+        sites = [genotypes.sites[locus] for locus in genotypes.varying]
+    elif genotypes:
+        constant = {
+            i: symbols[0] for i, symbols in enumerate(genotypes.alphabets) if len(symbols) == 1
+        }
+        sites = [str(locus + 1) for locus in genotypes.varying if constant]
+    names = (tuple(c.name for c in group) for group in (used, replicates))
+    conditions = tuple((str(name), str(value)) for name, value in where.items())
+    source = Source(
+        next(names), next(names), conditions, tuple(sites), len(present), averaged, filled, fill
+    )
+    return table, space, source, constant

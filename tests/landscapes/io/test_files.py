@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 import rhs_fast as rhs
-from rhs_fast._core.populations.cells import parse_numbers
 
 CLEAN = "genotype,fitness\n00,1.5\n01,-0.25\n10,2\n11,3.125\n"
 PLAIN = CLEAN.replace("genotype,fitness", "strain,growth")
@@ -103,7 +102,7 @@ def test_other_layouts(text):
     [
         ("", "no rows"),
         ("genotype,fitness\n", "no rows"),
-        (with_column(PLAIN, "sd", 0.1, 0.2, 0.1, 0.3), "one of 'growth', 'sd' .*--fitness"),
+        (with_column(PLAIN, "sd", 0.1, 0.2, 0.1, 0.3), "one of 'growth', 'sd', .*--fitness"),
         ("a,b,c\n0,0,1\n0,1,0\n1,0,0\n1,1,1\n", "one of 'a', 'b', 'c'"),
         ("g,rank,sd\n00,1,.5\n01,3,.5\n10,2,.5\n11,4,.5\n", "one of 'rank', 'sd'"),
         ("g;f\n00;1,5\n01;n.d.\n10;2,5\n11;3,5\n", "line 3 has 'n.d.'"),
@@ -114,11 +113,8 @@ def test_other_layouts(text):
         ("11,\n01,\n10,\n00,\n", "line 2 has '01'.*looks like a genotype"),
         ("a,b,f\nA,A,1.5\nA,C,1\nC,A,1\nC,C,1\nC,NA,1\nA,G,1\nC,G,1\nG,G,1\n", "line 6 has 'NA'"),
         (CLEAN + "01,7\n", "01 has fitness -0.25 on line 3 but 7.0 on line 6.*mean"),
-        (CLEAN.replace("-0.25", "NaN"), "line 3 has 'NaN'.*1 of 4 rows.*--missing"),
-        (CLEAN.replace("-0.25", ""), "line 3 has nothing"),
         (PLAIN.replace("1.5", "dead"), "line 2 has 'dead'"),
         (BARE.replace("1.5", "dead"), "line 1 has 'dead'"),
-        (BARE.replace("1.5", ""), "line 1 has nothing"),
         (CLEAN.replace("-0.25", "inf"), "line 3 has 'inf'.*not finite"),
         (CLEAN.replace("-0.25", "2,5"), "line 3 has 3 cells"),
         (CLEAN.replace("-0.25", '"2,5"'), "line 3 has '2,5'"),
@@ -132,8 +128,14 @@ def test_other_layouts(text):
         (LOCI.replace("\n0,1", "\n0,"), "line 3 has nothing in column 'b'"),
         ('g,f\n0,"1,234"\n1,"2,500"\n', "line 2 .*decimal or a thousands"),
         ("g;f\n0;1.234\n1;900\n", "line 2 .*decimal or a thousands"),
+        (CLEAN.replace("-0.25", "1_0"), "line 3 has '1_0'"),
+        ("m,well,w\nWT,A1,1\nA1G,A2,.5\nV3,B1,.7\nA1G:V3I,B2,2\n", "line 4 .*no substitution"),
+        ("m,w\nWT,1\nA1G,.5\nC1T,.7\n", "line 4 .*A as wild type"),
+        ("m,w\nWT,1\nA1G,.5\nA1G:A1T,.7\n", "line 4 .*site 1 twice"),
+        ("g,h,w\nAA,CC,1\nAC,CD,.5\nCA,DC,.7\nC,DD,2\n", "line 5 has 'C'"),
+        ("g,w,sd\n00,1.5 mM,.1\n01,2.5 mM,.2\n10,1.0 mM,.1\n11,3.5 mM,.3\n", "one of 'w', 'sd'"),
+        ("3 50\n10 20\n11 30\n20 21\n", "problem instance.*from_function"),
         ("1.5,2.5,3.5\n", "has 3 .* not 2, 4, 8"),
-        ("1.5,,2.5,3.5\n", "value 2 has nothing"),
         ("genotype,fitness\nAC,1\nAD,2\nCC,3\nCD,4\nAc,5\n", "line 6 .*letter case"),
     ],
 )
@@ -172,20 +174,23 @@ def test_long_files_of_every_shape():
         assert read(text).values.tolist() == values
 
 
-def test_numbers_are_correctly_rounded():
-    rng = np.random.default_rng(1)
-    values = rng.normal(size=3000) * 10.0 ** rng.integers(-8, 17, 3000)
-    cells = [f"{x:.{i % 18}{'fge'[i // 1000]}}" for i, x in enumerate(values)]
-    cells += ["1e-320", "+1", ".5", "5.", "1e999", "-0e-25", "1e+" + "9" * 30, "-inf", "1.E+3"]
-    for bits in rng.integers(2**52, 2**53, 2000).tolist():  # halfway between two doubles, or nearly
-        power = bits % 4
-        cells += [f"{(2 * bits + 1) * 5**power + by}e-{power}" for by in (-1, 0, 1)]
-        cells += [f"{bits * 1111}e{bits % 61 - 30:+}", f"0.{'0' * (bits % 14)}{bits}7"]
-    numbers = parse_numbers("\0".join([*cells, ""]).encode(), len(cells))
-    assert numbers.tolist() == list(map(float, cells))
-    assert np.isnan(
-        parse_numbers(b"\0-\0.\0001.2.3\0001e\0001_0\0000x1\0001e+\0001e-x\0-e+1\0", 10)
-    ).all()
+@pytest.mark.parametrize("change", SAVED)
+def test_long_files_read_as_short_ones_do(change):
+    """Past 100 lines, plain rows take another parser."""
+    values = [i / 8 - 3 for i in range(128)]
+    rows = "".join(f"{','.join(f'{i:07b}')},{x},r{'x' * (i % 3)}\n" for i, x in enumerate(values))
+    assert read(SAVED[change]("a,b,c,d,e,f,g,fitness,note\n" + rows)).values.tolist() == values
+
+
+def test_long_files_lose_no_digit_and_name_the_right_line():
+    rows = [f"{i:09b},{i % 7}\n" for i in range(512)]
+    for cell in ("35", "0.1234567890123456"):
+        rows[1] = f"000000001,{cell}\n"
+        assert read("".join(["genotype,w\n", *rows])).values[1] == float(cell)
+    rows[301] = "100101101,x\n"
+    for gap, line in (("", 303), ("\n", 304), (",\n", 304)):
+        with pytest.raises(ValueError, match=f"line {line} has 'x'"):
+            read("".join(["genotype,w\n", *rows[:9], gap, *rows[9:]]))
 
 
 def test_damaged_files_raise_only_the_promised_errors():

@@ -16,7 +16,7 @@ def best(landscape):
 
 
 def test_tem_needs_its_fitness_column_chosen():
-    with pytest.raises(ValueError, match="unclear.* one of 'MIC', 'log_MIC' with fitness="):
+    with pytest.raises(ValueError, match="unclear.* one of 'MIC', 'log_MIC', as in fitness="):
         read("tem_mic.csv")
     for column in ("MIC", "log_MIC"):
         landscape = read("tem_mic.csv", fitness=column)
@@ -73,3 +73,35 @@ def test_data_frames_agree_whatever_their_columns_are_called(name):
         landscape = rhs.Landscape.from_table(table, missing=0)
         assert landscape.alphabets == expected.alphabets
         assert_relative(landscape.values, expected.values, 1e-12)  # pandas may round otherwise
+
+
+@pytest.mark.parametrize(
+    ("name", "keywords", "genotype", "value", "counts"),
+    [
+        ("Bridgham2009.csv", {"missing": 0}, "1110", 135.7, (9, 7)),
+        (
+            "Skwara2023_pyoverdine.csv",
+            {"average": True, "missing": 0},
+            "00000010",
+            0.467296,
+            (225, 31),
+        ),
+        ("mochi_aa.txt", {"missing": "lowest"}, "TVSLGSIN", 0.09859808, (20, 620)),
+        ("Antibiotics_2006.xlsx", {"fitness": "R1", "missing": 0}, "+++++", 4100, (31, 1)),
+        ("Antibiotics_2006.xlsx", {"average": True, "missing": 0}, "+++++", 4100, (31, 1)),
+        ("seascape_lib_09252023.csv", {"fitness": "g_drugless"}, "0000", 1.362752, (16, 0)),
+        ("mpsa_data.csv.gz", {"fitness": "y", "missing": "lowest"}, "CGGGUAACC", 2.29946, None),
+    ],
+)
+def test_other_published_layouts(name, keywords, genotype, value, counts):
+    if name.endswith(".xlsx"):
+        pytest.importorskip("openpyxl")
+    landscape = read(f"../files/published/{name}", **keywords)
+    assert landscape.bounds[1] == pytest.approx(value, abs=5e-6)
+    assert landscape.index(genotype) in landscape.optima
+    assert counts in (None, (landscape.source.measured, landscape.source.filled))
+
+
+def test_a_scan_of_single_mutants_is_told_what_it_covers():
+    with pytest.raises(rhs.TooLargeError, match="1,045 rows .* almost none .* 55 variable sites"):
+        read("../files/published/gb1_single.csv")

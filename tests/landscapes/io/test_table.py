@@ -53,7 +53,7 @@ def test_data_frames():
 @pytest.mark.parametrize(
     "alphabets",
     [
-        ("ACGT", "K", "AC"),
+        ("ACGT", "AC"),
         ("Aa", "Bb"),
         ("αβ", "*-A"),
         (("Ala", "Gly"), ("mut", "wt")),
@@ -79,11 +79,14 @@ def test_a_slip_of_letter_case_is_no_new_allele():
     assert from_table({"ab": 1.0, "Ab": 2.0, "AB": 3.0}, missing=0).values.tolist() == [3, 2, 0, 1]
 
 
-def test_whole_proteins_keep_their_constant_loci():
+def test_whole_proteins_lose_their_constant_loci():
     texts = [f"{'M' * 100}{a}{'K' * 100}{b}" for a in "AC" for b in "DE"]
     landscape = from_table({"protein": texts, "w": [1.5, 0.5, 0.5, 2.5]})
-    assert (landscape.length, landscape.n, landscape.peaks.tolist()) == (202, 4, [0, 3])
-    assert landscape.genotype(3) == texts[3]
+    assert (landscape.length, landscape.n, landscape.peaks.tolist()) == (2, 4, [0, 3])
+    assert (landscape.genotype(3), landscape.source.sites) == ("CE", ("101", "202"))
+    assert list(map(landscape.index, texts)) == [0, 1, 2, 3]
+    with pytest.raises(ValueError, match="loci"):
+        landscape.index("A" + texts[0][1:])
 
 
 @pytest.mark.parametrize("length", [40, 200, 2000])
@@ -96,7 +99,7 @@ def test_a_sparse_table_of_a_vast_space_is_refused(length):
 def test_missing_is_final_and_transform_is_not_applied_to_it():
     table = {"genotype": ["00", "01", "11"], "w": [0, -np.inf, 0]}
     assert from_table(table, transform=np.exp, missing=-2).values.tolist() == [1, 0, -2, 1]
-    with pytest.raises(ValueError, match="1 of the 4 .* absent, such as 10.*--missing"):
+    with pytest.raises(ValueError, match="1 of the 4 .* absent .* such as 10.*--missing"):
         from_table(table, transform=np.exp)
 
 
@@ -116,12 +119,15 @@ def test_keywords_choose_and_order_the_columns():
         (TABLE, {"transform": "exp"}, "must be a function"),
         (TABLE, {"transform": np.sum}, "as many real numbers"),
         (TABLE, {"transform": lambda x: np.log(x - 2)}, "row 1 .*fitness of nan.*--transform"),
+        (TABLE, {"missing": "least"}, "lowest"),
+        (TABLE, {"where": "g"}, "must be a dict"),
+        (TABLE, {"where": {"g": "x"}}, "no row has 'x'.*'11', '00'"),
         (TABLE, {"missing": np.nan}, "finite"),
-        ({**TABLE, "w": [1.5, np.nan, 2, 3]}, {}, "row 1 has nothing.*NaN"),
-        ({**TABLE, "w": [1.5, 2, None, 3]}, {}, "row 2 has nothing"),
+        ({**TABLE, "w": [1.5, np.nan, 2, 3]}, {}, "no value, such as 00.*--missing"),
+        ({**TABLE, "w": [1.5, 2, None, 3]}, {}, "no value, such as 01"),
         ({**TABLE, "w": [1.5, 2]}, {}, "2 rows, but 'g' has 4"),
         ({**TABLE, "w": 3}, {}, "one entry per row"),
-        ({**TABLE, "h": ["AA", "CC", "AC", "CA"]}, {}, r"\['g'\] or \['h'\].*--genotype"),
+        ({**TABLE, "h": ["AA", "CC", "AC", "CA"]}, {}, "genotype='g' .* or .*--genotype h"),
         (
             {"A-x": 1.0, "A-yy": 2.0, "B-x": 3.0, "B-yy.": 4.0, "C-x": 1.0, "C-yy": 1.0},
             {},

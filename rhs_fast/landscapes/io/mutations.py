@@ -1,0 +1,125 @@
+"""Genotypes as lists of changes to a wild type: A12G:V39I, p.[Ala12Gly;Val39Ile], or "A, B"."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from rhs_fast._util.memory import require_memory
+from rhs_fast.landscapes.io.columns import Column, text_column
+from rhs_fast.landscapes.io.genotypes import Genotypes, from_characters, spelled
+
+_NAMES = "ALA CYS ASP GLU PHE GLY HIS ILE LYS LEU MET ASN PRO GLN ARG SER THR VAL TRP TYR TER DEL"
+_LETTERS = dict(zip(_NAMES.split(), "ACDEFGHIKLMNPQRSTVWY*-", strict=True))
+_RESIDUE = "|".join([*_LETTERS, "[A-Z*]"])
+_PROTEIN = re.compile(rf"(?P<wild>{_RESIDUE})(?P<site>\d{{1,9}})(?P<new>{_RESIDUE}|[-=])")
+_NUCLEIC = re.compile(r"(?P<site>\d{1,9})(?P<wild>[ACGTU])>(?P<new>[ACGTU])")
+_WILD = frozenset({"WT", "=", "WILDTYPE"})
+_SPACED = str.maketrans(dict.fromkeys(",;:+/|&[](){}'\"", " "))
+_SITE_NAMES = frozenset({"position", "pos", "site"})
+
+
+def _words(text: bytes, substitutions: bool) -> list[str]:
+    """The words of some cells in capitals, with a NUL after those of each cell."""
+    words = text.decode().upper().translate(_SPACED)
+    words = re.sub(r"WILD[-_ ]TYPE", "WT", words)
+    if substitutions:
+        words = re.sub(r"\b[PCNG]\.|-(?=[A-Z])", " ", words.replace("_", " "))
+    return words.replace("\0", " \0 ").split()
+
+
+def _substitution(word: str) -> re.Match[str] | None:
+    return _PROTEIN.fullmatch(word) or _NUCLEIC.fullmatch(word)
+
+
+def has_substitutions(column: Column) -> bool:
+    """Whether half of the words in the first cells are substitutions."""
+    words = _words(column.text[: column.text.rfind(0, 0, 2048) + 1], True)
+    words = [word for word in words if word != "\0" and word not in _WILD]
+    return bool(words) and 2 * sum(map(bool, map(_substitution, words))) >= len(words)
+
+
+def _mentions(column: Column, substitutions: bool) -> dict[str, np.ndarray]:
+    """The rows in which each word occurs."""
+    words = _words(column.text, substitutions)
+    places = {word: i for i, word in enumerate(dict.fromkeys(["\0", *words]))}
+    codes = np.fromiter(map(places.__getitem__, words), np.min_scalar_type(len(places)))
+    rows = np.cumsum(codes == 0)[np.argsort(codes, kind="stable")]
+    groups = np.split(rows, np.cumsum(np.bincount(codes))[:-1])
+    return {word: groups[i] for word, i in places.items() if i}
+
+
+def _blank(column: Column, loci: int) -> np.ndarray:
+    require_memory(2 * loci * column.rows, f"{loci:,} sites of {column.name!r}", "keep fewer rows")
+    return np.zeros((loci, column.rows), np.uint8)
+
+
+def _substituted(column: Column, columns: Sequence[Column]) -> Genotypes:
+    changes, wild_type = [], dict[int, str]()
+    for word, rows in _mentions(column, True).items():
+        if word in _WILD:
+            continue
+        if not (match := _substitution(word)):
+            raise column.fault(
+                rows[0], f"but {word!r} is no substitution such as A12G: correct or delete the row"
+            )
+        wild, new = (_LETTERS.get(match[part], match[part]) for part in ("wild", "new"))
+        if wild_type.setdefault(site := int(match["site"]), wild) != wild:
+            raise column.fault(
+                rows[0], f"but an earlier row has {wild_type[site]} as wild type there: correct one"
+            )
+        changes.append((site, wild if new == "=" else new, rows))
+    loci = {site: i for i, site in enumerate(sorted(wild_type))}
+    letters = _blank(column, len(loci))
+    for site, new, rows in changes:
+        if (twice := letters[loci[site], rows]).any():
+            raise column.fault(rows[twice.argmax()], f"which changes site {site} twice: correct it")
+        letters[loci[site], rows] = ord(new)
+    for site, locus in loci.items():
+        letters[locus, letters[locus] == 0] = ord(wild_type[site])
+    return from_characters(columns, letters, [f"{wild_type[site]}{site}" for site in loci])
+
+
+def _named_sets(column: Column) -> Genotypes | None:
+    """A 0/1 locus for each name, if some rows list one name and others several."""
+    if column.characters is not None or not re.search(rb"[,;:+/|& ]", column.text):
+        return None
+    mentions = _mentions(column, False)
+    names = sorted(set(mentions) - _WILD, key=lambda name: re.sub(r"\d+", _padded, name))
+    counts = np.zeros(column.rows, int)
+    for name in names:
+        if not np.diff(mentions[name]).all():  # twice in a row, as an allele may be
+            return None
+        counts[mentions[name]] += 1
+    alone = [bool((counts[mentions[name]] == 1).any()) for name in names]
+    if counts.max() < 2 or not (all if len(names) == len(mentions) else any)(alone):
+        return None
+    letters = _blank(column, len(names))
+    for locus, name in zip(letters, names, strict=True):
+        locus[mentions[name]] = 1
+    return from_characters([column], letters + ord("0"), names)
+
+
+def _padded(number: re.Match[str]) -> str:
+    return number[0].zfill(9)
+
+
+def whole_genotypes(column: Column) -> Genotypes:
+    """Genotypes from one column, which lists their mutations or spells them out."""
+    if has_substitutions(column):
+        return _substituted(column, [column])
+    return _named_sets(column) or spelled(column)
+
+
+def single_mutants(columns: Sequence[Column]) -> Genotypes | None:
+    """Genotypes from three columns: the wild-type residue, its position and the new residue."""
+    site = next((c for c in columns if c.key in _SITE_NAMES and c.is_whole), None)
+    residues = [
+        c for c in columns if site and re.match(rf"({_RESIDUE})\0", c.text.decode().upper())
+    ]
+    if not site or len(residues) != 2:
+        return None
+    residues.sort(key=lambda column: len(set(zip(site.cells, column.cells, strict=True))))
+    wild, new = residues
+    cells = map("{}{:.0f}{}".format, wild.cells, site.numbers, new.cells)
+    return _substituted(text_column(new, list(cells)), [wild, site, new])
