@@ -26,7 +26,7 @@ INLINE void ISA(map_fibres)(const rhs_pair *p, const double *matrix, ptrdiff_t m
             UNROLL for (int k = 0; k < 4; k++) sum[k] += matrix[c * stride + d + k] * in[c];
         }
         UNROLL for (int k = 0; k < 4; k++) {
-            if (d + k <= m) store_some(x + at[d + k], sum[k], count);
+            if (d + k <= m) store_some(x + at[d + k], count, sum[k]);
         }
     }
 }

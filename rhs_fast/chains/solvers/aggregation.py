@@ -3,29 +3,29 @@
 The states are gathered into a few hundred groups. Given the shape of x within each, the chain on
 the groups is exact, and elimination solves it however rare its transitions are. One step of Q then
 corrects the shapes. Only sums and products of non-negative numbers enter, so every entry keeps its
-relative accuracy, and all the rows of the small chain together cost one product.
+relative accuracy. The small chain comes from groups.py.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
+from rhs_fast._util.threads import blas_limit
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.chains.numbers import ExtendedFloat
 from rhs_fast.chains.settings import Cost
 from rhs_fast.chains.solvers import grouping
 from rhs_fast.chains.solvers.anderson import Iteration
 from rhs_fast.chains.solvers.elimination import factor
-from rhs_fast.chains.solvers.prediction import DEPTH, PRODUCTS, STORED, iterative_cost
+from rhs_fast.chains.solvers.groups import ENTRY_FLOOR, Groups, GroupsByColumns, GroupsByRows
+from rhs_fast.chains.solvers.prediction import PRODUCTS, depth, group_budget, iterative_cost
 from rhs_fast.chains.spectral.inverse_iteration import leading_vector
-from rhs_fast.chains.transitions.base import ProductForm, Transitions
+from rhs_fast.chains.transitions.base import Transitions
 
-#: Every step is given this much probability, which covers what a product loses to underflow.
-_ENTRY_FLOOR = 1e-290
 _REFINEMENTS = 4
 
 
@@ -44,8 +44,9 @@ class Aggregation:
         self._form = transitions.product_form
         self._transitions, self._inside = transitions, inside
         self._states = np.flatnonzero(inside)
+        self._factorisation = self._form.factorisation
         self.error, self.products = 0.0, 0
-        self._groups: _Groups | None = None
+        self._groups: Groups | None = None
         self._labels: Ints | None = None
         self._condition = np.inf
         # The last source, and its solution.
@@ -58,15 +59,15 @@ class Aggregation:
     def cost(self) -> Cost:
         """A prediction for one solve."""
         share = len(self._states) / self._transitions.size
-        cost = iterative_cost(self._form.lattice, self._transitions.settings)
-        return Cost(cost.method, cost.seconds * share, cost.bytes)
+        cost = iterative_cost(self._form.lattice, self._transitions.settings, self._factorisation)
+        return cost if self._factorisation else Cost(cost.method, cost.seconds * share, cost.bytes)
 
     def entry_error(self, x: ExtendedFloat) -> float:
-        """`_ENTRY_FLOOR` matters only to a solution with a vast range."""
+        """`ENTRY_FLOOR` matters only to a solution with a vast range."""
         least = (
             x.log().min() if self._left is None else min(x.log().min(), self._left[0].sum().log())
         )
-        return 0.0 if least - x.sum().log() > -500 else 10 * _ENTRY_FLOOR
+        return 0.0 if least - x.sum().log() > -500 else 10 * ENTRY_FLOOR
 
     def solve(
         self, b: ExtendedFloat | None, on_left: bool = True, live: Bools | None = None
@@ -76,6 +77,7 @@ class Aggregation:
             assert b is not None
             return self._solve_right(b, self._inside if live is None else self._inside & live)
         source = None if b is None else b[self._states]
+        totals: dict[int, ExtendedFloat] = {}  # of the source, by the number of groups
 
         def cycle(u: Floats) -> Floats:
             groups = self._grouped()
@@ -83,8 +85,10 @@ class Aggregation:
             if source is None:
                 weights = factor(matrix, exits).solve(None, True)
                 return groups.step(weights / weights.sum()).log()
-            weights = factor(matrix, exits).solve(groups.totals(source), True)
-            return (source + groups.step(weights)).log()
+            if len(exits) not in totals:
+                totals[len(exits)] = groups.totals(source)
+            weights = factor(matrix, exits).solve(totals[len(exits)], True)
+            return groups.step(weights, source).log()
 
         guess = self._first_guess() if self._left is None else self._left[1].log()
         x = ExtendedFloat.exp(self._iterate(cycle, guess, self._states, reuse=True))
@@ -115,22 +119,24 @@ class Aggregation:
             self.solve(ExtendedFloat.of(self._inside))
         assert self._left is not None
         (source, x), states, alive = self._left, np.flatnonzero(live), live[self._states]
-        prepared: list[_Groups] = []
+        prepared: list[Ints] = []  # the labels whose groups are shaped like x
 
         def cycle(u: Floats) -> Floats:
             groups, h = self._grouped(), ExtendedFloat.zeros(len(x))
-            if groups not in prepared:
-                prepared[:] = [groups]
-                groups.coarse_chain(x.log())
-                self.products += 1
+            if not prepared or prepared[0] is not groups.labels:
+                prepared[:] = [groups.labels]
+                groups.prepare_arrivals(x.log())
             h[alive] = ExtendedFloat.exp(u)
             totals = groups.totals(x * h)
             matrix = groups.arrivals(h) * groups.totals(x)[None, :] / totals[:, None]
             exits = groups.totals(source * h) / totals + (totals.mantissa == 0)
             weights = factor(matrix, exits).solve(groups.totals(x * b[self._states]), True)
             h = self._spread(h * (weights / totals)[groups.labels], self._states)
-            onward = groups.products.right((h / h.sum()).floats())[states] + _ENTRY_FLOOR
-            return (b[states] + h.sum() * onward).log()
+            for _ in range(groups.steps):
+                total = h.sum()
+                onward = groups.right((h / total).floats())[states] + ENTRY_FLOOR
+                h = self._spread(b[states] + total * onward, states)
+            return h[states].log()
 
         return self._spread(
             ExtendedFloat.exp(self._iterate(cycle, np.zeros(len(states)), states, False)), states
@@ -142,19 +148,21 @@ class Aggregation:
         """The fixed point. Where something dies out too slowly, the groups are split along it."""
         lattice, settings = self._form.lattice, self._transitions.settings
         settings.check_cost(self.cost(), f"the iterative method on {len(self._states):,} states")
-        with settings.bar("products", PRODUCTS) as bar:
+        # BLAS's sums over a long vector would depend on its threads.
+        with settings.bar("cycles", PRODUCTS) as bar, blas_limit(1):
 
             def counted(u: Floats) -> Floats:
-                self.products += 1
                 bar.advance()
-                return cycle(u)
+                image, groups = cycle(u), self._grouped()
+                self.products, groups.products = self.products + groups.products, 0
+                return image
 
             def noise() -> Floats:
                 return grouping.noise(lattice, states, self._rng)
 
             for _ in range(_REFINEMENTS + 1):
                 known = self._condition if reuse else np.inf
-                outcome = Iteration(counted, u, noise, DEPTH).run(known)
+                outcome = Iteration(counted, u, noise, depth(lattice)).run(known)
                 if outcome.settled:
                     self.error += outcome.error
                     self._condition = outcome.condition if reuse else self._condition
@@ -170,68 +178,16 @@ class Aggregation:
     def _first_guess(self) -> Floats:
         return grouping.first_guess(self._form.lattice, self._form.g, self._states)
 
-    def _grouped(self) -> _Groups:
+    def _grouped(self) -> Groups:
         if self._groups is None:
             if self._labels is None:
-                self._labels = grouping.by_commonest(self._form.lattice, self._states)
-            self._groups = _Groups(self._form, self._states, self._labels)
+                budget = group_budget(self._form.lattice, self._factorisation)
+                self._labels = grouping.by_commonest(self._form.lattice, self._states, budget)
+            kind = GroupsByColumns if self._factorisation else GroupsByRows
+            self._groups = kind(self._transitions, self._states, self._labels)
         return self._groups
 
     def _spread(self, x: ExtendedFloat, states: Ints) -> ExtendedFloat:
         whole = ExtendedFloat.zeros(self._transitions.size)
         whole[states] = x
         return whole
-
-
-class _Groups:
-    """A partition of some states, and the law that follows from each part's present shape."""
-
-    def __init__(self, form: ProductForm, states: Ints, labels: Ints) -> None:
-        self._states, self._size, self.labels = states, form.lattice.size, labels
-        self._sizes = np.bincount(labels)
-        self._count = len(self._sizes)
-        members = np.split(states[np.argsort(labels, kind="stable")], self._sizes.cumsum()[:-1])
-        self.products = form.grouped_products(members)
-        self._columns = np.full(self._size, self._count)  # the last label is the outside
-        self._columns[states] = labels
-        self._shapes = np.zeros(self._size)
-        stored = self._count * self._size <= STORED
-        self._images = np.empty((self._count, self._size)) if stored else None
-
-    def totals(self, x: ExtendedFloat) -> ExtendedFloat:
-        """The sum over each group."""
-        return x.sum_by(self.labels, self._count)
-
-    def coarse_chain(self, u: Floats) -> tuple[ExtendedFloat, ExtendedFloat]:
-        """The transitions between the groups and their exits, if they are shaped like exp(u)."""
-        tops = np.full(self._count, -np.inf)
-        np.maximum.at(tops, self.labels, u)
-        shapes = np.exp(u - tops[self.labels])
-        self._shapes[self._states] = shapes / np.bincount(self.labels, shapes)[self.labels]
-        rows = np.empty((self._count, self._count + 1))
-        for k, image in enumerate(self.products.images(self._shapes)):
-            rows[k] = np.bincount(self._columns, image, self._count + 1)
-            if self._images is not None:
-                self._images[k] = image
-        rows += _ENTRY_FLOOR * np.append(self._sizes, self._size - len(self._states))
-        return ExtendedFloat.of(rows[:, :-1]), ExtendedFloat.of(rows[:, -1])
-
-    def step(self, weights: ExtendedFloat) -> ExtendedFloat:
-        """x Q on the states, where x has those shapes and these totals."""
-        total = weights.sum()
-        shares = (weights / total).floats()
-        if self._images is not None:
-            x = shares @ self._images
-        else:
-            x = self.products.left(self._shapes * np.append(shares, 0)[self._columns])
-        return total * (x[self._states] + _ENTRY_FLOOR)
-
-    def arrivals(self, h: ExtendedFloat) -> ExtendedFloat:
-        """Entry I, J is the sum over group I of h times the law that follows group J."""
-        totals, weights = self.totals(h), np.zeros(self._size)
-        weights[self._states] = (h / totals[self.labels]).floats()
-        images: Iterable[Floats] = (
-            self.products.images(self._shapes) if self._images is None else self._images
-        )
-        sums = [np.bincount(self._columns, y * weights, self._count + 1)[:-1] for y in images]
-        return totals[:, None] * (np.array(sums).T + _ENTRY_FLOOR)

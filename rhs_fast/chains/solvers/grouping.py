@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from rhs_fast._util.types import Floats, Ints
-from rhs_fast.chains.solvers.prediction import group_budget
 from rhs_fast.chains.spaces.lattice import CHUNK
 from rhs_fast.populations.lattice import Lattice
 
@@ -27,11 +26,11 @@ def _leaders(counts: Ints) -> tuple[Ints, Ints, Ints, Ints]:
     return first, second, rest, rest - others[own, second]
 
 
-def by_commonest(lattice: Lattice, states: Ints) -> Ints:
+def by_commonest(lattice: Lattice, states: Ints, budget: int) -> Ints:
     """By the two commonest types and, as finely as the budget allows, by their counts."""
     leaders = np.concatenate([_leaders(counts) for counts in _chunks(lattice, states)], axis=1)
     first, second, rest, last = leaders
-    n, r, budget = lattice.n, lattice.r, group_budget(lattice)
+    n, r = lattice.n, lattice.r
     types = first * n + (second if n * n <= budget else 0)
     bins = min(max(4, r // 2), budget)
     while True:

@@ -17,6 +17,7 @@ from rhs_fast.chains.settings import CALL, STREAM, Settings
 from rhs_fast.chains.spaces.lattice import LatticeSpace, in_chunks
 from rhs_fast.chains.transitions import band, multinomials
 from rhs_fast.chains.transitions.base import SMALLEST, UNDERFLOWED, ProductForm, Transitions
+from rhs_fast.chains.transitions.factorised.factors import FactorisedProducts, factorise
 from rhs_fast.chains.transitions.products import Products, product_seconds
 from rhs_fast.chains.transitions.structure import Structure, from_supports
 from rhs_fast.heuristics.base import Heuristic
@@ -50,6 +51,7 @@ class MultinomialTransitions(Transitions):
         require_memory(
             20.0 * self.size * lattice.n, "G at each of the chain's states", settings.instead
         )
+        self.factorisation = factorise(G, lattice, t) if self.following == lattice else None
         self.g = np.empty((self.size, lattice.n))
         self._is_positive = True
         for rows, counts in in_chunks(lattice):
@@ -122,7 +124,7 @@ class MultinomialTransitions(Transitions):
         columns, masses = into.nonzero()[0], ExtendedFloat.zeros(len(states))
         if not len(columns):
             return masses
-        if 30 * len(columns) > self.size and (self._is_stored or not self.truncates):
+        if 30 * len(columns) > self._product_width and (self._is_stored or not self.truncates):
             masses = ExtendedFloat.of(self.right(into.astype(float))[states])
         small = (masses.exponent < -600).nonzero()[0]
         if len(small):
@@ -133,7 +135,7 @@ class MultinomialTransitions(Transitions):
 
     def flux(self, x: ExtendedFloat, columns: Ints) -> ExtendedFloat:
         flows, total = ExtendedFloat.zeros(len(columns)), x.sum()
-        if 100 * len(columns) > self.following.size:
+        if 100 * len(columns) > self._product_width:
             flows = ExtendedFloat.of(self.left((x / total).floats())[columns])
         small = flows.exponent < -600
         if small.any():
@@ -141,6 +143,13 @@ class MultinomialTransitions(Transitions):
                 x / total, self.g, self.following, columns[small], self.settings.workers
             )
         return flows * total
+
+    @property
+    def _product_width(self) -> float:
+        """The number of columns whose general product would take as long as one of ours."""
+        if self.factorisation is None:
+            return self.following.size
+        return self.size * self.factorisation.seconds / product_seconds(self.lattice, Settings())
 
     def diagonal(self, states: Ints) -> Floats:
         return np.exp(log_multinomial(self.lattice.unrank(states), self.g[states], self.lattice.r))
@@ -155,10 +164,14 @@ class MultinomialTransitions(Transitions):
     def product_seconds(self) -> float:
         if self._is_stored:
             return CALL + STREAM * self.size**2 / 2
+        if self.factorisation is not None:
+            return self.factorisation.product_seconds(self.settings)
         return product_seconds(self.lattice, self.settings)
 
     @property
     def serial_product_seconds(self) -> float:
+        if self.factorisation is not None:
+            return self.factorisation.seconds
         return (
             self.product_seconds if self._is_stored else product_seconds(self.lattice, Settings())
         )
@@ -186,8 +199,10 @@ class MultinomialTransitions(Transitions):
         return self._matrix @ v if self._is_stored else self.products.right(v)
 
     @cached_property
-    def products(self) -> Products:
+    def products(self) -> Products | FactorisedProducts:
         """Products that never store Q."""
+        if self.factorisation is not None:
+            return FactorisedProducts(self.factorisation, self.settings)
         return Products(self.g, self.following, self.settings)
 
     @property

@@ -8,7 +8,7 @@ import pytest
 import rhs_fast as rhs
 from rhs_fast._util import memory
 from rhs_fast.chains.settings import Cost
-from rhs_fast.chains.solvers import aggregation, grouping, solver
+from rhs_fast.chains.solvers import aggregation, grouping, groups, solver
 from rhs_fast.chains.time import evolution
 from support import assert_relative
 
@@ -110,7 +110,7 @@ def test_quasi_stationary_distribution_and_eigenvalues(mutation):
 
 
 def test_wells_that_share_a_group_are_found_and_parted(monkeypatch):
-    def one_group(lattice, states):
+    def one_group(lattice, states, budget):
         return np.zeros(len(states), np.int64)
 
     monkeypatch.setattr(grouping, "by_commonest", one_group)
@@ -136,7 +136,7 @@ def test_beyond_doubles_it_is_right_or_it_raises():
 
 
 def test_images_that_do_not_fit_are_made_twice(monkeypatch):
-    monkeypatch.setattr(aggregation, "STORED", 0)
+    monkeypatch.setattr(groups, "STORED", 0)
     G = rhs.WrightFisher([1, 0.7, 1.1], 1e-5)
     found, wanted = (
         c.hitting_time(rhs.contains(2, 20), 0, rhs.contains(1, 20)) for c in both(G, 20)

@@ -62,7 +62,9 @@ class ByWeight:
         choose = np.array([[math.comb(p, k) for k in range(r + 1)] for p in range(r + 1)], float)
         stirling = np.eye(r + 1)  # entry k, q is S(q, k) k! / q!
         for q in range(2, r + 1):
-            stirling[1:q, q] = np.arange(1, q) / q * (stirling[1:q, q - 1] + stirling[: q - 1, q - 1])
+            stirling[1:q, q] = (
+                np.arange(1, q) / q * (stirling[1:q, q - 1] + stirling[: q - 1, q - 1])
+            )
         self._maps = [_along_one_type(choose), _along_one_type(stirling)]
 
     def multiply(self, x: Floats, on_left: bool, workers: int) -> Floats:
