@@ -1,21 +1,23 @@
-from typing import Any, final
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from rhs_fast._util.types import Floats, Ints
 
-@final
 class Survival:
     def __init__(
         self,
-        mutation: Any,
-        own: ArrayLike,
-        levels: ArrayLike,
-        names: ArrayLike,
-        places: ArrayLike,
+        levels: Ints,
+        names: Ints,
+        places: Ints,
         types: int,
         offspring: int,
         plus: bool,
+        elite: int = -1,
     ) -> None: ...
-    def rows(self, members: ArrayLike, room: int) -> tuple[Floats, np.ndarray, Ints]: ...
+    def of_mutants(
+        self, members: Ints, mutation: Any, own: Ints, room: int
+    ) -> tuple[Floats, np.ndarray, Ints]: ...
+    def of_counts(
+        self, counts: Ints, laws: Floats | None, room: int
+    ) -> tuple[Floats, np.ndarray, Ints, Floats]: ...

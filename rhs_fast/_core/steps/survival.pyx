@@ -1,22 +1,24 @@
-"""The exact law of an evolution strategy's next parents.
+"""The exact law of the survivors among some parents and λ independent offspring.
 
-The λ offspring are independent draws from m, the mean of the parents' rows of the mutation matrix.
-Say that a of them survive, c_i being element i, beside the best μ - a parents. That has the chance
+Say that a offspring survive, c_i being element i, which an offspring is with chance g_i, and that
+the other places go to the best parents. That has the chance
 
-    λ! / (λ - a)! · Π m_i^c_i / c_i! · P(the other λ - a offspring do not survive).
+    λ! / (λ - a)! · Π g_i^c_i / c_i! · P(the other λ - a offspring do not survive).
 
-If a parent is the last survivor, the others are all worse than it, since offspring win ties. If s
-offspring of one level are the last, the others are below that level or lose a tie at it.
+The outcomes are listed by the level of fitness at which the places run out. If a parent survives
+there, the other offspring are all below it, since offspring win ties. If not, they are below it or
+lose a tie at it. An outcome costs the same however many copies it holds, and nothing underflows.
 """
 
 import numpy as np
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport exp, log1p, pow
+from libc.math cimport M_LN2, exp, floor, ldexp, log, log1p
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from rhs_fast._core.runtime.arrays cimport plain
+from rhs_fast._core.runtime.extended cimport ExtendedFloat, add, tidy, widen
 from rhs_fast._core.runtime.parallel cimport Team, close_team, open_team, stopped
 
 cnp.import_array()
@@ -30,21 +32,75 @@ cdef extern from * nogil:
     int lowest_bit "__builtin_ctzll"(uint64_t word)
 
 
+# Extended floats that are tidied only on leaving a wide range, so most keep the exponent 0.
+
+cdef inline ExtendedFloat scaled(double m, double e) noexcept nogil:
+    if 1e-100 < m < 1e100 or m == 0:
+        return ExtendedFloat(m, e)
+    cdef ExtendedFloat x = widen(m)
+    return ExtendedFloat(x.m, x.e + e)
+
+
+cdef inline ExtendedFloat times(ExtendedFloat a, ExtendedFloat b) noexcept nogil:
+    return scaled(a.m * b.m, a.e + b.e)
+
+
+cdef inline ExtendedFloat over(ExtendedFloat a, ExtendedFloat b) noexcept nogil:
+    return scaled(a.m / b.m, a.e - b.e)
+
+
+cdef inline double rounded(ExtendedFloat x) noexcept nogil:
+    return x.m if x.e == 0 else ldexp(x.m, <int>max(x.e, -5000))
+
+
+cdef inline ExtendedFloat power(double x, double rest, int64_t exponent) noexcept nogil:
+    """x^exponent, where x + rest = 1. The smaller of the two is the better known."""
+    cdef ExtendedFloat result = ExtendedFloat(1, 0), square = scaled(x, 0)
+    cdef double logarithm, twos
+    if exponent > FEW and rest < 0.5:
+        logarithm = exponent * log1p(-rest)
+        twos = 0 if logarithm > -200 else floor(logarithm / M_LN2)
+        return ExtendedFloat(exp(logarithm - twos * M_LN2), twos)
+    while exponent:
+        if exponent & 1:
+            result = times(result, square)
+        exponent >>= 1
+        if exponent:
+            square = times(square, square)
+    return result
+
+
+cdef inline ExtendedFloat choose(int64_t n, int64_t k) noexcept nogil:
+    cdef ExtendedFloat ways = ExtendedFloat(1, 0)
+    cdef int64_t i
+    for i in range(min(k, n - k)):
+        ways = scaled(ways.m * (n - i) / (i + 1), ways.e)
+    return ways
+
+
 # A sparse vector under construction. Bit i of marks[0] says that place i was touched, even by a
 # zero, and each further row of marks has a bit for each word of the row before.
 ctypedef struct Tally:
-    double* values
+    ExtendedFloat* values
     uint64_t* marks[6]
     int top
+    Py_ssize_t count
     int32_t* places  # these hold the vector once it is finished
     double* entries
-    Py_ssize_t count
+    double* logs  # NULL, or written where an entry is under 1e-300
 
 
-cdef inline void add(Tally* tally, size_t place, double value) noexcept nogil:
+cdef inline void deposit(Tally* tally, size_t place, ExtendedFloat value) noexcept nogil:
+    cdef ExtendedFloat* held = tally.values + place
     cdef uint64_t before
     cdef int depth
-    tally.values[place] += value
+    if tally.marks[0][place >> 6] >> (place & 63) & 1:
+        if held.e == value.e:
+            held.m += value.m
+        else:
+            held[0] = add(tidy(held.m, held.e), tidy(value.m, value.e))
+        return
+    held[0], tally.count = value, tally.count + 1
     for depth in range(tally.top + 1):
         before = tally.marks[depth][place >> 6]
         tally.marks[depth][place >> 6] = before | 1ULL << (place & 63)
@@ -53,131 +109,97 @@ cdef inline void add(Tally* tally, size_t place, double value) noexcept nogil:
             break
 
 
-cdef void drain(Tally* tally, int depth, size_t index) noexcept nogil:
-    """Append the entries under one word of marks, in order, and clear them."""
+cdef Py_ssize_t drain(Tally* tally, int depth, size_t index, Py_ssize_t count) noexcept nogil:
+    """Write the entries under one word of marks in order, after `count` others, and clear them."""
     cdef uint64_t word = tally.marks[depth][index]
-    cdef Py_ssize_t count = tally.count
     cdef size_t place
-    tally.marks[depth][index] = 0
+    tally.marks[depth][index], tally.count = 0, 0
     while word:
         place, word = 64 * index + lowest_bit(word), word & (word - 1)
         if depth:
-            drain(tally, depth - 1, place)
-        else:
-            tally.places[count], tally.entries[count] = place, tally.values[place]
-            tally.values[place], count = 0, count + 1
-    if not depth:
-        tally.count = count
+            count = drain(tally, depth - 1, place, count)
+            continue
+        tally.places[count], tally.entries[count] = place, rounded(tally.values[place])
+        if tally.logs and tally.entries[count] < 1e-300:
+            tally.logs[count] = log(tally.values[place].m) + M_LN2 * tally.values[place].e
+        count += 1
+    return count
 
 
-cdef Py_ssize_t finish(Tally* tally, int32_t* places, double* entries) noexcept nogil:
-    """Write the vector in compressed form, and return its length. The tally is left empty."""
-    tally.places, tally.entries, tally.count = places, entries, 0
-    drain(tally, tally.top, 0)
-    return tally.count
+ctypedef struct Copies:
+    int64_t element, count
 
 
-cdef inline double power(double x, double rest, int64_t exponent) noexcept nogil:
-    """x^exponent, where x + rest = 1. The smaller of the two is the better known."""
-    cdef double result = 1
-    if exponent <= FEW:
-        while exponent:
-            result, x, exponent = result * x if exponent & 1 else result, x * x, exponent >> 1
-        return result
-    if rest < 1e-17 / exponent:
-        return 1
-    return exp(exponent * log1p(-rest)) if rest < 0.5 else pow(x, exponent)
-
-
-cdef double lose_or_tie(int64_t draws, int64_t s, double above, double at,
-                        double below) noexcept nogil:
-    """Σ_(j ≥ s) C(draws, j) / C(draws, s) · at^(j - s) · below^(draws - j)."""
-    cdef double term, total = 0, head = 0, scale = 1
-    cdef int64_t j, _
-    if draws == s or at == 0:
-        return power(below, above + at, draws - s)
-    if s == 1 and draws <= FEW:  # the mean over j < draws of (at + below)^j below^(draws - 1 - j)
-        for _ in range(draws):
-            total, scale = total * (at + below) + scale, scale * below
-        return total / draws
-    if draws * at < s * (at + below):  # the terms fall from the first
-        term = power(below, above + at, draws - s)
-        for j in range(s, draws + 1):
-            total += term
-            term *= (draws - j) * at / ((j + 1) * below)
-            if term <= 1e-17 * total:
-                break
-        return total
-    # s is at most the mean, so the terms below it are under half of the whole, which is 1.
-    cdef double hit = at / (at + below), miss = below / (at + below)
-    for j in range(s):
-        head += scale * power(miss, hit, draws - j)
-        scale *= (draws - j) * hit / (j + 1)
-    return (1 - head) / scale * power(at + below, above, draws - s)
+cdef inline void insert(Copies* ordered, Py_ssize_t size, Copies value) noexcept nogil:
+    while size and ordered[size - 1].element > value.element:
+        ordered[size] = ordered[size - 1]
+        size -= 1
+    ordered[size] = value
 
 
 @cython.final
 cdef class Survival:
-    """Elements are numbered from the fittest down, and `levels` rises by 1 where fitness falls.
+    """Elements are numbered from the fittest down, and `levels` rises where fitness falls.
 
     Args:
-        mutation: sorted compressed rows, from each kind of parent to the elements' names.
-        own: the name of each kind of parent.
-        names, places: a multiset's type is Σ_i places[i, its i-th least name].
+        names: the column of each element in the inputs, and modulo its width, in `places`.
+        places: row m, column e is the number of multisets of m among the elements from e on.
+        plus: whether the parents compete with the offspring.
+        elite: if not negative, nothing competes: that many parents stay, with all the offspring.
     """
 
-    cdef list held
-    cdef Py_ssize_t parents, elements
-    cdef int64_t offspring
+    cdef list held, output
+    cdef Py_ssize_t size, elements, width, room
+    cdef int64_t offspring, elite
     cdef bint plus
-    cdef bint dense  # whether every element is a mutant of every parent
-    cdef const int64_t* starts
-    cdef const int32_t* columns
-    cdef const double* chances
-    cdef const int64_t* ranks
-    cdef const int64_t* own
     cdef const int64_t* levels
     cdef const int64_t* names
+    cdef const int64_t* columns
     cdef const int64_t* places
-    cdef Tally brood, row
+    cdef ExtendedFloat* falling  # λ! / (λ - a)!
+    cdef ExtendedFloat* inverse  # 1 / a!
+    cdef int64_t* offsets
+    cdef Tally row
     cdef Team team
+    cdef uint64_t outcomes
 
-    # Of the current parents: their elements, best first, and the law of an offspring by level.
-    cdef int64_t* family
+    # The parents, best first, and the number from each to the end of its level.
+    cdef Py_ssize_t relatives
+    cdef Copies* family
+    cdef int64_t* tied
+    # The kinds of offspring, best first, and the mass from each one on.
     cdef Py_ssize_t kinds
     cdef int32_t* child
     cdef double* chance
-    cdef double* above
-    cdef double* at
-    cdef double* below
-    # Of the current outcome: the survivors, offspring first.
-    cdef int64_t* survivors
-    cdef int64_t* sorted_names
-    cdef Py_ssize_t newcomers, worst_allowed, worst_kept
-    cdef double all_worse
-    cdef bint worse_exists
+    cdef double* onward
+    # The outcome: `higher` offspring of the kinds before `cut`, and `last` of those up to `end`.
+    cdef Py_ssize_t cut, end
+    cdef int64_t higher, last
+    cdef Copies* survivors
+    cdef Copies* ordered
 
-    def __init__(self, mutation, own, levels, names, places, Py_ssize_t types, int64_t offspring,
-                 bint plus):
-        self.held, self.offspring, self.plus = [], offspring, plus
-        self.parents, self.elements = len(places), len(levels)
-        self.starts = <int64_t*>self.keep(mutation.indptr, np.int64)
-        self.columns = <int32_t*>self.keep(mutation.indices, np.int32)
-        self.chances = <double*>self.keep(mutation.data, float)
-        self.dense = mutation.nnz == mutation.shape[0] * self.elements
-        ranks = np.argsort(names)
-        self.ranks = <int64_t*>self.keep(ranks, np.int64)
-        self.own = <int64_t*>self.keep(ranks[own], np.int64)
+    def __init__(self, levels, names, places, Py_ssize_t types, int64_t offspring, bint plus,
+                 int64_t elite=-1):
+        self.held, self.offspring, self.plus, self.elite = [], offspring, plus, elite
+        self.size, self.width, self.elements = len(places) - 1, places.shape[1], len(levels)
         self.levels = <int64_t*>self.keep(levels, np.int64)
         self.names = <int64_t*>self.keep(names, np.int64)
+        self.columns = <int64_t*>self.keep(names % self.width, np.int64)
         self.places = <int64_t*>self.keep(places, np.int64)
-        self.brood, self.row = self.tally(self.elements), self.tally(types)
-        self.family = <int64_t*>self.keep(np.zeros(3 * self.parents), np.int64)
-        self.survivors = self.family + self.parents
-        self.sorted_names = self.survivors + self.parents
-        self.above = <double*>self.keep(np.zeros(4 * self.elements), float)
-        self.at, self.below = self.above + self.elements, self.above + 2 * self.elements
-        self.chance = self.above + 3 * self.elements
+        self.row = self.tally(types)
+        cdef Py_ssize_t most = min(offspring, self.size), a
+        self.falling = <ExtendedFloat*>self.keep(np.empty(4 * most + 4), float)
+        self.inverse = self.falling + most + 1
+        self.falling[0] = self.inverse[0] = ExtendedFloat(1, 0)
+        for a in range(most):
+            self.falling[a + 1] = scaled(self.falling[a].m * (offspring - a), self.falling[a].e)
+            self.inverse[a + 1] = scaled(self.inverse[a].m / (a + 1), self.inverse[a].e)
+        most = max(self.elements, min(self.size, 1000)) + 1
+        self.family = <Copies*>self.keep(np.empty(10 * most, np.int64), np.int64)
+        self.survivors, self.ordered = self.family + most, self.family + 3 * most
+        self.tied = <int64_t*>self.keep(np.empty(most, np.int64), np.int64)
+        self.chance = <double*>self.keep(np.empty(2 * most), float)
+        self.onward = self.chance + most
         self.child = <int32_t*>self.keep(np.arange(self.elements), np.int32)
 
     cdef void* keep(self, object values, object dtype) except NULL:
@@ -187,153 +209,254 @@ cdef class Survival:
 
     cdef Tally tally(self, Py_ssize_t n):
         cdef Tally tally
-        tally.values, tally.top = <double*>self.keep(np.zeros(n), float), -1
+        tally.values = <ExtendedFloat*>self.keep(np.empty(2 * n), float)
+        tally.top, tally.count, tally.logs = -1, 0, NULL
         while tally.top < 0 or n > 1:
             tally.top, n = tally.top + 1, (n + 63) // 64
             tally.marks[tally.top] = <uint64_t*>self.keep(np.zeros(n, np.uint64), np.uint64)
         return tally
 
-    def rows(self, members, Py_ssize_t room):
-        """(data, indices, indptr) for each row of kinds of parents, with at most `room` entries."""
-        cdef cnp.ndarray data = np.empty(room), indices = np.empty(room, np.int32)
-        cdef cnp.ndarray indptr = np.zeros(len(members) + 1, np.int64)
-        cdef const int64_t* member = <int64_t*>self.keep(members, np.int64)
-        cdef double* chances = <double*>cnp.PyArray_DATA(data)
-        cdef int32_t* columns = <int32_t*>cnp.PyArray_DATA(indices)
-        cdef int64_t* starts = <int64_t*>cnp.PyArray_DATA(indptr)
-        cdef Py_ssize_t count = len(members), i, size = 0
-        self.team = open_team(1)
-        with nogil:
-            for i in range(count):
-                self.breed(member + i * self.parents)
-                self.select()
-                size += finish(&self.row, columns + size, chances + size)
-                starts[i + 1] = size
-                if stopped(&self.team):
-                    break
-        close_team()
-        data.resize(size, refcheck=False)  # SciPy would copy a view of so much more
-        indices.resize(size, refcheck=False)
-        return data, indices, indptr
+    def of_mutants(self, const int64_t[:, ::1] members, mutation, own, Py_ssize_t room):
+        """(data, indices, indptr) for each row of at most 1000 parents, whose offspring are their
+        mutants. A parent is a row of `mutation`, and is the element named in `own`."""
+        ranks_of = np.argsort(np.asarray(<const int64_t[:self.elements]>self.names))
+        cdef const int64_t* ranks = <int64_t*>self.keep(ranks_of, np.int64)
+        cdef const int64_t* itself = <int64_t*>self.keep(ranks_of[own], np.int64)
+        cdef const int64_t* starts = <int64_t*>self.keep(mutation.indptr, np.int64)
+        cdef const int32_t* mutants = <int32_t*>self.keep(mutation.indices, np.int32)
+        cdef const double* chances = <double*>self.keep(mutation.data, float)
+        cdef bint dense = mutation.nnz == mutation.shape[0] * self.elements
+        cdef Py_ssize_t row, i, k, first
+        cdef double share = 1.0 / members.shape[1]
+        cdef Tally brood = self.tally(self.elements)
+        brood.places, brood.entries = self.child, self.chance
+        self.begin(members.shape[0], room, False)
+        try:
+            with nogil:
+                for row in range(members.shape[0]):
+                    for i in range(members.shape[1]):
+                        insert(self.family, i, Copies(itself[members[row, i]], 1))
+                        first = starts[members[row, i]]
+                        if dense:
+                            for k in range(self.elements):
+                                self.chance[k] = ((self.chance[k] if i else 0)
+                                                  + chances[first + self.names[k]] * share)
+                            continue
+                        for k in range(first, starts[members[row, i] + 1]):
+                            deposit(&brood, ranks[mutants[k]], ExtendedFloat(chances[k] * share, 0))
+                    self.kinds = self.elements if dense else drain(&brood, brood.top, 0, 0)
+                    self.relatives = 1
+                    for i in range(1, members.shape[1]):
+                        if self.family[i].element == self.family[self.relatives - 1].element:
+                            self.family[self.relatives - 1].count += 1
+                        else:
+                            self.family[self.relatives] = self.family[i]
+                            self.relatives += 1
+                    if not self.write(row):
+                        break
+        finally:
+            close_team()
+        return self.finish()
 
-    cdef void breed(self, const int64_t* members) noexcept nogil:
-        """The law of one offspring, and its mass above, at and below the level of each element."""
-        cdef Py_ssize_t i, k
-        cdef double total = 0, level = 0, share = 1.0 / self.parents
-        cdef Tally brood = self.brood
-        cdef const double* law
-        for i in range(self.parents):
-            insert(self.family, i, self.own[members[i]])
-            if self.dense:
-                law = self.chances + self.starts[members[i]]
-                for k in range(self.elements):
-                    self.chance[k] = (self.chance[k] if i else 0) + law[self.names[k]] * share
-            else:
-                for k in range(self.starts[members[i]], self.starts[members[i] + 1]):
-                    add(&brood, self.ranks[self.columns[k]], self.chances[k] * share)
-        self.kinds = self.elements if self.dense else finish(&self.brood, self.child, self.chance)
-        for k in range(self.kinds):
-            if k and self.level(k) != self.level(k - 1):
-                total, level = total + level, 0
-            level += self.chance[k]
-            self.above[k], self.at[k] = total, level  # so far: the level's last has all of it
-        total = 0
-        for k in range(self.kinds - 1, -1, -1):
-            if k + 1 < self.kinds and self.level(k) != self.level(k + 1):
-                total, level = total + level, self.at[k]
-            self.at[k], self.below[k] = level, total
+    def of_counts(self, const int64_t[:, ::1] counts, const double[:, ::1] laws, Py_ssize_t room):
+        """(data, indices, indptr, logs) for each row of parents, with its law of an offspring.
 
-    cdef inline int64_t level(self, Py_ssize_t k) noexcept nogil:
-        return self.levels[self.child[k]]
-
-    cdef void select(self) noexcept nogil:
-        cdef Py_ssize_t a, kept, worse = 0, fewest = 0 if self.plus else self.parents
-        for a in range(min(self.parents, self.offspring), fewest - 1, -1):
-            self.newcomers, kept = a, self.parents - a
-            self.worst_allowed = self.elements
-            if self.plus and a:  # the offspring must be as good as the best parent to go
-                self.worst_allowed = self.levels[self.family[kept]]
-            self.worst_kept = -1
-            if kept:
-                self.worst_kept = self.levels[self.family[kept - 1]]
-                while worse < self.kinds and self.level(worse) <= self.worst_kept:
-                    worse += 1
-                self.worse_exists = worse < self.kinds or a == self.offspring
-                self.all_worse = 1 if a == self.offspring or worse == self.kinds else power(
-                    self.at[worse] + self.below[worse], self.above[worse], self.offspring - a)
-            self.choose_parents(a, 0, 1)
-
-    cdef void choose_offspring(self, Py_ssize_t chosen, Py_ssize_t last, Py_ssize_t copies,
-                               Py_ssize_t ties, double weight) noexcept nogil:
-        """Extend a list that ends in `copies` of kind `last`, and in `ties` of its level."""
-        cdef Py_ssize_t k, repeat, tied
-        cdef double ways = weight * (self.offspring - chosen)
-        for k in range(last, self.kinds):
-            if self.level(k) > self.worst_allowed:
-                break
-            repeat, tied = 1 + copies * (k == last), 1 + ties * (self.level(k) == self.level(last))
-            self.survivors[chosen] = self.child[k]
-            weight = (ways if repeat == 1 else ways / repeat) * self.chance[k]
-            if chosen + 1 < self.newcomers:
-                self.choose_offspring(chosen + 1, k, repeat, tied, weight)
-            elif self.level(k) > self.worst_kept:
-                if weight:
-                    weight *= lose_or_tie(self.offspring - chosen - 1 + tied, tied, self.above[k],
-                                          self.at[k], self.below[k])
-                self.count(weight)
-            elif self.worse_exists:
-                self.count(weight * self.all_worse)
-
-    cdef inline void count(self, double weight) noexcept nogil:
-        """Add to the chance of this set of survivors."""
-        cdef Py_ssize_t i, type = 0
-        for i in range(self.parents):
-            insert(self.sorted_names, i, self.names[self.survivors[i]])
-        for i in range(self.parents):
-            type += self.places[i * self.elements + self.sorted_names[i]]
-        add(&self.row, type, weight)
-
-    cdef void choose_parents(self, Py_ssize_t chosen, Py_ssize_t first,
-                             double weight) noexcept nogil:
-        """Take copies of parent `first`, drawing at random among those that tie with it.
-
-        Once the parents' places are filled, go on to the offspring's.
+        `logs` is filled in only where an entry is under 1e-300. With no offspring, no law is read.
         """
-        cdef Py_ssize_t wanted = self.parents - chosen, same = 1, tied, taken, i
-        cdef double share = 1
+        cdef Py_ssize_t row, k
+        self.begin(counts.shape[0], room, True)
+        try:
+            with nogil:
+                for row in range(counts.shape[0]):
+                    self.relatives = self.kinds = 0
+                    for k in range(self.elements):
+                        self.family[self.relatives] = Copies(k, counts[row, self.names[k]])
+                        self.relatives += counts[row, self.names[k]] > 0
+                    for k in range(self.elements if self.offspring else 0):
+                        self.child[self.kinds] = k
+                        self.chance[self.kinds] = laws[row, self.names[k]]
+                        self.kinds += self.chance[self.kinds] > 0
+                    if not self.write(row):
+                        break
+        finally:
+            close_team()
+        return self.finish()
+
+    # The matrix
+
+    cdef int begin(self, Py_ssize_t rows, Py_ssize_t room, bint logs) except -1:
+        self.output = [np.empty(room), np.empty(room, np.int32), np.zeros(rows + 1, np.int64)]
+        self.output += [np.zeros(room)] if logs else []
+        self.offsets = <int64_t*>cnp.PyArray_DATA(self.output[2])
+        self.resize(room)
+        self.team = open_team(1)
+
+    cdef int resize(self, Py_ssize_t room) except -1 with gil:
+        for array in self.output[:2] + self.output[3:]:
+            array.resize(room, refcheck=False)
+        self.room, self.row.entries = room, <double*>cnp.PyArray_DATA(self.output[0])
+        self.row.places = <int32_t*>cnp.PyArray_DATA(self.output[1])
+        self.row.logs = <double*>cnp.PyArray_DATA(self.output[3]) if self.output[3:] else NULL
+
+    cdef tuple finish(self):
+        self.resize(self.offsets[len(self.output[2]) - 1])  # SciPy would copy a view of more
+        return tuple(self.output)
+
+    cdef int write(self, Py_ssize_t row) except -1 nogil:
+        """Append the row of the current parents, and say whether to go on."""
+        cdef Py_ssize_t i
+        for i in range(self.relatives - 1, -1, -1):
+            self.tied[i] = self.family[i].count
+            if i + 1 < self.relatives and self.rank(i) == self.rank(i + 1):
+                self.tied[i] += self.tied[i + 1]
+        if self.elite < 0:
+            self.compete()
+        else:
+            self.cut, self.end, self.higher, self.last = 0, self.kinds, 0, self.offspring
+            self.choose_parents(0, self.elite, self.falling[self.offspring], 0)
+        if self.offsets[row] + self.row.count > self.room:
+            self.resize(2 * self.room + self.row.count)
+        self.offsets[row + 1] = drain(&self.row, self.row.top, 0, self.offsets[row])
+        return not stopped(&self.team)
+
+    # The outcomes
+
+    cdef inline int64_t rank(self, Py_ssize_t parent) noexcept nogil:
+        return self.levels[self.family[parent].element]
+
+    cdef void compete(self) noexcept nogil:
+        """For each level at which the places may run out, and each number of offspring kept."""
+        cdef Py_ssize_t parent = 0, parents = self.relatives if self.plus else 0, k
+        cdef int64_t free = self.size, level, rivals, higher, draws, wanted, s, fewest, full
+        cdef double above = 0, at, below
+        cdef bint alike
+        cdef ExtendedFloat weight
+        self.onward[self.kinds], self.end = 0, 0
+        for k in range(self.kinds - 1, -1, -1):
+            self.onward[k] = self.onward[k + 1] + self.chance[k]
+        while free > 0 and (self.end < self.kinds or parent < parents):
+            level = self.levels[self.child[self.end]] if self.end < self.kinds else self.elements
+            level = min(level, self.rank(parent)) if parent < parents else level
+            self.cut, at = self.end, 0
+            while self.end < self.kinds and self.levels[self.child[self.end]] == level:
+                at, self.end = at + self.chance[self.end], self.end + 1
+            below = self.onward[self.end]
+            rivals = self.tied[parent] if parent < parents and self.rank(parent) == level else 0
+            # If the level holds one element, it makes no difference who wins a tie.
+            alike = rivals and rivals == self.family[parent].count and self.end == self.cut + 1
+            alike = alike and self.child[self.cut] == self.family[parent].element
+            for higher in range(min(self.offspring, free - 1) + 1 if self.cut else 1):
+                self.higher, draws, wanted = higher, self.offspring - higher, free - higher
+                fewest = max(wanted - rivals, 0)
+                full = fewest if alike else wanted
+                for s in range(fewest, min(full, draws if self.end > self.cut else 0) + 1):
+                    if s == full:
+                        weight = self.lose_or_tie(s, above, at, below)
+                    elif s == draws or self.end < self.kinds:
+                        weight = power(below, above + at, draws - s)
+                    else:
+                        continue
+                    self.last, weight = s, times(weight, self.falling[higher + s])
+                    self.choose_parents(0, self.size - higher - s, weight, 0)
+            above, free = above + at, free - rivals
+            while parent < parents and self.rank(parent) == level:
+                parent += 1
+
+    cdef ExtendedFloat lose_or_tie(self, int64_t s, double above, double at,
+                                   double below) noexcept nogil:
+        """Σ_(j ≥ s) C(draws, j) / C(draws, s) · at^(j - s) · below^(draws - j)."""
+        cdef int64_t draws = self.offspring - self.higher, j
+        cdef double term = 1, total = 0
+        if draws == s or at == 0:
+            return power(below, above + at, draws - s)
+        if s == 0:
+            return power(at + below, above, draws)
+        if s == 1 and draws <= FEW and at + below > 1e-15:
+            for j in range(draws):  # the mean of (at + below)^j below^(draws - 1 - j)
+                total, term = total * (at + below) + term, term * below
+            return scaled(total / draws, 0)
+        if draws * at < s * (at + below):  # the terms fall from the first
+            for j in range(s, draws + 1):
+                total += term
+                term *= (draws - j) * (at / below) / (j + 1)
+                if term <= 1e-17 * total:
+                    break
+            return times(power(below, above + at, draws - s), ExtendedFloat(total, 0))
+        # s is at most the mean, so the terms below it are under half of the whole, which is 1.
+        cdef double hit = at / (at + below), miss = below / (at + below)
+        cdef ExtendedFloat scale = over(self.falling[self.higher + s], self.falling[self.higher])
+        scale = times(times(scale, self.inverse[s]), power(hit, miss, s))
+        term = rounded(times(scale, power(miss, hit, draws - s)))
+        for j in range(s, 0, -1):
+            term *= j * (below / at) / (draws - j + 1)
+            total += term
+            if term <= 1e-18:
+                break
+        return times(over(ExtendedFloat(1 - total, 0), scale), power(at + below, above, draws - s))
+
+    cdef void choose_parents(self, Py_ssize_t first, int64_t wanted, ExtendedFloat weight,
+                             Py_ssize_t listed) noexcept nogil:
+        """Add the best parents from `first` on to those listed, with ties at random."""
+        cdef int64_t same, tied, taken
+        cdef ExtendedFloat share
+        while wanted and (wanted >= self.tied[first]
+                          or self.tied[first] == self.family[first].count):
+            taken = min(wanted, self.family[first].count)
+            self.survivors[listed] = Copies(self.columns[self.family[first].element], taken)
+            first, wanted, listed = first + 1, wanted - taken, listed + 1
         if not wanted:
-            if self.newcomers:
-                self.choose_offspring(0, 0, 0, 0, weight)
-            elif self.worse_exists:
-                self.count(weight * self.all_worse)
+            if self.higher:
+                self.choose_offspring(0, self.cut, self.higher, weight, listed)
+            else:
+                self.choose_offspring(self.cut, self.end, self.last, weight, listed)
             return
-        while first + same < self.parents and self.family[first + same] == self.family[first]:
-            same += 1
-        tied = same
-        while first + tied < self.parents and (
-            self.levels[self.family[first + tied]] == self.levels[self.family[first]]
-        ):
-            tied += 1
-        wanted = min(wanted, tied)
+        same, tied = self.family[first].count, self.tied[first]
+        weight = over(weight, choose(tied, wanted))
         for taken in range(max(0, wanted - (tied - same)), min(same, wanted) + 1):
-            for i in range(taken):
-                self.survivors[chosen + i] = self.family[first]
-            if tied > same:
-                share = (choose(same, taken) * choose(tied - same, wanted - taken)
-                         / choose(tied, wanted))
-            self.choose_parents(chosen + taken, first + same, weight * share)
+            self.survivors[listed] = Copies(self.columns[self.family[first].element], taken)
+            share = times(choose(same, taken), choose(tied - same, wanted - taken))
+            self.choose_parents(first + 1, wanted - taken, times(weight, share),
+                                listed + (taken > 0))
 
+    cdef void choose_offspring(self, Py_ssize_t first, Py_ssize_t end, int64_t wanted,
+                               ExtendedFloat weight, Py_ssize_t listed) noexcept nogil:
+        """Add so many offspring of the kinds from `first` to `end`, in every way."""
+        cdef Py_ssize_t k
+        cdef int64_t taken
+        cdef ExtendedFloat chance, some
+        if not wanted:
+            self.record(weight, listed)
+            return
+        for k in range(first, end):
+            if self.team.stop:
+                return
+            self.survivors[listed].element = self.columns[self.child[k]]
+            chance = scaled(self.chance[k], 0)
+            if k + 1 < end or wanted == 1:
+                some = times(weight, chance)
+                for taken in range(1, wanted):
+                    self.survivors[listed].count = taken
+                    self.choose_offspring(k + 1, end, wanted - taken, some, listed + 1)
+                    some = times(ExtendedFloat(some.m / (taken + 1), some.e), chance)
+            else:
+                some = times(times(weight, self.inverse[wanted]), power(self.chance[k], 1, wanted))
+            self.survivors[listed].count = wanted
+            if end == self.cut and self.last:
+                self.choose_offspring(self.cut, self.end, self.last, some, listed + 1)
+            else:
+                self.record(some, listed + 1)
 
-cdef inline void insert(int64_t* ordered, Py_ssize_t count, int64_t value) noexcept nogil:
-    while count and ordered[count - 1] > value:
-        ordered[count] = ordered[count - 1]
-        count -= 1
-    ordered[count] = value
-
-
-cdef inline double choose(Py_ssize_t n, Py_ssize_t k) noexcept nogil:
-    cdef double ways = 1
-    cdef Py_ssize_t i
-    for i in range(min(k, n - k)):
-        ways = ways * (n - i) / (i + 1)
-    return ways
+    cdef inline void record(self, ExtendedFloat weight, Py_ssize_t listed) noexcept nogil:
+        """Add to the chance of the survivors that are listed."""
+        cdef Py_ssize_t i, type = 0
+        cdef const int64_t* places = self.places + self.size * self.width
+        for i in range(listed):
+            insert(self.ordered, i, self.survivors[i])
+        for i in range(listed):
+            type += places[self.ordered[i].element]
+            places -= self.ordered[i].count * self.width
+            type -= places[self.ordered[i].element]
+        deposit(&self.row, type, weight)
+        self.outcomes += 1
+        if not self.outcomes & 0xFFFF:
+            stopped(&self.team)

@@ -1,4 +1,4 @@
-"""Who survives in an evolution strategy, as a transition matrix between multisets of parents."""
+"""Who survives among parents and offspring, as a transition matrix between multisets."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.heuristics.stochastic import compressed
-from rhs_fast.populations.multisets import multiset_count, multiset_places, multisets
+from rhs_fast.populations.multisets import multiset_count, multisets
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -52,25 +52,41 @@ class Survivors(NamedTuple):
             f"a matrix between {count_text(types)} sets of parents",
             "use fewer parents, or a quotient",
         )
-        if types >= 2**31 or math.comb(self.offspring, min(k, self.offspring // 2)) > 1e200:
+        if types >= 2**31:
             raise TooLargeError(f"there are too many ways to choose {k} parents: use fewer")
-        order = np.argsort(-fitness, kind="stable")
-        levels = np.append(0, np.cumsum(fitness[order][1:] != fitness[order][:-1]))
-        survival = Survival(
-            mutation,
-            np.arange(elements) if own is None else own,
-            levels,
-            order,
-            multiset_places(elements, k),
-            types,
-            self.offspring,
-            self.plus,
-        )
         members = multisets(mutation.shape[0], k) if members is None else members
-        return compressed(*survival.rows(members, room), types)
+        survival = survival_law(fitness, k, self.offspring, self.plus, backwards=k == 1)
+        own = np.arange(elements) if own is None else own
+        members = np.ascontiguousarray(members, np.int64)
+        return compressed(*survival.of_mutants(members, mutation, own, room), types)
 
     def outcomes(self, kinds: int) -> int:
         """At most how many sets can follow given parents, whose offspring are of so many kinds."""
         k = self.parents
         newcomers = range(min(k, self.offspring) + 1) if self.plus else [k]
         return sum(multiset_count(kinds, a) * math.comb(k, a) for a in newcomers)
+
+
+def survival_law(
+    fitness: Floats,
+    size: int,
+    offspring: int,
+    plus: bool = False,
+    *,
+    elite: int = -1,
+    elements: int | None = None,
+    backwards: bool = False,
+) -> Survival:
+    """The law of `size` survivors over `Lattice(elements, size)`, or `backwards` for just one.
+
+    Entries of `fitness` past the number of `elements` are the same elements in other roles.
+    """
+    n = len(fitness) if elements is None else elements
+    order = np.argsort(-fitness, kind="stable")
+    levels = np.append(0, np.cumsum(fitness[order][1:] != fitness[order][:-1]))
+    places = np.ones((size + 1, n), np.int64)  # Pascal's triangle, filled by its longer lines
+    lines = places if size < n else places.T
+    for i in range(1, len(lines)):
+        lines[i] = lines[i - 1].cumsum()
+    places = places if backwards else places[:, ::-1]
+    return Survival(levels, order, places, multiset_count(n, size), offspring, plus, elite)
