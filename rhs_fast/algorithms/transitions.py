@@ -55,3 +55,9 @@ class ReplaceOne:
 
 
 Description = IndependentDraws | KeepElite | KeepBest | SelectSurvivors | ReplaceOne
+
+
+def related_children(G: Heuristic, children: int) -> bool:
+    """Whether offspring are dependent. With no crossover, each child has a parent of its own."""
+    breeding = G.rhs_strings.breeding() if children == 2 else None
+    return breeding is not None and breeding.paired().crossover is not None

@@ -28,6 +28,7 @@ class SparseTransitions(Transitions):
 
     A stored zero is an entry that underflowed, and with `logs` each row must be sorted. `backwards`
     says that both axes list the states last to first, as the types do for a single member.
+    Only `left` and `flux` allow a Q that is not square.
     """
 
     def __init__(
@@ -226,10 +227,14 @@ class SparseTransitions(Transitions):
 
     def left(self, x: Numbers) -> Numbers:
         if isinstance(x, ExtendedFloat):
-            y = ExtendedFloat.zeros(self.size)
+            y = ExtendedFloat.zeros(max(self._given.shape))
             self._edges.scatter(x.copy(), y)
-            return y
+            return y if len(y) == self._given.shape[1] == self.size else self._cut(y)
         return (self._transposed @ x[:: self._sense])[:: self._sense]
+
+    def _cut(self, y: ExtendedFloat) -> ExtendedFloat:
+        """A product that leads to another number of states, which `scatter` does not tidy."""
+        return y[: self._given.shape[1]] * 1.0
 
     @cached_property
     def _transposed(self) -> Any:

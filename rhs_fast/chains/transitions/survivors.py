@@ -1,0 +1,159 @@
+"""Q for the rules under which parents or offspring compete, listed row by row and held sparsely.
+
+An entry is stored exactly when the step is possible, and keeps its logarithm if it underflows.
+"""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from rhs_fast._core.steps.survival import Survival
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Floats, Ints
+from rhs_fast.algorithms.transitions import Description, KeepBest, KeepElite, ReplaceOne
+from rhs_fast.chains.settings import Cost, Settings
+from rhs_fast.chains.spaces.lattice import CHUNK, LatticeSpace
+from rhs_fast.chains.transitions.base import SMALLEST, UNDERFLOWED
+from rhs_fast.chains.transitions.sparse import SparseTransitions
+from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.searches.survival import survival_law
+from rhs_fast.heuristics.stochastic import compressed
+from rhs_fast.populations.lattice import Lattice
+
+#: Compressed rows: data, indices, indptr, and the logarithms of the data that are under 1e-300.
+Part = tuple[Floats, np.ndarray, Ints, Floats]
+
+OUTCOME = 3e-8  # rough seconds to list one outcome
+_BYTES = 32  # for each entry, while the parts are joined
+
+
+def ways(kinds: int, members: int) -> float:
+    """The number of multisets, or 1e100 if there are more."""
+    few, many = sorted((kinds - 1, members))
+    if few > 200:
+        return 1e100
+    return min(math.prod(min(many, 1e100) / i + 1 for i in range(1, few + 1)), 1e100)
+
+
+class RuleRows(ABC):
+    """The step, with that many offspring, from the populations of `lattice` to `following`."""
+
+    def __init__(
+        self, form: Description, offspring: int, lattice: Lattice, following: Lattice, t: int | None
+    ) -> None:
+        self.form, self.offspring, self.t = form, offspring, t
+        self.lattice, self.following = lattice, following
+        self._underflowed = False
+
+    @property
+    @abstractmethod
+    def row_seconds(self) -> float:
+        """A prediction for listing one row."""
+
+    @property
+    def row_entries(self) -> float:
+        """A prediction for the entries of one row, from a G that is positive."""
+        return min(self.outcomes, ways(self.lattice.n, self.following.r))
+
+    @property
+    def working_bytes(self) -> float:
+        """The memory needed beside the entries."""
+        return 16 * ways(self.lattice.n, self.following.r) + 100.0 * self.lattice.n
+
+    @property
+    def batch(self) -> int:
+        """How many rows are listed at a time."""
+        return max(1, min(CHUNK // self.lattice.n, int(0.1 / self.row_seconds)))
+
+    @abstractmethod
+    def rows(self, counts: Ints) -> Part:
+        """The rows of those populations."""
+
+    @property
+    def outcomes(self) -> float:
+        """Roughly in how many ways one population's survivors can be made up."""
+        form, n, r = self.form, self.lattice.n, self.following.r
+        if isinstance(form, ReplaceOne):
+            return float(min(n, r) * n)
+        if isinstance(form, KeepElite):
+            return ways(n, self.offspring) * ways(self._tied, min(form.elite, self.offspring))
+        if not (isinstance(form, KeepBest) and form.plus):
+            return ways(n, r)
+        newcomers = min(self.offspring, r)
+        # Offspring enter only if they are as good as the parents that leave.
+        return min(ways(n + 1, newcomers), ways(n, r) / 2) * ways(self._tied, newcomers)
+
+    @cached_property
+    def fitness(self) -> Floats:
+        """Each type's fitness."""
+        fitness = self.form.G.fitness
+        assert fitness is not None
+        return fitness
+
+    @cached_property
+    def _tied(self) -> int:
+        """The most types in a population that can tie."""
+        if self.lattice.log_size > 44:  # out of reach, and the fitness may be too long to list
+            return 1
+        return min(int(np.unique(self.fitness, return_counts=True)[1].max()), self.lattice.r)
+
+    def laws(self, G: Heuristic, counts: Ints) -> Floats:
+        """G at each population, and positive wherever it has only underflowed."""
+        g = np.array(G.rhs_evaluate(counts.astype(np.float64), self.t), order="C")
+        g /= g.sum(axis=1, keepdims=True)  # a share that is all but 1 may have been rounded down
+        if g.min() < UNDERFLOWED:
+            rows = np.flatnonzero(g.min(axis=1) < UNDERFLOWED)
+            lost = (g[rows] < UNDERFLOWED) & G.rhs_support(counts[rows], self.t)
+            g[rows] = np.maximum(g[rows], SMALLEST * lost)
+            self._underflowed |= bool(lost.any())
+        return g
+
+    def cost(self) -> Cost:
+        """A prediction for listing all the rows."""
+        size = ways(self.lattice.n, self.lattice.r)
+        memory = _BYTES * size * (self.row_entries + 1) + self.working_bytes
+        return Cost("assembly", size * self.row_seconds, memory)
+
+    def transitions(self, settings: Settings) -> SparseTransitions:
+        """Q, or TooLargeError."""
+        size, what = self.lattice.size, f"listing the steps of {self.lattice.size_text} states"
+        settings.check_cost(self.cost(), what)
+        parts, entries = [], 0
+        with settings.bar("transitions", size) as bar:
+            for first in range(0, size, self.batch):
+                stop = min(first + self.batch, size)
+                parts.append(self.rows(self.lattice.states(first, stop)))
+                entries += len(parts[-1][0])
+                require_memory(_BYTES // 2 * entries, what, settings.instead)
+                bar.advance(stop - first)
+        data, indices = (np.concatenate([part[k] for part in parts]) for k in (0, 1))
+        offsets = np.concatenate([[0], *(np.diff(part[2]) for part in parts)]).cumsum()
+        logs = np.concatenate([part[3] for part in parts]) if data.min() < 1e-300 else None
+        matrix = compressed(data, indices, offsets, self.following.size)
+        Q = SparseTransitions(LatticeSpace(self.lattice), matrix, logs, settings)
+        Q.entry_error = UNDERFLOWED * (self.offspring + self.following.r) * self._underflowed
+        return Q
+
+
+class SurvivorRows(RuleRows):
+    """Independent offspring, of which only the survivors are listed."""
+
+    @property
+    def row_seconds(self) -> float:
+        return OUTCOME * (min(self.outcomes, 30 * self.row_entries) + self.lattice.n)
+
+    @cached_property
+    def _survival(self) -> Survival:
+        form, r = self.form, self.following.r
+        if isinstance(form, KeepBest):
+            return survival_law(self.fitness, r, self.offspring, form.plus)
+        fitness = np.zeros(self.lattice.n) if isinstance(form, ReplaceOne) else self.fitness
+        return survival_law(fitness, r, self.offspring, elite=r - self.offspring)
+
+    def rows(self, counts: Ints) -> Part:
+        room = int(len(counts) * self.row_entries) + 1
+        return self._survival.of_counts(counts, self.laws(self.form.G, counts), room)
