@@ -16,17 +16,18 @@ import numpy as np
 from rhs_fast._core.engines.replacement import CountsRule, StringsRule
 from rhs_fast._util.checks import count_text, whole
 from rhs_fast._util.immutable import Immutable, immutable
+from rhs_fast.algorithms.transitions import (
+    Description,
+    IndependentDraws,
+    KeepBest,
+    KeepElite,
+    ReplaceOne,
+    SelectSurvivors,
+)
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.genetic.operators.selection import Selection
 
 MOST_OFFSPRING = 2**61
-
-
-@dataclass(frozen=True)
-class IndependentDraws:
-    """Transitions in which the whole next population is drawn independently from G(p)."""
-
-    G: Heuristic
 
 
 class Replacement(Immutable):
@@ -52,9 +53,9 @@ class Replacement(Immutable):
         """The step on packed strings and their fitness."""
         raise NotImplementedError
 
-    def rhs_transitions(self, G: Heuristic) -> Any:
+    def rhs_transitions(self, G: Heuristic) -> Description:
         """A description of the transition matrix, from which `Chain` builds it."""
-        return self
+        raise NotImplementedError
 
 
 @immutable
@@ -111,8 +112,8 @@ class Generational(Replacement):
     def rhs_on_strings(self) -> StringsRule:
         return super().rhs_on_strings() if self.elite else StringsRule()
 
-    def rhs_transitions(self, G: Heuristic) -> Any:
-        return self if self.elite else IndependentDraws(G)
+    def rhs_transitions(self, G: Heuristic) -> Description:
+        return KeepElite(G, self.elite) if self.elite else IndependentDraws(G)
 
 
 @immutable
@@ -181,6 +182,11 @@ class Plus(Replacement):
     def rhs_offspring(self, r: Any) -> Any:
         return r if self.offspring is None else self.offspring
 
+    def rhs_transitions(self, G: Heuristic) -> Description:
+        if self.survival is None:
+            return KeepBest(G, plus=True, distinct=self.distinct)
+        return SelectSurvivors(G, self.survival, self.distinct)
+
     def rhs_check_size(self, r: int, varies: bool = False) -> None:
         if varies and (self.distinct or self.offspring is not None) and self.survival is None:
             raise ValueError(
@@ -229,6 +235,9 @@ class Comma(Replacement):
     def rhs_offspring(self, r: Any) -> Any:
         return self.offspring
 
+    def rhs_transitions(self, G: Heuristic) -> Description:
+        return KeepBest(G, plus=False)
+
     def rhs_check_size(self, r: int, varies: bool = False) -> None:
         if r > self.offspring:
             raise ValueError(
@@ -253,6 +262,9 @@ class Moran(Replacement):
 
     def rhs_offspring(self, r: Any) -> Any:
         return 1
+
+    def rhs_transitions(self, G: Heuristic) -> Description:
+        return ReplaceOne(G)
 
     def rhs_check_size(self, r: int, varies: bool = False) -> None:
         if varies:

@@ -1,4 +1,7 @@
-"""Plain descriptions of one generation, from which `Chain` builds the transition matrix."""
+"""Plain descriptions of one generation, from which `Chain` builds the transition matrix.
+
+The number of offspring may depend on r, so the rule gives it apart, by `rhs_offspring`.
+"""
 
 from __future__ import annotations
 
@@ -25,14 +28,13 @@ class KeepElite:
 
 @dataclass(frozen=True)
 class KeepBest:
-    """The best r of `offspring` draws from G(p), or of r if None, and with `plus` of p too.
+    """The best r of the offspring, which are draws from G(p), and with `plus` of p too.
 
     Offspring win ties with parents, and other ties are random. With `distinct`, an offspring that
     equals a parent or an earlier offspring is discarded first.
     """
 
     G: Heuristic
-    offspring: int | None
     plus: bool
     distinct: bool = False
 
@@ -42,7 +44,6 @@ class SelectSurvivors:
     """r independent picks by `survival` from p and its offspring, which are as in `KeepBest`."""
 
     G: Heuristic
-    offspring: int | None
     survival: Selection
     distinct: bool = False
 

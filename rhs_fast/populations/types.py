@@ -85,6 +85,11 @@ class HeuristicLike(Protocol):
 
 def require_heuristic(G: Any) -> None:
     """Raise ValueError if G is not a heuristic."""
+    if hasattr(G, "replacement") and hasattr(G, "heuristic"):
+        raise ValueError(
+            "this question is about G and its flow, in which the replacement rule plays no part: "
+            "give the Algorithm's .heuristic"
+        )
     if isinstance(G, type) or not hasattr(G, "rhs_evaluate"):
         raise ValueError(
             f"G must be a heuristic, not {type(G).__name__}: wrap a function of your own with "

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, fields
 
 from rhs_fast._util.verdict import Verdict
+from rhs_fast.algorithms.algorithm import Algorithm, as_algorithm
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.landscapes.partitions.partition import By, Partition
 from rhs_fast.quotients import conditions
 from rhs_fast.quotients.reduction import Reduction, certain
+from rhs_fast.quotients.replacement import rule_obstacle
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -65,13 +67,14 @@ class Compatibility:
         return f"Compatibility(\n{lines})"
 
 
-def compatibility(G: Heuristic, by: By) -> Compatibility:
+def compatibility(G: Heuristic | Algorithm, by: By) -> Compatibility:
     """Whether G's classes can be followed without knowing their members (§5).
 
     Parameters
     ----------
-    G : Heuristic
-        The search.
+    G : Heuristic or Algorithm
+        The search. For an algorithm, `compatible` also needs the replacement rule to carry over,
+        as in `quotient`. The other verdicts are about its heuristic.
     by : array_like, "fitness", "unitation" or Partition
         The classes. An array gives each element's label.
 
@@ -94,8 +97,12 @@ def compatibility(G: Heuristic, by: By) -> Compatibility:
     >>> bool(rhs.compatibility(G, "unitation"))
     True
     """
+    algorithm = as_algorithm(G)
+    G = algorithm.heuristic
     reduction = Reduction(G, by)
-    partition = reduction.partition
+    partition, compatible = reduction.partition, certain(reduction.compatible)
+    if compatible and (obstacle := rule_obstacle(algorithm, reduction)):
+        compatible = Verdict(False, False, f"G is compatible, but {obstacle}")
     sufficient = (
         conditions.fitness_dominated(G, partition),
         conditions.mutation_dominated(G, partition),
@@ -103,7 +110,7 @@ def compatibility(G: Heuristic, by: By) -> Compatibility:
     )
     return Compatibility(
         partition,
-        certain(reduction.compatible),
+        compatible,
         certain(reduction.invariant),
         *(None if verdict is None else certain(verdict) for verdict in sufficient),
     )

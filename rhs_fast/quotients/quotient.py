@@ -10,12 +10,13 @@ from __future__ import annotations
 import math
 from enum import IntEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from rhs_fast._util.checks import as_array, flag, frozen, whole
 from rhs_fast._util.types import Element, Floats
+from rhs_fast.algorithms.algorithm import Algorithm, as_algorithm
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.wrapper import Wrapper
 from rhs_fast.landscapes.partitions.partition import By, Partition, as_partition
@@ -29,6 +30,7 @@ from rhs_fast.quotients.long_flows import (
 from rhs_fast.quotients.lumping import Represented
 from rhs_fast.quotients.probes import Probes
 from rhs_fast.quotients.reduction import Reduction, certain, class_name, label_text, refusal
+from rhs_fast.quotients.replacement import needs_compatibility, rule_obstacle
 
 
 class Scope(IntEnum):
@@ -40,9 +42,22 @@ class Scope(IntEnum):
     EVERYTHING = 3
 
 
+@overload
 def quotient(
     G: Heuristic, by: By, *, assume: bool = False, approximate: Any = False, lift: Any = None
-) -> Quotient:
+) -> Quotient: ...
+@overload
+def quotient(
+    G: Algorithm, by: By, *, assume: bool = False, approximate: Any = False, lift: Any = None
+) -> Algorithm: ...
+def quotient(
+    G: Heuristic | Algorithm,
+    by: By,
+    *,
+    assume: bool = False,
+    approximate: Any = False,
+    lift: Any = None,
+) -> Quotient | Algorithm:
     """G as a heuristic on equivalence classes.
 
     If G is proved compatible with the classes, the quotient is exact for everything. If they are
@@ -51,8 +66,9 @@ def quotient(
 
     Parameters
     ----------
-    G : Heuristic
-        The search.
+    G : Heuristic or Algorithm
+        The search. A rule that compares members carries over if G is compatible and each class has
+        one fitness. `distinct=True`, and both children of a crossover, do not.
     by : array_like, "fitness", "unitation" or Partition
         The classes. An array gives each element's label.
     assume : bool
@@ -66,14 +82,15 @@ def quotient(
 
     Returns
     -------
-    Quotient
-        A heuristic with one type for each class.
+    Quotient or Algorithm
+        A heuristic with one type for each class, or for an algorithm, that with the same rule.
 
     Raises
     ------
     ValueError
         If neither compatibility nor invariance is proved or assumed. Its `witness` is two
-        equivalent populations that G tells apart, or None if none were found.
+        equivalent populations that G tells apart, or None if none were found. Also if the
+        replacement rule does not carry over.
     TooLargeError
         If G has too many types to list, and no closed form on these classes.
 
@@ -92,17 +109,28 @@ def quotient(
         approximate, lift = True, approximate
     if lift is not None and not approximate:
         raise ValueError("a lift of your own makes an approximate model: pass approximate=True")
-    assume, reduction = flag(assume, "assume"), Reduction(G, by)
+    assume, algorithm = flag(assume, "assume"), as_algorithm(G)
+    reduction = Reduction(algorithm.heuristic, by)
     if (grounds := reduction.compatible) and (grounds.proved or assume):
         scope = Scope.EVERYTHING
     elif approximate:
         scope = Scope.NOTHING
     elif (grounds := reduction.invariant) and (grounds.proved or assume):
+        if needs_compatibility(algorithm):
+            raise ValueError(
+                f"G is not proved compatible with these classes, and {algorithm.replacement!r} "
+                "favours members that are not typical of theirs, so invariance is not enough. Pass "
+                "approximate=True for a model, or use simulate with by=, or for flows give the "
+                "Algorithm's .heuristic"
+            )
         scope = Scope.FLOWS_AND_ONE_MEMBER if reduction.single_is_typical() else Scope.FLOWS
     else:
         raise refusal(reduction)
     assumed = scope > Scope.NOTHING and not grounds.proved
-    return Quotient(reduction, lift, scope, bool(approximate), assumed)
+    if obstacle := rule_obstacle(algorithm, reduction, is_model=scope == Scope.NOTHING):
+        raise ValueError(f"the replacement rule does not carry over to these classes: {obstacle}")
+    reduced = Quotient(reduction, lift, scope, bool(approximate), assumed)
+    return Algorithm(reduced, algorithm.replacement) if isinstance(G, Algorithm) else reduced
 
 
 class Quotient(LongFlows, Wrapper):

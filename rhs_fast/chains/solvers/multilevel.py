@@ -185,6 +185,12 @@ class AggregationLevel:
         return self._coarse
 
 
+def multilevel_cost(size: float, entries: float) -> Cost:
+    """A prediction for one solve, with that many states and moves."""
+    seconds = PRODUCTS * (2.5e-8 * entries + 3e-7 * size + 5e-3)
+    return Cost("iterative", seconds, 90.0 * entries + 8 * size * (2 * DEPTH + 40))
+
+
 class Multilevel:
     """The iterative counterpart of `Elimination` for a sparse walk."""
 
@@ -211,9 +217,7 @@ class Multilevel:
 
     def cost(self) -> Cost:
         """A prediction for one solve."""
-        entries, size = self._form.move_count, self._transitions.size
-        seconds = PRODUCTS * (2.5e-8 * entries + 3e-7 * size + 5e-3)
-        return Cost("iterative", seconds, 90.0 * entries + 8 * size * (2 * DEPTH + 40))
+        return multilevel_cost(self._transitions.size, self._form.move_count)
 
     def entry_error(self, x: ExtendedFloat) -> float:
         """As `Elimination.entry_error`."""

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-
-
 from rhs_fast.algorithms.algorithm import Algorithm
 from rhs_fast.algorithms.transitions import IndependentDraws, SelectSurvivors, related_children
 from rhs_fast.chains.settings import Settings

@@ -169,7 +169,9 @@ class BroodRows(RuleRows):
             pairs += y[first] * y[first.T] * chance
         if not after:
             return pairs
-        mutants: Floats = self.laws(Generation(landscape, None, mutation, None), np.eye(n, dtype=int))
+        mutants: Floats = self.laws(
+            Generation(landscape, None, mutation, None), np.eye(n, dtype=int)
+        )
         arrivals = ExtendedFloat.of(mutants.T.copy())
         pairs = (arrivals @ pairs.reshape(n, -1)).reshape(n, n, -1)
         for a in range(n):

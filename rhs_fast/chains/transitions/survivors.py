@@ -14,7 +14,13 @@ import numpy as np
 from rhs_fast._core.steps.survival import Survival
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
-from rhs_fast.algorithms.transitions import Description, KeepBest, KeepElite, ReplaceOne
+from rhs_fast.algorithms.transitions import (
+    Description,
+    KeepBest,
+    KeepElite,
+    ReplaceOne,
+    SelectSurvivors,
+)
 from rhs_fast.chains.settings import Cost, Settings
 from rhs_fast.chains.spaces.lattice import CHUNK, LatticeSpace
 from rhs_fast.chains.transitions.base import SMALLEST, UNDERFLOWED
@@ -87,6 +93,18 @@ class RuleRows(ABC):
         # Offspring enter only if they are as good as the parents that leave.
         return min(ways(n + 1, newcomers), ways(n, r) / 2) * ways(self._tied, newcomers)
 
+    @property
+    def is_acyclic(self) -> bool:
+        """Whether no population returns once it is left, as under Plus if no types tie."""
+        return isinstance(self.form, KeepBest) and self.form.plus and self._tied == 1
+
+    @property
+    def reach(self) -> float:
+        """About how far a step can lead in the lattice's order."""
+        n, r = self.lattice.n, self.lattice.r
+        moved = r if isinstance(self.form, SelectSurvivors) else self.offspring
+        return min(ways(n, r), moved * ways(max(n - 1, 1), r))
+
     @cached_property
     def fitness(self) -> Floats:
         """Each type's fitness."""
@@ -96,10 +114,10 @@ class RuleRows(ABC):
 
     @cached_property
     def _tied(self) -> int:
-        """The most types in a population that can tie."""
-        if self.lattice.log_size > 44:  # out of reach, and the fitness may be too long to list
-            return 1
-        return min(int(np.unique(self.fitness, return_counts=True)[1].max()), self.lattice.r)
+        """The most types that can tie for a place."""
+        if self.lattice.log_size > 22:  # out of reach, and the fitness may be too long to list
+            return 2
+        return min(int(np.unique(self.fitness, return_counts=True)[1].max()), self.lattice.r + 1)
 
     def laws(self, G: Heuristic, counts: Ints) -> Floats:
         """G at each population, and positive wherever it has only underflowed."""
