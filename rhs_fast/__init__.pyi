@@ -46,6 +46,9 @@ from rhs_fast.heuristics.genetic.operators.crossover import MaskCrossover as Mas
 from rhs_fast.heuristics.genetic.operators.crossover import OnePoint as OnePoint
 from rhs_fast.heuristics.genetic.operators.crossover import TwoPoint as TwoPoint
 from rhs_fast.heuristics.genetic.operators.crossover import Uniform as Uniform
+from rhs_fast.heuristics.genetic.operators.flips import BitFlip as BitFlip
+from rhs_fast.heuristics.genetic.operators.flips import HeavyTailed as HeavyTailed
+from rhs_fast.heuristics.genetic.operators.mutation import Flips as Flips
 from rhs_fast.heuristics.genetic.operators.mutation import LocusMutation as LocusMutation
 from rhs_fast.heuristics.genetic.operators.mutation import MaskMutation as MaskMutation
 from rhs_fast.heuristics.genetic.operators.mutation import OneFlip as OneFlip

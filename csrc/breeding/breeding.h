@@ -34,7 +34,8 @@ typedef enum {
     RHS_AT_RATES,
     RHS_BY_MATRICES,
     RHS_ADD_MASK,
-    RHS_FLIPS
+    RHS_FLIPS,      /* the number of loci is drawn */
+    RHS_RANDOM_RATE /* its mean is drawn, and the number is then binomial */
 } rhs_changing;
 typedef enum {
     RHS_COPY, RHS_ONE_CUT, RHS_TWO_CUTS, RHS_COIN_EACH, RHS_SWITCHES, RHS_LISTED_MASK, RHS_POOL,

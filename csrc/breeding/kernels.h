@@ -207,7 +207,7 @@ INLINE ptrdiff_t ISA(breed_rows)(const breeding *job, source *from, uint64_t *re
                                  ptrdiff_t rows, uint64_t *restrict masks, const ptrdiff_t words) {
     const rhs_ga *ga = job->ga;
     const int pairs = ga->crossing != RHS_COPY && ga->crossing != RHS_POOL;
-    const int jointly = ga->changing == RHS_ADD_MASK || ga->changing == RHS_FLIPS;
+    const int jointly = ga->changing >= RHS_ADD_MASK;
     const ptrdiff_t matings = pairs && ga->twins ? (rows + 1) / 2 : rows;
     _Alignas(64) uint32_t first[2 * BATCH], crossed[2 * BATCH];
     uint32_t *second = first + rows;

@@ -87,12 +87,11 @@ RHS_INLINE void flip(const rhs_packing *packing, rhs_stream *stream, heirs to, p
         change_digit(packing, stream, string, locus);
 }
 
-/* Change a number of loci drawn from `law`, all sets of them equally likely (Floyd's algorithm).
+/* Change `count` loci, all sets of them equally likely (Floyd's algorithm).
    `taken` has room for a string: it keeps the loci distinct, where a short list would not do. */
-RHS_INLINE void flip_some(const rhs_packing *packing, const rhs_choice *law, rhs_stream *stream,
-                          heirs to, uint64_t *taken) {
+RHS_INLINE void flip_some(const rhs_packing *packing, ptrdiff_t count, rhs_stream *stream, heirs to,
+                          uint64_t *taken) {
     uint64_t list[2 * LANES];
-    const ptrdiff_t count = rhs_choose(law, stream);
     const int listed = count <= least(2 * LANES, packing->words);
     if (!listed) memset(taken, 0, packing->words * sizeof *taken);
     for (ptrdiff_t done = 0; done < count; done++) {
@@ -135,8 +134,11 @@ static int mutate_parent(const rhs_ga *ga, rhs_stream *shared, const double *fit
         add_mask(&p, mask, to.child, to.mask, ~(uint64_t)0);
         add_mask(&p, mask, to.twin, to.mask, 0);
     } else {
+        ptrdiff_t count = rhs_choose(law_of_flips(&ga->mutation, fitness), shared);
+        if (ga->changing == RHS_RANDOM_RATE)
+            count = rhs_binomial(shared, p.length, (double)count / (double)p.length);
         rhs_stream stream = *shared;
-        flip_some(&p, law_of_flips(&ga->mutation, fitness), &stream, to, taken);
+        flip_some(&p, count, &stream, to, taken);
         *shared = stream;
     }
     return 1;

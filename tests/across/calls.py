@@ -142,7 +142,13 @@ def calls():
         # Heuristics
         "SGA": (
             rhs.SGA,
-            {"fitness": F, "mutation": 0.1, "crossover": 0.5, "selection": rhs.Tournament(2)},
+            {
+                "fitness": F,
+                "mutation": 0.1,
+                "crossover": 0.5,
+                "selection": rhs.Tournament(2),
+                "mutate": "after",
+            },
         ),
         "SGA rates": (sga, {"mutation": [0.1, 0.2]}),
         "Tournament": (within_sga("selection", rhs.Tournament), {"size": 2}),
@@ -150,9 +156,21 @@ def calls():
         "Truncation": (within_sga("selection", rhs.Truncation), {"fraction": 0.5}),
         "LocusMutation": (within_sga("mutation", rhs.LocusMutation), {"matrices": [FLIPS, FLIPS]}),
         "MaskMutation": (within_sga("mutation", rhs.MaskMutation), {"distribution": P}),
+        "BitFlip": (
+            within_sga("mutation", rhs.BitFlip),
+            {"rate": 0.1, "probability": 0.5, "at_least_one": True},
+        ),
+        "Flips": (within_sga("mutation", rhs.Flips), {"k": 2}),
+        "HeavyTailed": (within_sga("mutation", rhs.HeavyTailed), {"beta": 1.5}),
         "OnePoint": (within_sga("crossover", rhs.OnePoint), {"rate": 0.5}),
-        "TwoPoint": (lambda rate: sga(rhs.onemax(3), crossover=rhs.TwoPoint(rate)), {"rate": 0.5}),
-        "GenePool": (within_sga("crossover", rhs.GenePool), {"rate": 0.5}),
+        "TwoPoint": (
+            lambda rate, ends: sga(rhs.onemax(3), crossover=rhs.TwoPoint(rate, ends)),
+            {"rate": 0.5, "ends": True},
+        ),
+        "GenePool": (
+            lambda rate, margin: sga(mutation=0, crossover=rhs.GenePool(rate, margin)),
+            {"rate": 0.5, "margin": 0.1},
+        ),
         "Uniform": (within_sga("crossover", rhs.Uniform), {"rate": 1, "bias": 0.3, "exact": True}),
         "GeneticMap": (within_sga("crossover", rhs.GeneticMap), {"switches": [0.2], "exact": True}),
         "MaskCrossover": (within_sga("crossover", rhs.MaskCrossover), {"masks": {"01": 1.0}}),

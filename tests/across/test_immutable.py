@@ -26,6 +26,7 @@ def examples():
         *(rhs.Algorithm(G), rhs.Generational(), rhs.Plus(1), rhs.Comma(9), rhs.Moran()),
         *(rhs.Proportional(), rhs.Tournament(2), rhs.Ranking(2), rhs.Truncation(0.5)),
         *(G.mutation, rhs.LocusMutation(FLIPS), rhs.MaskMutation(P), rhs.OneFlip()),
+        *(rhs.BitFlip(0.1), rhs.Flips(2), rhs.HeavyTailed(1.5)),
         *(rhs.OnePoint(1), rhs.TwoPoint(1), rhs.Uniform(1), rhs.GenePool(1)),
         *(rhs.GeneticMap([0.1]), rhs.MaskCrossover({"01": 1})),
         *(rhs.Landscape(F), rhs.Landscape.from_function(sum, 2), rhs.onemax(2), rhs.nk(3, 1)),

@@ -19,6 +19,7 @@ class Changing(IntEnum):
     BY_MATRICES = 2
     ADD_MASK = 3
     FLIPS = 4
+    RANDOM_RATE = 5
 
 class Crossing(IntEnum):
     COPY = 0

@@ -33,7 +33,7 @@ def _kinds(name, members):
 
 # In the order of the header's enumerations.
 Picking = _kinds("Picking", "ANYONE BY_FITNESS BY_TOURNAMENT BY_RANK BY_CUT")
-Changing = _kinds("Changing", "NO_CHANGE AT_RATES BY_MATRICES ADD_MASK FLIPS")
+Changing = _kinds("Changing", "NO_CHANGE AT_RATES BY_MATRICES ADD_MASK FLIPS RANDOM_RATE")
 Crossing = _kinds(
     "Crossing", "COPY ONE_CUT TWO_CUTS COIN_EACH SWITCHES LISTED_MASK POOL TWO_CUTS_OR_END"
 )

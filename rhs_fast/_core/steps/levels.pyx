@@ -15,7 +15,7 @@ from libc.string cimport memcpy, memset
 
 from rhs_fast._core.runtime.parallel cimport Team, close_team, open_team, stopped
 from rhs_fast._core.runtime.vectors cimport total_of
-from rhs_fast._core.steps.step cimport OK, Status, Step, padded
+from rhs_fast._core.steps.step cimport NOT_SMOOTH, OK, Status, Step, padded
 
 
 cdef extern from "genetic/sliding.h" nogil:
@@ -271,29 +271,37 @@ cdef class UniformLevelsStep(Step):
 cdef class GenePoolLevelsStep(Step):
     """With probability `rate` the child's ones are binomial, at the population's share of ones.
 
-    The state is the derivative of that law by the mean number of ones.
+    That share is held within the margins. The state is the derivative of the law by the mean number of ones.
     """
 
-    cdef double rate
+    cdef double rate, margin
 
-    def __init__(self, Py_ssize_t length, double rate):
+    def __init__(self, Py_ssize_t length, double rate, double margin):
         self.n = self.state_size = length + 1
-        self.rate, self.cost = rate, 30 + 4 * length
+        self.rate, self.margin, self.cost = rate, margin, 30 + 4 * length
 
     cdef Py_ssize_t scratch_size(self, int workers) noexcept nogil:
         return self.n + 2 * MARGIN
 
-    cdef Span pooled(self, const double* p, Py_ssize_t loci, double* law) noexcept nogil:
+    cdef Span pooled(self, const double* p, Py_ssize_t loci, double* law,
+                     double* rarer) noexcept nogil:
+        """Also writes the rarer bit's share, before it is held."""
         cdef double ones = 0, zeros = 0
         cdef Py_ssize_t j
         for j in range(self.n):
             ones += j * p[j]
             zeros += (self.n - 1 - j) * p[j]
+        rarer[0] = min(ones, zeros) / (ones + zeros)
+        if rarer[0] < self.margin and ones < zeros:
+            ones, zeros = self.margin, 1 - self.margin
+        elif rarer[0] < self.margin:
+            ones, zeros = 1 - self.margin, self.margin
         return binomial(loci, ones, zeros, law)
 
     cdef Status apply(self, const double* p, double* out, double* scratch,
                       Team* team) noexcept nogil:
-        cdef Span span = self.pooled(p, self.n - 1, scratch + MARGIN)
+        cdef double rarer
+        cdef Span span = self.pooled(p, self.n - 1, scratch + MARGIN, &rarer)
         cdef Py_ssize_t j
         for j in range(self.n):
             out[j] = (1 - self.rate) * p[j]
@@ -304,11 +312,15 @@ cdef class GenePoolLevelsStep(Step):
     cdef Status linearize(self, const double* p, double* out, double* state,
                           double* scratch, Team* team) noexcept nogil:
         cdef double* law = scratch + MARGIN
-        cdef Span span = self.pooled(p, self.n - 2, law)
+        cdef double rarer
+        cdef Span span = self.pooled(p, self.n - 2, law, &rarer)
+        cdef bint is_free = rarer >= self.margin and self.margin < 0.5
         cdef Py_ssize_t j
+        if 0 < self.margin == rarer < 0.5:
+            return NOT_SMOOTH
         memset(state, 0, self.n * sizeof(double))
         for j in range(span.first, span.first + span.size + 1):
-            state[j] = self.rate * (law[j - 1] - law[j]) / BIG
+            state[j] = is_free * self.rate * (law[j - 1] - law[j]) / BIG
         return self.apply(p, out, scratch, NULL)
 
     cdef void jvp(self, const double* state, const double* v, double* out,

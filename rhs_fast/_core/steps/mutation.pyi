@@ -8,8 +8,10 @@ class LinearMutation(Step):
     def __init__(self, sizes: tuple[int, ...]) -> None: ...
 
 @final
-class OneFlipStep(LinearMutation):
-    def __init__(self, sizes: tuple[int, ...], length: int) -> None: ...
+class FlipsStep(LinearMutation):
+    def __init__(
+        self, sizes: tuple[int, ...], weights: ArrayLike, levels: ArrayLike | None = None
+    ) -> None: ...
 
 @final
 class MaskMutationStep(LinearMutation):

@@ -9,10 +9,11 @@ import math
 import numpy as np
 
 cimport cython
-from libc.string cimport memset
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy, memset
 
 from rhs_fast._core.runtime.parallel cimport Team, stopped
-from rhs_fast._core.steps.step cimport OK, Status, Step
+from rhs_fast._core.steps.step cimport OK, Status, Step, padded
 
 
 cdef inline void add_scaled(double* out, const double* x, double scale,
@@ -94,42 +95,89 @@ cdef class LinearMutation(Step):
 
 
 @cython.final
-cdef class OneFlipStep(LinearMutation):
-    """One of `length` loci changes to another value. The matrix is symmetric."""
+cdef class FlipsStep(LinearMutation):
+    """A given j loci change, each to another value, with chance `weights[levels[parent], j]`.
 
-    cdef Py_ssize_t length
+    Without `levels` there is one row of weights. Layer j holds the strings that have j changes yet
+    to make (or, for the transpose, have made j), and each locus passes some on to the next layer.
+    """
 
-    def __init__(self, tuple sizes, Py_ssize_t length):
+    cdef const double[:, ::1] weights
+    cdef const int64_t[::1] levels
+    cdef bint is_even  # all parents mutate alike
+    cdef int most  # changes
+    cdef Py_ssize_t stride  # of the layers
+
+    def __init__(self, tuple sizes, weights, levels=None):
         super().__init__(sizes)
-        self.length = length
-        self.cost = 20 + 0.3 * self.n * len(sizes)
+        self.weights, self.is_even = np.ascontiguousarray(weights, np.float64), levels is None
+        self.levels = np.ascontiguousarray([0] if levels is None else levels, np.int64)
+        self.most = np.flatnonzero(np.any(weights, axis=0)).max()
+        self.stride = padded(self.n) + 8
+        self.cost = 20 + 0.3 * self.n * len(sizes) * max(1, self.most)
+
+    cdef Py_ssize_t scratch_size(self, int workers) noexcept nogil:
+        return 0 if self.is_even and self.most == 1 else (self.most + 1) * self.stride
 
     cdef void multiply(self, const double* x, double* out, double* scratch, bint transposed,
                        Team* team) noexcept nogil:
-        cdef Py_ssize_t constant = self.length - (self.loci if self.n > 1 else 0)
-        cdef Py_ssize_t i
-        cdef double share = <double>constant / self.length
-        for i in range(self.n):
-            out[i] = share * x[i]
-        if self.n > 1:
+        cdef Py_ssize_t i, j, step = not self.is_even
+        cdef const int64_t* levels = &self.levels[0]
+        cdef double* layer
+        if self.is_even and self.most == 1:
+            for i in range(self.n):
+                out[i] = self.weights[0, 0] * x[i]
             self.add_neighbours(x, out, 0)
+        elif transposed:
+            memcpy(scratch, x, self.n * sizeof(double))
+            memset(scratch + self.stride, 0, self.most * self.stride * sizeof(double))
+            memset(out, 0, self.n * sizeof(double))
+            self.sweep(scratch, 0, True, team)
+            for j in range(self.most + 1):
+                layer = scratch + j * self.stride
+                for i in range(self.n):
+                    out[i] += self.weights[levels[i * step], j] * layer[i]
+        else:
+            for j in range(self.most + 1):
+                layer = scratch + j * self.stride
+                for i in range(self.n):
+                    layer[i] = self.weights[levels[i * step], j] * x[i]
+            self.sweep(scratch, 0, False, team)
+            memcpy(out, scratch, self.n * sizeof(double))
+
+    cdef void sweep(self, double* layers, int k, bint transposed, Team* team) noexcept nogil:
+        """Change the loci from k on. Depth first, so that the inner loci work in cache."""
+        cdef Py_ssize_t part = self.span[k + 1], most = min(self.most, self.loci - k), a, j
+        if part > 4096 and stopped(team):
+            return
+        for j in range(0 if transposed else most):
+            self.add_changed(layers + j * self.stride, layers + (j + 1) * self.stride, k, 1)
+        for a in range(self.size[k] if part > 1 else 0):
+            self.sweep(layers + a * part, k + 1, transposed, team)
+        for j in range(most if transposed else 0, 0, -1):
+            self.add_changed(layers + j * self.stride, layers + (j - 1) * self.stride, k, 1)
+
+    cdef inline void add_changed(self, double* out, const double* x, int k,
+                                 double scale) noexcept nogil:
+        """Add x with locus k changed, among the strings that share the loci before it."""
+        cdef Py_ssize_t size = self.size[k], part = self.span[k + 1], a
+        if size == 2:
+            add_scaled(out, x + part, scale, part)
+            add_scaled(out + part, x, scale, part)
+            return
+        for a in range(part // 4):
+            add_others(out + 4 * a, x + 4 * a, scale / (size - 1), size, part, 4)
+        for a in range(part - part % 4, part):
+            add_others(out + a, x + a, scale / (size - 1), size, part, 1)
 
     cdef void add_neighbours(self, const double* x, double* out, int k) noexcept nogil:
-        """Depth first, so that the inner loci work in cache."""
-        cdef Py_ssize_t size = self.size[k], part = self.span[k + 1], a
-        cdef double share = 1.0 / (self.length * (size - 1))
+        """The same sweep for one change, which needs no layers."""
+        cdef Py_ssize_t part = self.span[k + 1], a
         if self.span[k] >= 16 and self.span[k] == (<Py_ssize_t>1) << (self.loci - k):
-            add_flips(out, x, share, self.span[k])
+            add_flips(out, x, self.weights[0, 1], self.span[k])
             return
-        if size == 2:
-            add_scaled(out, x + part, share, part)
-            add_scaled(out + part, x, share, part)
-        else:
-            for a in range(part // 4):
-                add_others(out + 4 * a, x + 4 * a, share, size, part, 4)
-            for a in range(part - part % 4, part):
-                add_others(out + a, x + a, share, size, part, 1)
-        for a in range(size if part > 1 else 0):
+        self.add_changed(out, x, k, self.weights[0, 1])
+        for a in range(self.size[k] if part > 1 else 0):
             self.add_neighbours(x + a * part, out + a * part, k + 1)
 
 

@@ -117,7 +117,7 @@ def _degree(G: Heuristic) -> int | None:
             degree *= scheme.size
         elif isinstance(scheme, Ranking):
             degree *= 2
-        elif scheme is not None:
+        elif scheme is not None or stage.rhs_algebra.smoothness() is False:
             return None
         elif isinstance(stage, Generation):
             degree *= stage.landscape.length if isinstance(stage.rhs_crossing, GenePool) else 2

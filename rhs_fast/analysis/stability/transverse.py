@@ -171,6 +171,8 @@ def _locus_blocks(source: Heuristic, x: Floats) -> LocusBlocks | None:
         elif isinstance(crossover := stage.rhs_crossing, Uniform):
             stages.append(partial(_uniform, y, crossover.rate, crossover.bias))
         elif isinstance(crossover, GenePool):
+            if crossover.margin:
+                return None
             stages.append(partial(_gene_pool, y, crossover.rate))
         elif isinstance(stage.mutation, OneFlip):
             stages.append(partial(_one_flip, length))

@@ -41,12 +41,14 @@ class CrossingOnes(Heuristic):
         if isinstance(scheme, Uniform):
             step: Step = UniformLevelsStep(length, scheme.rate, scheme.bias)
         else:
-            step = GenePoolLevelsStep(length, scheme.rate)
+            step = GenePoolLevelsStep(length, scheme.rate, scheme.margin)
         return Composition(step, GeneticStep((self.n,)))
 
     def rhs_support(self, counts: np.ndarray, t: int | None = None) -> Bools:
         """Parents with i and j ones can have any child with from i + j - ℓ to i + j."""
         present, ones = counts > 0, np.arange(self.n)
+        if self.rhs_crossing.margin:
+            return np.ones_like(present)
         if isinstance(self.rhs_crossing, GenePool):
             fewer = present[..., :-1].any(axis=-1, keepdims=True)
             more = present[..., 1:].any(axis=-1, keepdims=True)
@@ -60,10 +62,11 @@ class CrossingOnes(Heuristic):
 
     @property
     def rhs_algebra(self) -> Algebra:
-        return Algebra(smoothness=lambda: True, quadratic_form=self._mixing_form)
+        smooth = self.rhs_crossing.margin in (0, 0.5)
+        return Algebra(smoothness=lambda: smooth, quadratic_form=self._mixing_form)
 
     def _mixing_form(self) -> tuple[Floats, Floats] | None:
-        if isinstance(self.rhs_crossing, GenePool) and self.n > 3:
+        if isinstance(self.rhs_crossing, GenePool) and (self.n > 3 or self.rhs_crossing.margin):
             return None
         require_memory(16 * self.n**3, "the quadratic form of G", "use fewer loci")
         return np.ones(self.n), polarised(self)
@@ -80,8 +83,9 @@ def genetic_closed_form(
     mutation: Mutation | None,
     crossover: Crossover | None,
     partition: Partition,
+    mutates_child: bool,
 ) -> ClosedForm | None:
-    """The closed form of select, mutate, cross, where there is one. Any operator may be None."""
+    """The closed form of a generation, where there is one. Any operator may be None."""
     if crossover is not None and not isinstance(crossover, Uniform | GenePool):
         return None
     levels = find_levels(landscape, mutation, partition, selects=selection is not None)
@@ -96,21 +100,27 @@ def genetic_closed_form(
         if mutation is not None or not stages:
             stages.append(levels.mutation())
         if crossover is not None:
-            stages.append(CrossingOnes(landscape.length, crossover))
+            place = len(stages) - mutates_child
+            stages.insert(place, CrossingOnes(landscape.length, crossover))
         return chained(stages)
 
     verdicts = levels.verdicts()
     if crossover is not None:
         assert isinstance(levels, Ones)
-        verdicts = _crossover_verdict(levels), verdicts[1]
+        is_plain = crossover.margin < 0.5 and landscape.length > 1
+        verdicts = _crossover_verdict(levels, mutates_child) if is_plain else None, verdicts[1]
     return ClosedForm(levels.partition, levels.fitness, build, *verdicts, single=crossover is None)
 
 
-def _crossover_verdict(levels: Ones) -> Verdict | None:
-    """Whether mutation and then crossover are compatible with the unitation classes."""
-    if levels.inherits_bits is None:
+def _crossover_verdict(levels: Ones, mutates_child: bool) -> Verdict | None:
+    """Whether mutation and crossover are compatible with the unitation classes.
+
+    The witnesses differ in the variance of a child's ones. That needs each parent's bits to outlast
+    an earlier mutation, and the child's pairs of bits a later one.
+    """
+    if (inherits := levels.inherits(2 if mutates_child else 1)) is None:
         return None
-    if not levels.inherits_bits:
+    if not inherits:
         return Verdict(True, True, "a mutant does not depend on its parent")
     string = ("1" * (levels.length // 2)).ljust(levels.length, "0")
     return Verdict(

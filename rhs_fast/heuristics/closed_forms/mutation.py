@@ -9,18 +9,20 @@ case in `mutation_on_ones`. Genetic algorithms, strategies and annealing then ha
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from rhs_fast._core.steps.flips import flips_band, flips_logs
 from rhs_fast._core.steps.levels import count_logs, count_matrix
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.heuristics.base import Heuristic
-from rhs_fast.heuristics.genetic.operators.mutation import Mutation, OneFlip
+from rhs_fast.heuristics.genetic.operators.flips import FitnessDependent
+from rhs_fast.heuristics.genetic.operators.mutation import FlipCount, Mutation
 from rhs_fast.heuristics.stochastic import TINY, GivenStochastic, compressed, from_dense
 from rhs_fast.landscapes.builtin import RoyalRoad
 from rhs_fast.landscapes.landscape import Landscape
@@ -98,13 +100,16 @@ class Levels:
 class Ones(Levels):
     """Strings by their number of ones, under a mutation that treats all loci alike."""
 
-    #: Whether a mutant's bit depends on its parent's bit at that locus. False only if the whole
-    #: mutant is independent of its parent, and None if neither is known.
-    inherits_bits: bool | None = None
-
     def __init__(self, landscape: Landscape) -> None:
         self.partition, self.length = ByUnitation(landscape), landscape.length
         self.fitness = fitness_by_ones(landscape)
+
+    def inherits(self, bits: int) -> bool | None:
+        """Whether the parity of 1 or 2 of a mutant's bits depends on that of its parent's.
+
+        False only if the whole mutant is independent of its parent, and None if neither is known.
+        """
+        return None
 
 
 class IndependentBits(Ones):
@@ -112,7 +117,11 @@ class IndependentBits(Ones):
 
     def __init__(self, landscape: Landscape, chances: Floats) -> None:
         super().__init__(landscape)
-        self.chances, self.inherits_bits = chances, not np.array_equal(*chances)
+        self.chances = chances
+
+    def inherits(self, bits: int) -> bool:
+        """Each bit does, unless the rows of its matrix are equal."""
+        return not np.array_equal(*self.chances)
 
     def rows(self) -> csr_array:
         """Row j is the law of the ones in a mutant of a string with j ones."""
@@ -123,25 +132,59 @@ class IndependentBits(Ones):
         return count_logs(self.length, self.chances, before.astype(int), after.astype(int))
 
 
-class OneBit(Ones):
-    """One bit, chosen at random, flips."""
+class FlippedBits(Ones):
+    """Distinct bits flip. In a string with j ones, `schemes[which[j]]` says how many."""
 
-    def __init__(self, landscape: Landscape) -> None:
+    def __init__(self, landscape: Landscape, schemes: Sequence[FlipCount], which: Ints) -> None:
         super().__init__(landscape)
-        self.inherits_bits = None if self.length == 2 else True
+        self.schemes, self.which = schemes, which
+
+    def inherits(self, bits: int) -> bool | None:
+        """A flip changes the sign of a product of bits, so its mean sign must not be 0."""
+        length, flips = self.length, np.arange(self.length + 1.0)
+        if len(self.schemes) > 1 or length < bits:
+            return None
+        odd = flips / length if bits == 1 else 2 * flips * flips[::-1] / (length * (length - 1))
+        return abs(self.schemes[0]._law(length) @ odd - 0.5) > 1e-9 or None
 
     def rows(self) -> csr_array:
         """Row j is the law of the ones in a mutant of a string with j ones."""
-        flip = 1 - np.eye(2)
-        return _one_unit(self.length, flip, flip > 0)
+        length, what = self.length, f"mutation between {self.length + 1:,} classes"
+        require_memory(16 * len(self.schemes) * length, what, "use simulate")
+        possible = np.array([scheme._possible(length) for scheme in self.schemes])
+        most = np.flatnonzero(possible.any(axis=0))[-1]
+        require_memory(64 * (length + 1) * (most + 1), what, "use simulate")
+        laws = np.array([scheme._law(length)[: most + 1] for scheme in self.schemes])
+        # The ones can change by d if they can with the fewest flips that have d's size and parity.
+        fewest = np.where(possible[:, : most + 1], np.arange(most + 1), 4 * length).astype(np.int32)
+        for parity in (0, 1):
+            backwards = fewest[:, parity::2][:, ::-1]
+            backwards[:] = np.minimum.accumulate(backwards, axis=1)
+        ones = np.arange(length + 1, dtype=np.int32)[:, None]
+        change = np.arange(-most, most + 1, dtype=np.int32)
+        flips = fewest[:, abs(change)][self.which]
+        support = (flips - change <= 2 * ones) & (flips + change <= 2 * (length - ones))
+        indptr = np.append(0, support.sum(axis=1).cumsum())
+        return compressed(flips_band(laws, self.which)[support], (ones + change)[support], indptr)
+
+    def logs(self, before: Ints, after: Ints) -> Floats:
+        """The logarithms of the chances of these moves, however small."""
+        logs = np.array([scheme._logs(self.length) for scheme in self.schemes])
+        return flips_logs(logs, self.which, before.astype(int), after.astype(int))
 
 
 def mutation_on_ones(landscape: Landscape, mutation: Mutation | None) -> Ones | None:
     """The scheme's formula on the unitation classes of binary strings, if it has one."""
-    if isinstance(mutation, OneFlip):
-        return OneBit(landscape)
-    chances = shared_matrix(landscape, mutation)
-    return None if chances is None else IndependentBits(landscape, chances)
+    if (chances := shared_matrix(landscape, mutation)) is not None:
+        return IndependentBits(landscape, chances)
+    if isinstance(mutation, FlipCount):
+        return FlippedBits(landscape, [mutation], np.zeros(landscape.length + 1, int))
+    if (
+        isinstance(mutation, FitnessDependent)
+        and (fitness := fitness_by_ones(landscape)) is not None
+    ):
+        return FlippedBits(landscape, mutation.schemes, mutation.level_of(fitness))
+    return None
 
 
 class Blocks(Levels):
@@ -235,7 +278,7 @@ def find_levels(
     if not isinstance(landscape, RoyalRoad) or ones.fitness is not None:
         return None
     rate = symmetric_rate(landscape, mutation)
-    if rate is None and not isinstance(mutation, OneFlip):
+    if rate is None and not (mutation and mutation._is_one_flip):
         return None
     blocks = Blocks(landscape, rate)
     return None if partition._merges(blocks.partition) is None else blocks

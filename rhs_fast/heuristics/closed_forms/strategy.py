@@ -24,7 +24,8 @@ from rhs_fast.heuristics.closed_forms.mutation import (
     find_levels,
     symmetric_rate,
 )
-from rhs_fast.heuristics.genetic.operators.mutation import Mutation, OneFlip
+from rhs_fast.heuristics.genetic.operators.flips import FitnessDependent
+from rhs_fast.heuristics.genetic.operators.mutation import FlipCount, Mutation
 from rhs_fast.heuristics.searches.survival import Survivors
 from rhs_fast.heuristics.stochastic import TINY, GivenStochastic, compressed, from_dense, product
 from rhs_fast.landscapes.builtin import LeadingOnes
@@ -168,8 +169,19 @@ def _leading_ones(
 ) -> ClosedForm | None:
     levels, length = LeadingOnesLevels(landscape), landscape.length
     rate = symmetric_rate(landscape, mutation)
-    if (rate is None and not isinstance(mutation, OneFlip)) or partition._merges(levels) is None:
+    if partition._merges(levels) is None:
         return None
+    invariant = Verdict(True, True, "selection never sees the bits after the first zero")
+    if rate is None and not mutation._is_one_flip:
+        if offspring > 1 or not isinstance(mutation, FlipCount | FitnessDependent):
+            return None
+        return ClosedForm(
+            levels,
+            levels.labels,
+            partial(_leading_ones_by_flips, length, mutation),
+            None,
+            invariant,
+        )
     witness = {"0" * length: 1}, {"0" + "1" * (length - 1): 1}
     compatible = Verdict(False, True, "the bits after the first zero decide the next gain", witness)
     return ClosedForm(
@@ -177,8 +189,29 @@ def _leading_ones(
         levels.labels,
         lambda: GivenStochastic(_leading_ones_rows(length, rate, offspring)),
         TRIVIAL if rate in (0, 0.5) else compatible,
-        Verdict(True, True, "selection never sees the bits after the first zero"),
+        invariant,
     )
+
+
+def _leading_ones_by_flips(length: int, mutation: FlipCount | FitnessDependent) -> GivenStochastic:
+    """The (1+1) strategy gains if the first flip is at the first zero. The tail stays uniform."""
+    require_memory(48 * (length + 1) ** 2, f"a matrix of {length + 1:,} classes", "use simulate")
+    schemes = mutation.schemes if isinstance(mutation, FitnessDependent) else [mutation]
+    flips = np.arange(length + 1)
+    spared = np.ones(length + 1)  # for each number of flips, the chance that no leading one flips
+    broken, moves = np.zeros(length + 1), np.eye(length + 1)
+    support = moves > 0
+    for level in range(length):
+        if level < len(schemes):
+            law, possible = schemes[level]._law(length), schemes[level]._possible(length)
+        rest = length - level
+        first, spared = spared * flips / rest, spared * np.maximum(rest - flips, 0) / rest
+        moves[level, level] = law @ (broken + spared)
+        moves[level, level + 1 :] = law @ first * 0.5 ** np.minimum(flips[1 : rest + 1], rest - 1)
+        support[level, level + 1 :] = possible[1 : rest + 1].any()
+        support[level, level] = level > 0 or possible[:-1].any()
+        broken += first
+    return GivenStochastic(from_dense(moves, support))
 
 
 def _leading_ones_rows(length: int, rate: float | None, offspring: int) -> csr_array:

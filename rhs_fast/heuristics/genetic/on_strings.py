@@ -83,6 +83,7 @@ class Breeding:
             later.selection
             or (self.mutation and later.mutation)
             or (self.crossover and later.crossover)
+            or (self.mutation and later.crossover and later.crossover.margin)
             or self.landscape.cardinality != later.landscape.cardinality
         )
         if clash:
@@ -151,7 +152,7 @@ class Breeding:
         for coins in (mutation.coins, crossover.coins):
             each += 0 if coins is None else min(2 * length * coins.max(), 3 * words)
         if mutation.coins is None:
-            each += 15 * (mutation.kind != Changing.NO_CHANGE)
+            each += 15 * (mutation.kind != Changing.NO_CHANGE) + 3 * length * mutation.locus_rate
         elif bits > 1 or mutation.kind == Changing.BY_MATRICES:
             each += words + 8 * mutation.coins.sum()
         overhead = 1e4 if self.fitness.kind == Formula.BY_CALLER else 150

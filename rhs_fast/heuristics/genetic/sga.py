@@ -1,18 +1,20 @@
 """The simple genetic algorithm (§3.3): G = mix ∘ select.
 
-Two parents are selected and mutated, they cross, and one of the two children is kept.
+Two parents are selected and mutated, they cross, and one of the two children is kept. Most
+libraries mutate the child instead, which is the same if loci mutate independently.
 """
 
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._core.steps import flow
 from rhs_fast._core.steps.genetic import GeneticStep
+from rhs_fast._core.steps.margins import MarginPoolStep
 from rhs_fast._core.steps.step import Composition, Step
 from rhs_fast._util.checks import count_text
 from rhs_fast._util.interrupts import interruptibly
@@ -27,8 +29,8 @@ from rhs_fast.heuristics.capabilities import (
 from rhs_fast.heuristics.differential import polarised
 from rhs_fast.heuristics.genetic.on_strings import Breeding
 from rhs_fast.heuristics.genetic.operators.common import varying, varying_sizes
-from rhs_fast.heuristics.genetic.operators.crossover import Crossover, as_crossover
-from rhs_fast.heuristics.genetic.operators.mutation import Mutation, OneFlip, as_mutation
+from rhs_fast.heuristics.genetic.operators.crossover import Crossover, GenePool, as_crossover
+from rhs_fast.heuristics.genetic.operators.mutation import FlipCount, Mutation, as_mutation
 from rhs_fast.heuristics.genetic.operators.selection import (
     Proportional,
     Selection,
@@ -48,9 +50,16 @@ def compile_operators(
     selection: SelectionKernel | None,
     mutation: Mutation | None,
     crossover: Crossover | None,
+    mutates_child: bool = False,
 ) -> Step:
-    """Select, mutate, cross: in one kernel where the operators allow it."""
+    """Select, mutate, cross (or cross, then mutate): in one kernel where the operators allow it."""
     sizes = varying_sizes(cardinality)
+    if mutates_child:
+        crossed = compile_operators(cardinality, selection, None, crossover)
+        return Composition(compile_operators(cardinality, None, mutation, None), crossed)
+    if isinstance(crossover, GenePool) and crossover.margin:
+        pool = MarginPoolStep(len(sizes), crossover.rate, crossover.margin)
+        return Composition(pool, compile_operators(cardinality, selection, mutation, None))
     form = None if crossover is None else crossover._form(cardinality)
     matrices = None if mutation is None else mutation._matrices(cardinality)
     if mutation is None or matrices is not None:
@@ -61,7 +70,10 @@ def compile_operators(
 
 
 class Generation(Heuristic):
-    """Selection, mutation and crossover on a landscape's strings. Any of them may be None."""
+    """Selection, mutation and crossover on a landscape's strings. Any of them may be None.
+
+    With `mutates_child`, mutation comes after crossover.
+    """
 
     landscape: Landscape
     _built_by = "SGA(...)"
@@ -72,12 +84,23 @@ class Generation(Heuristic):
         selection: Selection | None,
         mutation: Mutation | None,
         crossover: Crossover | None,
+        mutates_child: bool = False,
     ) -> None:
         super().__init__(landscape.n, landscape=landscape)
         self.selection, self.mutation, self.crossover = selection, mutation, crossover
         idle = crossover is None or crossover._is_idle(landscape.length)
         #: The crossover, unless it never changes anything.
         self.rhs_crossing = None if idle else crossover
+        self._margin = 0 if self.rhs_crossing is None else self.rhs_crossing.margin
+        if self._margin and not landscape.is_binary:
+            raise ValueError("a gene pool's margin is for strings of bits: use mutation instead")
+        #: Whether mutation follows crossover, and that makes a difference.
+        self.rhs_mutates_child = bool(
+            mutates_child
+            and mutation is not None
+            and not idle
+            and (self._margin or mutation._matrices(landscape.cardinality) is None)
+        )
         self._is_proportional = selection is None or isinstance(selection, Proportional)
         self._linear = self._is_proportional and idle
 
@@ -87,7 +110,8 @@ class Generation(Heuristic):
             for name in ("mutation", "crossover", "selection")
             if (operator := getattr(self, name)) is not None
         )
-        return f"{type(self).__name__}({self.landscape!r}{operators})"
+        order = ", mutate='after'" if self.rhs_mutates_child else ""
+        return f"{type(self).__name__}({self.landscape!r}{operators}{order})"
 
     @cached_property
     def select(self) -> Generation:
@@ -97,7 +121,9 @@ class Generation(Heuristic):
     @cached_property
     def mix(self) -> Generation:
         """Mutation and crossover alone: the paper's 𝓜."""
-        return Generation(self.landscape, None, self.mutation, self.crossover)
+        return Generation(
+            self.landscape, None, self.mutation, self.crossover, self.rhs_mutates_child
+        )
 
     def matrix(self) -> Floats:
         """A, when G(x) = Ax / 1ᵀAx: with proportional selection and no crossover."""
@@ -146,6 +172,15 @@ class Generation(Heuristic):
         self._require_rows(2 * self.n + 7 * len(masks), "the mixing matrix")
         digits = self.landscape.digits(np.arange(self.n))
         negatives = self.landscape.indices(-digits.astype(int) % self.landscape.cardinality)
+        if self.rhs_mutates_child:
+            to_zero = self._mutate(np.eye(1, self.n)[0])[negatives]
+            half = np.zeros((self.n, self.n))
+            for mask, chance in zip(masks, chances, strict=True):
+                given = self.landscape.indices(
+                    digits * np.isin(range(digits.shape[1]), np.array(loci)[mask])
+                )
+                half += chance / 2 * to_zero[given[:, None] + (np.arange(self.n) - given)]
+            return half + half.T
         # A parent must mutate into the group of strings with zeros at the loci that it gives. The
         # mutations that take i there are those that take that group to -i.
         groups = np.vstack([masks, ~masks]) @ (digits[:, loci].T > 0).astype(np.float32) == 0
@@ -169,20 +204,28 @@ class Generation(Heuristic):
 
     @cached_property
     def _smooth(self) -> bool:
+        if 0 < self._margin < 0.5:
+            return False
         return self.selection is None or self.selection._is_smooth(self.landscape)
 
     def rhs_compile(self) -> Step:
         vector_length(self)
         kernel = None if self.selection is None else self.selection._kernel(self.landscape.values)
         return compile_operators(
-            self.landscape.cardinality, kernel, self.mutation, self.rhs_crossing
+            self.landscape.cardinality,
+            kernel,
+            self.mutation,
+            self.rhs_crossing,
+            self.rhs_mutates_child,
         )
 
     @cached_property
     def _possible_children(self) -> Generation:
-        mutation = None if self.mutation is None else self.mutation._saturated()
+        mutation = (
+            None if self.mutation is None else self.mutation._saturated(self.landscape.length)
+        )
         crossover = None if self.rhs_crossing is None else self.rhs_crossing._saturated()
-        return Generation(self.landscape, None, mutation, crossover)
+        return Generation(self.landscape, None, mutation, crossover, self.rhs_mutates_child)
 
     def rhs_support(self, counts: np.ndarray, t: int | None = None) -> Bools:
         parents: Bools | None = counts > 0
@@ -208,7 +251,7 @@ class Generation(Heuristic):
 
     @property
     def rhs_strings(self) -> StringForms:
-        operators = self.selection, self.mutation, self.rhs_crossing
+        operators = self.selection, self.mutation, self.rhs_crossing, self.rhs_mutates_child
         return StringForms(
             lambda: Breeding(self.landscape, *operators), closed_form=self._closed_form
         )
@@ -217,19 +260,20 @@ class Generation(Heuristic):
         operators = self.selection, self.mutation, self.rhs_crossing
         if operators.count(None) > 1:
             return [self]
-        stages = (
-            self.select,
-            self._mutate,
-            Generation(self.landscape, None, None, self.rhs_crossing),
-        )
-        return [stage for stage, used in zip(stages, operators, strict=True) if used is not None]
+        cross = Generation(self.landscape, None, None, self.rhs_crossing)
+        order: list[tuple[Heuristic, object]] = [
+            (self.select, self.selection),
+            (self._mutate, self.mutation),
+        ]
+        order.insert(1 if self.rhs_mutates_child else 2, (cross, self.rhs_crossing))
+        return [stage for stage, operator in order if operator is not None]
 
     def _class_probabilities(self, partition: Partition) -> Floats | None:
         """The transpose of mutation, applied to each class's indicator."""
         if self.rhs_crossing is not None:
             return None
         cardinality = self.landscape.cardinality
-        if self.mutation is None or isinstance(self.mutation, OneFlip):
+        if self.mutation is None or isinstance(self.mutation, FlipCount):  # it is symmetric
             back = compile_operators(cardinality, None, self.mutation, None)
         elif self.n > 1 and (matrices := self.mutation._matrices(cardinality)) is not None:
             transposed = [matrices[k].T.copy() for k in varying(cardinality)]
@@ -245,7 +289,12 @@ class Generation(Heuristic):
         )
 
         return genetic_closed_form(
-            self.landscape, self.selection, self.mutation, self.rhs_crossing, partition
+            self.landscape,
+            self.selection,
+            self.mutation,
+            self.rhs_crossing,
+            partition,
+            self.rhs_mutates_child,
         )
 
     def _quadratic_form(self) -> tuple[Floats, Floats] | None:
@@ -253,7 +302,7 @@ class Generation(Heuristic):
         many_parents = (
             self.rhs_crossing is not None and self.rhs_crossing._masks(loci[:2], length) is None
         )
-        if not self._is_proportional or (many_parents and len(loci) > 2):
+        if not self._is_proportional or self._margin or (many_parents and len(loci) > 2):
             return None
         require_memory(24 * self.n**3, "the quadratic form of G", "use fewer loci")
         return self._weights(), polarised(self.mix)
@@ -266,18 +315,22 @@ class SGA(Generation):
     ----------
     fitness : Landscape or array_like
         A landscape, or 2^ℓ values over the strings of ℓ bits.
-    mutation : float, array_like, LocusMutation, MaskMutation or OneFlip
-        A number is the rate at which each digit changes, and an array has one for each locus.
+    mutation : float, array_like or a mutation scheme
+        A number is the rate at which each digit changes, and an array has one for each locus. The
+        schemes are `BitFlip`, `Flips`, `OneFlip`, `HeavyTailed`, `LocusMutation`, `MaskMutation`.
     crossover : float, OnePoint, TwoPoint, Uniform, GeneticMap, MaskCrossover or GenePool
         A number is the rate of one-point crossover.
     selection : Proportional, Tournament, Ranking or Truncation
         How each parent is chosen.
+    mutate : {"before", "after"}
+        Whether each parent is mutated before crossover, as in the paper, or the child after it, as
+        in most libraries. The two are the same if loci mutate independently.
 
     Raises
     ------
     ValueError
         If an argument is invalid, or an operator does not fit the strings. Proportional selection
-        refuses negative fitness.
+        refuses negative fitness, and a gene pool with a margin refuses mutation before it.
 
     Examples
     --------
@@ -294,12 +347,23 @@ class SGA(Generation):
         mutation: Mutation | ArrayLike,
         crossover: Crossover | float,
         selection: Selection = Proportional(),  # noqa: B008 (it is immutable)
+        mutate: Literal["before", "after"] = "before",
     ) -> None:
         landscape = as_landscape(fitness)
         as_selection(selection)._check(landscape)
-        super().__init__(
-            landscape,
-            selection,
-            as_mutation(mutation, landscape.cardinality),
-            as_crossover(crossover, landscape.length),
-        )
+        if not isinstance(mutate, str) or mutate not in ("before", "after"):
+            raise ValueError(f'mutate must be "before" or "after" crossover, not {mutate!r}')
+        mutation = as_mutation(mutation, landscape.cardinality)
+        crossover = as_crossover(crossover, landscape.length)
+        if crossover.margin and mutate == "before":
+            matrices = mutation._matrices(landscape.cardinality)
+            if matrices is None or any(
+                np.count_nonzero(m - np.diag(m.diagonal())) for m in matrices
+            ):
+                raise ValueError(
+                    "a gene pool's margin holds the frequencies of the selected parents, so "
+                    'mutation must follow it: give mutate="after", or mutation=0'
+                )
+        after = mutate == "after" or crossover.margin > 0
+        super().__init__(landscape, selection, mutation, crossover, after)
+        self.mutate = mutate

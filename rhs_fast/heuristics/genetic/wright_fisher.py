@@ -93,7 +93,7 @@ class WrightFisher(Composed):
     fitness : Landscape or array_like
         A landscape or a vector is haploid. A symmetric matrix, of the fitness of each pair, is
         diploid.
-    mutation : float, array_like, LocusMutation, MaskMutation or OneFlip, optional
+    mutation : float, array_like or a mutation scheme, optional
         A matrix between the alleles (row = from), or anything that `SGA` takes.
     crossover : float, OnePoint, TwoPoint, Uniform, GeneticMap, MaskCrossover or GenePool, optional
         As for `SGA`. Diploids recombine within the selected pair.
@@ -164,7 +164,9 @@ class WrightFisher(Composed):
             strings, mutation = select.landscape, mutate.mutation
             # Mutation of each locus by itself commutes with crossover, so the SGA's kernel serves.
             if mutation is not None and mutation._matrices(strings.cardinality) is not None:
-                return Generation(strings, select.selection, mutation, select.crossover).rhs_step
+                return Generation(
+                    strings, select.selection, mutation, select.crossover, True
+                ).rhs_step
         return super().rhs_compile()
 
     def __repr__(self) -> str:

@@ -51,14 +51,14 @@ def metropolis(objective: Floats, landscape: Landscape | None, proposals: Any) -
         raise TooLargeError(f"{count_text(len(objective))} states are too many: use simulate")
     if isinstance(proposals, Mutation):
         assert landscape is not None
-        flips = isinstance(proposals, OneFlip) and landscape.is_binary
+        flips = proposals._is_one_flip and landscape.is_binary
         proposals = None if flips else mutation_graph(landscape, proposals)
     return Metropolis(objective, proposals)
 
 
 def metropolis_table(landscape: Landscape, mutation: Mutation) -> int:
     """How many numbers those moves hold."""
-    flips = isinstance(mutation, OneFlip) and landscape.is_binary
+    flips = mutation._is_one_flip and landscape.is_binary
     return landscape.n * (1 if flips else mutant_count(landscape, mutation))
 
 

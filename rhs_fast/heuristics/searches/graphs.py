@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from rhs_fast._util.checks import count_text, finite_array, require_repeatable
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Ints
-from rhs_fast.heuristics.genetic.operators.mutation import MaskMutation, Mutation, OneFlip
+from rhs_fast.heuristics.genetic.operators.mutation import Flips, MaskMutation, Mutation
 from rhs_fast.heuristics.genetic.sga import Generation
 from rhs_fast.heuristics.stochastic import compressed, from_dense
 from rhs_fast.landscapes.landscape import Landscape
@@ -113,8 +114,12 @@ def _from_lists(given: Any, n: int, name: str) -> csr_array:
 
 def mutant_count(landscape: Landscape, mutation: Mutation) -> int:
     """At most how many mutants one string has."""
-    if isinstance(mutation, OneFlip):
-        return sum(landscape.cardinality) - landscape.length + 1
+    if mutation._is_one_flip:
+        return sum(landscape.cardinality) - landscape.length + (1 in landscape.cardinality)
+    if isinstance(mutation, Flips):
+        length, others = landscape.length, max(landscape.cardinality) - 1
+        counts = np.flatnonzero(mutation._possible(length)).tolist()
+        return min(landscape.n, sum(math.comb(length, k) * others**k for k in counts))
     if isinstance(mutation, MaskMutation):
         return int(np.count_nonzero(mutation.chances))
     return landscape.n
@@ -122,20 +127,20 @@ def mutant_count(landscape: Landscape, mutation: Mutation) -> int:
 
 def mutation_graph(landscape: Landscape, mutation: Mutation) -> csr_array:
     """Row j is the law of a mutant of string j."""
-    n, sizes = landscape.n, np.array(landscape.cardinality)
+    n = landscape.n
     what, instead = f"the mutation matrix of {count_text(n)} strings", "use simulate, or a quotient"
-    if isinstance(mutation, OneFlip):
-        require_memory(32 * n * sum(landscape.cardinality), what, instead)
-        moves = [(k, d) for k, size in enumerate(sizes) for d in range(min(1, size - 1), size)]
-        loci, steps = np.transpose(moves)
-        masks = (loci[:, None] == np.arange(len(sizes))) * steps[:, None]
-        chances = 1 / (len(sizes) * np.maximum(sizes[loci] - 1, 1))
+    mutate, count = Generation(landscape, None, mutation, None), mutant_count(landscape, mutation)
+    if isinstance(mutation, Flips) and count < n:  # the masks are the mutants of all zeros
+        require_memory(32 * n * count, what, instead)
+        zeros = np.eye(1, n)[0]
+        possible = np.flatnonzero(mutate.rhs_support(zeros))
+        masks, chances = landscape.digits(possible), mutate(zeros)[possible]
     elif isinstance(mutation, MaskMutation):
         masks, chances = mutation._masks(landscape.cardinality)
         require_memory(32 * n * len(masks), what, instead)
     else:
         require_memory(40 * n**2, what, instead)
-        mutate, vertices = Generation(landscape, None, mutation, None), np.eye(n)
+        vertices = np.eye(n)
         values = mutate(vertices)
         return from_dense(values, values > 0 if values.all() else mutate.rhs_support(vertices))
     targets = np.zeros((1, len(masks)), np.int32)
@@ -149,7 +154,7 @@ def mutation_graph(landscape: Landscape, mutation: Mutation) -> csr_array:
 
 def some_mutants(landscape: Landscape, mutation: Mutation, strings: Ints) -> csr_array | None:
     """`mutation_graph` with all rows empty but those of these strings; None for `OneFlip`."""
-    if isinstance(mutation, OneFlip):
+    if mutation._is_one_flip:
         return None
     strings, n = np.unique(strings), landscape.n
     if isinstance(mutation, MaskMutation):  # its step costs n times the masks, even from one string

@@ -42,6 +42,9 @@ class Crossover(Immutable):
     #: Whether the vector form keeps the relative accuracy of every entry.
     exact: bool = True
 
+    #: The least frequency that it leaves any bit. Only a gene pool has one.
+    margin: float = 0
+
     def _check(self, length: int) -> None:
         """Raise ValueError if the scheme does not fit strings of this length."""
 
@@ -133,6 +136,8 @@ class OnePoint(_AtRate):
         return StringForm(Crossing.ONE_CUT, self.rate)
 
 
+@immutable
+@dataclass(frozen=True)
 class TwoPoint(_AtRate):
     """With probability `rate`, two distinct cuts between neighbouring loci.
 
@@ -140,11 +145,13 @@ class TwoPoint(_AtRate):
     ----------
     rate : float
         The probability of crossover, from 0 to 1. Otherwise the child copies a parent.
+    ends : bool
+        Whether a cut may also fall after the last locus, as in DEAP's `cxTwoPoint`.
 
     Raises
     ------
     ValueError
-        If `rate` is out of range. `SGA` refuses it on strings of 2 loci.
+        If `rate` is out of range. Without `ends`, `SGA` refuses it on strings of 2 loci.
 
     Examples
     --------
@@ -154,12 +161,22 @@ class TwoPoint(_AtRate):
     array([4., 0., 4., 0., 0., 4., 0., 4.])
     """
 
+    ends: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "ends", flag(self.ends, "ends"))
+
+    def __repr__(self) -> str:
+        return f"TwoPoint(rate={self.rate}{', ends=True' if self.ends else ''})"
+
     def _check(self, length: int) -> None:
-        if length == 2 and self.rate:
+        if length == 2 and self.rate and not self.ends:
             raise ValueError("strings of 2 loci have no two distinct inner cuts: use OnePoint")
 
     def _masks(self, loci: list[int], length: int) -> tuple[Bools, Floats]:
         places = _cut_places(loci, length)
+        places[-1] += self.ends
         left, right = np.triu_indices(len(places))
         pairs = places[left] * np.where(left == right, (places[left] - 1) / 2, places[right])
         chances = self.rate * pairs / pairs.sum()
@@ -168,7 +185,7 @@ class TwoPoint(_AtRate):
         return (left[:, None] <= locus) & (locus < right[:, None]), chances
 
     def _on_strings(self, length: int) -> StringForm:
-        return StringForm(Crossing.TWO_CUTS, self.rate)
+        return StringForm(Crossing.TWO_CUTS_OR_END if self.ends else Crossing.TWO_CUTS, self.rate)
 
 
 class _Markov(Crossover):
@@ -352,6 +369,8 @@ class MaskCrossover(Crossover):
         return MaskCrossover(self._law.evenly())
 
 
+@immutable
+@dataclass(frozen=True)
 class GenePool(_AtRate):
     """With probability `rate`, every locus comes from a parent of its own, as in UMDA.
 
@@ -359,11 +378,14 @@ class GenePool(_AtRate):
     ----------
     rate : float
         The probability of crossover, from 0 to 1. Otherwise the child copies a parent.
+    margin : float
+        From 0 to 1/2, for strings of bits. Each bit's frequency among the selected parents is held
+        between `margin` and 1 - `margin`, so that none is lost. UMDA's is 1/ℓ.
 
     Raises
     ------
     ValueError
-        If `rate` is out of range.
+        If `rate` or `margin` is out of range.
 
     Examples
     --------
@@ -373,6 +395,21 @@ class GenePool(_AtRate):
     array([2., 2., 2., 2., 2., 2., 2., 2.])
     """
 
+    margin: float = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "margin", number(self.margin, "margin", 0, 0.5))
+
+    def __repr__(self) -> str:
+        return f"GenePool(rate={self.rate}{f', margin={self.margin}' if self.margin else ''})"
+
+    def _is_idle(self, length: int) -> bool:
+        return self.rate == 0 or (length == 1 and not self.margin)
+
+    def _saturated(self) -> Crossover:
+        return GenePool(float(saturated(self.rate)), 0.5 if self.margin else 0)
+
     def _masks(self, loci: list[int], length: int) -> None:
         return None
 
@@ -380,7 +417,7 @@ class GenePool(_AtRate):
         return CrossoverKernel(CrossoverKind.POOL, np.array([self.rate]), keep=1 - self.rate)
 
     def _on_strings(self, length: int) -> StringForm:
-        return StringForm(Crossing.POOL, self.rate)
+        return StringForm(Crossing.POOL, self.rate, locus_rate=self.margin)
 
 
 def as_crossover(crossover: Crossover | float, length: int) -> Crossover:

@@ -1,5 +1,6 @@
 """Mutation: a linear map on population vectors."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,11 +9,11 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._core.engines.breeding import Changing
 from rhs_fast._core.steps.levels import binomial_law
-from rhs_fast._core.steps.mutation import MaskMutationStep, OneFlipStep
+from rhs_fast._core.steps.mutation import FlipsStep, MaskMutationStep
 from rhs_fast._core.steps.step import Step
-from rhs_fast._util.checks import finite_array, frozen, stochastic
+from rhs_fast._util.checks import finite_array, frozen, stochastic, whole
 from rhs_fast._util.immutable import Immutable
-from rhs_fast._util.types import Digits, Floats
+from rhs_fast._util.types import Bools, Digits, Floats
 from rhs_fast.heuristics.genetic.operators.common import (
     MaskLaw,
     StringForm,
@@ -25,6 +26,8 @@ from rhs_fast.landscapes.strings import Strings
 
 class Mutation(Immutable):
     """The base of the mutation schemes."""
+
+    _is_one_flip = False
 
     def _check(self, cardinality: tuple[int, ...]) -> None:
         """Raise ValueError if the scheme does not fit these strings."""
@@ -41,13 +44,17 @@ class Mutation(Immutable):
         """The form on strings whose loci have alphabets of these sizes."""
         raise NotImplementedError
 
-    def _saturated(self) -> "Mutation":
+    def _saturated(self, length: int) -> "Mutation":
         """A scheme with the same possible outcomes, none of them rare."""
         return self
 
     def _commutes_with_translation(self) -> bool:
         """Whether the chance of j → j ⊕ i depends on i alone, as M and Thm 21 assume."""
         return True
+
+    def _least_chance(self, cardinality: tuple[int, ...]) -> float:
+        """A lower bound on the chance of any possible outcome. It is 0 if that underflows."""
+        return math.prod(float(m[m > 0].min()) for m in self._matrices(cardinality) or [])
 
 
 class RateMutation(Mutation):
@@ -59,8 +66,8 @@ class RateMutation(Mutation):
         self.rates = finite_array(rates, "the mutation rate", least=0, most=1)
         if self.rates.ndim > 1:
             raise ValueError(
-                "mutation must be a rate, a rate per locus, LocusMutation(matrices), "
-                f"MaskMutation(distribution) or OneFlip(), not an array of shape {self.rates.shape}"
+                "mutation must be a rate, a rate per locus, or a scheme such as "
+                f"LocusMutation(matrices), not an array of shape {self.rates.shape}"
             )
 
     def __repr__(self) -> str:
@@ -85,7 +92,7 @@ class RateMutation(Mutation):
             flips = np.trim_zeros(binomial_law(len(rates), rates[0], 1 - rates[0]), "b")
         return StringForm(kind, coins=rates, weights=flips)
 
-    def _saturated(self) -> Mutation:
+    def _saturated(self, length: int) -> Mutation:
         return RateMutation(saturated(self.rates))
 
 
@@ -173,7 +180,7 @@ class LocusMutation(Mutation):
             first_law=np.resize(orders.cumsum() - orders, len(sizes)),
         )
 
-    def _saturated(self) -> Mutation:
+    def _saturated(self, length: int) -> Mutation:
         even = [(m > 0) / (m > 0).sum(axis=1, keepdims=True) for m in self.matrices]
         return LocusMutation(even[0] if self._shared else even)
 
@@ -240,14 +247,117 @@ class MaskMutation(Mutation):
         masks, chances = self._masks(tuple(sizes.tolist()))
         return StringForm(Changing.ADD_MASK, masks=masks, weights=chances)
 
-    def _saturated(self) -> Mutation:
+    def _saturated(self, length: int) -> Mutation:
         if self._law is not None:
             return MaskMutation(self._law.evenly())
         return MaskMutation((self.chances > 0) / np.count_nonzero(self.chances))
 
+    def _least_chance(self, cardinality: tuple[int, ...]) -> float:
+        return float(self.chances[self.chances > 0].min())
 
-class OneFlip(Mutation):
-    """Exactly one locus, chosen at random, changes to another value.
+
+class FlipCount(Mutation):
+    """A number k is drawn, and then k distinct loci, all sets equally likely, change.
+
+    Each changes to any other of its symbols equally. A subclass gives the law of k.
+    """
+
+    def _law(self, length: int) -> Floats:
+        """The chances of 0 to `length` flips."""
+        raise NotImplementedError
+
+    def _logs(self, length: int) -> Floats:
+        """Their logarithms, however small they are."""
+        with np.errstate(divide="ignore"):
+            return np.log(self._law(length))
+
+    def _possible(self, length: int) -> Bools:
+        """Which of them are not 0."""
+        return self._logs(length) > -np.inf
+
+    def _weights(self, cardinality: tuple[int, ...]) -> Floats:
+        """Entry j is the chance that a given j of the loci that vary change, and no others."""
+        length, law = len(cardinality), self._law(len(cardinality))
+        constant = cardinality.count(1)
+        weights = np.zeros(length - constant + 1)
+        for k in np.flatnonzero(law).tolist():
+            for j in range(max(0, k - constant), min(k, length - constant) + 1):
+                weights[j] += law[k] * (math.comb(constant, k - j) / math.comb(length, k))
+        return weights
+
+    def _require_choices(self, cardinality: tuple[int, ...]) -> None:
+        if 1 in cardinality:
+            raise ValueError(
+                f"{self!r} needs loci that can all change, but locus {cardinality.index(1)} has "
+                "one symbol: leave it out of the landscape"
+            )
+
+    def _step(self, cardinality: tuple[int, ...]) -> Step:
+        return FlipsStep(varying_sizes(cardinality), self._weights(cardinality)[None])
+
+    def _on_strings(self, sizes: np.ndarray) -> StringForm:
+        law = np.trim_zeros(self._law(len(sizes)), "b")
+        locus_rate = min(1, law @ np.arange(len(law)) / len(sizes))
+        return StringForm(Changing.FLIPS, weights=law, locus_rate=locus_rate)
+
+    def _saturated(self, length: int) -> Mutation:
+        counts = np.flatnonzero(self._possible(length)).tolist()
+        return Flips(dict.fromkeys(counts, 1 / len(counts)))
+
+    def _least_chance(self, cardinality: tuple[int, ...]) -> float:
+        possible = FlipCount._saturated(self, len(cardinality))
+        assert isinstance(possible, FlipCount)
+        weights = self._weights(cardinality)[possible._weights(cardinality) > 0]
+        return float(weights.min()) * (1 / math.prod(max(1, size - 1) for size in cardinality))
+
+
+class Flips(FlipCount):
+    """Exactly k distinct loci, chosen at random, change to another value.
+
+    Parameters
+    ----------
+    k : int or dict
+        The number of loci, or `{k: probability}` to draw it afresh for each mutant.
+
+    Raises
+    ------
+    ValueError
+        If k is negative, or the probabilities do not sum to 1. Strings of fewer than k loci are
+        refused where it is used.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA([1, 1, 1, 1], mutation=rhs.Flips({1: 0.8, 2: 0.2}), crossover=0)
+    >>> G([1, 0, 0, 0])
+    array([0. , 0.4, 0.4, 0.2])
+    """
+
+    def __init__(self, k: int | Mapping[int, float]) -> None:
+        law = k if isinstance(k, Mapping) else {whole(k, "the number of flips", 0): 1}
+        counts = [whole(count, "the number of flips", 0) for count in law]
+        chances = stochastic(list(law.values()), "the probabilities of the numbers of flips", 1)
+        self._chances = {k: p for k, p in sorted(zip(counts, chances.tolist(), strict=True)) if p}
+        self._is_one_flip = list(self._chances) == [1]
+
+    def __repr__(self) -> str:
+        return f"Flips({self._chances if len(self._chances) > 1 else max(self._chances)})"
+
+    def _check(self, cardinality: tuple[int, ...]) -> None:
+        if max(self._chances) > len(cardinality):
+            raise ValueError(
+                f"{max(self._chances)} distinct loci cannot change in strings of {len(cardinality)}"
+            )
+        self._require_choices(cardinality)
+
+    def _law(self, length: int) -> Floats:
+        return np.bincount(list(self._chances), list(self._chances.values()), length + 1)
+
+
+class OneFlip(Flips):
+    """Exactly one locus, chosen at random, changes to another value: `Flips(1)`.
+
+    If the chosen locus has only one symbol, nothing changes.
 
     Examples
     --------
@@ -257,20 +367,23 @@ class OneFlip(Mutation):
     array([0. , 0.5, 0.5, 0. ])
     """
 
-    _is_built = True  # it has no parameters
+    def __init__(self) -> None:
+        super().__init__(1)
 
     def __repr__(self) -> str:
         return "OneFlip()"
 
-    def _step(self, cardinality: tuple[int, ...]) -> Step:
-        return OneFlipStep(varying_sizes(cardinality), len(cardinality))
-
-    def _on_strings(self, sizes: np.ndarray) -> StringForm:
-        return StringForm(Changing.FLIPS, weights=np.array([0.0, 1]), locus_rate=1 / len(sizes))
+    def _check(self, cardinality: tuple[int, ...]) -> None:
+        """It fits all strings."""
 
 
 def as_mutation(mutation: Mutation | ArrayLike, cardinality: tuple[int, ...]) -> Mutation:
     """The argument `mutation=`, checked against the strings."""
+    if callable(mutation):
+        raise ValueError(
+            f"mutation must be a rate or a scheme such as OneFlip(), not {mutation!r}: only "
+            "EvolutionStrategy takes a function of the parent's fitness"
+        )
     scheme = mutation if isinstance(mutation, Mutation) else RateMutation(mutation)
     scheme._check(cardinality)
     return scheme
