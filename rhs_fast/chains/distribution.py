@@ -21,6 +21,7 @@ from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.sets import PopulationSet, SetLike
 from rhs_fast.populations.targets import bind
 
+IMPOSSIBLE = "the observation is impossible: its weight is 0 wherever the chain is"
 _LEAST_LOG = -4e13  # of an extended float; a smaller weight is known only to be that small
 
 
@@ -246,7 +247,7 @@ class Distribution(Result):
             total = joint.sum()
         likelihood = total.require_accurate("the likelihood")
         if not likelihood.mantissa:
-            raise ValueError("the observation is impossible: its weight is 0 wherever the chain is")
+            raise ValueError(IMPOSSIBLE)
         exactly = None if self._exactly is None else partial(_exact_posterior, self, factors)
         return Distribution(
             self._G,
@@ -301,15 +302,8 @@ class Distribution(Result):
         if isinstance(weights, PopulationSet | str):
             return Bounded(ExtendedFloat.of(self._mask(weights))), 0.0
         space, is_function = self._space, callable(weights)
-        values = as_array(weights(space.counts()) if is_function else weights, "weights")
         size, log = space.size if is_function else self.lattice.size, flag(log, "log")
-        if values.shape != (size,) or values.dtype.kind not in "biuf":
-            raise ValueError(
-                f"weights must be one real number for each of the {size:,} states, "
-                f"not {values.dtype} of shape {values.shape}"
-            )
-        if not (float(values.max()) < np.inf and (log or values.min() >= 0)):
-            raise ValueError("weights must be finite and not negative")
+        values = checked_weights(weights(space.counts()) if is_function else weights, size, log)
         values = values if is_function else space.at_states(values)
         if not log:
             return Bounded(ExtendedFloat.of(values)), 0.0
@@ -321,6 +315,19 @@ class Distribution(Result):
         lost = (logs < _LEAST_LOG) & (values > -np.inf)
         error_bound = ExtendedFloat.exp(np.where(lost, _LEAST_LOG, -np.inf)) if lost.any() else None
         return Bounded(ExtendedFloat.exp(np.where(lost, -np.inf, logs)), error_bound), top
+
+
+def checked_weights(weights: Any, size: int, log: bool) -> np.ndarray:
+    """That many likelihoods, or their logarithms, as an array."""
+    values = as_array(weights, "weights")
+    if values.shape != (size,) or values.dtype.kind not in "biuf":
+        raise ValueError(
+            f"weights must be one real number for each of the {size:,} states, "
+            f"not {values.dtype} of shape {values.shape}"
+        )
+    if not (float(values.max()) < np.inf and (log or values.min() >= 0)):
+        raise ValueError("weights must be finite and not negative")
+    return values
 
 
 def _joint(prior: Bounded, weights: Bounded) -> Bounded:

@@ -13,6 +13,7 @@ import numpy as np
 
 from rhs_fast.algorithms.algorithm import draws_independently
 from rhs_fast.chains.model import Model
+from rhs_fast.chains.quadrature.method import Quadrature
 from rhs_fast.chains.questions import Answer, Hitting, Question
 from rhs_fast.chains.settings import Cost
 from rhs_fast.chains.solvers import forecast
@@ -69,7 +70,10 @@ class WholeLattice:
         return forecast.two_type_cost(G, r, t, plan, model.settings)
 
 
-_METHODS: tuple[Method, ...] = (WholeLattice(),)
+_METHODS: tuple[Method, ...] = (
+    Quadrature(),
+    WholeLattice(),
+)
 
 #: The values that `method=` accepts.
 NAMES = ("auto", *(name for method in _METHODS for name in method.names))

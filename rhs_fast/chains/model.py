@@ -63,10 +63,14 @@ class Model:
         """Whether `transitions` has been made already."""
         return "transitions" in self.__dict__
 
-    def at(self, t: int | None) -> Transitions:
-        """Q at generation t, or ValueError if it is not square or t is needed."""
+    def require_one_size(self) -> None:
+        """Raise ValueError if r changes."""
         if self.schedule is not None:
             raise ValueError("only distribution can follow a population whose size changes")
+
+    def at(self, t: int | None) -> Transitions:
+        """Q at generation t, or ValueError if it is not square or t is needed."""
+        self.require_one_size()
         if self.G.time_dependent:
             return self.build(self.space, self.space, required_time(t))
         return self.transitions

@@ -8,7 +8,7 @@ from rhs_fast.chains.bounded import Bounded
 from rhs_fast.chains.distribution import Diagnostics, Distribution
 from rhs_fast.chains.model import Model
 from rhs_fast.chains.time.generations import evolve
-from rhs_fast.populations.starts import parse_start
+from rhs_fast.populations.starts import DrawnStart, FixedStart, parse_start
 
 
 def initial(model: Model, start: Any) -> Distribution:
@@ -17,7 +17,8 @@ def initial(model: Model, start: Any) -> Distribution:
         if start.lattice.n != model.G.n:
             raise ValueError(f"start is over {start.lattice.n} types, not {model.G.n}")
         return start
-    parsed = parse_start(start, model.G, model.r)
+    is_parsed = isinstance(start, FixedStart | DrawnStart)
+    parsed = start if is_parsed else parse_start(start, model.G, model.r)
     model.space.require_room()
     law = Bounded(model.space.start_law(parsed))
     return Distribution(model.G, model.space, law, Diagnostics("products"))

@@ -29,41 +29,65 @@ def half_width(r: int) -> float:
     return min(r / 2, 4.1 * math.sqrt(r) + _MARGIN)
 
 
-class _Binomials:
-    """Logarithms of the entries, to the few digits that these decisions need."""
+def is_monotone(g: Floats) -> bool:
+    """Then the binomial kernel is sign-regular, and its eigenvalues are real (Karlin)."""
+    rises = np.diff(g, axis=0) * [1, -1]
+    return bool((rises >= 0).all() or (rises <= 0).all())
 
-    def __init__(self, g: Floats, r: int) -> None:
-        self.r, self.modes = r, np.minimum((r + 1) * g[:, 0], r).astype(np.int64)
-        factorials = np.append(0, np.log(np.arange(1, r + 1)).cumsum())
-        self.choices = factorials[r] - factorials - factorials[::-1]
+
+class LogBinomials:
+    """Logarithms of the entries, to the few digits that these decisions need.
+
+    Row i is the law of r draws from g[i]. Column j has counts[j] of type 0, and may have a weight.
+    """
+
+    def __init__(self, g: Floats, r: int, counts: Ints, log_weights: Floats | float = 0.0) -> None:
+        self.r, self.counts = r, counts
+        self.choices = _log_factorial(r) - _log_factorial(counts) - _log_factorial(r - counts)
+        self.choices += log_weights
         self.yes, self.no = np.log(g.T, out=np.full(g.T.shape, -1e290), where=g.T > 0)
 
-    def __call__(self, rows: Ints | slice, k: Ints) -> Floats:
-        return self.choices[k] + k * self.yes[rows] + (self.r - k) * self.no[rows]
+    def __call__(self, rows: Ints | slice, columns: Ints) -> Floats:
+        k = self.counts[columns]
+        return self.choices[columns] + k * self.yes[rows] + (self.r - k) * self.no[rows]
 
-    def reach(self, least: float, sense: int) -> Ints:
-        """The furthest count from each mode whose logarithm is at least that."""
-        counts = self.modes
-        longest = min(self.r, math.ceil(math.sqrt(-least * self.r / 2)))  # Hoeffding's bound
-        for bit in reversed(range(longest.bit_length())):
-            further = np.clip(counts + sense * (1 << bit), 0, self.r)
-            counts = np.where(self(slice(None), further) >= least, further, counts)
-        return counts
+
+def _log_factorial(k: Ints | int) -> Floats:
+    """By Stirling's series, to 0.003."""
+    x = k + 1.0
+    return (x - 0.5) * np.log(x) - x + math.log(2 * math.pi) / 2 + 1 / (12 * x)
+
+
+def _reach(entries: LogBinomials, modes: Ints, least: float, sense: int) -> Ints:
+    """The furthest count from each mode whose logarithm is at least that."""
+    r, counts = entries.r, modes
+    longest = min(r, math.ceil(math.sqrt(-least * r / 2)))  # Hoeffding's bound
+    for bit in reversed(range(longest.bit_length())):
+        further = np.clip(counts + sense * (1 << bit), 0, r)
+        counts = np.where(entries(slice(None), further) >= least, further, counts)
+    return counts
 
 
 def first_guess(g: Floats, r: int, states: Ints) -> tuple[Ints, Ints]:
-    """The likely steps and their reverses, which are how rare states are reached."""
+    """The likely steps among some states of the lattice, and their reverses."""
     size = len(states)
-    own = np.arange(size)
     if size <= _WHOLE:
-        return 0 * own, np.full(size, size)
-    entries, least = _Binomials(g, r), log_tolerance(size) - 5
-    lo = np.minimum(np.searchsorted(states, entries.reach(least, -1)), own)
-    hi = np.maximum(np.searchsorted(states, entries.reach(least, 1), side="right"), own + 1)
+        return np.zeros(size, np.int64), np.full(size, size)
+    entries, least = LogBinomials(g, r, np.arange(r + 1)), log_tolerance(size) - 5
+    modes = np.minimum((r + 1) * g[:, 0], r).astype(np.int64)
+    lo = np.searchsorted(states, _reach(entries, modes, least, -1))
+    hi = np.searchsorted(states, _reach(entries, modes, least, 1), side="right")
+    return with_reverses(lo, hi, _MARGIN)
+
+
+def with_reverses(lo: Ints, hi: Ints, margin: int) -> tuple[Ints, Ints]:
+    """An envelope with its diagonal and its reverse steps, which are how rare states are reached."""
+    own = np.arange(len(lo))
+    lo, hi = np.minimum(lo, own), np.maximum(hi, own + 1)
     first_reaching = np.searchsorted(np.maximum.accumulate(hi), own, side="right")
     last_reaching = np.searchsorted(np.minimum.accumulate(lo[::-1])[::-1], own, side="right")
     lo, hi = np.minimum(lo, first_reaching), np.maximum(hi, last_reaching)
-    return np.maximum(lo - _MARGIN, 0), np.minimum(hi + _MARGIN, size)
+    return np.maximum(lo - margin, 0), np.minimum(hi + margin, len(lo))
 
 
 class Fluxes:
@@ -96,9 +120,13 @@ class Fluxes:
         return worst
 
     def needed(self, g: Floats, r: int, states: Ints, lo: Ints, hi: Ints) -> tuple[Ints, Ints]:
+        """`widened`, for some states of the lattice."""
+        return self.widened(LogBinomials(g, r, states), lo, hi)
+
+    def widened(self, entries: LogBinomials, lo: Ints, hi: Ints) -> tuple[Ints, Ints]:
         """The band again if it suffices. Else a wider one, at most doubled: a band that is too
         narrow makes rare states look rarer still, and so asks for too much."""
-        size, entries = len(states), _Binomials(g, r)
+        size = len(lo)
         own, tolerance = np.arange(size), log_tolerance(size)
         reaches = []
         for sense, reach, room in ((-1, own - lo, own), (1, hi - 1 - own, size - 1 - own)):
@@ -106,7 +134,7 @@ class Fluxes:
             for near, far, bound in self._windows(sense):
                 rows = rows[np.maximum(reach[rows], near) < room[rows]]
                 nearest = rows + sense * (np.maximum(reach[rows], near) + 1)
-                largest = entries(rows, states[nearest])  # entries fall away from the band
+                largest = entries(rows, nearest)  # entries fall away from the band
                 wanted[rows[(reach[rows] < far) & (largest + bound[rows] > tolerance)]] = far
                 rows = rows[largest + self.worst[rows] > tolerance]
                 if not len(rows):

@@ -1,0 +1,105 @@
+"""Where a set, a heuristic or a likelihood is not smooth, so that a grid must take every count.
+
+A sample of counts could miss such a place. So whatever is not known by its formula is evaluated at
+every population, a chunk at a time.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from time import perf_counter
+
+import numpy as np
+
+from rhs_fast._util.errors import ConvergenceError
+from rhs_fast._util.types import Bools, Floats, Ints
+from rhs_fast.chains.quadrature.grid import Cuts, pairs
+from rhs_fast.chains.settings import Cost, Settings
+from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.populations.sets import Contains, Near, Optimum, Predicate
+from rhs_fast.populations.targets import BoundSet
+
+_CHUNK = 1 << 18
+_ORDER = 8  # of the differences that are mere rounding where a function is smooth
+_BLOCK = 16  # counts between the cuts around a rough place, too few for any stride but 1
+_MOST_CUTS = 1 << 20
+
+
+def is_known_smooth(G: Heuristic) -> bool:
+    """Whether G needs no scan."""
+    return bool(G.rhs_algebra.smoothness()) and not G.rhs_calls_user_code
+
+
+def needs_scan(populations: BoundSet) -> bool:
+    """Whether a set's edges can be found only by testing every population."""
+    leaves = populations.tree.leaves()
+    return populations.members != populations.r or any(isinstance(x, Predicate) for x in leaves)
+
+
+def cuts_of_set(populations: BoundSet, settings: Settings) -> Cuts:
+    """The counts at which membership changes."""
+    r = populations.r
+
+    def changes(counts: Ints) -> Ints:
+        return counts[1:][np.diff(populations.test(pairs(counts, r)))]
+
+    if needs_scan(populations):
+        return _scan(changes, r, settings, "a set's function")
+    edges = {1, r}
+    for leaf in populations.tree.leaves():
+        if isinstance(leaf, Contains):
+            edges |= {leaf.needed(r), r + 1 - leaf.needed(r)}
+        elif isinstance(leaf, Near):
+            for side in (-1, 1):
+                edge = round(r * (leaf.point[0] + side * math.sqrt(leaf.limit / 2)))
+                edges.update(range(edge - 2, edge + 4))
+        else:
+            assert isinstance(leaf, Optimum)
+    counts = np.array(sorted(edge for edge in edges if 0 < edge <= r), np.int64)
+    inside, before = (populations.test(pairs(x, r)) for x in (counts, counts - 1))
+    return tuple(counts[inside != before].tolist())
+
+
+def cuts_of_heuristic(G: Heuristic, r: int, t: int | None, settings: Settings) -> Cuts:
+    """Around each kink or jump. A share that gives under one member is judged relatively."""
+
+    def rough(counts: Ints) -> Ints:
+        g = G.rhs_evaluate(pairs(counts, r).astype(np.float64), t)
+        tolerance = 3e-13 * np.minimum(r * g[_ORDER // 2 : -_ORDER // 2], 1)
+        return _around(counts, (np.abs(np.diff(g, _ORDER, axis=0)) > tolerance).any(axis=1))
+
+    return () if r < 2 * _BLOCK or is_known_smooth(G) else _scan(rough, r, settings, "G")
+
+
+def cuts_of_logs(logs: Callable[[Ints], Floats], r: int, settings: Settings) -> Cuts:
+    """For a function of the count of type 0, given by its logarithms, which may be -inf."""
+
+    def rough(counts: Ints) -> Ints:
+        values = np.maximum(logs(counts), -1e300)
+        tolerance = 1e-12 * np.maximum(np.abs(values[_ORDER // 2 : -_ORDER // 2]), 100)
+        return _around(counts, np.abs(np.diff(values, _ORDER)) > tolerance)
+
+    return () if r < 2 * _BLOCK else _scan(rough, r, settings, "the weights")
+
+
+def _around(counts: Ints, rough: Bools) -> Ints:
+    """Cuts that enclose each run of _ORDER + 1 counts that is rough."""
+    blocks = np.unique(counts[: len(rough)][rough] // _BLOCK)
+    return np.unique(blocks[:, None] + np.arange(3)) * _BLOCK
+
+
+def _scan(find: Callable[[Ints], Ints], r: int, settings: Settings, what: str) -> Cuts:
+    """The cuts found in overlapping runs of counts. The first run times the rest."""
+    cuts: set[int] = set()
+    with settings.bar(f"scanning {what}", r) as bar:
+        for first in range(0, max(r - _ORDER, 0) + 1, _CHUNK):
+            began = perf_counter()
+            cuts.update(find(np.arange(first, min(first + _CHUNK + _ORDER, r) + 1)).tolist())
+            if len(cuts) > _MOST_CUTS:
+                raise ConvergenceError(f"{what} is too rough for a grid; {settings.instead}")
+            if not first and r > 8 * _CHUNK:
+                cost = Cost("quadrature", (perf_counter() - began) * r / _CHUNK, 0)
+                settings.check_cost(cost, f"evaluating {what} at {r + 1:,} populations")
+            bar.advance(_CHUNK)
+    return tuple(sorted(cut for cut in cuts if 0 < cut <= r))

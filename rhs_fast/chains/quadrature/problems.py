@@ -1,0 +1,191 @@
+"""Each question of a chain, put to the grid of any level or to the whole lattice."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rhs_fast._util.errors import ConvergenceError
+from rhs_fast.chains.bounded import Bounded
+from rhs_fast.chains.distribution import Diagnostics, Distribution
+from rhs_fast.chains.model import Model
+from rhs_fast.chains.numbers import ExtendedFloat
+from rhs_fast.chains.quadrature.cuts import cuts_of_set
+from rhs_fast.chains.quadrature.distribution import law_of, listed
+from rhs_fast.chains.quadrature.generations import Sizes, evolve, kinks, step
+from rhs_fast.chains.quadrature.grid import Cuts, Grid, joined, log_sum, make_grid
+from rhs_fast.chains.quadrature.laws import LEAST_LOG, Law, drawn, indicator
+from rhs_fast.chains.quadrature.refinement import LARGEST_LISTED, Refinement, logarithm
+from rhs_fast.chains.quadrature.transitions import GridTransitions, evaluate
+from rhs_fast.chains.questions import Evolution, Hitting, QuasiStationary, Stationary
+from rhs_fast.chains.spectral.quasi_stationary import quasi_stationary
+from rhs_fast.chains.time.hitting import HittingTime
+from rhs_fast.chains.time.passage import FirstPassage
+from rhs_fast.populations.starts import FixedStart, parse_start
+from rhs_fast.populations.targets import BoundSet, bind
+
+
+class Problem:
+    """A question with its start, which is parsed once, since the user may change it later."""
+
+    def __init__(self, model: Model, question: Any) -> None:
+        self.model, start = model, question.start
+        self.source = start if isinstance(start, Distribution) else None
+        if self.source is not None and self.source.lattice.n != 2:
+            raise ValueError(f"start is over {self.source.lattice.n} types, not 2")
+        is_plain = self.source is None and start is not None
+        self._parsed = parse_start(start, model.G, model.r) if is_plain else None
+        self._question = replace(question, start=self._parsed)
+        self.may_list = model.settings.method == "auto" and model.r <= LARGEST_LISTED
+        self.may_list &= getattr(self.source, "_may_list", True)
+
+    def checks(self) -> Refinement:
+        """For its result, which is no more accurate than its start."""
+        checks = Refinement(self.model.r, self.model.settings)
+        checks.error = max(checks.error, 0 if self.source is None else self.source.error)
+        return checks
+
+    def on_lattice(self, source: Distribution | None = None) -> Any:
+        """The answer by the exact method."""
+        start = self._parsed if self.source is None else listed(self.source)
+        return replace(self._question, start=start).solve(self.model)
+
+    def _start(self, level: int, in_logs: bool) -> Law:
+        if self.source is not None:
+            return law_of(self.source, level, in_logs)
+        assert self._parsed is not None
+        if isinstance(self._parsed, FixedStart):
+            return Law(self.model.r, level, atom=int(self._parsed.counts()[0]))
+        p, logs = self._parsed.law_and_logs()
+        if ((p < 1e-300) & (logs > -np.inf)).any():
+            raise ConvergenceError("the start has shares under 1e-300, which a grid cannot follow")
+        return drawn(self.model.r, level, p[None], np.zeros(1))
+
+    def _bound(self, populations: Any, name: str | None) -> tuple[BoundSet, Cuts]:
+        """A set with its cuts. One that has a `name` must hold some populations, and not all."""
+        bound = bind(populations, self.model.G, self.model.r, name)
+        if not (cuts := cuts_of_set(bound, self.model.settings)):
+            bound._require_proper({bool(bound.test(np.array([[0, bound.r]]))[0])})
+        return bound, cuts
+
+    def _transitions(self, law: Law, cuts: Cuts) -> GridTransitions:
+        """On a grid that has the law's cuts and those."""
+        model = self.model
+        model.require_one_size()
+        grid = make_grid(model.r, law.level, joined(law.cuts, cuts), law.atom)
+        if model.settings.method == "auto" and 3 * grid.size > 2 * model.r > 100:
+            raise ConvergenceError("the sets or G are too rough for a grid to save anything")
+        return GridTransitions(grid, evaluate(model.G, grid, None), model.settings)
+
+    def _resized(self, level: int) -> Law:
+        """The first generation of the chain's own size."""
+        law = self._start(level, False)
+        return law if law.r == self.model.r else step(self.model, law, self.model.r)
+
+
+def _masses(law: Law, grid: Grid) -> Bounded:
+    logs = law.on(grid)
+    lost = max(law.lost, LEAST_LOG if ((logs < LEAST_LOG) & (logs > -np.inf)).any() else -math.inf)
+    bound = None if lost == -math.inf else ExtendedFloat.exp(lost)
+    return Bounded(ExtendedFloat.exp(np.where(logs < LEAST_LOG, -np.inf, logs)), bound)
+
+
+class Passage(Problem):
+    """See `Chain.hitting_time`."""
+
+    def __init__(self, model: Model, question: Hitting) -> None:
+        super().__init__(model, question)
+        self._target, cuts = self._bound(question.target, "the target")
+        self._avoid, more = None, ()  # type: BoundSet | None, Cuts
+        if question.avoid is not None:
+            self._avoid, more = self._bound(question.avoid, None)
+        self.cuts = joined(cuts, more, kinks(model, model.r))
+
+    def first(self, level: int) -> tuple[Law, ExtendedFloat | None]:
+        """The first generation of the chain's own size. If that is generation 1, it lacks the mass
+        that has hit, and that has missed, in generation 0, which comes with it."""
+        law, model, question = self._start(level, False), self.model, self._question
+        if law.r == model.r:
+            return law, None
+        sets = [x for x in (question.target, question.avoid) if x is not None]
+        bounds = [bind(populations, model.G, law.r, None) for populations in sets]
+        cuts = joined(kinks(model, law.r), *(cuts_of_set(x, model.settings) for x in bounds))
+        grid, logs = law.nodes(cuts)
+        hit, stops = grid.mask(bounds[0]), grid.mask(bounds[0]) | grid.mask(bounds[-1])
+        earlier = ExtendedFloat.exp([log_sum(logs[hit]), log_sum(logs[stops & ~hit])])
+        mixture = evaluate(model.G, grid, None), np.where(stops, -np.inf, logs)
+        return Law(model.r, level, mixture, lost=law.lost), earlier
+
+    def on_grid(self, level: int) -> FirstPassage:
+        """The walk on that level's nodes."""
+        law, earlier = self.first(level)
+        transitions = self._transitions(law, self.cuts)
+        grid = transitions.space
+        hit = grid.mask(self._target)
+        avoided = np.zeros_like(hit) if self._avoid is None else grid.mask(self._avoid)
+        delay = int(earlier is not None)
+        return FirstPassage(transitions, _masses(law, grid), hit, avoided, delay, earlier)
+
+    def on_lattice(self, source: Distribution | None = None) -> HittingTime:
+        return super().on_lattice()
+
+
+class Settled(Problem):
+    """See `Chain.stationary`. The law is its own next generation."""
+
+    def on_grid(self, source: Law | None, level: int, in_logs: bool) -> tuple[Law, float]:
+        """As `Origin.on_grid`."""
+        model, start = self.model, None
+        transitions = self._transitions(Law(model.r, level), kinks(model, model.r))
+        grid, has_start = transitions.space, self.source is not None or self._parsed is not None
+        if has_start and transitions.structure.classes > 1:
+            masses = _masses(step(model, self._start(level, in_logs), model.r), grid)
+            start = Distribution(model.G, grid, masses, Diagnostics("products"))
+        small = Model(model.algorithm, grid, model.settings)
+        small.transitions = transitions
+        return _following(transitions, level, Stationary(start).solve(small)._law), 0.0
+
+
+class Surviving(Problem):
+    """See `Chain.quasi_stationary`. The law is its own next generation, given survival."""
+
+    def __init__(self, model: Model, question: QuasiStationary) -> None:
+        super().__init__(model, question)
+        self._avoid, self._cuts = self._bound(question.avoid, "avoid")
+
+    def on_grid(self, source: Law | None, level: int, in_logs: bool) -> tuple[Law, float]:
+        """As `Origin.on_grid`."""
+        first, model = self._resized(level), self.model
+        transitions = self._transitions(first, joined(self._cuts, kinks(model, model.r)))
+        start, stops = _masses(first, transitions.space), transitions.space.mask(self._avoid)
+        masses, _, decay = quasi_stationary(transitions, start.value, stops)
+        outside = partial(indicator, self._avoid, False)
+        law = _following(transitions, level, masses).given(outside, self._cuts)[0]
+        return law, float(logarithm(decay))
+
+
+class Evolving(Problem):
+    """See `Chain.distribution`."""
+
+    def __init__(self, model: Model, question: Evolution, t: int, sizes: Sizes) -> None:
+        super().__init__(model, question)
+        self._t, self._sizes = t, sizes
+
+    def on_grid(self, source: Law | None, level: int, in_logs: bool) -> tuple[Law, float]:
+        """As `Origin.on_grid`."""
+        first = self._start(level, in_logs) if source is None else source
+        return evolve(self.model, first, self._t, self._sizes, in_logs), 0.0
+
+    def on_lattice(self, source: Distribution | None = None) -> Distribution:
+        start = self._parsed if source is None else source
+        return replace(self._question, start=start).solve(self.model)
+
+
+def _following(transitions: GridTransitions, level: int, masses: Bounded) -> Law:
+    bound = masses.sum().error_bound
+    lost = -math.inf if bound is None else float(bound.log())
+    return drawn(transitions.space.r, level, transitions.g, masses.value.log(), lost)
