@@ -18,7 +18,7 @@ from rhs_fast._util.checks import flag, number, optional_time, whole
 from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
-from rhs_fast.algorithms.algorithm import Algorithm, as_algorithm
+from rhs_fast.algorithms.algorithm import Algorithm, as_algorithm, draws_independently
 from rhs_fast.chains import methods, questions
 from rhs_fast.chains.distribution import Distribution
 from rhs_fast.chains.model import Model
@@ -47,9 +47,10 @@ class Chain(Immutable):
     r : int or callable
         The population size. For `distribution` alone it may be a function of t: generation t + 1
         then has r(t) members, and generation 0 has r(0).
-    method : {"auto", "elimination", "iterative"}, optional
-        "elimination" stores Q or its band, "iterative" only multiplies by it, and "auto" picks by
-        predicted time and available memory.
+    method : {"auto", "elimination", "iterative", "quadrature", "collocation"}, optional
+        "elimination" stores Q or its band, and "iterative" only multiplies by it. The last two
+        solve a large population of few types on a grid of counts. "auto" takes a grid where that
+        saves work and a finer one confirms the answer, and otherwise picks by time and memory.
     workers : int, optional
         Threads; by default, the available cores.
     executor : concurrent.futures.Executor or Dask client, optional
@@ -98,6 +99,7 @@ class Chain(Immutable):
         self.algorithm = as_algorithm(G)
         self.G = G = self.algorithm.heuristic
         self.r = population_size(G, r(0) if callable(r) else r)
+        self.algorithm.replacement.rhs_check_size(self.r, callable(r))
         require_deterministic(G, "a chain")
         self.lattice = Lattice(G.n, self.r)
         if not isinstance(method, str) or method not in methods.NAMES:
@@ -114,7 +116,8 @@ class Chain(Immutable):
 
     def __repr__(self) -> str:
         remark = ", approximate" * self.G.approximate
-        return f"Chain({self.G!r}, r={self.r}; {self.lattice.size_text} states{remark})"
+        shown = self.G if draws_independently(self.algorithm) else self.algorithm
+        return f"Chain({shown!r}, r={self.r}; {self.lattice.size_text} states{remark})"
 
     @property
     def method(self) -> str:

@@ -11,16 +11,17 @@ from typing import Protocol
 
 import numpy as np
 
-from rhs_fast.algorithms.algorithm import draws_independently
 from rhs_fast.chains.model import Model
 from rhs_fast.chains.quadrature.method import Quadrature
 from rhs_fast.chains.questions import Answer, Hitting, Question
 from rhs_fast.chains.settings import Cost
 from rhs_fast.chains.solvers import forecast
+from rhs_fast.chains.solvers.listed import listed_cost
 from rhs_fast.chains.solvers.prediction import lattice_costs
 from rhs_fast.chains.solvers.solver import Solver, choose
 from rhs_fast.chains.spaces.lattice import require_countable
 from rhs_fast.chains.starts import initial
+from rhs_fast.chains.transitions.factorised.factors import factorise
 from rhs_fast.populations.types import require_homogeneous
 
 
@@ -47,18 +48,20 @@ class WholeLattice:
         lattice, settings = model.space.lattice, model.settings
         require_countable(lattice)
         is_large = model.r > 1 and lattice.size > 10**5 and not model.is_built
-        if is_large and question.is_homogeneous and draws_independently(model.algorithm):
-            least = choose(lattice_costs(lattice, settings), settings)
+        if is_large and question.is_homogeneous:
+            least = listed_cost(model) or choose(
+                lattice_costs(lattice, settings, factorise(model.G, lattice, None)), settings
+            )
             settings.check_cost(least, f"{question.name} on {lattice.size_text} states")
         return question.solve(model)
 
     def cost(self, model: Model, question: Hitting | None) -> Cost:
         """Multinomial rows are forecast. Any other Q is built, since its pattern sets the cost."""
+        if (listed := listed_cost(model)) is not None:
+            return listed
         G, r, t = model.G, model.r, 0 if model.G.time_dependent else None
         is_single = r == 1 and model.schedule is None and G.n < 2**31
-        if not draws_independently(model.algorithm) or (
-            is_single and G.rhs_kernel.matrix(t) is not None
-        ):
+        if is_single and G.rhs_kernel.matrix(t) is not None:
             cost = Solver(model.at(0), np.ones(model.space.size, bool)).engine.cost()
             return replace(cost, bytes=2 * cost.bytes) if cost.method == "elimination" else cost
         if G.n != 2 or r < 256:

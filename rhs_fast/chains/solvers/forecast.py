@@ -17,6 +17,7 @@ from rhs_fast.chains.solvers.elimination import Layout, underflow_matters
 from rhs_fast.chains.solvers.prediction import iterative_cost, lattice_costs
 from rhs_fast.chains.solvers.solver import choose
 from rhs_fast.chains.transitions import band
+from rhs_fast.chains.transitions.factorised.factors import factorise
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.lattice import Lattice
 
@@ -27,7 +28,7 @@ _WIDEST_ITERATED = 500  # range of the logarithms of the visits
 
 def lattice_cost(G: Heuristic, lattice: Lattice, t: int | None, settings: Settings) -> Cost:
     """For a Q that is stored whole, or not at all."""
-    cost = choose(lattice_costs(lattice, settings), settings)
+    cost = choose(lattice_costs(lattice, settings, factorise(G, lattice, t)), settings)
     if cost.method != "elimination" or not cost.fits:
         return cost
     n, r = lattice.n, lattice.r

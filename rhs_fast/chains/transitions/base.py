@@ -27,6 +27,8 @@ from rhs_fast.populations.lattice import Lattice
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+    from rhs_fast.chains.transitions.factorised.factors import Factorisation
+
 #: A positive entry of G(p) below this has lost its digits, and is known only to be this small.
 UNDERFLOWED = 1e-310
 SMALLEST = 5e-324  # stands in for such an entry
@@ -67,6 +69,8 @@ class ProductForm(Protocol):
 
     lattice: Lattice
     g: Floats
+    #: Sparse factors of Q, if it has them. Its `left` and `right` then use them.
+    factorisation: Factorisation | None
 
     def grouped_products(self, groups: Sequence[Ints]) -> GroupedProducts:
         """For those disjoint sets of rows."""
