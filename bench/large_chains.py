@@ -1,4 +1,4 @@
-"""The table of what fits. It takes about six minutes: `python bench/large_chains.py [rows]`.
+"""The table of what fits. It takes about ten minutes: `python bench/large_chains.py [rows]`.
 
 Each row runs in a process of its own, so that its peak memory is its own.
 """
@@ -23,6 +23,13 @@ def escape(length, r):
     chain = rhs.Chain(trap(length), r)
     result = chain.hitting_time(rhs.contains("1" * length, r // 2), "0" * length)
     return chain, "escape from a trap", result, f"{result.mean:.4g} generations"
+
+
+def without_crossover(r):
+    G = rhs.SGA([1, *[0.5] * 6, 1.2], mutation=0.02, crossover=0)
+    chain = rhs.Chain(G, r)
+    result = chain.hitting_time(rhs.contains("111", r // 2), "000")
+    return chain, "escape without crossover", result, f"{result.mean:.9g} generations"
 
 
 def stationary(length, r):
@@ -85,6 +92,8 @@ ROWS = [
     (stationary, 3, 16),
     (against_runs, 3, 16),
     (escape, 4, 8),
+    (without_crossover, 20),
+    (without_crossover, 30),
     (annealing, 20, "stationary distribution"),
     (annealing, 20, "hitting time"),
 ]

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
+from rhs_fast._util.memory import fits
 from rhs_fast._util.threads import blas_limit
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.chains.numbers import ExtendedFloat
@@ -22,7 +23,13 @@ from rhs_fast.chains.solvers import grouping
 from rhs_fast.chains.solvers.anderson import Iteration
 from rhs_fast.chains.solvers.elimination import factor
 from rhs_fast.chains.solvers.groups import ENTRY_FLOOR, Groups, GroupsByColumns, GroupsByRows
-from rhs_fast.chains.solvers.prediction import PRODUCTS, depth, group_budget, iterative_cost
+from rhs_fast.chains.solvers.prediction import (
+    MOST_GROUPS,
+    PRODUCTS,
+    depth,
+    group_budget,
+    iterative_cost,
+)
 from rhs_fast.chains.spectral.inverse_iteration import leading_vector
 from rhs_fast.chains.transitions.base import Transitions
 
@@ -77,7 +84,6 @@ class Aggregation:
             assert b is not None
             return self._solve_right(b, self._inside if live is None else self._inside & live)
         source = None if b is None else b[self._states]
-        totals: dict[int, ExtendedFloat] = {}  # of the source, by the number of groups
 
         def cycle(u: Floats) -> Floats:
             groups = self._grouped()
@@ -85,9 +91,7 @@ class Aggregation:
             if source is None:
                 weights = factor(matrix, exits).solve(None, True)
                 return groups.step(weights / weights.sum()).log()
-            if len(exits) not in totals:
-                totals[len(exits)] = groups.totals(source)
-            weights = factor(matrix, exits).solve(totals[len(exits)], True)
+            weights = factor(matrix, exits).solve(groups.source_totals(source), True)
             return groups.step(weights, source).log()
 
         guess = self._first_guess() if self._left is None else self._left[1].log()
@@ -149,7 +153,7 @@ class Aggregation:
         lattice, settings = self._form.lattice, self._transitions.settings
         settings.check_cost(self.cost(), f"the iterative method on {len(self._states):,} states")
         # BLAS's sums over a long vector would depend on its threads.
-        with settings.bar("cycles", PRODUCTS) as bar, blas_limit(1):
+        with settings.bar("products", PRODUCTS) as bar, blas_limit(1):
 
             def counted(u: Floats) -> Floats:
                 bar.advance()
@@ -160,7 +164,8 @@ class Aggregation:
             def noise() -> Floats:
                 return grouping.noise(lattice, states, self._rng)
 
-            for _ in range(_REFINEMENTS + 1):
+            refinements = 0
+            while True:
                 known = self._condition if reuse else np.inf
                 outcome = Iteration(counted, u, noise, depth(lattice)).run(known)
                 if outcome.settled:
@@ -171,9 +176,33 @@ class Aggregation:
                 slow[states] = outcome.slow
                 self._labels = grouping.refine(self._grouped().labels, slow[self._states])
                 u, self._groups, self._condition = outcome.point, None, np.inf
+                refinements += 1
+                if refinements > _REFINEMENTS or not self._affords(self._labels.max() + 1):
+                    if not self._give_up_factors():
+                        break
+                    refinements = 0
         raise ConvergenceError(
             f"the iterative method cannot vouch for its answer after {self.products} products"
         )
+
+    def _affords(self, groups: int) -> bool:
+        """With factors, each group takes a product and a vector."""
+        return self._factorisation is None or (
+            groups <= MOST_GROUPS
+            and fits(8.0 * (groups + 2 * depth(self._form.lattice)) * len(self._states))
+        )
+
+    def _give_up_factors(self) -> bool:
+        """Change to the general products, which allow finer groups, if there is time and room."""
+        settings = self._transitions.settings
+        cost = iterative_cost(self._form.lattice, settings)
+        if self._factorisation is None:
+            return False
+        self._labels = None
+        if not cost.fits or cost.seconds > settings.seconds_left:
+            return False
+        self._factorisation = None
+        return True
 
     def _first_guess(self) -> Floats:
         return grouping.first_guess(self._form.lattice, self._form.g, self._states)

@@ -12,8 +12,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from rhs_fast._util.errors import ConvergenceError
-from rhs_fast._util.memory import fits
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.chains.numbers import ExtendedFloat
 from rhs_fast.chains.solvers.prediction import STEPS, STORED
@@ -38,10 +36,17 @@ class Groups(ABC):
         self._columns = np.full(self._size, self._count)  # the last label is the outside
         self._columns[states] = labels
         self._shapes = np.zeros(self._size)
+        self._source: tuple[ExtendedFloat, ExtendedFloat] | None = None
 
     def totals(self, x: ExtendedFloat) -> ExtendedFloat:
         """The sum over each group."""
         return x.sum_by(self.labels, self._count)
+
+    def source_totals(self, source: ExtendedFloat) -> ExtendedFloat:
+        """`totals`, remembered from one cycle to the next."""
+        if self._source is None or self._source[0] is not source:
+            self._source = source, self.totals(source)
+        return self._source[1]
 
     def coarse_chain(self, u: Floats) -> tuple[ExtendedFloat, ExtendedFloat]:
         """The transitions between the groups and their exits, if they are shaped like exp(u)."""
@@ -149,8 +154,6 @@ class GroupsByColumns(Groups):
 
     def __init__(self, transitions: Transitions, states: Ints, labels: Ints) -> None:
         super().__init__(transitions, states, labels)
-        if not fits(8.0 * (self._count + 1) * len(states)):
-            raise ConvergenceError(f"the iterative method has no room for {self._count} groups")
         self._multiplier = transitions
         # Over the members, one vector for each group: those chances, or else its image.
         self._table = np.empty((self._count + 1, len(states)))

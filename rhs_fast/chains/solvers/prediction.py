@@ -12,6 +12,7 @@ from rhs_fast.populations.lattice import Lattice
 
 PRODUCTS = 50  # or cycles, that the iterative method usually needs
 DEPTH = 24  # of its extrapolation
+MOST_GROUPS = 600
 STEPS = 3  # of a factorised Q in each cycle, so that its products outweigh the rest of the cycle
 STORED = 13 * 10**7  # entries that it keeps of the groups' images; past that it makes them twice
 
@@ -28,7 +29,7 @@ def group_budget(lattice: Lattice, factors: Factorisation | None = None) -> int:
     """
     if factors is not None:
         return max(2 * lattice.n, min(64, 2 * STORED // lattice.size))
-    return max(64, min(max(lattice.size // 16, lattice.n**2), STORED // lattice.size, 600))
+    return max(64, min(max(lattice.size // 16, lattice.n**2), STORED // lattice.size, MOST_GROUPS))
 
 
 def iterative_cost(

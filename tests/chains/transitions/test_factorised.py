@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import rhs_fast as rhs
+from rhs_fast.chains.solvers import aggregation
 from rhs_fast.chains.transitions.factorised import factors, pairs
 from rhs_fast.chains.transitions.factorised.mutation import exchanges
 from support import LONG, assert_relative
@@ -98,6 +99,31 @@ def test_every_question_of_the_iterative_method(always):
     found, wanted = (chain.quasi_stationary(rhs.contains(3, 6)) for chain in chains)
     assert_relative(found.probabilities, wanted.probabilities, 1e-8)
     assert_relative(found.decay, wanted.decay, 1e-8)
+
+
+def test_too_few_groups_give_way_to_the_general_products(always, monkeypatch):
+    monkeypatch.setattr(
+        aggregation, "group_budget", lambda _, factors: 64 if factors is None else 1
+    )
+    by_commonest = aggregation.grouping.by_commonest
+    monkeypatch.setattr(
+        aggregation.grouping,
+        "by_commonest",
+        lambda lattice, states, budget: by_commonest(lattice, states, budget) * (budget > 1),
+    )
+    monkeypatch.setattr(aggregation, "MOST_GROUPS", 1)
+    G = sga([1, 0.5, 0.5, 1.01], 1e-12)
+    found, wanted = (rhs.Chain(G, 13, m).stationary() for m in ("iterative", "elimination"))
+    assert_relative(found.probabilities, wanted.probabilities, 1e-7)
+
+
+def test_distribution_under_a_schedule_of_mutation(always):
+    G = rhs.Scheduled(lambda t: sga(F[:4], 0.1 / (1 + t)))
+    chain = rhs.Chain(G, 13)
+    law = chain.distribution(0).probabilities
+    for t in range(3):
+        law = law @ chain.matrix(t=t)
+    assert_relative(chain.distribution(3).probabilities, law, 1e-12)
 
 
 def random_problem(seed):

@@ -66,6 +66,7 @@ def factorise(G: Heuristic, lattice: Lattice, t: int | None) -> Factorisation | 
         vectors = 8 + r / n
     elif (
         isinstance(first.rhs_algebra.selection, Tournament | Ranking | Truncation)
+        and not first.time_dependent
         and (fitness := first.fitness) is not None
         and all(map(is_stochastic, others))
     ):

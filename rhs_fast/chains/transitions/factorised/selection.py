@@ -42,7 +42,7 @@ class ByWeight:
         return (1 + has_lethal) * 2 * n * pair_seconds(n + 1, r)
 
     def __init__(self, weights: Floats, lattice: Lattice) -> None:
-        n, r = self._n, self._r = lattice.n, lattice.r
+        self._n, self._r, r = lattice.n, lattice.r, lattice.r
         f = weights / weights.max()
         table = f[:, None] ** np.arange(r + 1)
         powers, means = np.ones(lattice.size), np.empty(lattice.size)
@@ -111,7 +111,7 @@ class ByRank:
         return 20 * r * CALL + terms * STREAM / 2
 
     def __init__(self, selection: Heuristic, fitness: Floats, lattice: Lattice) -> None:
-        n, r = self._n, self._r = lattice.n, lattice.r
+        self._n, self._r, r = lattice.n, lattice.r, lattice.r
         order, counts = np.argsort(fitness, kind="stable"), lattice.states(dtype=np.uint8)
         shares = np.empty(counts.shape)
         for rows, chunk in in_chunks(lattice):
