@@ -88,7 +88,8 @@ class RateMutation(Mutation):
     def _on_strings(self, sizes: np.ndarray) -> StringForm:
         rates = np.where(sizes > 1, self.rates, 0)
         kind, flips = Changing.AT_RATES if rates.any() else Changing.NO_CHANGE, None
-        if rates.min() == rates.max() < 0.03:  # then a lone child draws its number of flips
+        # A lone child's number of flips comes from a table, unless copying it takes far longer.
+        if len(rates) <= 1 << 14 and rates.min() == rates.max() < 0.03:
             flips = np.trim_zeros(binomial_law(len(rates), rates[0], 1 - rates[0]), "b")
         return StringForm(kind, coins=rates, weights=flips)
 
