@@ -1,1 +1,1 @@
-"""Hitting times of three or four types at any r, by collocation on a graded grid."""
+"""Hitting times of three or four types on grids: collocation, and a nested quadrature rule."""

@@ -1,4 +1,4 @@
-"""The moments of a hitting time on one grid.
+"""The equations of a hitting time on one collocation grid.
 
 The backward equations f = b + Qf are imposed at the nodes, with f interpolated between them. A long
 wait would cancel in I - Q, so the uniform populations are regeneration states: the large system
@@ -8,8 +8,6 @@ by the Grassmann-Taksar-Heyman elimination. Every diagonal is the sum of the res
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -22,6 +20,7 @@ from rhs_fast.chains import deadline
 from rhs_fast.chains.collocation.grid import CollocationGrid
 from rhs_fast.chains.collocation.linear import PlaneSystem
 from rhs_fast.chains.collocation.problem import GOING, HIT, HittingProblem
+from rhs_fast.chains.quadrature.gauss import discrete_gauss
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -29,43 +28,7 @@ if TYPE_CHECKING:
 _BUFFER = 1 << 20  # weights that are made between two looks at the clock
 
 
-@dataclass(frozen=True)
-class HittingMoments:
-    """The probability of a hit, and the mean and standard deviation of its time, given a hit.
-
-    `longest` is the greatest mean time to stop from any node. An event that is left out, with
-    chance ε in each generation, changes the answers by a share of at most ε · `sensitivity`.
-    """
-
-    probability: float
-    mean: float
-    std: float
-    longest: float = 0.0
-    sensitivity: float = 0.0
-
-
-def moments(problem: HittingProblem, grid: CollocationGrid, depth: float) -> HittingMoments:
-    """They may be negative or NaN, where the grid does not resolve the problem."""
-    with np.errstate(all="ignore"):
-        equations = BackwardEquations(problem, grid, depth)
-        delay, ones = problem.delay, np.ones(equations.size)
-        times = equations.total(ones)
-        duration = delay + equations.at_start(times)
-        if problem.is_sure:
-            probability, firsts = np.float64(1), times
-        else:
-            chances = equations.chances()
-            probability = equations.at_start(chances) + equations.first_hit
-            firsts = equations.total(chances)
-        first = delay * probability + equations.at_start(firsts)  # E[T; hit]
-        second = delay * first + equations.at_start(equations.total(firsts))  # E[T(T + 1)/2; hit]
-        mean, longest = first / probability, np.abs(times).max(initial=1)
-        std = np.sqrt(2 * second / probability - mean - mean**2)
-        sensitivity = (duration + 1) * (1 / probability + 2 * longest / first)
-    return HittingMoments(*map(float, (probability, mean, std, longest, sensitivity)))
-
-
-class BackwardEquations:
+class CollocationEquations:
     """A vector has an entry for each node where the walk goes on, the regeneration states last."""
 
     def __init__(self, problem: HittingProblem, grid: CollocationGrid, depth: float) -> None:
@@ -153,10 +116,8 @@ class BackwardEquations:
 
 @cache
 def _gauss_rules() -> Floats:
+    """Nodes and weights for the integers below each power of two, padded with zero weights."""
     rules = np.zeros((32, 2, 8))
     for k, rule in enumerate(rules):
-        L, n = 2**k, min(2**k, 8)
-        j = np.arange(1.0, n)
-        x, v = np.linalg.eigh(np.diag(np.sqrt(j * j * (L * L - j * j) / (4 * (4 * j * j - 1))), -1))
-        rule[:, :n] = (x + (L - 1) / 2 if L > 8 else np.arange(n)), L * v[0] ** 2
+        rule[:, : min(2**k, 8)] = discrete_gauss(2**k, 8)
     return rules

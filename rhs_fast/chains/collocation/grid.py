@@ -79,7 +79,9 @@ def _line(size: int, cuts: set[int], cap: float, spacing: float, points: int) ->
         d = graded(length, spacing)
         if end > size:
             d = d[: max(int(np.searchsorted(d, cap - low)) + 1, points)]
-        own, count = np.arange(len(d)), min(points, len(d))
+        own, count = np.arange(len(d)), np.full(len(d), min(points, len(d)))
+        if d[-1] < length:  # past a cap the last stencil extrapolates, which a long one does badly
+            count = np.minimum(count, 2 * own[::-1] + 2)
         segment = np.empty((6, len(d)))
         segment[0], segment[2], segment[3], segment[5] = low + d, low, end - 1, count
         segment[1] = np.log((d + 1) / (length - d + 1)) + 2 * d / (length + 1)

@@ -4,6 +4,7 @@ populations can occur at all."""
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -42,6 +43,7 @@ class HittingProblem:
     """A hitting time, read for a grid.
 
     Attributes:
+        start: the question's start, in a form that its caller can no longer change.
         first: the law of the draws that make generation `delay`, which is 0 or 1.
         at_once: HIT or MISSED if the start decides the outcome, and otherwise GOING.
         order: the types by level: the target's first, and the start's commonest last.
@@ -67,10 +69,11 @@ class HittingProblem:
         start = parse_start(question.start, G, r)
         if isinstance(start, FixedStart):
             counts = start.counts()[None]
+            self.start: Any = counts[0]
             self.delay, self.at_once = 1, int(self._stops(counts)[0])
             self._start, self.first = counts[0] / r, self._evaluate(counts)[0]
         else:
-            self.delay, self.at_once = 0, GOING
+            self.start, self.delay, self.at_once = question.start, 0, GOING
             self._start = self.first = start.law()
 
         lead = [*inner, *self.thresholds, 0][0]
@@ -102,7 +105,7 @@ class HittingProblem:
         avoided = False if self._avoid is None else self._avoid.test(counts)
         return np.where(self._target.test(counts), HIT, np.where(avoided, MISSED, GOING))
 
-    def _evaluate(self, counts: Ints) -> Floats:
+    def _evaluate(self, counts: Ints | Floats) -> Floats:
         g = self.G.rhs_evaluate(counts.astype(np.float64))
         if (small := g < _LEAST_CHANCE).any() and (small & self.G.rhs_support(counts)).any():
             raise UnsuitableError(f"G(p) has positive entries below {_LEAST_CHANCE:g}")
@@ -134,7 +137,7 @@ class HittingProblem:
         stops = self._stops(counts)
         return np.where((stops == GOING) & ~self._live[_faces(counts > 0)], MISSED, stops)
 
-    def laws(self, counts: Ints) -> Floats:
+    def laws(self, counts: Ints | Floats) -> Floats:
         """G at each population."""
         g = self._evaluate(counts)
         if (_faces(g > 0) != self._offspring[_faces(counts > 0)]).any():
