@@ -11,6 +11,7 @@ from typing import Protocol
 
 import numpy as np
 
+from rhs_fast.chains.collocation.method import Collocation, ThreeTypeQuadrature
 from rhs_fast.chains.model import Model
 from rhs_fast.chains.quadrature.method import Quadrature
 from rhs_fast.chains.questions import Answer, Hitting, Question
@@ -75,11 +76,13 @@ class WholeLattice:
 
 _METHODS: tuple[Method, ...] = (
     Quadrature(),
+    Collocation(WholeLattice()),
+    ThreeTypeQuadrature(WholeLattice()),
     WholeLattice(),
 )
 
 #: The values that `method=` accepts.
-NAMES = ("auto", *(name for method in _METHODS for name in method.names))
+NAMES = ("auto", *dict.fromkeys(name for method in _METHODS for name in method.names))
 
 
 def answer(model: Model, question: Question[Answer]) -> Answer:

@@ -21,9 +21,12 @@ import numpy as np
 
 from rhs_fast._util.types import Floats, Ints
 
+Resolution = tuple[tuple[float, int], ...]
+
 
 class CollocationGrid:
-    """Neighbouring nodes differ by a share `spacing`, and a stencil has up to `points` of them.
+    """`resolution` has a pair for each level: the share by which neighbouring nodes differ, and the
+    length of a stencil.
 
     `order` lists the types by level. A type's count is cut below each of its `thresholds`, and its
     lines end at the first node past its entry of `caps`.
@@ -42,8 +45,7 @@ class CollocationGrid:
         order: Sequence[int],
         thresholds: Mapping[int, set[int]],
         caps: Mapping[int, float],
-        spacing: float,
-        points: int,
+        resolution: Resolution,
     ) -> None:
         self.r, self.order = r, list(order)
         lines: list[Floats] = []
@@ -54,7 +56,7 @@ class CollocationGrid:
             sizes, which = np.unique(counts[:, -1], return_inverse=True)
             distinct = [
                 _line(size, {*thresholds.get(kind, ()), *(size - k + 1 for k in later)},
-                      caps.get(kind, math.inf), spacing, points)
+                      caps.get(kind, math.inf), *resolution[level])
                 for size in sizes.tolist()
             ]  # fmt: skip
             new = [distinct[i] for i in which]

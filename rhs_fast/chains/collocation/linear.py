@@ -31,7 +31,10 @@ class PlaneSystem:
         below = above = 0
         for plane, block in zip(self._planes, blocks, strict=True):
             rows = np.flatnonzero(np.diff(block.indptr))
-            first, last = block.indices[block.indptr[rows]], block.indices[block.indptr[rows + 1] - 1]
+            first, last = (
+                block.indices[block.indptr[rows]],
+                block.indices[block.indptr[rows + 1] - 1],
+            )
             below = max(below, int((plane.start + rows - first).max(initial=0)))
             above = max(above, int((last - plane.start - rows).max(initial=0)))
         self._reach, size = (below, above), len(diagonal)

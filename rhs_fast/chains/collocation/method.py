@@ -11,6 +11,7 @@ import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast.chains.collocation.equations import CollocationEquations
+from rhs_fast.chains.collocation.grid import Resolution
 from rhs_fast.chains.collocation.moments import BackwardEquations, HittingMoments, moments
 from rhs_fast.chains.collocation.nested import NestedQuadrature
 from rhs_fast.chains.collocation.problem import (
@@ -176,11 +177,11 @@ class RefinedMethod(ABC):
 
 def _first_depth(problem: HittingProblem) -> float:
     """Enough for a wait of two mutations in a row."""
-    return min(45 + 2 * problem.rarity, _DEEPEST)
+    return min(36 + 2 * problem.rarity, _DEEPEST)
 
 
 class Collocation(RefinedMethod):
-    """A grid is a spacing and the length of a stencil."""
+    """A grid is a spacing and the length of a stencil, for each level."""
 
     names = ("collocation",)
     tolerance, weights = 1e-5, (1.0, 0.1)
@@ -189,26 +190,30 @@ class Collocation(RefinedMethod):
         'method="auto", which also tries quadrature and the exact chain'
     )
 
-    def grids(self, problem: HittingProblem) -> tuple[tuple[float, int], ...]:
+    def grids(self, problem: HittingProblem) -> tuple[Resolution, ...]:
         if problem.G.n == 3:
-            return (0.4, 10), (0.32, 10), (0.25, 12), (0.2, 12), (0.16, 14), (0.125, 14)
-        return (0.55, 8), (0.48, 10), (0.42, 10), (0.36, 12), (0.3, 12), (0.25, 12)
+            levels = (0.4, 10), (0.32, 10), (0.25, 12), (0.2, 12), (0.16, 14), (0.125, 14)
+            return tuple((level, level) for level in levels)
+        # The target's level needs the most nodes, and the others are dearer, since there are two.
+        firsts = (0.4, 8), (0.33, 10), (0.28, 10), (0.24, 12), (0.2, 12), (0.18, 12), (0.16, 14)
+        others = (0.62, 8), (0.55, 10), (0.48, 10), (0.42, 12), (0.35, 12), (0.28, 12), (0.22, 14)
+        return tuple(zip(firsts, others, others, strict=True))
 
-    def grid_cost(self, problem: HittingProblem, grid: tuple[float, int], depth: float) -> Cost:
-        counts = problem.grid(*grid, depth).counts
+    def grid_cost(self, problem: HittingProblem, grid: Resolution, depth: float) -> Cost:
+        counts, points = problem.grid(grid, depth).counts, grid[-1][1]
         size = float(np.count_nonzero(problem.outcomes(counts) == GOING))
-        entries = size * min(size, (grid[1] + 4) ** (problem.G.n - 1))
+        entries = size * min(size, (points + 4) ** (problem.G.n - 1))
         plane = size / len(np.unique(counts[:, problem.order[0]]))
         if problem.G.n == 3:
-            band = min(size, grid[1] * plane)
+            band = min(size, points * plane)
             seconds = 1e-7 * entries + 4 * MULTIPLY * size * band**2
             return Cost("collocation", seconds, 16 * entries + 40 * size * band)
         return Cost("collocation", 2e-7 * entries, 14 * entries + size * (16 * plane + 3000))
 
     def equations(
-        self, problem: HittingProblem, grid: tuple[float, int], depth: float, settings: Settings
+        self, problem: HittingProblem, grid: Resolution, depth: float, settings: Settings
     ) -> BackwardEquations:
-        return CollocationEquations(problem, problem.grid(*grid, depth), depth)
+        return CollocationEquations(problem, problem.grid(grid, depth), depth)
 
 
 class ThreeTypeQuadrature(RefinedMethod):
@@ -222,7 +227,7 @@ class ThreeTypeQuadrature(RefinedMethod):
         return super()._plan(model, question) if model.G.n == 3 else None
 
     def grids(self, problem: HittingProblem) -> tuple[float, ...]:
-        if any(cuts - {1, problem.r} for j, cuts in problem.thresholds.items() if j != problem.order[0]):
+        if any(problem.thresholds.get(kind, set()) - {1, problem.r} for kind in problem.order[1:]):
             raise UnsuitableError('only one type may have a threshold other than 1 or "all"')
         return 1.1, 1.3, 1.5, 1.75, 2.1, 2.5
 

@@ -40,7 +40,9 @@ class NestedQuadrature:
         self._bounds = np.cumsum([0, *(len(y) for y, _ in lines)])
         first, y = x.repeat(np.diff(self._bounds)), np.concatenate([y for y, _ in lines])
         self._nodes = nodes = np.column_stack([first, y, (r - first) - y])
-        weights = np.concatenate([outer * inner for outer, (_, inner) in zip(w, lines, strict=True)])
+        weights = np.concatenate(
+            [outer * inner for outer, (_, inner) in zip(w, lines, strict=True)]
+        )
         self._log_weights = np.log(weights) - gammaln(nodes + 1).sum(axis=1) + gammaln(r + 1)
 
         # A node is in a set if the nearest population with the same types is.
@@ -49,7 +51,7 @@ class NestedQuadrature:
         self._outcomes = problem.outcomes(np.ascontiguousarray(counts[:, back]))
         going = np.flatnonzero(self._outcomes == GOING)
         self._place, self.size = np.searchsorted(going, self._bounds), len(going)
-        self._laws = problem.laws(np.ascontiguousarray(nodes[going][:, back]))[:, order]
+        self._laws = problem.laws(np.ascontiguousarray(nodes[going][:, back] / r))[:, order]
         (self._first,), ((self.first_hit, _),) = self._rows(problem.first[None, order], 0, len(x))
 
         # For the rows of each line, the range of lines that they reach.

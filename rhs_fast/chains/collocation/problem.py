@@ -10,7 +10,7 @@ import numpy as np
 
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.algorithms.algorithm import draws_independently
-from rhs_fast.chains.collocation.grid import CollocationGrid, graded
+from rhs_fast.chains.collocation.grid import CollocationGrid, Resolution, graded
 from rhs_fast.chains.distribution import Distribution
 from rhs_fast.chains.model import Model
 from rhs_fast.chains.questions import Hitting
@@ -80,6 +80,7 @@ class HittingProblem:
         growth = self._evaluate(np.ones((1, G.n), np.int64))[0]
         rest = sorted(set(range(G.n)) - {lead}, key=lambda j: (self._start[j], growth[j]))
         self.order = [lead, *rest]
+        self._sample = CollocationGrid(r, self.order, self.thresholds, {}, ((1.0, 2),) * 3).counts
         self._find_faces()
         rates = r * self._evaluate(r * np.eye(G.n, dtype=np.int64))
         self.rarity = -math.log(min(rates[rates > 0].min(), 1))
@@ -114,7 +115,7 @@ class HittingProblem:
     def _find_faces(self) -> None:
         """A face is the set of types that are present, as bits. From one, the next generation can
         be any population of the types that G gives there, so faces decide what can be reached."""
-        counts = self.grid(1.0, 2, math.inf).counts
+        counts = self._sample
         faces, stops, every = _faces(counts > 0), self._stops(counts), np.arange(2**self.G.n)
         if (stops == HIT).all() or not (stops == HIT).any():
             raise UnsuitableError("the target holds no population, or all of them")
@@ -144,10 +145,9 @@ class HittingProblem:
             raise UnsuitableError("G is not smooth: an entry is zero on part of a face")
         return g
 
-    def grid(self, spacing: float, points: int, depth: float) -> CollocationGrid:
+    def grid(self, resolution: Resolution, depth: float) -> CollocationGrid:
         """Without the counts that selection makes rarer than exp(-depth)."""
-        caps = {} if depth == math.inf else self._caps(depth)
-        return CollocationGrid(self.r, self.order, self.thresholds, caps, spacing, points)
+        return CollocationGrid(self.r, self.order, self.thresholds, self._caps(depth), resolution)
 
     def _caps(self, depth: float) -> dict[int, float]:
         middle = self.order[1:-1]
@@ -165,7 +165,7 @@ class HittingProblem:
         r, n = self.r, self.G.n
         totals = graded(r, 0.2)[1:-1].astype(np.int64)
         others = [kind for kind in self.order if kind not in kinds]
-        lead = np.unique(self.grid(1.0, 2, math.inf).counts[:, others[0]])
+        lead = np.unique(self._sample[:, others[0]])
         splits = np.linspace(0, 1, 5 if n == 4 else 1)
         counts = np.zeros((len(totals), len(lead), len(splits), n), np.int64)
         counts[..., others[0]] = np.minimum(lead, r - totals[:, None])[..., None]

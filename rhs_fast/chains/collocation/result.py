@@ -83,7 +83,9 @@ class MomentsOnly(HittingTime):
     def _whole(self, what: str) -> HittingTime:
         gap = f"{self.method} on {self.lattice.n} types cannot vouch for {what}"
         if self._model.settings.method != "auto":
-            raise ConvergenceError(f'{gap}; method="auto" takes it from the exact chain, if it fits')
+            raise ConvergenceError(
+                f'{gap}; method="auto" takes it from the exact chain, if it fits'
+            )
         try:
             time = self._exact.time
         except TooLargeError as error:
