@@ -357,7 +357,7 @@ class Chain(Immutable):
         Parameters
         ----------
         avoid : PopulationSet or str
-            A set such as `contains("11", at_least=3)` or `where(f)`, or "optimum".
+            A set such as `contains("11", at_least=3)`, a function of counts, or "optimum".
         start : str, int, dict, array_like, DrawnFrom or Distribution, optional
             Generation 0: "random" for uniform draws; one type, by label or index, for r copies of
             it; a dict from types to counts; a vector of counts or proportions; `drawn_from(p)`; or
@@ -435,7 +435,7 @@ class Chain(Immutable):
         Parameters
         ----------
         target : PopulationSet or str
-            A set such as `contains("11", at_least=3)` or `where(f)`, or "optimum".
+            A set such as `contains("11", at_least=3)`, a function of counts, or "optimum".
         start : str, int, dict, array_like, DrawnFrom or Distribution, optional
             Generation 0: "random" for uniform draws; one type, by label or index, for r copies of
             it; a dict from types to counts; a vector of counts or proportions; `drawn_from(p)`; or

@@ -157,7 +157,7 @@ class Distribution(Result):
         Parameters
         ----------
         populations : PopulationSet or str
-            A set such as `contains("11", at_least=3)` or `where(f)`, or "optimum".
+            A set such as `contains("11", at_least=3)`, a function of counts, or "optimum".
 
         Returns
         -------
@@ -184,7 +184,7 @@ class Distribution(Result):
         Parameters
         ----------
         populations : PopulationSet or str
-            A set such as `contains("11", at_least=3)` or `where(f)`, or "optimum".
+            A set such as `contains("11", at_least=3)`, a function of counts, or "optimum".
 
         Returns
         -------

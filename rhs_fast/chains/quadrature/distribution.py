@@ -77,13 +77,8 @@ class GridDistribution(Distribution):
             if scalar == "decay":
                 self.decay = math.exp(self._scalar(lambda exact: math.nan, _LOG_NEGLIGIBLE))
             checks.falls_back = self._may_list
-        earlier = (
-            0.0 if source is None or not self._inherits(scalar) else source.total_log_likelihood
-        )
+        earlier = 0.0 if source is None else source.total_log_likelihood
         self.total_log_likelihood = earlier + self.log_likelihood
-
-    def _inherits(self, scalar: str | None) -> bool:
-        return scalar in ("likelihood", "history")
 
     @property
     def _diagnostics(self) -> Diagnostics:  # type: ignore[override]

@@ -110,7 +110,7 @@ def _evolution(model: Model, question: Evolution) -> Distribution | None:
         return None
     r = sizes[-1][0] if sizes else model.r if source is None else source.lattice.r
     origin = Evolving(model, question, t, sizes)
-    return GridDistribution(model.G, r, settings, origin, source, t + generations, "history")
+    return GridDistribution(model.G, r, settings, origin, source, t + generations)
 
 
 def _size_on_grids(start: Any) -> int:

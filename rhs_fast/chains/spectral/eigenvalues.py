@@ -149,15 +149,15 @@ class _Block:
         if self._scales is not None and np.ptp(logs) > 500:  # a scaled vector would underflow
             return self._scaled(self._scales).dot
         may_store = transitions.settings.method != "iterative"
-        tiled = transitions.tiled_seconds(_PRODUCTS) if may_store else None
-        seconds = transitions.serial_product_seconds if tiled is None else tiled
+        stored = transitions.stored_seconds(_PRODUCTS) if may_store else None
+        seconds = transitions.serial_product_seconds if stored is None else stored
         multiply: Product = transitions.right
         length = transitions.size
         if may_store and STREAM * size**2 / 2 < seconds and fits(8 * size**2):
             multiply, states = transitions.block(states, states, False).dot, np.arange(size)
             length = size
-        elif tiled is not None:  # on the left, which inverts the scaling
-            multiply, logs = partial(transitions.tiles.advance, steps=1, is_law=False), -logs
+        elif stored is not None:  # on the left, which inverts the scaling
+            multiply, logs = transitions.stored.T.dot, -logs
         d = np.exp(logs.min() - logs)
 
         def within(v: Floats) -> Floats:

@@ -50,16 +50,16 @@ def stepping_cost(transitions: Step, steps: float, extended: bool) -> Cost:
 
 
 def cheaper(
-    transitions: Transitions, size: int, steps: float, extended: bool, tiled: float | None = None
+    transitions: Transitions, size: int, steps: float, extended: bool, stored: float | None = None
 ) -> Cost:
-    """Stepping or squaring, on that many of the states. `tiled` is the seconds of a compiled step.
+    """Stepping or squaring, on that many of the states. `stored` is the seconds of a stored step.
 
     They round differently, so the choice is made for one core, whatever the number of workers.
     """
     settings, stepping = transitions.settings, stepping_cost(transitions, steps, extended)
-    if tiled is not None:
-        stepping = Cost(stepping.method, steps * tiled, stepping.bytes)
-    alone = stepping.seconds if extended or tiled else steps * transitions.serial_product_seconds
+    if stored is not None:
+        stepping = Cost(stepping.method, steps * stored, stepping.bytes)
+    alone = stepping.seconds if extended or stored else steps * transitions.serial_product_seconds
     if alone < (10 if settings.method == "iterative" else 1e-3):
         return stepping
     squaring = squaring_cost(size, steps, extended, settings.workers)
@@ -78,14 +78,14 @@ def advance(
     """The law after one or more steps. The greater its `age` by then, the more may follow."""
     size, settings = transitions.size, transitions.settings
     extended = extended or steps * _UNDERFLOW * size > 1e-12 * NEGLIGIBLE
-    each = None if extended else transitions.tiled_seconds(age)
+    each = None if extended else transitions.stored_seconds(age)
     cost = cheaper(transitions, size, steps, extended, each)
     if cost.method == "squaring":
         settings.check_cost(cost, f"squaring a Q of {size:,} states")
         everywhere, nothing = np.ones(size, bool), zeros((size, 1), extended)
         x = Powers(transitions, everywhere, start.value, nothing, nothing).law_at(steps)
     else:
-        stepper = partial(_multiply, transitions) if each is None else transitions.tiles.advance
+        stepper = partial(_multiply, transitions.left if each is None else transitions.stored.T.dot)
         x = _step(stepper, as_kind(start.value, extended), steps, cost, settings, limit)
     return _with_error_bound(
         x, ExtendedFloat.of(float(steps)) * step_error(transitions, extended), start
@@ -107,7 +107,7 @@ def follow(
             if not done:
                 cost = stepping_cost(transitions, count, extended)
                 settings.check_cost(cost, f"a distribution after {count:.3g} generations")
-            x = _multiply(transitions, x, 1)
+            x = _multiply(transitions.left, x, 1)
             error_bound += step_error(transitions, extended)
             bar.advance()
     return space, _with_error_bound(x, ExtendedFloat.of(error_bound), start) if count else start
@@ -120,9 +120,9 @@ def _with_error_bound(x: Numbers, error_bound: ExtendedFloat, start: Bounded) ->
     return Bounded(x, error_bound if (error_bound * 1e16 > x).any() else None)
 
 
-def _multiply(transitions: Step, x: Numbers, steps: int) -> Numbers:
+def _multiply(left: Callable[[Numbers], Numbers], x: Numbers, steps: int) -> Numbers:
     for _ in range(steps):
-        x = transitions.left(x)
+        x = left(x)
     return x / x.sum()
 
 

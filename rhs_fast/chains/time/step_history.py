@@ -40,10 +40,10 @@ class StepHistory:
         self._extended = extended = isinstance(x, ExtendedFloat)
         self._columns = zeros((len(inside), 3), extended)
         self._columns[inside] = columns
-        self._tiled = None if extended else transitions.tiled_seconds(_USUAL_STEPS)
+        self._stored = None if extended else transitions.stored_seconds(_USUAL_STEPS)
         self._seconds = stepping_cost(transitions, 1, extended).seconds
-        if self._tiled is not None:
-            self._seconds = self._tiled + CALL
+        if self._stored is not None:
+            self._seconds = self._stored + CALL
         self.x, self.steps = x, 0
         self.band: Diagonals | None = None
         self.order: Ints | None = None
@@ -104,9 +104,9 @@ class StepHistory:
             x[self._inside], sums = self.band.advance(x[self._inside], count)
             return x, sums
         laws = zeros((count, len(x)), self._extended)
-        transitions, tiled = self._transitions, self._tiled is not None and self.steps + count > 8
+        transitions, stored = self._transitions, self._stored is not None and self.steps + count > 8
         for step in range(count):
-            x = transitions.tiles.advance(x, 1, False) if tiled else transitions.left(x)
+            x = x @ transitions.stored if stored else transitions.left(x)
             laws[step] = x = x * self._inside
         return x, product(laws, self._columns)
 

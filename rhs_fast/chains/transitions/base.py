@@ -9,13 +9,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from rhs_fast._core.chains.sparse_walk import Edges
-from rhs_fast._core.chains.tiles import Tiles
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.chains.numbers import ExtendedFloat, Numbers, zeros
 from rhs_fast.chains.settings import CALL, STREAM, Settings
@@ -183,17 +182,20 @@ class Transitions(ABC):
     def extended_product_seconds(self) -> float:
         """The same for extended floats."""
 
-    def tiled_seconds(self, generations: int) -> float | None:
-        """A prediction for one step of `tiles`, if that many generations repay making them."""
-        small = self.size <= 300 and self.settings.executor is None
-        return CALL / 50 + STREAM * self.size**2 / 5 if small else None
+    def stored_seconds(self, generations: int) -> float | None:
+        """A prediction for one product with `stored`, if that many generations repay making it."""
+        largest, lattice = 300, self.space.lattice
+        if self.product_form is not None:  # past these sizes, its products beat reading Q
+            largest = 400 if generations < 10 else 1300 if lattice.n < 4 or lattice.r == 1 else 600
+        small = self.size <= largest and self.settings.executor is None
+        return CALL / 3 + STREAM * self.size**2 / 3 if small else None
 
     @cached_property
-    def tiles(self) -> Tiles:
-        """Q, stored for compiled steps of a law in doubles."""
-        states = np.arange(self.size)
-        lo = np.zeros(self.size, np.int64)
-        return Tiles(self.size, partial(self.fill, states, states, lo, lo + self.size))
+    def stored(self) -> Floats:
+        """Q as an array, for many products. It has no subnormal entries, which are slow."""
+        Q = self.block(np.arange(self.size), np.arange(self.size), extended=False)
+        Q[Q < 1e-307] = 0
+        return Q
 
     @abstractmethod
     def left(self, x: Numbers) -> Numbers:

@@ -133,14 +133,3 @@ def test_a_wide_vector_times_doubles_of_any_size(spread):
     np.testing.assert_allclose((x @ a).log(), (x @ ExtendedFloat.of(a)).log(), rtol=0, atol=1e-12)
 
 
-@pytest.mark.kernel
-@pytest.mark.parametrize(("n", "r"), [(1, 3), (2, 10), (2, 1100), (3, 25), (4, 9), (70, 1)])
-@pytest.mark.parametrize("mutation", [0.1, 1e-30])
-def test_compiled_steps_keep_the_rarest_entries(n, r, mutation):
-    chain, rng = rhs.Chain(model(n, mutation), r), np.random.default_rng(0)
-    Q, tiles = chain.matrix(), chain._model.transitions.tiles
-    for x in (np.eye(1, len(Q), len(Q) // 3)[0], 10 ** rng.uniform(-280, 0, len(Q))):
-        x /= x.sum()
-        np.testing.assert_allclose(tiles.advance(x, 3), x @ Q @ Q @ Q, rtol=1e-12, atol=1e-295)
-    signed = rng.normal(size=len(Q))
-    np.testing.assert_allclose(tiles.advance(signed, 1, False), signed @ Q, rtol=0, atol=1e-12)
