@@ -1,0 +1,1 @@
+"""Kernels of the weighted ensemble that estimates waiting times."""

@@ -1,0 +1,156 @@
+"""A weighted ensemble of populations, which converges to the stationary law of a recycled chain.
+
+A population in the target is followed by a fresh start. By the renewal theorem, the mean wait is
+then the stationary odds against being in the target.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from rhs_fast._core.waiting.balance import Balancer
+from rhs_fast._core.waiting.binned import BinnedLaws, RowIndex
+from rhs_fast._core.waiting.strata import Stratifier
+from rhs_fast._util.types import Floats, Ints
+from rhs_fast.waiting.splitting.problem import Problem
+from rhs_fast.waiting.splitting.rules import TwoPartRule
+
+_CUTOFF = 1e-10  # times the floor: the least probability of a count that is kept
+_MOST_PER_STRATUM = 64
+_SETTLED = 0.01  # a change or spread in the log of the mean, below which sweeps end
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """Populations with weights.
+
+    A row of `states` is the counts and one more entry, which says what follows the target: 0 for
+    the problem's start, or j + 1 for the uniform population of type j.
+    """
+
+    states: Ints
+    weights: Floats
+
+
+@dataclass(frozen=True)
+class EpochResult:
+    """What some generations and one balancing gave."""
+
+    ensemble: Ensemble
+    log_mean: float
+    #: The range of `log_mean` over the views.
+    spread: float
+    #: The mean number of draws in a stratum above the floor.
+    per_stratum: float
+    generations: int
+
+
+class Epoch:
+    """Some generations of an ensemble, with every population that it has held.
+
+    Strata lighter than `floor` are sampled in proportion to their weight. With `scatter`, the
+    target is followed by the start or by any uniform population, with equal chances.
+    """
+
+    def __init__(
+        self, problem: Problem, floor: float, scatter: bool, rng: np.random.Generator
+    ) -> None:
+        self.problem, self.floor, self.rng = problem, floor, rng
+        self.restarts = np.append(0, problem.viable + 1) if scatter else None
+        edges, present = problem.edges(problem.rule.pool), problem.edges(problem.r)
+        views = problem.views.view(np.uint8)
+        self.table = BinnedLaws(views, edges, _bin_of(edges), _bin_of(present))
+        self.index = RowIndex(problem.G.n + 1)
+        self.stratifier = Stratifier(self.table, problem.needed, rng)
+        self.labels = np.empty(0, np.int16)  # negative in the target
+        self.is_binomial = type(problem.rule) is TwoPartRule
+
+    def run(
+        self,
+        ensemble: Ensemble,
+        steps: int,
+        size: float,
+        sweeps: int,
+        cap: float,
+        report: Callable[[int], None],
+    ) -> EpochResult:
+        """Advance with about `size` draws a step, and balance. No weight changes by over `cap`."""
+        numbers, shares = self._enter(ensemble.states), ensemble.weights
+        mass, moves, rates, generations = np.empty(0), [], [], 0
+        for step in range(steps + self.is_binomial):
+            latest = np.bincount(numbers, shares, self.table.size) / shares.sum()
+            mass = np.concatenate([mass + latest[: len(mass)], latest[len(mass) :]])
+            if step == steps:  # the laws stand in for another generation
+                break
+            parents = latest.nonzero()[0]
+            parents = parents[self.labels[parents].argsort(kind="stable")]
+            bounds = np.flatnonzero(np.diff(self.labels[parents], prepend=-2, append=-2))
+            offspring, sources, shares, rate = self.stratifier.draw(
+                parents, latest[parents], bounds, size, self.floor, _MOST_PER_STRATUM
+            )
+            numbers = self._enter(self._next_states(sources, offspring))
+            if not self.is_binomial:
+                moves.append((sources, numbers, shares))
+            rates.append(rate)
+            generations += len(shares)
+            report(len(shares))
+        mass = np.pad(mass, (0, self.table.size - len(mass)))
+        sample = tuple(map(np.concatenate, zip(*moves, strict=True))) or None
+        balancer, log_mean = Balancer(self.table, mass, self.labels < 0, sample), math.inf
+        for _ in range(sweeps):
+            report(0)
+            log_odds = balancer.sweep().clip(-1e3, 1e3)
+            change, log_mean, spread = log_odds[0] - log_mean, log_odds[0], np.ptp(log_odds)
+            if max(abs(change), spread) < _SETTLED:
+                break
+        kept = np.flatnonzero(latest > self.floor * _CUTOFF)
+        weights = latest[kept] * balancer.factor[kept].clip(1 / cap, cap)
+        ensemble = Ensemble(self.index.rows[kept], weights)
+        return EpochResult(ensemble, log_mean, spread, float(np.mean(rates)), generations)
+
+    def _next_states(self, sources: Ints, offspring: Ints) -> Ints:
+        problem, n = self.problem, self.problem.G.n
+        states = np.zeros((len(offspring), n + 1), np.int64)
+        states[:, :n] = offspring
+        recycled = self.labels[sources] < 0
+        if not self.is_binomial:
+            parents = self.index.rows[sources[~recycled], :n]
+            states[~recycled, :n] = problem.rule.survivors(parents, offspring[~recycled], self.rng)
+        states[recycled, :n] += self._fixed_part(self.index.rows[sources[recycled], n])
+        if self.restarts is not None:
+            inside = problem.inside(states[:, :n])
+            states[inside, n] = self.rng.choice(self.restarts, inside.sum())
+        return states
+
+    def _fixed_part(self, restarts: Ints) -> Ints:
+        """The members of each fresh start that are not drawn."""
+        uniform = self.problem.r * (restarts[:, None] == np.arange(1, self.problem.G.n + 1))
+        return np.where(restarts[:, None], uniform, self.problem.start_counts)
+
+    def _enter(self, states: Ints) -> Ints:
+        """Each state's place in the table, to which the new ones are added.
+
+        A label is the commonest type, with the expected number of offspring in the target's types
+        to a factor of 100.
+        """
+        problem, numbers = self.problem, self.index.number(states)
+        new = self.index.rows[self.table.size :]
+        counts, inside = new[:, :-1], problem.inside(new[:, :-1])
+        laws, offsets = np.empty(counts.shape), np.empty_like(counts)
+        laws[inside], offsets[inside] = problem.start_law, self._fixed_part(new[inside, -1])
+        if len(going := counts[~inside]):
+            laws[~inside] = problem.G.rhs_evaluate(going.astype(np.float64))
+            offsets[~inside] = problem.rule.candidates(going, self.rng)
+        draws = np.where(inside, problem.r - offsets.sum(axis=1), problem.rule.draws)
+        self.table.add(counts, offsets, draws, laws, self.floor * _CUTOFF)
+        expected = problem.rule.draws * laws[:, problem.views[0]].sum(axis=1)
+        rarity = (3 - np.log10(expected.clip(1e-300, 1e6)) / 2).astype(np.int16)
+        labels = np.where(inside, -1, rarity * problem.G.n + counts.argmax(axis=1))
+        self.labels = np.append(self.labels, labels.astype(np.int16))
+        return numbers
+
+
+def _bin_of(edges: Ints) -> np.ndarray:
+    return np.arange(len(edges) - 1, dtype=np.int16).repeat(np.diff(edges))

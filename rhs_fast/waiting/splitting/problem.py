@@ -1,0 +1,147 @@
+"""What splitting needs to know of a question, and whether the question is within its scope."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+
+from rhs_fast._util.checks import count_text
+from rhs_fast._util.errors import ConvergenceError
+from rhs_fast._util.types import Bools, Floats, Ints
+from rhs_fast.algorithms.algorithm import Algorithm, as_algorithm
+from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.populations.sets import Contains, Not, Optimum, SetLike
+from rhs_fast.populations.starts import FixedStart, parse_start
+from rhs_fast.populations.targets import bind
+from rhs_fast.populations.types import population_size, require_deterministic
+from rhs_fast.waiting.splitting.rules import TwoPartRule, two_part_rule
+
+MOST_TYPES = 16
+MOST_ORDERED_CLASSES = 65
+MOST_MEMBERS = 10**6  # in a population, or in the pool from which it is chosen
+_SAME_DISTANCE = 0.25  # on the scale of log probabilities
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The wait until `needed` members are of the types in `views[0]`."""
+
+    G: Heuristic
+    r: int
+    rule: TwoPartRule
+    #: Sets of types, one in each row, on whose counts the draws are stratified.
+    views: Bools
+    needed: int
+    #: The start is these counts, plus draws from `start_law` up to r members.
+    start_counts: Ints
+    start_law: Floats
+    #: The types whose uniform populations G accepts.
+    viable: Ints
+
+    def inside(self, counts: Ints) -> Bools:
+        """Whether each population is in the target."""
+        return counts @ self.views[0].astype(np.int64) >= self.needed
+
+    def edges(self, largest: int) -> Ints:
+        """Bins of the counts up to `largest`, about a binomial standard deviation wide."""
+        angles = np.linspace(0, math.pi / 2, math.ceil(math.pi * math.sqrt(largest)) + 1)
+        ends = np.arange(min(4, largest + 1))
+        inner = np.rint(largest * np.sin(angles) ** 2).astype(np.int64)
+        return np.unique(np.concatenate([inner, ends, largest + 1 - ends, [self.needed]]))
+
+
+def in_scope(algorithm: Algorithm | Heuristic, r: int, target: SetLike, start: Any) -> str | None:
+    """Why splitting does not take this question, or None if it does."""
+    try:
+        pose(algorithm, r, target, start)
+    except ConvergenceError as reason:
+        return str(reason)
+    return None
+
+
+def pose(algorithm: Algorithm | Heuristic, r: int, target: SetLike, start: Any) -> Problem:
+    """The problem. Bad arguments raise ValueError, and those out of scope ConvergenceError."""
+    algorithm = as_algorithm(algorithm)
+    G = algorithm.heuristic
+    r = population_size(G, r)
+    tree, begin = bind(target, G, r).tree, parse_start(start, G, r)
+    if G.time_dependent:
+        raise ConvergenceError("splitting needs a heuristic that does not depend on time")
+    if G.rhs_types.members_per_type > 1:
+        raise ConvergenceError("splitting does not take a heuristic whose types are multisets")
+    too_many = ConvergenceError(
+        f"splitting is calibrated for {MOST_TYPES} types or {MOST_ORDERED_CLASSES} ordered "
+        f"classes, and this heuristic has {count_text(G.n)} types"
+    )
+    if G.n > MOST_ORDERED_CLASSES:
+        raise too_many
+    require_deterministic(G, "splitting")
+    if (rule := two_part_rule(algorithm, r)) is None:
+        raise ConvergenceError(f"splitting does not take the replacement rule of {algorithm!r}")
+    if rule.pool > MOST_MEMBERS + 1:
+        raise ConvergenceError(f"splitting takes at most {MOST_MEMBERS:,} parents and offspring")
+    types, needed = _threshold(tree, G, r)
+    viable, kernel = _uniform_populations(G)
+    levels = _levels(kernel, types)
+    if G.n > MOST_TYPES and not _is_ordered(levels):
+        raise too_many
+    if isinstance(begin, FixedStart):
+        counts, law = begin.counts(), np.ones(G.n)
+    else:
+        counts, law = np.zeros(G.n, np.int64), np.asarray(begin.law(), np.float64)
+    return Problem(G, r, rule, _views(levels), needed, counts, law, viable)
+
+
+def _threshold(tree: Any, G: Heuristic, r: int) -> tuple[Bools, int]:
+    """The target as a set of types, and how many members must be in that set."""
+    if isinstance(tree, Not):
+        types, needed = _threshold(tree.inner, G, r)
+        return ~types, r + 1 - needed
+    if isinstance(tree, Optimum):
+        return np.isin(np.arange(G.n), np.asarray(G.optima)), 1
+    if isinstance(tree, Contains):
+        return np.isin(np.arange(G.n), tree.elements), tree.needed(r)
+    raise ConvergenceError(
+        'splitting needs a target that is one count: "optimum", contains(...) or ~contains(...)'
+    )
+
+
+def _uniform_populations(G: Heuristic) -> tuple[Ints, Floats]:
+    """The types j at which G(e_j) is defined, and the matrix with those rows."""
+    kernel = np.zeros((G.n, G.n))
+    for j, vertex in enumerate(np.eye(G.n)):
+        try:
+            kernel[j] = G.rhs_evaluate(vertex)
+        except ValueError:  # no member leaves offspring
+            continue
+    return np.flatnonzero(kernel.any(axis=1)), kernel
+
+
+def _levels(kernel: Floats, types: Bools) -> Ints:
+    """Rank the types by the likeliest line of descent from each to the target's, which rank 0.
+
+    Under mutation of bits this is the Hamming distance.
+    """
+    child, parent = kernel.T.nonzero()
+    costs = csr_array((1 - np.log(kernel[parent, child]), (child, parent)), shape=kernel.shape)
+    distance = dijkstra(costs, indices=np.flatnonzero(types), min_only=True).clip(max=1e9)
+    values = np.unique(distance)
+    return values[np.diff(values, prepend=-1) > _SAME_DISTANCE].searchsorted(distance, "right") - 1
+
+
+def _is_ordered(levels: Ints) -> bool:
+    """Whether the types lie on a line, in the order of their indices, with the target at an end."""
+    steps = np.diff(levels)
+    return bool((steps >= 0).all() or (steps <= 0).all()) and 2 * levels.max() >= (levels > 0).sum()
+
+
+def _views(levels: Ints) -> Bools:
+    """The target's types; those within, and at, each distance; and each type. None repeats."""
+    each = np.arange(levels.max() + 1)[:, None]
+    views = np.vstack([levels <= each, levels == each, np.eye(len(levels), dtype=bool)])
+    views = views[views.any(axis=1) & ~views.all(axis=1)]
+    _, first = np.unique(views ^ views[:, :1], axis=0, return_index=True)  # or its complement
+    return views[np.sort(first)]
