@@ -94,13 +94,11 @@ cdef inline void deposit(Tally* tally, size_t place, ExtendedFloat value) noexce
     cdef ExtendedFloat* held = tally.values + place
     cdef uint64_t before
     cdef int depth
-    if tally.marks[0][place >> 6] >> (place & 63) & 1:
-        if held.e == value.e:
-            held.m += value.m
-        else:
-            held[0] = add(tidy(held.m, held.e), tidy(value.m, value.e))
-        return
-    held[0], tally.count = value, tally.count + 1
+    if held.e == value.e:
+        held.m += value.m
+    else:
+        held[0] = add(tidy(held.m, held.e), tidy(value.m, value.e))
+    tally.count += ~tally.marks[0][place >> 6] >> (place & 63) & 1
     for depth in range(tally.top + 1):
         before = tally.marks[depth][place >> 6]
         tally.marks[depth][place >> 6] = before | 1ULL << (place & 63)
@@ -122,7 +120,7 @@ cdef Py_ssize_t drain(Tally* tally, int depth, size_t index, Py_ssize_t count) n
         tally.places[count], tally.entries[count] = place, rounded(tally.values[place])
         if tally.logs and tally.entries[count] < 1e-300:
             tally.logs[count] = log(tally.values[place].m) + M_LN2 * tally.values[place].e
-        count += 1
+        tally.values[place], count = ExtendedFloat(0, 0), count + 1
     return count
 
 
@@ -209,7 +207,7 @@ cdef class Survival:
 
     cdef Tally tally(self, Py_ssize_t n):
         cdef Tally tally
-        tally.values = <ExtendedFloat*>self.keep(np.empty(2 * n), float)
+        tally.values = <ExtendedFloat*>self.keep(np.zeros(2 * n), float)
         tally.top, tally.count, tally.logs = -1, 0, NULL
         while tally.top < 0 or n > 1:
             tally.top, n = tally.top + 1, (n + 63) // 64
@@ -345,6 +343,11 @@ cdef class Survival:
             # If the level holds one element, it makes no difference who wins a tie.
             alike = rivals and rivals == self.family[parent].count and self.end == self.cut + 1
             alike = alike and self.child[self.cut] == self.family[parent].element
+            if self.size == 1 and not rivals:  # the commonest strategies, in one step
+                weight = times(self.falling[1], self.lose_or_tie(1, above, at, below))
+                self.record_each(self.cut, self.end, weight, 0)
+                above += at
+                continue
             for higher in range(min(self.offspring, free - 1) + 1 if self.cut else 1):
                 self.higher, draws, wanted = higher, self.offspring - higher, free - higher
                 fewest = max(wanted - rivals, 0)
@@ -424,6 +427,10 @@ cdef class Survival:
         cdef Py_ssize_t k
         cdef int64_t taken
         cdef ExtendedFloat chance, some
+        cdef bint is_last = end != self.cut or not self.last
+        if wanted == 1 and is_last:
+            self.record_each(first, end, weight, listed)
+            return
         if not wanted:
             self.record(weight, listed)
             return
@@ -441,22 +448,47 @@ cdef class Survival:
             else:
                 some = times(times(weight, self.inverse[wanted]), power(self.chance[k], 1, wanted))
             self.survivors[listed].count = wanted
-            if end == self.cut and self.last:
-                self.choose_offspring(self.cut, self.end, self.last, some, listed + 1)
-            else:
+            if is_last:
                 self.record(some, listed + 1)
+            else:
+                self.choose_offspring(self.cut, self.end, self.last, some, listed + 1)
+
+    cdef inline void sort(self, Py_ssize_t listed) noexcept nogil:
+        cdef Py_ssize_t i
+        for i in range(listed):
+            insert(self.ordered, i, self.survivors[i])
+        self.outcomes += 1
+        if not self.outcomes & 0xFFFF:
+            stopped(&self.team)
 
     cdef inline void record(self, ExtendedFloat weight, Py_ssize_t listed) noexcept nogil:
         """Add to the chance of the survivors that are listed."""
-        cdef Py_ssize_t i, type = 0
         cdef const int64_t* places = self.places + self.size * self.width
-        for i in range(listed):
-            insert(self.ordered, i, self.survivors[i])
+        cdef Py_ssize_t i, type = 0
+        self.sort(listed)
         for i in range(listed):
             type += places[self.ordered[i].element]
             places -= self.ordered[i].count * self.width
             type -= places[self.ordered[i].element]
         deposit(&self.row, type, weight)
-        self.outcomes += 1
-        if not self.outcomes & 0xFFFF:
-            stopped(&self.team)
+
+    cdef inline void record_each(self, Py_ssize_t first, Py_ssize_t end, ExtendedFloat weight,
+                                 Py_ssize_t listed) noexcept nogil:
+        """The same with one more offspring, of each kind in turn."""
+        cdef Py_ssize_t i, k, width = self.width
+        cdef int64_t element, type, behind, column
+        cdef Copies other
+        cdef const int64_t* places
+        self.sort(listed)
+        for k in range(first, end):
+            element, type = self.columns[self.child[k]], 0
+            places, behind = self.places + self.size * width, self.size
+            for i in range(listed):  # those that come after it have one member fewer behind them
+                other = self.ordered[i]
+                column = other.element - width * (element < other.element)
+                type += places[column] - places[column - other.count * width]
+                places -= other.count * width
+                behind -= other.count * (element >= other.element)
+            places = self.places + behind * width + element
+            type += places[0] - places[-width]
+            deposit(&self.row, type, times(weight, scaled(self.chance[k], 0)))

@@ -13,7 +13,8 @@ from rhs_fast.chains.transitions.survivors import ways
 def listed_cost(model: Model) -> Cost | None:
     """From the numbers of states and steps, without listing any. None if rows are multinomial."""
     lattice, settings = model.space.lattice, model.settings
-    if (rows := rule_rows(model.algorithm, lattice, lattice, None)) is None:
+    t = 0 if model.G.time_dependent else None
+    if (rows := rule_rows(model.algorithm, lattice, lattice, t)) is None:
         return None
     size, reach, listing = ways(rows.lattice.n, rows.lattice.r), rows.reach, rows.cost()
     entries = size * rows.row_entries
@@ -23,7 +24,7 @@ def listed_cost(model: Model) -> Cost | None:
         # The longer the population, the likelier it is that some states need extended floats.
         slowdown = EXTENDED if rows.lattice.r > 500 else EXTENDED**0.5
         terms = size * reach**2 * (1 - 2 / 3 * reach / size) * MULTIPLY / settings.workers
-        memory = 16 * size * (min(size, 2 * reach) + 100)
+        memory = 16 * size * (min(size, 2 * reach) + 40)
         direct = Cost("elimination", slowdown * (terms + 1e-7 * size), memory)
     cost = choose((direct, multilevel_cost(size, entries)), settings)
     seconds = listing.seconds + 200 * STREAM * entries + 1000 * STREAM * size + cost.seconds

@@ -109,7 +109,7 @@ class SparseTransitions(Transitions):
         return structure
 
     def arrange(self, states: Ints) -> Ints:
-        """Reverse Cuthill-McKee order, where the states' own is neither narrow nor triangular."""
+        """The states' own order, reverse Cuthill-McKee, or block triangular: the cheapest."""
         from scipy.sparse import csgraph
 
         def work(order: Ints) -> float:
@@ -118,13 +118,15 @@ class SparseTransitions(Transitions):
             below = np.searchsorted(np.minimum.accumulate(lo[::-1])[::-1], own, side="right") - own
             return (np.maximum.accumulate(hi) - own + 16.0) @ (below + 16.0)
 
-        if len(states) < 256 or (natural := work(states)) < 1e4 * len(states):
+        if len(states) < 256 or work(states) < 1e4 * len(states):
             return states
         if self.matrix.nnz > 2e6 and self._is_well_connected(states):
             return states
         graph = self.structure.graph[states][:, states]
-        order = states[csgraph.reverse_cuthill_mckee(graph, symmetric_mode=False)]
-        return order if work(order) < natural else states
+        orders = [states, states[csgraph.reverse_cuthill_mckee(graph, symmetric_mode=False)]]
+        # SciPy numbers the strong components in topological order, last first.
+        orders.append(states[np.argsort(-self.structure.components()[states], kind="stable")])
+        return min(orders, key=work)
 
     def _is_well_connected(self, states: Ints) -> bool:
         """Whether so many states lie within a few steps that no order has a narrow envelope."""

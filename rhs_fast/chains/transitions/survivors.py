@@ -62,7 +62,7 @@ class RuleRows(ABC):
 
     @property
     def row_entries(self) -> float:
-        """A prediction for the entries of one row, from a G that is positive."""
+        """A prediction for the entries of one row."""
         return min(self.outcomes, ways(self.lattice.n, self.following.r))
 
     @property
@@ -82,16 +82,17 @@ class RuleRows(ABC):
     @property
     def outcomes(self) -> float:
         """Roughly in how many ways one population's survivors can be made up."""
-        form, n, r = self.form, self.lattice.n, self.following.r
+        form, n, r = self.form, self._kinds, self.following.r
         if isinstance(form, ReplaceOne):
-            return float(min(n, r) * n)
+            return float(min(self.lattice.n, r) * n)
         if isinstance(form, KeepElite):
             return ways(n, self.offspring) * ways(self._tied, min(form.elite, self.offspring))
         if not (isinstance(form, KeepBest) and form.plus):
             return ways(n, r)
         newcomers = min(self.offspring, r)
         # Offspring enter only if they are as good as the parents that leave.
-        return min(ways(n + 1, newcomers), ways(n, r) / 2) * ways(self._tied, newcomers)
+        entering = min(ways(n + 1, newcomers), ways(self.lattice.n, r) / 2)
+        return entering * ways(self._tied, newcomers)
 
     @property
     def is_acyclic(self) -> bool:
@@ -111,6 +112,15 @@ class RuleRows(ABC):
         fitness = self.form.G.fitness
         assert fitness is not None
         return fitness
+
+    @cached_property
+    def _kinds(self) -> int:
+        """How many types an offspring can have, in a few populations spread over the lattice."""
+        lattice = self.lattice
+        if not 8 < lattice.n <= CHUNK or lattice.log_size > 22:
+            return lattice.n
+        counts = lattice.unrank((np.arange(1, 9) * 0.618034 % 1 * lattice.size).astype(np.int64))
+        return int(self.form.G.rhs_support(counts, self.t).sum(axis=1).max())
 
     @cached_property
     def _tied(self) -> int:
@@ -162,7 +172,7 @@ class SurvivorRows(RuleRows):
 
     @property
     def row_seconds(self) -> float:
-        return OUTCOME * (min(self.outcomes, 30 * self.row_entries) + self.lattice.n)
+        return OUTCOME * (min(self.outcomes, 30 * self.row_entries) + self.lattice.n / 2)
 
     @cached_property
     def _survival(self) -> Survival:
