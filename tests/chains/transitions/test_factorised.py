@@ -117,9 +117,11 @@ def test_too_few_groups_give_way_to_the_general_products(always, monkeypatch):
     assert_relative(found.probabilities, wanted.probabilities, 1e-7)
 
 
-def test_distribution_under_a_schedule_of_mutation(always):
-    G = rhs.Scheduled(lambda t: sga(F[:4], 0.1 / (1 + t)))
-    chain = rhs.Chain(G, 13)
+def test_distribution_when_the_moves_depend_on_time(always):
+    moves = rhs.Annealing(F[:3], np.array(STEPWISE), lambda t: 1 / (1 + t))
+    G = moves @ rhs.WrightFisher(F[:3])
+    assert factors.factorise(G, rhs.Lattice(3, 30), 1) is not None
+    chain = rhs.Chain(G, 30)
     law = chain.distribution(0).probabilities
     for t in range(3):
         law = law @ chain.matrix(t=t)
