@@ -88,7 +88,9 @@ def test_ctrl_c_ends_it_without_a_traceback(tmp_path):
 
 
 def test_a_terminal_that_cannot_show_a_genotype_still_gets_the_report(tmp_path):
-    (path := tmp_path / "greek.csv").write_text("genotype,fitness\nαα,1\nαβ,2\n", "utf-8")
+    (path := tmp_path / "greek.csv").write_text(
+        "genotype,fitness\nβα,1\nαα,1\nββ,1\nαβ,2\n", "utf-8"
+    )
     result = run_python("-m", "rhs_fast", "analyze", path, env={"PYTHONIOENCODING": "ascii"})
     assert r"Best: \u03b1\u03b2" in result.stdout
 

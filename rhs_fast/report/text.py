@@ -76,9 +76,9 @@ def heading(data: Data) -> Iterator[str]:
     loci = _count(landscape["loci"], "locus", "loci")
     yield f"{landscape['name']}: {landscape['genotypes']} genotypes on {loci}"
     if landscape["source"]:
-        yield from textwrap.wrap(
-            f"Read: {landscape['source']['text']}", 100, subsequent_indent="  "
-        )
+        columns, _, counts = landscape["source"]["text"].rpartition("; ")
+        yield from textwrap.wrap(f"Read: {columns};", 100, subsequent_indent="  ")
+        yield f"  {counts}"
     if landscape["best"]:
         others = landscape["optima"] - 1
         tied = f" and {_count(others, 'other')}" if others else ""

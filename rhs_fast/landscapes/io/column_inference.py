@@ -24,7 +24,7 @@ GENOTYPE_NAMES = frozenset(
 )
 _LABEL = re.compile(r"(unnamed\d+)?|(row|sample)?(id|name)|index|row")  # genotypes as a last resort
 _NUMBERED = re.compile(r"(\D*)(\d{1,9})")  # such as pos12
-_BOOKKEEPING = re.compile(r"rep(licate)?|batch|date|notes?|well|plate|barcode")  # never genotypes
+_BOOKKEEPING = re.compile(r"rep(licate)?|batch|date|(note|remark|comment)s?|well|plate|barcode")
 _LIKELY = re.compile(r"(aa)?(mutant|mutation|variant|substitution)s?|hgvs.*|.*seq(uence)?")
 _SPREAD = re.compile(r"s[de]m?|std(ev|err(or)?)?|sigma|err(or)?|var(iance)?|p(val(ue)?)?")
 _CONDITION = re.compile(
@@ -66,7 +66,7 @@ def _numbers_the_rows(column: Column) -> bool:
 def _may_be_locus(column: Column) -> bool:
     if column.is_single_characters:
         return True
-    if column.symbols is None or column.is_measured:
+    if column.is_measured or column.symbols is None:
         return False
     cells, places = column.symbols
     if "" in cells and 2 * np.count_nonzero(places == cells.index("")) >= column.rows:
@@ -169,6 +169,8 @@ def _without(loci: Genotypes, unwanted: list[int]) -> Genotypes:
 
 def _looks_like_genotypes(column: Column) -> bool:
     """Whether a column that cannot be read as genotypes was probably meant to hold them."""
+    if _is_label(column):
+        return False
     usual = Counter(map(len, set(column.cells))).most_common(1)[0][1]
     return bool(_LIKELY.fullmatch(column.key)) or 10 * usual > 7 * column.rows
 
@@ -197,7 +199,8 @@ def _inferred_genotypes(columns: Sequence[Column]) -> Genotypes | None:
         readings = [r for r in readings if r.sites or 2 * r.distinct > r.n]
     for column, error in faults.items():
         is_likely = has_substitutions(column) or _looks_like_genotypes(column)
-        if not readings or (is_likely and all(len(r.columns) == 1 for r in readings)):
+        others = all(len(r.columns) == 1 and column not in r.columns for r in readings)
+        if not readings or (is_likely and others):
             raise error
     best = max(readings, key=lambda r: (not r.sites, len(r.alphabets)), default=None)
     if best and not all(_agree(best, reading) for reading in readings):
@@ -235,7 +238,7 @@ def _repeats(column: Column, genotypes: Genotypes) -> bool:
 
 
 def _has_units(column: Column) -> bool:
-    return 2 * len(_WITH_UNITS.findall(b"\0" + column.text)) > column.rows
+    return 2 * len(_WITH_UNITS.findall(b"\0" + column.head)) > column.head.count(0)
 
 
 def _fitness_among(

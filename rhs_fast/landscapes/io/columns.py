@@ -29,7 +29,7 @@ def option(keyword: str, value: Any = None) -> str:
         return f"{keyword}=True (--{keyword})"
     text = value
     if isinstance(value, dict):
-        text = "=".join(*value.items())
+        text = "".join(f"{name.replace('=', ' ')}={cell}" for name, cell in value.items())
     elif isinstance(value, list):
         csv.writer(line := io.StringIO(), lineterminator="").writerow(value)
         value, text = (value[0],) * 2 if len(value) == 1 else (value, line.getvalue())
@@ -89,8 +89,15 @@ class Column:
         return self.text.decode().split("\0")[:-1]
 
     @cached_property
+    def head(self) -> bytes:
+        """The text of the first cells, which shows what kind of column this is."""
+        return self.text[: self.text.find(0, 1 << 15) + 1 or None]
+
+    @cached_property
     def symbols(self) -> tuple[list[str], np.ndarray] | None:
         """The different cells and each row's place among them, unless they are far too many."""
+        if len(set(self.head.split(b"\0"))) > 513:
+            return None
         places = {cell: i for i, cell in enumerate(dict.fromkeys(self.cells))}
         if len(places) > 512:
             return None
@@ -121,6 +128,8 @@ class Column:
         text = self.text
         if b"," in text and (b"." not in text or text.count(b",") > text.count(b".")):
             text = text.translate(bytes.maketrans(b",.", b".,"))
+        if not any(mark in text for mark in b"0123456789") and b"inf\0" not in text.lower():
+            return np.full(self.rows, np.nan)
         cells = text.replace(b"_", b"?").split(b"\0")  # float would take 1_0 for 10
         try:
             return np.fromiter(map(float, cells), float, self.rows)

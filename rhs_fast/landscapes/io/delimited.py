@@ -148,10 +148,13 @@ def _layout(lines: list[str], separator: str, known: set[str]) -> tuple[Row | No
     return header, start, len(header) if header else max(map(len, probe))
 
 
-def _regular_rows(body: str, separator: str, width: int) -> tuple[list[bytes], int] | None:
+def _regular_rows(body: str, separator: str, width: int) -> tuple[list[bytes], Ints] | None:
     """The columns by `loadtxt`, which is far quicker than `csv`, if every line is a plain row."""
     lines = body.rstrip("\r\n").split("\n")
-    if len(lines) < 100 or not body.isascii() or ("#" in body and "# " in body):
+    numbers = np.arange(len(lines))
+    if "\n\n" in body or "\n\r" in body or body[:1] in "\r\n":
+        numbers = np.flatnonzero([line not in "\r" for line in lines])
+    if len(numbers) < 100 or not body.isascii() or ("#" in body and "# " in body):
         return None
     if '"' in body and (f'{separator} "' in body or body.count('"') % 2):
         return None
@@ -183,13 +186,13 @@ def _regular_rows(body: str, separator: str, width: int) -> tuple[list[bytes], i
         else:
             matrix[:, -1] = 255  # marks each cell's end, while the padding is deleted
             texts.append(matrix.tobytes().translate(bytes(range(255)) + b"\0", b"\0"))
-    return (texts[:width], len(lines)) if table.size == len(lines) and filled.all() else None
+    return (texts[:width], numbers) if table.size == len(numbers) and filled.all() else None
 
 
-def _split(body: str, start: int, separator: str, width: int) -> tuple[list[bytes], Ints | range]:
+def _split(body: str, start: int, separator: str, width: int) -> tuple[list[bytes], Ints]:
     """The text of each column, and the line on which each row begins."""
     if regular := _regular_rows(body, separator, width):
-        return regular[0], range(start + 1, start + 1 + regular[1])
+        return regular[0], regular[1] + start + 1
     # An open quote swallows the last line, which is otherwise an empty row.
     reader = _reader(itertools.chain(io.StringIO(body, newline=""), ["\n", "\n"]), separator)
     cells: Row = []
@@ -213,6 +216,7 @@ def _split(body: str, start: int, separator: str, width: int) -> tuple[list[byte
 
 def _are_genotypes(headings: Row) -> bool:
     """Whether headings are indices, bit strings, substitutions, or all the strings of a space."""
+    headings = [heading.removesuffix(".0") for heading in headings]
     count, text = len(headings), "".join(headings)
     if count < 3 or len(set(headings)) < count:
         return False
@@ -224,7 +228,8 @@ def _are_genotypes(headings: Row) -> bool:
     sizes = [len(set(locus)) for locus in zip(*headings, strict=False)]
     is_full = np.prod(sizes, dtype=float) == count > max(sizes, default=0)
     is_even = len(text) == count * len(sizes)
-    return set(text) <= set("01") or (is_even and is_full and (text.isdigit() or text.isalpha()))
+    bits = sum(bool(re.fullmatch("[01]+", heading)) for heading in headings)
+    return 4 * bits >= 3 * count or (is_even and is_full and (text.isdigit() or text.isalpha()))
 
 
 def _top_row(lines: list[str], separator: str, wanted: set[str]) -> str | None:
@@ -275,7 +280,7 @@ def delimited_columns(text: str, fitness: Any, genotype: Any, separator: str = "
     if not filled:
         return []
     wanted = _keys(fitness) | set(FITNESS_NAMES)
-    known = wanted | _keys(genotype) | GENOTYPE_NAMES
+    known = wanted | _keys(genotype) | GENOTYPE_NAMES | {"mutant", "variant"}
     separator = separator or _separator(filled, wanted)
     if row := _lone_row(filled, separator):
         return [Column("1", joined(row), len(row), range(1, len(row) + 1), separator, "value")]

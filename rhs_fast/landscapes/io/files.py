@@ -32,7 +32,7 @@ _UNREAD = {
     ".fa .fasta .fastq .fq .vcf": "sequences without fitness: make a table of both",
     ".lp .mps .tsp .wcnf": "a problem instance: write its fitness for Landscape.from_function",
 }
-_DAMAGED = csv.Error, EOFError, RecursionError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error
+_DAMAGED = csv.Error, EOFError, RuntimeError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error
 
 
 def _suffix(name: str) -> str:
@@ -43,7 +43,7 @@ def _one_of(names: list[str], sheet: str | None) -> str:
     if sheet in names or (sheet is None and len(names) == 1):
         return sheet or names[0]
     choices = " or ".join(option("sheet", name) for name in names[:24])
-    raise ValueError(f"it has {len(names)} parts" + (choices and f": choose {choices}"))
+    raise ValueError(f"it has {len(names)} sheets or files" + (choices and f": choose {choices}"))
 
 
 def _read(file: IO[bytes] | gzip.GzipFile, name: str) -> bytes:
@@ -71,6 +71,16 @@ def _contents(path: Any, name: str, sheet: str | None) -> tuple[Any, str, str | 
         return _read(stream, name), _suffix(name[:-3] if is_packed else name), sheet
 
 
+def _decoded(data: str | bytes, encoding: str) -> str:
+    try:
+        return (data if isinstance(data, str) else data.decode(encoding)).removeprefix("\ufeff")
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(
+            f"it is not {encoding} text ({error}): save it as UTF-8 CSV, or give "
+            + option("encoding")
+        ) from None
+
+
 def _extra(module: str) -> Any:
     try:
         return importlib.import_module(module)
@@ -84,7 +94,12 @@ def _worksheet(data: bytes, sheet: str | None) -> str:
         book = _extra("openpyxl").load_workbook(io.BytesIO(data), data_only=True)
     except (KeyError, OSError, SyntaxError) as error:
         raise ValueError(f"it is no workbook ({error}): save it again") from None
-    names = [page.title for page in book.worksheets if page.max_row * page.max_column > 1]
+    tables = [
+        page.title
+        for page in book.worksheets
+        if any(isinstance(cell, int | float) for row in page.values for cell in row)
+    ]
+    names = tables if tables and sheet is None else [page.title for page in book.worksheets]
     csv.writer(text := io.StringIO()).writerows(book[_one_of(names, sheet)].values)
     return text.getvalue()
 
@@ -227,7 +242,7 @@ def read_landscape(
         elif suffix == ".parquet":
             columns = _parquet_columns(data)
         else:
-            text = (data if isinstance(data, str) else str(data, encoding)).removeprefix("\ufeff")
+            text = _decoded(data, encoding)
             del data
             if suffix == ".cnf":
                 if average or any(
@@ -239,11 +254,6 @@ def read_landscape(
             columns = parse(text) if parse else delimited_columns(text, fitness, genotype)
             if fitness is None and suffix == ".json":
                 fitness = next((c.name for c in columns if c.name == "phenotypes"), None)
-    except (UnicodeError, LookupError) as error:
-        raise ValueError(
-            f"{name} is not {encoding} text ({error}): save it as UTF-8 CSV, or give "
-            + option("encoding")
-        ) from None
     except (ValueError, *_DAMAGED) as error:
         raise ValueError(f"{name} cannot be read: {error}") from None
     return measured(*tabulated(columns, fitness, genotype, where, average, transform, missing))

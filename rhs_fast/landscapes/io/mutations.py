@@ -1,13 +1,15 @@
 """Genotypes as lists of changes to a wild type: A12G:V39I, p.[Ala12Gly;Val39Ile], or "A, B"."""
 
+import itertools
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
 from rhs_fast._util.memory import require_memory
 from rhs_fast.landscapes.io.columns import Column, text_column
-from rhs_fast.landscapes.io.genotypes import Genotypes, from_characters, spelled
+from rhs_fast.landscapes.io.genotypes import Genotypes, by_locus, from_characters, spelled
 
 _NAMES = "ALA CYS ASP GLU PHE GLY HIS ILE LYS LEU MET ASN PRO GLN ARG SER THR VAL TRP TYR TER DEL"
 _LETTERS = dict(zip(_NAMES.split(), "ACDEFGHIKLMNPQRSTVWY*-", strict=True))
@@ -24,7 +26,9 @@ def _words(text: bytes, substitutions: bool) -> list[str]:
     words = text.decode().upper().translate(_SPACED)
     words = re.sub(r"WILD[-_ ]TYPE", "WT", words)
     if substitutions:
-        words = re.sub(r"\b[PCNG]\.|-(?=[A-Z])", " ", words.replace("_", " "))
+        words = words.replace("_", " ")
+    if substitutions and ("." in words or "-" in words):
+        words = re.sub(r"\b[PCNG]\.|-(?=[A-Z])", " ", words)
     return words.replace("\0", " \0 ").split()
 
 
@@ -34,16 +38,17 @@ def _substitution(word: str) -> re.Match[str] | None:
 
 def has_substitutions(column: Column) -> bool:
     """Whether half of the words in the first cells are substitutions."""
-    words = _words(column.text[: column.text.rfind(0, 0, 2048) + 1], True)
+    words = _words(column.head, True)
     words = [word for word in words if word != "\0" and word not in _WILD]
     return bool(words) and 2 * sum(map(bool, map(_substitution, words))) >= len(words)
 
 
 def _mentions(column: Column, substitutions: bool) -> dict[str, np.ndarray]:
     """The rows in which each word occurs."""
-    words = _words(column.text, substitutions)
-    places = {word: i for i, word in enumerate(dict.fromkeys(["\0", *words]))}
-    codes = np.fromiter(map(places.__getitem__, words), np.min_scalar_type(len(places)))
+    require_memory(24 * len(column.text), f"the mutations of {column.name!r}", "keep fewer rows")
+    places: dict[str, int] = defaultdict(itertools.count(1).__next__, {"\0": 0})
+    codes = np.fromiter(map(places.__getitem__, _words(column.text, substitutions)), np.int64)
+    codes = codes.astype(np.min_scalar_type(len(places)))  # which sorts by radix
     rows = np.cumsum(codes == 0)[np.argsort(codes, kind="stable")]
     groups = np.split(rows, np.cumsum(np.bincount(codes))[:-1])
     return {word: groups[i] for word, i in places.items() if i}
@@ -108,15 +113,15 @@ def whole_genotypes(column: Column) -> Genotypes:
     """Genotypes from one column, which lists their mutations or spells them out."""
     if has_substitutions(column):
         return _substituted(column, [column])
+    if re.fullmatch(rb"(?:(?:%b)\0)++" % _NAMES.title().replace(" ", "|").encode(), column.text):
+        return by_locus([column])
     return _named_sets(column) or spelled(column)
 
 
 def single_mutants(columns: Sequence[Column]) -> Genotypes | None:
     """Genotypes from three columns: the wild-type residue, its position and the new residue."""
     site = next((c for c in columns if c.key in _SITE_NAMES and c.is_whole), None)
-    residues = [
-        c for c in columns if site and re.match(rf"({_RESIDUE})\0", c.text.decode().upper())
-    ]
+    residues = [c for c in columns if site and re.fullmatch(_RESIDUE, c.cells[0].upper())]
     if not site or len(residues) != 2:
         return None
     residues.sort(key=lambda column: len(set(zip(site.cells, column.cells, strict=True))))

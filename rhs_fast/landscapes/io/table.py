@@ -192,7 +192,7 @@ def tabulated(
         raise replicates[replicate].fault(
             row,
             f"which gives a fitness of {table[indices[bad[0]]]} ({len(bad):,} of {len(cells):,} "
-            f"are not finite): correct such rows, or choose a {option('transform')} that suits them",
+            f"are not finite): correct such rows, or choose a {option('transform')} for them",
         )
     filled, fill = space.n - len(present), None
     if filled:

@@ -145,6 +145,12 @@ def test_errors_name_the_cause(text, message):
     assert "\n" not in str(caught.value)
 
 
+@pytest.mark.parametrize("blank", ["", "NA", "NaN"])
+def test_a_blank_first_value_is_absent_and_makes_no_header(blank):
+    for text in (CLEAN, PLAIN, BARE, LOCI, BOTH):
+        assert read(text.replace("1.5", blank), missing=1.5).values.tolist() == VALUES
+
+
 def test_paths_and_encodings(tmp_path):
     path = tmp_path / "é.csv"
     path.write_text(CLEAN.replace("fitness", "größe"), encoding="utf-16")
@@ -196,13 +202,21 @@ def test_long_files_lose_no_digit_and_name_the_right_line():
 def test_damaged_files_raise_only_the_promised_errors():
     rng = random.Random(2)
     pieces = [*',;\t \n\r"#-.01aAé\0[', "# ", "nan", "inf", "1e999", "fitness", "9" * 30, ""]
+    shapes = [
+        *SHAPES,
+        "m,w\nWT,1\nA1G,.5\np.Cys2Asp,.7\nA1G:C2D,2\n",
+        "m,w\nWT,1\nA,.5\nB,.7\nA+B,2\n",
+        "wt,pos,mt,w\nA,1,G,.5\nC,2,D,.7\n",
+        "drug,00,01,10,11\ngrowth,1,.5,.8,2\n",
+    ]
     results = 0
     for _ in range(3000):
-        text = rng.choice(list(SAVED.values()))(rng.choice(SHAPES))[-200:]
+        text = rng.choice(list(SAVED.values()))(rng.choice(shapes))[-200:]
         for _ in range(rng.randint(1, 4)):
             at = rng.randint(0, len(text))
             text = text[:at] + rng.choice(pieces) + text[at + rng.choice([0, 1, 1, 9]) :]
         keywords = rng.choice([{}, {"missing": 0}, {"genotype": "a,b"}, {"fitness": "growth"}])
+        keywords |= rng.choice([{}, {}, {"average": True}, {"where": {"a": 0}}])
         try:
             results += np.isfinite(read(text, **keywords).values).all()
         except (ValueError, rhs.TooLargeError) as error:

@@ -42,9 +42,10 @@ def test_workbooks(tmp_path):
     for row in [("Growth, 2024",), (), ("g", "w"), *ROWS]:
         book.active.append(row)
     notes = book.create_sheet("My notes")
+    notes.append(["Grown in", "LB"])
     book.save(path)
     assert rhs.read_landscape(path).values.tolist() == VALUES
-    notes.append(["a", "b"])
+    notes.append(["hours", 24])
     book.save(path)
     with pytest.raises(ValueError, match="--sheet Sheet.*--sheet 'My notes'"):
         rhs.read_landscape(path)
