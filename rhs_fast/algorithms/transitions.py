@@ -41,7 +41,7 @@ class KeepBest:
 
 @dataclass(frozen=True)
 class SelectSurvivors:
-    """r independent picks by `survival` from p and its offspring, which are as in `KeepBest`."""
+    """r independent picks by `survival` from p and its offspring, thinned as in `KeepBest`."""
 
     G: Heuristic
     survival: Selection

@@ -17,7 +17,7 @@ from rhs_fast._util.types import Digits, Floats, Ints
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.capabilities import stages_of
-from rhs_fast.heuristics.genetic.operators.mutation import MaskMutation, Mutation, OneFlip
+from rhs_fast.heuristics.genetic.operators.mutation import FlipCount, MaskMutation, Mutation
 from rhs_fast.heuristics.genetic.sga import Generation
 from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.partitions.partition import ByUnitation, Partition, fitness_by_ones
@@ -62,7 +62,7 @@ def mutation_dominated(G: Heuristic, partition: Partition) -> Verdict | None:
             np.zeros(1),
         )
         return _dominated(logs.ravel(), partition, what, 1e-14)
-    alike = isinstance(mutation, OneFlip) or (
+    alike = isinstance(mutation, FlipCount) or (
         matrices is not None and all(np.array_equal(m, matrices[0]) for m in matrices)
     )
     if alike and landscape.is_binary and _is_unitation(partition, landscape):
@@ -74,7 +74,10 @@ def mutation_dominated(G: Heuristic, partition: Partition) -> Verdict | None:
             law = {row.tobytes(): chance for row, chance in zip(known, chances, strict=True)}
             return np.array([law.get(row.tobytes(), 0) for row in masks])
         if matrices is None:
-            return 1.0 * (np.count_nonzero(masks, axis=1) == 1)
+            assert isinstance(mutation, FlipCount)
+            weights = np.maximum(mutation._weights(landscape.cardinality), 1e-323)
+            others = np.log(np.maximum(np.array(landscape.cardinality) - 1, 1))
+            return np.log(weights)[np.count_nonzero(masks, axis=1)] - (masks > 0) @ others
         logs = (np.log(np.maximum(m[0], 1e-323))[d] for m, d in zip(matrices, masks.T, strict=True))
         return reduce(np.add, logs)
 

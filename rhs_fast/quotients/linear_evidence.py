@@ -23,7 +23,6 @@ from rhs_fast.heuristics.linear import Linear
 from rhs_fast.heuristics.stochastic import TINY, Stochastic, product
 from rhs_fast.quotients.lumping import Lumped, averaging, batches, indicator, vertices
 from rhs_fast.quotients.probes import DIFFER, UNEVEN, WORK_LIMIT, Probes
-from rhs_fast.quotients.theorems import locus_matrices
 
 LARGEST_TABLE = 1 << 25  # elements times classes
 _SMALL_MATRIX = 256  # types; with more, a few rows are tried before the whole is made
@@ -46,13 +45,9 @@ def _least_chance(stage: Heuristic) -> float:
     if isinstance(stage, Linear) and not hasattr(A := stage.matrix(), "matvec"):
         entries = A if isinstance(A, np.ndarray) else A.data
         return float(entries.min(where=entries > 0, initial=np.inf)) / float(entries.max() or 1)
-    if isinstance(stage, Generation) and isinstance(stage.mutation, MaskMutation):
-        return _least_positive(stage.mutation.chances)
-    return math.prod(map(_least_positive, locus_matrices(stage) or []))
-
-
-def _least_positive(chances: Floats) -> float:
-    return float(chances[chances > 0].min())
+    if isinstance(stage, Generation) and stage.mutation is not None:
+        return stage.mutation._least_chance(stage.landscape.cardinality)
+    return 1.0
 
 
 class LinearEvidence(Probes):

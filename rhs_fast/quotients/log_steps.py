@@ -192,6 +192,9 @@ def _gene_pool(scheme: GenePool, x: Floats) -> Floats:
     length = len(x) - 1
     log_share = logarithm(np.arange(length + 1) / length)
     ones, zeros = (float(_log_sum_exp(x + share)) for share in (log_share, log_share[::-1]))
+    if scheme.margin and min(ones, zeros) < math.log(scheme.margin):
+        held = math.log(scheme.margin), math.log1p(-scheme.margin)
+        ones, zeros = held if ones < zeros else held[::-1]
     pooled = math.log(scheme.rate) + log_binomial_law(length, ones, zeros)
     children = np.logaddexp(logarithm(1 - scheme.rate) + x, pooled)
     return children - _log_sum_exp(children)

@@ -75,7 +75,7 @@ def quotient(
         Take your word for what is neither proved nor refuted, as a function of your own always
         is. The verdict stays unproved, and the quotient's `repr` says "assumed".
     approximate : bool or a lift
-        True lifts all refusals, for the model Ξ ∘ G ∘ DΞᵀ (Thm 18).
+        True lifts the refusals that are due to G, for the model Ξ ∘ G ∘ DΞᵀ (Thm 18).
     lift : array_like or callable, optional
         Other representatives for an approximate model: a weight for each element, a matrix with
         one column per class, or a function from a population of classes to one of G's.

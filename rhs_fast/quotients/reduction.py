@@ -83,9 +83,10 @@ class Reduction:
     def _too_large(self) -> TooLargeError:
         return TooLargeError(
             f"{self.G!r} has too many types or moves to list in memory, and no closed form on "
-            "these classes. There is one for a single mutation rate or OneFlip, on unitation "
-            "functions (with no crossover, Uniform or GenePool), royal roads (with none) and, for "
-            "a (1+λ) strategy, leading ones. Otherwise use simulate with by="
+            "these classes. There is one for a mutation that treats all loci alike, on unitation "
+            "functions (with no crossover, Uniform or GenePool); and for one rate or OneFlip on "
+            "royal roads (with none) and, for a (1+λ) strategy, leading ones. Otherwise"
+            " use simulate with by="
         )
 
     @cached_property

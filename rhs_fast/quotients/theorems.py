@@ -24,7 +24,8 @@ from rhs_fast.heuristics.genetic.operators.crossover import (
     TwoPoint,
     Uniform,
 )
-from rhs_fast.heuristics.genetic.operators.mutation import Mutation, OneFlip
+from rhs_fast.heuristics.genetic.operators.flips import FitnessDependent
+from rhs_fast.heuristics.genetic.operators.mutation import FlipCount, Mutation
 from rhs_fast.heuristics.genetic.operators.selection import Ranking, Tournament, Truncation
 from rhs_fast.heuristics.genetic.sga import Generation
 from rhs_fast.heuristics.genetic.wright_fisher import DiploidSelection
@@ -116,6 +117,8 @@ def is_mirrored(stage: Heuristic) -> bool:
     """Whether a stage on bits mutates and crosses zeros as it does ones."""
     if not isinstance(stage, Generation):
         return False
+    if isinstance(stage.mutation, FitnessDependent):
+        return False
     return all(matrix[0, 1] == matrix[1, 0] for matrix in locus_matrices(stage) or [])
 
 
@@ -130,7 +133,7 @@ def mutates_by_class(stage: Heuristic, partition: Partition, invariant: bool) ->
     if not isinstance(stage, Generation) or stage.selection or stage.rhs_crossing:
         return False
     sizes, matrices = stage.landscape.cardinality, locus_matrices(stage)
-    if matrices is None and not isinstance(stage.mutation, OneFlip):
+    if matrices is None and not isinstance(stage.mutation, FlipCount):
         return False
     groups: dict[object, list[tuple[int, Ints]]] = defaultdict(list)  # a locus and its new digits
     biased: dict[bytes, list[int]] = defaultdict(list)

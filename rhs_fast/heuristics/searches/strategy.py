@@ -7,6 +7,7 @@ broken at random.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -24,7 +25,8 @@ from rhs_fast.heuristics.capabilities import (
 )
 from rhs_fast.heuristics.closed_forms.mutation import ClosedForm
 from rhs_fast.heuristics.closed_forms.strategy import strategy_closed_form
-from rhs_fast.heuristics.genetic.operators.mutation import Mutation, as_mutation
+from rhs_fast.heuristics.genetic.operators.flips import as_proposal
+from rhs_fast.heuristics.genetic.operators.mutation import Mutation
 from rhs_fast.heuristics.searches.annealing import metropolis, metropolis_rows, metropolis_table
 from rhs_fast.heuristics.searches.graphs import mutant_count, mutation_graph, some_mutants
 from rhs_fast.heuristics.searches.survival import Survivors
@@ -58,9 +60,10 @@ class EvolutionStrategy(Stochastic):
         μ, at most 1000.
     offspring : int
         λ, the number of evaluations in one generation.
-    mutation : float, array_like, LocusMutation, MaskMutation or OneFlip
+    mutation : float, array_like, a mutation scheme or callable
         A number is the rate at which each digit changes, and an array has one for each locus.
-        `OneFlip()` makes the (1+1) EA a hill climber.
+        `OneFlip()` makes the (1+1) EA a hill climber. A function of the parent's fitness returns a
+        rate, `BitFlip`, `Flips` or `HeavyTailed`; it is called once for each value, at the start.
     plus : bool
         Whether parents compete with their offspring, who win ties.
 
@@ -84,11 +87,11 @@ class EvolutionStrategy(Stochastic):
         *,
         parents: int = 1,
         offspring: int = 1,
-        mutation: Mutation | ArrayLike,
+        mutation: Mutation | ArrayLike | Callable[[float], Mutation | float],
         plus: bool = True,
     ) -> None:
         self.landscape = as_landscape(fitness)
-        self.mutation = as_mutation(mutation, self.landscape.cardinality)
+        self.mutation = as_proposal(mutation, self.landscape)
         plus = flag(plus, "plus")
         self.parents = whole(parents, "parents", 1, 1000)
         self.offspring, self.plus = whole(offspring, "offspring", 1, 10**9), plus
