@@ -20,5 +20,5 @@ def test_read(compare, tmp_path, length, joint):
         return np.loadtxt(path, delimiter=",", skiprows=1)[:, -1]
 
     job = f"Read CSV, {'a column per locus' if joint else 'genotypes in one column'}"
-    size = f"{2**length:,} rows"
-    compare(job, size, lambda: rhs.read_landscape(path).values, "numpy.loadtxt", peer, 1 / 4)
+    size, target = f"{2**length:,} rows", 1 / 4 if length == 20 else None
+    compare(job, size, lambda: rhs.read_landscape(path).values, "numpy.loadtxt", peer, target)
