@@ -32,7 +32,7 @@ INLINE void ISA(map_fibres)(const rhs_pair *p, const double *matrix, ptrdiff_t m
 }
 
 /* The fibres on which types k onwards, with type i, have `rest` members. at[c] is the part of the
-   index that the earlier types decide, if type i has c. The first `digits` choices are the task's. */
+   index that the earlier types decide, if type i has c. The task fixes `digits` more choices. */
 static void ISA(map_rest)(const rhs_pair *p, ptrdiff_t k, ptrdiff_t rest, const int64_t *at,
                           ptrdiff_t task, int digits) {
     ptrdiff_t r = p->r, first = 0, last = rest - 1; /* a fibre of no members stays as it is */

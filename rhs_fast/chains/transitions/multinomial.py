@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rhs_fast._core.populations.law import log_multinomial
-from rhs_fast._util.memory import fits, require_memory
+from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.chains import deadline
 from rhs_fast.chains.numbers import ExtendedFloat, Numbers
@@ -89,10 +89,7 @@ class MultinomialTransitions(Transitions):
 
     def has_real_spectrum(self, inside: Bools) -> bool:
         """For two types and a monotone G, the binomial kernel is sign-regular (Karlin)."""
-        if self.lattice.n != 2:
-            return False
-        rises = np.diff(self.g[inside], axis=0) * [1, -1]
-        return bool((rises >= 0).all() or (rises <= 0).all())
+        return self.lattice.n == 2 and band.is_monotone(self.g[inside])
 
     def envelope(self, states: Ints) -> tuple[Ints, Ints]:
         n, r, size = self.lattice.n, self.lattice.r, len(states)
@@ -179,16 +176,6 @@ class MultinomialTransitions(Transitions):
     @property
     def extended_product_seconds(self) -> float:
         return 30 * CALL + 20 * STREAM * self.size * self.following.size
-
-    def tiled_seconds(self, generations: int) -> float | None:
-        size, n, r = self.size, self.lattice.n, self.lattice.r
-        if self.settings.executor is not None:
-            return None
-        if n == 2 and size <= 4100 and size <= 700 * generations and fits(9 * size**2):
-            return CALL / 50 + STREAM * size * min(size, 20 * r**0.5) / 5
-        # Past these sizes, products over monomials are quicker than reading Q.
-        largest = _STORED if generations < 10 else 1300 if n == 3 or r == 1 else 600
-        return CALL / 50 + STREAM * size**2 / 4 if size <= largest else None
 
     def left(self, x: Numbers) -> Numbers:
         if isinstance(x, ExtendedFloat):

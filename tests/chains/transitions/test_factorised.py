@@ -117,15 +117,15 @@ def test_too_few_groups_give_way_to_the_general_products(always, monkeypatch):
     assert_relative(found.probabilities, wanted.probabilities, 1e-7)
 
 
-def test_distribution_when_the_moves_depend_on_time(always):
-    moves = rhs.Annealing(F[:3], np.array(STEPWISE), lambda t: 1 / (1 + t))
-    G = moves @ rhs.WrightFisher(F[:3])
-    assert factors.factorise(G, rhs.Lattice(3, 30), 1) is not None
-    chain = rhs.Chain(G, 30)
-    law = chain.distribution(0).probabilities
-    for t in range(3):
-        law = law @ chain.matrix(t=t)
-    assert_relative(chain.distribution(3).probabilities, law, 1e-12)
+def test_distribution_and_cost(always, monkeypatch):
+    G = sga(TIED, 1e-4)
+    chain = rhs.Chain(G, 6)
+    wanted, Q = chain.distribution(0, "000").probabilities, chain.matrix()
+    assert_relative(chain.distribution(3, "000").probabilities, wanted @ Q @ Q @ Q, 1e-12)
+    monkeypatch.undo()
+    with_crossover = rhs.SGA(TIED, mutation=1e-4, crossover=0.5)
+    assert rhs.Chain(G, 30).cost().bytes < 8e9
+    assert 100 * rhs.Chain(G, 30).cost().seconds < rhs.Chain(with_crossover, 30).cost().seconds
 
 
 def random_problem(seed):
