@@ -27,7 +27,7 @@ static inline int is_cut(const rhs_ga *ga) {
 #include "breeding/mutation.h"
 #include "breeding/selection.h"
 
-/* A task's random numbers: one stream for lone draws, and, once `seeded`, LANES more side by side. */
+/* A task's random numbers: one stream for lone draws and, once `seeded`, LANES side by side. */
 typedef struct {
     _Alignas(64) uint64_t lanes[4][LANES];
     rhs_stream stream;

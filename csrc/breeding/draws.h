@@ -73,7 +73,8 @@ INLINE void ISA(draw_indices)(source *from, uint32_t bound, uint32_t *restrict d
 /* All ones with chance p < 1, else zero. */
 static void ISA(draw_events)(source *from, double p, uint32_t *restrict events, ptrdiff_t count) {
     if (!from->seeded) {
-        for (ptrdiff_t i = 0; i < count; i++) events[i] = -(uint32_t)rhs_bernoulli(&from->stream, p);
+        for (ptrdiff_t i = 0; i < count; i++)
+            events[i] = -(uint32_t)rhs_bernoulli(&from->stream, p);
         return;
     }
     _Alignas(64) uint32_t random[2 * BATCH];

@@ -174,8 +174,8 @@ static void ISA(draw_from_pool)(const breeding *job, source *from, const uint32_
     }
 }
 
-/* Mutation whose loci depend on each other. `masks` have the loci of each second parent, and a spare
-   string after them. Returns how many children were crossed or mutated. */
+/* Mutation whose loci depend on each other. `masks` have the loci of each second parent, and a
+   spare string after them. Returns how many children were crossed or mutated. */
 static ptrdiff_t ISA(mutate_jointly)(const breeding *job, rhs_stream *stream, const uint32_t *first,
                                      const uint32_t *crossed, uint64_t *children, ptrdiff_t rows,
                                      ptrdiff_t matings, uint64_t *masks) {
@@ -249,7 +249,7 @@ INLINE ptrdiff_t ISA(breed_rows)(const breeding *job, source *from, uint64_t *re
     }
     if (ga->changing == RHS_AT_RATES && ga->mutation.laws && rows <= FEW) {
         for (ptrdiff_t i = 0; i < rows; i++)
-            mutate_parent(ga, &from->stream, NULL, (heirs){children + i * words, NULL, NULL}, masks);
+            mutate_parent(ga, &from->stream, NULL, (heirs){.child = children + i * words}, masks);
     } else if (ga->mutation.coins.largest < RARE) {
         mutate_rarely(ga, &from->stream, children, rows, masks);
     } else {

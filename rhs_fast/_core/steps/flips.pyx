@@ -80,7 +80,8 @@ def flips_logs(const double[:, ::1] log_laws, const int64_t[::1] which, const in
                 elif term > largest - 50:
                     total += exp(term - largest)
                 lost, gained = lost + 1, gained + 1
-            logs[i] = largest + log(total) + (factorial[ones] + factorial[zeros] - factorial[length])
+            largest += factorial[ones] + factorial[zeros] - factorial[length]
+            logs[i] = largest + log(total)
             if i % 4096 == 0 and stopped(&team):
                 break
     close_team()

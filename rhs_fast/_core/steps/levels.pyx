@@ -271,7 +271,8 @@ cdef class UniformLevelsStep(Step):
 cdef class GenePoolLevelsStep(Step):
     """With probability `rate` the child's ones are binomial, at the population's share of ones.
 
-    That share is held within the margins. The state is the derivative of the law by the mean number of ones.
+    That share is held within the margins. The state is the derivative of the law by the mean
+    number of ones.
     """
 
     cdef double rate, margin

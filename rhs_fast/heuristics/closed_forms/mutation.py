@@ -145,7 +145,7 @@ class FlippedBits(Ones):
         if len(self.schemes) > 1 or length < bits:
             return None
         odd = flips / length if bits == 1 else 2 * flips * flips[::-1] / (length * (length - 1))
-        return abs(self.schemes[0]._law(length) @ odd - 0.5) > 1e-9 or None
+        return abs(float(self.schemes[0]._law(length) @ odd) - 0.5) > 1e-9 or None
 
     def rows(self) -> csr_array:
         """Row j is the law of the ones in a mutant of a string with j ones."""
@@ -161,8 +161,8 @@ class FlippedBits(Ones):
             backwards = fewest[:, parity::2][:, ::-1]
             backwards[:] = np.minimum.accumulate(backwards, axis=1)
         ones = np.arange(length + 1, dtype=np.int32)[:, None]
-        change = np.arange(-most, most + 1, dtype=np.int32)
-        flips = fewest[:, abs(change)][self.which]
+        change: np.ndarray = np.arange(-most, most + 1, dtype=np.int32)
+        flips = fewest.take(abs(change), axis=1)[self.which]
         support = (flips - change <= 2 * ones) & (flips + change <= 2 * (length - ones))
         indptr = np.append(0, support.sum(axis=1).cumsum())
         return compressed(flips_band(laws, self.which)[support], (ones + change)[support], indptr)

@@ -125,7 +125,9 @@ class BitFlip(FlipCount):
         return super()._on_strings(sizes)._replace(rate=self.probability, weights=weights)
 
     def _saturated(self, length: int) -> Mutation:
-        return (RateMutation(self.rate) if self._is_plain else super())._saturated(length)
+        if self._is_plain:
+            return RateMutation(self.rate)._saturated(length)
+        return super()._saturated(length)
 
 
 @immutable
@@ -186,7 +188,7 @@ class HeavyTailed(FlipCount):
 
     def _on_strings(self, sizes: np.ndarray) -> StringForm:
         law = self._strengths(len(sizes))
-        locus_rate = law @ np.arange(len(law)) / len(sizes)
+        locus_rate = float(law @ np.arange(len(law))) / len(sizes)
         return StringForm(Changing.RANDOM_RATE, weights=law, locus_rate=locus_rate)
 
 

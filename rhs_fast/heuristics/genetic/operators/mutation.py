@@ -298,7 +298,7 @@ class FlipCount(Mutation):
 
     def _on_strings(self, sizes: np.ndarray) -> StringForm:
         law = np.trim_zeros(self._law(len(sizes)), "b")
-        locus_rate = min(1, law @ np.arange(len(law)) / len(sizes))
+        locus_rate = min(1, float(law @ np.arange(len(law))) / len(sizes))
         return StringForm(Changing.FLIPS, weights=law, locus_rate=locus_rate)
 
     def _saturated(self, length: int) -> Mutation:
@@ -352,7 +352,9 @@ class Flips(FlipCount):
         self._require_choices(cardinality)
 
     def _law(self, length: int) -> Floats:
-        return np.bincount(list(self._chances), list(self._chances.values()), length + 1)
+        law = np.zeros(length + 1)
+        law[list(self._chances)] = list(self._chances.values())
+        return law
 
 
 class OneFlip(Flips):
