@@ -84,7 +84,7 @@ def test_advice_suits_the_chain(G, r, advice):
 
 
 def test_elimination_is_advised_only_where_it_would_run(monkeypatch):
-    monkeypatch.setattr(grouping, "by_commonest", lambda lattice, states: 0 * states)
+    monkeypatch.setattr(grouping, "by_commonest", lambda lattice, states, budget: 0 * states)
     monkeypatch.setattr(aggregation, "_REFINEMENTS", 0)
     G = rhs.SGA([1, 0.1, 0.1, 1.2], mutation=1e-8, crossover=0.8)
     with pytest.raises(rhs.ConvergenceError, match='use method="elimination"$'):
