@@ -152,7 +152,7 @@ class FlippedBits(Ones):
         length, what = self.length, f"mutation between {self.length + 1:,} classes"
         require_memory(16 * len(self.schemes) * length, what, "use simulate")
         possible = np.array([scheme._possible(length) for scheme in self.schemes])
-        most = np.flatnonzero(possible.any(axis=0))[-1]
+        most = int(np.flatnonzero(possible.any(axis=0))[-1])
         require_memory(64 * (length + 1) * (most + 1), what, "use simulate")
         laws = np.array([scheme._law(length)[: most + 1] for scheme in self.schemes])
         # The ones can change by d if they can with the fewest flips that have d's size and parity.
@@ -161,8 +161,8 @@ class FlippedBits(Ones):
             backwards = fewest[:, parity::2][:, ::-1]
             backwards[:] = np.minimum.accumulate(backwards, axis=1)
         ones = np.arange(length + 1, dtype=np.int32)[:, None]
-        change: np.ndarray = np.arange(-most, most + 1, dtype=np.int32)
-        flips = fewest.take(abs(change), axis=1)[self.which]
+        change = np.arange(-most, most + 1, dtype=np.int32)
+        flips = fewest.take(np.abs(change), axis=1)[self.which]
         support = (flips - change <= 2 * ones) & (flips + change <= 2 * (length - ones))
         indptr = np.append(0, support.sum(axis=1).cumsum())
         return compressed(flips_band(laws, self.which)[support], (ones + change)[support], indptr)
