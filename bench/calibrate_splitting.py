@@ -44,13 +44,14 @@ def genetic(rng):
     return G, r, int(fitness.argmax())
 
 
-def game(rng):
-    """A coordination game, whose barriers grow with r."""
+def underdominance(rng):
+    """Diploid selection against heterozygotes, whose barriers grow with r."""
     n = int(rng.integers(2, 4))
     r = round(log_uniform(rng, 30, 2000) if n == 2 else log_uniform(rng, 15, 70))
     depth = min(0.6, log_uniform(rng, 5, 150) / r)
     payoffs = 1 - depth * rng.uniform(0.5, 1, (n, n)) * (1 - np.eye(n))
-    return rhs.WrightFisher(payoffs, log_uniform(rng, 1e-7, depth / 30)), r, n - 1
+    G = rhs.WrightFisher((payoffs + payoffs.T) / 2, log_uniform(rng, 1e-7, depth / 30))
+    return G, r, n - 1
 
 
 def unitation(rng):
@@ -78,7 +79,7 @@ def replacement(rng, G, r):
 def problem(rng):
     """(algorithm, r, target, start), and the exact mean."""
     while True:
-        G, r, best = [genetic, genetic, game, unitation][rng.integers(4)](rng)
+        G, r, best = [genetic, genetic, underdominance, unitation][rng.integers(4)](rng)
         other_rule = rng.random() < 0.3 and r <= 100
         algorithm = rhs.Algorithm(G, replacement(rng, G, r) if other_rule else rhs.Generational())
         target = rhs.contains(best, int(rng.choice([1, (r + 1) // 2, math.ceil(0.9 * r)])))

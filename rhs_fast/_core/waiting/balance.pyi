@@ -11,6 +11,7 @@ class Balancer:
         table: BinnedLaws,
         mass: Floats,
         inside: Bools,
+        unseen: float,
         moves: tuple[np.ndarray, ...] | None = None,
     ) -> None: ...
     def sweep(self) -> Floats: ...

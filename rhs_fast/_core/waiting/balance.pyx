@@ -17,21 +17,25 @@ cdef double LARGEST_STEP = 1e6  # factor on a weight, from one view
 cdef double LARGEST_CHANGE = 1e30  # from them all
 
 
-cdef void solve(double* flows, Py_ssize_t size, double* ratio) noexcept nogil:
+cdef void solve(double* flows, Py_ssize_t size, const double* totals, double unseen,
+                double* ratio) noexcept nogil:
     """The factors on the rows that balance the flows in and out of each bin, up to scale.
 
-    It is the elimination of Grassmann, Taksar and Heyman, which never subtracts.
+    It is the elimination of Grassmann, Taksar and Heyman, which never subtracts. A bin with no way
+    out is taken to lose a flow too small to be seen: `unseen`, or its mass if that is less.
     """
     cdef Py_ssize_t k, a, b, first
     cdef double share, out, arriving
     cdef double* row
     for k in range(size - 1, 0, -1):
-        row, out, first = flows + k * size, 1e-200, 0  # a bin with no way out gathers the mass
+        row, out, first = flows + k * size, 0, 0
         while first < k and row[first] == 0:
             first += 1
         for b in range(first, k):
             out += row[b]
-        row[k] = out
+        if out == 0:
+            out = min(unseen, totals[2 * k] + totals[2 * k + 1])
+        row[k] = out = max(out, 1e-200)
         for b in range(first, k):
             row[b] /= out
         for a in range(k):
@@ -55,6 +59,7 @@ cdef class Balancer:
     """The populations of a table, with their `mass` and whether they are `inside` the target.
 
     The flows are the table's laws, unless `moves` gives a sample: (sources, destinations, weights).
+    Flows below `unseen` may be missing.
     """
 
     cdef BinnedLaws table
@@ -62,15 +67,16 @@ cdef class Balancer:
     cdef const uint8_t[::1] inside
     cdef const int64_t[::1] sources, destinations
     cdef bint sampled
+    cdef double unseen
     cdef double[::1] factors, flows, ratio
     cdef double[:, ::1] totals  # each bin's mass outside and inside the target
     cdef Py_ssize_t[:, ::1] places  # each bin's row in `flows`; the empty bins share the last
     cdef Py_ssize_t[::1] sizes
 
-    def __init__(self, BinnedLaws table not None, mass, inside, moves=None):
+    def __init__(self, BinnedLaws table not None, mass, inside, double unseen, moves=None):
         cdef Py_ssize_t v, i
         self.table, self.mass, self.inside = table, mass, inside.view(np.uint8)
-        self.sampled = moves is not None
+        self.sampled, self.unseen = moves is not None, unseen
         if self.sampled:
             self.sources, self.destinations, self.moved = moves
         self.places = occupied = np.zeros((table.view_count, table.present_bins), np.intp)
@@ -91,13 +97,14 @@ cdef class Balancer:
         return np.asarray(self.factors)
 
     def sweep(self):
-        """Balance each view, the first one last. Returns the log odds against the target by each."""
+        """Balance each view, the first last. Returns the log odds against the target by each."""
         cdef double[::1] log_odds = np.empty(self.table.view_count)
         cdef Py_ssize_t v
         with nogil:
             for v in range(self.table.view_count - 1, -1, -1):
                 self.aggregate(v)
-                solve(&self.flows[0], self.sizes[v], &self.ratio[0])
+                solve(&self.flows[0], self.sizes[v], &self.totals[0, 0], self.unseen,
+                      &self.ratio[0])
                 log_odds[v] = self.reweight(v)
         return np.asarray(log_odds)
 

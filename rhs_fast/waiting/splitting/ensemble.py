@@ -19,6 +19,9 @@ from rhs_fast.waiting.splitting.rules import TwoPartRule
 
 _CUTOFF = 1e-10  # times the floor: the least probability of a count that is kept
 _MOST_PER_STRATUM = 64
+_RECENT = 4  # generations that are pooled for the next epoch, so that no well is lost by chance
+_SWEEPS = 12  # at most
+_UNSEEN = 500  # stands for the log of the mean when nothing has reached the target
 _SETTLED = 0.01  # a change or spread in the log of the mean, below which sweeps end
 
 
@@ -72,16 +75,16 @@ class Epoch:
         ensemble: Ensemble,
         steps: int,
         size: float,
-        sweeps: int,
-        cap: float,
-        report: Callable[[int], None],
+        report: Callable[[int], None]
     ) -> EpochResult:
-        """Advance with about `size` draws a step, and balance. No weight changes by over `cap`."""
+        """Advance with about `size` draws a step, and balance."""
         numbers, shares = self._enter(ensemble.states), ensemble.weights
-        mass, moves, rates, generations = np.empty(0), [], [], 0
+        mass, recent, moves, rates, generations = np.empty(0), np.empty(0), [], [], 0
         for step in range(steps + self.is_binomial):
             latest = np.bincount(numbers, shares, self.table.size) / shares.sum()
-            mass = np.concatenate([mass + latest[: len(mass)], latest[len(mass) :]])
+            mass = _added(mass, latest)
+            if step >= steps - _RECENT:
+                recent = _added(recent, latest)
             if step == steps:  # the laws stand in for another generation
                 break
             parents = latest.nonzero()[0]
@@ -90,39 +93,53 @@ class Epoch:
             offspring, sources, shares, rate = self.stratifier.draw(
                 parents, latest[parents], bounds, size, self.floor, _MOST_PER_STRATUM
             )
-            numbers = self._enter(self._next_states(sources, offspring))
+            rates.append(rate)
+            generations += len(offspring)
+            report(len(offspring))
+            states, sources, shares = self._survive(offspring, sources, shares)
+            numbers = self._enter(states)
             if not self.is_binomial:
                 moves.append((sources, numbers, shares))
-            rates.append(rate)
-            generations += len(shares)
-            report(len(shares))
-        mass = np.pad(mass, (0, self.table.size - len(mass)))
         sample = tuple(map(np.concatenate, zip(*moves, strict=True))) or None
-        balancer, log_mean = Balancer(self.table, mass, self.labels < 0, sample), math.inf
-        for _ in range(sweeps):
+        factors, log_mean, spread = self._balance(mass, sample, report)
+        weights = recent * factors[: len(recent)]
+        weights /= weights.sum()
+        kept = np.flatnonzero(weights > self.floor * _CUTOFF)
+        ensemble = Ensemble(self.index.rows[kept], weights[kept])
+        return EpochResult(ensemble, log_mean, spread, float(np.mean(rates)), generations)
+
+    def _balance(
+        self, mass: Floats, moves: tuple[np.ndarray, ...] | None, report: Callable[[int], None]
+    ) -> tuple[Floats, float, float]:
+        """The factor on each population's weight, the log of the mean wait, and its spread."""
+        mass = np.pad(mass, (0, self.table.size - len(mass)))
+        balancer, log_mean = Balancer(self.table, mass, self.labels < 0, self.floor, moves), math.inf
+        for _ in range(_SWEEPS):
             report(0)
-            log_odds = balancer.sweep().clip(-1e3, 1e3)
+            log_odds = balancer.sweep().clip(-_UNSEEN, _UNSEEN)
             change, log_mean, spread = log_odds[0] - log_mean, log_odds[0], np.ptp(log_odds)
             if max(abs(change), spread) < _SETTLED:
                 break
-        kept = np.flatnonzero(latest > self.floor * _CUTOFF)
-        weights = latest[kept] * balancer.factor[kept].clip(1 / cap, cap)
-        ensemble = Ensemble(self.index.rows[kept], weights)
-        return EpochResult(ensemble, log_mean, spread, float(np.mean(rates)), generations)
+        return balancer.factor, log_mean, spread
 
-    def _next_states(self, sources: Ints, offspring: Ints) -> Ints:
+    def _survive(self, offspring: Ints, sources: Ints, shares: Floats) -> tuple[Ints, Ints, Floats]:
+        """The next states, with their parents and weights."""
         problem, n = self.problem, self.problem.G.n
-        states = np.zeros((len(offspring), n + 1), np.int64)
-        states[:, :n] = offspring
-        recycled = self.labels[sources] < 0
+        recycled, counts = self.labels[sources] < 0, offspring
+        counts[recycled] += self._fixed_part(self.index.rows[sources[recycled], n])
         if not self.is_binomial:
-            parents = self.index.rows[sources[~recycled], :n]
-            states[~recycled, :n] = problem.rule.survivors(parents, offspring[~recycled], self.rng)
-        states[recycled, :n] += self._fixed_part(self.index.rows[sources[recycled], n])
+            going = np.flatnonzero(~recycled)
+            parents = self.index.rows[sources[going], :n]
+            survivors, rows, chances = problem.rule.outcomes(parents, counts[going], self.rng)
+            counts = np.concatenate([counts[recycled], survivors])
+            sources = np.concatenate([sources[recycled], sources[going[rows]]])
+            shares = np.concatenate([shares[recycled], shares[going[rows]] * chances])
+        states = np.zeros((len(counts), n + 1), np.int64)
+        states[:, :n] = counts
         if self.restarts is not None:
-            inside = problem.inside(states[:, :n])
+            inside = problem.inside(counts)
             states[inside, n] = self.rng.choice(self.restarts, inside.sum())
-        return states
+        return states, sources, shares
 
     def _fixed_part(self, restarts: Ints) -> Ints:
         """The members of each fresh start that are not drawn."""
@@ -150,6 +167,11 @@ class Epoch:
         labels = np.where(inside, -1, rarity * problem.G.n + counts.argmax(axis=1))
         self.labels = np.append(self.labels, labels.astype(np.int16))
         return numbers
+
+
+def _added(earlier: Floats, later: Floats) -> Floats:
+    """The sum of two measures on the table, which has grown in between."""
+    return np.concatenate([earlier + later[: len(earlier)], later[len(earlier) :]])
 
 
 def _bin_of(edges: Ints) -> np.ndarray:

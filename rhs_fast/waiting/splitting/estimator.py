@@ -27,7 +27,6 @@ from rhs_fast.waiting.splitting.problem import Problem, pose
 REPLICAS = 8
 _BURN_IN, _COUNTED = 6, 6  # epochs of a replica
 _PILOT_EPOCHS = 20  # at most, each with half the work of a replica's
-_CAPS = (1e30, 1e30, 1e30, 1e30, 30.0, 30.0)  # on balancing in the burn-in; afterwards 2
 _FLOOR = 0.003  # times the rarest flow that can matter
 _LONGEST = 1e100  # generations
 _LARGEST_EPOCH = 150_000  # draws, which bounds the memory; more work makes more epochs
@@ -135,14 +134,14 @@ def _pilot(
 
     A flow into that well matters, however rare, as long as it is above the rate of escape.
     """
-    steps = min(max(16, math.isqrt(problem.r)), 64)
+    steps = int(min(max(16, math.sqrt(problem.r), problem.rule.turnover), 64))
     share = work / (REPLICAS * (_BURN_IN + _COUNTED) + _PILOT_EPOCHS / 2)
     size = max(min(share, _LARGEST_EPOCH) / steps, 100)
     ensemble = _restarting(problem, np.append(0, problem.viable + 1))
     longest, spent, calm = math.log(1e6), 0, 0
     for _ in range(_PILOT_EPOCHS):
         epoch = Epoch(problem, _FLOOR * math.exp(-longest), True, rng)
-        result = epoch.run(ensemble, steps // 2, size, 12, _CAPS[0], report)
+        result = epoch.run(ensemble, steps // 2, size, report)
         ensemble, spent = result.ensemble, spent + result.generations
         change = max(result.log_mean, 0) - longest
         longest += min(change, math.log(1e12))
@@ -178,12 +177,11 @@ def _replica(
     rng, results = np.random.default_rng(seed), []
     ensemble = schedule.explored if explored else _restarting(problem, [0])
     log_mean = least = math.log(schedule.least)
-    for k in range(_BURN_IN + schedule.counted):
+    for _ in range(_BURN_IN + schedule.counted):
         log_mean = min(max(log_mean, least), schedule.longest + 10)
         floor = _FLOOR * math.exp(min(log_mean, 0) - max(log_mean, schedule.longest))
-        cap = _CAPS[k] if k < _BURN_IN else 2.0
         epoch = Epoch(problem, max(floor, 1e-150), False, rng)
-        result = epoch.run(ensemble, schedule.steps, schedule.size, 12, cap, report)
+        result = epoch.run(ensemble, schedule.steps, schedule.size, report)
         ensemble, log_mean = result.ensemble, result.log_mean
         results.append(result)
     return results
@@ -226,13 +224,17 @@ def _task(problem: Problem, stop: StopSignal, *task: Any) -> list[EpochResult]:
 
 
 def _judge(replicas: list[list[EpochResult]]) -> tuple[float, float]:
-    """The log of the mean and its half-width, from the counted epochs of each replica."""
+    """The log of the mean and its half-width, from the counted epochs of each replica.
+
+    What is averaged is 1 / mean, the flux into the target, since that has the least bias.
+    """
     logs = np.array([[epoch.log_mean for epoch in epochs] for epochs in replicas])
     spread = np.median([[epoch.spread for epoch in epochs] for epochs in replicas])
-    half = logs.shape[1] // 2
-    means, drifts = logs.mean(axis=1), logs[:, :half].mean(axis=1) - logs[:, half:].mean(axis=1)
-    half_width = stdtrit(REPLICAS - 1, 0.975) * _standard_error(means)
-    if abs(logs).max() > math.log(_LONGEST) + 10:
+    rates, half = np.exp(logs.min() - logs), logs.shape[1] // 2
+    centre, rates = logs.min() - math.log(rates.mean()), rates / rates.mean()
+    drifts = rates[:, :half].mean(axis=1) - rates[:, half:].mean(axis=1)
+    half_width = stdtrit(REPLICAS - 1, 0.975) * _standard_error(rates.mean(axis=1))
+    if not abs(logs).max() < math.log(_LONGEST) + 10:
         reason = "a replica lost its way to the target"
     elif half_width > _WIDEST:
         reason = "its replicas disagree"
@@ -241,7 +243,7 @@ def _judge(replicas: list[list[EpochResult]]) -> tuple[float, float]:
     elif abs(drifts.mean()) > max(_DRIFT, _DRIFT_ERRORS * _standard_error(drifts)):
         reason = "its estimate was still drifting"
     else:
-        return float(means.mean()), float(half_width + _MARGIN)
+        return float(centre), float(half_width + _MARGIN)
     raise ConvergenceError(f"splitting cannot vouch for a mean: {reason}. More work may help")
 
 

@@ -22,6 +22,8 @@ from rhs_fast.waiting.splitting.rules import TwoPartRule, two_part_rule
 MOST_TYPES = 16
 MOST_ORDERED_CLASSES = 65
 MOST_MEMBERS = 10**6  # in a population, or in the pool from which it is chosen
+MOST_TURNOVER = 100  # members for each offspring of a generation
+_MOST_BINS = 3200
 _SAME_DISTANCE = 0.25  # on the scale of log probabilities
 
 
@@ -46,8 +48,9 @@ class Problem:
         return counts @ self.views[0].astype(np.int64) >= self.needed
 
     def edges(self, largest: int) -> Ints:
-        """Bins of the counts up to `largest`, about a binomial standard deviation wide."""
-        angles = np.linspace(0, math.pi / 2, math.ceil(math.pi * math.sqrt(largest)) + 1)
+        """Bins of the counts up to `largest`, about as wide as one generation's noise."""
+        bins = min(math.ceil(math.pi * math.sqrt(largest * self.rule.turnover)), _MOST_BINS)
+        angles = np.linspace(0, math.pi / 2, bins + 1)
         ends = np.arange(min(4, largest + 1))
         inner = np.rint(largest * np.sin(angles) ** 2).astype(np.int64)
         return np.unique(np.concatenate([inner, ends, largest + 1 - ends, [self.needed]]))
@@ -83,6 +86,8 @@ def pose(algorithm: Algorithm | Heuristic, r: int, target: SetLike, start: Any) 
         raise ConvergenceError(f"splitting does not take the replacement rule of {algorithm!r}")
     if rule.pool > MOST_MEMBERS + 1:
         raise ConvergenceError(f"splitting takes at most {MOST_MEMBERS:,} parents and offspring")
+    if rule.turnover > MOST_TURNOVER:
+        raise ConvergenceError(f"splitting needs an offspring for every {MOST_TURNOVER} members")
     types, needed = _threshold(tree, G, r)
     viable, kernel = _uniform_populations(G)
     levels = _levels(kernel, types)

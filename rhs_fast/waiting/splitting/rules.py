@@ -20,6 +20,11 @@ class TwoPartRule:
     pool: int
     fitness: Floats | None = None
 
+    @property
+    def turnover(self) -> float:
+        """The generations in which there are r offspring, or 1 if that is more."""
+        return max(1, self.r / self.draws)
+
     def candidates(self, parents: Ints, rng: np.random.Generator) -> Ints:
         """The parents who join their offspring in the pool. They only guide the sampling."""
         return np.zeros_like(parents)
@@ -27,6 +32,13 @@ class TwoPartRule:
     def survivors(self, parents: Ints, offspring: Ints, rng: np.random.Generator) -> Ints:
         """The next populations."""
         return offspring
+
+    def outcomes(
+        self, parents: Ints, offspring: Ints, rng: np.random.Generator
+    ) -> tuple[Ints, Ints, Floats]:
+        """(next populations, the row that each came from, its weight): all of them, or a sample."""
+        rows = len(parents)
+        return self.survivors(parents, offspring, rng), np.arange(rows), np.ones(rows)
 
     def fittest(self, groups: list[Ints], places: int, rng: np.random.Generator) -> Ints:
         """The best members of several groups. Earlier groups win ties, and other ties are random."""
@@ -74,11 +86,13 @@ class _OneDies(TwoPartRule):
     def candidates(self, parents: Ints, rng: np.random.Generator) -> Ints:
         return parents
 
-    def survivors(self, parents: Ints, offspring: Ints, rng: np.random.Generator) -> Ints:
-        member = rng.integers(self.r, size=(len(parents), 1))
-        counts = parents + offspring
-        counts[np.arange(len(counts)), (parents.cumsum(axis=1) <= member).sum(axis=1)] -= 1
-        return counts
+    def outcomes(
+        self, parents: Ints, offspring: Ints, rng: np.random.Generator
+    ) -> tuple[Ints, Ints, Floats]:
+        rows, dying = parents.nonzero()
+        counts = (parents + offspring)[rows]
+        counts[np.arange(len(rows)), dying] -= 1
+        return counts, rows, parents[rows, dying] / self.r
 
 
 def two_part_rule(algorithm: Algorithm, r: int) -> TwoPartRule | None:
