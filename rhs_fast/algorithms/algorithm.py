@@ -2,10 +2,17 @@
 
 from typing import Any
 
-from rhs_fast._util.checks import whole
+import numpy as np
+
+from rhs_fast._core.engines.replacement import CountsRule, StringsRule
+from rhs_fast._core.engines.strings import LARGEST_POPULATION
+from rhs_fast._core.engines.survival_counts import MatingsOnCounts
+from rhs_fast._util.checks import count_text, whole
+from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.immutable import Immutable
 from rhs_fast.algorithms.replacement import Generational, Moran, Replacement
 from rhs_fast.heuristics.base import Heuristic, as_heuristic
+from rhs_fast.heuristics.genetic.on_strings import Breeding
 
 _GENERATIONAL = Generational()
 
@@ -63,13 +70,45 @@ class Algorithm(Immutable):
         self.replacement, self.children = replacement, whole(children, "children", 1, 2)
         if self.children == 2 and isinstance(replacement, Moran):
             raise ValueError("Moran() places one child at a time: use children=1, or Plus(2)")
-        if self.children == 2 and G.rhs_strings.breeding() is None:
+        if self.children == 2 and self.rhs_breeding() is None:
             raise ValueError(
                 f"children=2 needs a genetic algorithm on strings, and {G!r} has no matings: "
                 "use an SGA, or children=1"
             )
         if replacement.rhs_compares_fitness:
             _require_members_with_fitness(G, replacement)
+
+    def rhs_breeding(self) -> Breeding | None:
+        """How the offspring are bred on strings, if G has such a form."""
+        breeding = self.heuristic.rhs_strings.breeding()
+        return breeding.paired() if breeding is not None and self.children == 2 else breeding
+
+    def rhs_on_counts(self, r: int) -> CountsRule:
+        """The compiled step on counts, for populations of at most r members."""
+        G = self.heuristic
+        rule = self.replacement.rhs_on_counts(G)
+        if self.children == 1 or (breeding := self.rhs_breeding()) is None:
+            return rule
+        self.rhs_check_batch(r)
+        fitness = np.require(breeding.landscape.values, np.float64, ["C", "A"])
+        if breeding.selection is not None:
+            breeding.selection._kernel(fitness)  # refuses a fitness that it cannot use
+        return MatingsOnCounts(rule, breeding.compile_without_fitness(), fitness, r)
+
+    def rhs_on_strings(self, r: int, varies: bool = False) -> StringsRule:
+        """The same on strings."""
+        if self.children == 2 or self.replacement.rhs_pools_offspring:
+            self.rhs_check_batch(r)
+        return self.replacement.rhs_on_strings(None if varies else r, self.children == 2)
+
+    def rhs_check_batch(self, r: int) -> None:
+        """Raise TooLargeError unless a generation's parents and offspring can all be listed."""
+        members = r + self.replacement.rhs_offspring(r)
+        if members > LARGEST_POPULATION:
+            raise TooLargeError(
+                f"this algorithm lists its {count_text(members)} parents and offspring, and at "
+                f'most {LARGEST_POPULATION:,} can be: use fewer, or children=1 and method="counts"'
+            )
 
     def __repr__(self) -> str:
         children = ", children=2" * (self.children == 2)

@@ -13,9 +13,12 @@ from typing import Any
 
 import numpy as np
 
+from rhs_fast._core.engines import survival as on_strings
+from rhs_fast._core.engines import survival_counts as on_counts
 from rhs_fast._core.engines.replacement import CountsRule, StringsRule
 from rhs_fast._util.checks import count_text, whole
 from rhs_fast._util.immutable import Immutable, immutable
+from rhs_fast._util.types import Floats, Ints
 from rhs_fast.algorithms.transitions import (
     Description,
     IndependentDraws,
@@ -25,7 +28,10 @@ from rhs_fast.algorithms.transitions import (
     SelectSurvivors,
 )
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.genetic.on_strings import Breeding
 from rhs_fast.heuristics.genetic.operators.selection import Selection
+from rhs_fast.heuristics.genetic.selecting import Selecting
+from rhs_fast.landscapes.builtin import onemax
 
 MOST_OFFSPRING = 2**61
 
@@ -38,6 +44,16 @@ class Replacement(Immutable):
         """Whether the rule needs each member's fitness."""
         return False
 
+    @property
+    def rhs_keeps_best(self) -> bool:
+        """Whether the best fitness never falls."""
+        return False
+
+    @property
+    def rhs_pools_offspring(self) -> bool:
+        """Whether a run on strings must hold all of a generation's offspring at once."""
+        return False
+
     def rhs_offspring(self, r: Any) -> Any:
         """How many draws from G go into a generation of r members."""
         return r
@@ -45,17 +61,47 @@ class Replacement(Immutable):
     def rhs_check_size(self, r: int, varies: bool = False) -> None:
         """Raise ValueError unless the rule can form r members, which `varies` with time or not."""
 
+    def rhs_check_sizes(self, sizes: Ints) -> None:
+        """Raise ValueError unless the rule can form generations of these sizes, from the first."""
+        for r in {sizes[1:].min(), sizes[1:].max()}:
+            self.rhs_check_size(int(r), bool(sizes.min() < sizes.max()))
+
+    def rhs_limit(self, G: Heuristic, parents: Floats, children: Floats, r: int) -> Floats:
+        """The survivors, if parents and offspring come in these real numbers of each type.
+
+        With the offspring at their expectation, this is the map that large populations follow.
+        """
+        raise NotImplementedError
+
     def rhs_on_counts(self, G: Heuristic) -> CountsRule:
         """The step on counts of G's types."""
         raise NotImplementedError
 
-    def rhs_on_strings(self) -> StringsRule:
-        """The step on packed strings and their fitness."""
+    def rhs_on_strings(self, r: int | None, twins: bool) -> StringsRule:
+        """The step on packed strings. r is None if it varies; `twins` are bred in pairs."""
         raise NotImplementedError
 
     def rhs_transitions(self, G: Heuristic) -> Description:
         """A description of the transition matrix, from which `Chain` builds it."""
         raise NotImplementedError
+
+
+def _fitness(G: Heuristic) -> Floats:
+    fitness = np.asarray(np.nan if G.fitness is None else G.fitness, np.float64)
+    if fitness.shape != (G.n,) or np.isnan(fitness).any():
+        raise ValueError(f"to compare members, {G!r} needs a number as each type's fitness")
+    return fitness
+
+
+def _best(G: Heuristic, groups: list[Floats], room: int) -> Floats:
+    """The best `room` of real numbers of members. Earlier groups win ties; within one, they share."""
+    _, level = np.unique(-_fitness(G), return_inverse=True)
+    order = np.argsort(level, kind="stable")
+    starts = np.flatnonzero(np.diff(level[order], prepend=-1))
+    totals = np.stack([np.add.reduceat(x[..., order], starts, axis=-1) for x in groups], axis=-1)
+    better = totals.reshape(*totals.shape[:-2], -1).cumsum(axis=-1).reshape(totals.shape) - totals
+    shares = np.clip(room - better, 0, totals) / np.where(totals > 0, totals, 1)
+    return np.sum([x * shares[..., level, k] for k, x in enumerate(groups)], axis=0)
 
 
 @immutable
@@ -96,6 +142,10 @@ class Generational(Replacement):
     def rhs_compares_fitness(self) -> bool:
         return self.elite > 0
 
+    @property
+    def rhs_keeps_best(self) -> bool:
+        return self.elite > 0
+
     def rhs_offspring(self, r: Any) -> Any:
         return r - self.elite
 
@@ -106,11 +156,17 @@ class Generational(Replacement):
                 "use a smaller elite or a larger r, or Plus() to keep the best of all"
             )
 
-    def rhs_on_counts(self, G: Heuristic) -> CountsRule:
-        return super().rhs_on_counts(G) if self.elite else CountsRule()
+    def rhs_check_sizes(self, sizes: Ints) -> None:
+        self.rhs_check_size(int(sizes.min()))
 
-    def rhs_on_strings(self) -> StringsRule:
-        return super().rhs_on_strings() if self.elite else StringsRule()
+    def rhs_limit(self, G: Heuristic, parents: Floats, children: Floats, r: int) -> Floats:
+        return children + _best(G, [parents], self.elite) if self.elite else children
+
+    def rhs_on_counts(self, G: Heuristic) -> CountsRule:
+        return on_counts.EliteOnCounts(_fitness(G), self.elite) if self.elite else CountsRule()
+
+    def rhs_on_strings(self, r: int | None, twins: bool) -> StringsRule:
+        return on_strings.EliteRule(self.elite) if self.elite else StringsRule()
 
     def rhs_transitions(self, G: Heuristic) -> Description:
         return KeepElite(G, self.elite) if self.elite else IndependentDraws(G)
@@ -179,6 +235,14 @@ class Plus(Replacement):
     def rhs_compares_fitness(self) -> bool:
         return True
 
+    @property
+    def rhs_keeps_best(self) -> bool:
+        return self.survival is None
+
+    @property
+    def rhs_pools_offspring(self) -> bool:
+        return self.distinct or self.survival is not None
+
     def rhs_offspring(self, r: Any) -> Any:
         return r if self.offspring is None else self.offspring
 
@@ -186,6 +250,43 @@ class Plus(Replacement):
         if self.survival is None:
             return KeepBest(G, plus=True, distinct=self.distinct)
         return SelectSurvivors(G, self.survival, self.distinct)
+
+    def rhs_check_sizes(self, sizes: Ints) -> None:
+        sure = sizes[:-1] + (0 if self.distinct else self.rhs_offspring(sizes[1:]))
+        if self.survival is None and (short := sure < sizes[1:]).any():
+            t = short.argmax()
+            raise ValueError(
+                f"under {self!r}, {sizes[t]:,} parent(s) and their offspring may be too few to "
+                f"fill the {sizes[t + 1]:,} places of generation {t + 1:,}: let r grow by at most "
+                "the number of offspring, and not at all if they are distinct"
+            )
+
+    def rhs_limit(self, G: Heuristic, parents: Floats, children: Floats, r: int) -> Floats:
+        if self.distinct:
+            raise ValueError(
+                f"{self!r} follows no flow, since a large population discards nearly all its "
+                "offspring: compare the run's counts with G.orbit yourself, or leave out distinct"
+            )
+        if self.survival is None:
+            return _best(G, [children, parents], r)
+        pool = parents + children
+        return r * Selecting(_fitness(G), self.survival)(pool / pool.sum(-1, keepdims=True))
+
+    def rhs_on_counts(self, G: Heuristic) -> CountsRule:
+        count, fitness = self.offspring or 0, _fitness(G)
+        if self.survival is None:
+            return on_counts.TruncationOnCounts(fitness, count, True, self.distinct)
+        selection = Selecting(fitness, self.survival).rhs_compile()
+        return on_counts.SelectionOnCounts(count, self.distinct, selection)
+
+    def rhs_on_strings(self, r: int | None, twins: bool) -> StringsRule:
+        count = self.offspring or 0
+        if self.survival is not None:
+            selector = Breeding(onemax(64), self.survival, None, None).compile_without_fitness()
+            return on_strings.SelectionRule(count, self.distinct, selector)
+        if r and 0 < count <= min(on_strings.MOST_STEADY, r // 2) and not self.distinct:
+            return on_strings.SteadyRule(count)
+        return on_strings.TruncationRule(count, True, self.distinct, twins)
 
     def rhs_check_size(self, r: int, varies: bool = False) -> None:
         if varies and (self.distinct or self.offspring is not None) and self.survival is None:
@@ -238,6 +339,15 @@ class Comma(Replacement):
     def rhs_transitions(self, G: Heuristic) -> Description:
         return KeepBest(G, plus=False)
 
+    def rhs_limit(self, G: Heuristic, parents: Floats, children: Floats, r: int) -> Floats:
+        return _best(G, [children], r)
+
+    def rhs_on_counts(self, G: Heuristic) -> CountsRule:
+        return on_counts.TruncationOnCounts(_fitness(G), self.offspring, False)
+
+    def rhs_on_strings(self, r: int | None, twins: bool) -> StringsRule:
+        return on_strings.TruncationRule(self.offspring, False, False, twins)
+
     def rhs_check_size(self, r: int, varies: bool = False) -> None:
         if r > self.offspring:
             raise ValueError(
@@ -265,6 +375,15 @@ class Moran(Replacement):
 
     def rhs_transitions(self, G: Heuristic) -> Description:
         return ReplaceOne(G)
+
+    def rhs_limit(self, G: Heuristic, parents: Floats, children: Floats, r: int) -> Floats:
+        return parents * ((r - 1) / r) + children
+
+    def rhs_on_counts(self, G: Heuristic) -> CountsRule:
+        return on_counts.MoranOnCounts()
+
+    def rhs_on_strings(self, r: int | None, twins: bool) -> StringsRule:
+        return on_strings.MoranRule()
 
     def rhs_check_size(self, r: int, varies: bool = False) -> None:
         if varies:

@@ -8,6 +8,7 @@ import numpy as np
 from rhs_fast._util.checks import count_text
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
+from rhs_fast.algorithms.replacement import Generational
 from rhs_fast.populations.starts import FixedStart
 from rhs_fast.simulation.backends.backend import Backend
 from rhs_fast.simulation.backends.buffers import RunBuffers
@@ -64,12 +65,26 @@ def deviation(backend: Backend, buffers: RunBuffers) -> Floats:
 
 def _flows(plan: Plan, x: Floats, t: int, times: list[int]) -> Floats:
     """The flow at each of those times, from x at time t."""
+    if plan.algorithm.replacement != Generational():
+        return _flows_of_rule(plan, x, t, times)
     if times[0] <= t + 1 and times[-1] - times[0] < len(times):
         return plan.G.orbit(x, times[-1] - t, t=t, workers=plan.workers)[-len(times) :]
     flows = np.empty((len(times), *x.shape))
     for i, later in enumerate(times):
         flows[i] = x = plan.G.iterate(x, later - t, t=t, workers=plan.workers)
         t = later
+    return flows
+
+
+def _flows_of_rule(plan: Plan, x: Floats, t: int, times: list[int]) -> Floats:
+    G, rule, flows = plan.G, plan.algorithm.replacement, np.empty((len(times), *x.shape))
+    for i, later in enumerate(times):
+        for now in range(t, later):
+            r = plan.size(now + 1)
+            children = rule.rhs_offspring(r) * G.iterate(x, 1, t=now, workers=plan.workers)
+            x = rule.rhs_limit(G, plan.size(now) * x, children, r)
+            x /= x.sum(axis=-1, keepdims=True)
+        flows[i], t = x, later
     return flows
 
 

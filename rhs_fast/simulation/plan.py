@@ -79,6 +79,11 @@ class Plan:
         return np.full(t.shape, self.largest) if self.sizes is None else self.sizes[t]
 
     @property
+    def offspring(self) -> int:
+        """How many draws from G go into the largest generation."""
+        return self.algorithm.replacement.rhs_offspring(self.largest)
+
+    @property
     def width(self) -> int:
         """How many counts make one record."""
         return self.G.n if self.partition is None else len(self.partition)

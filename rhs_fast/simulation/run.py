@@ -110,6 +110,40 @@ class Run(Immutable):
         """The fitness of the fittest member at each record, or None if members have none."""
         return self._fitness(self._buffers.best) if self._backend.writes_fitness else None
 
+    @cached_property
+    def best_so_far(self) -> Floats | None:
+        """The best fitness of any generation up to each record, those between records included.
+
+        It is the least for annealing, which minimises, and None if members have no fitness.
+        """
+        if self._buffers.best_so_far is not None:
+            return self._complete(self._buffers.best_so_far)
+        if (best := self.best_fitness) is None:
+            return None
+        return frozen((np.minimum if self._backend.minimises else np.maximum).accumulate(best, -1))
+
+    @cached_property
+    def evaluations(self) -> np.ndarray:
+        """How many fitness evaluations the algorithm needs up to each record.
+
+        Each member of the start needs one, and so does each offspring; a survivor keeps its value.
+        Where mutation may skip a member, as under `BitFlip(rate, probability=0.2)`, an offspring
+        that is neither crossed nor mutated needs none. A run on counts does not see which those
+        are, and gives their expected number.
+        """
+        backend, buffers = self._backend, self._buffers
+        if backend.counts_evaluations:
+            return frozen(
+                self._fitness(buffers.evaluations) + backend.evaluations(np.zeros(1, int))
+            )
+        require_memory(
+            24 * len(buffers.hit) * backend.plan.recording.slots,
+            "the evaluations at each record",
+            "give record= a stride",
+        )
+        t = np.minimum(self.generations, buffers.last_generation(backend.plan)[:, None])
+        return self._shaped(frozen(backend.evaluations(t)))
+
     @property
     def final(self) -> Any:
         """The last population, as counts of G's types or of the classes of `by`.
@@ -141,6 +175,8 @@ class Run(Immutable):
         """At each record, the Euclidean distance to the flow from the same start (Thm 8).
 
         It is over G's types, whatever `by` was. Counts that were not kept are simulated again.
+        Under another rule than the paper's, the flow is that rule with the offspring of each
+        generation at their expected numbers; `Plus(distinct=True)` has none, and raises ValueError.
         """
         return self._complete(deviation(self._backend, self._buffers))
 
@@ -161,7 +197,7 @@ class Run(Immutable):
     def _final_sizes(self) -> Ints:
         return self._backend.plan.size(self._buffers.last_generation(self._backend.plan))
 
-    def _fitness(self, records: Floats | None) -> Floats:
+    def _fitness(self, records: np.ndarray | None) -> np.ndarray:
         if records is None:
             raise TooLargeError(
                 f"the fitness of {count_text(self.length)} generations was too large to keep; "

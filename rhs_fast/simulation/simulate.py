@@ -42,6 +42,8 @@ def simulate(
 ) -> Run:
     """Run a population of r members, each generation being r independent draws from G of the last.
 
+    With an `Algorithm`, a generation is one use of its replacement rule.
+
     Parameters
     ----------
     G : Heuristic or Algorithm
@@ -111,6 +113,10 @@ def simulate(
     else:
         sizes, first = None, population_size(G, r)
         largest = first
+    if sizes is not None and generations:
+        algorithm.replacement.rhs_check_sizes(sizes)
+    else:
+        algorithm.replacement.rhs_check_size(first)
     parsed = parse_starts(start, G, first)
     if isinstance(parsed, StartForEach):
         if replicates not in (None, len(parsed)):

@@ -6,8 +6,6 @@ import numpy as np
 import pytest
 
 import rhs_fast as rhs
-from rhs_fast._core.engines.survival import TruncationRule
-from rhs_fast.algorithms.replacement import Replacement
 
 G = rhs.SGA(rhs.onemax(3), mutation=0.05, crossover=0.6)
 
@@ -31,22 +29,12 @@ def test_bad_arguments_are_named():
         rhs.Algorithm(G).heuristic = G
 
 
-class BestOfAll(Replacement):
-    """A rule made of the strategies' survivor selection, with more offspring than one batch."""
-
-    def rhs_on_strings(self):
-        return TruncationRule(300, True)
-
-    def rhs_transitions(self, G):
-        return None
-
-
 def test_a_rule_on_strings_serves_compiled_and_python_fitness_alike():
     ones = rhs.Landscape.from_function(lambda digits: digits.sum(axis=-1), 70)
     runs = []
     for landscape in (rhs.onemax(70), ones):
         H = rhs.SGA(landscape, mutation=0.5, crossover=0.7, selection=rhs.Tournament(2))
-        runs.append(rhs.simulate(rhs.Algorithm(H, BestOfAll()), 5, 8, replicates=3, rng=0))
+        runs.append(rhs.simulate(rhs.Algorithm(H, rhs.Plus(300)), 5, 8, replicates=3, rng=0))
         assert (np.diff(runs[-1].mean_fitness) >= 0).all()
     assert runs[0].members == runs[1].members
 

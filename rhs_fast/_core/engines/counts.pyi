@@ -22,6 +22,8 @@ class CountsEngine(Engine):
         classes: Ints | None,
         fitness: Floats | None,
         fittest: Floats | None,
+        rule_cost: float,
+        leaps: bool,
     ) -> None: ...
     def draw_from(self, laws: Floats) -> None: ...
     def advance_with(

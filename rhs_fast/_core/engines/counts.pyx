@@ -14,8 +14,10 @@ from rhs_fast._core.engines.engine cimport (
     between_polls,
     close_generation,
     data,
+    note_fitness,
     size_at,
 )
+from rhs_fast._core.engines.idle cimport draw_with_mutant, hazard_of, is_quiet, next_mutant
 from rhs_fast._core.engines.replacement cimport CountsRule
 from rhs_fast._core.populations.membership cimport Node, SetProgram, holds
 from rhs_fast._core.runtime.parallel cimport stop, stopped
@@ -58,15 +60,24 @@ def block_size(Step step, Py_ssize_t replicates):
     return 8 * max(1, min(replicates // 64, 128 // step.n, 8))
 
 
+cdef inline Py_ssize_t first_present(const int64_t* counts) noexcept nogil:
+    cdef Py_ssize_t j = 0
+    while not counts[j]:
+        j += 1
+    return j
+
+
 cdef class CountsEngine(Engine):
     """`buffers.state` holds each replicate's counts, the start's if that is fixed.
 
     Without a compiled `step` it runs by `advance_with`. A drawn start's law goes to `draw_from`.
-    Row j of `classes` has the class of each element of type j.
+    Row j of `classes` has the class of each element of type j. If it `leaps` over idle generations,
+    a replicate that has done so once runs apart from its block.
     """
 
     cdef Step step
     cdef CountsRule rule
+    cdef bint leaps
     cdef Py_ssize_t n, group, scratch_per_worker, law_stride
     cdef object tables, laws
     cdef int64_t* state
@@ -78,15 +89,16 @@ cdef class CountsEngine(Engine):
     cdef const Node* target
 
     def __init__(self, plan, buffers, Step step, CountsRule rule not None, SetProgram target,
-                 classes, fitness, fittest):
+                 classes, fitness, fittest, double rule_cost, bint leaps):
         self.step, self.rule, self.n = step, rule, buffers.state.shape[1]
-        cost = generation_cost(step, self.n, plan.largest)
+        self.leaps = leaps and step is not None and rule.draws_independently and plan.sizes is None
+        cost = generation_cost(step, self.n, rule.offspring(plan.largest)) + rule_cost
         super().__init__(plan, buffers, block_size(step, plan.replicates), cost)
         if step is not None:
             self.alone = step.uses_blas and step.n > 64 or self.replicates == 1 or cost > 1e7
         cdef Py_ssize_t size = max(multinomial_scratch(self.n), rule.scratch_size(self.n))
         if step is not None:
-            size = max(size, step.scratch_size(self.workers if self.alone else 1))
+            size = max(size + padded(self.n) * self.leaps, step.scratch_size(self.workers if self.alone else 1))
             size = padded(size) + 2 * padded(self.block * self.n)
         self.scratch_per_worker = padded(size) + 16
         cdef cnp.ndarray scratch = workspace(
@@ -132,18 +144,29 @@ cdef class CountsEngine(Engine):
             self.advance(t, t + 1)
 
     cdef void run(self, Py_ssize_t first, Py_ssize_t count, int worker) noexcept nogil:
+        cdef int64_t since[LARGEST_BLOCK]  # the generation from which each runs apart
+        cdef double* space = self.scratch + worker * self.scratch_per_worker
+        cdef Py_ssize_t k
+        for k in range(count):
+            since[k] = self.begin
+        self.run_block(first, count, since, space)
+        for k in range(count if self.leaps else 0):
+            if self.wake[first + k] and self.hit[first + k] < 0 and not self.team.stop:
+                self.run_apart(first + k, since[k], space)
+
+    cdef void run_block(self, Py_ssize_t first, Py_ssize_t count, int64_t* since,
+                        double* p) noexcept nogil:
+        """Form the generations of a block in step, so that G takes its replicates at once."""
         cdef Py_ssize_t running[LARGEST_BLOCK]
         cdef Stream streams[LARGEST_BLOCK]  # of the running replicates
         cdef Py_ssize_t n = self.n, rows = 0, kept, row, i
         cdef Py_ssize_t room = 0 if self.step is None else padded(self.block * n)
-        cdef double* p = self.scratch + worker * self.scratch_per_worker
         cdef double* expected = p + room
         cdef double* scratch = expected + room
         cdef int64_t t, r, until_poll = between_polls(self.cost * count)
         cdef const double* law
-        cdef bint inside
         for i in range(first, first + count):
-            if self.hit[i] < 0:
+            if self.hit[i] < 0 and not self.wake[i]:
                 running[rows], streams[rows] = i, self.streams[i]
                 rows += 1
         for t in range(self.begin, self.end):
@@ -153,7 +176,18 @@ cdef class CountsEngine(Engine):
             if t > 0 and self.step is not None:
                 if not self.expect(running, rows, p, expected, scratch):
                     return
-                self.replace(running, streams, rows, expected, r, <int64_t*>p, scratch)
+                for row in range(rows):
+                    i = running[row]
+                    if self.leaps and self.begins_leap(i, t, expected + row * n, streams + row):
+                        self.streams[i], since[i - first] = streams[row], t
+                        continue
+                    if kept < row:
+                        running[kept], streams[kept] = i, streams[row]
+                        memcpy(expected + kept * n, expected + row * n, n * sizeof(double))
+                    kept += 1
+                rows, kept = kept, 0
+                if rows:
+                    self.replace(running, streams, rows, expected, r, <int64_t*>p, scratch)
             elif self.law != NULL:
                 for row in range(rows):
                     i = running[row]
@@ -165,11 +199,9 @@ cdef class CountsEngine(Engine):
                         self.replace(&i, streams + row, 1, law, r, NULL, scratch)
             for row in range(rows):
                 i = running[row]
-                inside = self.target != NULL and holds(self.target, self.state + i * n, r)
-                close_generation(self, i, t, inside)
                 if kept < row:
                     running[kept], streams[kept] = i, streams[row]
-                kept += not inside
+                kept += not self.close(i, t, r)
             rows = kept
             until_poll -= 1
             if until_poll == 0:
@@ -178,6 +210,56 @@ cdef class CountsEngine(Engine):
                     return
         for row in range(rows):
             self.streams[running[row]] = streams[row]
+
+    cdef void run_apart(self, Py_ssize_t i, int64_t t, double* p) noexcept nogil:
+        """Form one replicate's generations from t on, leaping over the idle ones."""
+        cdef Py_ssize_t n = self.n
+        cdef double* expected = p + padded(self.block * n)
+        cdef double* scratch = expected + padded(self.block * n)
+        cdef int64_t* counts = self.state + i * n
+        cdef int64_t until_poll = between_polls(self.cost)
+        cdef Stream stream = self.streams[i]
+        while t < self.end:
+            if t < self.wake[i]:
+                self.record_idle(i, t, min(self.wake[i], self.end))
+                t = self.wake[i]
+                continue
+            if not self.expect(&i, 1, p, expected, scratch):
+                return
+            if t == self.wake[i]:
+                draw_with_mutant(&stream, expected, n, first_present(counts),
+                                 self.rule.offspring(self.r), <int64_t*>p, scratch)
+                self.rule.survive(&stream, <int64_t*>p, n, self.r, counts, scratch)
+                self.wake[i] = -1
+            elif self.begins_leap(i, t, expected, &stream):
+                continue
+            else:
+                self.rule.generation(&stream, expected, 1, n, self.r, counts, scratch)
+            t, until_poll = t + 1, until_poll - 1
+            if self.close(i, t - 1, self.r) or until_poll == 0 and stopped(self.team):
+                break
+            if until_poll == 0:
+                until_poll = between_polls(self.cost)
+        self.streams[i] = stream
+
+    cdef inline bint begins_leap(self, Py_ssize_t i, int64_t t, const double* law,
+                                 Stream* stream) noexcept nogil:
+        """If the replicate is uniform and its mutants are rare, draw when it will have one."""
+        cdef Py_ssize_t own = first_present(self.state + i * self.n)
+        if self.state[i * self.n + own] < self.r:
+            return False
+        cdef double hazard = self.rule.offspring(self.r) * hazard_of(law, self.n, own)
+        if is_quiet(hazard):
+            self.wake[i] = next_mutant(stream, t, hazard)
+        return is_quiet(hazard)
+
+    cdef inline bint close(self, Py_ssize_t i, int64_t t, int64_t r) noexcept nogil:
+        """Record generation t, and return whether the replicate stops."""
+        cdef bint inside = self.target != NULL and holds(self.target, self.state + i * self.n, r)
+        if self.best_so_far != NULL:
+            note_fitness(self, i, CountsEngine.score(self, i, r).best)
+        close_generation(self, i, t, inside)
+        return inside
 
     cdef void replace(self, const Py_ssize_t* running, Stream* streams, Py_ssize_t rows,
                       const double* laws, int64_t r, int64_t* spare,

@@ -28,6 +28,9 @@ cdef class Engine:
     cdef Stream* streams
     cdef uint64_t* restarts  # how many each replicate has had
     cdef int64_t* hit  # the generation at which each replicate stopped, or -1
+    # If positive, the replicate is uniform, and has no mutant before that generation: see idle.pyx.
+    # Negative if it has leapt before, and 0 if not.
+    cdef int64_t* wake
 
     cdef const int64_t* sizes  # of each generation; NULL if all are r
     cdef int64_t r
@@ -40,11 +43,19 @@ cdef class Engine:
     cdef double* best
     cdef int64_t* counts  # zero until written
     cdef int64_t* members
+    cdef double* best_so_far
+    cdef int64_t* evaluations
+    # What each replicate would write in those two now. The peak is the best fitness times `sign`.
+    cdef double* peak
+    cdef double sign
+    cdef int64_t* evaluated
 
     # Form generations begin to end - 1 of these replicates. Generation 0 is the start.
     cdef void run(self, Py_ssize_t first, Py_ssize_t count, int worker) noexcept nogil
     # Write a replicate's population, of r members, into the record with this number.
     cdef void record(self, Py_ssize_t replicate, Py_ssize_t number, int64_t r) noexcept nogil
+    # Record generations begin to end - 1 of a replicate that does not change in them.
+    cdef void record_idle(self, Py_ssize_t replicate, int64_t begin, int64_t end) noexcept nogil
     # Raise the exception for `failure`, if any.
     cdef int explain(self) except -1
 
@@ -80,7 +91,18 @@ cdef inline void close_generation(
         slot = (t + engine.offset) // engine.stride
         due = inside or (t + engine.offset) % engine.stride == engine.stride - 1
     if due and slot < engine.slots:
-        engine.record(replicate, replicate * engine.slots + slot, size_at(engine, t))
+        slot += replicate * engine.slots
+        engine.record(replicate, slot, size_at(engine, t))
+        if engine.best_so_far != NULL:
+            engine.best_so_far[slot] = engine.sign * engine.peak[replicate]
+        if engine.evaluations != NULL:
+            engine.evaluations[slot] = engine.evaluated[replicate]
+
+
+cdef inline void note_fitness(Engine engine, Py_ssize_t replicate, double best) noexcept nogil:
+    """If `best_so_far` is kept, an engine gives each generation's best before it closes that."""
+    if engine.sign * best > engine.peak[replicate]:
+        engine.peak[replicate] = engine.sign * best
 
 
 cdef inline int64_t between_polls(double nanoseconds) noexcept nogil:

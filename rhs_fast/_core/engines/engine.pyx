@@ -11,7 +11,7 @@ import numpy as np
 
 cimport numpy as cnp
 from libc.math cimport NAN
-from libc.string cimport memmove
+from libc.string cimport memcpy, memmove
 
 from rhs_fast._core.runtime.parallel cimport close_team, open_team, parallel, stopped
 from rhs_fast._core.populations.sampling cimport fill_key, open_stream
@@ -56,7 +56,13 @@ cdef class Engine:
         self.population_bytes = buffers.state.nbytes // self.replicates
         streams = np.empty((self.replicates, 4), np.uint64)
         restarts = np.zeros(self.replicates, np.uint64)
-        self.bookkeeping, self.restarts = (streams, restarts), <uint64_t*>data(restarts)
+        wake, evaluated = np.zeros((2, self.replicates), np.int64)
+        peak = np.full(self.replicates, -np.inf)
+        self.bookkeeping = streams, restarts, wake, evaluated, peak
+        self.restarts, self.wake = <uint64_t*>data(restarts), <int64_t*>data(wake)
+        self.evaluated, self.peak = <int64_t*>data(evaluated), <double*>data(peak)
+        self.best_so_far, self.sign = <double*>data(buffers.best_so_far), buffers.sign
+        self.evaluations = <int64_t*>data(buffers.evaluations)
         self.streams, self.hit = <Stream*>data(streams), <int64_t*>data(buffers.hit)
         for i in range(self.replicates):
             self.streams[i] = open_stream(self.key, self.first_replicate + i)
@@ -73,6 +79,24 @@ cdef class Engine:
 
     cdef void record(self, Py_ssize_t replicate, Py_ssize_t number, int64_t r) noexcept nogil:
         pass
+
+    cdef void record_idle(self, Py_ssize_t replicate, int64_t begin, int64_t end) noexcept nogil:
+        cdef Py_ssize_t first = (begin + self.offset) // self.stride, k
+        cdef Py_ssize_t last = min((end + self.offset) // self.stride, self.slots)
+        cdef int64_t* rows = self.members if self.counts == NULL else self.counts
+        if first >= last:
+            return
+        close_generation(self, replicate, (first + 1) * self.stride - 1 - self.offset, False)
+        first, last = first + replicate * self.slots, last + replicate * self.slots
+        for k in range(first + 1, last):
+            if self.mean != NULL:
+                self.mean[k] = self.mean[first]
+            if self.best != NULL:
+                self.best[k] = self.best[first]
+            if self.best_so_far != NULL:
+                self.best_so_far[k] = self.best_so_far[first]
+            if rows != NULL:
+                memcpy(rows + k * self.width, rows + first * self.width, 8 * self.width)
 
     cdef int explain(self) except -1:
         return 0
@@ -102,7 +126,7 @@ cdef class Engine:
         memmove(population_of(self, replicate), population, self.population_bytes)
         self.streams[replicate] = open_stream(&key, self.restarts[replicate])
         self.restarts[replicate] += 1
-        self.hit[replicate] = -1
+        self.hit[replicate], self.wake[replicate] = -1, 0
 
     def advance(self, int64_t begin, int64_t end):
         """Form generations begin to end - 1 of the replicates that have not stopped."""

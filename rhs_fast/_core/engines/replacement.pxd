@@ -1,4 +1,5 @@
 from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
 
 from rhs_fast._core.engines.breeding cimport Breeder, Population
 from rhs_fast._core.populations.sampling cimport Stream
@@ -6,14 +7,26 @@ from rhs_fast._core.runtime.parallel cimport Team
 
 
 # A replacement rule on counts. This class is the paper's; a subclass overrides what differs.
-# A rule does not change while it runs, so threads share it.
+# A rule does not change while it runs, so threads share it. Under every rule, a uniform population
+# stays as it is if all its offspring are of its type.
 cdef class CountsRule:
+    cdef readonly bint draws_independently  # its offspring, from G of the parents
+
+    # How many offspring are drawn for a next generation of r members.
+    cdef int64_t offspring(self, int64_t r) noexcept nogil
     # In doubles, for n types.
     cdef Py_ssize_t scratch_size(self, Py_ssize_t n) noexcept nogil
     # Replace each row of `counts` with its next generation, of r members. Row i of `laws` is G of
     # row i, which draws from stream i alone.
     cdef void generation(self, Stream* streams, const double* laws, Py_ssize_t rows, Py_ssize_t n,
                          int64_t r, int64_t* counts, double* scratch) noexcept nogil
+    # The same for one row whose offspring are drawn already. It may overwrite them.
+    cdef void survive(self, Stream* stream, int64_t* children, Py_ssize_t n, int64_t r,
+                      int64_t* counts, double* scratch) noexcept nogil
+
+
+cdef enum:
+    NEGATIVE_SURVIVOR = 100  # a status beside the breeder's: proportional survival cannot go on
 
 
 # One population on strings, on its way from generation t to t + 1.
@@ -24,6 +37,11 @@ ctypedef struct Turnover:
     int64_t t
     Stream* stream
     uint64_t* memory  # the rule's own, until the generation is complete
+    uint64_t* index  # the rule's own, from one generation to the next: zeros at first, or NULL
+    # A rule that takes in only a few members may list their places. `arrivals` is NULL at first.
+    Py_ssize_t arrived
+    const Py_ssize_t* arrivals
+    int64_t changed  # offspring to which crossover or mutation was applied
 
 
 # The same on strings. A generation is `begin`, and then for each batch of offspring: `batch`,
@@ -34,13 +52,26 @@ cdef class StringsRule:
     cdef int64_t offspring(self, int64_t r) noexcept nogil
     # In words, for populations of at most r members.
     cdef Py_ssize_t memory_size(self, int64_t r, Py_ssize_t words) noexcept nogil
+    cdef Py_ssize_t index_size(self, int64_t r) noexcept nogil
     cdef void begin(self, Turnover* turnover) noexcept nogil
     # Where to breed the next offspring: at least one, and at most the number `left`. How many
     # may not depend on chance, since replicates go in step.
     cdef Population batch(self, Turnover* turnover, int64_t left) noexcept nogil
-    # Let these offspring, now evaluated, compete for places among the survivors.
-    cdef void accept(self, Turnover* turnover, Population batch) noexcept nogil
+    # Let these offspring, now evaluated, compete for places among the survivors. Returns a status.
+    cdef int accept(self, Turnover* turnover, Population batch, bint is_last) noexcept nogil
 
-    # All of those in turn, if the fitness is compiled. `scratch` and the status are the breeder's.
+    # All of those in turn, if the fitness is compiled. `scratch` is the breeder's.
     cdef int generation(self, Turnover* turnover, Breeder breeder, uint64_t* scratch,
                         Team* team) noexcept nogil
+
+
+cdef inline void copy_member(
+    Population source, Py_ssize_t i, Population target, Py_ssize_t place, Py_ssize_t words
+) noexcept nogil:
+    cdef const uint64_t* string = source.strings + i * words
+    if words <= 2:
+        target.strings[place * words] = string[0]
+        target.strings[place * words + words - 1] = string[words - 1]
+    else:
+        memcpy(target.strings + place * words, string, 8 * words)
+    target.fitness[place] = source.fitness[i]

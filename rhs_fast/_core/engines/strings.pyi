@@ -5,6 +5,7 @@ import numpy as np
 
 from rhs_fast._core.engines.breeding import Breeder, Packing
 from rhs_fast._core.engines.engine import Engine
+from rhs_fast._core.engines.idle import Mutants
 from rhs_fast._core.engines.replacement import StringsRule
 from rhs_fast._core.populations.choice import Laws
 from rhs_fast._core.populations.membership import SetProgram
@@ -41,6 +42,7 @@ class StringsEngine(Engine):
         target: SetProgram | None,
         classifier: Classifier | None,
         refuse: Callable[[Floats], None],
+        mutants: Mutants | None,
     ) -> None: ...
     def advance_with(
         self, evaluate: Callable[[Any], Any], as_int64: bool, most: int, begin: int, end: int

@@ -8,7 +8,7 @@ cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport isfinite
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcmp, memcpy, memset
 
 from rhs_fast._core.runtime.arrays cimport plain
 from rhs_fast._core.engines.breeding cimport (
@@ -35,9 +35,11 @@ from rhs_fast._core.engines.engine cimport (
     between_polls,
     close_generation,
     data,
+    note_fitness,
     size_at,
 )
-from rhs_fast._core.engines.replacement cimport StringsRule, Turnover
+from rhs_fast._core.engines.idle cimport Mutants, is_quiet, next_mutant
+from rhs_fast._core.engines.replacement cimport NEGATIVE_SURVIVOR, StringsRule, Turnover
 from rhs_fast._core.populations.membership cimport Node, SetProgram, holds
 from rhs_fast._core.runtime.parallel cimport Team, close_team, open_team, stop, stopped
 from rhs_fast._core.populations.sampling cimport Stream
@@ -121,8 +123,8 @@ cdef class Classifier:
 cdef class StringsEngine(Engine):
     """Runs replicates whose populations are the rows of `buffers.state`.
 
-    A row has room for the largest population's strings, then their fitness, then for each list in
-    `sought` the number of members in it.
+    A row has room for the largest population's strings, then their fitness, then the rule's index,
+    and at its end, for each list in `sought`, the number of members in it.
 
     Args:
         start: a law over indices, "random", or None if the state holds the first strings.
@@ -130,10 +132,13 @@ cdef class StringsEngine(Engine):
         target: a set over those numbers of members.
         classifier: what writes the records' counts, or None if the caller does.
         refuse: raises the error for an array of fitness that selection cannot use.
+        mutants: what lets it leap over idle generations, or None.
     """
 
     cdef Breeder breeder
     cdef readonly StringsRule rule
+    cdef Mutants mutants
+    cdef int64_t period  # generations between looks at whether a population is uniform
     cdef Laws law
     cdef Classifier classifier
     cdef bint random_start
@@ -151,12 +156,15 @@ cdef class StringsEngine(Engine):
     cdef Place* places
 
     def __init__(self, plan, buffers, Breeder breeder not None, StringsRule rule not None,
-                 double cost, start, list sought, SetProgram target, Classifier classifier, refuse):
+                 double cost, start, list sought, SetProgram target, Classifier classifier, refuse,
+                 Mutants mutants):
         cdef Py_ssize_t i
         super().__init__(plan, buffers, 1, cost)
         self.breeder, self.layout, self.refuse = breeder, &breeder.ga.packing, refuse
         self.rule, self.memory_size = rule, padded(rule.memory_size(self.r, self.layout.words))
-        self.classifier = classifier
+        self.classifier, self.period = classifier, 1 + self.r // (4 * rule.offspring(self.r))
+        if mutants is not None and is_quiet(mutants.hazard * rule.offspring(self.r)):
+            self.mutants = mutants
         self.law = start if isinstance(start, Laws) else None
         self.random_start = start == "random"
         self.alone = self.replicates == 1 or cost > 1e7
@@ -188,10 +196,10 @@ cdef class StringsEngine(Engine):
         self, Py_ssize_t i, int64_t t, uint64_t* spare, uint64_t* memory, Stream* stream
     ) noexcept nogil:
         """Replicate i on its way to generation t."""
+        cdef Population parents = self.population(self.places[i].row, size_at(self, t - 1))
         return Turnover(
-            self.population(self.places[i].row, size_at(self, t - 1)),
-            self.population(spare, size_at(self, t)),
-            self.layout.words, t - 1, stream, memory,
+            parents, self.population(spare, size_at(self, t)), self.layout.words, t - 1, stream,
+            memory, <uint64_t*>parents.fitness + self.r, 0, NULL, 0,
         )
 
     cdef void run(self, Py_ssize_t i, Py_ssize_t count, int worker) noexcept nogil:
@@ -202,12 +210,16 @@ cdef class StringsEngine(Engine):
         cdef Place* place = self.places + i
         cdef Team* team = self.team if self.alone else NULL
         cdef Stream stream = self.streams[i]
-        cdef int64_t t, until_poll = between_polls(self.cost)
+        cdef int64_t t = self.begin, until_poll = between_polls(self.cost)
         cdef Turnover turnover
         cdef int status
         if self.hit[i] >= 0:
             return
-        for t in range(self.begin, self.end):
+        while t < self.end:
+            if self.mutants is not None and self.is_idle(i, t, &stream):
+                self.record_idle(i, t, min(self.wake[i], self.end))
+                t = self.wake[i]
+                continue
             if t == 0:
                 self.draw_start(self.population(home, size_at(self, 0)), &stream)
                 status = self.breeder.evaluate(
@@ -215,7 +227,12 @@ cdef class StringsEngine(Engine):
                 )
             else:
                 turnover = self.turnover(i, t, spare, memory, &stream)
-                status = self.rule.generation(&turnover, self.breeder, scratch, team)
+                if t == self.wake[i]:
+                    status = self.mutants.generation(self.rule, &turnover, self.breeder, scratch)
+                else:
+                    status = self.rule.generation(&turnover, self.breeder, scratch, team)
+                if self.evaluations != NULL:
+                    self.evaluated[i] += turnover.changed
                 if status == BRED and turnover.survivors.strings == spare:
                     place.row, spare = spare, place.row
             if status != BRED:
@@ -225,11 +242,23 @@ cdef class StringsEngine(Engine):
                 break
             if until_poll == 0:
                 until_poll = between_polls(self.cost)
-            if self.breeder.evaluates and self.close(i, t):
+            if self.breeder.evaluates and self.close(i, t, &turnover if t else NULL):
                 break
+            t += 1
         if place.row != home:
             memcpy(home, place.row, self.row_size * sizeof(uint64_t))
         place.row, self.streams[i] = home, stream
+
+    cdef bint is_idle(self, Py_ssize_t i, int64_t t, Stream* stream) noexcept nogil:
+        """Whether generation t has no mutant. A uniform population draws when it will have one."""
+        cdef const uint64_t* strings = self.places[i].row
+        cdef Py_ssize_t words = self.layout.words
+        if t > self.wake[i] and t % self.period == 0:
+            if memcmp(strings, strings + words, 8 * (self.r - 1) * words) == 0:
+                self.wake[i] = next_mutant(
+                    stream, t, self.mutants.hazard * self.rule.offspring(self.r)
+                )
+        return t < self.wake[i]
 
     cdef void fail(self, int status, Py_ssize_t i, int64_t t, Team* team) noexcept nogil:
         self.failure, self.culprit = status, i
@@ -258,7 +287,7 @@ cdef class StringsEngine(Engine):
             for first in range(0, len(running), together):
                 self.form_together(evaluate, as_int64, running[first : first + together], t, space)
             for i in running:
-                self.close(i, t)
+                self.close(i, t, NULL)
 
     cdef int form_together(self, evaluate, bint as_int64, list replicates, int64_t t,
                            uint64_t[:, ::1] space) except -1:
@@ -282,10 +311,12 @@ cdef class StringsEngine(Engine):
                 batches[k] = self.rule.batch(turnovers + k, left)
             self.breed(turnovers, batches, count)
             self.ask(evaluate, as_int64, batches, count)
-            for k in range(count):
-                self.rule.accept(turnovers + k, batches[k])
             left -= batches[0].r
+            for k in range(count):
+                self.failure = self.rule.accept(turnovers + k, batches[k], left == 0)
+                self.explain()
         for k, i in enumerate(replicates):
+            self.evaluated[i] += turnovers[k].changed
             if turnovers[k].survivors.strings != self.places[i].row:
                 memcpy(self.places[i].row, &space[k, 0], self.row_size * sizeof(uint64_t))
         return 0
@@ -300,8 +331,8 @@ cdef class StringsEngine(Engine):
         with nogil:
             for k in range(count):
                 one = turnovers + k
-                status = self.breeder.generation(
-                    one.parents, batches[k], one.stream, self.space, &team
+                status = self.breeder.offspring(
+                    one.parents, batches[k], one.stream, self.space, &team, &one.changed
                 )
                 if status != BRED:
                     self.fail(status, one.stream - self.streams, one.t, &team)
@@ -337,13 +368,25 @@ cdef class StringsEngine(Engine):
             if j % BATCH == BATCH - 1 and self.alone and stopped(self.team):
                 return
 
-    cdef bint close(self, Py_ssize_t i, int64_t t) noexcept nogil:
-        """Count the members sought, and return whether the replicate stops."""
+    cdef inline bint close(self, Py_ssize_t i, int64_t t, const Turnover* last) noexcept nogil:
+        """Count the members sought, and return whether the replicate stops.
+
+        If the `last` turnover lists its arrivals, what they cannot have changed is not counted.
+        """
         cdef Population now = self.population(self.places[i].row, size_at(self, t))
         cdef int64_t* found = <int64_t*>now.strings + self.row_size - self.lists
         cdef const uint64_t* listed = self.listed
         cdef Py_ssize_t words = self.layout.words, k, j, size, members
-        for k in range(self.lists):
+        cdef Population one
+        cdef bint few = last != NULL and last.arrivals != NULL, counts = not few
+        for j in range(last.arrived if few else 0):
+            one = Population(now.strings + last.arrivals[j] * words, now.fitness + last.arrivals[j], 1)
+            counts = counts or self.lists and self.may_change(one, found)
+            if self.best_so_far != NULL:
+                note_fitness(self, i, one.fitness[0])
+        if self.best_so_far != NULL and not few:
+            note_fitness(self, i, summarise(now.fitness, now.r).greatest)
+        for k in range(self.lists if counts else 0):
             size, members = self.list_sizes[k], 0
             if size >= 0:
                 for j in range(now.r):
@@ -356,6 +399,20 @@ cdef class StringsEngine(Engine):
         cdef bint inside = self.target != NULL and holds(self.target, found, now.r)
         close_generation(self, i, t, inside)
         return inside
+
+    cdef bint may_change(self, Population arrival, const int64_t* found) noexcept nogil:
+        """Whether this member is sought, or the one that it replaced may have been."""
+        cdef const uint64_t* listed = self.listed
+        cdef Py_ssize_t words = self.layout.words, k, size
+        for k in range(self.lists):
+            size = self.list_sizes[k]
+            if found[k] or size < 0 and arrival.fitness[0] >= self.levels[k]:
+                return True
+            if size >= 0:
+                if find(listed, size, arrival.strings, words) >= 0:
+                    return True
+                listed += size * words
+        return False
 
     cdef Score score(self, Py_ssize_t replicate, int64_t r) noexcept nogil:
         cdef const double* fitness = self.population(self.places[replicate].row, r).fitness
@@ -389,6 +446,11 @@ cdef class StringsEngine(Engine):
         if self.failure == NEGATIVE_FITNESS:
             row = self.buffers.state[self.culprit]
             self.refuse(row[first : first + self.culprit_size].view(np.float64))
+        if self.failure == NEGATIVE_SURVIVOR:
+            raise ValueError(
+                "proportional survival needs fitness of at least 0, but a member's is negative: "
+                "use a transform such as exp, or Tournament, Ranking or Truncation"
+            )
         if self.failure == CALLBACK_FAILED:
             raise ValueError(FAILED)
         if self.failure == FITNESS_NOT_FINITE:

@@ -1,10 +1,25 @@
 from numpy.typing import ArrayLike
 
+from rhs_fast._core.engines.breeding import Breeder
 from rhs_fast._core.engines.replacement import StringsRule
 
-class TruncationRule(StringsRule):
-    def __init__(self, offspring: int, plus: bool) -> None: ...
+MOST_STEADY: int
 
-class MetropolisRule(TruncationRule):
-    def __init__(self) -> None: ...
+class EliteRule(StringsRule):
+    def __init__(self, elite: int) -> None: ...
+
+class MoranRule(StringsRule): ...
+
+class TruncationRule(StringsRule):
+    def __init__(
+        self, offspring: int, plus: bool, distinct: bool = False, together: bool = False
+    ) -> None: ...
+
+class SteadyRule(TruncationRule):
+    def __init__(self, offspring: int) -> None: ...
+
+class SelectionRule(TruncationRule):
+    def __init__(self, offspring: int, distinct: bool, selector: Breeder) -> None: ...
+
+class MetropolisRule(MoranRule):
     def follow(self, temperatures: ArrayLike, begin: int) -> None: ...

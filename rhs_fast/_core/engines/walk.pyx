@@ -4,7 +4,14 @@ cimport numpy as cnp
 
 from rhs_fast._core.runtime.arrays cimport plain
 from rhs_fast._core.populations.choice cimport Laws, choose, choose_once
-from rhs_fast._core.engines.engine cimport Engine, Score, between_polls, close_generation, data
+from rhs_fast._core.engines.engine cimport (
+    Engine,
+    Score,
+    between_polls,
+    close_generation,
+    data,
+    note_fitness,
+)
 from rhs_fast._core.runtime.parallel cimport stopped
 from rhs_fast._core.steps.step cimport aligned, padded, workspace
 
@@ -98,6 +105,8 @@ cdef class WalkEngine(Engine):
                     states[k] = self.walk.move(states[k], t - 1, streams + k, scratch)
                 elif self.start is not None:
                     states[k] = choose(self.start.choices, streams + k)
+                if self.best_so_far != NULL:
+                    note_fitness(self, first + k, self.fittest[states[k]])
                 inside = self.inside != NULL and self.inside[states[k]]
                 if inside or due == 0:  # otherwise nothing is written that threads would share
                     self.state[first + k], running = states[k], running - inside

@@ -8,7 +8,14 @@ from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 
 from rhs_fast._core.populations.choice cimport Laws, choose
-from rhs_fast._core.engines.engine cimport Engine, Score, close_generation, data, size_at
+from rhs_fast._core.engines.engine cimport (
+    Engine,
+    Score,
+    close_generation,
+    data,
+    note_fitness,
+    size_at,
+)
 from rhs_fast._core.populations.membership cimport Node, SetProgram, holds
 from rhs_fast._core.runtime.parallel cimport Team, stopped
 from rhs_fast._core.populations.sampling cimport Stream, multinomial, multinomial_scratch
@@ -137,6 +144,8 @@ cdef class BeamEngine(Engine):
                 inside = holds(self.target, marks, r)
                 for i in range(r):
                     marks[members[i]] = 0
+            if self.best_so_far != NULL:
+                note_fitness(self, first, self.score(first, r).best)
             close_generation(self, first, t, inside)
 
     cdef void expand(self, int64_t* members, int64_t before, int64_t r, Stream* stream,

@@ -9,12 +9,14 @@ from typing import Any, Self
 
 import numpy as np
 
+from rhs_fast._core.engines.breeding import Crossing
 from rhs_fast._core.engines.engine import Engine
 from rhs_fast._core.runtime.vectors import as_proportions
 from rhs_fast._util.checks import count_text
 from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.genetic.on_strings import Breeding
 from rhs_fast.populations.lattice import Lattice
 from rhs_fast.populations.starts import DrawnStart
 from rhs_fast.populations.tallies import tally_rows
@@ -37,11 +39,14 @@ class Backend:
     tests_target = writes_fitness = writes_counts = True
     #: False if the engine is known to call neither BLAS nor Python, which might call it.
     may_use_blas = True
+    #: Whether the engine counts evaluations, since chance decides which offspring need one.
+    counts_evaluations = False
 
     def __init__(self, plan: Plan, state_bytes: int, has_fitness: bool, members: int = 0) -> None:
         """Decide what to keep. A record of `members` indices, if not 0, stands in for counts."""
         self.plan, self.has_fitness, self.state_bytes = plan, has_fitness, state_bytes
         used, records = state_bytes + 64 * plan.replicates, plan.replicates * plan.recording.slots
+        used += 8 * records * (self.tracks_best + self.counts_evaluations) * fits(32 * records)
         self.keeps_fitness = has_fitness and fits(used + 16 * records)
         if not self.keeps_fitness:
             require_memory(
@@ -60,11 +65,50 @@ class Backend:
             used + 16 * records + 2 * self.record_bytes
         )
 
+    @property
+    def tracks_best(self) -> bool:
+        """Whether the best so far may lie between the records, so that the engine must keep it."""
+        plan = self.plan
+        is_kept = plan.algorithm.replacement.rhs_keeps_best
+        return self.writes_fitness and plan.recording.stride > 1 and not is_kept
+
+    @property
+    def minimises(self) -> bool:
+        """Whether less fitness is better, as in annealing."""
+        G = self.plan.G
+        if G.rhs_types.members_per_type > 1 or self.plan.largest > 1:
+            return False
+        fitness, optima = G.fitness, G.optima
+        return (
+            fitness is not None and optima is not None and (fitness[optima] < fitness.max()).all()
+        )
+
+    def evaluations(self, t: Ints) -> np.ndarray:
+        """How many are needed up to each of those generations, where the engine does not count."""
+        plan, rule = self.plan, self.plan.algorithm.replacement
+        first, share = plan.members_per_type * plan.size(0), 1.0
+        if (survival := plan.G.rhs_strings.survival()) is not None:
+            bred = _times(t, survival.offspring * plan.offspring)
+        elif plan.sizes is None:
+            bred = _times(t, plan.offspring)
+        else:
+            each = np.broadcast_to(rule.rhs_offspring(plan.sizes[1:]), plan.generations)
+            fits_int = each.sum(dtype=np.float64) < 2**62
+            bred = np.append(0, each.cumsum(dtype=np.int64 if fits_int else np.float64))[t]
+        if (breeding := survival or plan.G.rhs_strings.breeding()) is not None:
+            share = share_evaluated(breeding)
+        return first + (bred if share == 1 else share * bred)
+
     def task_bytes(self, count: int) -> float:
         """The memory for that many replicates in another process, which also sends them back."""
         share, slots = count / self.plan.replicates, self.plan.recording.slots
         kept = share * (self.state_bytes + self.record_bytes * self.keeps_counts)
-        kept += 16 * count * slots * self.keeps_fitness
+        kept += (
+            (16 + 8 * self.tracks_best + 8 * self.counts_evaluations)
+            * count
+            * slots
+            * self.keeps_fitness
+        )
         # Scratch space takes up to four times the state of the replicates that it serves.
         return 3 * kept + min(1, 4 * share) * self.state_bytes
 
@@ -99,6 +143,10 @@ class Backend:
         if records and self.keeps_fitness and not self.defers_fitness:
             buffers.mean = np.zeros(shape)
             buffers.best = np.zeros(shape) if self.writes_fitness else None
+            if self.tracks_best:
+                buffers.best_so_far, buffers.sign = np.zeros(shape), -1 if self.minimises else 1
+            if self.counts_evaluations:
+                buffers.evaluations = np.zeros(shape, np.int64)
         if records and self.keeps_counts and self.members:
             buffers.members = np.zeros((*shape, self.members), np.int64)
         elif records and self.keeps_counts:
@@ -132,6 +180,18 @@ class Backend:
     def from_members(self, members: Ints) -> Ints:
         """Records of members, as counts."""
         return tallied(members, self.plan.G.n)
+
+
+def _times(t: Ints, each: int) -> np.ndarray:
+    """The products, as floats if they are too large for integers."""
+    return t * (each if int(t.max()) * each < 2**62 else float(each))
+
+
+def share_evaluated(breeding: Breeding) -> float:
+    """The chance that an offspring is crossed or mutated: below 1 only if mutation may skip it."""
+    _, mutation, crossover = breeding._forms
+    crossed = 0 if crossover.kind == Crossing.COPY else crossover.rate
+    return mutation.rate + (1 - mutation.rate) * crossed
 
 
 def advice_for_records(plan: Plan) -> str:

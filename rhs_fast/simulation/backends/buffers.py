@@ -9,7 +9,7 @@ import numpy as np
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.simulation.plan import Plan
 
-_RECORDS = ("mean", "best", "counts", "members", "observed")
+_RECORDS = ("mean", "best", "counts", "members", "observed", "best_so_far", "evaluations")
 
 
 @dataclass(eq=False)
@@ -24,6 +24,8 @@ class RunBuffers:
         state: each replicate's current population, in its backend's own form.
         members: the index of each member, or -1, where that is shorter than `counts`.
         observed: what the user's `record` function returned.
+        best_so_far, evaluations: those records, where no others imply them.
+        sign: -1 if less fitness is better.
     """
 
     first: int
@@ -34,6 +36,9 @@ class RunBuffers:
     counts: Ints | None = None
     members: Ints | None = None
     observed: np.ndarray | None = None
+    best_so_far: Floats | None = None
+    evaluations: Ints | None = None
+    sign: int = 1
 
     def running(self) -> Ints:
         """The replicates that have not stopped."""

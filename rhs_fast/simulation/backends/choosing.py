@@ -18,8 +18,9 @@ from rhs_fast.landscapes.function import NoisyFitnessError
 from rhs_fast.landscapes.landscape import FunctionLandscape
 from rhs_fast.simulation.backends.backend import Backend
 from rhs_fast.simulation.backends.beam import OnBeam
-from rhs_fast.simulation.backends.counts import OnCounts
+from rhs_fast.simulation.backends.counts import OnCounts, rule_cost
 from rhs_fast.simulation.backends.strings import LARGEST_TABLE, OnStrings
+from rhs_fast.simulation.backends.strings import generation_cost as cost_on_strings
 from rhs_fast.simulation.backends.survivor_selection import OnSurvivorSelection
 from rhs_fast.simulation.backends.walk import OnWalk
 from rhs_fast.simulation.plan import Plan
@@ -41,7 +42,7 @@ def choose_backend(plan: Plan, method: str) -> Backend:
 
 def _cheapest(plan: Plan, method: str) -> Backend:
     generational = draws_independently(plan.algorithm)  # only two backends take any rule
-    breeding = None if method == "counts" else plan.G.rhs_strings.breeding()
+    breeding = None if method == "counts" else plan.algorithm.rhs_breeding()
     survival = plan.G.rhs_strings.survival() if generational and method != "counts" else None
     if survival is not None and (method == "strings" or _table_is_dearer(plan, survival)):
         return OnSurvivorSelection(plan, survival)
@@ -66,11 +67,14 @@ def _table_is_dearer(plan: Plan, survival: SurvivorSelection) -> bool:
 
 def _strings_are_cheaper(plan: Plan, breeding: Breeding) -> bool:
     n, r = plan.G.n, plan.largest
-    if n > LARGEST_TABLE or r > LARGEST_POPULATION:
-        return n > LARGEST_TABLE
+    if n > LARGEST_TABLE or plan.algorithm.children == 2:  # twins are bred on strings anyway
+        return True
+    if max(r, plan.offspring) > LARGEST_POPULATION:
+        return False
     if n <= 64 and (r >= 4 * n or plan.replicates * plan.generations < 300):
         return False  # the estimate would take longer than it could save
-    strings, counts = breeding.cost(r), generation_cost(None, n, r)
+    strings = cost_on_strings(plan, breeding)
+    counts = generation_cost(None, n, plan.offspring) + rule_cost(plan)
     if breeding.fitness.kind != Formula.TABLE:
         landscape = breeding.landscape
         evaluations = n * (landscape._passes if isinstance(landscape, FunctionLandscape) else 1)

@@ -6,7 +6,9 @@ import numpy as np
 
 from rhs_fast._core.engines.counts import CountsEngine, block_size, uses_blas
 from rhs_fast._util.interrupts import in_parts
+from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Ints
+from rhs_fast.algorithms.algorithm import draws_independently
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.starts import FixedStart, StartForEach
 from rhs_fast.populations.tallies import by_text
@@ -21,6 +23,15 @@ from rhs_fast.simulation.backends.backend import (
 )
 from rhs_fast.simulation.backends.buffers import RunBuffers
 from rhs_fast.simulation.plan import Plan
+
+
+def rule_cost(plan: Plan) -> float:
+    """What the rule adds to the draws of one generation, in rough nanoseconds."""
+    if draws_independently(plan.algorithm):
+        return 0
+    return (
+        30 + 6.0 * plan.G.n + 15 * (plan.largest + plan.offspring) * (plan.algorithm.children - 1)
+    )
 
 
 class OnCounts(Backend):
@@ -39,15 +50,22 @@ class OnCounts(Backend):
             plan.workers * self.block, plan.replicates
         )
         has_fitness = self.writes_fitness or G.mean_fitness(G.uniform) is not None
-        super().__init__(plan, 8 * n * vectors, has_fitness)
+        used = 8 * n * vectors
+        if not draws_independently(plan.algorithm):
+            require_memory(used + 48 * n, "ranking the types", "use fewer types (a quotient)")
+            scratch = plan.algorithm.rhs_on_counts(plan.largest).scratch_bytes(n)
+            used += 16 * n + scratch * min(plan.workers, plan.replicates)
+        super().__init__(plan, used, has_fitness)
 
     def _engine(self, buffers: RunBuffers) -> CountsEngine:
         plan, G, start = self.plan, self.plan.G, self.plan.start
         buffers.state = np.zeros((len(buffers.hit), G.n), np.int64)
         program = plan.target.program if plan.target and self.tests_target else None
         classes = None if buffers.counts is None else class_table(plan)
-        rule = plan.algorithm.replacement.rhs_on_counts(G)
-        engine = CountsEngine(plan, buffers, G.rhs_step, rule, program, classes, *fitness_tables(G))
+        engine = CountsEngine(
+            plan, buffers, G.rhs_step, plan.algorithm.rhs_on_counts(plan.largest), program, classes,
+            *fitness_tables(G), rule_cost(plan), leaps=not G.rhs_calls_user_code,
+        )  # fmt: skip
         if isinstance(start, FixedStart):
             buffers.state[:] = start.counts()
         elif isinstance(start, StartForEach):

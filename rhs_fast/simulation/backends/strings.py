@@ -10,9 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from rhs_fast._core.engines.breeding import Formula
+from rhs_fast._core.engines.breeding import Changing, Formula
+from rhs_fast._core.engines.idle import Mutants
 from rhs_fast._core.engines.replacement import StringsRule
 from rhs_fast._core.engines.strings import LARGEST_POPULATION, Classifier, StringsEngine, word_rows
+from rhs_fast._core.engines.survival import MOST_STEADY
 from rhs_fast._core.populations.choice import Laws
 from rhs_fast._util.checks import count_text
 from rhs_fast._util.errors import TooLargeError
@@ -20,19 +22,29 @@ from rhs_fast._util.interrupts import in_parts
 from rhs_fast._util.memory import fits, require_memory
 from rhs_fast._util.types import Bools, Digits, Ints
 from rhs_fast.heuristics.genetic.on_strings import Breeding
-from rhs_fast.heuristics.genetic.operators.selection import Proportional
+from rhs_fast.heuristics.genetic.operators.selection import Proportional, Ranking, Tournament
 from rhs_fast.landscapes.landscape import FunctionLandscape
 from rhs_fast.populations.multisets import multiset_types
 from rhs_fast.populations.sets import Contains, Optimum, Predicate
 from rhs_fast.populations.starts import FixedStart, StartForEach
 from rhs_fast.populations.tallies import by_text, distinct_rows
 from rhs_fast.populations.targets import BoundSet, compile_set
-from rhs_fast.simulation.backends.backend import Backend, require_counts
+from rhs_fast.simulation.backends.backend import Backend, require_counts, share_evaluated
 from rhs_fast.simulation.backends.buffers import RunBuffers
 from rhs_fast.simulation.plan import Plan
 
 LARGEST_TABLE = 1 << 28  # strings; no vector over more is built on this path
 DIGITS_PER_CALL = 1 << 21  # of a function in Python, unless one population has more
+
+
+def generation_cost(plan: Plan, breeding: Breeding) -> float:
+    """One generation of one replicate, in rough nanoseconds."""
+    r, count, rule = plan.largest, plan.offspring, plan.algorithm.replacement
+    if not rule.rhs_compares_fitness and count == r:
+        return breeding.cost(r)
+    reads_all = not isinstance(breeding.selection, Tournament | Ranking | None)
+    ranks_all = rule.rhs_pools_offspring or (rule.rhs_compares_fitness and count > MOST_STEADY)
+    return breeding.cost(count) + 3 * r * reads_all + 4 * (r + count) * ranks_all
 
 
 class OnStrings(Backend):
@@ -60,12 +72,21 @@ class OnStrings(Backend):
             self._sought = [self._list(leaf) for leaf in leaves if _is_counted(leaf)]
             varies = plan.sizes is not None and self.group == 1 and plan.target.has_share
             self.tests_target = len(self._sought) == len(leaves) and not varies
-        row = 8 * (r * (self.packing.words + 1) + len(self._sought)) + 128  # padded, and its place
-        used = row * plan.replicates + (row + 32 * r) * min(plan.workers, plan.replicates)
-        used += 10 * r * self.landscape.length * self.in_python
+        memory, index = self._rule().sizes(r, self.packing.words)
+        self._row_words = r * (self.packing.words + 1) + index + len(self._sought)
+        self.counts_evaluations = share_evaluated(breeding) < 1
+        row = 8 * self._row_words + 128  # padded, and its place
+        used = row * plan.replicates
+        used += (row + 32 * r + 8 * memory) * min(plan.workers, plan.replicates)
+        batch = max(r, min(plan.offspring, memory // (self.packing.words + 1)))
+        used += 10 * batch * self.landscape.length * self.in_python
         records = plan.replicates * plan.recording.slots
         listed = partition is None and r < n and fits(8 * n * records)
         super().__init__(plan, used, True, members=r if listed else 0)
+
+    @property
+    def minimises(self) -> bool:
+        return False
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in self.__dict__.items() if key != "_classifier"}
@@ -92,10 +113,10 @@ class OnStrings(Backend):
         return self.landscape.bounds[1]
 
     def _engine(self, buffers: RunBuffers) -> StringsEngine:
-        plan, start, words = self.plan, self.plan.start, self.packing.words
+        plan, start = self.plan, self.plan.start
         if self.group > 1:
             plan = replace(plan, largest=self.largest, sizes=None)
-        buffers.state = word_rows(len(buffers.hit), plan.largest * (words + 1) + len(self._sought))
+        buffers.state = word_rows(len(buffers.hit), self._row_words)
         drawn: Laws | str | None = None
         if isinstance(start, FixedStart):
             strings = self.packing.pack(self.landscape.digits(start.elements))
@@ -109,15 +130,31 @@ class OnStrings(Backend):
             numbers = itertools.count()
             tree = plan.target.tree.fold(lambda leaf: _on(next(numbers), leaf))
             program = compile_set(tree, self.largest)
-        breeder, cost = self.breeding.compile(), self.breeding.cost(plan.largest)
+        breeder, cost = self.breeding.compile(), generation_cost(plan, self.breeding)
         classifier = self._classifier if buffers.counts is not None and self.writes_counts else None
-        rule, refuse = self._rule(), Proportional()._refuse
         return StringsEngine(
-            plan, buffers, breeder, rule, cost, drawn, self._sought, program, classifier, refuse
-        )
+            plan, buffers, breeder, self._rule(), cost, drawn, self._sought, program, classifier,
+            Proportional()._refuse, self._mutants(),
+        )  # fmt: skip
 
     def _rule(self) -> StringsRule:
-        return self.plan.algorithm.replacement.rhs_on_strings()
+        return self.plan.algorithm.rhs_on_strings(self.largest, self.plan.sizes is not None)
+
+    def _mutants(self) -> Mutants | None:
+        """What leaps over idle generations need. A user's function may be noisy, so it has none."""
+        _, mutation, crossover = self.breeding._forms
+        if (
+            self.breeding.fitness.kind in (Formula.BY_CALLER, Formula.CALLBACK)
+            or (self.plan.sizes is not None and self.group == 1)
+            or self.counts_evaluations
+            or crossover.locus_rate > 0  # a gene pool's margin mutates too
+        ):
+            return None
+        if mutation.kind == Changing.NO_CHANGE:
+            return Mutants(np.zeros(1))
+        if mutation.kind == Changing.AT_RATES and mutation.coins.sum() < 0.1:
+            return Mutants(mutation.coins)
+        return None
 
     def _copy_starts(self, starts: StartForEach, state: np.ndarray) -> None:
         """Begin each row of the state with its own strings, a few rows at a time."""

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from rhs_fast._core.engines.replacement import StringsRule
-from rhs_fast._core.engines.survival import MetropolisRule, TruncationRule
+from rhs_fast._core.engines.survival import MetropolisRule
+from rhs_fast.algorithms.replacement import Comma, Plus
 from rhs_fast.heuristics.searches.survivor_selection import SurvivorSelection
 from rhs_fast.populations.sets import Contains, Optimum
 from rhs_fast.simulation.backends.buffers import RunBuffers
@@ -23,6 +24,10 @@ class OnSurvivorSelection(OnStrings):
         self.offspring, self.plus = survival.offspring, survival.plus
         super().__init__(plan, survival)
 
+    @property
+    def minimises(self) -> bool:
+        return self.temperature is not None
+
     def _list(self, leaf: Any) -> np.ndarray | float:
         if isinstance(leaf, Optimum) and self.temperature is not None:  # annealing minimises
             leaf = Contains(self.plan.G.optima, 1)
@@ -30,11 +35,12 @@ class OnSurvivorSelection(OnStrings):
 
     def _rule(self) -> StringsRule:
         if self.temperature is None:
-            return TruncationRule(self.offspring, self.plus)
-        rule = MetropolisRule()
+            rule = Plus(self.offspring) if self.plus else Comma(self.offspring)
+            return rule.rhs_on_strings(self.largest, False)
+        metropolis = MetropolisRule()
         if not callable(self.temperature):
-            rule.follow(self.temperature, 0)
-        return rule
+            metropolis.follow(self.temperature, 0)
+        return metropolis
 
     def advance(self, engine: Any, buffers: RunBuffers, begin: int, end: int) -> None:
         while begin < end and buffers.hit.min() < 0:

@@ -1,0 +1,6 @@
+from rhs_fast._util.types import Floats
+
+class Mutants:
+    def __init__(self, rates: Floats) -> None: ...
+    @property
+    def hazard(self) -> float: ...
