@@ -198,7 +198,7 @@ def test_a_wait_of_a_trillion_idle_generations(method):
 
 @pytest.mark.parametrize("method", ["auto", "strings"])
 def test_the_best_so_far_of_annealing_is_the_least(method):
-    G = rhs.Annealing(rhs.onemax(6), 3.0)
+    G = rhs.Annealing(rhs.onemax(6), rhs.OneFlip(), 3.0)
     whole, last = (rhs.simulate(G, 1, 40, record=k, method=method, rng=0) for k in (1, None))
     assert last.best_so_far[0] == whole.best_so_far[-1] == whole.best_fitness.min()
     assert whole.evaluations.tolist() == list(range(1, 42))

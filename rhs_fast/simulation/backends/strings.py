@@ -61,6 +61,7 @@ class OnStrings(Backend):
                 f"a population on strings has at most {LARGEST_POPULATION:,} members, not "
                 f"{count_text(r)}; use fewer, or run on counts, of a quotient if strings are long"
             )
+        self.plan = plan
         self.breeding, self.packing, self.landscape = breeding, breeding.packing, breeding.landscape
         self.in_python = breeding.fitness.kind == Formula.BY_CALLER
         self.writes_counts = self.group == 1

@@ -20,7 +20,7 @@ class OnSurvivorSelection(OnStrings):
     """The one member of the population is a set of parents, and the state holds their strings."""
 
     def __init__(self, plan: Plan, survival: SurvivorSelection) -> None:
-        self.plan, self.temperature = plan, survival.temperature
+        self.temperature = survival.temperature
         self.offspring, self.plus = survival.offspring, survival.plus
         super().__init__(plan, survival)
 
