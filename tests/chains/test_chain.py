@@ -195,7 +195,7 @@ def test_what_cannot_fit_is_refused(length, r):
 
 
 def test_a_long_time_series_stays_in_doubles_and_pickles():
-    chain = rhs.Chain(rhs.WrightFisher([1, 1], 1e-3), 3000)
+    chain = rhs.Chain(rhs.WrightFisher([1, 1], 1e-3), 3000, "elimination")
     law, weights = chain.distribution(0), stats.binom.logpmf(1000, 2000, np.arange(3001) / 3000)
     for _ in range(300):
         law = chain.distribution(1, law).condition(weights, log=True)

@@ -33,13 +33,17 @@ def test_the_cost_of_two_types_follows_the_factorings_that_are_made(seed, monkey
 
 
 def test_a_barrier_is_predicted_to_fill_the_band():
-    cost = rhs.Chain(rhs.WrightFisher([[0.88, 1], [1, 0.14]]), 10_000, workers=2).cost()
+    cost = rhs.Chain(
+        rhs.WrightFisher([[0.88, 1], [1, 0.14]]), 10_000, "elimination", workers=2
+    ).cost()
     assert 1.6e9 <= cost.bytes < 3 * 1.6e9
     assert 23 / 3 < cost.seconds < 3 * 23
 
 
 def test_a_quantile_that_cannot_be_had_in_time_is_refused_before_stepping(monkeypatch):
-    chain = rhs.Chain(rhs.WrightFisher([1.0001, 1]), 20_000, workers=1, time_limit=40)
+    chain = rhs.Chain(
+        rhs.WrightFisher([1.0001, 1]), 20_000, "elimination", workers=1, time_limit=40
+    )
     time = chain.hitting_time(FIXED, [1, 19_999], LOST).conditional
     monkeypatch.setattr(step_history.StepHistory, "reach", lambda *_: pytest.fail("it took steps"))
     with pytest.raises(rhs.TooLargeError, match="would take about.*time_limit"):

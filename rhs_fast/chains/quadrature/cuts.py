@@ -37,6 +37,29 @@ def needs_scan(populations: BoundSet) -> bool:
     return populations.members != populations.r or any(isinstance(x, Predicate) for x in leaves)
 
 
+class Intervals:
+    """A set of populations of one or two sizes, as the counts at which membership changes.
+
+    It stands in for the user's function, which is then called no more, and need not be pickled.
+    """
+
+    def __init__(self, settings: Settings, *bounds: BoundSet) -> None:
+        self.cuts, self._first = dict[int, Cuts](), dict[int, bool]()
+        for bound in bounds:
+            self.cuts[bound.r] = cuts_of_set(bound, settings)
+            self._first[bound.r] = first = bool(bound.test(np.array([[0, bound.r]]))[0])
+            if not self.cuts[bound.r]:
+                bound._require_proper({first})
+
+    def __call__(self, counts: Ints) -> Bools:
+        r = int(counts[0].sum())
+        return np.searchsorted(self.cuts[r], counts[:, 0], "right") % 2 != self._first[r]
+
+    def log_indicator(self, r: int, inside: bool, counts: Ints) -> Floats:
+        """At counts of type 0: that of the set, or of its complement."""
+        return np.where(self(pairs(counts, r)) == inside, 0.0, -np.inf)
+
+
 def cuts_of_set(populations: BoundSet, settings: Settings) -> Cuts:
     """The counts at which membership changes."""
     r = populations.r

@@ -16,9 +16,9 @@ from rhs_fast._util.types import Floats, Ints
 from rhs_fast.chains.bounded import NEGLIGIBLE, Bounded
 from rhs_fast.chains.distribution import IMPOSSIBLE, Diagnostics, Distribution, checked_weights
 from rhs_fast.chains.numbers import ExtendedFloat
-from rhs_fast.chains.quadrature.cuts import cuts_of_logs, cuts_of_set
+from rhs_fast.chains.quadrature.cuts import Intervals, cuts_of_logs, cuts_of_set
 from rhs_fast.chains.quadrature.grid import Cuts, log_sum, pairs, whole_grid
-from rhs_fast.chains.quadrature.laws import LEAST_LOG, Factor, Law, indicator
+from rhs_fast.chains.quadrature.laws import LEAST_LOG, Factor, Law
 from rhs_fast.chains.quadrature.refinement import LARGEST_LISTED, Refinement, distance, logarithm
 from rhs_fast.chains.settings import Settings
 from rhs_fast.chains.spaces.lattice import LatticeSpace
@@ -108,9 +108,8 @@ class GridDistribution(Distribution):
         factor: Factor
         with settings.question():
             if isinstance(weights, PopulationSet | str):
-                populations = bind(weights, self._G, r, None)
-                cuts = cuts_of_set(populations, settings)
-                return self._given(partial(indicator, populations, True), cuts)
+                seen = Intervals(settings, bind(weights, self._G, r, None))
+                return self._given(partial(seen.log_indicator, r, True), seen.cuts[r])
             factor = partial(_log_weights, weights, r, flag(log, "log"))
             if not callable(weights) or r <= 4 * LARGEST_LISTED:
                 factor = factor(None).take  # type: ignore[arg-type]
@@ -210,7 +209,8 @@ class GridDistribution(Distribution):
 
     def _ancestors(self, lacks: Callable[[GridDistribution], bool]) -> list[GridDistribution]:
         """This one and its sources, as far back as they lack something, oldest first."""
-        found, each = [], self  # type: list[GridDistribution], Distribution | None
+        found: list[GridDistribution] = []
+        each: Distribution | None = self
         while isinstance(each, GridDistribution) and lacks(each):
             found.append(each)
             each = each._source

@@ -89,12 +89,14 @@ def _leap(model: Model, law: Law, steps: int) -> Law:
         powers = kept[r, level] = GridPowers(
             transitions, level, cuts, states, np.empty((len(g), 0))
         )
+    logs = law.on(grid)
     try:
-        ((_, (x,), _),) = Course(powers, np.exp(law.on(grid))).at([steps - 1])
+        ((_, (x,), _),) = Course(powers, np.exp(logs)).at([steps - 1])
     finally:
         if sum(each.bytes for each in list(kept.values())) > _MOST_KEPT:
             kept.clear()
     dropped = math.log(4 * steps * grid.size) + math.log(FLOOR)
     is_felt = logarithm((x / grid.weights).min()) < dropped + 37
+    is_felt &= bool(g[(logs > -np.inf) | (x > 0)].all(axis=1).any())  # else nothing is by chance
     lost = float(np.logaddexp(law.lost, dropped)) if is_felt else law.lost
     return drawn(r, level, g, logarithm(x), lost)

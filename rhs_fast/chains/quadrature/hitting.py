@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -73,7 +73,7 @@ class GridTimeLaw(TimeLaw):
     @cached_property
     def _course(self) -> Course:
         passage, states = self._passage, np.flatnonzero(self._passage.inside)
-        assert isinstance(transitions := passage.transitions, GridTransitions)
+        transitions = cast("GridTransitions", passage.transitions)
         powers = GridPowers(transitions, self._level, self._cuts, states, passage.exits.floats())
         x = passage.visits(0).value[states]
         return Course(powers, (x / x.sum()).floats())
@@ -192,7 +192,7 @@ class GridHittingTime(HittingTime):
         """The start, and one step on from the visits to the nodes. Given a hit, each is weighted
         by the chance of one, which is a step's mean of the chances at the nodes."""
         problem, passage = self._levels.problem, self._levels[level]._passage
-        assert isinstance(transitions := passage.transitions, GridTransitions)
+        transitions = cast("GridTransitions", passage.transitions)
         grid, whole = transitions.space, whole_grid(self.lattice.r)
 
         def everywhere(states: Bools) -> Bools:

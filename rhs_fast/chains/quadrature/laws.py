@@ -9,13 +9,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from rhs_fast._util.types import Floats, Ints
-from rhs_fast.chains.quadrature.grid import Cuts, Grid, joined, log_sum, make_grid, pairs
-from rhs_fast.populations.targets import BoundSet
+from rhs_fast._util.types import Bools, Floats, Ints
+from rhs_fast.chains.quadrature.grid import Cuts, Grid, joined, log_sum, make_grid
 
 LEAST_LOG = -1e13  # a smaller mass is known only to be that small
 _LOG_ROUNDING = math.log(1e-16)
@@ -39,11 +38,14 @@ class Law:
     factors: tuple[tuple[Factor, float, float], ...] = ()
     cuts: Cuts = ()
     lost: float = -math.inf
+    _mixed: list[tuple[Grid, Floats]] = field(default_factory=list)  # on the last grid
 
     def on(self, grid: Grid) -> Floats:
         """The log masses on a grid that has its cuts and its atom."""
         if self.mixture is not None:
-            logs = grid.mixture(*self.mixture)
+            found = [logs for last, logs in self._mixed[:1] if last is grid]
+            logs = found[0] if found else grid.mixture(*self.mixture)
+            self._mixed[:] = [(grid, logs)] * (grid.size <= grid.r)
         elif self.atom is not None:
             logs = np.where(grid.nodes == self.atom, 0.0, -np.inf)
         else:
@@ -52,6 +54,11 @@ class Law:
             for factor, large, small in self.factors:
                 logs = logs + (factor(grid.nodes) - large - small)
         return logs
+
+    def allows(self, grid: Grid) -> Bools:
+        """The nodes where lost mass could lie."""
+        ruled_out = (factor(grid.nodes) == -np.inf for factor, _, _ in self.factors)
+        return ~np.any([np.zeros(grid.size, bool), *ruled_out], axis=0)
 
     def nodes(self, cuts: Cuts = ()) -> tuple[Grid, Floats]:
         """A grid with its own cuts and those, and the log masses there."""
@@ -79,8 +86,3 @@ def drawn(r: int, level: int, g: Floats, logs: Floats, lost: float = -math.inf) 
     if ((logs < LEAST_LOG) & (logs > -np.inf)).any():
         logs, lost = np.where(logs < LEAST_LOG, -np.inf, logs), max(lost, LEAST_LOG)
     return Law(r, level, (g, logs), lost=lost)
-
-
-def indicator(populations: BoundSet, inside: bool, counts: Ints) -> Floats:
-    """With its first two arguments given, the factor that keeps a set, or its complement."""
-    return np.where(populations.test(pairs(counts, populations.r)) == inside, 0.0, -np.inf)

@@ -20,14 +20,14 @@ from rhs_fast.chains.quadrature.problems import Evolving, Passage, Settled, Surv
 from rhs_fast.chains.quadrature.refinement import LARGEST_LISTED
 from rhs_fast.chains.quadrature.transitions import GridTransitions
 from rhs_fast.chains.questions import Evolution, Hitting, QuasiStationary, Question, Stationary
-from rhs_fast.chains.settings import EXTENDED, STREAM, Cost
+from rhs_fast.chains.settings import EXTENDED, STREAM, Cost, alternatives
 from rhs_fast.chains.solvers.elimination import Layout
 from rhs_fast.populations.targets import bind
 
 # The largest r that "auto" leaves to the whole lattice: for sums over all time, and for steps.
 _LARGEST_SOLVED, _LARGEST_STEPPED = 2000, 1000
 _LONGEST_PREVIEW = 10**6  # generations of a changing size that are read to find the largest
-_LARGEST_PLANNED = 10**9  # r; a larger chain's cost is scaled from this one's
+_LARGEST = 2 * 10**9  # r, past which the rounding of G alone would exceed the tolerance
 
 
 class Quadrature:
@@ -50,11 +50,11 @@ class Quadrature:
         """Of the first two grids. Whatever must be scanned is taken to be smooth."""
         if not _applies(model) or not _repays(model, model.r, _LARGEST_SOLVED):
             return None
-        G, r, settings = model.G, min(model.r, _LARGEST_PLANNED), model.settings
+        G, r, settings = model.G, model.r, model.settings
         sets = () if question is None else (question.target, question.avoid)
         bounds = [bind(x, G, model.r, None) for x in sets if x is not None]
         scans = sum(map(needs_scan, bounds)) + (not is_known_smooth(G))
-        known = [cuts_of_set(x, settings) for x in bounds if r == model.r and not needs_scan(x)]
+        known = [cuts_of_set(x, settings) for x in bounds if not needs_scan(x)]
         seconds, memory = 200 * STREAM * r * scans, 0.0
         for level in (0, 1):
             grid = make_grid(r, level, joined(*known))
@@ -67,12 +67,20 @@ class Quadrature:
             slowdown = math.sqrt(1 + EXTENDED) if is_steep else 1
             seconds += 3e-3 + 4e-6 * grid.size + 2 * slowdown * cost.seconds
             memory = cost.bytes * (2 if is_steep else 1) + 1000.0 * grid.size
-        scale = model.r / r
-        return Cost("quadrature", seconds * scale, memory * math.sqrt(scale))
+        return Cost("quadrature", seconds, memory)
 
 
 def _applies(model: Model) -> bool:
-    return model.G.n == 2 and draws_independently(model.algorithm)
+    if model.G.n != 2 or not draws_independently(model.algorithm):
+        return False
+    if model.settings.method != "auto":
+        _require_size(model.r)
+    return model.r <= _LARGEST
+
+
+def _require_size(r: int) -> None:
+    if r > _LARGEST:
+        raise TooLargeError(f"a grid allows r up to {_LARGEST:,}; {alternatives(2, r)}")
 
 
 def _repays(model: Model, r: int, largest: int) -> bool:
@@ -106,8 +114,10 @@ def _evolution(model: Model, question: Evolution) -> Distribution | None:
         cost = Cost("quadrature", 2e-6 * generations, 0)
         settings.check_cost(cost, f"a distribution after {generations:.3g} generations")
     sizes = sizes_after(model, t, generations)
-    if not _repays(model, max([largest, *(r for r, _ in sizes)]), _LARGEST_STEPPED):
+    largest = max([largest, *(r for r, _ in sizes)])
+    if not _repays(model, largest, _LARGEST_STEPPED):
         return None
+    _require_size(largest)
     r = sizes[-1][0] if sizes else model.r if source is None else source.lattice.r
     origin = Evolving(model, question, t, sizes)
     return GridDistribution(model.G, r, settings, origin, source, t + generations)

@@ -10,23 +10,24 @@ from typing import Any
 import numpy as np
 
 from rhs_fast._util.errors import ConvergenceError
+from rhs_fast._util.types import Bools
 from rhs_fast.chains.bounded import Bounded
 from rhs_fast.chains.distribution import Diagnostics, Distribution
 from rhs_fast.chains.model import Model
 from rhs_fast.chains.numbers import ExtendedFloat
-from rhs_fast.chains.quadrature.cuts import cuts_of_set
+from rhs_fast.chains.quadrature.cuts import Intervals
 from rhs_fast.chains.quadrature.distribution import law_of, listed
 from rhs_fast.chains.quadrature.generations import Sizes, evolve, kinks, step
 from rhs_fast.chains.quadrature.grid import Cuts, Grid, joined, log_sum, make_grid
-from rhs_fast.chains.quadrature.laws import LEAST_LOG, Law, drawn, indicator
+from rhs_fast.chains.quadrature.laws import LEAST_LOG, Law, drawn
 from rhs_fast.chains.quadrature.refinement import LARGEST_LISTED, Refinement, logarithm
 from rhs_fast.chains.quadrature.transitions import GridTransitions, evaluate
 from rhs_fast.chains.questions import Evolution, Hitting, QuasiStationary, Stationary
 from rhs_fast.chains.spectral.quasi_stationary import quasi_stationary
-from rhs_fast.chains.time.hitting import HittingTime
 from rhs_fast.chains.time.passage import FirstPassage
+from rhs_fast.populations.sets import SetLike
 from rhs_fast.populations.starts import FixedStart, parse_start
-from rhs_fast.populations.targets import BoundSet, bind
+from rhs_fast.populations.targets import bind
 
 
 class Problem:
@@ -65,12 +66,13 @@ class Problem:
             raise ConvergenceError("the start has shares under 1e-300, which a grid cannot follow")
         return drawn(self.model.r, level, p[None], np.zeros(1))
 
-    def _bound(self, populations: Any, name: str | None) -> tuple[BoundSet, Cuts]:
-        """A set with its cuts. One that has a `name` must hold some populations, and not all."""
-        bound = bind(populations, self.model.G, self.model.r, name)
-        if not (cuts := cuts_of_set(bound, self.model.settings)):
-            bound._require_proper({bool(bound.test(np.array([[0, bound.r]]))[0])})
-        return bound, cuts
+    def _intervals(self, populations: SetLike, name: str | None) -> Intervals:
+        """For the chain's size and the start's. A set with a `name` must be proper."""
+        G, r = self.model.G, self.model.r
+        bounds = [bind(populations, G, r, name)]
+        if self.source is not None and self.source.lattice.r != r:
+            bounds.append(bind(populations, G, self.source.lattice.r, None))
+        return Intervals(self.model.settings, *bounds)
 
     def _transitions(self, law: Law, cuts: Cuts) -> GridTransitions:
         """On a grid that has the law's cuts and those."""
@@ -90,7 +92,7 @@ class Problem:
 def _masses(law: Law, grid: Grid) -> Bounded:
     logs = law.on(grid)
     lost = max(law.lost, LEAST_LOG if ((logs < LEAST_LOG) & (logs > -np.inf)).any() else -math.inf)
-    bound = None if lost == -math.inf else ExtendedFloat.exp(lost)
+    bound = None if lost == -math.inf else ExtendedFloat.exp(lost) * law.allows(grid)
     return Bounded(ExtendedFloat.exp(np.where(logs < LEAST_LOG, -np.inf, logs)), bound)
 
 
@@ -99,39 +101,38 @@ class Passage(Problem):
 
     def __init__(self, model: Model, question: Hitting) -> None:
         super().__init__(model, question)
-        self._target, cuts = self._bound(question.target, "the target")
-        self._avoid, more = None, ()  # type: BoundSet | None, Cuts
-        if question.avoid is not None:
-            self._avoid, more = self._bound(question.avoid, None)
-        self.cuts = joined(cuts, more, kinks(model, model.r))
+        target = self._intervals(question.target, "the target")
+        avoid = None if question.avoid is None else self._intervals(question.avoid, None)
+        self._sets = target, avoid or target
+        self._question = replace(self._question, target=target, avoid=avoid)
+        self.cuts = self._cuts(model.r)
+
+    def _cuts(self, r: int) -> Cuts:
+        return joined(kinks(self.model, r), *(each.cuts[r] for each in self._sets))
+
+    def _stops(self, grid: Grid) -> tuple[Bools, Bools]:
+        """The target, and the other nodes that are to be avoided."""
+        hit, avoided = (each(grid.counts()) for each in self._sets)
+        return hit, avoided & ~hit
 
     def first(self, level: int) -> tuple[Law, ExtendedFloat | None]:
         """The first generation of the chain's own size. If that is generation 1, it lacks the mass
         that has hit, and that has missed, in generation 0, which comes with it."""
-        law, model, question = self._start(level, False), self.model, self._question
+        law, model = self._start(level, False), self.model
         if law.r == model.r:
             return law, None
-        sets = [x for x in (question.target, question.avoid) if x is not None]
-        bounds = [bind(populations, model.G, law.r, None) for populations in sets]
-        cuts = joined(kinks(model, law.r), *(cuts_of_set(x, model.settings) for x in bounds))
-        grid, logs = law.nodes(cuts)
-        hit, stops = grid.mask(bounds[0]), grid.mask(bounds[0]) | grid.mask(bounds[-1])
-        earlier = ExtendedFloat.exp([log_sum(logs[hit]), log_sum(logs[stops & ~hit])])
-        mixture = evaluate(model.G, grid, None), np.where(stops, -np.inf, logs)
+        grid, logs = law.nodes(self._cuts(law.r))
+        hit, missed = self._stops(grid)
+        earlier = ExtendedFloat.exp([log_sum(logs[hit]), log_sum(logs[missed])])
+        mixture = evaluate(model.G, grid, None), np.where(hit | missed, -np.inf, logs)
         return Law(model.r, level, mixture, lost=law.lost), earlier
 
     def on_grid(self, level: int) -> FirstPassage:
         """The walk on that level's nodes."""
         law, earlier = self.first(level)
         transitions = self._transitions(law, self.cuts)
-        grid = transitions.space
-        hit = grid.mask(self._target)
-        avoided = np.zeros_like(hit) if self._avoid is None else grid.mask(self._avoid)
-        delay = int(earlier is not None)
-        return FirstPassage(transitions, _masses(law, grid), hit, avoided, delay, earlier)
-
-    def on_lattice(self, source: Distribution | None = None) -> HittingTime:
-        return super().on_lattice()
+        grid, delay = transitions.space, int(earlier is not None)
+        return FirstPassage(transitions, _masses(law, grid), *self._stops(grid), delay, earlier)
 
 
 class Settled(Problem):
@@ -155,15 +156,17 @@ class Surviving(Problem):
 
     def __init__(self, model: Model, question: QuasiStationary) -> None:
         super().__init__(model, question)
-        self._avoid, self._cuts = self._bound(question.avoid, "avoid")
+        self._avoid = self._intervals(question.avoid, "avoid")
+        self._question = replace(self._question, avoid=self._avoid)
+        self._cuts = self._avoid.cuts[model.r]
 
     def on_grid(self, source: Law | None, level: int, in_logs: bool) -> tuple[Law, float]:
         """As `Origin.on_grid`."""
         first, model = self._resized(level), self.model
         transitions = self._transitions(first, joined(self._cuts, kinks(model, model.r)))
-        start, stops = _masses(first, transitions.space), transitions.space.mask(self._avoid)
+        start, stops = _masses(first, transitions.space), self._avoid(transitions.space.counts())
         masses, _, decay = quasi_stationary(transitions, start.value, stops)
-        outside = partial(indicator, self._avoid, False)
+        outside = partial(self._avoid.log_indicator, model.r, False)
         law = _following(transitions, level, masses).given(outside, self._cuts)[0]
         return law, float(logarithm(decay))
 

@@ -109,7 +109,7 @@ class GridTransitions(Transitions):
         from scipy.sparse import csr_array
 
         Q = self.block(np.arange(self.size), np.arange(self.size), extended=False)
-        return csr_array(Q * (Q > tol / self.size))
+        return csr_array(Q * (tol / self.size < Q))
 
     @property
     def product_seconds(self) -> float:

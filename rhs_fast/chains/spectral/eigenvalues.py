@@ -7,7 +7,6 @@ would make a reversible chain symmetric.
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy as np

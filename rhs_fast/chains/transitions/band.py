@@ -81,7 +81,7 @@ def first_guess(g: Floats, r: int, states: Ints) -> tuple[Ints, Ints]:
 
 
 def with_reverses(lo: Ints, hi: Ints, margin: int) -> tuple[Ints, Ints]:
-    """An envelope with its diagonal and its reverse steps, which are how rare states are reached."""
+    """An envelope with its diagonal and its reverse steps, by which rare states are reached."""
     own = np.arange(len(lo))
     lo, hi = np.minimum(lo, own), np.maximum(hi, own + 1)
     first_reaching = np.searchsorted(np.maximum.accumulate(hi), own, side="right")

@@ -131,5 +131,3 @@ def test_a_wide_vector_times_doubles_of_any_size(spread):
     x = ExtendedFloat.exp(rng.uniform(-spread, 0, 150))
     a = np.triu(rng.random((150, 77))) * 10.0 ** rng.choice([-300, 0, 308], 77)
     np.testing.assert_allclose((x @ a).log(), (x @ ExtendedFloat.of(a)).log(), rtol=0, atol=1e-12)
-
-
