@@ -1,9 +1,10 @@
 """The equations of a hitting time on one collocation grid.
 
 The backward equations f = b + Qf are imposed at the nodes, with f interpolated between them. A long
-wait would cancel in I - Q, so the uniform populations are regeneration states: the large system
-covers only the excursions between them, which are short, and the small chain that is left is solved
-by the Grassmann-Taksar-Heyman elimination. Every diagonal is the sum of the rest of its row.
+wait would cancel in I - Q, so the uniform populations and the most visited node are regeneration
+states. The large system covers only the excursions between them, which are short, and Grassmann,
+Taksar and Heyman's elimination solves the small chain that is left.
+Every diagonal is the sum of the rest of its row.
 """
 
 from __future__ import annotations
@@ -25,6 +26,7 @@ from rhs_fast.chains.quadrature.gauss import discrete_gauss
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+_KILLING = 1e-13  # a chance of stopping that keeps the search for a well from being singular
 _BUFFER = 1 << 20  # weights that are made between two looks at the clock
 
 
@@ -32,18 +34,15 @@ class CollocationEquations:
     """A vector has an entry for each node where the walk goes on, the regeneration states last."""
 
     def __init__(self, problem: HittingProblem, grid: CollocationGrid, depth: float) -> None:
-        counts, outcomes = grid.counts, problem.outcomes(grid.counts)
-        is_uniform = counts.max(axis=1) == grid.r
-        inner = np.flatnonzero((outcomes == GOING) & ~is_uniform)
-        uniform = np.flatnonzero((outcomes == GOING) & is_uniform)
-        m, k = len(inner), len(uniform)
-        self._inner, self.size = m, m + k
-
-        # The exits from an excursion: each regeneration state, then a hit, then a miss.
-        self._columns = ~np.where(outcomes == HIT, k, k + 1)
-        self._columns[inner], self._columns[uniform] = np.arange(m), ~np.arange(k)
         self._kernel, self._grid = CollocationRows(grid, depth, _gauss_rules()), grid
-        outer = np.vstack([problem.laws(counts[uniform]), problem.first]) if k else problem.first
+        counts, outcomes = grid.counts, problem.outcomes(grid.counts)
+        regenerates = counts.max(axis=1) == grid.r
+        regenerates[self._commonest(problem, outcomes)] = True
+        inner = np.flatnonzero((outcomes == GOING) & ~regenerates)
+        wells = np.flatnonzero((outcomes == GOING) & regenerates)
+        m, k = len(inner), len(wells)
+        self._number(outcomes, inner, wells)
+        outer = np.vstack([problem.laws(counts[wells]), problem.first]) if k else problem.first
         weights, exits = self._rows(np.atleast_2d(outer), np.full(k + 1, -1))
         self._leaving = weights[:k]
         self._first = np.concatenate([weights[[k]].toarray()[0], exits[k, :k]])
@@ -53,6 +52,26 @@ class CollocationEquations:
         if m:
             self._solve_excursions(problem.laws(counts[inner]), counts[inner, grid.order[0]])
         self._small = exits[:k] + self._leaving @ self._ends
+
+    def _number(self, outcomes: Ints, inner: Ints, wells: Ints) -> None:
+        """The exits from an excursion are each regeneration state, then a hit, then a miss."""
+        m, k = len(inner), len(wells)
+        self._inner, self.size = m, m + k
+        self._columns = ~np.where(outcomes == HIT, k, k + 1)
+        self._columns[inner], self._columns[wells] = np.arange(m), ~np.arange(k)
+
+    def _commonest(self, problem: HittingProblem, outcomes: Ints) -> Ints:
+        """The most visited node without the target's type, if there is any. Where other mutants are
+        common, the population waits there, at mutation-selection balance, and is never uniform."""
+        counts = self._grid.counts
+        nodes = np.flatnonzero((outcomes == GOING) & (counts[:, self._grid.order[0]] == 0))
+        if not len(nodes):
+            return nodes
+        self._number(outcomes, nodes, nodes[:0])
+        weights, exits = self._rows(problem.laws(counts[nodes]), np.arange(len(nodes)))
+        leaving = weights.sum(axis=1) + exits.sum(axis=1) + _KILLING
+        visits = np.linalg.solve(np.diag(leaving) - weights.toarray().T, np.ones(len(nodes)))
+        return nodes[[np.abs(visits).argmax()]]
 
     def _solve_excursions(self, laws: Floats, planes: Ints) -> None:
         bounds = np.append(np.unique(planes, return_index=True)[1], len(planes))

@@ -7,100 +7,112 @@ those near it. The matrix is D - W, with D diagonal and W given as one block of 
 from __future__ import annotations
 
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.memory import fits
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.chains import deadline
+from rhs_fast.chains.settings import MULTIPLY
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_ITERATION_TERMS = 8000  # the work of iterating, in terms of a factoring for each entry of W
-_KRYLOV = 300  # vectors
+_ITERATION_TERMS = 6000  # the work of iterating, in terms of a factoring for each entry of W
+_KRYLOV = 200  # vectors, after which GMRES has stalled
 
 
 class PlaneSystem:
-    """Banded LU where that is cheap, and otherwise GMRES with Gauss-Seidel sweeps by planes."""
+    """Block LU where that is cheap, and otherwise GMRES with Gauss-Seidel sweeps by planes."""
 
     def __init__(self, blocks: list[csr_array], diagonal: Floats, bounds: Ints) -> None:
         self._blocks, self._diagonal = blocks, diagonal
         self._planes = [slice(*pair) for pair in pairwise(bounds.tolist())]
-        below = above = 0
-        for plane, block in zip(self._planes, blocks, strict=True):
-            rows = np.flatnonzero(np.diff(block.indptr))
-            first, last = (
-                block.indices[block.indptr[rows]],
-                block.indices[block.indptr[rows + 1] - 1],
-            )
-            below = max(below, int((plane.start + rows - first).max(initial=0)))
-            above = max(above, int((last - plane.start - rows).max(initial=0)))
-        self._reach, size = (below, above), len(diagonal)
-        entries = sum(block.nnz for block in blocks)
-        self._is_banded = size * below * above <= _ITERATION_TERMS * entries and fits(
-            16 * size * (2 * below + above)
-        )
-        if self._is_banded:
-            self._factor_band()
+        # The columns that the rows of each plane reach, with those that LU fills in.
+        first = [b.indices.min(initial=a) for b, a in zip(blocks, bounds[:-1], strict=True)]
+        last = [b.indices.max(initial=a - 1) for b, a in zip(blocks, bounds[1:], strict=True)]
+        self._lowest = np.searchsorted(bounds, first, "right") - 1
+        self._lo, self._hi = bounds[self._lowest], np.maximum.accumulate(last) + 1
+        rows = np.diff(bounds).astype(float)
+        self._terms = rows @ ((bounds[1:] - self._lo) * (self._hi - bounds[:-1]))
+        self._bytes = 8 * rows @ (self._hi - self._lo)
+        self._pivots: list[Any] = []
+        self._is_direct = False
+        if self._terms <= _ITERATION_TERMS * sum(b.nnz for b in blocks) and fits(self._bytes):
+            self._factor()
         else:
-            self._factor_planes()
+            self._pivots = [_lu(self._dense(k, plane)) for k, plane in enumerate(self._planes)]
 
     def solve(self, b: Floats) -> Floats:
-        """(D - W)⁻¹ b, which is not finite if the matrix is singular or GMRES stalls."""
-        deadline.check()
-        if not b.any():
+        """(D - W)⁻¹ b, which is not finite if the matrix is singular."""
+        if not b.any() or not np.isfinite(b).all():
             return b
-        if not self._is_banded:
-            return self._iterate(b)
+        if not self._is_direct:
+            if (x := self._iterate(b)) is not None:
+                return x
+            if not fits(self._bytes) or self._terms * MULTIPLY > deadline.seconds_left():
+                raise ConvergenceError("its iteration stalls, and a factoring would not fit")
+            self._factor()
         x = self._substitute(b)
-        return x + self._substitute(b - self._multiply(x))
+        residual = b - self._diagonal * x + np.concatenate([block @ x for block in self._blocks])
+        return x + self._substitute(residual)
 
-    def _multiply(self, x: Floats) -> Floats:
-        return self._diagonal * x - np.concatenate([block @ x for block in self._blocks])
+    def _dense(self, k: int, columns: slice) -> Floats:
+        deadline.check()
+        plane, rows = self._planes[k], -self._blocks[k][:, columns].toarray()
+        np.fill_diagonal(rows[:, plane.start - columns.start :], self._diagonal[plane])
+        return rows
 
-    def _factor_band(self) -> None:
-        from scipy.linalg.lapack import dgbtrf
+    def _factor(self) -> None:
+        """Rows are exchanged only within a plane. U has a unit diagonal."""
+        self._is_direct, self._pivots = True, []
+        self._lower: list[Floats] = []
+        self._upper: list[Floats] = []
+        for k, (plane, lo) in enumerate(zip(self._planes, self._lo, strict=True)):
+            rows = self._dense(k, slice(lo, self._hi[k]))
+            for j in range(self._lowest[k], k):
+                a, b = self._planes[j].start - lo, self._planes[j].stop - lo
+                rows[:, b : self._hi[j] - lo] -= rows[:, a:b] @ self._upper[j]
+            lower, square, upper = np.split(rows, [plane.start - lo, plane.stop - lo], axis=1)
+            self._pivots.append(_lu(square))
+            self._lower.append(lower.copy())
+            self._upper.append(self._divide(k, upper) if upper.size else upper.copy())
 
-        below, above = self._reach
-        band = np.zeros((2 * below + above + 1, len(self._diagonal)), order="F")
-        band[below + above] = self._diagonal
-        for plane, block in zip(self._planes, self._blocks, strict=True):
-            rows = np.arange(plane.start, plane.stop).repeat(np.diff(block.indptr))
-            band[below + above + rows - block.indices, block.indices] = -block.data
-        self._band, self._pivots, _ = dgbtrf(band, below, above, overwrite_ab=True)
+    def _divide(self, k: int, b: Floats) -> Floats:
+        from scipy.linalg.lapack import dgetrs
+
+        return dgetrs(*self._pivots[k], b)[0]
 
     def _substitute(self, b: Floats) -> Floats:
-        from scipy.linalg.lapack import dgbtrs
-
-        return dgbtrs(self._band, *self._reach, b, self._pivots)[0]
-
-    def _factor_planes(self) -> None:
-        from scipy.linalg.lapack import dgetrf
-
-        self._factors = []
-        for plane, block in zip(self._planes, self._blocks, strict=True):
-            deadline.check()
-            square = np.diag(self._diagonal[plane]) - block[:, plane].toarray()
-            self._factors.append(dgetrf(square)[:2])
+        x = b.copy()
+        for k, plane in enumerate(self._planes):
+            x[plane] = self._divide(k, x[plane] - self._lower[k] @ x[self._lo[k] : plane.start])
+        for k, plane in reversed(list(enumerate(self._planes))):
+            x[plane] -= self._upper[k] @ x[plane.stop : self._hi[k]]
+        return x
 
     def _sweep(self, x: Floats, b: Floats) -> Floats:
         """From the last plane to the first, against the direction in which the target spreads."""
-        from scipy.linalg.lapack import dgetrs
-
         deadline.check()
         x = x.copy()
         for k, plane in reversed(list(enumerate(self._planes))):
             x[plane] = 0
-            x[plane] = dgetrs(*self._factors[k], b[plane] + self._blocks[k] @ x)[0]
+            x[plane] = self._divide(k, b[plane] + self._blocks[k] @ x)
         return x
 
-    def _iterate(self, b: Floats) -> Floats:
+    def _iterate(self, b: Floats) -> Floats | None:
         """A last sweep gives the small entries, in the first planes, their relative accuracy."""
         from scipy.sparse.linalg import LinearOperator, gmres
 
         zero = np.zeros_like(b)
         operator = LinearOperator((len(b),) * 2, lambda x: x - self._sweep(x, zero), dtype=float)
-        x, stalled = gmres(operator, self._sweep(zero, b), rtol=1e-11, restart=_KRYLOV, maxiter=2)
-        return zero + np.nan if stalled else self._sweep(x, b)
+        x, stalled = gmres(operator, self._sweep(zero, b), rtol=1e-11, restart=_KRYLOV, maxiter=1)
+        return None if stalled else self._sweep(x, b)
+
+
+def _lu(square: Floats) -> tuple[Floats, Ints]:
+    from scipy.linalg.lapack import dgetrf
+
+    return dgetrf(square)[:2]

@@ -1,4 +1,4 @@
-"""The two methods for three or four types. Each solves on finer and finer grids until they agree."""
+"""The two methods for three or four types. Each refines its grid until the answers agree."""
 
 from __future__ import annotations
 
@@ -33,6 +33,7 @@ DEAR = 20.0  # seconds: "auto" keeps to an exact chain that is predicted to take
 _SAVING = 3  # the least factor by which a grid must be predicted to beat the exact chain
 _LEFT_OUT = 100  # what a row leaves out, as a multiple of exp(-depth)
 _DEEPEST = 650.0
+_EXPONENTIAL = 1e-8  # seconds for one entry of a band
 _LONGEST_AGREES = 0.01
 
 
@@ -184,7 +185,7 @@ class Collocation(RefinedMethod):
     """A grid is a spacing and the length of a stencil, for each level."""
 
     names = ("collocation",)
-    tolerance, weights = 1e-5, (1.0, 0.1)
+    tolerance, weights = 1e-5, (2.0, 1.0)
     advice = (
         "selection may form a barrier, which collocation cannot cross. Use "
         'method="auto", which also tries quadrature and the exact chain'
@@ -195,8 +196,8 @@ class Collocation(RefinedMethod):
             levels = (0.4, 10), (0.32, 10), (0.25, 12), (0.2, 12), (0.16, 14), (0.125, 14)
             return tuple((level, level) for level in levels)
         # The target's level needs the most nodes, and the others are dearer, since there are two.
-        firsts = (0.4, 8), (0.33, 10), (0.28, 10), (0.24, 12), (0.2, 12), (0.18, 12), (0.16, 14)
-        others = (0.62, 8), (0.55, 10), (0.48, 10), (0.42, 12), (0.35, 12), (0.28, 12), (0.22, 14)
+        firsts = (0.31, 10), (0.28, 12), (0.24, 12), (0.2, 12), (0.18, 12), (0.16, 14)
+        others = (0.54, 10), (0.48, 10), (0.42, 12), (0.35, 12), (0.28, 12), (0.22, 14)
         return tuple(zip(firsts, others, others, strict=True))
 
     def grid_cost(self, problem: HittingProblem, grid: Resolution, depth: float) -> Cost:
@@ -206,8 +207,8 @@ class Collocation(RefinedMethod):
         plane = size / len(np.unique(counts[:, problem.order[0]]))
         if problem.G.n == 3:
             band = min(size, points * plane)
-            seconds = 1e-7 * entries + 4 * MULTIPLY * size * band**2
-            return Cost("collocation", seconds, 16 * entries + 40 * size * band)
+            seconds = 1e-7 * entries + MULTIPLY * size * band**2
+            return Cost("collocation", seconds, 16 * entries + 16 * size * band)
         return Cost("collocation", 2e-7 * entries, 14 * entries + size * (16 * plane + 3000))
 
     def equations(
@@ -236,7 +237,8 @@ class ThreeTypeQuadrature(RefinedMethod):
         if size > 5e5:  # too many nodes to list for a forecast, so the band is taken without drift
             band = 3 * size * math.sqrt(2 * depth / problem.r) / math.pi
             return Cost("quadrature", MULTIPLY * size * band**2 / 4, 8 * size * band)
-        return NestedQuadrature(problem, grid, depth).layout.cost(extended=False, workers=1)
+        cost = NestedQuadrature(problem, grid, depth).layout.cost(extended=False, workers=1)
+        return Cost("quadrature", cost.seconds + _EXPONENTIAL * cost.bytes / 8, cost.bytes)
 
     def equations(
         self, problem: HittingProblem, grid: float, depth: float, settings: Settings
