@@ -19,6 +19,7 @@ from rhs_fast.populations.starts import FixedStart, parse_start
 from rhs_fast.populations.targets import BoundSet, bind
 
 GOING, HIT, MISSED = range(3)
+_LARGEST = 10**10  # r
 _LEAST_CHANCE = 1e-100  # of a type in G(p)
 
 
@@ -31,6 +32,8 @@ def require_suitable(model: Model) -> None:
     G = model.G
     if G.n not in (3, 4) or G.rhs_types.members_per_type > 1 or model.r < G.n:
         raise UnsuitableError("it needs three or four types, and at least as many members")
+    if model.r > _LARGEST:
+        raise UnsuitableError(f"past r = {_LARGEST:.0e}, the rounding of G outweighs its accuracy")
     if not draws_independently(model.algorithm):
         raise UnsuitableError("it needs generations of independent draws from G(p)")
     if model.schedule is not None or G.time_dependent:

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from rhs_fast.chains.collocation.equations import _gauss_rules
 from rhs_fast.chains.collocation.grid import CollocationGrid
 from support import LONG
 
+Chain = partial(rhs.Chain, workers=1)
 FIXED = rhs.contains(2, "all")
 
 
@@ -26,7 +28,7 @@ def valley(u, fitness=(1, 0.99, 1.01), order=(0, 1, 2)):
     ("r", "u", "mean"), [(10**6, 1e-8, 2.5587965e9), (10**9, 1e-12, 2.5589783e14)]
 )
 def test_three_types(r, u, mean):
-    chain = rhs.Chain(valley(u), r)
+    chain = Chain(valley(u), r)
     time = chain.hitting_time(FIXED, 0)
     assert time.method == chain.cost(FIXED, 0).method == "collocation"
     assert 0 < time.error <= 1e-5
@@ -41,21 +43,21 @@ def test_three_types(r, u, mean):
 @pytest.mark.skipif(not LONG, reason="takes a minute")
 def test_four_types_with_recombination():
     G = rhs.WrightFisher([1, 0.99, 0.99, 1.01], 1e-8, 0.001)
-    time = rhs.Chain(G, 10**6).hitting_time(rhs.contains("11", 10_000), "00")
+    time = Chain(G, 10**6).hitting_time(rhs.contains("11", 10_000), "00")
     assert time.method == "collocation"
     assert time.mean == pytest.approx(2.6954e9, abs=5e4)
 
 
 def test_the_order_of_types_does_not_matter():
-    time = rhs.Chain(valley(1e-8, order=(1, 2, 0)), 10**6).hitting_time(rhs.contains(1, "all"), 2)
+    time = Chain(valley(1e-8, order=(1, 2, 0)), 10**6).hitting_time(rhs.contains(1, "all"), 2)
     assert time.mean == pytest.approx(2.5587965e9, rel=time.error)
 
 
 def test_a_type_that_is_absent_changes_nothing():
     """Without mutation, the other two are a chain of two types, and loss is absorbing."""
     r = 10**5
-    three = rhs.Chain(valley(0), r).hitting_time(FIXED, {0: r - 1, 2: 1})
-    two = rhs.Chain(rhs.WrightFisher([1, 1.01]), r).hitting_time(rhs.contains(1, "all"), [r - 1, 1])
+    three = Chain(valley(0), r).hitting_time(FIXED, {0: r - 1, 2: 1})
+    two = Chain(rhs.WrightFisher([1, 1.01]), r).hitting_time(rhs.contains(1, "all"), [r - 1, 1])
     assert (three.method, three.mean) == ("collocation", math.inf)
     assert three.probability == pytest.approx(two.probability, rel=three.error)
     assert three.conditional.mean == pytest.approx(two.conditional.mean, rel=three.error)
@@ -66,7 +68,7 @@ def test_a_wait_at_mutation_selection_balance():
     """No population is ever uniform. The first mutant comes from the mean number of parents."""
     r, u, v, s = 10**6, 1e-4, 1e-20, 0.05
     G = rhs.WrightFisher([1, 1 - s, 1], [[1 - u, u, 0], [0, 1 - v, v], [0, 0, 1]])
-    time = rhs.Chain(G, r, "collocation").hitting_time(rhs.contains(2), 0)
+    time = Chain(G, r, "collocation").hitting_time(rhs.contains(2), 0)
     share = u / s * (1 - s) / (1 - u)  # of type 1 after selection, to order 1 / (rs)
     assert time.mean == pytest.approx(1 / (r * v * share), rel=1e-4)
 
@@ -93,29 +95,29 @@ def test_weights_are_binomial_expectations(mean):
 def test_a_barrier_goes_to_quadrature(monkeypatch):
     G, r = valley(1e-6, (1, 0.6, 0.5)), 70
     with pytest.raises(rhs.ConvergenceError, match="barrier"):
-        rhs.Chain(G, r, "collocation").hitting_time(FIXED, 0)
-    exact = rhs.Chain(G, r).hitting_time(FIXED, 0)
+        Chain(G, r, "collocation").hitting_time(FIXED, 0)
+    exact = Chain(G, r).hitting_time(FIXED, 0)
     assert exact.method == "elimination" and exact.mean > 1e40
     monkeypatch.setattr(method.RefinedMethod, "_budget", lambda self, model: math.inf)
-    time = rhs.Chain(G, r).hitting_time(FIXED, 0)
+    time = Chain(G, r).hitting_time(FIXED, 0)
     assert time.method == "quadrature"
     assert time.mean == pytest.approx(exact.mean, rel=time.error)
 
 
 def test_auto_takes_the_rest_from_the_exact_chain(monkeypatch):
     question = FIXED, [20, 5, 5], rhs.contains(0, "all")
-    exact = rhs.Chain(valley(1e-3), 30).hitting_time(*question).conditional
+    exact = Chain(valley(1e-3), 30).hitting_time(*question).conditional
     with pytest.raises(rhs.ConvergenceError, match="cannot vouch for cdf"):
-        rhs.Chain(valley(1e-3), 30, "collocation").hitting_time(*question).cdf(10)
+        Chain(valley(1e-3), 30, "collocation").hitting_time(*question).cdf(10)
     monkeypatch.setattr(method.RefinedMethod, "_budget", lambda self, model: math.inf)
-    time = rhs.Chain(valley(1e-3), 30).hitting_time(*question).conditional
+    time = Chain(valley(1e-3), 30).hitting_time(*question).conditional
     assert time.method == "collocation"
     assert time.sf(50) == pytest.approx(exact.sf(50), rel=1e-12)
     np.testing.assert_allclose(time.visits, exact.visits, rtol=1e-12)
 
 
 def test_a_start_that_decides():
-    chain = rhs.Chain(valley(0), 10**6)
+    chain = Chain(valley(0), 10**6)
     hit, never = chain.hitting_time(FIXED, 2), chain.hitting_time(FIXED, [0.5, 0.5, 0])
     assert (hit.probability, hit.mean, hit.std, hit.error) == (1, 0, 0, 0)
     assert (never.probability, never.mean, never.log_probability) == (0, math.inf, -math.inf)
@@ -124,19 +126,20 @@ def test_a_start_that_decides():
 
 
 def test_refusals_name_the_cause():
-    chain, four = rhs.Chain(valley(1e-8), 1000, "collocation"), rhs.WrightFisher([1, 1, 1, 2], 1e-8)
+    chain, four = Chain(valley(1e-8), 1000, "collocation"), rhs.WrightFisher([1, 1, 1, 2], 1e-8)
     for cause, ask in {
         "only hitting times": chain.stationary,
         "contains": lambda: chain.hitting_time(rhs.near([0, 0, 1], 0.1), 0),
         "empty": lambda: chain.hitting_time(rhs.contains(2, 1001), 0),
-        "three or four": rhs.Chain(rhs.WrightFisher([1, 2]), 100, "collocation").cost,
-        "one type": lambda: rhs.Chain(four, 99, "collocation").cost(rhs.contains([0, 1], 9), 3),
-        "below 1e-100": rhs.Chain(valley(1e-200), 100, "collocation").cost,
-        "independent draws": rhs.Chain(rhs.Algorithm(four, rhs.Moran()), 9, "collocation").cost,
+        "three or four": Chain(rhs.WrightFisher([1, 2]), 100, "collocation").cost,
+        "one type": lambda: Chain(four, 99, "collocation").cost(rhs.contains([0, 1], 9), 3),
+        "rounding": Chain(valley(1e-8), 10**15, "collocation").cost,
+        "below 1e-100": Chain(valley(1e-200), 100, "collocation").cost,
+        "independent draws": Chain(rhs.Algorithm(four, rhs.Moran()), 9, "collocation").cost,
     }.items():
         with pytest.raises(ValueError, match=cause):
             ask()
     with pytest.raises(rhs.TooLargeError, match="time_limit"):
-        rhs.Chain(valley(1e-8), 10**6, "collocation", time_limit=1e-3).hitting_time(FIXED, 0)
+        Chain(valley(1e-8), 10**6, "collocation", time_limit=1e-3).hitting_time(FIXED, 0)
     with pytest.raises(rhs.TooLargeError):
-        rhs.Chain(valley(1e-8), 10**6, "quadrature").hitting_time(FIXED, 0)
+        Chain(valley(1e-8), 10**6, "quadrature").hitting_time(FIXED, 0)
