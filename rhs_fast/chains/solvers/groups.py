@@ -141,7 +141,7 @@ class GroupsByRows(Groups):
     def _arrivals(self, weights: Floats) -> Floats:
         images: Iterable[Floats] = self._new_images() if self._images is None else self._images
         sums = [np.bincount(self._columns, y * weights, self._count + 1)[:-1] for y in images]
-        return np.array(sums).T
+        return np.array(sums, np.float64).T
 
 
 class GroupsByColumns(Groups):
