@@ -16,13 +16,13 @@ def listed_cost(model: Model) -> Cost | None:
     t = 0 if model.G.time_dependent else None
     if (rows := rule_rows(model.algorithm, lattice, lattice, t)) is None:
         return None
-    size, reach, listing = ways(rows.lattice.n, rows.lattice.r), rows.reach, rows.cost()
+    size, reach, listing = ways(rows.n, lattice.r), rows.reach, rows.cost()
     entries = size * rows.row_entries
     if rows.is_acyclic:
         direct = Cost("elimination", 10 * STREAM * entries, 64 * size)
     else:
         # The longer the population, the likelier it is that some states need extended floats.
-        slowdown = EXTENDED if rows.lattice.r > 500 else EXTENDED**0.5
+        slowdown = EXTENDED if lattice.r > 500 else EXTENDED**0.5
         terms = size * reach**2 * (1 - 2 / 3 * reach / size) * MULTIPLY / settings.workers
         memory = 16 * size * (min(size, 2 * reach) + 40)
         direct = Cost("elimination", slowdown * (terms + 1e-7 * size), memory)

@@ -45,9 +45,9 @@ class BroodRows(RuleRows):
 
     @property
     def row_seconds(self) -> float:
-        n, work = self.lattice.n, self._count * (self.lattice.n + 10)
+        n, work = self.n, self._count * (self.n + 10)
         if self._paired:
-            work += self._count * n * n * (1 + self.offspring / n) / 8 + min(n, 1e30) ** 3
+            work += self._count * n * n * (1 + self.offspring / n) / 8 + n**3
         if isinstance(self.form, SelectSurvivors):
             pools = min(self._count * self.batch, ways(n, self.lattice.r + self.offspring))
             work += pools * self.row_entries * (EXTENDED * MULTIPLY / OUTCOME + 0.1 / self.batch)
@@ -60,9 +60,9 @@ class BroodRows(RuleRows):
     @property
     def _widest(self) -> float:
         """The most numbers that an array holds for one row."""
-        n = self.lattice.n
+        n = self.n
         selected = self.row_entries * isinstance(self.form, SelectSurvivors)
-        return max(self._count * n, min(n, 1e30) ** 2 * self._paired, selected)
+        return max(self._count * n, n**2 * self._paired, selected)
 
     @property
     def batch(self) -> int:
@@ -94,7 +94,7 @@ class BroodRows(RuleRows):
     @cached_property
     def _survival(self) -> Survival:
         """The best r, where each type is one element as a parent and another as an offspring."""
-        n, r, form = self.lattice.n, self.following.r, self.form
+        n, r, form = self.n, self.following.r, self.form
         if self.offspring == r and not isinstance(form, KeepBest):
             ranks = np.zeros(n)
         else:
@@ -121,11 +121,11 @@ class BroodRows(RuleRows):
 
     @cached_property
     def _broods(self) -> Ints:
-        return Lattice(self.lattice.n, self.offspring).states()
+        return Lattice(self.n, self.offspring).states()
 
     def _brood_laws(self, counts: Ints) -> ExtendedFloat:
         """For each population, the chance of each brood."""
-        n, G = self.lattice.n, self.form.G
+        n, G = self.n, self.form.G
         if not self._paired:
             lattice = Lattice(n, self.offspring)
             return extended_block(self.laws(G, counts), lattice, np.arange(lattice.size), 1)
@@ -150,7 +150,7 @@ class BroodRows(RuleRows):
 
     def _pair_laws(self, breeding: Breeding, counts: Ints) -> ExtendedFloat:
         """Entry a, b, p: the chance that a mating in population p has the children a and b."""
-        landscape, mutation, n = breeding.landscape, breeding.mutation, self.lattice.n
+        landscape, mutation, n = breeding.landscape, breeding.mutation, self.n
         after = breeding.mutates_child and mutation is not None
         parent = Generation(landscape, breeding.selection, None if after else mutation, None)
         y = ExtendedFloat.of(self.laws(parent, counts).T.copy())

@@ -53,6 +53,7 @@ class RuleRows(ABC):
     ) -> None:
         self.form, self.offspring, self.t = form, offspring, t
         self.lattice, self.following = lattice, following
+        self.n = min(lattice.n, 10**30)  # so that predictions stay within a double
         self._underflowed = False
 
     @property
@@ -63,17 +64,17 @@ class RuleRows(ABC):
     @property
     def row_entries(self) -> float:
         """A prediction for the entries of one row."""
-        return min(self.outcomes, ways(self.lattice.n, self.following.r))
+        return min(self.outcomes, ways(self.n, self.following.r))
 
     @property
     def working_bytes(self) -> float:
         """The memory needed beside the entries."""
-        return 16 * ways(self.lattice.n, self.following.r) + 100.0 * self.lattice.n
+        return 16 * ways(self.n, self.following.r) + 100.0 * self.n
 
     @property
     def batch(self) -> int:
         """How many rows are listed at a time."""
-        return max(1, min(CHUNK // self.lattice.n, int(0.1 / self.row_seconds)))
+        return max(1, min(CHUNK // self.n, int(0.1 / self.row_seconds)))
 
     @abstractmethod
     def rows(self, counts: Ints) -> Part:
@@ -84,14 +85,14 @@ class RuleRows(ABC):
         """Roughly in how many ways one population's survivors can be made up."""
         form, n, r = self.form, self._kinds, self.following.r
         if isinstance(form, ReplaceOne):
-            return float(min(self.lattice.n, r) * n)
+            return float(min(self.n, r) * n)
         if isinstance(form, KeepElite):
             return ways(n, self.offspring) * ways(self._tied, min(form.elite, self.offspring))
         if not (isinstance(form, KeepBest) and form.plus):
             return ways(n, r)
         newcomers = min(self.offspring, r)
         # Offspring enter only if they are as good as the parents that leave.
-        entering = min(ways(n + 1, newcomers), ways(self.lattice.n, r) / 2)
+        entering = min(ways(n + 1, newcomers), ways(self.n, r) / 2)
         return entering * ways(self._tied, newcomers)
 
     @property
@@ -102,7 +103,7 @@ class RuleRows(ABC):
     @property
     def reach(self) -> float:
         """About how far a step can lead in the lattice's order."""
-        n, r = self.lattice.n, self.lattice.r
+        n, r = self.n, self.lattice.r
         moved = r if isinstance(self.form, SelectSurvivors) else self.offspring
         return min(ways(n, r), moved * ways(max(n - 1, 1), r))
 
@@ -118,7 +119,7 @@ class RuleRows(ABC):
         """How many types an offspring can have, in a few populations spread over the lattice."""
         lattice = self.lattice
         if not 8 < lattice.n <= CHUNK or lattice.log_size > 22:
-            return lattice.n
+            return self.n
         counts = lattice.unrank((np.arange(1, 9) * 0.618034 % 1 * lattice.size).astype(np.int64))
         return int(self.form.G.rhs_support(counts, self.t).sum(axis=1).max())
 
@@ -142,7 +143,7 @@ class RuleRows(ABC):
 
     def cost(self) -> Cost:
         """A prediction for listing all the rows."""
-        size = ways(self.lattice.n, self.lattice.r)
+        size = ways(self.n, self.lattice.r)
         memory = _BYTES * size * (self.row_entries + 1) + self.working_bytes
         return Cost("assembly", size * self.row_seconds, memory)
 
@@ -172,14 +173,14 @@ class SurvivorRows(RuleRows):
 
     @property
     def row_seconds(self) -> float:
-        return OUTCOME * (min(self.outcomes, 30 * self.row_entries) + self.lattice.n / 2)
+        return OUTCOME * (min(self.outcomes, 30 * self.row_entries) + self.n / 2)
 
     @cached_property
     def _survival(self) -> Survival:
         form, r = self.form, self.following.r
         if isinstance(form, KeepBest):
             return survival_law(self.fitness, r, self.offspring, form.plus)
-        fitness = np.zeros(self.lattice.n) if isinstance(form, ReplaceOne) else self.fitness
+        fitness = np.zeros(self.n) if isinstance(form, ReplaceOne) else self.fitness
         return survival_law(fitness, r, self.offspring, elite=r - self.offspring)
 
     def rows(self, counts: Ints) -> Part:

@@ -173,7 +173,7 @@ def test_a_strategy_is_plus_or_comma_without_selection():
 
 
 @pytest.mark.parametrize("rule", [*EACH_RULE[::2], rhs.Moran()], ids=repr)
-@pytest.mark.parametrize("length", [6, 100])
+@pytest.mark.parametrize("length", [6, 2000])
 def test_chains_that_are_too_large_are_refused(rule, length):
     rule = rhs.Comma(50) if isinstance(rule, rhs.Comma) else rule
     G = rhs.SGA(rhs.onemax(length), mutation=0.01, crossover=0.5)
@@ -190,3 +190,9 @@ def test_sizes_that_a_rule_cannot_fill_are_refused():
         rhs.Chain(rhs.Algorithm(trap(), rhs.Moran()), lambda t: 3 + t).distribution(3)
     with pytest.raises(ValueError, match="children=1"):
         rhs.Chain(rhs.Algorithm(trap(crossover=rhs.GenePool(1)), children=2), 3).matrix()
+
+
+@pytest.mark.parametrize("question", [rhs.fixed_points, rhs.classify])
+def test_questions_about_the_flow_ask_for_the_heuristic(question):
+    with pytest.raises(ValueError, match=r"\.heuristic"):
+        question(rhs.Algorithm(trap(), rhs.Plus()))
