@@ -1,4 +1,4 @@
-"""Exact chains of replacement rules, beside a sparse matrix built with NumPy and solved by SciPy."""
+"""Exact chains of replacement rules, beside a matrix built with NumPy and solved by SciPy."""
 
 import numpy as np
 import pytest

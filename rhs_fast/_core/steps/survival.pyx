@@ -368,14 +368,14 @@ cdef class Survival:
     cdef ExtendedFloat lose_or_tie(self, int64_t s, double above, double at,
                                    double below) noexcept nogil:
         """Σ_(j ≥ s) C(draws, j) / C(draws, s) · at^(j - s) · below^(draws - j)."""
-        cdef int64_t draws = self.offspring - self.higher, j
+        cdef int64_t draws = self.offspring - self.higher, j, _
         cdef double term = 1, total = 0
         if draws == s or at == 0:
             return power(below, above + at, draws - s)
         if s == 0:
             return power(at + below, above, draws)
         if s == 1 and draws <= FEW and at + below > 1e-15:
-            for j in range(draws):  # the mean of (at + below)^j below^(draws - 1 - j)
+            for _ in range(draws):  # the mean over j of (at + below)^j below^(draws - 1 - j)
                 total, term = total * (at + below) + term, term * below
             return scaled(total / draws, 0)
         if draws * at < s * (at + below):  # the terms fall from the first

@@ -159,7 +159,8 @@ class RuleRows(ABC):
                 entries += len(parts[-1][0])
                 require_memory(_BYTES // 2 * entries, what, settings.instead)
                 bar.advance(stop - first)
-        data, indices = (np.concatenate([part[k] for part in parts]) for k in (0, 1))
+        data = np.concatenate([part[0] for part in parts])
+        indices = np.concatenate([part[1] for part in parts])
         offsets = np.concatenate([[0], *(np.diff(part[2]) for part in parts)]).cumsum()
         logs = np.concatenate([part[3] for part in parts]) if data.min() < 1e-300 else None
         matrix = compressed(data, indices, offsets, self.following.size)
