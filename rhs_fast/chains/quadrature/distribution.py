@@ -33,7 +33,7 @@ _LOG_SPARE = math.log(1e12)  # by which an answer must exceed the mass that is l
 _DEEPEST_PICKLED = 40
 
 
-class Origin(Protocol):
+class Derivation(Protocol):
     """How a distribution comes from its source, if it has one."""
 
     def on_grid(self, source: Law | None, level: int, in_logs: bool) -> tuple[Law, float]:
@@ -51,7 +51,7 @@ class GridDistribution(Distribution):
         G: Heuristic,
         r: int,
         settings: Settings,
-        origin: Origin,
+        origin: Derivation,
         source: Distribution | None,
         generation: int = 0,
         scalar: str | None = None,

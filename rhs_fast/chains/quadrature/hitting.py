@@ -99,7 +99,7 @@ class GridTimeLaw(TimeLaw):
         return (times.astype(np.float64) > settled) & has_tail
 
 
-class _Levels:
+class _Solutions:
     """One hitting time on each grid, and on the whole lattice, as they are needed."""
 
     def __init__(self, problem: Passage) -> None:
@@ -127,7 +127,7 @@ class GridHittingTime(HittingTime):
         # With `whole`, this is that time given a hit.
         model = problem.model
         self.lattice, self.approximate = model.space.lattice, model.G.approximate
-        self._levels: _Levels = _Levels(problem) if whole is None else whole._levels
+        self._levels: _Solutions = _Solutions(problem) if whole is None else whole._levels
         self._checks: Refinement = problem.checks() if whole is None else whole._checks
         self._is_conditional = whole is not None
         with model.settings.question():

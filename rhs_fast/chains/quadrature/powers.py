@@ -27,7 +27,7 @@ _HEIGHT = 96  # rows of a block
 _BATCH = 1 << 22  # entries of the laws that come down together
 
 
-class Blocks:
+class BlockBand:
     """A matrix as dense blocks of _HEIGHT rows, each with the first of the columns that it has."""
 
     def __init__(self, blocks: list[tuple[int, Floats]], columns: int) -> None:
@@ -55,15 +55,15 @@ class Blocks:
         """A v."""
         return np.concatenate([block @ v[columns] for _, columns, block in self])
 
-    def take_columns(self, kept: Ints, factors: Floats) -> Blocks:
+    def take_columns(self, kept: Ints, factors: Floats) -> BlockBand:
         """Those columns, each multiplied by its factor."""
         blocks = []
         for _, columns, block in self:
             a, b = kept.searchsorted([columns.start, columns.stop])
             blocks.append((int(a), block.take(kept[a:b] - columns.start, axis=1) * factors[a:b]))
-        return Blocks(blocks, len(kept))
+        return BlockBand(blocks, len(kept))
 
-    def take_rows(self, kept: Ints) -> Blocks:
+    def take_rows(self, kept: Ints) -> BlockBand:
         """Those rows."""
         blocks = []
         for first in range(0, len(kept), _HEIGHT):
@@ -76,9 +76,9 @@ class Blocks:
                     chosen[a:b] - rows.start
                 ]
             blocks.append((left, out))
-        return Blocks(blocks, self.columns)
+        return BlockBand(blocks, self.columns)
 
-    def times(self, other: Blocks, workers: int) -> Blocks:
+    def times(self, other: BlockBand, workers: int) -> BlockBand:
         """The product."""
         blocks = []
         for _, inner, own in self:
@@ -95,9 +95,9 @@ class Blocks:
                         workers if own.size > 10**5 else 1,
                     )
             blocks.append(_trimmed(left, out))
-        return Blocks(blocks, other.columns)
+        return BlockBand(blocks, other.columns)
 
-    def is_like(self, other: Blocks) -> bool:
+    def is_like(self, other: BlockBand) -> bool:
         """Whether the two agree to rounding."""
         return all(
             a == b and x.shape == y.shape and np.allclose(x, y, 1e-13, FLOOR)
@@ -123,7 +123,7 @@ def _trimmed(left: int, block: Floats) -> tuple[int, Floats]:
 
 
 @dataclass
-class _Power:
+class _GridPower:
     """2^k steps from these `nodes` to those of the power before, of which these are the `kept`.
 
     A mass there becomes one here by its factor. `exits` has a column for each way out.
@@ -133,7 +133,7 @@ class _Power:
     weights: Floats
     kept: Ints
     factors: Floats
-    matrix: Blocks
+    matrix: BlockBand
     exits: Floats
     is_last: bool = False  # whether its square is itself
 
@@ -181,16 +181,16 @@ class GridPowers:
                 columns = states[left:right]
                 transitions.fill(states[rows], columns, lo[rows] - left, hi[rows] - left, block)
             blocks.append(_trimmed(left, block))
-        own, matrix = np.arange(len(states)), Blocks(blocks, len(states))
+        own, matrix = np.arange(len(states)), BlockBand(blocks, len(states))
         nodes, weights = grid.nodes[states], grid.weights[states]
-        self._powers = [_Power(nodes, weights, own, np.ones(len(own)), matrix, exits)]
+        self._powers = [_GridPower(nodes, weights, own, np.ones(len(own)), matrix, exits)]
 
     @property
     def bytes(self) -> int:
         """The memory that they hold."""
         return 8 * sum(power.matrix.entries for power in self._powers)
 
-    def __getitem__(self, k: int) -> _Power:
+    def __getitem__(self, k: int) -> _GridPower:
         with self._lock:
             while len(self._powers) <= k:
                 self._powers.append(self._squared(self._powers[-1], len(self._powers)))
@@ -205,7 +205,7 @@ class GridPowers:
             k += 1
         return k, time
 
-    def _squared(self, last: _Power, k: int) -> _Power:
+    def _squared(self, last: _GridPower, k: int) -> _GridPower:
         size, entries = len(last.nodes), float(last.matrix.entries)
         self._require(Cost("quadrature", 2 * MULTIPLY * entries**2 / size, 32 * entries))
         square = last.matrix
@@ -215,14 +215,14 @@ class GridPowers:
         rows = square if len(kept) == size else square.take_rows(kept)
         matrix, exits = rows.times(square, self._settings.workers), last.exits[kept]
         factors = weights / last.weights[kept]
-        power = _Power(
+        power = _GridPower(
             last.nodes[kept], weights, kept, factors, matrix, exits + rows.right(last.exits)
         )
         is_alike = len(kept) == size and np.allclose(power.exits, exits, 1e-13, 0)
         power.is_last = is_alike and k > 3 and matrix.is_like(square)
         return power
 
-    def _coarser(self, last: _Power, k: int) -> tuple[Ints, Floats]:
+    def _coarser(self, last: _GridPower, k: int) -> tuple[Ints, Floats]:
         """The nodes that 2^k steps need, with their weights."""
         variance = math.expm1(-2 * self._rate * 2.0 ** min(k, 100)) / math.expm1(-2 * self._rate)
         grid = make_grid(self._r, self._level, self._cuts, None, math.sqrt(variance))

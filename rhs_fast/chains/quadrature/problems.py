@@ -30,7 +30,7 @@ from rhs_fast.populations.starts import FixedStart, parse_start
 from rhs_fast.populations.targets import bind
 
 
-class Problem:
+class GridProblem:
     """A question with its start, which is parsed once, since the user may change it later."""
 
     def __init__(self, model: Model, question: Any) -> None:
@@ -96,7 +96,7 @@ def _masses(law: Law, grid: Grid) -> Bounded:
     return Bounded(ExtendedFloat.exp(np.where(logs < LEAST_LOG, -np.inf, logs)), bound)
 
 
-class Passage(Problem):
+class Passage(GridProblem):
     """See `Chain.hitting_time`."""
 
     def __init__(self, model: Model, question: Hitting) -> None:
@@ -135,11 +135,11 @@ class Passage(Problem):
         return FirstPassage(transitions, _masses(law, grid), *self._stops(grid), delay, earlier)
 
 
-class Settled(Problem):
+class Settled(GridProblem):
     """See `Chain.stationary`. The law is its own next generation."""
 
     def on_grid(self, source: Law | None, level: int, in_logs: bool) -> tuple[Law, float]:
-        """As `Origin.on_grid`."""
+        """As `Derivation.on_grid`."""
         model, start = self.model, None
         transitions = self._transitions(Law(model.r, level), kinks(model, model.r))
         grid, has_start = transitions.space, self.source is not None or self._parsed is not None
@@ -151,7 +151,7 @@ class Settled(Problem):
         return _following(transitions, level, Stationary(start).solve(small)._law), 0.0
 
 
-class Surviving(Problem):
+class Surviving(GridProblem):
     """See `Chain.quasi_stationary`. The law is its own next generation, given survival."""
 
     def __init__(self, model: Model, question: QuasiStationary) -> None:
@@ -161,7 +161,7 @@ class Surviving(Problem):
         self._cuts = self._avoid.cuts[model.r]
 
     def on_grid(self, source: Law | None, level: int, in_logs: bool) -> tuple[Law, float]:
-        """As `Origin.on_grid`."""
+        """As `Derivation.on_grid`."""
         first, model = self._resized(level), self.model
         transitions = self._transitions(first, joined(self._cuts, kinks(model, model.r)))
         start, stops = _masses(first, transitions.space), self._avoid(transitions.space.counts())
@@ -171,7 +171,7 @@ class Surviving(Problem):
         return law, float(logarithm(decay))
 
 
-class Evolving(Problem):
+class Evolving(GridProblem):
     """See `Chain.distribution`."""
 
     def __init__(self, model: Model, question: Evolution, t: int, sizes: Sizes) -> None:
@@ -179,7 +179,7 @@ class Evolving(Problem):
         self._t, self._sizes = t, sizes
 
     def on_grid(self, source: Law | None, level: int, in_logs: bool) -> tuple[Law, float]:
-        """As `Origin.on_grid`."""
+        """As `Derivation.on_grid`."""
         first = self._start(level, in_logs) if source is None else source
         return evolve(self.model, first, self._t, self._sizes, in_logs), 0.0
 
