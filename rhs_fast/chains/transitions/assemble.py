@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from rhs_fast.algorithms.algorithm import Algorithm
 from rhs_fast.algorithms.transitions import IndependentDraws, SelectSurvivors, related_children
 from rhs_fast.chains.settings import Settings
@@ -33,7 +35,7 @@ def rule_rows(
 ) -> RuleRows | None:
     """The way to list the rows of Q, or None if they are multinomial. It builds nothing yet."""
     rule = algorithm.replacement
-    rule.rhs_check_size(following.r, lattice.r != following.r)
+    rule.rhs_check_sizes(np.array([lattice.r, following.r]))
     form, offspring = rule.rhs_transitions(algorithm.heuristic), rule.rhs_offspring(following.r)
     paired = offspring > 1 and related_children(algorithm.heuristic, algorithm.children)
     if paired or isinstance(form, SelectSurvivors) or getattr(form, "distinct", False):

@@ -196,3 +196,18 @@ def test_sizes_that_a_rule_cannot_fill_are_refused():
 def test_questions_about_the_flow_ask_for_the_heuristic(question):
     with pytest.raises(ValueError, match=r"\.heuristic"):
         question(rhs.Algorithm(trap(), rhs.Plus()))
+
+
+@pytest.mark.parametrize(("rule", "r"), [(rhs.Plus(2), 5), (rhs.Plus(2, distinct=True), 2)])
+def test_a_start_of_another_size(rule, r):
+    first = rhs.Chain(trap(), 3).distribution(1)
+    law = first.probabilities @ literal.matrix(trap(), rule, 3, 2, r)
+    found = rhs.Chain(rhs.Algorithm(trap(), rule), r).distribution(1, first)
+    assert_allclose(found.probabilities, law, rtol=1e-12)
+
+
+@pytest.mark.parametrize("rule", [rhs.Plus(2), rhs.Generational(4), rhs.Moran()])
+def test_a_start_that_is_too_small_is_refused(rule):
+    first = rhs.Chain(trap(), 3).distribution(1)
+    with pytest.raises(ValueError, match=r"too few|no place|cannot vary"):
+        rhs.Chain(rhs.Algorithm(trap(), rule), 6).distribution(1, first)
