@@ -82,6 +82,7 @@ from rhs_fast.populations.normal import NormalApproximation as NormalApproximati
 from rhs_fast.populations.normal import normal_approximation as normal_approximation
 from rhs_fast.populations.sets import contains as contains
 from rhs_fast.populations.sets import near as near
+from rhs_fast.populations.sets import reaches as reaches
 from rhs_fast.populations.starts import drawn_from as drawn_from
 from rhs_fast.quotients.coarsest import coarsest_partition as coarsest_partition
 from rhs_fast.quotients.compatibility import Compatibility as Compatibility

@@ -141,7 +141,7 @@ int rhs_breed(const rhs_ga *ga, rhs_population parents, rhs_population children,
               uint64_t *scratch, rhs_team *team) {
     if (ga->picking != RHS_ANYONE && !isfinite(rhs_summarise(parents.fitness, parents.r).total))
         for (ptrdiff_t i = 0; i < parents.r; i++)
-            if (!isfinite(parents.fitness[i])) return RHS_FITNESS_NOT_FINITE;
+            if (!(parents.fitness[i] < INFINITY)) return RHS_FITNESS_NOT_FINITE;
     return rhs_offspring(ga, parents, children, stream, scratch, team, NULL);
 }
 

@@ -55,6 +55,6 @@ static int call_back(const rhs_ga *ga, const uint64_t *strings, ptrdiff_t rows, 
     if (!ga->fitness.callback(digits, rows, packing->length, values, ga->fitness.user_data))
         return RHS_CALLBACK_FAILED;
     for (ptrdiff_t i = 0; i < rows; i++)
-        if (!isfinite(values[i])) return RHS_FITNESS_NOT_FINITE;
+        if (!(values[i] < INFINITY)) return RHS_FITNESS_NOT_FINITE;
     return RHS_BRED;
 }

@@ -22,6 +22,6 @@ static rhs_census ISA(take_census)(const int64_t *counts, const double *fitness,
     census.mean /= (double)r;
     if (isfinite(census.mean)) return census;
     for (census.mean = 0, j = 0; j < n; j++)
-        census.mean += (double)counts[j] / (double)r * fitness[j];
+        if (counts[j]) census.mean += (double)counts[j] / (double)r * fitness[j];
     return census;
 }

@@ -82,8 +82,12 @@ def finite_array(
     ndim: int | None = None,
     least: float = -math.inf,
     most: float = math.inf,
+    also: float | None = None,
 ) -> Floats:
-    """A read-only, C-ordered float64 copy, not empty, with every entry finite and in range."""
+    """A read-only, C-ordered float64 copy, not empty, with every entry finite and in range.
+
+    An infinity given as `also` is allowed too.
+    """
     require_copy(values, name, 8)
     try:
         if np.iscomplexobj(values):
@@ -97,7 +101,7 @@ def finite_array(
         raise ValueError(f"{name} is empty")
     for position in (array.argmin(), array.argmax()):  # both find a NaN
         value = array.item(position)
-        if not (math.isfinite(value) and least <= value <= most):
+        if value != also and not (math.isfinite(value) and least <= value <= most):
             where = ", ".join(map(str, np.unravel_index(position, array.shape)))
             number(value, f"{name}[{where}]" if where else name, least, most)
     return frozen(array)

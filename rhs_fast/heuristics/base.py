@@ -209,7 +209,7 @@ class Heuristic(flow.Map, Immutable):
 
     @property
     def fitness(self) -> Floats | None:
-        """Each type's fitness, or None."""
+        """Each type's fitness, or None. For a landscape that minimises f, it is -f."""
         return None if self.landscape is None else self.landscape.values
 
     def mean_fitness(self, p: ArrayLike) -> Floats | None:
@@ -234,7 +234,7 @@ class Heuristic(flow.Map, Immutable):
         """
         if self.fitness is None:
             return None
-        return means(p, self.fitness)
+        return self.rhs_types.as_given(means(p, self.fitness))
 
     @property
     def optima(self) -> np.ndarray | None:

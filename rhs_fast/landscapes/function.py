@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from rhs_fast._core.populations.members import values_of_members
 from rhs_fast._util.checks import finite_array
 from rhs_fast._util.types import Floats
 
@@ -30,8 +31,9 @@ class NoisyFitnessError(ValueError):
     def __str__(self) -> str:
         return (
             f"the fitness function is noisy ({self.args[0]}), so it has no table of values, which "
-            'this question needs. Use simulate on strings, without by="fitness" or '
-            'until="optimum"; or give the expected fitness, for a model without the noise'
+            'this question needs. Use simulate on strings, without by="fitness", and '
+            'with optimum= in from_function if until="optimum"; or give the expected fitness, for '
+            "a model without the noise"
         )
 
 
@@ -66,18 +68,58 @@ class _ReductionProbe(np.ndarray):
 
 
 class FitnessFunction:
-    """The user's f, as a function from an (m, length) array to m checked values."""
+    """The user's f, as a function from an (m, length) array to m checked values.
 
-    def __init__(self, f: Any, cardinality: tuple[int, ...], vectorized: bool | None) -> None:
+    `infeasible` is the one infinity that f may return. If `negated`, the values are those of -f.
+    """
+
+    def __init__(
+        self,
+        f: Any,
+        cardinality: tuple[int, ...],
+        vectorized: bool | None,
+        infeasible: float,
+        negated: bool,
+    ) -> None:
         self.f, self.cardinality, self.vectorized = f, cardinality, vectorized
+        self.infeasible, self.negated = infeasible, negated
+        #: Whether lists can stand in for the arrays that f takes; None until that is tried.
+        self._takes_lists: bool | None = None
         self.argument = Argument.BATCH if vectorized else None
 
     def __call__(self, digits: np.ndarray) -> Floats:
+        values = self._values(digits)
+        return 0.0 - values if self.negated else values
+
+    def _values(self, digits: np.ndarray) -> Floats:
         if self.argument is None:
             self.argument = self._recognise(digits)
         if self.argument is None:
             return self._unrecognised(digits)
+        if self.argument is Argument.ARRAY and (values := self._on_lists(digits)) is not None:
+            return self._valid(values)
         return self._checked(self.argument, digits)
+
+    def _on_lists(self, digits: np.ndarray) -> Floats | None:
+        """The values of a function of one array, if it can be given lists, which is faster."""
+        try:
+            if self._takes_lists is None:
+                rows = self._varied(digits)
+                on_lists = values_of_members(self.f, np.ascontiguousarray(rows, np.int64))
+                self._takes_lists = np.array_equal(on_lists, self._trial(Argument.ARRAY, rows))  # type: ignore[arg-type]
+            if self._takes_lists:
+                return values_of_members(self.f, digits)
+        except Exception:  # if the fault is f's own, it is raised again on arrays
+            self._takes_lists = False
+        return None
+
+    def _valid(self, result: Any) -> Floats:
+        try:
+            return finite_array(result, "the result of f", also=self.infeasible)
+        except ValueError as error:
+            way = "with minimize=True" if self.infeasible > 0 else "unless minimize=True"
+            error.add_note(f"An infeasible member has the value {self.infeasible}, {way}.")
+            raise
 
     def _result(self, argument: Argument, digits: np.ndarray) -> Any:
         if argument is Argument.BATCH:
@@ -86,7 +128,7 @@ class FitnessFunction:
         return [_unwrapped(self.f(member)) for member in members]
 
     def _checked(self, argument: Argument, digits: np.ndarray) -> Floats:
-        values = finite_array(self._result(argument, digits), "the result of f")
+        values = self._valid(self._result(argument, digits))
         if argument is not Argument.BATCH and values.shape == (len(digits), 1):
             return values[:, 0]
         if values.shape != (len(digits),):
@@ -189,10 +231,12 @@ class FitnessFunction:
         extremes = np.array([table.argmax(), table.argmin(), 0, len(table) - 1])
         others = np.random.default_rng(0).choice(len(table), min(len(table), 256), replace=False)
         indices = np.append(extremes, others)
-        slack = 1e-5 * np.abs(table[extremes]).max()  # single precision rounds by the batch's shape
+        table = 0.0 - table if self.negated else table
+        # Single precision rounds by the batch's shape.
+        slack = 1e-5 * np.abs(table).max(initial=0, where=np.isfinite(table))
         for i, row in zip(indices.tolist(), digits_of(indices), strict=True):
             value = self._trial(Argument.BATCH, row[None])
-            if value is not None and abs(value[0] - table[i]) > slack:
+            if value is not None and value[0] != table[i] and abs(value[0] - table[i]) > slack:
                 again = self._trial(Argument.BATCH, row[None])
                 if again is not None and again[0] != value[0]:
                     raise NoisyFitnessError(f"one string gave {value[0]} and then {again[0]}")

@@ -10,7 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._core.populations.callback import Callback, is_compiled
-from rhs_fast._util.checks import beyond_rounding, count_text, finite_array, flag, frozen, whole
+from rhs_fast._util.checks import (
+    beyond_rounding,
+    count_text,
+    finite_array,
+    flag,
+    frozen,
+    number,
+    whole,
+)
 from rhs_fast._util.interrupts import row_slices
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Digits, Floats
@@ -39,6 +47,7 @@ class Landscape(Strings):
     ----------
     values : array_like of float
         Every string's fitness: a vector in index order, or an array with one axis for each locus.
+        ``-inf`` marks an infeasible string, which ranks below all others.
     cardinality : int or sequence of int, optional
         The number of symbols at every locus, or at each, up to 256. By default it is 2 for a
         vector, and the shape for an array of several axes.
@@ -55,6 +64,8 @@ class Landscape(Strings):
         Each locus's number of symbols.
     alphabets : tuple
         Each locus's symbols.
+    minimize : bool
+        Whether less is better, as `from_function` can say.
     source : named tuple or None
         For a table that was read: the columns (``genotype``, ``fitness``, ``where``), the loci's
         ``sites``, the numbers of genotypes ``measured``, ``averaged`` and ``filled``, and the
@@ -63,7 +74,7 @@ class Landscape(Strings):
     Raises
     ------
     ValueError
-        If a value is not finite, or the values or alphabets do not match the cardinality.
+        If a value is NaN or ``inf``, or the values or alphabets do not match the cardinality.
 
     Examples
     --------
@@ -74,6 +85,11 @@ class Landscape(Strings):
     """
 
     source: Source | None = None
+    minimize = False
+    #: If the values are those of a minimised landscape, negated, that landscape.
+    _negation_of: "Landscape | None" = None
+    #: A value that the user says is the best, less an allowance for rounding.
+    _optimal_level: float | None = None
     _instead_of_a_table = 'use fewer loci, or simulate, which runs on strings unless by="fitness"'
 
     def __init__(
@@ -83,7 +99,7 @@ class Landscape(Strings):
         *,
         alphabets: Sequence[Sequence[str]] | None = None,
     ) -> None:
-        table = finite_array(values, "fitness")
+        table = finite_array(values, "fitness", also=-math.inf)
         has_axes = table.ndim > 1 and table.size not in table.shape
         if cardinality is None:
             cardinality = table.shape if has_axes else 2
@@ -112,6 +128,8 @@ class Landscape(Strings):
         cardinality: Cardinality = 2,
         *,
         vectorized: bool | None = None,
+        optimum: float | None = None,
+        minimize: bool = False,
         noisy: bool | None = None,
     ) -> "Landscape":
         """A landscape whose fitness is a function. It is tabulated only on demand.
@@ -120,8 +138,9 @@ class Landscape(Strings):
         ----------
         f : callable or scipy.LowLevelCallable
             Maps one member to its fitness, which may be in a 1-tuple as in DEAP; or an (m, length)
-            array of members to m values. Digits are int64. One member is an array, or a list if f
-            fails on arrays. A compiled f runs without the GIL, on several threads at once, and
+            array of members to m values. Digits are int64. f may take one member as an array or as
+            a list. It gives an infeasible member ``-inf``, or ``inf`` if it is minimised.
+            A compiled f runs without the GIL, on several threads at once, and
             returns 1, or 0 if it fails::
 
                 int f(uint8_t *digits, intptr_t m, intptr_t length, double *values, void *data)
@@ -131,10 +150,16 @@ class Landscape(Strings):
             The number of symbols at every locus, or at each.
         vectorized : bool, optional
             Whether f takes a batch. By default, trial calls on first use decide.
+        optimum : float, optional
+            The best value of f, if known. A run until ``"optimum"`` then needs no table.
+        minimize : bool, optional
+            Whether less is better. Selection, survival, ``"optimum"`` and `reaches` then go the
+            other way, and `mean_fitness`, `best_fitness` and `best_so_far` are still values of f.
+            Proportional selection refuses. A heuristic's `.fitness` and `.landscape` hold -f.
         noisy : bool, optional
             Whether f can give one string different values. A noisy f is evaluated afresh for each
-            new member of a run, and has no table. By default, a table is evaluated 2 to 65 times
-            and kept only if it repeats; False saves that work.
+            offspring of a run, while a survivor keeps its value. It has no table. By default, a
+            table is evaluated 2 to 65 times and kept only if it repeats; False saves that work.
 
         Returns
         -------
@@ -143,8 +168,8 @@ class Landscape(Strings):
         Raises
         ------
         ValueError
-            If an argument is invalid. Later, if f returns anything but finite numbers, or a
-            question needs the table of a noisy f.
+            If an argument is invalid. Later, if f returns NaN or an infinity of the wrong sign,
+            its table's best value is not `optimum`, or a question needs the table of a noisy f.
 
         Examples
         --------
@@ -154,7 +179,8 @@ class Landscape(Strings):
         >>> rhs.Landscape.from_function(lambda rows: rows @ [1, 3], 2, vectorized=True).values
         array([0., 3., 1., 4.])
         """
-        return FunctionLandscape(f, per_locus(cardinality, length), vectorized, noisy)
+        sizes = per_locus(cardinality, length)
+        return FunctionLandscape(f, sizes, vectorized, noisy, optimum, flag(minimize, "minimize"))
 
     @staticmethod
     def from_table(
@@ -189,7 +215,8 @@ class Landscape(Strings):
             A function of the array of values, such as ``np.exp``.
         missing : float or "lowest", optional
             The fitness, after any transform, of genotypes that have no row or an empty or NA cell.
-            It must be below the best measured. Without it such genotypes are an error.
+            It must be below the best measured; ``-inf`` makes them infeasible. Without it such
+            genotypes are an error.
 
         Returns
         -------
@@ -199,7 +226,7 @@ class Landscape(Strings):
         ------
         ValueError
             If the columns are ambiguous, a genotype is absent or has two values, or a value is not
-            a finite number. The message names the row and the remedy.
+            a finite number or ``-inf``. The message names the row and the remedy.
         TooLargeError
             If a table of all the genotypes that the rows span does not fit in memory.
 
@@ -280,17 +307,18 @@ class Landscape(Strings):
     @cached_property
     def optima(self) -> np.ndarray:
         """The indices of the fittest strings."""
-        return tables.optima(self.values)
+        return tables.optima(-self.values if self.minimize else self.values)
 
     @cached_property
     def peaks(self) -> np.ndarray:
         """The indices of the strings that no change of one locus improves."""
-        return tables.peaks(self.values, self.cardinality)
+        return tables.peaks(-self.values if self.minimize else self.values, self.cardinality)
 
     def __repr__(self) -> str:
         sizes = self.cardinality[0] if len(set(self.cardinality)) == 1 else self.cardinality
         source = "" if self.source is None else f": {self.source}"
-        return f"Landscape(length={self.length}, cardinality={sizes}{source})"
+        way = ", minimize=True" * self.minimize + ", negated" * (self._negation_of is not None)
+        return f"Landscape(length={self.length}, cardinality={sizes}{way}{source})"
 
 
 class FunctionLandscape(Landscape):
@@ -299,7 +327,14 @@ class FunctionLandscape(Landscape):
     _built_by = "Landscape.from_function(...)"
 
     def __init__(
-        self, f: Any, cardinality: tuple[int, ...], vectorized: bool | None, noisy: bool | None
+        self,
+        f: Any,
+        cardinality: tuple[int, ...],
+        vectorized: bool | None,
+        noisy: bool | None,
+        optimum: float | None = None,
+        minimize: bool = False,
+        negation_of: Landscape | None = None,
     ) -> None:
         vectorized = None if vectorized is None else flag(vectorized, "vectorized")
         if is_compiled(f):
@@ -309,7 +344,13 @@ class FunctionLandscape(Landscape):
         if not callable(f):
             raise ValueError(f"f must be a function of an array of digits, not {f!r}")
         Strings.__init__(self, cardinality)
-        self.function, self._call = f, FitnessFunction(f, cardinality, vectorized)
+        self.function, self.minimize, self._negation_of = f, minimize, negation_of
+        negated = negation_of is not None
+        infeasible = math.inf if minimize or negated else -math.inf
+        self._call = FitnessFunction(f, cardinality, vectorized, infeasible, negated)
+        self.optimum = None if optimum is None else number(optimum, "optimum")
+        if self.optimum is not None:
+            self._optimal_level = self.optimum + _slack(self.optimum) * (1 if minimize else -1)
         self.noisy = None if noisy is None else flag(noisy, "noisy")
         #: The evidence of noise. It is kept, so that a later table cannot pass by luck.
         self._noise = "noisy=True" if self.noisy else None
@@ -322,6 +363,13 @@ class FunctionLandscape(Landscape):
         except NoisyFitnessError as error:
             self._noise = error.args[0]
             raise
+
+    @cached_property
+    def _negated(self) -> Landscape:
+        """-f, to be maximised."""
+        optimum = None if self.optimum is None else 0.0 - self.optimum
+        options = self._call.vectorized, self.noisy, optimum
+        return FunctionLandscape(self.function, self.cardinality, *options, negation_of=self)
 
     @property
     def _passes(self) -> int:
@@ -347,6 +395,14 @@ class FunctionLandscape(Landscape):
         if self.noisy is None:
             self._require_repeatable(table)
         self._call.require_row_by_row(table, lambda i: self._as_argument(self.digits(i)))
+        best = float(table.min() if self.minimize else table.max())
+        if self.optimum is not None and abs(best - self.optimum) > _slack(self.optimum):
+            sign = 1 if self._negation_of is None else -1
+            raise ValueError(
+                f"optimum is {sign * self.optimum + 0.0}, but the best value of f is "
+                f"{sign * best + 0.0}: correct it or minimize=, or leave it out. To stop at "
+                "another value, use reaches(fitness)"
+            )
         return table
 
     def _batches(self) -> Iterator[tuple[slice, np.ndarray]]:
@@ -375,6 +431,11 @@ class FunctionLandscape(Landscape):
                     )
 
 
+def _slack(optimum: float) -> float:
+    """How far rounding in f may move its best value. It never spans two whole numbers."""
+    return min(1e-13 * abs(optimum), 0.25)
+
+
 def measured(values: Floats, space: Strings, source: Source, constant: dict[int, str]) -> Landscape:
     """The landscape of a table that was read."""
     landscape = Landscape(values, space.cardinality, alphabets=space.alphabets)
@@ -383,5 +444,11 @@ def measured(values: Floats, space: Strings, source: Source, constant: dict[int,
 
 
 def as_landscape(fitness: Landscape | ArrayLike) -> Landscape:
-    """A landscape as it is, or a plain array as a binary one."""
+    """The landscape that a heuristic maximises. A plain array is a binary one.
+
+    One that is minimised is negated here, so that no operator, rule or solver has two directions.
+    Results undo that by `Types.sign`.
+    """
+    if isinstance(fitness, FunctionLandscape) and fitness.minimize:
+        return fitness._negated
     return fitness if isinstance(fitness, Landscape) else Landscape(fitness)

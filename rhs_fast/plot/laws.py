@@ -80,7 +80,11 @@ def distribution(
         ax.set_xlabel(f"copies of {shortened(result._G.label(1), 24)} among {r:,}", **LITERAL)
         _bars(ax, result.probabilities[::-1], np.arange(r + 2) - 0.5)
         ax.set_ylabel("probability")
-    elif (r > 1 or n > _MOST_NAMED) and result._G.fitness is not None:
+    elif (
+        (r > 1 or n > _MOST_NAMED)
+        and result._G.fitness is not None
+        and np.isfinite(result._G.fitness).all()
+    ):
         _by_fitness(ax, result)
     else:
         if n > _MOST_NAMED:
@@ -116,7 +120,7 @@ def _mean_fitnesses(lattice: Lattice, fitness: np.ndarray) -> Iterator[np.ndarra
 
 def _by_fitness(ax: Axes, result: Distribution) -> None:
     unit, per_unit = fitness_unit(result._G.fitness)
-    fitness = np.asarray(result._G.fitness) / unit
+    fitness = result._G.rhs_types.as_given(np.asarray(result._G.fitness)) / unit
     digits = 12 - math.floor(math.log10(abs(fitness).max() or 1))
     fitness = np.concatenate([*_mean_fitnesses(result.lattice, fitness)]).round(digits)
     values = np.unique(fitness)

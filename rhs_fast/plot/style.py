@@ -78,7 +78,7 @@ def fitness_unit(*values: Any) -> tuple[float, str]:
 
     Matplotlib overflows near 1e308, and takes a range near 1e-308 for a single point.
     """
-    largest = max(np.max(np.abs(each), initial=0) for each in values)
+    largest = max(np.max(np.abs(each), initial=0, where=np.isfinite(each)) for each in values)
     if largest == 0 or 1e-100 < largest < 1e100:
         return 1.0, ""
     exponent = max(math.floor(math.log10(largest)), -307)

@@ -90,6 +90,21 @@ class Contains(PopulationSet):
         return f"contains({text}, at_least={at_least!r})"
 
 
+class Matches(Contains):
+    """`contains` of schemata, once bound: `elements` has a row of digits for each, -1 for *."""
+
+
+@immutable
+@dataclass(frozen=True, eq=False, repr=False)
+class Reaches(PopulationSet):
+    """The populations with a member at least that good, in the user's own values."""
+
+    fitness: float
+
+    def __repr__(self) -> str:
+        return f"reaches({self.fitness!r})"
+
+
 @immutable
 @dataclass(frozen=True, eq=False, repr=False)
 class Near(PopulationSet):
@@ -199,7 +214,8 @@ def contains(
     Parameters
     ----------
     elements : int, str, iterable of these, or array of bool
-        Each element by its index or its text, or one boolean for every element.
+        Each element by its index or its text, or one boolean for every element. A text with ``*``
+        is a schema: "1**0" stands for every string that begins with 1 and ends with 0.
     at_least : int, float, Fraction or "all"
         An integer is a number of members. A float or fraction from 0 to 1 is a share of the
         population, rounded up to whole members: 0.1 of 30 is 3. 1.0 and "all" are fixation.
@@ -264,6 +280,35 @@ def _intended_fraction(share: float | np.floating) -> Fraction:
     return exact
 
 
+def reaches(fitness: float) -> PopulationSet:
+    """The populations with a member whose fitness is at least that good.
+
+    Parameters
+    ----------
+    fitness : float
+        A member must have this value or more; or this or less, in annealing and on a landscape
+        that is minimised. The comparison is exact. If fitness is noisy, the value drawn counts.
+
+    Returns
+    -------
+    PopulationSet
+        Sets combine with `|`, `&` and `~`.
+
+    Raises
+    ------
+    ValueError
+        If `fitness` is not a finite number.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> G = rhs.SGA(rhs.onemax(100), mutation=0.01, crossover=0.7, selection=rhs.Tournament(3))
+    >>> bool(rhs.simulate(G, 50, 1000, until=rhs.reaches(90), rng=0).best_fitness[-1] >= 90)
+    True
+    """
+    return Reaches(number(fitness, "fitness"))
+
+
 def near(point: ArrayLike, radius: float) -> PopulationSet:
     """The populations whose proportions lie in a closed Euclidean ball.
 
@@ -305,6 +350,6 @@ def as_set(description: SetLike) -> PopulationSet:
     if callable(description):
         return Predicate(description)
     raise ValueError(
-        'a set of populations is contains(elements), near(point, radius), "optimum" or a function '
-        f"of an array of counts, not {description!r}"
+        "a set of populations is contains(elements), reaches(fitness), near(point, radius), "
+        f'"optimum" or a function of an array of counts, not {description!r}'
     )

@@ -18,20 +18,24 @@ from rhs_fast._util.checks import count_text
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Bools, Ints
+from rhs_fast.landscapes.schemata import is_schema, matching, schema_digits
+from rhs_fast.landscapes.strings import Strings
 from rhs_fast.populations.lattice import Lattice
 from rhs_fast.populations.sets import (
     And,
     Contains,
+    Matches,
     Near,
     Not,
     Optimum,
     Pair,
     PopulationSet,
     Predicate,
+    Reaches,
     SetLike,
     as_set,
 )
-from rhs_fast.populations.types import HeuristicLike
+from rhs_fast.populations.types import HeuristicLike, Types
 
 _CHUNK = 1 << 21  # entries of the lattice in memory at a time
 _QUICK = 1 << 19  # entries worth enumerating only to check that a set is proper
@@ -54,8 +58,8 @@ class BoundSet:
     """A set of the populations of size r under G.
 
     Attributes:
-        tree: the description, with elements as indices. `Optimum` stays as it is, so that a run
-            on strings can decide it by fitness.
+        unlisted: the description, with elements as indices and schemata as digits. A run on
+            strings tests this, so that it lists no strings of a schema or of a level of fitness.
         members: how many elements a population holds: r, or the number of parents.
     """
 
@@ -65,7 +69,26 @@ class BoundSet:
         self.G, self.r, self.name, self.description = G, r, name, description
         types = G.rhs_types
         self.members, self._elements = r * types.members_per_type, types.element_count
-        self.tree: PopulationSet = description.fold(self._resolve)
+        self.unlisted: PopulationSet = description.fold(self._resolve)
+
+    @cached_property
+    def tree(self) -> PopulationSet:
+        """The description with every schema and `reaches` as a list. `Optimum` stays as it is."""
+        return self.unlisted.fold(self._list)
+
+    def _list(self, leaf: PopulationSet) -> PopulationSet:
+        types = self.G.rhs_types
+        if isinstance(leaf, Matches):
+            return Contains(np.flatnonzero(_in_schemata(types, leaf.elements)), leaf.at_least)
+        if not isinstance(leaf, Reaches):
+            return leaf
+        if (fitness := types.element_fitness()) is None:
+            raise ValueError(
+                f"{leaf!r} needs each member to have one fitness, and those of {self.G!r} do not: "
+                'use contains(elements), or for a quotient, classes within those of "fitness"'
+            )
+        low, high = fitness_range(leaf, types)
+        return Contains(np.flatnonzero((low <= fitness) & (fitness <= high)), 1)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in self.__dict__.items() if key != "program"}
@@ -86,7 +109,7 @@ class BoundSet:
     @cached_property
     def has_share(self) -> bool:
         """Whether a threshold is a share of r, which `program` holds for the size bound alone."""
-        return any(isinstance(leaf, Contains) and leaf.is_share for leaf in self.tree.leaves())
+        return any(isinstance(leaf, Contains) and leaf.is_share for leaf in self.unlisted.leaves())
 
     def is_compiled(self, size_varies: bool) -> bool:
         """Whether `program` can test the populations of a run."""
@@ -116,6 +139,15 @@ class BoundSet:
         return np.asarray(optima)
 
     def _resolve(self, leaf: PopulationSet) -> PopulationSet:
+        if isinstance(leaf, Contains) and isinstance(leaf.elements, tuple):
+            space = _strings_of(self.G.rhs_types)
+            if space is not None and any(is_schema(name, space) for name in leaf.elements):
+                if self.G.landscape is None and not all(is_schema(x, space) for x in leaf.elements):
+                    raise ValueError("give schemata and classes in separate sets, joined by |")
+                rows = np.array([schema_digits(name, space) for name in leaf.elements])
+                leaf = Matches(rows, leaf.at_least)
+        if isinstance(leaf, Matches | Reaches):
+            return self._list(leaf) if self.G.landscape is None else leaf
         if isinstance(leaf, Near) and len(leaf.point) != self._elements:
             raise ValueError(
                 f"near's point must have {count_text(self._elements)} entries, "
@@ -156,9 +188,9 @@ class BoundSet:
     def _outcomes(self) -> set[bool]:
         """Whether populations are inside: one value where that is certain, else both."""
         landscape = self.G.landscape
-        tree = self._listed if landscape is None or landscape.is_tabulated else self.tree
+        tree = self._listed if landscape is None or landscape.is_tabulated else self.unlisted
         leaves: list[Any] = list(tree.leaves())
-        if len(leaves) > 1 and not any(isinstance(leaf, Predicate | Optimum) for leaf in leaves):
+        if len(leaves) > 1 and all(type(leaf) in (Contains, Near) for leaf in leaves):
             small, n = tree, self._elements
             if all(isinstance(leaf, Contains) and len(leaf.elements) < 1000 for leaf in leaves):
                 small, n = _merge_alike(tree, n)
@@ -170,6 +202,9 @@ class BoundSet:
 
     def _leaf_outcomes(self, leaf: PopulationSet) -> set[bool]:
         """Whether the likeliest and the unlikeliest population are inside."""
+        if isinstance(leaf, Matches):
+            least = self.members * (leaf.elements < 0).all(axis=1).any()
+            return {bool(found >= leaf.needed(self.members)) for found in (least, self.members)}
         if isinstance(leaf, Contains):
             most = self.members * (len(leaf.elements) > 0)
             least = self.members * (len(leaf.elements) == self._elements)
@@ -182,7 +217,42 @@ class BoundSet:
         landscape = self.G.landscape
         if isinstance(leaf, Optimum) and landscape is not None and landscape.knows_bounds:
             return {True, landscape.bounds[0] == landscape.bounds[1]}
+        if isinstance(leaf, Reaches) and landscape is not None and landscape.knows_bounds:
+            low, high = fitness_range(leaf, self.G.rhs_types)
+            return {low <= bound <= high for bound in landscape.bounds}
         return {False, True}
+
+
+def fitness_range(leaf: Reaches, types: Types) -> tuple[float, float]:
+    """The closed interval of fitness that a member must have."""
+    level = types.sign * leaf.fitness
+    return (-np.inf, level) if types.minimises else (level, np.inf)
+
+
+def _strings_of(types: Types) -> Strings | None:
+    """The strings that the elements are, or that they are classes of."""
+    return types.landscape if types.source is None else _strings_of(types.source[0])
+
+
+def _in_schemata(types: Types, schemata: Ints) -> Bools:
+    """Whether each element matches one of the schemata."""
+    if types.source is None:
+        assert types.landscape is not None
+        return matching(schemata, types.landscape)
+    source, partition = types.source
+    try:
+        inside = _in_schemata(source, schemata)
+    except TooLargeError as error:
+        raise TooLargeError(
+            "these classes hold too many strings to tell whether a schema is a union of them: "
+            "name the classes, or use simulate on the quotient's source"
+        ) from error
+    if not partition._dominates(inside):
+        raise ValueError(
+            "the schema holds only part of one of this quotient's classes: name the classes, or "
+            "put the question to the quotient's source"
+        )
+    return inside[partition._first]
 
 
 class _Outcomes:

@@ -41,6 +41,21 @@ class Types:
     log_uniform: Callable[[], Floats | None] = lambda: None
     #: Replaces the usual reading of `by=`.
     read_partition: Callable[[By], Partition] | None = None
+    #: Whether G itself seeks less fitness, as annealing does.
+    minimises: bool = False
+    #: For classes of another heuristic's elements: its types, and the partition.
+    source: tuple[Types, Partition] | None = None
+
+    @property
+    def sign(self) -> int:
+        """-1 if the fitness is the user's objective negated: results are multiplied by this."""
+        if self.source is not None:
+            return self.source[0].sign
+        return 1 if self.landscape is None or self.landscape._negation_of is None else -1
+
+    def as_given(self, fitness: Any) -> Any:
+        """Fitness as values of the user's objective."""
+        return fitness if self.sign > 0 else 0.0 - fitness
 
     @property
     def element_count(self) -> int:

@@ -327,6 +327,8 @@ class Quotient(LongFlows, Wrapper):
             members_per_type=self._members_per_type,
             check_population_size=self._check_population_size,
             log_uniform=self._log_uniform,
+            minimises=self.source.rhs_types.minimises,
+            source=(self.source.rhs_types, self.partition),
             read_partition=self._read_partition,
         )
 

@@ -137,6 +137,7 @@ def calls():
             {"size": 2, "rng": 0},
         ),
         "contains": (until(rhs.contains), {"elements": [3], "at_least": 1}),
+        "reaches": (until(rhs.reaches), {"fitness": float(max(F))}),
         "near": (until(rhs.near), {"point": P, "radius": 0.4}),
         "drawn_from": (started, {"p": P}),
         # Heuristics

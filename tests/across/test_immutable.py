@@ -31,7 +31,7 @@ def examples():
         *(rhs.GeneticMap([0.1]), rhs.MaskCrossover({"01": 1})),
         *(rhs.Landscape(F), rhs.Landscape.from_function(sum, 2), rhs.onemax(2), rhs.nk(3, 1)),
         *(rhs.royal_road(2, 2), rhs.leading_ones(2), rhs.Lattice(2, 2)),
-        *(rhs.contains([1]), rhs.near(P, 0.1), ~rhs.contains(1) | "optimum"),
+        *(rhs.contains([1]), rhs.reaches(2), rhs.near(P, 0.1), ~rhs.contains(1) | "optimum"),
         rhs.normal_approximation(G, P, 30, 2),
         *(rhs.Partition([0, 1, 1, 2]), rhs.quotient(sga(crossover=0), "unitation")),
         *(rhs.compatibility(G, [0, 1, 1, 2]), rhs.Verdict(True, True)),

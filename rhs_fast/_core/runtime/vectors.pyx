@@ -187,8 +187,13 @@ def means(p, values):
     """The mean of `values`, one for each type, in each population of p."""
     rows = checked_rows(p, len(values), "p").reshape(-1, len(values))
     out = np.empty(len(rows))
+    infeasible = np.flatnonzero(np.equal(values, -np.inf))
+    if len(infeasible):  # 0 × -inf must be 0
+        values = np.where(np.equal(values, -np.inf), 0, values)
     first = 0
     for part in in_parts(rows):  # shares, since counts times large values may overflow
         out[first : first + len(part)] = np.einsum("ij,j", as_proportions(part), values)
+        if len(infeasible):
+            out[first : first + len(part)][part[:, infeasible].any(axis=1)] = -np.inf
         first += len(part)
     return out.reshape(np.shape(p)[: np.ndim(p) - 1])[()]

@@ -74,7 +74,7 @@ class FixedPoint(Immutable):
             find = spectrum or (lambda few: spectrum_at(G, point, few))
         else:
             assert form is not None
-            image, mean = form(point).value, None if G.fitness is None else point @ G.fitness
+            image, mean = form(point).value, None if G.fitness is None else _mean(G, point)
             find = spectrum or (lambda few: tangent_spectrum(form(point), point, 1e-9))
         self.mean_fitness: Any = None if mean is None else np.asarray(mean).item()
         self.residual = float(abs(image - point).max())
@@ -380,3 +380,9 @@ def distinct(
         if x is not None and place(x, kept) == len(kept):
             kept.append(x)
     return kept
+
+
+def _mean(G: Heuristic, point: np.ndarray) -> Any:
+    """The mean fitness at a point that may lie outside the simplex."""
+    present = point != 0
+    return G.rhs_types.as_given(point[present] @ np.asarray(G.fitness)[present])

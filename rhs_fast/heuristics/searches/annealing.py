@@ -5,6 +5,7 @@ G(t, j)_i = [i ∈ N(j)] / |N(j)| · min(1, exp((f(j) - f(i)) / T_t)) for i ≠ 
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable
 from functools import cached_property
@@ -116,6 +117,7 @@ class Annealing(Stochastic):
             neighbors = OneFlip()
         if isinstance(objective, Landscape) or isinstance(neighbors, Mutation):
             landscape = as_landscape(objective)
+            landscape = landscape._negation_of or landscape
             super().__init__(landscape.n, landscape=landscape)
         else:
             self._objective = finite_array(objective, "objective", ndim=1)
@@ -137,7 +139,14 @@ class Annealing(Stochastic):
     @property
     def fitness(self) -> Floats:
         """Each state's objective value, of which less is better."""
-        return frozen(self._objective) if self.landscape is None else self.landscape.values
+        if self.landscape is None:
+            return frozen(self._objective)
+        if any(map(math.isinf, self.landscape.bounds)):
+            raise ValueError(
+                "annealing weighs differences of the objective, so it must be finite: give "
+                "infeasible states a large value, or use an EvolutionStrategy"
+            )
+        return self.landscape.values
 
     @property
     def optima(self) -> np.ndarray:
@@ -195,7 +204,11 @@ class Annealing(Stochastic):
     @property
     def rhs_types(self) -> Types:
         return Types(
-            self.n, self.landscape, lambda: self.fitness, check_population_size=_check_size
+            self.n,
+            self.landscape,
+            lambda: self.fitness,
+            check_population_size=_check_size,
+            minimises=True,
         )
 
     @property

@@ -148,8 +148,8 @@ class EvolutionStrategy(Stochastic):
 
     @cached_property
     def _climber(self) -> Metropolis:
-        """The (1+1) strategy is annealing of -fitness at temperature 0."""
-        return metropolis(-self.landscape.values, self.landscape, self.mutation)
+        """The (1+1) strategy is annealing of -fitness, made finite, at temperature 0."""
+        return metropolis(np.nan_to_num(-self.landscape.values), self.landscape, self.mutation)
 
     def _transitions(self) -> csr_array:
         vector_length(self)

@@ -127,7 +127,8 @@ def _space(genotypes: Genotypes) -> Strings:
 
 def _fill_value(measured: Floats, missing: float | str | None, absence: str) -> float:
     """The fitness of absent genotypes, which must not make them optima."""
-    lowest, best = float(measured.min()), float(measured.max())
+    best = float(measured.max())
+    lowest = float(measured.min(initial=best, where=measured > -np.inf))  # of the feasible
     value = lowest if isinstance(missing, str) else missing
     if value is not None and value < best:
         return value
@@ -153,7 +154,8 @@ def tabulated(
         raise ValueError(f'missing must be a number or "lowest", not {missing!r}')
     if not isinstance(where, Mapping | None):
         raise ValueError(f"where must be a dict from a column's name to a value, not {where!r}")
-    missing = missing if isinstance(missing, str | None) else number(missing, "missing")
+    if not (isinstance(missing, str | None) or (isinstance(missing, float) and missing == -np.inf)):
+        missing = number(missing, "missing")
     average, where = flag(average, "average"), where or {}
     if not columns or not columns[0].rows or not (columns := _selected(columns, where)):
         raise ValueError("the table has no rows of data")
@@ -185,9 +187,13 @@ def tabulated(
         others = [c for c in columns if c is not column and c not in used]
         raise _disagreement(column, genotypes, space, cells[differs.argmax()], others)
 
-    table[present] = measured = _transformed(table[present], transform)
-    if not np.isfinite(measured).all():
-        bad = np.flatnonzero(~np.isfinite(table[indices]))
+    # -inf marks an infeasible genotype where the table says so, but log(0) is seldom meant to.
+    written = table[present]
+    measured = _transformed(written, transform)
+    table[present] = measured
+    is_valid = np.isfinite(measured) | ((measured == -np.inf) & (written == -np.inf))
+    if not is_valid.all():
+        bad = np.flatnonzero(~is_valid[present.searchsorted(indices)])
         replicate, row = divmod(cells[bad[np.isinf(numbers[bad]).argmax()]], column.rows)
         raise replicates[replicate].fault(
             row,

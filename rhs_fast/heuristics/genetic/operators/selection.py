@@ -70,11 +70,22 @@ class Proportional(Selection):
     """
 
     def _check(self, landscape: Landscape) -> None:
+        if landscape._negation_of is not None:
+            raise ValueError(
+                "proportional selection favours large values, so it cannot minimise: use "
+                "rank-based selection (Tournament, Ranking, Truncation), or maximise a transform "
+                "such as 1 / (1 + f) or exp(-f)"
+            )
         if landscape.knows_bounds and landscape.bounds[0] < 0:
             listed = landscape.is_tabulated
             self._refuse(landscape.values if listed else np.array(landscape.bounds), listed)
 
     def _refuse(self, fitness: Floats, all_listed: bool = True) -> None:
+        if fitness.min() == -np.inf:
+            raise ValueError(
+                "proportional selection cannot weigh an infeasible member, of fitness -inf: give "
+                "it 0, or use rank-based selection (Tournament, Ranking, Truncation)"
+            )
         which = "some values are"
         if all_listed:
             count = int(np.count_nonzero(fitness < 0))
