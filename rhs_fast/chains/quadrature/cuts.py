@@ -90,7 +90,8 @@ def cuts_of_heuristic(G: Heuristic, r: int, t: int | None, settings: Settings) -
     def rough(counts: Ints) -> Ints:
         g = G.rhs_evaluate(pairs(counts, r).astype(np.float64), t)
         tolerance = 3e-13 * np.minimum(r * g[_ORDER // 2 : -_ORDER // 2], 1)
-        return _around(counts, (np.abs(np.diff(g, _ORDER, axis=0)) > tolerance).any(axis=1))
+        is_rough = np.abs(np.diff(g, _ORDER, axis=0)) > tolerance
+        return _around(counts, is_rough[:, 0] | is_rough[:, 1])
 
     return () if r < 2 * _BLOCK or is_known_smooth(G) else _scan(rough, r, settings, "G")
 

@@ -105,14 +105,13 @@ class GridDistribution(Distribution):
 
     def condition(self, weights: ArrayLike | SetLike, *, log: bool = False) -> Distribution:
         r, settings = self.lattice.r, self._checks.settings
-        factor: Factor
         with settings.question():
             if isinstance(weights, PopulationSet | str):
                 seen = Intervals(settings, bind(weights, self._G, r, None))
                 return self._given(partial(seen.log_indicator, r, True), seen.cuts[r])
-            factor = partial(_log_weights, weights, r, flag(log, "log"))
-            if not callable(weights) or r <= 4 * LARGEST_LISTED:
-                factor = factor(None).take  # type: ignore[arg-type]
+            logs = partial(_log_weights, weights, r, flag(log, "log"))
+            is_listed = not callable(weights) or r <= 4 * LARGEST_LISTED
+            factor: Factor = logs(None).take if is_listed else logs
             return self._given(factor, cuts_of_logs(factor, r, settings))
 
     def _given(self, factor: Factor, cuts: Cuts = ()) -> GridDistribution:
