@@ -13,5 +13,6 @@ class Balancer:
         inside: Bools,
         unseen: float,
         moves: tuple[np.ndarray, ...] | None = None,
+        steps: tuple[Floats, ...] | None = None,
     ) -> None: ...
     def sweep(self) -> Floats: ...

@@ -59,6 +59,7 @@ cdef class Balancer:
     """The populations of a table, with their `mass` and whether they are `inside` the target.
 
     The flows are the table's laws, unless `moves` gives a sample: (sources, destinations, weights).
+    `steps` adds the chances, by view and population, of moving up one bin and down one bin.
     Flows below `unseen` may be missing.
     """
 
@@ -66,19 +67,24 @@ cdef class Balancer:
     cdef const double[::1] mass, moved
     cdef const uint8_t[::1] inside
     cdef const int64_t[::1] sources, destinations
-    cdef bint sampled
+    cdef const double[:, ::1] up, down
+    cdef bint sampled, stepwise
     cdef double unseen
     cdef double[::1] factors, flows, ratio
     cdef double[:, ::1] totals  # each bin's mass outside and inside the target
     cdef Py_ssize_t[:, ::1] places  # each bin's row in `flows`; the empty bins share the last
     cdef Py_ssize_t[::1] sizes
 
-    def __init__(self, BinnedLaws table not None, mass, inside, double unseen, moves=None):
+    def __init__(self, BinnedLaws table not None, mass, inside, double unseen, moves=None,
+                 steps=None):
         cdef Py_ssize_t v, i
         self.table, self.mass, self.inside = table, mass, inside.view(np.uint8)
         self.sampled, self.unseen = moves is not None, unseen
         if self.sampled:
             self.sources, self.destinations, self.moved = moves
+        self.stepwise = steps is not None
+        if self.stepwise:
+            self.up, self.down = steps
         self.places = occupied = np.zeros((table.view_count, table.present_bins), np.intp)
         with nogil:
             for v in range(table.view_count):
@@ -115,7 +121,7 @@ cdef class Balancer:
         """
         cdef const View* view = self.table.views + v
         cdef const Py_ssize_t* places = &self.places[v, 0]
-        cdef Py_ssize_t i, a, b, size = self.sizes[v], heaviest = 0
+        cdef Py_ssize_t i, a, b, size = self.sizes[v], heaviest = 0, top = self.places.shape[1] - 1
         cdef const Row* row
         cdef const double* chances
         cdef double* flows
@@ -130,8 +136,11 @@ cdef class Balancer:
             row, weight = view.rows + i, self.mass[i] * self.factors[i]
             a, chances = places[row.now], view.probabilities + row.at
             self.totals[a, self.inside[i]] += weight
-            if not self.sampled:
-                flows = &self.flows[a * (size + 1)]
+            flows = &self.flows[a * (size + 1)]
+            if self.stepwise:
+                flows[places[min(row.now + 1, top)]] += weight * self.up[v, i]
+                flows[places[max(row.now - 1, 0)]] += weight * self.down[v, i]
+            elif not self.sampled:
                 for b in range(row.length):
                     flows[places[row.first + b]] += weight * chances[b]
         flows = &self.flows[0]

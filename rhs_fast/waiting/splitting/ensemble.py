@@ -15,7 +15,7 @@ from rhs_fast._core.waiting.binned import BinnedLaws, RowIndex
 from rhs_fast._core.waiting.strata import Stratifier
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.waiting.splitting.problem import Problem
-from rhs_fast.waiting.splitting.rules import TwoPartRule
+from rhs_fast.waiting.splitting.rules import SteadyState
 
 _CUTOFF = 1e-10  # times the floor: the least probability of a count that is kept
 _MOST_PER_STRATUM = 64
@@ -68,14 +68,12 @@ class Epoch:
         self.index = RowIndex(problem.G.n + 1)
         self.stratifier = Stratifier(self.table, problem.needed, rng)
         self.labels = np.empty(0, np.int16)  # negative in the target
-        self.is_binomial = type(problem.rule) is TwoPartRule
+        self.is_binomial = problem.rule.is_binomial
+        self.steady = problem.rule if isinstance(problem.rule, SteadyState) else None
+        self.steps: list[Floats] = []  # of a steady state: the chances of a count going up and down
 
     def run(
-        self,
-        ensemble: Ensemble,
-        steps: int,
-        size: float,
-        report: Callable[[int], None]
+        self, ensemble: Ensemble, steps: int, size: float, report: Callable[[int], None]
     ) -> EpochResult:
         """Advance with about `size` draws a step, and balance."""
         numbers, shares = self._enter(ensemble.states), ensemble.weights
@@ -99,7 +97,8 @@ class Epoch:
             states, sources, shares = self._survive(offspring, sources, shares)
             numbers = self._enter(states)
             if not self.is_binomial:
-                moves.append((sources, numbers, shares))
+                sampled = (self.labels[sources] < 0) | (self.steady is None)
+                moves.append((sources[sampled], numbers[sampled], shares[sampled]))
         sample = tuple(map(np.concatenate, zip(*moves, strict=True))) or None
         factors, log_mean, spread = self._balance(mass, sample, report)
         weights = recent * factors[: len(recent)]
@@ -113,7 +112,9 @@ class Epoch:
     ) -> tuple[Floats, float, float]:
         """The factor on each population's weight, the log of the mean wait, and its spread."""
         mass = np.pad(mass, (0, self.table.size - len(mass)))
-        balancer, log_mean = Balancer(self.table, mass, self.labels < 0, self.floor, moves), math.inf
+        steps = tuple(np.concatenate(self.steps, axis=-1)) if self.steps else None
+        balancer = Balancer(self.table, mass, self.labels < 0, self.floor, moves, steps)
+        log_mean = math.inf
         for _ in range(_SWEEPS):
             report(0)
             log_odds = balancer.sweep().clip(-_UNSEEN, _UNSEEN)
@@ -127,7 +128,7 @@ class Epoch:
         problem, n = self.problem, self.problem.G.n
         recycled, counts = self.labels[sources] < 0, offspring
         counts[recycled] += self._fixed_part(self.index.rows[sources[recycled], n])
-        if not self.is_binomial:
+        if problem.rule.draws != problem.r or not self.is_binomial:
             going = np.flatnonzero(~recycled)
             parents = self.index.rows[sources[going], :n]
             survivors, rows, chances = problem.rule.outcomes(parents, counts[going], self.rng)
@@ -162,6 +163,11 @@ class Epoch:
             offsets[~inside] = problem.rule.candidates(going, self.rng)
         draws = np.where(inside, problem.r - offsets.sum(axis=1), problem.rule.draws)
         self.table.add(counts, offsets, draws, laws, self.floor * _CUTOFF)
+        if self.steady is not None:
+            births, deaths = self.steady.exchange(counts, laws * ~inside[:, None])
+            sides = np.array([problem.views, ~problem.views], np.float64)
+            born, dead = (np.einsum("svn,in->svi", sides, law) for law in (births, deaths))
+            self.steps.append(np.ascontiguousarray(born * dead[::-1]))
         expected = problem.rule.draws * laws[:, problem.views[0]].sum(axis=1)
         rarity = (3 - np.log10(expected.clip(1e-300, 1e6)) / 2).astype(np.int16)
         labels = np.where(inside, -1, rarity * problem.G.n + counts.argmax(axis=1))

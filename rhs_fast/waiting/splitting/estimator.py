@@ -32,7 +32,8 @@ _LONGEST = 1e100  # generations
 _LARGEST_EPOCH = 150_000  # draws, which bounds the memory; more work makes more epochs
 _MARGIN = 0.03  # added to the half-width, for the bias that replicas share
 _WIDEST = 0.3  # half-width, before the margin
-_LARGEST_SPREAD = 0.2
+_LARGEST_SPREAD = 0.2  # of the log of the mean over the views, in the median epoch
+_LARGEST_SCATTER = 0.6  # its standard deviation over the epochs; noisier ones are biased
 _DRIFT, _DRIFT_ERRORS = 0.1, 3.5
 
 
@@ -93,7 +94,9 @@ def estimate(
     if later < 1 / _LONGEST:
         raise ConvergenceError("the start is almost surely in the target, too surely for splitting")
     with Progress(progress, "splitting", work) as bar:
-        schedule, spent = _pilot(problem, work, later, np.random.default_rng(seeds[-1]), bar.advance)
+        schedule, spent = _pilot(
+            problem, work, later, np.random.default_rng(seeds[-1]), bar.advance
+        )
         tasks = [(schedule, seed, k % 2 == 0) for k, seed in enumerate(seeds[:-1])]
         if executor is not None:
             replicas = _on_executor(executor, problem, tasks, bar)
@@ -134,7 +137,9 @@ def _pilot(
 
     A flow into that well matters, however rare, as long as it is above the rate of escape.
     """
-    steps = int(min(max(16, math.sqrt(problem.r), problem.rule.turnover), 64))
+    steps = int(
+        min(max(16, math.sqrt(problem.r), 2 * problem.rule.turnover), 64 * problem.rule.turnover)
+    )
     share = work / (REPLICAS * (_BURN_IN + _COUNTED) + _PILOT_EPOCHS / 2)
     size = max(min(share, _LARGEST_EPOCH) / steps, 100)
     ensemble = _restarting(problem, np.append(0, problem.viable + 1))
@@ -238,7 +243,7 @@ def _judge(replicas: list[list[EpochResult]]) -> tuple[float, float]:
         reason = "a replica lost its way to the target"
     elif half_width > _WIDEST:
         reason = "its replicas disagree"
-    elif spread > _LARGEST_SPREAD:
+    elif spread > _LARGEST_SPREAD or logs.std() > _LARGEST_SCATTER:
         reason = "its weights did not settle"
     elif abs(drifts.mean()) > max(_DRIFT, _DRIFT_ERRORS * _standard_error(drifts)):
         reason = "its estimate was still drifting"

@@ -25,8 +25,13 @@ class TwoPartRule:
         """The generations in which there are r offspring, or 1 if that is more."""
         return max(1, self.r / self.draws)
 
+    @property
+    def is_binomial(self) -> bool:
+        """Whether the next population is always `candidates` plus the offspring."""
+        return type(self) is TwoPartRule
+
     def candidates(self, parents: Ints, rng: np.random.Generator) -> Ints:
-        """The parents who join their offspring in the pool. They only guide the sampling."""
+        """The parents who join their offspring in the pool, with any ties broken at random."""
         return np.zeros_like(parents)
 
     def survivors(self, parents: Ints, offspring: Ints, rng: np.random.Generator) -> Ints:
@@ -62,6 +67,11 @@ class TwoPartRule:
 
 
 class _EliteStays(TwoPartRule):
+    @property
+    def is_binomial(self) -> bool:
+        assert self.fitness is not None
+        return len(np.unique(self.fitness)) == len(self.fitness)
+
     def candidates(self, parents: Ints, rng: np.random.Generator) -> Ints:
         return self.fittest([parents], self.r - self.draws, rng)
 
@@ -82,17 +92,29 @@ class _BestOfAll(TwoPartRule):
         return self.fittest([offspring, parents], self.r, rng)
 
 
-class _OneDies(TwoPartRule):
+class SteadyState(TwoPartRule):
+    """One offspring replaces one member, who is chosen uniformly or else among the least fit."""
+
+    def exchange(self, parents: Ints, laws: Floats) -> tuple[Floats, Floats]:
+        """The chances that each type is born and finds a place, and then that each type dies."""
+        if self.fitness is None:
+            return laws, parents / self.r
+        least = np.where(parents > 0, self.fitness, np.inf).min(axis=1, keepdims=True)
+        dying = parents * (self.fitness == least)
+        return laws * (self.fitness >= least), dying / dying.sum(axis=1, keepdims=True)
+
     def candidates(self, parents: Ints, rng: np.random.Generator) -> Ints:
         return parents
 
     def outcomes(
         self, parents: Ints, offspring: Ints, rng: np.random.Generator
     ) -> tuple[Ints, Ints, Floats]:
-        rows, dying = parents.nonzero()
+        born, deaths = self.exchange(parents, offspring.astype(np.float64))
+        deaths = np.where(born.any(axis=1, keepdims=True), deaths, offspring)
+        rows, dying = deaths.nonzero()
         counts = (parents + offspring)[rows]
         counts[np.arange(len(rows)), dying] -= 1
-        return counts, rows, parents[rows, dying] / self.r
+        return counts, rows, deaths[rows, dying]
 
 
 def two_part_rule(algorithm: Algorithm, r: int) -> TwoPartRule | None:
@@ -104,7 +126,7 @@ def two_part_rule(algorithm: Algorithm, r: int) -> TwoPartRule | None:
         return (_EliteStays if rule.elite else TwoPartRule)(r, r - rule.elite, r, fitness)
     if isinstance(rule, Plus) and rule.survival is None and not rule.distinct:
         draws = rule.offspring or r
-        return _BestOfAll(r, draws, r + draws, fitness)
+        return (SteadyState if draws == 1 else _BestOfAll)(r, draws, r + draws, fitness)
     if isinstance(rule, Comma) and rule.offspring >= r:
         return _BestOffspring(r, rule.offspring, rule.offspring, fitness)
-    return _OneDies(r, 1, r + 1) if isinstance(rule, Moran) else None
+    return SteadyState(r, 1, r + 1) if isinstance(rule, Moran) else None
