@@ -94,7 +94,7 @@ def _fitness(G: Heuristic) -> Floats:
 
 
 def _best(G: Heuristic, groups: list[Floats], room: int) -> Floats:
-    """The best `room` of real numbers of members. Earlier groups win ties; within one, they share."""
+    """The best `room` of real numbers of members. Earlier groups win ties; one group shares."""
     _, level = np.unique(-_fitness(G), return_inverse=True)
     order = np.argsort(level, kind="stable")
     starts = np.flatnonzero(np.diff(level[order], prepend=-1))

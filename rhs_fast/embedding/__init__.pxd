@@ -18,6 +18,7 @@ cdef extern from "rhs_fast.h":
     ctypedef struct rhs_lattice
     ctypedef struct rhs_chain
     ctypedef struct rhs_breeder
+    ctypedef struct rhs_algorithm
 
     ctypedef struct rhs_sizes:
         int64_t n, r, states, length, words, scratch
@@ -27,6 +28,7 @@ cdef extern from "rhs_fast.h":
     rhs_lattice* rhs_open_lattice(int64_t n, int64_t r) except NULL
     rhs_chain* rhs_open_chain(object G, int64_t r) except NULL
     rhs_breeder* rhs_open_breeder(object G, int64_t r, int workers) except NULL
+    rhs_algorithm* rhs_open_algorithm(object algorithm, int64_t r) except NULL
     bitgen_t* rhs_bit_generator(object rng) except NULL
 
 
@@ -53,6 +55,13 @@ cdef extern from "rhs_fast.h" nogil:
     rhs_status rhs_breed_strings(const rhs_breeder* breeder, const uint64_t* parents,
                                  const double* fitness, int64_t r, uint64_t* children,
                                  int64_t count, bitgen_t* bits, void* scratch, int64_t bytes)
+
+    rhs_status rhs_advance_counts(const rhs_algorithm* algorithm, int64_t* counts, int64_t n,
+                                  bitgen_t* bits, void* scratch, int64_t bytes)
+    rhs_status rhs_replace_strings(const rhs_breeder* breeder, uint64_t* strings, double* fitness,
+                                   int64_t r, const uint64_t* children,
+                                   const double* child_fitness, int64_t count, bitgen_t* bits,
+                                   void* scratch, int64_t bytes)
 
 
 cdef inline int rhs_check(rhs_status status) except -1 nogil:

@@ -14,6 +14,7 @@ from rhs_fast.embedding._handles import (
     VERSION,
     Handle,
     bit_generator,
+    open_algorithm,
     open_breeder,
     open_chain,
     open_heuristic,
@@ -24,17 +25,20 @@ from rhs_fast.embedding._handles import (
 __all__ = [
     "VERSION",
     "Handle",
+    "advance_counts",
     "bit_generator",
     "breed_strings",
     "check",
     "evaluate_strings",
     "get_include",
+    "open_algorithm",
     "open_breeder",
     "open_chain",
     "open_heuristic",
     "open_lattice",
     "pack_strings",
     "rank",
+    "replace_strings",
     "sample",
     "status_text",
     "step",
@@ -111,4 +115,11 @@ evaluate_strings = _call(
 )
 breed_strings = _call(
     "breed_strings", "One generation.", _WORDS, _REALS, _SIZE, _WORDS, _SIZE, _BITS, *_SCRATCH
+)
+advance_counts = _call(
+    "advance_counts", "One generation on counts.", _COUNTS, _SIZE, _BITS, *_SCRATCH
+)
+_MEMBERS = _WORDS, _REALS, _SIZE
+replace_strings = _call(
+    "replace_strings", "The replacement rule.", *_MEMBERS, *_MEMBERS, _BITS, *_SCRATCH
 )

@@ -24,6 +24,9 @@ cdef extern from "rhs_fast.h":
         void* unpack_strings
         void* evaluate_strings
         void* breed_strings
+        void* open_algorithm
+        void* advance_counts
+        void* replace_strings
 
 
 cdef enum Kind:
@@ -31,6 +34,7 @@ cdef enum Kind:
     LATTICE
     CHAIN
     BREEDER
+    ALGORITHM
 
 cdef enum:
     LINE = 64  # bytes; scratch is moved up to the next multiple
@@ -48,6 +52,7 @@ ctypedef struct Record:
     const double* coefficients  # the multinomial one of each state, or NULL
     void* breeder  # Breeder, which leaves the fitness to the caller
     void* evaluator  # Breeder, or NULL if only Python knows the fitness
+    void* rule  # CountsRule; for a breeder StringsRule, or NULL
     const uint64_t* last_string  # packed: the last digit of every alphabet
 
 

@@ -4,13 +4,16 @@
 kernel that Python calls.
 """
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy
 from numpy.random cimport bitgen_t
 
 from rhs_fast._core.engines cimport breeding
 from rhs_fast._core.populations cimport lattice
 from rhs_fast._core.chains.assembly cimport fill_row
 from rhs_fast._core.engines.breeding cimport Breeder, Layout, Population
+from rhs_fast._core.engines.replacement cimport CountsRule, StringsRule, Turnover
 from rhs_fast._core.populations.choice cimport MOST_CHOICES
 from rhs_fast._core.runtime.parallel cimport Team, make_team
 from rhs_fast._core.populations.sampling cimport (
@@ -197,6 +200,45 @@ cdef rhs_status transition_row(
     return RHS_OK
 
 
+cdef inline Stream stream_from(bitgen_t* bits) noexcept nogil:
+    cdef Key key
+    read_key(bits, &key)
+    return open_stream(&key, 0)
+
+
+cdef rhs_status advance_counts(
+    const Record* handle, int64_t* counts, int64_t n, bitgen_t* bits, void* scratch, int64_t bytes
+) noexcept nogil:
+    """The scratch holds the counts as doubles, G of them, and then the kernels' own."""
+    if not is_a(handle, ALGORITHM):
+        return RHS_BAD_HANDLE
+    if n != handle.sizes.n:
+        return RHS_BAD_SIZE
+    if bits == NULL:
+        return RHS_NULL_POINTER
+    cdef rhs_status status = check_pair(
+        Buffer(scratch, handle.sizes.scratch), Buffer(counts, 8 * n)
+    )
+    if status != RHS_OK:
+        return status
+    if bytes < handle.sizes.scratch:
+        return RHS_SMALL_SCRATCH
+    cdef double* p = <double*>on_line(scratch)
+    cdef double* g = p + padded(n)
+    cdef int64_t left = handle.sizes.r, j
+    for j in range(n):
+        if not 0 <= counts[j] <= left:
+            return RHS_BAD_COUNTS
+        p[j], left = counts[j], left - counts[j]
+    if left:
+        return RHS_BAD_COUNTS
+    if (<Step>handle.step).apply(p, g, g + padded(n), NULL) != OK:
+        return RHS_UNDEFINED
+    cdef Stream stream = stream_from(bits)
+    (<CountsRule>handle.rule).generation(&stream, g, 1, n, handle.sizes.r, counts, g + padded(n))
+    return RHS_OK
+
+
 # Strings
 
 cdef inline const Layout* layout_of(const Record* handle) noexcept nogil:
@@ -318,7 +360,6 @@ cdef rhs_status breed_strings(
     uint64_t* children, int64_t count, bitgen_t* bits, void* scratch, int64_t bytes,
 ) noexcept nogil:
     cdef Team team
-    cdef Key key
     cdef Population parents = Population(<uint64_t*>strings, <double*>fitness, r)
     cdef rhs_status status = check_strings(handle, count)
     if status != RHS_OK:
@@ -333,14 +374,76 @@ cdef rhs_status breed_strings(
         status = check_population(handle, parents, target, scratch, bytes)
     if status != RHS_OK:
         return status
-    read_key(bits, &key)
-    cdef Stream stream = open_stream(&key, 0)
+    cdef Stream stream = stream_from(bits)
     return outcome(
         (<Breeder>handle.breeder).generation(
             parents, Population(children, NULL, count), &stream, <uint64_t*>on_line(scratch),
             team_for(handle, &team),
         )
     )
+
+
+cdef bint are_ordered(Population population) noexcept nogil:
+    """Whether no fitness is NaN or +inf."""
+    cdef Py_ssize_t i
+    cdef bint ordered = True
+    for i in range(population.r):
+        ordered &= population.fitness[i] < INFINITY
+    return ordered
+
+
+cdef inline void copy_members(Population source, Py_ssize_t first, Population target,
+                              Py_ssize_t words) noexcept nogil:
+    memcpy(target.strings, source.strings + first * words, 8 * target.r * words)
+    memcpy(target.fitness, source.fitness + first, 8 * target.r)
+
+
+cdef rhs_status replace_strings(
+    const Record* handle, uint64_t* strings, double* fitness, int64_t r, const uint64_t* children,
+    const double* child_fitness, int64_t count, bitgen_t* bits, void* scratch, int64_t bytes,
+) noexcept nogil:
+    """The scratch holds the survivors, and then the rule's memory."""
+    cdef Population parents = Population(strings, fitness, r), batch
+    cdef Population offspring = Population(<uint64_t*>children, <double*>child_fitness, count)
+    cdef rhs_status status = check_strings(handle, count)
+    if status != RHS_OK:
+        return status
+    if handle.rule == NULL:
+        return RHS_BAD_HANDLE
+    if r != handle.sizes.r or count != (<StringsRule>handle.rule).offspring(r):
+        return RHS_BAD_SIZE
+    if bits == NULL:
+        return RHS_NULL_POINTER
+    cdef Buffer buffers[4]
+    cdef Py_ssize_t words = handle.sizes.words, done = 0, i, j
+    buffers[0], buffers[1] = packed(handle, strings, r), Buffer(fitness, 8 * r)
+    buffers[2], buffers[3] = packed(handle, children, count), Buffer(child_fitness, 8 * count)
+    for i in range(2):
+        for j in range(i + 1, 4):
+            if status == RHS_OK:
+                status = check_buffers(handle, buffers[j], buffers[i], scratch, bytes)
+    if status != RHS_OK:
+        return status
+    if not (are_strings(handle, strings, r) and are_strings(handle, children, count)):
+        return RHS_BAD_STRING
+    if not (are_ordered(parents) and are_ordered(offspring)):
+        return RHS_BAD_FITNESS
+    cdef Stream stream = stream_from(bits)
+    cdef uint64_t* spare = <uint64_t*>on_line(scratch)
+    cdef Turnover turnover = Turnover(
+        parents, Population(spare, <double*>spare + r * words, r), words, 0, &stream,
+        spare + padded(r * (words + 1)), NULL, 0, NULL, 0,
+    )
+    (<StringsRule>handle.rule).begin(&turnover)
+    while done < count:
+        batch = (<StringsRule>handle.rule).batch(&turnover, count - done)
+        copy_members(offspring, done, batch, words)
+        done += batch.r
+        if (<StringsRule>handle.rule).accept(&turnover, batch, done == count) != breeding.BRED:
+            return RHS_BAD_FITNESS
+    if turnover.survivors.strings == spare:
+        copy_members(turnover.survivors, 0, parents, words)
+    return RHS_OK
 
 
 cdef rhs_sizes sizes_of(const Record* handle) noexcept nogil:
@@ -352,3 +455,4 @@ cdef void list_calls(rhs_api* api) noexcept:
     api.rank, api.unrank, api.transition_row = <void*>rank, <void*>unrank, <void*>transition_row
     api.pack_strings, api.unpack_strings = <void*>pack_strings, <void*>unpack_strings
     api.evaluate_strings, api.breed_strings = <void*>evaluate_strings, <void*>breed_strings
+    api.advance_counts, api.replace_strings = <void*>advance_counts, <void*>replace_strings

@@ -8,6 +8,7 @@ from rhs_fast._core.engines.strings import LARGEST_POPULATION
 from rhs_fast._util.checks import count_text, whole
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import NEVER_FITS, require_memory
+from rhs_fast.algorithms.algorithm import Algorithm, as_algorithm
 from rhs_fast.chains.transitions.multinomials import coefficients, has_monomials
 from rhs_fast.heuristics.base import as_heuristic
 from rhs_fast.populations.lattice import Lattice
@@ -28,6 +29,7 @@ from rhs_fast._core.populations.sampling cimport multinomial_scratch
 from rhs_fast._core.steps.step cimport Step, padded
 from rhs_fast.embedding cimport RHS_API_MAJOR, RHS_API_MINOR, rhs_status_text
 from rhs_fast.embedding._calls cimport (
+    ALGORITHM,
     BREEDER,
     CHAIN,
     HEURISTIC,
@@ -65,7 +67,9 @@ cdef class Handle:
     cdef list kept
 
     def __init__(self):
-        raise TypeError("use open_heuristic, open_lattice, open_chain or open_breeder")
+        raise TypeError(
+            "use open_heuristic, open_lattice, open_chain, open_algorithm or open_breeder"
+        )
 
     def __repr__(self):
         cdef dict sizes = self.record.sizes
@@ -262,13 +266,52 @@ def open_chain(G, r):
     return handle
 
 
-def open_breeder(G, r, workers=1):
-    """A handle for the four calls on strings.
+def open_algorithm(algorithm, r):
+    """A handle for `advance_counts`.
 
     Parameters
     ----------
-    G : Heuristic
-        One with a form on strings, which may have any length.
+    algorithm : Algorithm or Heuristic
+        Its G is as for `open_heuristic`.
+    r : int
+        The population size.
+
+    Returns
+    -------
+    Handle
+
+    Raises
+    ------
+    ValueError
+        If G runs in Python or depends on time, or the algorithm cannot form r members.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> from rhs_fast import embedding
+    >>> G = rhs.SGA(rhs.onemax(3), mutation=0.01, crossover=0.7)
+    >>> embedding.open_algorithm(rhs.Algorithm(G, rhs.Plus(1)), 20).n
+    8
+    """
+    cdef Handle handle = new_handle(ALGORITHM)
+    algorithm = as_algorithm(algorithm)
+    r = population_size(algorithm.heuristic, whole(r, "r", 1, 2**62))
+    algorithm.replacement.rhs_check_size(r)
+    cdef Step step = handle.set_step(algorithm.heuristic)
+    rule = algorithm.rhs_on_counts(r)
+    handle.record.rule, handle.record.sizes.r = handle.keep(rule), r
+    cdef Py_ssize_t own = rule.scratch_bytes(step.n) // 8
+    handle.set_scratch(2 * padded(step.n) + max(step.scratch_size(1), own))
+    return handle
+
+
+def open_breeder(G, r, workers=1):
+    """A handle for the calls on strings.
+
+    Parameters
+    ----------
+    G : Heuristic or Algorithm
+        One with a form on strings, which may have any length. `replace_strings` needs an Algorithm.
     r : int
         The most parents in a call.
     workers : int, optional
@@ -295,13 +338,16 @@ def open_breeder(G, r, workers=1):
     """
     cdef Handle handle = new_handle(BREEDER)
     cdef Record* record = &handle.record
+    algorithm, replaces = as_algorithm(G), isinstance(G, Algorithm)
+    G = algorithm.heuristic
     r = population_size(G, whole(r, "r", 1))
+    algorithm.replacement.rhs_check_size(r)
     if r > LARGEST_POPULATION:
         raise TooLargeError(
             f"a population on strings has at most {LARGEST_POPULATION:,} members, not "
             f"{count_text(r)}; use step and sample"
         )
-    breeding = G.rhs_strings.breeding()
+    breeding = algorithm.rhs_breeding()
     if breeding is None:
         raise ValueError(f"{G!r} has no form on strings: use step and sample")
     cdef Breeder evaluator = breeding.compile(), breeder = breeding.compile_without_fitness()
@@ -313,7 +359,13 @@ def open_breeder(G, r, workers=1):
         record.evaluator = handle.keep(evaluator)
     record.sizes.r = r
     record.sizes.length, record.sizes.words = breeder.ga.packing.length, breeder.ga.packing.words
-    handle.set_scratch(evaluator.scratch_size(r, handle.set_workers(workers, breeding.cost(r))))
+    cdef int64_t size = evaluator.scratch_size(r, handle.set_workers(workers, breeding.cost(r)))
+    if replaces:
+        rule = algorithm.rhs_on_strings(r)
+        record.rule = handle.keep(rule)
+        memory, _ = rule.sizes(r, record.sizes.words)
+        size = max(size, padded(r * (record.sizes.words + 1)) + memory)
+    handle.set_scratch(size)
     return handle
 
 
@@ -406,6 +458,10 @@ cdef Record* breeder_for_c(void* G, int64_t r, int workers) except NULL:
     return hand_over(open_breeder(given(G), r, workers))
 
 
+cdef Record* algorithm_for_c(void* algorithm, int64_t r) except NULL:
+    return hand_over(open_algorithm(given(algorithm), r))
+
+
 cdef bitgen_t* bits_for_c(void* rng) except NULL:
     return bits_of(given(rng))
 
@@ -414,6 +470,7 @@ api.major, api.minor = RHS_API_MAJOR, RHS_API_MINOR
 api.open_heuristic, api.open_lattice = <void*>heuristic_for_c, <void*>lattice_for_c
 api.open_chain, api.open_breeder = <void*>chain_for_c, <void*>breeder_for_c
 api.bit_generator, api.close = <void*>bits_for_c, <void*>close
+api.open_algorithm = <void*>algorithm_for_c
 list_calls(&api)
 
 API = PyCapsule_New(&api, "rhs_fast.embedding._API", NULL)
@@ -428,4 +485,6 @@ ADDRESSES = {
     "unpack_strings": <size_t>api.unpack_strings,
     "evaluate_strings": <size_t>api.evaluate_strings,
     "breed_strings": <size_t>api.breed_strings,
+    "advance_counts": <size_t>api.advance_counts,
+    "replace_strings": <size_t>api.replace_strings,
 }

@@ -235,3 +235,20 @@ def test_proportional_survival_refuses_negative_fitness(method):
     algorithm = rhs.Algorithm(G, rhs.Plus(survival=rhs.Proportional()))
     with pytest.raises(ValueError, match="at least 0"):
         rhs.simulate(algorithm, 9, 9, method=method, rng=0)
+
+
+def test_offspring_that_no_operator_touched_need_no_evaluation():
+    G = rhs.SGA(rhs.onemax(4), mutation=rhs.BitFlip(0.1, probability=0.2), crossover=0.5)
+    algorithm = rhs.Algorithm(G, rhs.Generational(1))
+    counted, expected = (
+        rhs.simulate(algorithm, 11, 5, replicates=2000, method=method, rng=0).evaluations
+        for method in ("strings", "counts")
+    )
+    np.testing.assert_allclose(expected[0], 11 + 6 * np.arange(6))
+    assert (abs(counted.mean(axis=0) - expected[0]) <= 4 * stats.sem(counted) + 1e-12).all()
+
+
+def test_a_strategy_counts_its_offspring_through_a_quotient():
+    G = rhs.EvolutionStrategy(rhs.onemax(6), mutation=0.1, offspring=3)
+    for H in (G, rhs.quotient(G, "unitation")):
+        assert rhs.simulate(H, 1, 2, rng=0).evaluations.tolist() == [1, 4, 7]

@@ -98,7 +98,8 @@ cdef class CountsEngine(Engine):
             self.alone = step.uses_blas and step.n > 64 or self.replicates == 1 or cost > 1e7
         cdef Py_ssize_t size = max(multinomial_scratch(self.n), rule.scratch_size(self.n))
         if step is not None:
-            size = max(size + padded(self.n) * self.leaps, step.scratch_size(self.workers if self.alone else 1))
+            size += padded(self.n) * self.leaps
+            size = max(size, step.scratch_size(self.workers if self.alone else 1))
             size = padded(size) + 2 * padded(self.block * self.n)
         self.scratch_per_worker = padded(size) + 16
         cdef cnp.ndarray scratch = workspace(

@@ -380,7 +380,8 @@ cdef class StringsEngine(Engine):
         cdef Population one
         cdef bint few = last != NULL and last.arrivals != NULL, counts = not few
         for j in range(last.arrived if few else 0):
-            one = Population(now.strings + last.arrivals[j] * words, now.fitness + last.arrivals[j], 1)
+            k = last.arrivals[j]
+            one = Population(now.strings + k * words, now.fitness + k, 1)
             counts = counts or self.lists and self.may_change(one, found)
             if self.best_so_far != NULL:
                 note_fitness(self, i, one.fitness[0])

@@ -22,7 +22,9 @@ from rhs_fast._core.steps.step cimport Step, padded
 cdef int64_t FEW = 8  # members, up to which drawing them one by one beats a round of coins
 
 
-cdef inline Py_ssize_t any_member(const int64_t* counts, int64_t total, Stream* stream) noexcept nogil:
+cdef inline Py_ssize_t any_member(
+    const int64_t* counts, int64_t total, Stream* stream
+) noexcept nogil:
     """The type of a member chosen uniformly."""
     cdef int64_t place = below(stream, total)
     cdef Py_ssize_t j = 0

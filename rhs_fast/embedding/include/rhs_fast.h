@@ -19,7 +19,7 @@
 
 /* Code built with this header runs on any rhs_fast of the same major and no lower minor version. */
 #define RHS_API_MAJOR 1
-#define RHS_API_MINOR 0
+#define RHS_API_MINOR 1
 
 #define RHS_ALL_CORES (-1) /* for `workers`: what Python uses by default */
 
@@ -75,6 +75,7 @@ typedef struct rhs_heuristic rhs_heuristic; /* G, on population vectors */
 typedef struct rhs_lattice rhs_lattice;     /* the populations of r members over n types */
 typedef struct rhs_chain rhs_chain;         /* Q, for G and r */
 typedef struct rhs_breeder rhs_breeder;     /* G, on strings */
+typedef struct rhs_algorithm rhs_algorithm; /* G with its replacement rule, on counts */
 struct bitgen;                              /* NumPy's bitgen_t */
 
 /* What a handle's buffers must hold. A size that does not apply is 0. */
@@ -109,6 +110,12 @@ typedef struct rhs_api {
                                    int64_t);
     rhs_status (*breed_strings)(const rhs_breeder *, const uint64_t *, const double *, int64_t,
                                 uint64_t *, int64_t, struct bitgen *, void *, int64_t);
+    rhs_algorithm *(*open_algorithm)(void *, int64_t);
+    rhs_status (*advance_counts)(const rhs_algorithm *, int64_t *, int64_t, struct bitgen *, void *,
+                                 int64_t);
+    rhs_status (*replace_strings)(const rhs_breeder *, uint64_t *, double *, int64_t,
+                                  const uint64_t *, const double *, int64_t, struct bitgen *, void *,
+                                  int64_t);
 } rhs_api;
 
 #define RHS_API_OF(handle) (*(const rhs_api *const *)(const void *)(handle))
@@ -154,7 +161,13 @@ static inline rhs_chain *rhs_open_chain(PyObject *G, int64_t r) {
     return api ? api->open_chain(G, r) : NULL;
 }
 
-/* For populations of at most r parents. */
+/* An Algorithm, or a heuristic with the paper's rule, for populations of r members. */
+static inline rhs_algorithm *rhs_open_algorithm(PyObject *algorithm, int64_t r) {
+    const rhs_api *api = rhs_find_api();
+    return api ? api->open_algorithm(algorithm, r) : NULL;
+}
+
+/* For populations of at most r parents. G may be an Algorithm, as rhs_replace_strings needs. */
 static inline rhs_breeder *rhs_open_breeder(PyObject *G, int64_t r, int workers) {
     const rhs_api *api = rhs_find_api();
     return api ? api->open_breeder(G, r, workers) : NULL;
@@ -241,6 +254,24 @@ static inline rhs_status rhs_breed_strings(const rhs_breeder *breeder, const uin
                                            int64_t bytes) {
     return RHS_CALL(breed_strings, breeder, parents, fitness, r, children, count, bits, scratch,
                     bytes);
+}
+
+/* One generation of the algorithm: counts[n], which sum to r, become the next population's. */
+static inline rhs_status rhs_advance_counts(const rhs_algorithm *algorithm, int64_t *counts,
+                                            int64_t n, struct bitgen *bits, void *scratch,
+                                            int64_t bytes) {
+    return RHS_CALL(advance_counts, algorithm, counts, n, bits, scratch, bytes);
+}
+
+/* The replacement rule of a breeder opened with an Algorithm: strings[r][words] and fitness[r]
+   become the survivors. r is the handle's, and `count` the number of offspring that the rule asks
+   for. The children are those of one call of rhs_breed_strings, in their order. */
+static inline rhs_status rhs_replace_strings(const rhs_breeder *breeder, uint64_t *strings,
+                                             double *fitness, int64_t r, const uint64_t *children,
+                                             const double *child_fitness, int64_t count,
+                                             struct bitgen *bits, void *scratch, int64_t bytes) {
+    return RHS_CALL(replace_strings, breeder, strings, fitness, r, children, child_fitness, count,
+                    bits, scratch, bytes);
 }
 
 #undef RHS_CALL

@@ -85,9 +85,13 @@ class Backend:
 
     def evaluations(self, t: Ints) -> np.ndarray:
         """How many are needed up to each of those generations, where the engine does not count."""
+        from rhs_fast.quotients.quotient import Quotient  # which loads SciPy
+
         plan, rule = self.plan, self.plan.algorithm.replacement
-        first, share = plan.members_per_type * plan.size(0), 1.0
-        if (survival := plan.G.rhs_strings.survival()) is not None:
+        G, first, share = plan.G, plan.members_per_type * plan.size(0), 1.0
+        while isinstance(G, Quotient):  # the algorithm that evaluates is the one on strings
+            G = G.source
+        if (survival := G.rhs_strings.survival()) is not None:
             bred = _times(t, survival.offspring * plan.offspring)
         elif plan.sizes is None:
             bred = _times(t, plan.offspring)
@@ -95,7 +99,7 @@ class Backend:
             each = np.broadcast_to(rule.rhs_offspring(plan.sizes[1:]), plan.generations)
             fits_int = each.sum(dtype=np.float64) < 2**62
             bred = np.append(0, each.cumsum(dtype=np.int64 if fits_int else np.float64))[t]
-        if (breeding := survival or plan.G.rhs_strings.breeding()) is not None:
+        if (breeding := survival or G.rhs_strings.breeding()) is not None:
             share = share_evaluated(breeding)
         return first + (bred if share == 1 else share * bred)
 

@@ -62,10 +62,11 @@ class OnCounts(Backend):
         buffers.state = np.zeros((len(buffers.hit), G.n), np.int64)
         program = plan.target.program if plan.target and self.tests_target else None
         classes = None if buffers.counts is None else class_table(plan)
+        rule, cost = plan.algorithm.rhs_on_counts(plan.largest), rule_cost(plan)
+        (fitness, fittest), leaps = fitness_tables(G), not G.rhs_calls_user_code
         engine = CountsEngine(
-            plan, buffers, G.rhs_step, plan.algorithm.rhs_on_counts(plan.largest), program, classes,
-            *fitness_tables(G), rule_cost(plan), leaps=not G.rhs_calls_user_code,
-        )  # fmt: skip
+            plan, buffers, G.rhs_step, rule, program, classes, fitness, fittest, cost, leaps
+        )
         if isinstance(start, FixedStart):
             buffers.state[:] = start.counts()
         elif isinstance(start, StartForEach):

@@ -153,9 +153,8 @@ class OnStrings(Backend):
             return None
         if mutation.kind == Changing.NO_CHANGE:
             return Mutants(np.zeros(1))
-        if mutation.kind == Changing.AT_RATES and mutation.coins.sum() < 0.1:
-            return Mutants(mutation.coins)
-        return None
+        rates = mutation.coins if mutation.kind == Changing.AT_RATES else None
+        return Mutants(rates) if rates is not None and rates.sum() < 0.1 else None
 
     def _copy_starts(self, starts: StartForEach, state: np.ndarray) -> None:
         """Begin each row of the state with its own strings, a few rows at a time."""
