@@ -29,8 +29,9 @@ from rhs_fast.populations.types import require_homogeneous
 class Method(Protocol):
     """It is given the exact model, from which it may make others. None declines."""
 
-    #: The values of `method=` that ask for it.
-    names: tuple[str, ...]
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The values of `method=` that ask for it."""
 
     def answer(self, model: Model, question: Question[Answer]) -> Answer | None:
         """The result."""
