@@ -13,6 +13,7 @@ from rhs_fast._util.immutable import Immutable
 from rhs_fast.algorithms.replacement import Generational, Moran, Replacement
 from rhs_fast.heuristics.base import Heuristic, as_heuristic
 from rhs_fast.heuristics.genetic.on_strings import Breeding
+from rhs_fast.heuristics.genetic.operators.selection import Proportional
 
 _GENERATIONAL = Generational()
 
@@ -119,6 +120,11 @@ def _require_members_with_fitness(G: Heuristic, replacement: Replacement) -> Non
     if G.rhs_strings.survival() is not None:
         raise ValueError(
             f"{G!r} chooses its own survivors: use it alone, or give {replacement!r} an SGA"
+        )
+    if G.rhs_types.sign < 0 and isinstance(getattr(replacement, "survival", None), Proportional):
+        raise ValueError(
+            "proportional survival favours large values, so it cannot minimise: use Tournament, "
+            "Ranking or Truncation, or leave out survival"
         )
     if G.landscape is None and G.fitness is None:
         raise ValueError(

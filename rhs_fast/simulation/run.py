@@ -103,24 +103,29 @@ class Run(Immutable):
         """The mean fitness at each record, or None if G knows no fitness."""
         if self._backend.defers_fitness:
             return frozen(np.asarray(self.G.mean_fitness(self.counts)))
+        if self._backend.writes_fitness:
+            return self._as_given(self._fitness(self._buffers.mean))
         return self._fitness(self._buffers.mean) if self._backend.has_fitness else None
 
     @cached_property
     def best_fitness(self) -> Floats | None:
         """The fitness of the fittest member at each record, or None if members have none."""
-        return self._fitness(self._buffers.best) if self._backend.writes_fitness else None
+        if not self._backend.writes_fitness:
+            return None
+        return self._as_given(self._fitness(self._buffers.best))
 
     @cached_property
     def best_so_far(self) -> Floats | None:
         """The best fitness of any generation up to each record, those between records included.
 
-        It is the least for annealing, which minimises, and None if members have no fitness.
+        It is the least for annealing or a minimised landscape, and None without a fitness.
         """
         if self._buffers.best_so_far is not None:
-            return self._complete(self._buffers.best_so_far)
+            return self._as_given(self._complete(self._buffers.best_so_far))
         if (best := self.best_fitness) is None:
             return None
-        return frozen((np.minimum if self._backend.minimises else np.maximum).accumulate(best, -1))
+        falls = self._backend.minimises or self.G.rhs_types.sign < 0
+        return frozen((np.minimum if falls else np.maximum).accumulate(best, -1))
 
     @cached_property
     def evaluations(self) -> np.ndarray:
@@ -193,6 +198,10 @@ class Run(Immutable):
 
     def _shaped(self, values: Any) -> Any:
         return values[0] if self.replicates is None else values
+
+    def _as_given(self, fitness: Floats) -> Floats:
+        """The engines maximise, so they hold -f where the user minimises f."""
+        return frozen(self.G.rhs_types.as_given(fitness))
 
     def _final_sizes(self) -> Ints:
         return self._backend.plan.size(self._buffers.last_generation(self._backend.plan))

@@ -38,7 +38,7 @@ class StringsEngine(Engine):
         rule: StringsRule,
         cost: float,
         start: Laws | str | None,
-        sought: list[np.ndarray | float],
+        sought: list[np.ndarray | tuple[float, float]],
         target: SetProgram | None,
         classifier: Classifier | None,
         refuse: Callable[[Floats], None],

@@ -6,7 +6,7 @@ from rhs_fast._core.populations.callback import FAILED
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport isfinite
+from libc.math cimport INFINITY, isfinite
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
@@ -48,7 +48,10 @@ from rhs_fast._core.steps.step cimport padded
 cnp.import_array()
 
 LARGEST_POPULATION = MOST_CHOICES
-NOT_FINITE = "the fitness of every string must be a finite number"
+NOT_FINITE = (
+    "the fitness of every string must be a finite number; or, except in annealing, -inf for one "
+    "that is infeasible"
+)
 
 cdef enum:
     BATCH = 256
@@ -66,6 +69,39 @@ def word_rows(Py_ssize_t rows, Py_ssize_t words):
 ctypedef struct Place:
     uint64_t* row
     uint64_t padding[7]
+
+
+cdef enum:
+    BY_FITNESS
+    LISTED
+    SCHEMATA
+
+
+# Members that a target counts: `size` strings or schemata, or those of fitness from low to high.
+ctypedef struct Sought:
+    int kind
+    Py_ssize_t size
+    const uint64_t* words
+    double low, high
+
+
+cdef inline bint is_sought(const Sought* sought, Population members, Py_ssize_t j,
+                           Py_ssize_t words) noexcept nogil:
+    cdef const uint64_t* string = members.strings + j * words
+    cdef const uint64_t* schema
+    cdef Py_ssize_t k, w
+    if sought.kind == BY_FITNESS:
+        return (sought.low <= members.fitness[j]) & (members.fitness[j] <= sought.high)
+    if sought.kind == LISTED:
+        return find(sought.words, sought.size, string, words) >= 0
+    for k in range(sought.size):
+        schema = sought.words + 2 * k * words
+        for w in range(words):
+            if (string[w] ^ schema[w]) & schema[words + w]:
+                break
+        else:
+            return True
+    return False
 
 
 cdef class Classifier:
@@ -128,7 +164,8 @@ cdef class StringsEngine(Engine):
 
     Args:
         start: a law over indices, "random", or None if the state holds the first strings.
-        sought: ascending lists of packed strings, or numbers, which stand for all strings so fit.
+        sought: each is a range of fitness (low, high); or rows of packed strings, ascending; or
+            an array of shape (schemata, 2, words), with the symbols and the mask of each.
         target: a set over those numbers of members.
         classifier: what writes the records' counts, or None if the caller does.
         refuse: raises the error for an array of fitness that selection cannot use.
@@ -149,9 +186,7 @@ cdef class StringsEngine(Engine):
     cdef Py_ssize_t row_size, memory_size, space_per_worker
     cdef Py_ssize_t culprit, culprit_size  # the population that selection refused
     cdef Py_ssize_t lists
-    cdef const int64_t* list_sizes  # -1 for a level of fitness
-    cdef const uint64_t* listed
-    cdef const double* levels
+    cdef Sought* sought
     cdef const Node* target
     cdef Place* places
 
@@ -181,13 +216,17 @@ cdef class StringsEngine(Engine):
             self.places[i].row = self.state + i * self.row_size
         self.tables = [space, places, target]
         self.target, self.lists = NULL if target is None else target.nodes, len(sought)
-        if sought:
-            sizes = np.array([len(s) if np.ndim(s) else -1 for s in sought], np.int64)
-            levels = np.array([0 if np.ndim(s) else s for s in sought], np.float64)
-            listed = np.concatenate([space[0, :0], *[s.ravel() for s in sought if np.ndim(s)]])
-            self.tables += [sizes, levels, listed]
-            self.list_sizes, self.levels = <int64_t*>data(sizes), <double*>data(levels)
-            self.listed = <uint64_t*>data(listed)
+        self.tables.append(np.zeros((1 + len(sought)) * sizeof(Sought), np.uint8))
+        self.sought = <Sought*>data(self.tables[len(self.tables) - 1])
+        for i, each in enumerate(sought):
+            if isinstance(each, tuple):
+                self.sought[i] = Sought(BY_FITNESS, 0, NULL, each[0], each[1])
+            else:
+                listed = plain(each, cnp.NPY_UINT64)
+                self.tables.append(listed)
+                self.sought[i] = Sought(LISTED, len(each), <uint64_t*>data(listed), 0, 0)
+                if each.ndim == 3:
+                    self.sought[i].kind = SCHEMATA
 
     cdef inline Population population(self, uint64_t* row, int64_t r) noexcept nogil:
         return Population(row, <double*>row + self.r * self.layout.words, r)
@@ -352,7 +391,7 @@ cdef class StringsEngine(Engine):
             raise ValueError(f"{rows} strings need as many values of fitness, not {given.size}")
         cdef const double* values = <double*>data(given)
         for j in range(rows):
-            if not isfinite(values[j]):
+            if not values[j] < INFINITY:
                 raise ValueError(NOT_FINITE)
         for k in range(count):
             memcpy(batches[k].fitness, values + k * r, r * sizeof(double))
@@ -375,8 +414,8 @@ cdef class StringsEngine(Engine):
         """
         cdef Population now = self.population(self.places[i].row, size_at(self, t))
         cdef int64_t* found = <int64_t*>now.strings + self.row_size - self.lists
-        cdef const uint64_t* listed = self.listed
-        cdef Py_ssize_t words = self.layout.words, k, j, size, members
+        cdef Py_ssize_t words = self.layout.words, k, j, members
+        cdef Sought sought
         cdef Population one
         cdef bint few = last != NULL and last.arrivals != NULL, counts = not few
         for j in range(last.arrived if few else 0):
@@ -388,14 +427,10 @@ cdef class StringsEngine(Engine):
         if self.best_so_far != NULL and not few:
             note_fitness(self, i, summarise(now.fitness, now.r).greatest)
         for k in range(self.lists if counts else 0):
-            size, members = self.list_sizes[k], 0
-            if size >= 0:
+            sought, members = self.sought[k], 0
+            if sought.kind != BY_FITNESS or summarise(now.fitness, now.r).greatest >= sought.low:
                 for j in range(now.r):
-                    members += find(listed, size, now.strings + j * words, words) >= 0
-                listed += size * words
-            elif summarise(now.fitness, now.r).greatest >= self.levels[k]:
-                for j in range(now.r):
-                    members += now.fitness[j] >= self.levels[k]
+                    members += is_sought(&sought, now, j, words)
             found[k] = members
         cdef bint inside = self.target != NULL and holds(self.target, found, now.r)
         close_generation(self, i, t, inside)
@@ -403,16 +438,10 @@ cdef class StringsEngine(Engine):
 
     cdef bint may_change(self, Population arrival, const int64_t* found) noexcept nogil:
         """Whether this member is sought, or the one that it replaced may have been."""
-        cdef const uint64_t* listed = self.listed
-        cdef Py_ssize_t words = self.layout.words, k, size
+        cdef Py_ssize_t k
         for k in range(self.lists):
-            size = self.list_sizes[k]
-            if found[k] or size < 0 and arrival.fitness[0] >= self.levels[k]:
+            if found[k] or is_sought(self.sought + k, arrival, 0, self.layout.words):
                 return True
-            if size >= 0:
-                if find(listed, size, arrival.strings, words) >= 0:
-                    return True
-                listed += size * words
         return False
 
     cdef Score score(self, Py_ssize_t replicate, int64_t r) noexcept nogil:

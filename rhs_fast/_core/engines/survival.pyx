@@ -5,11 +5,11 @@ Genetic algorithms and evolution strategies share them. algorithms/replacement.p
 
 import numpy as np
 
-from libc.math cimport NAN, exp
+from libc.math cimport NAN, exp, isinf
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcmp, memcpy, memset
 
-from rhs_fast._core.engines.breeding cimport BRED, Breeder, Population
+from rhs_fast._core.engines.breeding cimport BRED, FITNESS_NOT_FINITE, Breeder, Population
 from rhs_fast._core.engines.ranking cimport admit, admit_scratch
 from rhs_fast._core.engines.replacement cimport (
     NEGATIVE_SURVIVOR,
@@ -328,6 +328,8 @@ cdef class MetropolisRule(MoranRule):
     cdef int accept(self, Turnover* turnover, Population batch, bint is_last) noexcept nogil:
         cdef double temperature = self.temperatures[0 if self.constant else turnover.t - self.first]
         cdef double rise = batch.fitness[0] - turnover.parents.fitness[0]
+        if isinf(batch.fitness[0]) or isinf(turnover.parents.fitness[0]):
+            return FITNESS_NOT_FINITE
         work_in_place(turnover)
         if rise <= 0 or temperature and bernoulli(turnover.stream, exp(-rise / temperature)):
             copy_member(batch, 0, turnover.parents, 0, turnover.words)

@@ -5,6 +5,8 @@ population p, the next generation is r independent draws from G(p) (the last con
 That is two claims: its mean is G(p) (Thm 2), and its spread about its mean is multinomial (Thm 1).
 Each verdict divides its false-alarm rate among the populations, their families of traits, and the
 traits of a family (Bonferroni's inequality).
+
+Other replacement rules, and strings too long to count, are left to `comparison`.
 """
 
 from __future__ import annotations
@@ -15,14 +17,16 @@ from typing import Any
 
 import numpy as np
 
-from rhs_fast._util.checks import count_text, frozen, number, whole
+from rhs_fast._util.checks import count_text, flag, frozen, number, whole
 from rhs_fast._util.immutable import Immutable, immutable
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.progress import Progress
 from rhs_fast._util.streams import as_generator
 from rhs_fast._util.types import Floats, Ints, Seed
 from rhs_fast._util.verdict import Verdict
+from rhs_fast.algorithms.algorithm import Algorithm, as_algorithm, draws_independently
 from rhs_fast.analysis.audit import traits
+from rhs_fast.analysis.audit.comparison import FEWEST_CALLS, compare, default_calls
 from rhs_fast.analysis.audit.elitism import (
     EliteRetention,
     elite_retention,
@@ -30,21 +34,24 @@ from rhs_fast.analysis.audit.elitism import (
     lone_best,
 )
 from rhs_fast.analysis.audit.findings import Finding, Trial, judge_spread, mean_findings
+from rhs_fast.analysis.audit.generations import Sampler, samplers_of_counts, samplers_of_members
 from rhs_fast.analysis.audit.offspring import Offspring, Rule, breed, check_request
 from rhs_fast.analysis.audit.probes import (
     Probe,
     choose_probes,
     fitness_of,
+    given_counts,
     leaving_chance,
     probe_at,
     sized_for_mutation,
     strings_of,
 )
-from rhs_fast.heuristics.base import Heuristic, as_heuristic
+from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.landscapes.partitions.partition import By
 from rhs_fast.populations.lattice import Lattice
-from rhs_fast.populations.starts import parse_start
 from rhs_fast.populations.types import population_size, vector_length
+
+_MOST_COUNTED = 1 << 28  # types; beyond them, step takes members unless told otherwise
 
 
 @immutable
@@ -55,13 +62,14 @@ class Audit(Immutable):
     Attributes
     ----------
     mean : Verdict
-        Whether the expected next generation is G(p).
+        Whether the expected next generation is G(p), or the algorithm's.
     spread : Verdict
-        Whether children are independent draws from one law, be that G(p) or not.
+        Whether children are independent draws from one law, be that G(p) or not. Against an
+        algorithm or on members: whether generations vary as much as those of the algorithm.
     findings : tuple of Finding
         Each population's clearest differences. A false verdict's witness is one of them.
     populations : ndarray of int, shape (tried, n)
-        The counts that were tried.
+        The counts that were tried; on members, digits of shape (tried, r, length).
     generations : ndarray of int, shape (tried,)
         How many times `step` was called at each.
 
@@ -93,37 +101,44 @@ class Audit(Immutable):
 
 def audit(
     step: Rule,
-    G: Heuristic,
+    G: Heuristic | Algorithm,
     r: int,
     by: By | None = None,
     rng: Seed = None,
     *,
+    members: bool | None = None,
     populations: Any = None,
     generations: int | None = None,
     alpha: float = 1e-3,
     t: int | None = None,
     progress: bool | None = None,
 ) -> Audit:
-    """Test whether `step` makes each generation by r independent draws from G.
+    """Test whether `step` makes each generation as a heuristic or an algorithm does.
 
     Parameters
     ----------
     step : callable
         `step(counts, rng)` is given an int64 vector with the parents' count of each type, and
-        returns the next generation's: as many whole numbers, which sum to r.
-    G : Heuristic
-        The heuristic that it claims to implement.
+        returns the next generation's: as many whole numbers, which sum to r. Or see `members`.
+    G : Heuristic or Algorithm
+        What it claims to implement. A heuristic stands for r independent draws from G(p). Under
+        another replacement rule, or on members, `step` is compared with runs of the algorithm.
     r : int
         The population size.
     by : array_like, "fitness", "unitation" or Partition, optional
-        Compare only the totals of these classes. An array gives each type's label.
+        Compare only the totals of these classes. An array gives each type's label. It is only
+        for independent draws on counts.
     rng : int, SeedSequence or Generator, optional
         The source of randomness. `step` is handed the generator.
+    members : bool, optional
+        Whether `step(members, rng)` takes an int64 array of shape (r, length), with the digits of
+        a member in each row, and returns another. By default it does past 2^28 strings.
     populations : list, optional
-        The populations to try, each in any form of `simulate`'s `start`, or just one. By default
-        they are chosen to isolate mutation, selection and crossover.
+        The populations to try, each in any form of `simulate`'s `start`, or just one; on members,
+        also as `step` takes them. By default they isolate mutation, selection and crossover.
     generations : int, optional
-        Calls of `step` at each population, at least 2. By default, as many as G's effects need.
+        Calls of `step` at each population, at least 2, or 200 to compare with runs. By default, as
+        many as G's effects need.
     alpha : float, default 0.001
         A bound on each verdict's chance of failing a correct `step`.
     t : int, optional
@@ -138,7 +153,7 @@ def audit(
     Raises
     ------
     ValueError
-        If `step` returns anything but one generation's counts. Its own errors pass through.
+        If `step` returns anything but one generation. Its own errors pass through.
     TooLargeError
         If one population would have over 1e12 children, or their record does not fit in memory.
 
@@ -150,10 +165,26 @@ def audit(
     >>> bool(result.mean), bool(result.spread)
     (False, True)
     """
-    G = as_heuristic(G)
+    algorithm = as_algorithm(G)
+    G = algorithm.heuristic
     r, rng = population_size(G, r), as_generator(rng)
     if not 0 < number(alpha, "alpha") < 1:
         raise ValueError(f"alpha must lie strictly between 0 and 1, not {alpha}")
+    if members is None:
+        members = G.landscape is not None and G.landscape.n > _MOST_COUNTED
+    if flag(members, "members") or not draws_independently(algorithm):
+        if by is not None or G.time_dependent:
+            raise ValueError(
+                "by=, and a G that depends on time, need a step on counts that draws its children "
+                "independently: leave out by=, or audit a G that has the parameters of one time"
+            )
+        algorithm.replacement.rhs_check_size(r)
+        calls = _calls(algorithm, r, generations)
+        check_request(step, 1 if members else vector_length(G), r, calls)
+        make = samplers_of_members if members else samplers_of_counts
+        return _against_runs(
+            step, make(algorithm, r, populations, calls, rng), calls, alpha, rng, progress
+        )
     if G.time_dependent and t is None:
         raise ValueError("G depends on time: give t=, the generation that step stands for")
     t = None if t is None else whole(t, "t")
@@ -169,10 +200,10 @@ def audit(
         probes = [replace(probe, generations=generations) for probe in probes]
     check_request(step, G.n, r, max(probe.generations for probe in probes))
     probes, error = _runnable(step, probes, rng)
-    calls = np.array([probe.generations for probe in probes])
+    calls_at = np.array([probe.generations for probe in probes])
 
     trials, impossible, retentions = [], [], []
-    with Progress(progress, "audit", calls.sum()) as bar:
+    with Progress(progress, "audit", calls_at.sum()) as bar:
         for probe in probes:
             offspring = breed(step, probe.parents, probe.generations, rng, bar)
             retentions.append(elite_retention(G, probe, offspring))
@@ -194,10 +225,10 @@ def audit(
             probes.append(lone := replace(lone, generations=generations or lone.generations))
             offspring = breed(step, lone.parents, lone.generations, rng, Progress(False, "", 1))
             retentions.append(elite_retention(G, lone, offspring))
-            calls = np.append(calls, lone.generations)
+            calls_at = np.append(calls_at, lone.generations)
         mean = _failed_mean(wrong, trials, retentions, alpha)
     else:
-        reason = f"no difference from G in {count_text(int(calls.sum()) * r)} children"
+        reason = f"no difference from G in {count_text(int(calls_at.sum()) * r)} children"
         mean = Verdict(
             True, False, reason + ("" if classes else _resolution(probes[0], overdispersion))
         )
@@ -206,7 +237,26 @@ def audit(
             raise error
         mean = replace(mean, reason=f"{mean.reason}. On copies of one type step raised {error!r}")
     tried = np.array([probe.parents for probe in probes])
-    return Audit(mean, spread, (*impossible, *wrong, *uneven), frozen(tried), frozen(calls))
+    return Audit(mean, spread, (*impossible, *wrong, *uneven), frozen(tried), frozen(calls_at))
+
+
+def _calls(algorithm: Algorithm, r: int, generations: int | None) -> int:
+    if generations is None:
+        return default_calls(algorithm.replacement.rhs_offspring(r))
+    return whole(generations, "generations, in a comparison with runs,", FEWEST_CALLS)
+
+
+def _against_runs(
+    step: Rule,
+    samplers: list[Sampler],
+    calls: int,
+    alpha: float,
+    rng: np.random.Generator,
+    progress: bool | None,
+) -> Audit:
+    tried = frozen(np.array([sampler.parents for sampler in samplers]))
+    found = compare(step, samplers, calls, alpha, rng, progress)
+    return Audit(*found, tried, frozen(np.full(len(tried), calls)))
 
 
 def _runnable(
@@ -233,15 +283,7 @@ def _runnable(
 def _given_probes(
     G: Heuristic, r: int, t: int | None, populations: Any, rng: np.random.Generator
 ) -> list[Probe]:
-    if isinstance(populations, np.ndarray):
-        populations = list(populations) if populations.ndim else populations.item()
-    if not isinstance(populations, list | tuple):
-        populations = [populations]
-    if not populations:
-        raise ValueError("populations is empty")
-    if isinstance(populations[0], int | float | np.number):  # one vector of counts
-        populations = [populations]
-    probes = [probe_at(G, parse_start(start, G, r).draw(1, rng)[0], t) for start in populations]
+    probes = [probe_at(G, counts, t) for counts in given_counts(G, r, populations, rng)]
     return [sized_for_mutation(probe) if probe.parents.max() == r else probe for probe in probes]
 
 

@@ -21,14 +21,14 @@ from rhs_fast.analysis.audit.traits import Traits
 @immutable
 @dataclass(frozen=True, eq=False, repr=False)
 class Finding(Immutable):
-    """One way in which a rule's offspring differ from r independent draws from G.
+    """One way in which a rule's offspring differ from those of G, or of an algorithm.
 
     Attributes
     ----------
     kind : {"impossible", "mean", "spread"}
         A child that G cannot produce, a wrong share of children, or a wrong variance.
-    population : ndarray of int, shape (n,)
-        The parents' counts.
+    population : ndarray of int
+        The parents as `step` takes them: counts, or a row of digits for each member.
     parents : str
         The same in words.
     family, trait : str
@@ -36,9 +36,12 @@ class Finding(Immutable):
     observed : float
         Their share of all children; for the spread, the variance of their number.
     expected : float
-        What G gives; for the spread, what independent children would.
+        What G gives; for the spread, what independent children would. Against an algorithm, it is
+        measured on as many generations of the algorithm.
     p_value : float
         A bound on the chance of such evidence, allowing for every test that was made.
+    against : {"G", "the algorithm"}
+        Whether `expected` was computed or measured.
 
     Examples
     --------
@@ -59,18 +62,20 @@ class Finding(Immutable):
     observed: float
     expected: float
     p_value: float
+    against: str = "G"
 
     def __repr__(self) -> str:
         odds = f"(p < {max(self.p_value, 1e-300):.2g})"
         if self.kind == "spread":
+            gives = "independent children give" if self.against == "G" else f"{self.against} gives"
             return (
                 f"from {self.parents}, the number of children that {self.trait} has variance "
-                f"{self.observed:.3g}, where independent children give {self.expected:.3g} {odds}"
+                f"{self.observed:.3g}, where {gives} {self.expected:.3g} {odds}"
             )
         seen = f"from {self.parents}, {100 * self.observed:.4g}% of children {self.trait}"
         if self.kind == "impossible":
             return f"{seen}, which G says is impossible"
-        return f"{seen}, where G gives {100 * self.expected:.4g}% {odds}"
+        return f"{seen}, where {self.against} gives {100 * self.expected:.4g}% {odds}"
 
 
 @dataclass(frozen=True, eq=False)

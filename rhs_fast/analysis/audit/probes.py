@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from rhs_fast._util.types import Floats, Ints
 from rhs_fast.analysis.audit.offspring import MOST_CHILDREN
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.landscapes.strings import Strings
+from rhs_fast.populations.starts import parse_start
 
 _CHILDREN = 10_000  # of any population, unless that takes over _CALLS
 _CALLS = 2_000
@@ -96,6 +98,23 @@ def choose_probes(G: Heuristic, r: int, t: int | None, rng: np.random.Generator)
     return probes
 
 
+def listed_populations(populations: Any) -> list[Any]:
+    """The argument `populations=` as a list, even if it is one."""
+    if isinstance(populations, np.ndarray):
+        populations = list(populations) if populations.ndim else populations.item()
+    if not isinstance(populations, list | tuple):
+        populations = [populations]
+    if not populations:
+        raise ValueError("populations is empty")
+    is_one = isinstance(populations[0], int | float | np.number)  # one vector of counts
+    return [populations] if is_one else list(populations)
+
+
+def given_counts(G: Heuristic, r: int, populations: Any, rng: np.random.Generator) -> list[Ints]:
+    """The argument `populations=` as counts."""
+    return [parse_start(start, G, r).draw(1, rng)[0] for start in listed_populations(populations)]
+
+
 def _populations(G: Heuristic, r: int, rng: np.random.Generator) -> Iterator[tuple[Ints, int]]:
     def mixture(first: int, second: int, copies: int) -> Ints:
         counts = np.zeros(G.n, np.int64)
@@ -128,6 +147,7 @@ def _populations(G: Heuristic, r: int, rng: np.random.Generator) -> Iterator[tup
 
 def _selection_calls(high: float, low: float, r: int) -> int:
     """Enough to see a tenth of the gain that a roulette gives the better half."""
+    low = low if low > -math.inf else -abs(high) - 1  # infeasible
     gain = max((high / 2 - low / 2) / (abs(high) / 2 + abs(low) / 2) / 2, 1e-6)
     children = min(_MOST_CHILDREN, 1500 / gain**2)
     return max(_SPREAD_CALLS, min(_MOST_SELECTION_CALLS, math.ceil(children / r)))

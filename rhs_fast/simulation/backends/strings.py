@@ -25,10 +25,10 @@ from rhs_fast.heuristics.genetic.on_strings import Breeding
 from rhs_fast.heuristics.genetic.operators.selection import Proportional, Ranking, Tournament
 from rhs_fast.landscapes.landscape import FunctionLandscape
 from rhs_fast.populations.multisets import multiset_types
-from rhs_fast.populations.sets import Contains, Optimum, Predicate
+from rhs_fast.populations.sets import Contains, Matches, Optimum, Predicate, Reaches
 from rhs_fast.populations.starts import FixedStart, StartForEach
 from rhs_fast.populations.tallies import by_text, distinct_rows
-from rhs_fast.populations.targets import BoundSet, compile_set
+from rhs_fast.populations.targets import BoundSet, compile_set, fitness_range
 from rhs_fast.simulation.backends.backend import Backend, require_counts, share_evaluated
 from rhs_fast.simulation.backends.buffers import RunBuffers
 from rhs_fast.simulation.plan import Plan
@@ -67,9 +67,9 @@ class OnStrings(Backend):
         self.writes_counts = self.group == 1
         if partition is not None:
             self.writes_counts = partition.by is not None or self.landscape.n <= LARGEST_TABLE
-        self._sought: list[np.ndarray | float] = []
+        self._sought: list[np.ndarray | tuple[float, float]] = []
         if plan.target is not None:
-            leaves = list(plan.target.tree.leaves())
+            leaves = list(plan.target.unlisted.leaves())
             self._sought = [self._list(leaf) for leaf in leaves if _is_counted(leaf)]
             varies = plan.sizes is not None and self.group == 1 and plan.target.has_share
             self.tests_target = len(self._sought) == len(leaves) and not varies
@@ -102,16 +102,25 @@ class OnStrings(Backend):
             return Classifier(self.packing, width, fitness=partition.labels)
         return Classifier(self.packing, width, table=partition.classes)
 
-    def _list(self, leaf: Any) -> np.ndarray | float:
-        """What the engine counts for a leaf of the target: some strings, or a level of fitness."""
+    def _list(self, leaf: Any) -> np.ndarray | tuple[float, float]:
+        """What the engine counts for a leaf of the target: strings, schemata, or some fitness."""
+        if isinstance(leaf, Reaches):
+            return fitness_range(leaf, self.plan.G.rhs_types)
+        if isinstance(leaf, Matches):
+            fixed, every_bit = leaf.elements >= 0, (1 << self.packing.bits) - 1
+            parts = leaf.elements * fixed, every_bit * fixed
+            return np.stack([self.packing.pack(x.astype(np.uint8)) for x in parts], axis=1)
         if isinstance(leaf, Contains):
             return self.packing.pack(self.landscape.digits(leaf.elements))
+        if self.landscape._optimal_level is not None:
+            return self.landscape._optimal_level, np.inf
         if not self.landscape.knows_bounds and self.landscape.n > LARGEST_TABLE:
             raise TooLargeError(
                 f'"optimum" is not known among the {count_text(self.landscape.n)} strings of '
-                f"{self.landscape!r}; name it with contains(elements)"
+                f"{self.landscape!r}; give from_function its optimum=, or use reaches(fitness) "
+                "or contains(elements)"
             )
-        return self.landscape.bounds[1]
+        return self.landscape.bounds[1], np.inf
 
     def _engine(self, buffers: RunBuffers) -> StringsEngine:
         plan, start = self.plan, self.plan.start
@@ -129,7 +138,7 @@ class OnStrings(Backend):
         program = None
         if plan.target is not None and self.tests_target:
             numbers = itertools.count()
-            tree = plan.target.tree.fold(lambda leaf: _on(next(numbers), leaf))
+            tree = plan.target.unlisted.fold(lambda leaf: _on(next(numbers), leaf))
             program = compile_set(tree, self.largest)
         breeder, cost = self.breeding.compile(), generation_cost(plan, self.breeding)
         classifier = self._classifier if buffers.counts is not None and self.writes_counts else None
@@ -219,7 +228,7 @@ class OnStrings(Backend):
             long = self.landscape.n > LARGEST_TABLE  # then classes are the only counts there are
             return leaf(self.classes(state, size) if long else self._string_counts(state, size))
 
-        return target.tree.fold(holds)
+        return target.unlisted.fold(holds)
 
     def tally(self, state: np.ndarray, size: int) -> dict[str, int]:
         strings = self._strings(state, self.group * size).reshape(-1, self.packing.words)
@@ -250,7 +259,7 @@ def _copy_start(strings: np.ndarray, copies: Ints, state: np.ndarray) -> None:
 
 
 def _is_counted(leaf: Any) -> bool:
-    return isinstance(leaf, Contains | Optimum)
+    return isinstance(leaf, Contains | Optimum | Reaches)
 
 
 def _on(place: int, leaf: Any) -> Contains:

@@ -28,8 +28,10 @@ class OnSurvivorSelection(OnStrings):
     def minimises(self) -> bool:
         return self.temperature is not None
 
-    def _list(self, leaf: Any) -> np.ndarray | float:
+    def _list(self, leaf: Any) -> np.ndarray | tuple[float, float]:
         if isinstance(leaf, Optimum) and self.temperature is not None:  # annealing minimises
+            if self.landscape.minimize and self.landscape._optimal_level is not None:
+                return -np.inf, self.landscape._optimal_level
             leaf = Contains(self.plan.G.optima, 1)
         return super()._list(leaf)
 
