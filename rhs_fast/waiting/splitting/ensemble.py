@@ -14,7 +14,7 @@ from rhs_fast._core.waiting.balance import Balancer
 from rhs_fast._core.waiting.binned import BinnedLaws, RowIndex
 from rhs_fast._core.waiting.strata import Stratifier
 from rhs_fast._util.types import Floats, Ints
-from rhs_fast.waiting.splitting.problem import Problem
+from rhs_fast.waiting.splitting.problem import SplittingProblem
 from rhs_fast.waiting.splitting.rules import SteadyState
 
 _CUTOFF = 1e-10  # times the floor: the least probability of a count that is kept
@@ -41,7 +41,6 @@ class Ensemble:
 class EpochResult:
     """What some generations and one balancing gave."""
 
-    ensemble: Ensemble
     log_mean: float
     #: The range of `log_mean` over the views.
     spread: float
@@ -50,7 +49,7 @@ class EpochResult:
     generations: int
 
 
-class Epoch:
+class EnsembleEpoch:
     """Some generations of an ensemble, with every population that it has held.
 
     Strata lighter than `floor` are sampled in proportion to their weight. With `scatter`, the
@@ -58,7 +57,7 @@ class Epoch:
     """
 
     def __init__(
-        self, problem: Problem, floor: float, scatter: bool, rng: np.random.Generator
+        self, problem: SplittingProblem, floor: float, scatter: bool, rng: np.random.Generator
     ) -> None:
         self.problem, self.floor, self.rng = problem, floor, rng
         self.restarts = np.append(0, problem.viable + 1) if scatter else None
@@ -74,7 +73,7 @@ class Epoch:
 
     def run(
         self, ensemble: Ensemble, steps: int, size: float, report: Callable[[int], None]
-    ) -> EpochResult:
+    ) -> tuple[Ensemble, EpochResult]:
         """Advance with about `size` draws a step, and balance."""
         numbers, shares = self._enter(ensemble.states), ensemble.weights
         mass, recent, moves, rates, generations = np.empty(0), np.empty(0), [], [], 0
@@ -105,7 +104,7 @@ class Epoch:
         weights /= weights.sum()
         kept = np.flatnonzero(weights > self.floor * _CUTOFF)
         ensemble = Ensemble(self.index.rows[kept], weights[kept])
-        return EpochResult(ensemble, log_mean, spread, float(np.mean(rates)), generations)
+        return ensemble, EpochResult(log_mean, spread, float(np.mean(rates)), generations)
 
     def _balance(
         self, mass: Floats, moves: tuple[np.ndarray, ...] | None, report: Callable[[int], None]
@@ -159,7 +158,7 @@ class Epoch:
         laws, offsets = np.empty(counts.shape), np.empty_like(counts)
         laws[inside], offsets[inside] = problem.start_law, self._fixed_part(new[inside, -1])
         if len(going := counts[~inside]):
-            laws[~inside] = problem.G.rhs_evaluate(going.astype(np.float64))
+            laws[~inside] = problem.G.iterate(going, 1, workers=1)
             offsets[~inside] = problem.rule.candidates(going, self.rng)
         draws = np.where(inside, problem.r - offsets.sum(axis=1), problem.rule.draws)
         self.table.add(counts, offsets, draws, laws, self.floor * _CUTOFF)

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections.abc import Callable
-from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any
@@ -21,8 +21,8 @@ from rhs_fast._util.types import Seed
 from rhs_fast.algorithms.algorithm import Algorithm, as_algorithm
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.sets import SetLike
-from rhs_fast.waiting.splitting.ensemble import Ensemble, Epoch, EpochResult
-from rhs_fast.waiting.splitting.problem import Problem, pose
+from rhs_fast.waiting.splitting.ensemble import Ensemble, EnsembleEpoch, EpochResult
+from rhs_fast.waiting.splitting.problem import SplittingProblem, pose
 
 REPLICAS = 8
 _BURN_IN, _COUNTED = 6, 6  # epochs of a replica
@@ -34,7 +34,8 @@ _MARGIN = 0.03  # added to the half-width, for the bias that replicas share
 _WIDEST = 0.3  # half-width, before the margin
 _LARGEST_SPREAD = 0.2  # of the log of the mean over the views, in the median epoch
 _LARGEST_SCATTER = 0.6  # its standard deviation over the epochs; noisier ones are biased
-_DRIFT, _DRIFT_ERRORS = 0.1, 3.5
+_DRIFT, _DRIFT_ERRORS = 0.1, 3.5  # between the halves of the counted epochs
+_POLL = 0.1  # seconds between looks for Ctrl-C, in case the signal reaches another thread
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ def estimate(
     return SplittingEstimate(math.exp(centre), interval, spent, at_start)
 
 
-def _start_chances(problem: Problem) -> tuple[float, float]:
+def _start_chances(problem: SplittingProblem) -> tuple[float, float]:
     """P(T = 0) and P(T > 0), each summed on its own."""
     if problem.start_counts.any():
         inside = float(problem.inside(problem.start_counts))
@@ -119,7 +120,7 @@ def _start_chances(problem: Problem) -> tuple[float, float]:
     return float(betainc(a, b, yes)), float(betainc(b, a, no))
 
 
-def _restarting(problem: Problem, restarts: Any) -> Ensemble:
+def _restarting(problem: SplittingProblem, restarts: Any) -> Ensemble:
     """Populations in the target, which these restarts follow."""
     states = np.zeros((len(restarts), problem.G.n + 1), np.int64)
     states[:, problem.views[0].argmax()], states[:, -1] = problem.r, restarts
@@ -127,7 +128,7 @@ def _restarting(problem: Problem, restarts: Any) -> Ensemble:
 
 
 def _pilot(
-    problem: Problem,
+    problem: SplittingProblem,
     work: float,
     later: float,
     rng: np.random.Generator,
@@ -145,9 +146,9 @@ def _pilot(
     ensemble = _restarting(problem, np.append(0, problem.viable + 1))
     longest, spent, calm = math.log(1e6), 0, 0
     for _ in range(_PILOT_EPOCHS):
-        epoch = Epoch(problem, _FLOOR * math.exp(-longest), True, rng)
-        result = epoch.run(ensemble, steps // 2, size, report)
-        ensemble, spent = result.ensemble, spent + result.generations
+        epoch = EnsembleEpoch(problem, _FLOOR * math.exp(-longest), True, rng)
+        ensemble, result = epoch.run(ensemble, steps // 2, size, report)
+        spent += result.generations
         change = max(result.log_mean, 0) - longest
         longest += min(change, math.log(1e12))
         calm = calm + 1 if abs(change) < 1.5 else 0
@@ -172,7 +173,7 @@ def _pilot(
 
 
 def _replica(
-    problem: Problem,
+    problem: SplittingProblem,
     report: Callable[[int], None],
     schedule: _Schedule,
     seed: Any,
@@ -185,15 +186,15 @@ def _replica(
     for _ in range(_BURN_IN + schedule.counted):
         log_mean = min(max(log_mean, least), schedule.longest + 10)
         floor = _FLOOR * math.exp(min(log_mean, 0) - max(log_mean, schedule.longest))
-        epoch = Epoch(problem, max(floor, 1e-150), False, rng)
-        result = epoch.run(ensemble, schedule.steps, schedule.size, report)
-        ensemble, log_mean = result.ensemble, result.log_mean
+        epoch = EnsembleEpoch(problem, max(floor, 1e-150), False, rng)
+        ensemble, result = epoch.run(ensemble, schedule.steps, schedule.size, report)
+        log_mean = result.log_mean
         results.append(result)
     return results
 
 
 def _on_threads(
-    threads: int, problem: Problem, tasks: list[Any], bar: Progress
+    threads: int, problem: SplittingProblem, tasks: list[Any], bar: Progress
 ) -> list[list[EpochResult]]:
     if threads == 1:
         return [_replica(problem, bar.advance, *task) for task in tasks]
@@ -208,11 +209,13 @@ def _on_threads(
     with ThreadPoolExecutor(threads) as pool, ExitStack() as on_exit:
         on_exit.callback(ended.set)
         futures = [pool.submit(_replica, problem, report, *task) for task in tasks]
+        while wait(futures, _POLL).not_done:
+            pass
         return [future.result() for future in futures]
 
 
 def _on_executor(
-    executor: Executor, problem: Problem, tasks: list[Any], bar: Progress
+    executor: Executor, problem: SplittingProblem, tasks: list[Any], bar: Progress
 ) -> list[list[EpochResult]]:
     stop, replicas = StopSignal(executor), []
     results = Dispatcher(executor, [problem]).map(_task, [(0, *t) for t in tasks], (stop,), stop)
@@ -223,7 +226,7 @@ def _on_executor(
     return replicas
 
 
-def _task(problem: Problem, stop: StopSignal, *task: Any) -> list[EpochResult]:
+def _task(problem: SplittingProblem, stop: StopSignal, *task: Any) -> list[EpochResult]:
     check = stop.checker()
     return _replica(problem, lambda generations: check(), *task)
 

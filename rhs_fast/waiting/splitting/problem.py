@@ -28,7 +28,7 @@ _SAME_DISTANCE = 0.25  # on the scale of log probabilities
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class SplittingProblem:
     """The wait until `needed` members are of the types in `views[0]`."""
 
     G: Heuristic
@@ -65,7 +65,7 @@ def in_scope(algorithm: Algorithm | Heuristic, r: int, target: SetLike, start: A
     return None
 
 
-def pose(algorithm: Algorithm | Heuristic, r: int, target: SetLike, start: Any) -> Problem:
+def pose(algorithm: Algorithm | Heuristic, r: int, target: SetLike, start: Any) -> SplittingProblem:
     """The problem. Bad arguments raise ValueError, and those out of scope ConvergenceError."""
     algorithm = as_algorithm(algorithm)
     G = algorithm.heuristic
@@ -97,7 +97,7 @@ def pose(algorithm: Algorithm | Heuristic, r: int, target: SetLike, start: Any) 
         counts, law = begin.counts(), np.ones(G.n)
     else:
         counts, law = np.zeros(G.n, np.int64), np.asarray(begin.law(), np.float64)
-    return Problem(G, r, rule, _views(levels), needed, counts, law, viable)
+    return SplittingProblem(G, r, rule, _views(levels), needed, counts, law, viable)
 
 
 def _threshold(tree: Any, G: Heuristic, r: int) -> tuple[Bools, int]:
