@@ -20,8 +20,9 @@ from rhs_fast.chains.settings import MULTIPLY
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-_ITERATION_TERMS = 6000  # the work of iterating, in terms of a factoring for each entry of W
-_KRYLOV = 200  # vectors, after which GMRES has stalled
+_ITERATION_TERMS = 2500  # the work of iterating, in terms of a factoring for each entry of W
+_ALWAYS_FACTORED = 6e10  # terms. Small planes make sweeps slow
+_KRYLOV = 200  # vectors, before the one restart
 
 
 class PlaneSystem:
@@ -40,7 +41,8 @@ class PlaneSystem:
         self._bytes = 8 * rows @ (self._hi - self._lo)
         self._pivots: list[Any] = []
         self._is_direct = False
-        if self._terms <= _ITERATION_TERMS * sum(b.nnz for b in blocks) and fits(self._bytes):
+        iterating = _ITERATION_TERMS * sum(block.nnz for block in blocks)
+        if self._terms <= max(iterating, _ALWAYS_FACTORED) and fits(self._bytes):
             self._factor()
         else:
             self._pivots = [_lu(self._dense(k, plane)) for k, plane in enumerate(self._planes)]
@@ -108,7 +110,7 @@ class PlaneSystem:
 
         zero = np.zeros_like(b)
         operator = LinearOperator((len(b),) * 2, lambda x: x - self._sweep(x, zero), dtype=float)
-        x, stalled = gmres(operator, self._sweep(zero, b), rtol=1e-11, restart=_KRYLOV, maxiter=1)
+        x, stalled = gmres(operator, self._sweep(zero, b), rtol=1e-11, restart=_KRYLOV, maxiter=2)
         return None if stalled else self._sweep(x, b)
 
 

@@ -116,6 +116,8 @@ class RefinedMethod(ABC):
         if model.settings.method != "auto":
             return math.inf
         exact = choose(lattice_costs(model.space.lattice, model.settings), model.settings)
+        if exact.seconds >= DEAR:  # only then is a closer look at G worth its time
+            exact = self._exact.cost(model, None)
         return exact.seconds / _SAVING if exact.fits else math.inf
 
     def _refusal(self, reason: Exception) -> Exception:

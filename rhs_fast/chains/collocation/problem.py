@@ -77,7 +77,10 @@ class HittingProblem:
             self._start, self.first = counts[0] / r, self._evaluate(counts)[0]
         else:
             self.start, self.delay, self.at_once = question.start, 0, GOING
-            self._start = self.first = start.law()
+            self._start = self.first = law = start.law()
+            likeliest = model.space.lattice.nearest(law)[None]
+            if self._stops(likeliest)[0] != GOING and r * math.log(law[law > 0].min()) < -500:
+                raise UnsuitableError("the drawn start is all but sure to decide the outcome")
 
         lead = [*inner, *self.thresholds, 0][0]
         growth = self._evaluate(np.ones((1, G.n), np.int64))[0]

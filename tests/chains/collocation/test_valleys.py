@@ -133,6 +133,7 @@ def test_refusals_name_the_cause():
         "empty": lambda: chain.hitting_time(rhs.contains(2, 1001), 0),
         "three or four": Chain(rhs.WrightFisher([1, 2]), 100, "collocation").cost,
         "one type": lambda: Chain(four, 99, "collocation").cost(rhs.contains([0, 1], 9), 3),
+        "drawn start": lambda: chain.cost("optimum", "random"),
         "rounding": Chain(valley(1e-8), 10**15, "collocation").cost,
         "below 1e-100": Chain(valley(1e-200), 100, "collocation").cost,
         "independent draws": Chain(rhs.Algorithm(four, rhs.Moran()), 9, "collocation").cost,
