@@ -109,7 +109,7 @@ class CollocationEquations:
 
     def at_start(self, f: Floats) -> np.float64:
         """The expectation of f after the first draws, where f is 0 at the stops."""
-        return self._first @ f
+        return np.float64(self._first @ f)
 
     def chances(self) -> Floats:
         """The probability of a hit."""

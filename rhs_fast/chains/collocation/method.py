@@ -186,7 +186,7 @@ def _first_depth(problem: HittingProblem) -> float:
 class Collocation(RefinedMethod):
     """A grid is a spacing and the length of a stencil, for each level."""
 
-    names = ("collocation",)
+    names: tuple[str, ...] = ("collocation",)
     tolerance, weights = 1e-5, (2.0, 1.0)
     advice = (
         "selection may form a barrier, which collocation cannot cross. Use "
@@ -222,7 +222,7 @@ class Collocation(RefinedMethod):
 class ThreeTypeQuadrature(RefinedMethod):
     """A grid is a number of nodes in a standard deviation. Two types have a method of their own."""
 
-    names = ("quadrature",)
+    names: tuple[str, ...] = ("quadrature",)
     tolerance, weights = 1e-8, (1.0,)
     advice = 'use method="auto", which also tries the exact chain'
 
