@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _ITERATION_TERMS = 2500  # the work of iterating, in terms of a factoring for each entry of W
 _ALWAYS_FACTORED = 6e10  # terms. Small planes make sweeps slow
+_ROUNDS = 4  # of GMRES
 _KRYLOV = 200  # vectors, before the one restart
 
 
@@ -58,8 +59,10 @@ class PlaneSystem:
                 raise ConvergenceError("its iteration stalls, and a factoring would not fit")
             self._factor()
         x = self._substitute(b)
-        residual = b - self._diagonal * x + np.concatenate([block @ x for block in self._blocks])
-        return x + self._substitute(residual)
+        return x + self._substitute(self._residual(x, b))
+
+    def _residual(self, x: Floats, b: Floats) -> Floats:
+        return b - self._diagonal * x + np.concatenate([block @ x for block in self._blocks])
 
     def _dense(self, k: int, columns: slice) -> Floats:
         deadline.check()
@@ -105,13 +108,24 @@ class PlaneSystem:
         return x
 
     def _iterate(self, b: Floats) -> Floats | None:
-        """A last sweep gives the small entries, in the first planes, their relative accuracy."""
+        """Sweeps with signed weights can magnify an error, so GMRES is repeated on the true
+        residual. A last solve of the first plane gives its small entries their digits."""
         from scipy.sparse.linalg import LinearOperator, gmres
 
-        zero = np.zeros_like(b)
-        operator = LinearOperator((len(b),) * 2, lambda x: x - self._sweep(x, zero), dtype=float)
-        x, stalled = gmres(operator, self._sweep(zero, b), rtol=1e-11, restart=_KRYLOV, maxiter=2)
-        return None if stalled else self._sweep(x, b)
+        x = zero = np.zeros_like(b)
+        operator = LinearOperator((len(b),) * 2, lambda v: v - self._sweep(v, zero), dtype=float)
+        for _ in range(_ROUNDS):
+            residual = self._sweep(zero, self._residual(x, b))
+            step, stalled = gmres(operator, residual, rtol=1e-7, restart=_KRYLOV, maxiter=2)
+            if stalled:
+                break
+            x = x + step
+            if np.abs(step).max() <= 1e-3 * np.abs(x).max():
+                first = self._planes[0]
+                x[first] = 0
+                x[first] = self._divide(0, b[first] + self._blocks[0] @ x)
+                return x
+        return None
 
 
 def _lu(square: Floats) -> tuple[Floats, Ints]:

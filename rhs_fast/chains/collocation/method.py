@@ -211,7 +211,7 @@ class Collocation(RefinedMethod):
             band = min(size, points * plane)
             seconds = 1e-7 * entries + MULTIPLY * size * band**2
             return Cost("collocation", seconds, 16 * entries + 16 * size * band)
-        return Cost("collocation", 2e-7 * entries, 14 * entries + size * (16 * plane + 3000))
+        return Cost("collocation", 8e-7 * entries, 14 * entries + size * (16 * plane + 3000))
 
     def equations(
         self, problem: HittingProblem, grid: Resolution, depth: float, settings: Settings

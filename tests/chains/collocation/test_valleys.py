@@ -10,7 +10,7 @@ from scipy import stats
 
 import rhs_fast as rhs
 from rhs_fast._core.chains.collocation import CollocationRows
-from rhs_fast.chains.collocation import method
+from rhs_fast.chains.collocation import linear, method
 from rhs_fast.chains.collocation.equations import _gauss_rules
 from rhs_fast.chains.collocation.grid import CollocationGrid
 from support import LONG
@@ -40,7 +40,7 @@ def test_three_types(r, u, mean):
     assert pickle.loads(pickle.dumps(time)).mean == time.mean
 
 
-@pytest.mark.skipif(not LONG, reason="takes a minute")
+@pytest.mark.skipif(not LONG, reason="takes minutes")
 def test_four_types_with_recombination():
     G = rhs.WrightFisher([1, 0.99, 0.99, 1.01], 1e-8, 0.001)
     time = Chain(G, 10**6).hitting_time(rhs.contains("11", 10_000), "00")
@@ -144,3 +144,13 @@ def test_refusals_name_the_cause():
         Chain(valley(1e-8), 10**6, "collocation", time_limit=1e-3).hitting_time(FIXED, 0)
     with pytest.raises(rhs.TooLargeError):
         Chain(valley(1e-8), 10**6, "quadrature").hitting_time(FIXED, 0)
+
+
+def test_iteration_agrees_with_factoring(monkeypatch):
+    question = rhs.contains(2, 10_000), 0
+    direct = Chain(valley(1e-8), 10**6).hitting_time(*question)
+    monkeypatch.setattr(linear, "_ITERATION_TERMS", 0)
+    monkeypatch.setattr(linear, "_ALWAYS_FACTORED", 0)
+    monkeypatch.setattr(linear.PlaneSystem, "_factor", None)
+    time = Chain(valley(1e-8), 10**6).hitting_time(*question)
+    assert (time.mean, time.std) == pytest.approx((direct.mean, direct.std), rel=1e-8)
