@@ -91,5 +91,7 @@ from rhs_fast.quotients.quotient import Quotient as Quotient
 from rhs_fast.quotients.quotient import quotient as quotient
 from rhs_fast.simulation.run import Run as Run
 from rhs_fast.simulation.simulate import simulate as simulate
+from rhs_fast.waiting.result import WaitingTime as WaitingTime
+from rhs_fast.waiting.routes import waiting_time as waiting_time
 
 __version__: str

@@ -257,6 +257,11 @@ def calls():
         "meta_chain": (rhs.meta_chain, {"G": two, "workers": 1}),
         "MetaChain.stationary": (rhs.meta_chain(two).stationary, {"r": 10, "log": False}),
         "epochs": (rhs.epochs, {"run": run, "shortest": 5, "model": G}),
+        "waiting_time": (
+            rhs.waiting_time,
+            {"G": G, "r": 3, "target": "optimum", "start": COUNTS, "effort": 0.02}
+            | {"method": "auto", "rng": 0, "workers": 1, "progress": False},
+        ),
         "invert_inclusion": (rhs.invert_inclusion, {"probability": P, "r": 3, "absent": False}),
         "estimate_heuristic": (
             rhs.estimate_heuristic,

@@ -17,7 +17,7 @@ TAKES_ANYTHING = {"root", "record"}
 WITHOUT_ARGUMENTS = {"Moran", "OneFlip", "Proportional", "get_include", "instruction_set"}
 ONLY_RETURNED = {
     *("Audit", "Basins", "Classification", "Compatibility", "Continuation", "Epochs", "Estimate"),
-    *("Finding", "FixedPoint", "FixedPoints", "Quotient", "Run", "Verdict"),
+    *("Finding", "FixedPoint", "FixedPoints", "Quotient", "Run", "Verdict", "WaitingTime"),
     *("ConvergenceError", "TooLargeError"),
 }
 

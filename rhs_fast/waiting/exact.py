@@ -1,0 +1,51 @@
+"""Whether the exact chain is cheap enough, and if so its answer."""
+
+from __future__ import annotations
+
+import math
+
+from rhs_fast._util.errors import ConvergenceError, TooLargeError
+from rhs_fast._util.progress import duration_text
+from rhs_fast.chains.chain import Chain
+from rhs_fast.chains.time.hitting import HittingTime
+from rhs_fast.waiting.wait import Resources, Wait
+
+#: The share of the effort that the mean may take. Quantiles and restarts take several times more.
+SHARE = 0.25
+_ALWAYS_BYTES, _BYTES_A_SECOND = 2e9, 4e8  # more effort admits more memory
+_MOST_BYTES, _MOST_SECONDS = 6.4e10, 1e6
+_MOST_WALKED = 1 << 18  # types of a walk of one member, which is built to predict its cost
+
+
+def chain_seconds(wait: Wait) -> float:
+    """The predicted seconds on one core, with a charge for much memory. inf if out of reach."""
+    G, r = wait.G, wait.r
+    if G.time_dependent or G.n > _MOST_WALKED or min(G.n - 1, r) > 30:
+        return math.inf
+    try:
+        cost = Chain(wait.algorithm, r, workers=1).cost(wait.target, wait.start)
+    except (ValueError, TooLargeError):  # a fault in the user's functions comes up again in runs
+        return math.inf
+    if cost.seconds > _MOST_SECONDS or cost.bytes > _MOST_BYTES:
+        return math.inf
+    return max(cost.seconds, cost.bytes / _BYTES_A_SECOND * (cost.bytes > _ALWAYS_BYTES))
+
+
+def exact_time(
+    wait: Wait, seconds: float, resources: Resources, progress: bool | None = False
+) -> HittingTime | str:
+    """The chain's answer if that is predicted to take no longer, or else the reason."""
+    if wait.G.time_dependent:
+        return "the search depends on time"
+    if (predicted := chain_seconds(wait)) == math.inf:
+        return "it is out of reach"
+    if predicted > seconds:
+        return f"it would take about {duration_text(math.ceil(predicted))}"
+    limit = 60 + 40 * seconds  # only a guard against a prediction that is far off
+    try:
+        chain = Chain(
+            wait.algorithm, wait.r, progress=progress, time_limit=limit, **resources._asdict()
+        )
+        return chain.hitting_time(wait.target, wait.start)
+    except (ValueError, TooLargeError, ConvergenceError) as error:
+        return str(error)
