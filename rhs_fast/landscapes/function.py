@@ -85,6 +85,8 @@ class FitnessFunction:
         self.infeasible, self.negated = infeasible, negated
         #: Whether lists can stand in for the arrays that f takes; None until that is tried.
         self._takes_lists: bool | None = None
+        #: How many strings runs have met again, and whether one of them had another value.
+        self.repeats, self.has_varied = 0, False
         self.argument = Argument.BATCH if vectorized else None
 
     def __call__(self, digits: np.ndarray) -> Floats:

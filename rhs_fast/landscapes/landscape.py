@@ -160,6 +160,8 @@ class Landscape(Strings):
             Whether f can give one string different values. A noisy f is evaluated afresh for each
             offspring of a run, while a survivor keeps its value. It has no table. By default, a
             table is evaluated 2 to 65 times and kept only if it repeats; False saves that work.
+            A run reuses the values of recent members unless f is noisy or takes batches. By
+            default it compares the first 1,024 repeats, and then one in 16, to find out.
 
         Returns
         -------

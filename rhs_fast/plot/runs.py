@@ -89,13 +89,22 @@ def draw_run(
             [point.mean_fitness for point in found.fixed_points] if found is not None else []
         )
         unit, per_unit = fitness_unit(run.mean_fitness, levels, *beside.values())
+        shown = "mean"
         means = run.mean_fitness.reshape(-1, len(t)) / unit
+        if np.isinf(means).any():  # infeasible members
+            assert run.best_fitness is not None
+            means, shown, found, beside = (
+                run.best_fitness.reshape(-1, len(t)) / unit,
+                "best",
+                None,
+                {},
+            )
         if len(means) > 1:
             _band(ax, t, means.min(axis=0), means.max(axis=0), SKY, f"range of {len(means):,} runs")
         _trace(ax, t, means[replicate], BLUE, "one run")
         for name, course in beside.items():
             ax.plot(t, course / unit, color=INK, lw=1.8, label=name, zorder=2.5)
-        ax.set_ylabel(f"mean fitness{per_unit}")
+        ax.set_ylabel(f"{shown} fitness{per_unit}")
         if found is not None:
             _levels(ax, found, levels / unit, unit)
     legend(ax)
@@ -131,6 +140,7 @@ def _trace(ax: Axes, t: np.ndarray, y: np.ndarray, colour: str, label: str) -> N
 
 def _levels(ax: Axes, found: Epochs, levels: np.ndarray, unit: float) -> None:
     low, high = ax.get_ylim()
+    levels = levels[np.isfinite(levels)]
     name = "approximate levels" if found.approximate else "predicted levels"
     for level in levels[levels >= low]:
         ax.axhline(level, color=GREY, lw=0.7, ls=(0, (5, 4)), zorder=1, label=name)

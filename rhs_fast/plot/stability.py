@@ -74,7 +74,7 @@ def fixed_points(result: MetaChain | FixedPoints | Heuristic, *, ax: Axes | None
 
 
 def _chart(ax: Axes, found: FixedPoints) -> Axes:
-    has_fitness = all(point.mean_fitness is not None for point in found)
+    has_fitness = all(p.mean_fitness is not None and np.isfinite(p.mean_fitness) for p in found)
     heights = np.array([np.max(np.real(p.mean_fitness if has_fitness else p.point)) for p in found])
     unit, per_unit = fitness_unit(heights)
     points, places = [], []

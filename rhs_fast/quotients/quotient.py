@@ -29,7 +29,14 @@ from rhs_fast.quotients.long_flows import (
 )
 from rhs_fast.quotients.lumping import Represented
 from rhs_fast.quotients.probes import Probes
-from rhs_fast.quotients.reduction import Reduction, certain, class_name, label_text, refusal
+from rhs_fast.quotients.reduction import (
+    Reduction,
+    certain,
+    class_name,
+    given_label,
+    label_text,
+    refusal,
+)
 from rhs_fast.quotients.replacement import needs_compatibility, rule_obstacle
 
 
@@ -242,7 +249,7 @@ class Quotient(LongFlows, Wrapper):
     def _indices(self) -> tuple[dict[str, int], dict[str, int]]:
         classes = range(len(self.partition))
         names = {class_name(self.partition, c): c for c in classes}
-        return names, {label_text(self.partition.labels[c]): c for c in classes}
+        return names, {label_text(given_label(self.partition, c)): c for c in classes}
 
     def index(self, element: Element) -> int:
         """The index of a class.

@@ -210,7 +210,12 @@ class Reduction:
             return values
         if self.merge._dominates(values):
             return values[self.merge._first]
-        return None if self.compatible else self.merge.project(values * self.merge._within)
+        if self.compatible:
+            return None
+        infeasible = values == -np.inf
+        means = self.merge.project(np.where(infeasible, 0, values) * self.merge._within)
+        means[self.merge.classes[infeasible]] = -np.inf
+        return means
 
     def optima(self) -> np.ndarray | None:
         """The classes of optimal elements, or None if one of them also holds others."""
@@ -280,9 +285,17 @@ def label_text(label: Any) -> str:
     return str(label).removesuffix(".0") if isinstance(label, float) else str(label)
 
 
+def given_label(partition: Partition, c: int) -> Any:
+    """A class's label; for a level of a minimised function, its value of that function."""
+    negated = getattr(partition._space, "_negation_of", None) is not None
+    return (
+        0.0 - partition.labels[c] if negated and partition.by == "fitness" else partition.labels[c]
+    )
+
+
 def class_name(partition: Partition, c: int) -> str:
     """The text of a class, such as "3 ones", which no string's text can be mistaken for."""
-    label = partition.labels[c]
+    label = given_label(partition, c)
     if isinstance(label, str):
         return str(label)
     if partition.by == "unitation":

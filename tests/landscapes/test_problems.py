@@ -89,6 +89,7 @@ def test_quotients_and_fixed_points_report_the_users_values():
     )
     G = rhs.SGA(f, mutation=0.1, crossover=0, selection=rhs.Tournament(2))
     Q = rhs.quotient(G, "unitation")
+    assert rhs.quotient(G, "fitness").label(4) == "fitness 1"
     assert Q.mean_fitness([1, 1, 0, 0, 0]) == 1.5
     times = [rhs.Chain(H, 2).hitting_time(rhs.reaches(2)).mean for H in (G, Q)]
     assert times[0] == pytest.approx(times[1], rel=1e-12)
@@ -230,3 +231,36 @@ def test_a_schema_of_a_quotient_must_be_a_union_of_classes():
     assert times[0] == pytest.approx(times[1], rel=1e-12)
     with pytest.raises(ValueError, match="only part"):
         rhs.Chain(Q, 3).hitting_time(rhs.contains("*1"))
+
+
+@pytest.mark.parametrize("rule", [rhs.Generational(), rhs.Plus(1)], ids=repr)
+@pytest.mark.parametrize("noisy", [None, False])
+def test_recent_values_are_reused_and_change_no_run(noisy, rule):
+    calls = []
+
+    def f(member):
+        calls.append(1)
+        return sum(member)
+
+    a, b = (
+        rhs.simulate(
+            rhs.Algorithm(ga(x, mutation=0.002), rule), 20, 6000 // rule.rhs_offspring(20), rng=0
+        )
+        for x in (
+            rhs.Landscape.from_function(f, 40, noisy=noisy),
+            rhs.Landscape.from_function(lambda x: x.sum(axis=1), 40, vectorized=True),
+        )
+    )
+    assert np.array_equal(a.mean_fitness, b.mean_fitness) and len(calls) < 3000
+
+
+@pytest.mark.parametrize("chance", [1, 0.02])
+def test_noise_that_was_not_declared_is_drawn_for_every_offspring(chance):
+    rng, calls = np.random.default_rng(0), []
+
+    def f(member):
+        calls.append(1)
+        return member[0] + (rng.random() < chance) * rng.normal()
+
+    G = ga(rhs.Landscape.from_function(f, 40, vectorized=False), mutation=0)
+    assert rhs.simulate(G, 20, 300, rng=0).evaluations[-1] <= len(calls)

@@ -190,7 +190,9 @@ def audit(
     t = None if t is None else whole(t, "t")
     generations = None if generations is None else whole(generations, "generations", 2)
     check_request(step, vector_length(G), r, generations or 1)
-    require_memory(1000 * G.n, f"an audit over {count_text(G.n)} types", "audit shorter strings")
+    require_memory(
+        1000 * G.n, f"an audit over {count_text(G.n)} types", "use members=True, or shorter strings"
+    )
     classes = None if by is None else _Classes.of(G, by)
     if populations is None:
         probes = choose_probes(G, r, t, rng)

@@ -93,7 +93,7 @@ def _refuse_hidden_drift(G: Heuristic, start: Floats, end: Floats) -> None:
     """
     if G.fitness is None:
         return
-    common = np.sort(G.fitness[end > 1e-12]) / 2  # so that differences do not overflow
+    common = np.sort(np.nan_to_num(G.fitness[end > 1e-12])) / 2  # so that differences are finite
     if not (np.diff(common) <= 1e-9 * abs(common[1:])).any() or not surely_interior(G):
         return
     labels = _lasting_ties(G, start)

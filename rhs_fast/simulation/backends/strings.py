@@ -24,6 +24,7 @@ from rhs_fast._util.types import Bools, Digits, Ints
 from rhs_fast.heuristics.genetic.on_strings import Breeding
 from rhs_fast.heuristics.genetic.operators.selection import Proportional, Ranking, Tournament
 from rhs_fast.landscapes.landscape import FunctionLandscape
+from rhs_fast.landscapes.repeats import RecentValues
 from rhs_fast.populations.multisets import multiset_types
 from rhs_fast.populations.sets import Contains, Matches, Optimum, Predicate, Reaches
 from rhs_fast.populations.starts import FixedStart, StartForEach
@@ -64,6 +65,8 @@ class OnStrings(Backend):
         self.plan = plan
         self.breeding, self.packing, self.landscape = breeding, breeding.packing, breeding.landscape
         self.in_python = breeding.fitness.kind == Formula.BY_CALLER
+        if type(self.landscape) is FunctionLandscape:
+            self._function = RecentValues(self.landscape._call, self.landscape.noisy, r)
         self.writes_counts = self.group == 1
         if partition is not None:
             self.writes_counts = partition.by is not None or self.landscape.n <= LARGEST_TABLE
@@ -178,7 +181,7 @@ class OnStrings(Backend):
         if not self.in_python:
             engine.advance(begin, end)
         elif type(self.landscape) is FunctionLandscape:
-            engine.advance_with(self.landscape._call, True, DIGITS_PER_CALL, begin, end)
+            engine.advance_with(self._function, True, DIGITS_PER_CALL, begin, end)
         else:
             engine.advance_with(self.landscape.evaluate, False, DIGITS_PER_CALL, begin, end)
 

@@ -354,5 +354,6 @@ def test_limits():
     assert rhs.audit(independent(G), G, 10**9, rng=0)
     with pytest.raises(rhs.TooLargeError, match="smaller r"):
         rhs.audit(independent(G), G, 10**12)
+    long = rhs.SGA(rhs.onemax(100), mutation=0.01, crossover=0)
     with pytest.raises(rhs.TooLargeError):
-        rhs.audit(independent(G), rhs.SGA(rhs.onemax(100), mutation=0.01, crossover=0), 10)
+        rhs.audit(independent(G), long, 10, members=False)
