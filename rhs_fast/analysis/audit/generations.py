@@ -41,7 +41,7 @@ def _steps(most: int) -> Ints:
     return np.unique(np.geomspace(1, max(most, 1), 24).round()).astype(np.int64)
 
 
-def string_traits(space: Landscape, parents: Ints, members: Ints) -> Flags:
+def string_traits(space: Landscape, parents: np.ndarray, members: np.ndarray) -> Flags:
     """Traits of rows of digits, where `parents` has each distinct parent once."""
     whom = "their parent" if len(parents) == 1 else "every parent"
     whom = whom if len(parents) <= _NEAREST else f"each of {_NEAREST} of the parents"
