@@ -59,7 +59,8 @@ cdef class Balancer:
     """The populations of a table, with their `mass` and whether they are `inside` the target.
 
     The flows are the table's laws, unless `moves` gives a sample: (sources, destinations, weights).
-    `steps` adds the chances, by view and population, of moving up one bin and down one bin.
+    Where each bin is one count, `steps` may replace the laws outside the target: the chances, by
+    view and population, of moving up by one and down by one.
     Flows below `unseen` may be missing.
     """
 
@@ -137,7 +138,7 @@ cdef class Balancer:
             a, chances = places[row.now], view.probabilities + row.at
             self.totals[a, self.inside[i]] += weight
             flows = &self.flows[a * (size + 1)]
-            if self.stepwise:
+            if self.stepwise and not self.inside[i]:
                 flows[places[min(row.now + 1, top)]] += weight * self.up[v, i]
                 flows[places[max(row.now - 1, 0)]] += weight * self.down[v, i]
             elif not self.sampled:

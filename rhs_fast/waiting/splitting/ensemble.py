@@ -77,7 +77,8 @@ class EnsembleEpoch:
         """Advance with about `size` draws a step, and balance."""
         numbers, shares = self._enter(ensemble.states), ensemble.weights
         mass, recent, moves, rates, generations = np.empty(0), np.empty(0), [], [], 0
-        for step in range(steps + self.is_binomial):
+        is_exact = self.is_binomial or self.steady is not None  # or else the flows are sampled
+        for step in range(steps + is_exact):
             latest = np.bincount(numbers, shares, self.table.size) / shares.sum()
             mass = _added(mass, latest)
             if step >= steps - _RECENT:
@@ -95,9 +96,8 @@ class EnsembleEpoch:
             report(len(offspring))
             states, sources, shares = self._survive(offspring, sources, shares)
             numbers = self._enter(states)
-            if not self.is_binomial:
-                sampled = (self.labels[sources] < 0) | (self.steady is None)
-                moves.append((sources[sampled], numbers[sampled], shares[sampled]))
+            if not is_exact:
+                moves.append((sources, numbers, shares))
         sample = tuple(map(np.concatenate, zip(*moves, strict=True))) or None
         factors, log_mean, spread = self._balance(mass, sample, report)
         weights = recent * factors[: len(recent)]

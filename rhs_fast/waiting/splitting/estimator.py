@@ -64,7 +64,7 @@ class _Schedule:
 def generation_cost(algorithm: Algorithm | Heuristic, r: int) -> float:
     """Rough seconds on one core for each unit of `work`."""
     n = as_algorithm(algorithm).heuristic.n
-    return 1e-9 * (300 + n * (60 + 4 * math.sqrt(r)))
+    return 1e-9 * (400 + 3.5 * n**2 * min(math.sqrt(r), 12) + 2 * n * math.sqrt(r))
 
 
 def estimate(

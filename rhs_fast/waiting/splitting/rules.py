@@ -46,7 +46,7 @@ class TwoPartRule:
         return self.survivors(parents, offspring, rng), np.arange(rows), np.ones(rows)
 
     def fittest(self, groups: list[Ints], places: int, rng: np.random.Generator) -> Ints:
-        """The best members of several groups. Earlier groups win ties, and other ties are random."""
+        """The best members of several groups. Earlier groups win ties; other ties are random."""
         assert self.fitness is not None
         chosen, left = np.zeros_like(groups[0]), np.full(len(groups[0]), places)
         for level in np.unique(self.fitness)[::-1]:
