@@ -10,6 +10,7 @@ SECTIONS = {
     "landscapes": "Landscapes",
     "heuristics": "Heuristics",
     "algorithms": "Algorithms",
+    "presets": "Presets",
     "populations": "Populations",
     "quotients": "Quotients",
     "simulation": "Runs",
@@ -21,8 +22,9 @@ SECTIONS = {
 
 
 def public_objects():
-    """The functions and classes of `rhs_fast` and `rhs_fast.plot`, by name."""
+    """The functions and classes of `rhs_fast`, its presets and its plots, by name."""
     found = {name: getattr(rhs, name) for name in sorted(rhs.__all__, key=str.lower)}
+    found |= {f"presets.{name}": getattr(rhs.presets, name) for name in rhs.presets.__all__}
     return found | {f"plot.{name}": getattr(rhs.plot, name) for name in rhs.plot.__all__}
 
 

@@ -1,5 +1,6 @@
 from rhs_fast import embedding as embedding
 from rhs_fast import plot as plot
+from rhs_fast import presets as presets
 from rhs_fast._core.populations.sampling import sample as sample
 from rhs_fast._core.runtime.parallel import instruction_set as instruction_set
 from rhs_fast._util.errors import ConvergenceError as ConvergenceError

@@ -87,6 +87,7 @@ class Algorithm(Immutable):
     def rhs_on_counts(self, r: int) -> CountsRule:
         """The compiled step on counts, for populations of at most r members."""
         G = self.heuristic
+        self.replacement.rhs_check_counts(r)
         rule = self.replacement.rhs_on_counts(G)
         if self.children == 1 or (breeding := self.rhs_breeding()) is None:
             return rule

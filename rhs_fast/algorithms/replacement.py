@@ -54,6 +54,14 @@ class Replacement(Immutable):
         """Whether a run on strings must hold all of a generation's offspring at once."""
         return False
 
+    @property
+    def rhs_breeds(self) -> bool:
+        """Whether the rule picks and crosses the parents itself, which it does only on strings."""
+        return False
+
+    def rhs_check_counts(self, r: int) -> None:
+        """Raise ValueError unless the offspring come from G, as all but runs on strings need."""
+
     def rhs_offspring(self, r: Any) -> Any:
         """How many draws from G go into a generation of r members."""
         return r

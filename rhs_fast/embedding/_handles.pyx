@@ -342,6 +342,7 @@ def open_breeder(G, r, workers=1):
     G = algorithm.heuristic
     r = population_size(G, whole(r, "r", 1))
     algorithm.replacement.rhs_check_size(r)
+    algorithm.replacement.rhs_check_counts(r)
     if r > LARGEST_POPULATION:
         raise TooLargeError(
             f"a population on strings has at most {LARGEST_POPULATION:,} members, not "

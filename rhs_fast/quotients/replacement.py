@@ -15,7 +15,7 @@ def needs_compatibility(algorithm: Algorithm) -> bool:
 
     A parent's chance of staying then differs within its class, so the law there becomes uneven.
     """
-    return algorithm.replacement.rhs_compares_fitness
+    return algorithm.replacement.rhs_compares_fitness and not algorithm.replacement.rhs_breeds
 
 
 def rule_obstacle(algorithm: Algorithm, reduction: Reduction, is_model: bool = False) -> str | None:
@@ -24,6 +24,11 @@ def rule_obstacle(algorithm: Algorithm, reduction: Reduction, is_model: bool = F
     In an approximate model, a class whose members differ has their mean fitness.
     """
     G, rule, partition = algorithm.heuristic, algorithm.replacement, reduction.partition
+    if rule.rhs_breeds:
+        return (
+            f"{rule!r} mates its members in a way that a quotient does not record. "
+            "Use simulate with by="
+        )
     if related_children(G, algorithm.children):
         return (
             "the two children of a crossover are related, which a quotient does not record. "

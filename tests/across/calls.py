@@ -189,6 +189,23 @@ def calls():
         "Generational": (rhs.Generational, {"elite": 1}),
         "Plus": (rhs.Plus, {"offspring": 2, "survival": rhs.Tournament(2), "distinct": True}),
         "Comma": (rhs.Comma, {"offspring": 9}),
+        "presets.deap": (
+            rhs.presets.deap,
+            {"fitness": rhs.onemax(4), "cxpb": 0.5, "mutpb": 0.2, "indpb": 0.1, "tournsize": 2}
+            | {"elite": 1, "mate": "cxOnePoint"},
+        ),
+        "presets.pymoo": (
+            rhs.presets.pymoo,
+            {"fitness": F, "crossover": "UniformCrossover", "crossover_prob": 0.5, "prob_var": 0.1}
+            | {"mutation_prob": 0.5, "n_offsprings": 3, "eliminate_duplicates": False},
+        ),
+        "presets.pygad": (
+            rhs.presets.pygad,
+            {"fitness": F, "num_parents_mating": 2, "parent_selection_type": "rank"}
+            | {"K_tournament": 2, "keep_elitism": 0, "keep_parents": 1, "crossover_type": "uniform"}
+            | {"crossover_probability": 0.5, "mutation_probability": 0.1, "mutation_num_genes": 1}
+            | {"mutation_percent_genes": 50.0},
+        ),
         "Annealing": (rhs.Annealing, {"objective": F, "neighbors": TREE, "temperature": 0.5}),
         "BeamSearch": (
             rhs.BeamSearch,

@@ -1,9 +1,10 @@
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy
+from libc.string cimport memcmp, memcpy
 
 from rhs_fast._core.engines.breeding cimport Breeder, Population
 from rhs_fast._core.populations.sampling cimport Stream
 from rhs_fast._core.runtime.parallel cimport Team
+from rhs_fast._core.steps.step cimport padded
 
 
 # A replacement rule on counts. This class is the paper's; a subclass overrides what differs.
@@ -45,7 +46,7 @@ ctypedef struct Turnover:
 
 
 # The same on strings. A generation is `begin`, and then for each batch of offspring: `batch`,
-# breeding, evaluation and `accept`. In that form one call of a fitness in Python serves many
+# `breed`, evaluation and `accept`. In that form one call of a fitness in Python serves many
 # replicates, so a subclass needs no code for it.
 cdef class StringsRule:
     # How many offspring are bred for a next generation of r members.
@@ -57,6 +58,10 @@ cdef class StringsRule:
     # Where to breed the next offspring: at least one, and at most the number `left`. How many
     # may not depend on chance, since replicates go in step.
     cdef Population batch(self, Turnover* turnover, int64_t left) noexcept nogil
+    # Fill the batch, and its fitness if the breeder evaluates. A rule that breeds by itself may
+    # shrink it to the members that need a fitness. Returns a status.
+    cdef int breed(self, Turnover* turnover, Population* batch, Breeder breeder,
+                   uint64_t* scratch, Team* team) noexcept nogil
     # Let these offspring, now evaluated, compete for places among the survivors. Returns a status.
     cdef int accept(self, Turnover* turnover, Population batch, bint is_last) noexcept nogil
 
@@ -75,3 +80,35 @@ cdef inline void copy_member(
     else:
         memcpy(target.strings + place * words, string, 8 * words)
     target.fitness[place] = source.fitness[i]
+
+
+cdef inline Population lay_out(uint64_t* memory, Py_ssize_t r, Py_ssize_t words) noexcept nogil:
+    """A population in `laid_out` words of memory."""
+    return Population(memory, <double*>memory + r * words, r)
+
+
+cdef inline Py_ssize_t laid_out(Py_ssize_t r, Py_ssize_t words) noexcept nogil:
+    return padded(r * (words + 1))
+
+
+cdef inline Py_ssize_t table_size(Py_ssize_t members) noexcept nogil:
+    """The entries of a hash table for that many strings: a power of 2."""
+    cdef Py_ssize_t size = 2
+    while size < 2 * members:
+        size *= 2
+    return size
+
+
+cdef inline const uint64_t** slot_of(
+    const uint64_t** table, Py_ssize_t size, const uint64_t* string, Py_ssize_t words
+) noexcept nogil:
+    """The entry of a hash table that holds an equal string, or else the empty one for it."""
+    cdef uint64_t at = 0
+    cdef Py_ssize_t w
+    for w in range(words):
+        at = (at ^ string[w] ^ string[w] >> 32) * 0x9E3779B97F4A7C15ULL
+        at ^= at >> 32
+    at = (at * 0xBF58476D1CE4E5B9ULL >> 31) & (size - 1)
+    while table[at] != NULL and memcmp(table[at], string, 8 * words):
+        at = (at + 1) & (size - 1)
+    return table + at

@@ -58,6 +58,12 @@ cdef class StringsRule:
     cdef Population batch(self, Turnover* turnover, int64_t left) noexcept nogil:
         return turnover.survivors
 
+    cdef int breed(self, Turnover* turnover, Population* batch, Breeder breeder,
+                   uint64_t* scratch, Team* team) noexcept nogil:
+        return breeder.offspring(
+            turnover.parents, batch[0], turnover.stream, scratch, team, &turnover.changed
+        )
+
     cdef int accept(self, Turnover* turnover, Population batch, bint is_last) noexcept nogil:
         return BRED
 
@@ -70,9 +76,7 @@ cdef class StringsRule:
         while left:
             batch = self.batch(turnover, left)
             left -= batch.r
-            status = breeder.offspring(
-                turnover.parents, batch, turnover.stream, scratch, team, &turnover.changed
-            )
+            status = self.breed(turnover, &batch, breeder, scratch, team)
             if status == BRED:
                 status = self.accept(turnover, batch, left == 0)
             if status != BRED:

@@ -348,9 +348,9 @@ cdef class StringsEngine(Engine):
         while left:
             for k in range(count):
                 batches[k] = self.rule.batch(turnovers + k, left)
+            left -= batches[0].r
             self.breed(turnovers, batches, count)
             self.ask(evaluate, as_int64, batches, count)
-            left -= batches[0].r
             for k in range(count):
                 self.failure = self.rule.accept(turnovers + k, batches[k], left == 0)
                 self.explain()
@@ -370,9 +370,7 @@ cdef class StringsEngine(Engine):
         with nogil:
             for k in range(count):
                 one = turnovers + k
-                status = self.breeder.offspring(
-                    one.parents, batches[k], one.stream, self.space, &team, &one.changed
-                )
+                status = self.rule.breed(one, batches + k, self.breeder, self.space, &team)
                 if status != BRED:
                     self.fail(status, one.stream - self.streams, one.t, &team)
                 if team.stop:
@@ -381,11 +379,16 @@ cdef class StringsEngine(Engine):
         return self.explain()
 
     cdef int ask(self, evaluate, bint as_int64, Population* batches, Py_ssize_t count) except -1:
-        """Write the fitness of these batches, which are of one size, from one call."""
-        cdef Py_ssize_t r = batches[0].r, rows = r * count, j, k
+        """Write the fitness of these batches, from one call."""
+        cdef Py_ssize_t rows = 0, first = 0, j, k
+        for k in range(count):
+            rows += batches[k].r
+        if rows == 0:
+            return 0
         digits = np.empty((rows, self.layout.length), np.int64 if as_int64 else np.uint8)
         for k in range(count):
-            self.breeder.packing.write_digits(batches[k].strings, r, digits, k * r)
+            self.breeder.packing.write_digits(batches[k].strings, batches[k].r, digits, first)
+            first += batches[k].r
         given = plain(evaluate(digits), cnp.NPY_DOUBLE)
         if given.size != rows:
             raise ValueError(f"{rows} strings need as many values of fitness, not {given.size}")
@@ -394,7 +397,8 @@ cdef class StringsEngine(Engine):
             if not values[j] < INFINITY:
                 raise ValueError(NOT_FINITE)
         for k in range(count):
-            memcpy(batches[k].fitness, values + k * r, r * sizeof(double))
+            memcpy(batches[k].fitness, values, batches[k].r * sizeof(double))
+            values += batches[k].r
         return 0
 
     cdef void draw_start(self, Population first, Stream* stream) noexcept nogil:

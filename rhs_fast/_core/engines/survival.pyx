@@ -7,7 +7,7 @@ import numpy as np
 
 from libc.math cimport NAN, exp, isinf
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcpy, memset
 
 from rhs_fast._core.engines.breeding cimport BRED, FITNESS_NOT_FINITE, Breeder, Population
 from rhs_fast._core.engines.ranking cimport admit, admit_scratch
@@ -16,6 +16,10 @@ from rhs_fast._core.engines.replacement cimport (
     StringsRule,
     Turnover,
     copy_member,
+    laid_out,
+    lay_out,
+    slot_of,
+    table_size,
 )
 from rhs_fast._core.populations.sampling cimport below, bernoulli
 from rhs_fast._core.steps.step cimport padded
@@ -25,15 +29,6 @@ cdef enum:
     FEW = 8  # offspring, up to which an index of the parents beats ranking them afresh
 
 MOST_STEADY = FEW
-
-
-cdef inline Population lay_out(uint64_t* memory, Py_ssize_t r, Py_ssize_t words) noexcept nogil:
-    """A population in `laid_out` words of memory."""
-    return Population(memory, <double*>memory + r * words, r)
-
-
-cdef inline Py_ssize_t laid_out(Py_ssize_t r, Py_ssize_t words) noexcept nogil:
-    return padded(r * (words + 1))
 
 
 cdef inline Population resized(Population population, Py_ssize_t r) noexcept nogil:
@@ -141,9 +136,7 @@ cdef Py_ssize_t drop_duplicates(
     Population parents, Population batch, Py_ssize_t words, uint64_t* scratch
 ) noexcept nogil:
     """Keep, at the front of the batch, the offspring that equal no parent and no earlier one."""
-    cdef Py_ssize_t size = 2, kept = 0, i
-    while size < 2 * (parents.r + batch.r):
-        size *= 2
+    cdef Py_ssize_t size = table_size(parents.r + batch.r), kept = 0, i
     cdef const uint64_t** table = <const uint64_t**>scratch
     cdef const uint64_t** slot
     memset(table, 0, 8 * size)
@@ -156,21 +149,6 @@ cdef Py_ssize_t drop_duplicates(
                 copy_member(batch, i, batch, kept, words)
             slot[0], kept = batch.strings + kept * words, kept + 1
     return kept
-
-
-cdef inline const uint64_t** slot_of(
-    const uint64_t** table, Py_ssize_t size, const uint64_t* string, Py_ssize_t words
-) noexcept nogil:
-    """The entry of a hash table that holds an equal string, or else the empty one for it."""
-    cdef uint64_t at = 0
-    cdef Py_ssize_t w
-    for w in range(words):
-        at = (at ^ string[w] ^ string[w] >> 32) * 0x9E3779B97F4A7C15ULL
-        at ^= at >> 32
-    at = (at * 0xBF58476D1CE4E5B9ULL >> 31) & (size - 1)
-    while table[at] != NULL and memcmp(table[at], string, 8 * words):
-        at = (at + 1) & (size - 1)
-    return table + at
 
 
 ctypedef struct Entry:

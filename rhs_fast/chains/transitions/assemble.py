@@ -36,6 +36,7 @@ def rule_rows(
     """The way to list the rows of Q, or None if they are multinomial. It builds nothing yet."""
     rule = algorithm.replacement
     rule.rhs_check_sizes(np.array([lattice.r, following.r]))
+    rule.rhs_check_counts(following.r)
     form, offspring = rule.rhs_transitions(algorithm.heuristic), rule.rhs_offspring(following.r)
     paired = offspring > 1 and related_children(algorithm.heuristic, algorithm.children)
     if paired or isinstance(form, SelectSurvivors) or getattr(form, "distinct", False):

@@ -32,6 +32,8 @@ def choose_backend(plan: Plan, method: str) -> Backend:
     """The argument `method=`, checked."""
     if not isinstance(method, str) or method not in ("auto", "counts", "strings"):
         raise ValueError(f'method must be "auto", "counts" or "strings", not {method!r}')
+    if method == "counts":
+        plan.algorithm.replacement.rhs_check_counts(plan.largest)
     try:
         return _cheapest(plan, method)
     except NoisyFitnessError:  # counts need a table, so only strings have the right law
@@ -68,6 +70,8 @@ def _table_is_dearer(plan: Plan, survival: SurvivorSelection) -> bool:
 def _strings_are_cheaper(plan: Plan, breeding: Breeding) -> bool:
     n, r = plan.G.n, plan.largest
     if n > LARGEST_TABLE or plan.algorithm.children == 2:  # twins are bred on strings anyway
+        return True
+    if plan.algorithm.replacement.rhs_breeds:
         return True
     if max(r, plan.offspring) > LARGEST_POPULATION:
         return False

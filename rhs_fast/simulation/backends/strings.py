@@ -78,7 +78,9 @@ class OnStrings(Backend):
             self.tests_target = len(self._sought) == len(leaves) and not varies
         memory, index = self._rule().sizes(r, self.packing.words)
         self._row_words = r * (self.packing.words + 1) + index + len(self._sought)
-        self.counts_evaluations = share_evaluated(breeding) < 1
+        self.counts_evaluations = (
+            plan.algorithm.replacement.rhs_breeds or share_evaluated(breeding) < 1
+        )
         row = 8 * self._row_words + 128  # padded, and its place
         used = row * plan.replicates
         used += (row + 32 * r + 8 * memory) * min(plan.workers, plan.replicates)
