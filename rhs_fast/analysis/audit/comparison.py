@@ -130,11 +130,11 @@ def _failed_mean(wrong: list[tuple[Finding, Sampler]], tried_uniform: bool) -> V
     elif not tried_uniform:
         advice = "Without a trial on copies of one type, the fault could lie in any operator"
     elif alleles or "locus" not in wrong[0][1].families:
-        advice = "Mutation alone looks right: check selection, and which members survive"
+        advice = "Copies of one type showed nothing: check selection first, then survival"
     else:
         advice = (
-            "Mutation alone and each allele's share look right: check crossover, and which "
-            "members survive"
+            "Copies of one type and each allele's share showed nothing: check crossover first, "
+            "then survival and the rate of mutation"
         )
     witness = (uniform or alleles or [wrong[0][0]])[0]
     return Verdict(False, False, f"{witness}. {advice}", witness)
