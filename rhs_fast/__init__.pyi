@@ -94,5 +94,7 @@ from rhs_fast.simulation.run import Run as Run
 from rhs_fast.simulation.simulate import simulate as simulate
 from rhs_fast.waiting.result import WaitingTime as WaitingTime
 from rhs_fast.waiting.routes import waiting_time as waiting_time
+from rhs_fast.waiting.tuning import Tuning as Tuning
+from rhs_fast.waiting.tuning import tune as tune
 
 __version__: str

@@ -7,7 +7,8 @@ except ModuleNotFoundError as error:
 
 from rhs_fast.plot.laws import distribution
 from rhs_fast.plot.runs import run
+from rhs_fast.plot.settings import tuning
 from rhs_fast.plot.space import basins, simplex
 from rhs_fast.plot.stability import continuation, fixed_points
 
-__all__ = ["basins", "continuation", "distribution", "fixed_points", "run", "simplex"]
+__all__ = ["basins", "continuation", "distribution", "fixed_points", "run", "simplex", "tuning"]

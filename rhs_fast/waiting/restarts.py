@@ -20,7 +20,7 @@ from rhs_fast.waiting.wait import Prices
 _FOLDS = 5
 _CANDIDATES = 40  # lengths that are tried on a sample
 _LEAST_GAIN = 1.01  # for which restarts are advised
-_BLOCK, _RATIO = 128, 1.03  # an exact law is read so many times at once, that far apart
+_BLOCK, _RATIO = 64, 1.04  # an exact law is read so many times at once, that far apart
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,9 @@ class Restart:
     length : int or None
         The generations after which to start afresh. 0 is pure random sampling, and None is never.
     evaluations : float
-        The expected fitness evaluations, in all runs, until one hits. It is inf if none was seen to.
+        The expected fitness evaluations, in all runs, until one hits. It is inf if none did.
     interval : tuple of float
-        A 95% interval for `evaluations`, or bounds if the law is exact.
+        A 95% interval for the evaluations at that length, or bounds if the law is exact.
     success : float
         The chance that one run of that length hits.
     success_interval : tuple of float
@@ -53,25 +53,39 @@ class Restart:
 
 
 def exact_restart(time: HittingTime, prices: Prices) -> Restart:
-    """From the exact law, read at every early generation and then at steps of 3%."""
+    """From the exact law, read at every early generation and then at steps of 4%."""
     never, chance = float(prices.evaluations(time.mean)), time.probability
     best = Restart(None, never, (never, never), chance, (chance, chance), False)
     bar = never / _LEAST_GAIN
-    t, sf, lengths = np.arange(_BLOCK + 1.0), np.zeros(0), np.zeros(2)
+    t, before = np.arange(_BLOCK + 1.0), np.zeros((2, 1))  # bounds on E min(T, t[0])
     # A longer run costs at least what a shorter one does, so the search ends when that is too much.
-    while chance and prices.evaluations(lengths[0]) < bar and t[-1] < 1e300:
-        sf, cdf, gaps = time.sf(t), time.cdf(t[1:] if len(sf) else t), np.diff(t)
+    while chance and prices.evaluations(before.mean()) < bar and t[-1] < 1e300:
+        sf, cdf, gaps = time.sf(t), time.cdf(t), np.diff(t)
         terms = np.stack([sf[:-1] + (gaps - 1) * sf[1:], gaps * sf[:-1]])  # as sf is monotone
-        bounds = np.column_stack([lengths, lengths[:, None] + terms.cumsum(axis=1)])[:, -len(cdf) :]
+        lengths = np.hstack([before, terms]).cumsum(axis=1)
         with np.errstate(divide="ignore", over="ignore"):
-            low, high = prices.evaluations(bounds) / cdf
+            low, high = prices.evaluations(lengths) / cdf
         if high[i := high.argmin()] < bar:
             bar, p, interval = high[i], float(cdf[i]), (float(low[i]), float(high[i]))
-            best = Restart(int(t[i - len(cdf)]), sum(interval) / 2, interval, p, (p, p), True)
-        if sf[-1] * _LEAST_GAIN < _LEAST_GAIN - 1 and time.mean < _LEAST_GAIN * bounds[0, -1]:
+            best = Restart(int(t[i]), sum(interval) / 2, interval, p, (p, p), True)
+        before = lengths[:, -1:]
+        if not sf[-1] or _is_memoryless(t, sf, cdf, time.mean - before.mean()):
             break
-        t, lengths = np.ceil(t[-1] * _RATIO ** np.arange(_BLOCK + 1)), bounds[:, -1]
+        t = np.ceil(t[-1] * _RATIO ** np.arange(_BLOCK + 1))
     return best
+
+
+def _is_memoryless(t: Floats, sf: Floats, cdf: Floats, rest: float) -> bool:
+    """Whether the hazard is constant, and explains the `rest` of the mean.
+
+    From then on the cost is monotone in the length, so no later restart can be the best.
+    """
+    at = [_BLOCK // 2, 3 * _BLOCK // 4, _BLOCK]
+    logs = np.log1p(-cdf[at]) if cdf[-1] < 0.5 else np.log(sf[at])
+    early, late = -np.diff(logs) / np.diff(t[at])
+    if not (late > 0 and math.isclose(early, late, rel_tol=1e-3)):
+        return False
+    return math.isclose(sf[-1], -math.expm1(-late) * rest, rel_tol=1e-3)
 
 
 def sampled_restart(sample: CensoredSample, prices: Prices, longest: float) -> Restart:

@@ -19,9 +19,9 @@ from rhs_fast.chains.time.hitting import HittingTime, _real_array
 from rhs_fast.populations.lattice import Lattice
 from rhs_fast.waiting import exact
 from rhs_fast.waiting.restarts import Restart, exact_restart, sampled_restart
-from rhs_fast.waiting.runs import PlainRuns, Runner, Stall, plain_runs
+from rhs_fast.waiting.runs import PlainRuns, Runner, StuckRuns, plain_runs
 from rhs_fast.waiting.sample import CensoredSample, share_interval
-from rhs_fast.waiting.wait import Prices, Resources, Wait
+from rhs_fast.waiting.wait import Prices, Resources, Wait, cheapest
 
 _SHOWN = 3  # places where runs are stuck
 
@@ -36,25 +36,11 @@ class Simulation:
     seed: int
 
     @cached_property
-    def cheapest(self) -> Wait | None:
-        """None if no run fits in memory."""
-        seconds = {}
-        for wait in self.waits:
-            with suppress(TooLargeError):
-                seconds[wait] = wait.prices.generation_seconds
-        return min(seconds, key=seconds.__getitem__, default=None)
-
-    @property
-    def prices(self) -> Prices:
-        """The evaluations alone, which are known even if no run fits."""
-        return Prices(0, 1, 0, 1, *self.waits[0].evaluations)
-
-    @cached_property
     def runs(self) -> PlainRuns:
         """On one thread for each core, since an executor may be gone by now."""
         with suppress(TooLargeError):
-            if self.cheapest is not None:
-                runner = Runner(self.cheapest, np.random.default_rng(self.seed), Resources())
+            if (wait := cheapest(self.waits)) is not None:
+                runner = Runner(wait, np.random.default_rng(self.seed), Resources())
                 return plain_runs(runner, self.seconds)
         return PlainRuns(CensoredSample.empty())
 
@@ -116,6 +102,7 @@ class WaitingTime(Immutable):
         self.quotient, self.approximate = wait.by, wait.G.approximate
         self.notes, self.mean_field = notes, mean_field
         self._simulation, self._law = simulation, law
+        self._prices = Prices.of_evaluations(wait)
         self.kind, self.runs, self.horizon, self.unseen = "exact", 0, math.inf, 0.0
         if isinstance(law, PlainRuns):
             self.kind = "bound" if interval[1] == math.inf else "estimate"
@@ -256,7 +243,7 @@ class WaitingTime(Immutable):
 
     @cached_property
     def median(self) -> float:
-        """The generation by which half of the runs have hit, or NaN if they did not get that far."""
+        """The generation by which half of the runs have hit, or NaN if that was not seen."""
         return self.quantile(0.5)
 
     def _read(self, function: str, x: Floats) -> tuple[Any, Any, Any]:
@@ -285,7 +272,7 @@ class WaitingTime(Immutable):
         return self._runs.stuck_at
 
     @property
-    def stuck(self) -> tuple[Stall, ...]:
+    def stuck(self) -> tuple[StuckRuns, ...]:
         """Where the unfinished runs were: a `label`, `fitness`, `share` and `interval` for each."""
         return self._runs.stuck
 
@@ -319,13 +306,13 @@ class WaitingTime(Immutable):
         """
         if ((times := _times(t)) < 0).any():
             raise ValueError("t must not be negative")
-        evaluations = self._simulation.prices.evaluations(times)
+        evaluations = self._prices.evaluations(times)
         return evaluations if times.ndim else float(evaluations)
 
     @cached_property
     def restart(self) -> Restart:
-        """The best restart: its `length`, `evaluations`, `interval`, `success` and if it `helps`."""
-        prices = self._simulation.prices
+        """The best restart: its `length`, `evaluations`, `interval`, `success` and `helps`."""
+        prices = self._prices
         if isinstance(self._law, HittingTime):
             with suppress(TooLargeError, ConvergenceError):
                 return exact_restart(self._law, prices)

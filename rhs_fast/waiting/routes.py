@@ -24,7 +24,7 @@ from rhs_fast.waiting.result import Simulation, WaitingTime
 from rhs_fast.waiting.runs import PlainRuns, Runner, plain_runs
 from rhs_fast.waiting.sample import CensoredSample
 from rhs_fast.waiting.splitting.problem import pose
-from rhs_fast.waiting.wait import Resources, Wait
+from rhs_fast.waiting.wait import Resources, Wait, cheapest
 
 _METHODS = ("auto", "chain", "simulation", "splitting")
 _SPLITTING, _MEAN_FIELD, _PROBE = 0.65, 0.05, 0.05  # shares of the effort
@@ -47,9 +47,9 @@ def waiting_time(
 ) -> WaitingTime:
     """How many generations it takes to reach a target, for any search of any size.
 
-    The answer is exact where the chain is cheap, if need be on an exact quotient. Otherwise it is an
-    estimate from plain runs or, for a long wait on few types, from splitting. At the least it is a
-    lower bound. The result says which.
+    The answer is exact where the chain is cheap, if need be on an exact quotient. Otherwise it is
+    an estimate from plain runs or, for a long wait on few types, from splitting. At the least it is
+    a lower bound. The result says which.
 
     Parameters
     ----------
@@ -133,7 +133,7 @@ def _sampled(
     notes: list[str],
 ) -> WaitingTime:
     """Plain runs, and splitting if they leave the mean in doubt."""
-    rng, small, wait = np.random.default_rng(seed), simulation.waits[-1], simulation.cheapest
+    rng, small, wait = np.random.default_rng(seed), simulation.waits[-1], cheapest(simulation.waits)
     obstacle = "" if method == "simulation" else _obstacle(small)
     may_split = obstacle is None
     seconds = effort * (0.05 if method == "splitting" else 0.3) if may_split else 0.95 * effort

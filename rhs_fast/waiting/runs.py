@@ -1,8 +1,8 @@
 """Plain runs, for as long as a budget allows.
 
 A pilot decides how many runs to make, and is then discarded. No run is added or left out for how it
-went, so the stopping rule biases nothing. A few runs are followed as far as possible, and cohorts of
-many short ones resolve the early part of the law.
+went, so the stopping rule biases nothing. A few runs are followed as far as possible, and cohorts
+of many short ones resolve the early part of the law.
 """
 
 from __future__ import annotations
@@ -28,14 +28,14 @@ MOST = 200_000
 _PILOT, _SHORT = 0.1, 0.2  # shares of the budget
 _FOLLOWED = 16  # unfinished runs that go on, when not all can
 _MOST_EXAMINED = 200  # unfinished runs whose members are listed to say where they are
-_CALL = 3e-4  # seconds for a call of simulate
+CALL = 3e-4  # seconds for a call of simulate
 _BATCH_BYTES = 1 << 26
 
 Members = Callable[[], dict[str, int]]
 
 
 @dataclass(frozen=True)
-class Stall:
+class StuckRuns:
     """A place where runs were when they were given up.
 
     Attributes
@@ -63,7 +63,7 @@ class PlainRuns:
     sample: CensoredSample
     stuck_at: float = 0.0
     unfinished: float = 1.0
-    stuck: tuple[Stall, ...] = ()
+    stuck: tuple[StuckRuns, ...] = ()
 
 
 class Runner:
@@ -100,7 +100,7 @@ class Runner:
             for i in np.flatnonzero(~run.hit)[: keep - len(unfinished)]:
                 # `run.members` would list the finished runs too, at far more than they cost.
                 unfinished.append(partial(run._backend.tally, run._buffers.state[i].copy(), wait.r))
-            seconds = _CALL + self.prices.seconds(np.minimum(times[-1], horizon)).sum()
+            seconds = CALL + self.prices.seconds(np.minimum(times[-1], horizon)).sum()
             self.spent += seconds
             self._report(seconds)
         return np.concatenate(times), unfinished
@@ -110,13 +110,18 @@ class Runner:
         return CensoredSample(self.run(count, horizon)[0], np.full(count, float(horizon)))
 
     def short_cohorts(self, horizon: int, seconds: float, fewest: int, most: int) -> CensoredSample:
-        """Ever more runs of ever shorter horizons, which can see a rare early hit."""
-        sample, cohorts = CensoredSample.empty(), max(math.log(horizon + 1, 8), 1)
-        while (horizon := horizon // 8) and fewest < most:
-            count = min(int(seconds / cohorts / self.prices.seconds(horizon)), most)
-            if count >= 2 * fewest:
-                sample, fewest = sample + self.cohort(count, horizon), count
+        """More runs of each shorter horizon, to see a rare early hit. Each takes `seconds`."""
+        sample = CensoredSample.empty()
+        for shorter in shorter_horizons(horizon):
+            count = min(int(seconds / self.prices.seconds(shorter)), most)
+            if count > fewest:
+                sample, fewest = sample + self.cohort(count, shorter), count
         return sample
+
+
+def shorter_horizons(horizon: int) -> list[int]:
+    """Each an eighth of the one before."""
+    return [horizon >> shift for shift in range(3, horizon.bit_length(), 3)]
 
 
 def plain_runs(runner: Runner, seconds: float) -> PlainRuns:
@@ -136,7 +141,8 @@ def plain_runs(runner: Runner, seconds: float) -> PlainRuns:
         horizon = max(horizon, int(pilot.times.max()) * (3 if runner.wait.can_resume else 8))
     sample, unfinished = _follow(runner, count, horizon, end)
     if short:
-        sample += runner.short_cohorts(first_short, short, count, wanted)
+        each = short / max(len(shorter_horizons(first_short)), 1)
+        sample += runner.short_cohorts(first_short, each, count, wanted)
     return _summary(runner.wait.G, sample, unfinished)
 
 
@@ -196,7 +202,7 @@ def _summary(G: Heuristic, sample: CensoredSample, unfinished: list[Members]) ->
         label, runs = place.most_common(1)[0][0], place.total()
         least, most = share_interval(runs, len(labels))
         interval = (1 - high) * least, (1 - low) * most
-        stuck.append(Stall(label, fitness[label], (1 - hit) * runs / len(labels), interval))
+        stuck.append(StuckRuns(label, fitness[label], (1 - hit) * runs / len(labels), interval))
     return PlainRuns(sample, last, 1 - hit, tuple(stuck))
 
 

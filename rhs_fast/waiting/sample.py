@@ -1,7 +1,7 @@
 """What a censored sample of waiting times says about their law.
 
-The estimate is Kaplan and Meier's. Its limits are those of the beta product procedure (Fay, Brittain
-and Proschan) by the method of moments, which without censoring are Clopper and Pearson's.
+The estimate is Kaplan and Meier's. Its limits are those of the beta product procedure (Fay,
+Brittain and Proschan) by the method of moments, which without censoring are Clopper and Pearson's.
 """
 
 from __future__ import annotations
@@ -72,7 +72,7 @@ class CensoredSample:
 
     @property
     def is_complete(self) -> bool:
-        """Whether all the runs with the longest horizon hit, and none of the rest outlasted them."""
+        """Whether all the runs with the longest horizon hit, and no other outlasted them."""
         deepest, unfinished = self.deepest.times, self.horizons[np.isinf(self.times)]
         return len(deepest) > 1 and unfinished.max(initial=-1) < deepest.max() < math.inf
 

@@ -68,6 +68,11 @@ class Prices(NamedTuple):
     start_evaluations: float
     generation_evaluations: float
 
+    @staticmethod
+    def of_evaluations(wait: Wait) -> Prices:
+        """The evaluations alone, which are known even if no run fits."""
+        return Prices(math.inf, math.inf, math.inf, 0, *wait.evaluations)
+
     def seconds(self, generations: Any) -> Any:
         """The time for a run of that length."""
         return self.start_seconds + self.generation_seconds * generations
@@ -190,8 +195,9 @@ class Wait:
                     continue
                 if G.rhs_strings.closed_form(partition) is not None:
                     yield partition
-                elif is_small and (fitness := types.element_fitness()) is not None:
-                    if partition._dominates(fitness):
+                elif is_small:
+                    fitness = types.element_fitness()
+                    if fitness is not None and partition._dominates(fitness):
                         yield partition
 
     def _target_on(self, Q: Quotient) -> PopulationSet:
@@ -224,6 +230,15 @@ class Wait:
         elif any_will_do or partition._dominates(start.p):
             return drawn_from(partition.project(start.p))
         raise ValueError("the start is not uniform within each class")
+
+
+def cheapest(waits: tuple[Wait, ...]) -> Wait | None:
+    """Of several forms of one wait, that whose runs are quickest. None if no run fits in memory."""
+    seconds = {}
+    for wait in waits:
+        with suppress(TooLargeError):
+            seconds[wait] = wait.prices.generation_seconds
+    return min(seconds, key=seconds.__getitem__, default=None)
 
 
 def _classes(partition: Partition, elements: np.ndarray) -> np.ndarray:

@@ -279,6 +279,11 @@ def calls():
             {"G": G, "r": 3, "target": "optimum", "start": COUNTS, "effort": 0.02}
             | {"method": "auto", "rng": 0, "workers": 1, "progress": False},
         ),
+        "tune": (
+            rhs.tune,
+            {"family": lambda rate: family(rate), "grid": {"r": [2], "rate": [0.1, 0.2]}}
+            | {"target": "optimum", "start": 0, "effort": 0.02, "rng": 0, "workers": 1},
+        ),
         "invert_inclusion": (rhs.invert_inclusion, {"probability": P, "r": 3, "absent": False}),
         "estimate_heuristic": (
             rhs.estimate_heuristic,

@@ -17,7 +17,16 @@ TAKES_ANYTHING = {"root", "record"}
 WITHOUT_ARGUMENTS = {"Moran", "OneFlip", "Proportional", "get_include", "instruction_set"}
 ONLY_RETURNED = {
     *("Audit", "Basins", "Classification", "Compatibility", "Continuation", "Epochs", "Estimate"),
-    *("Finding", "FixedPoint", "FixedPoints", "Quotient", "Run", "Verdict", "WaitingTime"),
+    *(
+        "Finding",
+        "FixedPoint",
+        "FixedPoints",
+        "Quotient",
+        "Run",
+        "Verdict",
+        "WaitingTime",
+        "Tuning",
+    ),
     *("ConvergenceError", "TooLargeError"),
 }
 

@@ -38,7 +38,7 @@ def examples():
         *(chain, chain.stationary(), chain.hitting_time("optimum"), run),
         *(points, points[0], rhs.classify(two), rhs.basins(G, [P]), rhs.meta_chain(two)),
         *(rhs.continuation(family, [0.1, 0.2]), rhs.epochs(run, shortest=5)),
-        rhs.waiting_time(G, 3),
+        *(rhs.waiting_time(G, 3), rhs.tune(lambda: G, {"r": [1, 2]})),
         *(audit, *audit.findings[:1], rhs.estimate_heuristic(step, COUNTS, 3, 20, rng=0)),
     ]
 
