@@ -1,3 +1,5 @@
+from typing import Self
+
 import numpy as np
 
 from rhs_fast._util.types import Floats, Ints
@@ -13,9 +15,9 @@ class RowIndex:
 class BinnedLaws:
     @property
     def size(self) -> int: ...
-    def __init__(
-        self, members: np.ndarray, edges: Ints, bin_of: np.ndarray, present_bin_of: np.ndarray
-    ) -> None: ...
+    def __new__(
+        cls, members: np.ndarray, edges: Ints, bin_of: np.ndarray, present_bin_of: np.ndarray
+    ) -> Self: ...
     def add(
         self, counts: Ints, offsets: Ints, draws: Ints, laws: Floats, cutoff: float
     ) -> None: ...
