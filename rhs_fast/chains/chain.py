@@ -100,6 +100,7 @@ class Chain(Immutable):
         self.G = G = self.algorithm.heuristic
         self.r = population_size(G, r(0) if callable(r) else r)
         self.algorithm.replacement.rhs_check_size(self.r)
+        self.algorithm.replacement.rhs_check_counts(self.r)
         require_deterministic(G, "a chain")
         self.lattice = Lattice(G.n, self.r)
         if not isinstance(method, str) or method not in methods.NAMES:

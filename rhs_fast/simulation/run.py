@@ -138,9 +138,8 @@ class Run(Immutable):
         """
         backend, buffers = self._backend, self._buffers
         if backend.counts_evaluations:
-            return frozen(
-                self._fitness(buffers.evaluations) + backend.evaluations(np.zeros(1, int))
-            )
+            first = backend.plan.members_per_type * backend.plan.size(0)
+            return frozen(self._fitness(buffers.evaluations) + first)
         require_memory(
             24 * len(buffers.hit) * backend.plan.recording.slots,
             "the evaluations at each record",

@@ -30,7 +30,7 @@ from rhs_fast.populations.sets import Contains, Matches, Optimum, Predicate, Rea
 from rhs_fast.populations.starts import FixedStart, StartForEach
 from rhs_fast.populations.tallies import by_text, distinct_rows
 from rhs_fast.populations.targets import BoundSet, compile_set, fitness_range
-from rhs_fast.simulation.backends.backend import Backend, require_counts, share_evaluated
+from rhs_fast.simulation.backends.backend import Backend, require_counts
 from rhs_fast.simulation.backends.buffers import RunBuffers
 from rhs_fast.simulation.plan import Plan
 
@@ -78,9 +78,8 @@ class OnStrings(Backend):
             self.tests_target = len(self._sought) == len(leaves) and not varies
         memory, index = self._rule().sizes(r, self.packing.words)
         self._row_words = r * (self.packing.words + 1) + index + len(self._sought)
-        self.counts_evaluations = (
-            plan.algorithm.replacement.rhs_breeds or share_evaluated(breeding) < 1
-        )
+        may_skip = breeding._forms[1].rate < 1
+        self.counts_evaluations = plan.algorithm.replacement.rhs_breeds or may_skip
         row = 8 * self._row_words + 128  # padded, and its place
         used = row * plan.replicates
         used += (row + 32 * r + 8 * memory) * min(plan.workers, plan.replicates)
