@@ -49,7 +49,8 @@ def deap(
     """DEAP 1.4's `eaSimple`, with `selTournament` and `mutFlipBit`.
 
     Neighbouring winners of tournaments are crossed, both children are kept, and each may then be
-    mutated. Only those that an operator touched are evaluated. `Chain` takes it if r - elite is even.
+    mutated. Only those that an operator touched are evaluated.
+    It has an exact chain if r - elite is even.
 
     Parameters
     ----------

@@ -59,7 +59,7 @@ class DeapGeneration(Generational):
     def __repr__(self) -> str:
         return f"DEAP's eaSimple(elite={self.elite})" if self.elite else "DEAP's eaSimple"
 
-    def _leaves_one_unpaired(self, r: int) -> bool:
+    def rhs_unpaired(self, r: int) -> bool:
         return (r - self.elite) % 2 == 1 and self.cuts.rate > 0
 
     def rhs_check_size(self, r: int, varies: bool = False) -> None:
@@ -69,7 +69,7 @@ class DeapGeneration(Generational):
     rhs_check_sizes = Replacement.rhs_check_sizes
 
     def rhs_check_counts(self, r: int) -> None:
-        if self._leaves_one_unpaired(r):
+        if self.rhs_unpaired(r):
             raise ValueError(
                 f"DEAP does not cross the last of its {count_text(r - self.elite)} offspring, and "
                 "only simulate on strings models that: use it, or make r - elite even"
@@ -78,7 +78,7 @@ class DeapGeneration(Generational):
     def rhs_on_bits(self, r: int, breeding: Breeding) -> StringsRule:
         """The compiled generation. The plain rule is quicker, where it is the same."""
         is_users = breeding.fitness.kind in (Formula.BY_CALLER, Formula.CALLBACK)
-        if is_users or self._leaves_one_unpaired(r):
+        if is_users or self.rhs_unpaired(r):
             return DeapRule(self.tournsize, self.elite, *_variation(breeding, self.cuts))
         return self.rhs_on_strings(r, True)
 

@@ -59,6 +59,10 @@ class Replacement(Immutable):
         """Whether the rule picks and crosses the parents itself, which it does only on strings."""
         return False
 
+    def rhs_unpaired(self, r: int) -> bool:
+        """Whether one offspring in a generation of r members is never crossed."""
+        return False
+
     def rhs_check_counts(self, r: int) -> None:
         """Raise ValueError unless the offspring come from G, as all but runs on strings need."""
 

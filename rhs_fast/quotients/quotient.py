@@ -118,6 +118,8 @@ def quotient(
         raise ValueError("a lift of your own makes an approximate model: pass approximate=True")
     assume, algorithm = flag(assume, "assume"), as_algorithm(G)
     reduction = Reduction(algorithm.heuristic, by)
+    if algorithm.replacement.rhs_breeds:  # no model of G would help
+        raise ValueError(rule_obstacle(algorithm, reduction))
     if (grounds := reduction.compatible) and (grounds.proved or assume):
         scope = Scope.EVERYTHING
     elif approximate:

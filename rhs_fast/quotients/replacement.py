@@ -15,7 +15,7 @@ def needs_compatibility(algorithm: Algorithm) -> bool:
 
     A parent's chance of staying then differs within its class, so the law there becomes uneven.
     """
-    return algorithm.replacement.rhs_compares_fitness and not algorithm.replacement.rhs_breeds
+    return algorithm.replacement.rhs_compares_fitness
 
 
 def rule_obstacle(algorithm: Algorithm, reduction: Reduction, is_model: bool = False) -> str | None:

@@ -1,7 +1,6 @@
 """The presets against the installed libraries, and what follows for certain from their laws."""
 
 import pickle
-from functools import cache
 
 import numpy as np
 import pytest
@@ -21,7 +20,7 @@ BLOCKS = BITS.reshape(-1, LENGTH // 3, 3).sum(axis=2)
 TABLES = {
     "onemax": BITS.sum(axis=1),
     "trap": np.where(BLOCKS == 3, 4, 2 - BLOCKS).sum(axis=1),
-    "knapsack": np.where(BITS @ WEIGHTS <= WEIGHTS.sum() // 2, BITS @ VALUES, 0),
+    "knapsack": np.where(WEIGHTS.sum() // 2 >= BITS @ WEIGHTS, BITS @ VALUES, 0),
 }
 PLACES = 1 << np.arange(LENGTH)[::-1]
 
@@ -60,7 +59,6 @@ def waits(algorithm, r):
     return np.where(runs.hit, runs.hit_time, MOST + 1), runs.evaluations[:, -1]
 
 
-@cache
 def library_waits(name, problem, r):
     (options, count, _), goal = STANDARD[name], TABLES[problem].max()
     runs = library_runs(name, problem, r, goal, MOST, count * SCALE, options)
@@ -82,9 +80,9 @@ def test_hitting_times_are_the_librarys_and_not_the_nearest_sgas(name):
             chosen = selection or rhs.Truncation(3 / r)
             G = rhs.SGA(table, mutation=mutation, crossover=crossover, selection=chosen)
             plain.append(same(waits(G, r)[0], times))
-    print(name, "preset", np.round(preset,3), "plain", np.array(plain))
     assert stats.combine_pvalues(preset).pvalue > ALIKE
-    assert stats.combine_pvalues(plain).pvalue < APART
+    assert sum(p < ALIKE for p in plain) >= (5 if LONG else 1)
+    assert stats.combine_pvalues(np.maximum(plain, 1e-100)).pvalue < APART
 
 
 @pytest.mark.parametrize(
@@ -95,7 +93,11 @@ def test_hitting_times_are_the_librarys_and_not_the_nearest_sgas(name):
         ("deap", 8, {**TUTORIAL, "elite": 2, "mate": "cxUniform"}),
         ("deap", 8, {**TUTORIAL, "elite": 1, "tournsize": 2}),
         ("pymoo", 5, {"crossover": "TwoPointCrossover", "n_offsprings": 3, "prob_var": 0.02}),
-        ("pymoo", 5, {"crossover": "UniformCrossover", "crossover_prob": 0.5, "mutation_prob": 0.3}),
+        (
+            "pymoo",
+            5,
+            {"crossover": "UniformCrossover", "crossover_prob": 0.5, "mutation_prob": 0.3},
+        ),
         ("pymoo", 6, {"eliminate_duplicates": False, "prob_var": 0.02}),
         ("pygad", 8, {"parent_selection_type": "tournament", "crossover_type": "two_points"}),
         ("pygad", 8, {"parent_selection_type": "rank", "keep_elitism": 0}),
@@ -123,7 +125,11 @@ def test_published_waits_on_onemax():
     """The libraries' own means, with their standard errors."""
     deap = rhs.presets.deap(rhs.onemax(100), **TUTORIAL)
     pymoo = rhs.presets.pymoo(rhs.onemax(100), crossover="TwoPointCrossover")
-    for preset, r, mean, error in (deap, 300, 38.5, 1), (deap, 50, 226, 12), (pymoo, 100, 32.3, 0.5):
+    for preset, r, mean, error in (
+        (deap, 300, 38.5, 1),
+        (deap, 50, 226, 12),
+        (pymoo, 100, 32.3, 0.5),
+    ):
         runs = rhs.simulate(preset, r, 5000, until="optimum", replicates=400, record=None, rng=0)
         assert runs.hit.all()
         assert abs(runs.hit_time.mean() - mean) < 3 * np.hypot(error, stats.sem(runs.hit_time))
