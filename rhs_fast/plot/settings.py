@@ -13,7 +13,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import NullFormatter
 
 from rhs_fast.plot.style import FAINT, INK, LITERAL, RED, axes, expect, legend
-from rhs_fast.waiting.tuning import Trial, Tuning, value_text
+from rhs_fast.waiting.tuning import TunedSetting, Tuning, value_text
 
 _MOST_WRITTEN = 12  # cells along a side that have room for their numbers
 _MOST_TICKS = 25
@@ -22,7 +22,7 @@ _MOST_TICKS = 25
 def tuning(
     result: Tuning, x: str | None = None, y: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
-    """Draw the expected evaluations over two names of the grid, each cell at the best of the others.
+    """Draw the expected evaluations over two names of the grid, at the best of its other names.
 
     The best cell has a solid border, and those that cannot be told from it a dashed one. A grey
     cell, where no run hit, shows a lower bound.
@@ -57,7 +57,7 @@ def tuning(
     """
     expect(result, "tuning", Tuning)
     across, up = _names(result.grid, x, y)
-    cells: dict[tuple[int, int], Trial] = {}
+    cells: dict[tuple[int, int], TunedSetting] = {}
     for row in result.rows:  # best first
         cells.setdefault((_place(result, row, across), _place(result, row, up)), row)
     width, height = (len(result.grid[name]) if name else 1 for name in (across, up))
@@ -106,14 +106,14 @@ def _names(grid: dict[str, tuple[Any, ...]], x: Any, y: Any) -> tuple[str, str |
     return x, y or next((name for name in rest if len(grid[name]) > 1), None)
 
 
-def _place(result: Tuning, row: Trial, name: str | None) -> int:
+def _place(result: Tuning, row: TunedSetting, name: str | None) -> int:
     """By identity, since a value may be an array."""
     if name is None:
         return 0
     return next(i for i, value in enumerate(result.grid[name]) if value is row.settings[name])
 
 
-def _write(ax: Axes, i: int, j: int, row: Trial, norm: LogNorm) -> None:
+def _write(ax: Axes, i: int, j: int, row: TunedSetting, norm: LogNorm) -> None:
     is_known = row.evaluations < math.inf
     text = _brief(row.evaluations) if is_known else f">{_brief(row.interval[0])}"
     colour = "white" if is_known and norm(row.evaluations) > 0.5 else INK

@@ -15,7 +15,7 @@ from rhs_fast.waiting import exact
 from rhs_fast.waiting.restarts import Restart, exact_restart, sampled_restart
 from rhs_fast.waiting.runs import CALL, MOST, Runner, shorter_horizons
 from rhs_fast.waiting.sample import CensoredSample
-from rhs_fast.waiting.wait import Prices, Resources, Wait, cheapest
+from rhs_fast.waiting.wait import LONGEST, Prices, Resources, Wait, cheapest
 
 _EXACT = 0.02  # of a setting's part of the effort, for its mean: the whole law takes far longer
 _FEWEST = 4  # runs of a setting in a round
@@ -70,7 +70,7 @@ class Entrant:
         later = (longest - prices.start_evaluations) / (prices.generation_evaluations or 1)
         if later < 0:
             return _Round(0, 0, 0, 0)
-        horizon = int(min(later, 2.0**53))
+        horizon = int(min(later, LONGEST))
         length = min(self._length, horizon)
         runs = int(min(max(evaluations / prices.evaluations(length), _FEWEST), MOST))
         short = _SHORT * evaluations

@@ -40,8 +40,8 @@ class Restart:
     success_interval : tuple of float
         A 95% interval for `success`.
     helps : bool
-        Whether restarting is known to beat going on. If not, a `length` is only as far as the runs
-        were followed.
+        Whether restarting is known to beat going on. If not, a `length` may be only as far as the
+        runs were followed.
     """
 
     length: int | None
@@ -102,11 +102,11 @@ def sampled_restart(sample: CensoredSample, prices: Prices, longest: float) -> R
     whole = folds.sum(axis=0)
     failure = prices.evaluations(np.minimum(lengths, sample.lengths.max(initial=0)))
     choice = _choice(whole, failure)
-    runs, successes, cost = whole[:3, choice]
+    runs, successes = whole[:2, choice]
     length = None if choice == len(candidates) and successes == runs > 0 else int(lengths[choice])
     chances = share_interval(int(successes), int(runs))
     if not successes:
-        least = max(cost / (runs * chances[1] or 1), prices.start_evaluations)
+        least = max(_least(whole[:, choice]), prices.start_evaluations)
         return Restart(length, math.inf, (float(least), math.inf), 0.0, chances, False)
     held_out = sum(fold[:, _choice(whole - fold, failure)] for fold in folds)
     fitted, low, _ = _estimate(whole[:, choice], failure[choice])
@@ -116,7 +116,9 @@ def sampled_restart(sample: CensoredSample, prices: Prices, longest: float) -> R
     else:
         evaluations, high = fitted, math.inf
     interval = float(max(low, prices.start_evaluations)), high
-    helps = choice < len(candidates)
+    # The best of many lengths needs a wide margin to be known to beat going on.
+    going_on = _estimate(whole[:, -1], 0)[1] if whole[1, -1] else _least(whole[:, -1])
+    helps = fitted * math.exp(2.5 * _ratio(whole[:, choice])[1]) < going_on
     return Restart(length, evaluations, interval, float(successes / runs), chances, helps)
 
 
@@ -137,6 +139,12 @@ def _ratio(totals: Floats) -> tuple[Floats, Floats]:
         variance = np.maximum(squares - 2 * ratio * mixed + ratio**2 * successes, 0) / cost**2
         error = np.sqrt(variance * runs / np.maximum(runs - 1, 1))
     return np.where(successes > 0, ratio, np.inf), np.where(successes > 0, error, 0)
+
+
+def _least(totals: Floats) -> float:
+    """The lower limit of the cost, if no run hit."""
+    runs, _, cost = totals[:3]
+    return float(cost / (runs * share_interval(0, int(runs))[1] or 1))
 
 
 def _choice(totals: Floats, failure: Floats) -> int:

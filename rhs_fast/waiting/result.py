@@ -362,9 +362,9 @@ class WaitingTime(Immutable):
         return f"WaitingTime({', '.join([*parts, self._source()])})"
 
     def _source(self) -> str:
-        how = {"chain": "the chain", "splitting": "splitting"}.get(
-            self.method, f"{self.runs:,} runs"
-        )
+        how = "the chain" if self.method == "chain" else self.method
+        if self.method == "simulation":  # shorter runs say nothing of the mean
+            how = f"{len(self._runs.sample.deepest):,} runs"
         classes = f" on {self.quotient} classes" if self.quotient else ""
         return f"by {how}{classes}" + " of an approximate model" * self.approximate
 
@@ -373,25 +373,35 @@ class WaitingTime(Immutable):
         if self.mean_field is not None:
             lines.append(f"Approximately, ignoring drift, the mean is {figure(self.mean_field)}.")
         if self.runs and self.stuck:
-            places = ", ".join(
-                f"{percent(stall.share)} at {shortened(printable(stall.label))}"
-                + ("" if stall.fitness is None else f" (fitness {stall.fitness:.6g})")
+            places = "; ".join(
+                f"{percent(stall.share)} at "
+                + ("" if stall.fitness is None else f"fitness {stall.fitness:.6g}, such as ")
+                + shortened(printable(stall.label))
                 for stall in self.stuck[:_SHOWN]
             )
             lines.append(
                 f"{percent(self.unfinished)} of runs are unfinished after {figure(self.stuck_at)} "
-                f"generations: {places}{', and elsewhere' * (len(self.stuck) > _SHOWN)}."
+                f"generations: {places}{'; and elsewhere' * (len(self.stuck) > _SHOWN)}."
             )
         return "\n".join(filter(None, [*lines, self._restart_text(), *self.notes]))
 
     def _median_text(self) -> str:
         low, high = self.quantile_interval(0.5)
         if math.isnan(self.median):
-            return f"The median is at least {figure(low)} generations." * (low > 0)
+            return self._early_text() + f"The median is at least generation {figure(low)}." * (
+                low > 0
+            )
         if self.median == math.inf:
             return "At least half of the runs never reach the target."
         limits = f" {span((low, high))}" * (low < high)
         return f"Half of the runs reach the target by generation {figure(self.median)}{limits}."
+
+    def _early_text(self) -> str:
+        """For when some runs hit, but under half."""
+        if not (share := 1 - self.unfinished):
+            return ""
+        most = figure(self.quantile(0.9 * share))
+        return f"{percent(share)} of runs hit, nine in ten of those by generation {most}. "
 
     def _mean_text(self) -> str:
         mean, source = figure(self.mean), self._source()
@@ -414,10 +424,12 @@ class WaitingTime(Immutable):
             return ""
         cost = f"{figure(restart.evaluations)} evaluations"
         cost += f" {span(restart.interval)}" * (self.kind != "exact")
-        if not restart.helps:
+        if restart.length is None:
             return f"Restarting is not seen to help: a hit takes about {cost}."
-        when = f"after generation {figure(restart.length or 0)}"
+        when = f"after generation {figure(restart.length)}"
         when = when if restart.length else "at once, which is random sampling"
+        if not restart.helps:
+            return f"It is not clear that restarting helps. Done {when}, it takes about {cost}."
         return f"Restart {when}: {percent(restart.success)} of runs then hit, for {cost} in all."
 
 

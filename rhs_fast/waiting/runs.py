@@ -17,11 +17,12 @@ from typing import Any
 import numpy as np
 
 from rhs_fast._util.errors import TooLargeError
-from rhs_fast._util.types import Floats
+from rhs_fast._util.types import Element, Floats
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.simulation.backends.backend import Backend
 from rhs_fast.simulation.simulate import simulate
 from rhs_fast.waiting.sample import CensoredSample, share_interval
-from rhs_fast.waiting.wait import Resources, Wait
+from rhs_fast.waiting.wait import LONGEST, Resources, Wait
 
 FEWEST = 8  # runs; six are the fewest that bound a median
 MOST = 200_000
@@ -31,7 +32,7 @@ _MOST_EXAMINED = 200  # unfinished runs whose members are listed to say where th
 CALL = 3e-4  # seconds for a call of simulate
 _BATCH_BYTES = 1 << 26
 
-Members = Callable[[], dict[str, int]]
+Members = Callable[[], dict[Any, int]]
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ class Runner:
             times.append(np.where(run.hit, run.hit_time, np.inf))
             for i in np.flatnonzero(~run.hit)[: keep - len(unfinished)]:
                 # `run.members` would list the finished runs too, at far more than they cost.
-                unfinished.append(partial(run._backend.tally, run._buffers.state[i].copy(), wait.r))
+                unfinished.append(partial(_members, run._backend, run._buffers.state[i].copy()))
             seconds = CALL + self.prices.seconds(np.minimum(times[-1], horizon)).sum()
             self.spent += seconds
             self._report(seconds)
@@ -117,6 +118,16 @@ class Runner:
             if count > fewest:
                 sample, fewest = sample + self.cohort(count, shorter), count
         return sample
+
+
+def _members(backend: Backend, state: np.ndarray) -> dict[Any, int]:
+    """A population as a start: by index where a label is not sure to name its type."""
+    G, r = backend.plan.G, backend.plan.largest
+    is_text = G.landscape is not None and type(G).label is Heuristic.label
+    if is_text or backend.name == "strings" or G.rhs_types.members_per_type > 1:
+        return backend.tally(state, r)
+    (counts,) = backend.counts(state[None], r)
+    return {j: int(counts[j]) for j in np.flatnonzero(counts).tolist()}
 
 
 def shorter_horizons(horizon: int) -> list[int]:
@@ -166,7 +177,7 @@ def _follow(
     keep = max(min(_BATCH_BYTES // prices.state_bytes, 4096), 2 * _FOLLOWED)
     times, unfinished = runner.run(count, horizon, keep)
     horizons = np.full(count, float(horizon))
-    while unfinished and runner.wait.can_resume:
+    while unfinished and runner.wait.can_resume and horizon < LONGEST:
         running = np.flatnonzero(np.isinf(times[:count]))
         left = end - runner.spent
         recent = np.count_nonzero(times[:count] > horizon / 2) - len(running)
@@ -193,7 +204,7 @@ def _summary(G: Heuristic, sample: CensoredSample, unfinished: list[Members]) ->
     hit, low, high = (float(each) for each in sample.cdf(np.array(last)))
     examined = [members() for members in unfinished[:_MOST_EXAMINED]]
     labels = [max(members, key=members.__getitem__) for members in examined]
-    places: dict[Any, Counter[str]] = defaultdict(Counter)
+    places: dict[Any, Counter[Element]] = defaultdict(Counter)
     fitness = {label: _fitness(G, label) for label in set(labels)}
     for label in labels:
         places[label if fitness[label] is None else fitness[label]][label] += 1
@@ -202,11 +213,12 @@ def _summary(G: Heuristic, sample: CensoredSample, unfinished: list[Members]) ->
         label, runs = place.most_common(1)[0][0], place.total()
         least, most = share_interval(runs, len(labels))
         interval = (1 - high) * least, (1 - low) * most
-        stuck.append(StuckRuns(label, fitness[label], (1 - hit) * runs / len(labels), interval))
+        text = label if isinstance(label, str) else G.label(label)
+        stuck.append(StuckRuns(text, fitness[label], (1 - hit) * runs / len(labels), interval))
     return PlainRuns(sample, last, 1 - hit, tuple(stuck))
 
 
-def _fitness(G: Heuristic, label: str) -> float | None:
+def _fitness(G: Heuristic, label: Element) -> float | None:
     types, landscape = G.rhs_types, G.landscape
     if landscape is not None and (G.rhs_strings.breeding() or G.rhs_strings.survival()):
         if getattr(landscape, "noisy", False):

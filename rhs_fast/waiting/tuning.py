@@ -32,7 +32,7 @@ _SHOWN = 20  # rows of the table
 
 
 @dataclass(frozen=True)
-class Trial(Restart):
+class TunedSetting(Restart):
     """One row of a `Tuning`: the best restart for one choice of settings.
 
     Attributes
@@ -63,7 +63,7 @@ class Tuning(Immutable):
     rows : tuple
         One for each setting, best first. A row has `settings`, `evaluations` and its 95%
         `interval`, the restart `length`, the chance of `success` in one run of that length and its
-        `success_interval`, the number of `runs`, its `kind`, and whether it is `tied` with the best.
+        `success_interval`, the number of `runs`, its `kind`, and if it is `tied` with the best.
 
     Examples
     --------
@@ -76,7 +76,7 @@ class Tuning(Immutable):
 
     _built_by = "tune(...)"
 
-    def __init__(self, grid: dict[str, tuple[Any, ...]], rows: tuple[Trial, ...]) -> None:
+    def __init__(self, grid: dict[str, tuple[Any, ...]], rows: tuple[TunedSetting, ...]) -> None:
         self.grid, self.rows = grid, rows
 
     @property
@@ -136,14 +136,14 @@ def value_text(value: Any) -> str:
     return shortened(printable(f"{value:.4g}" if isinstance(value, float) else str(value)), 40)
 
 
-def _cells(row: Trial) -> list[str]:
+def _cells(row: TunedSetting) -> list[str]:
     is_known = row.evaluations < math.inf
     return [
         "*" * row.tied,
         *map(value_text, row.settings.values()),
         figure(row.evaluations) if is_known else "-",
         "exact" if row.kind == "exact" else span(row.interval)[1:-1],
-        figure(row.length or 0) if row.helps or not is_known else "no",
+        "no" if row.length is None else figure(row.length),
         percent(row.success),
         f"{row.runs:,}",
     ]
@@ -257,12 +257,12 @@ def _check_keywords(family: Callable[..., Any], names: list[str]) -> None:
         raise ValueError(f'family must take the grid\'s names other than "r": {error}') from None
 
 
-def _ranked(settings: list[dict[str, Any]], entrants: list[Entrant]) -> tuple[Trial, ...]:
+def _ranked(settings: list[dict[str, Any]], entrants: list[Entrant]) -> tuple[TunedSetting, ...]:
     order = sorted(range(len(entrants)), key=lambda i: entrants[i].restart.evaluations)
     best = entrants[order[0]].restart
     bar = best.interval[1] * (1 + 1e-9) if best.evaluations < math.inf else 0
     return tuple(
-        Trial(
+        TunedSetting(
             **asdict(entrant.restart),
             settings=settings[i],
             kind=entrant.kind,

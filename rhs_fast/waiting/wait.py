@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rhs_fast._core.engines.breeding import Changing
 from rhs_fast._core.engines.engine import new_key
 from rhs_fast._core.runtime.parallel import worker_count
 from rhs_fast._util.errors import TooLargeError
-from rhs_fast.algorithms.algorithm import Algorithm, as_algorithm
+from rhs_fast.algorithms.algorithm import Algorithm, as_algorithm, draws_independently
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.landscapes.builtin import Solved
 from rhs_fast.landscapes.landscape import FunctionLandscape
@@ -35,10 +36,13 @@ from rhs_fast.populations.types import population_size
 from rhs_fast.quotients.quotient import Quotient, quotient
 from rhs_fast.simulation.backends.backend import Backend, share_evaluated
 from rhs_fast.simulation.backends.choosing import choose_backend
+from rhs_fast.simulation.backends.counts import OnCounts
+from rhs_fast.simulation.backends.strings import OnStrings
 from rhs_fast.simulation.plan import Plan, Recording
 
 _MOST_CLASSES = 3000  # types of a quotient that is built unasked
 _MOST_TESTED = 256  # types for which a quotient is sought without a closed form
+LONGEST = 2**50  # generations of a run; sums of a few are still exact as floats
 _PYTHON_CALL = 1e-5  # seconds
 
 
@@ -67,6 +71,9 @@ class Prices(NamedTuple):
     state_bytes: int
     start_evaluations: float
     generation_evaluations: float
+    #: After so many generations, only the share `busy` is paid for: runs leap over the rest.
+    settling: float = math.inf
+    busy: float = 1.0
 
     @staticmethod
     def of_evaluations(wait: Wait) -> Prices:
@@ -75,11 +82,15 @@ class Prices(NamedTuple):
 
     def seconds(self, generations: Any) -> Any:
         """The time for a run of that length."""
-        return self.start_seconds + self.generation_seconds * generations
+        early = np.minimum(generations, self.settling)
+        paid = early + self.busy * (generations - early)
+        return self.start_seconds + self.generation_seconds * paid
 
     def generations(self, seconds: float) -> int:
         """The length of a run that takes that long, or 0."""
-        return int(min(max(seconds - self.start_seconds, 0) / self.generation_seconds, 2.0**53))
+        paid = max(seconds - self.start_seconds, 0) / self.generation_seconds
+        early = min(paid, self.settling)
+        return int(min(early + (paid - early) / self.busy, LONGEST))
 
     def evaluations(self, generations: Any) -> Any:
         """The fitness evaluations in a run of that length."""
@@ -142,9 +153,7 @@ class Wait:
     @property
     def evaluations(self) -> tuple[float, float]:
         """The fitness evaluations of the start, and the expected number in a generation."""
-        G, offspring = self.G, self.algorithm.replacement.rhs_offspring(self.r)
-        while isinstance(G, Quotient):
-            G = G.source
+        G, offspring = _source(self.G), self.algorithm.replacement.rhs_offspring(self.r)
         survival = G.rhs_strings.survival()
         breeding = survival or G.rhs_strings.breeding()
         each = offspring * (1 if survival is None else survival.offspring)
@@ -163,7 +172,27 @@ class Wait:
         length = 1 if G.landscape is None else G.landscape.length
         resume = 2e-5 + min(G.n, int(first)) * (4e-6 + 5e-8 * length)
         start = 3e-7 + generation * max(1, first / (each or first))
-        return Prices(start, generation, resume, buffers.state.nbytes, first, each)
+        prices = Prices(start, generation, resume, buffers.state.nbytes, first, each)
+        return prices._replace(settling=10.0 * self.r + 100, busy=self._busy(backend))
+
+    def _busy(self, backend: Backend) -> float:
+        """A generous figure for the share of generations in which the members differ.
+
+        It is for a haploid GA, where a neutral mutant lasts about 2 ln r generations.
+        """
+        breeding = _source(self.G).rhs_strings.breeding()
+        leaps = type(backend) in (OnCounts, OnStrings) and backend.tests_target
+        if not (leaps and draws_independently(self.algorithm)) or breeding is None:
+            return 1.0
+        _, mutation, crossover = breeding._forms
+        if self.G.rhs_calls_user_code or self.G.time_dependent or self.G.approximate:
+            return 1.0
+        if isinstance(breeding.landscape, FunctionLandscape) or backend.counts_evaluations:
+            return 1.0
+        if crossover.locus_rate or mutation.kind not in (Changing.AT_RATES, Changing.NO_CHANGE):
+            return 1.0
+        rate = mutation.coins.sum() if mutation.kind == Changing.AT_RATES else 0
+        return float(np.clip(self.r * rate * (20 + 3 * math.log(self.r)), 1 / LONGEST, 1))
 
     def on_classes(self, approximate: bool = False) -> Wait | None:
         """The same wait on the fewest classes that keep its law, or for a model its target."""
@@ -237,8 +266,12 @@ def cheapest(waits: tuple[Wait, ...]) -> Wait | None:
     seconds = {}
     for wait in waits:
         with suppress(TooLargeError):
-            seconds[wait] = wait.prices.generation_seconds
+            seconds[wait] = wait.prices.seconds(10_000)
     return min(seconds, key=seconds.__getitem__, default=None)
+
+
+def _source(G: Heuristic) -> Heuristic:
+    return _source(G.source) if isinstance(G, Quotient) else G
 
 
 def _classes(partition: Partition, elements: np.ndarray) -> np.ndarray:
