@@ -23,6 +23,10 @@ from rhs_fast.chains.solvers.elimination import Factored, Layout
 
 _LOG_ZERO = -1e4  # in place of -inf, so that a count of 0 cancels it
 
+#: The least half-length, in standard deviations, that a panel counts as having. Each finer grid
+#: then gives it more nodes, so that two cannot agree by sharing a rule.
+_SHORTEST = 2.0
+
 
 class NestedQuadrature:
     """`BackwardEquations` with `density` nodes in a standard deviation. The band leaves out the
@@ -110,7 +114,8 @@ def _rule(size: float, edges: list[float] | list[int], density: float) -> tuple[
         else:
             at = np.linspace(low, end - 1, 34)[1:-1]
             ratio = np.max((at - low) * (end - 1 - at) * size / (at * (size - at)))
-            x, w = discrete_gauss(end - low, math.ceil(math.pi * density * math.sqrt(ratio)) + 4)
+            points = math.ceil(math.pi * density * max(math.sqrt(ratio), _SHORTEST)) + 4
+            x, w = discrete_gauss(end - low, points)
         nodes.append(low + x)
         weights.append(w)
     return np.concatenate(nodes), np.concatenate(weights)

@@ -13,6 +13,7 @@ from rhs_fast.algorithms.algorithm import draws_independently
 from rhs_fast.chains.collocation.grid import CollocationGrid, Resolution, graded
 from rhs_fast.chains.distribution import Distribution
 from rhs_fast.chains.model import Model
+from rhs_fast.chains.quadrature.cuts import is_known_smooth
 from rhs_fast.chains.questions import Hitting
 from rhs_fast.populations.sets import Contains, Optimum
 from rhs_fast.populations.starts import FixedStart, parse_start
@@ -40,6 +41,9 @@ def require_suitable(model: Model) -> None:
         raise UnsuitableError("it needs the same G and r in every generation")
     if G.rhs_algebra.smoothness() is False:
         raise UnsuitableError("G is not smooth")
+    # Grids that all step over a narrow feature would agree, so only the user can vouch for G.
+    if model.settings.method == "auto" and not is_known_smooth(G):
+        raise UnsuitableError("G is not known to be smooth")
 
 
 class HittingProblem:

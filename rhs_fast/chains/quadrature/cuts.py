@@ -22,7 +22,8 @@ from rhs_fast.populations.targets import BoundSet
 
 _CHUNK = 1 << 18
 _ORDER = 8  # of the differences that are mere rounding where a function is smooth
-_BLOCK = 16  # counts between the cuts around a rough place, too few for any stride but 1
+_GROWTH = 4  # of the spacing of those differences
+_BLOCK = 16  # spacings between the cuts around a rough place, too few for any longer stride
 _MOST_CUTS = 1 << 20
 
 
@@ -85,13 +86,11 @@ def cuts_of_set(populations: BoundSet, settings: Settings) -> Cuts:
 
 
 def cuts_of_heuristic(G: Heuristic, r: int, t: int | None, settings: Settings) -> Cuts:
-    """Around each kink or jump. A share that gives under one member is judged relatively."""
+    """Around each kink, jump or narrow bump. A share under one member is judged relatively."""
 
     def rough(counts: Ints) -> Ints:
         g = G.rhs_evaluate(pairs(counts, r).astype(np.float64), t)
-        tolerance = 3e-13 * np.minimum(r * g[_ORDER // 2 : -_ORDER // 2], 1)
-        is_rough = np.abs(np.diff(g, _ORDER, axis=0)) > tolerance
-        return _around(counts, is_rough[:, 0] | is_rough[:, 1])
+        return _around_rough(counts, r, g, 3e-13 * np.minimum(r * g, 1))
 
     return () if r < 2 * _BLOCK or is_known_smooth(G) else _scan(rough, r, settings, "G")
 
@@ -100,26 +99,38 @@ def cuts_of_logs(logs: Callable[[Ints], Floats], r: int, settings: Settings) -> 
     """For a function of the count of type 0, given by its logarithms, which may be -inf."""
 
     def rough(counts: Ints) -> Ints:
-        values = np.maximum(logs(counts), -1e300)
-        tolerance = 1e-12 * np.maximum(np.abs(values[_ORDER // 2 : -_ORDER // 2]), 100)
-        return _around(counts, np.abs(np.diff(values, _ORDER)) > tolerance)
+        values = np.maximum(logs(counts), -1e300)[:, None]
+        return _around_rough(counts, r, values, 1e-12 * np.maximum(np.abs(values), 100))
 
     return () if r < 2 * _BLOCK else _scan(rough, r, settings, "the weights")
 
 
-def _around(counts: Ints, rough: Bools) -> Ints:
-    """Cuts that enclose each run of _ORDER + 1 counts that is rough."""
-    blocks = np.unique(counts[: len(rough)][rough] // _BLOCK)
-    return np.unique(blocks[:, None] + np.arange(3)) * _BLOCK
+def _around_rough(counts: Ints, r: int, values: Floats, tolerances: Floats) -> Ints:
+    """Cuts that enclose each run of _ORDER + 1 evenly spaced counts that is rough in some column.
+
+    A bump can be smooth from one count to the next, and yet lie between the nodes of every grid.
+    So the spacing grows until a run spans a standard deviation, which the grids do resolve.
+    """
+    cuts, stride = [counts[:0]], 1
+    while stride == 1 or _ORDER * stride <= math.sqrt(r) / 2:
+        differences = np.abs(np.diff(values[::stride], _ORDER, axis=0))
+        allowed = tolerances[::stride][_ORDER // 2 : -_ORDER // 2]
+        firsts = counts[stride * (np.flatnonzero(differences > allowed) // values.shape[1])]
+        if stride > 1:
+            firsts = firsts[firsts * ((r - firsts) / r) >= (_ORDER * stride) ** 2]
+        block = _BLOCK * stride
+        cuts.append((np.unique(firsts // block)[:, None] + np.arange(3)).ravel() * block)
+        stride *= _GROWTH
+    return np.concatenate(cuts)
 
 
 def _scan(find: Callable[[Ints], Ints], r: int, settings: Settings, what: str) -> Cuts:
     """The cuts found in overlapping runs of counts. The first run times the rest."""
-    cuts: set[int] = set()
+    cuts, overlap = set[int](), _ORDER + math.isqrt(r) // 2
     with settings.bar(f"scanning {what}", r) as bar:
         for first in range(0, max(r - _ORDER, 0) + 1, _CHUNK):
             began = perf_counter()
-            cuts.update(find(np.arange(first, min(first + _CHUNK + _ORDER, r) + 1)).tolist())
+            cuts.update(find(np.arange(first, min(first + _CHUNK + overlap, r) + 1)).tolist())
             if len(cuts) > _MOST_CUTS:
                 raise ConvergenceError(f"{what} is too rough for a grid; {settings.instead}")
             if not first and r > 8 * _CHUNK:
