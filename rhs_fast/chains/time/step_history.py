@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from rhs_fast._core.chains.diagonals import Diagonals
-from rhs_fast._util.types import Bools, Ints
+from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.chains.numbers import ExtendedFloat, Numbers, positive, product, zeros
 from rhs_fast.chains.settings import CALL, MULTIPLY
 from rhs_fast.chains.time.evolution import stepping_cost
@@ -49,7 +49,7 @@ class StepHistory:
         self.order: Ints | None = None
         form, states = None if extended else transitions.sparse_form, np.flatnonzero(inside)
         if form is not None and (entries := form.banded_entries(states, max(floor, 1e-307))):
-            self.band = Diagonals(*entries, columns, floor)
+            self.band = Diagonals(*_conserving(*entries, columns), columns, floor)
             self._seconds = MULTIPLY * (len(entries[2]) + 8 * len(states))
             if (order := transitions.order) is not None:
                 self.order = order[inside[order]]
@@ -121,3 +121,13 @@ class StepHistory:
         rows[0, :REMAINING], rows[1:, :REMAINING] = gone, gone + leaving[:-1]
         rows[:, REMAINING] = sums[:, REMAINING]
         return gone + leaving[-1]
+
+
+def _conserving(i: Ints, j: Ints, values: Floats, columns: Floats) -> tuple[Ints, Ints, Floats]:
+    """Those entries of Q, where a diagonal over 1/2 is what the rest of its row leaves.
+
+    A state that is slow to leave would repeat the error of its row's sum in every step.
+    """
+    own = i == j
+    leaving = np.bincount(i, values * ~own, len(columns)) + columns[:, :REMAINING].sum(axis=1)
+    return i, j, np.where(own & (values > 0.5), 1 - leaving[i], values)
