@@ -173,7 +173,7 @@ class HittingProblem:
         getting there by exp(2s) or more. The worst s is taken over a sample of the other counts.
         """
         r, n = self.r, self.G.n
-        totals = graded(r, 0.2)[1:-1].astype(np.int64)
+        totals = graded(r, 0.2)[:-1].astype(np.int64)
         others = [kind for kind in self.order if kind not in kinds]
         lead = np.unique(self._sample[:, others[0]])
         splits = np.linspace(0, 1, 5 if n == 4 else 1)
@@ -186,12 +186,14 @@ class HittingProblem:
             counts[..., group[-1]] = size - part
         rows = counts.reshape(-1, n)
         g, own = self._evaluate(rows), rows[:, kinds].sum(axis=1)
-        with np.errstate(divide="ignore"):
+        with np.errstate(divide="ignore", invalid="ignore"):
             odds = g[:, kinds].sum(axis=1) * (r - own) / (g[:, others].sum(axis=1) * own)
-        odds[self._stops(rows) != GOING] = 0
-        s = 1 - odds.reshape(len(totals), -1).max(axis=1)
-        rising = (s <= 0) | (totals <= r * self._start[kinds].sum())
-        first = np.flatnonzero(rising).max(initial=-1) + 1
+        going = self._stops(rows) == GOING
+        s = 1 - np.where(going, odds, 0).reshape(len(totals), -1).max(axis=1)
+        rising = totals[(s <= 0) | (totals <= r * self._start[kinds].sum())].max()
+        # From there, one generation may leap to counts at which they decline, or the walk stops.
+        leap = g[going & (own <= rising)][:, kinds].sum(axis=1).max(initial=0)
+        first = np.searchsorted(totals, max(rising, r * leap), "right")
         heights = np.cumsum(2 * np.minimum(s[:-1], s[1:])[first:] * np.diff(totals)[first:])
         if not len(heights) or heights[-1] < depth:
             return math.inf

@@ -154,3 +154,45 @@ def test_iteration_agrees_with_factoring(monkeypatch):
     monkeypatch.setattr(linear.PlaneSystem, "_factor", None)
     time = Chain(valley(1e-8), 10**6).hitting_time(*question)
     assert (time.mean, time.std) == pytest.approx((direct.mean, direct.std), rel=1e-8)
+
+
+@pytest.mark.parametrize(("fitness", "length"), [(0.1, 9), (0.03, 11)])
+def test_grids_do_not_share_a_short_panel(fitness, length):
+    """The first two types are alike, so a chain of two types is exact."""
+    u, r = 1e-3, 110
+
+    def chance(G, method, start):
+        last = G.n - 1
+        band = rhs.contains(last, 50) & ~rhs.contains(last, 50 + length)
+        return Chain(G, r, method).hitting_time(band, start, ~rhs.contains(last))
+
+    three = rhs.WrightFisher([1, 1, fitness], u + np.eye(3) * (1 - 3 * u))
+    two = rhs.WrightFisher([1, fitness], [[1 - u, u], [2 * u, 1 - 2 * u]])
+    time, exact = chance(three, "quadrature", [20, 20, 70]), chance(two, "elimination", [40, 70])
+    assert time.probability == pytest.approx(exact.probability, rel=time.error, abs=0)
+
+
+def test_a_cap_allows_for_a_leap_past_it():
+    """Mutation takes type 1 from none to about 1,000, so the first generation decides."""
+    r, u, v = 10**4, 0.1, 1e-4
+    G = rhs.WrightFisher([1, 1, 1], [[1 - u - v, u, v], [0, 1, 0], [0, 0, 1]])
+    target = rhs.contains(2, 2) | rhs.contains(1, 1000)
+    time = Chain(G, r, "collocation").hitting_time(target, 0, rhs.contains(1, 10))
+    few = np.arange(2)
+    miss = stats.binom.pmf(few, r, v) @ stats.binom.cdf(999, r - few, u / (1 - v))
+    assert time.probability == pytest.approx(1 - miss, rel=time.error)
+
+
+def test_only_the_user_can_vouch_for_a_function():
+    """It could have a feature between the nodes of every grid."""
+
+    class Own(rhs.Heuristic):
+        batched = True
+
+        def apply(self, p):
+            return valley(1e-8)(p)
+
+    with pytest.raises(rhs.TooLargeError):
+        Chain(Own(3), 10**6).hitting_time(FIXED, 0)
+    time = Chain(Own(3), 10**6, "collocation").hitting_time(FIXED, 0)
+    assert time.mean == pytest.approx(2.5587965e9, rel=time.error)

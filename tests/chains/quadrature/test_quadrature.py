@@ -187,3 +187,24 @@ def test_bad_questions():
         rhs.Chain(MILD, 100, "quadrature").eigenvalues()
     with pytest.raises(rhs.TooLargeError, match="r up to 2,000,000,000"):
         rhs.Chain(MILD, 10**10, "quadrature").stationary()
+
+
+def test_a_smooth_bump_between_the_nodes_is_found():
+    """Too gentle to show from one count to the next. The diffusion limit is right to O(height)."""
+    r, width, height = 2 * 10**6, 10, 2e-7
+    nodes = np.union1d(*(make_grid(r, level, (1, r)).nodes for level in (0, 1)))
+    widest = np.diff(nodes).argmax()
+    centre = nodes[widest : widest + 2].mean()
+
+    class Bump(rhs.Heuristic):
+        batched = True
+
+        def apply(self, p):
+            q = p.copy()
+            q[..., 0] *= 1 + height * np.exp(-(((r * p[..., 0] - centre) / width) ** 2) / 2)
+            return q / q.sum(axis=-1, keepdims=True)
+
+    time = rhs.Chain(Bump(2), r, workers=1).hitting_time(FIXED, [1, r - 1])
+    beyond = np.exp(-2 * height * width * np.sqrt(2 * np.pi))
+    assert time.method == "quadrature"
+    assert_allclose(time.probability, 1 / (centre + (r - centre) * beyond), rtol=1e-9)
