@@ -35,6 +35,9 @@ from rhs_fast.analysis.metastability.epochs import Epochs as Epochs
 from rhs_fast.analysis.metastability.epochs import epochs as epochs
 from rhs_fast.analysis.metastability.meta import MetaChain as MetaChain
 from rhs_fast.analysis.metastability.meta import meta_chain as meta_chain
+from rhs_fast.analysis.origin_fixation.paths import MutationalPaths as MutationalPaths
+from rhs_fast.analysis.origin_fixation.walk import OriginFixation as OriginFixation
+from rhs_fast.analysis.origin_fixation.walk import origin_fixation as origin_fixation
 from rhs_fast.chains.chain import Chain as Chain
 from rhs_fast.chains.distribution import Distribution as Distribution
 from rhs_fast.chains.time.hitting import HittingTime as HittingTime

@@ -10,5 +10,15 @@ from rhs_fast.plot.runs import run
 from rhs_fast.plot.settings import tuning
 from rhs_fast.plot.space import basins, simplex
 from rhs_fast.plot.stability import continuation, fixed_points
+from rhs_fast.plot.substitutions import paths
 
-__all__ = ["basins", "continuation", "distribution", "fixed_points", "run", "simplex", "tuning"]
+__all__ = [
+    "basins",
+    "continuation",
+    "distribution",
+    "fixed_points",
+    "paths",
+    "run",
+    "simplex",
+    "tuning",
+]

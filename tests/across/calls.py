@@ -77,6 +77,7 @@ def calls():
     law, wait = chain.stationary(), chain.hitting_time("optimum")
     by_ones = rhs.quotient(sga(rhs.onemax(2), crossover=0), "unitation").partition
     two = rhs.SGA([1, 2], mutation=0.1, crossover=0)
+    walk = rhs.origin_fixation(sga(mutation=1e-9), 3)
     run = rhs.simulate(G, 30, 30, rng=0)
     digits = np.array([[0, 1], [1, 1]], np.uint8)
     reading = {"fitness": "fitness", "genotype": "genotype", "transform": np.exp, "missing": 0.0}
@@ -256,6 +257,10 @@ def calls():
         "HittingTime.sf": (wait.sf, {"t": 3}),
         "HittingTime.quantile": (wait.quantile, {"q": 0.5}),
         # Analysis
+        "origin_fixation": (rhs.origin_fixation, {"G": sga(mutation=1e-9), "r": 3}),
+        "OriginFixation.time_to_optimum": (walk.time_to_optimum, {"start": "00"}),
+        "OriginFixation.peak_probabilities": (walk.peak_probabilities, {"start": 1, "log": False}),
+        "OriginFixation.paths": (walk.paths, {"start": "01", "count": 3, "to": "11"}),
         "fixed_point": (rhs.fixed_point, {"G": G, "start": P}),
         "fixed_points": (rhs.fixed_points, {"G": two, "domain": "simplex", "workers": 1}),
         "stable_points": (rhs.stable_points, {"G": two, "peaks": 2, "workers": 1}),
