@@ -1,6 +1,7 @@
 """The presets against the installed libraries, and what follows for certain from their laws."""
 
 import pickle
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -75,8 +76,7 @@ def test_hitting_times_are_the_librarys_and_not_the_nearest_sgas(name):
             ours = waits(getattr(rhs.presets, name)(table, **options), r)
             preset.append(same(ours[0], times))
             assert preset[-1] > ALIKE, (problem, r)
-            if name != "pymoo" or r == 7:  # pymoo does not evaluate copies in the start
-                assert same(ours[1], evaluations) > ALIKE, (problem, r)
+            assert same(ours[1], evaluations) > ALIKE, (problem, r)
             chosen = selection or rhs.Truncation(3 / r)
             G = rhs.SGA(table, mutation=mutation, crossover=crossover, selection=chosen)
             plain.append(same(waits(G, r)[0], times))
@@ -159,7 +159,7 @@ def test_a_users_function_is_called_once_for_each_evaluation(which, length):
     rhs.simulate(preset, 10, 0)
     calls.clear()
     runs = rhs.simulate(preset, 10, 30, **options)
-    assert len(calls) == runs.evaluations[:, -1].sum()
+    assert len(calls) == 5 * 10 + (runs.evaluations[:, -1] - runs.evaluations[:, 0]).sum()
     compiled = rhs.simulate(each_preset(rhs.onemax(length))[which], 10, 30, **options)
     assert compiled.members == runs.members
     np.testing.assert_array_equal(compiled.evaluations, runs.evaluations)
@@ -195,10 +195,34 @@ def test_on_a_plateau_pymoo_keeps_the_old_and_pygad_the_last():
         assert rhs.simulate(pygad, 3, generations, start=start, rng=0).members == members
 
 
+@pytest.mark.parametrize(("elite", "kept"), [(1, -1), (17, 0), (0, -1), (0, 5), (0, 0)])
+def test_pygad_without_chance_has_the_same_members_and_evaluations(elite, kept):
+    """Each child is the complement of one parent, so only the order decides the many ties."""
+    GA = pytest.importorskip("pygad").GA
+    options = {"num_parents_mating": 13, "keep_elitism": elite, "keep_parents": kept}
+    options |= {"crossover_probability": 0, "mutation_num_genes": LENGTH}
+    start = BITS[np.sort(np.random.default_rng(0).choice(len(BITS), 50, replace=False))]
+    ga = GA(
+        6,
+        fitness_func=lambda ga, member, place: int(member.sum()),
+        initial_population=start,
+        gene_space=[0, 1],
+        gene_type=int,
+        suppress_warnings=True,
+        **options,
+    )
+    ga.run()
+    first, last = (Counter("".join(map(str, x)) for x in rows) for rows in (start, ga.population))
+    run = rhs.simulate(rhs.presets.pygad(rhs.onemax(LENGTH), **options), 50, 6, start=dict(first))
+    assert run.members == last
+    assert run.evaluations[-1] == ga.num_fitness_evaluations
+
+
 def test_pymoo_ignores_copies_and_fills_their_places():
     run = rhs.simulate(rhs.presets.pymoo(rhs.onemax(2)), 9, 5, start="01", rng=0)
     assert set(run.members) == {"00", "01", "10", "11"}
-    assert run.evaluations[-1] == 9 + 3
+    assert run.evaluations[-1] == 4
+    assert run.evaluations[0] == 1
 
 
 @pytest.mark.parametrize(

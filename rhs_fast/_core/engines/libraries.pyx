@@ -48,31 +48,26 @@ ctypedef struct Ranked:
     Py_ssize_t member
 
 
-cdef void sort_best_first(Ranked* entries, Py_ssize_t count, Ranked* spare) noexcept nogil:
-    """A stable merge sort, which is linear where the entries are in order already."""
-    cdef Py_ssize_t half = count // 2, i, at
+cdef void sort_best_first(
+    Ranked* entries, Py_ssize_t count, Py_ssize_t needed, Ranked* spare, Stream* stream
+) noexcept nogil:
+    """A stable quicksort, as far as the first `needed`. `spare` has room for `count`."""
+    cdef Py_ssize_t better, tied, worse, i
     cdef Ranked entry
-    if count <= 12:
-        for i in range(1, count):
-            entry, at = entries[i], i
-            while at and entries[at - 1].fitness < entry.fitness:
-                entries[at], at = entries[at - 1], at - 1
-            entries[at] = entry
-        return
-    sort_best_first(entries, half, spare)
-    sort_best_first(entries + half, count - half, spare)
-    if entries[half - 1].fitness >= entries[half].fitness:
-        return
-    memcpy(spare, entries, half * sizeof(Ranked))
-    cdef Ranked* left = spare
-    cdef Ranked* right = entries + half
-    cdef Ranked* to = entries
-    cdef bint overtakes
-    while to < right < entries + count:
-        overtakes = right.fitness > left.fitness
-        to[0] = (right if overtakes else left)[0]
-        to, left, right = to + 1, left + (not overtakes), right + overtakes
-    memcpy(to, left, (right - to) * sizeof(Ranked))
+    cdef double pivot
+    while count > 1 and needed > 0:
+        pivot, better, worse = entries[below(stream, count)].fitness, 0, 0
+        for i in range(count):  # to all three places, so that nothing branches
+            entry = entries[i]
+            entries[better] = spare[i - better - worse] = spare[count - 1 - worse] = entry
+            better += entry.fitness > pivot
+            worse += entry.fitness < pivot
+        tied = count - better - worse
+        memcpy(entries + better, spare, tied * sizeof(Ranked))
+        for i in range(worse):
+            entries[better + tied + i] = spare[count - 1 - i]
+        sort_best_first(entries, better, needed, spare, stream)
+        entries, count, needed = entries + better + tied, worse, needed - better - tied
 
 
 cdef inline (Py_ssize_t, Py_ssize_t) two_of(Stream* stream, Py_ssize_t count) noexcept nogil:
@@ -84,6 +79,17 @@ cdef inline (Py_ssize_t, Py_ssize_t) two_of(Stream* stream, Py_ssize_t count) no
 cdef inline uint64_t from_locus(Py_ssize_t locus) noexcept nogil:
     """The bits of a word from that locus on, which may lie before the word or after it."""
     return ~(<uint64_t>0) >> max(locus, 0) if locus < 64 else 0
+
+
+cdef inline bint is_first(
+    const uint64_t** table, Py_ssize_t size, const uint64_t* string, Py_ssize_t words
+) noexcept nogil:
+    """Whether the hash table lacked an equal string. It then holds this one."""
+    cdef const uint64_t** slot = slot_of(table, size, string, words)
+    if slot[0] != NULL:
+        return False
+    slot[0] = string
+    return True
 
 
 cdef inline bint is_stopped(Py_ssize_t done, Team* team) noexcept nogil:
@@ -137,17 +143,31 @@ cdef class MatingRule(StringsRule):
                 swapped &= random_bits(turnover.stream)
             children[w], children[words + w] = a[w] ^ swapped, b[w] ^ swapped
 
-    cdef inline bint mutate(self, Turnover* turnover, int which, uint64_t* to) noexcept nogil:
-        """Write a crossed child after mutation, and return whether that was applied to it."""
-        cdef uint64_t* child = self.crossed(turnover) + which * self.words
-        cdef Py_ssize_t w
-        if self.mutated < 1 and not bernoulli(turnover.stream, self.mutated):
-            for w in range(self.words):
-                to[w] = child[w]
-            return False
-        self.mutator.offspring(Population(child, NULL, 1), Population(to, NULL, 1),
-                               turnover.stream, turnover.memory, NULL, NULL)
+    cdef bint draw_flips(self, Turnover* turnover, uint64_t* rows, Py_ssize_t count,
+                         Team* team) noexcept nogil:
+        """Fill the rows with mutants of the string of zeros. Returns False if it was stopped."""
+        cdef Population zeros = Population(self.crossed(turnover), NULL, 1), part
+        cdef Py_ssize_t done = 0
+        memset(zeros.strings, 0, 8 * self.words)
+        while done < count:
+            if done and stopped(team):
+                return False
+            part = Population(rows + done * self.words, NULL, min(count - done, <Py_ssize_t>POLLED))
+            self.mutator.offspring(zeros, part, turnover.stream, turnover.memory, NULL, NULL)
+            done += part.r
         return True
+
+    cdef inline bint mutates(self, Turnover* turnover) noexcept nogil:
+        return self.mutated == 1 or bernoulli(turnover.stream, self.mutated)
+
+    cdef inline void place(
+        self, Turnover* turnover, int which, bint mutated, uint64_t* row
+    ) noexcept nogil:
+        """Put a crossed child in a row of flips, which it takes on if it is mutated."""
+        cdef const uint64_t* child = self.crossed(turnover) + which * self.words
+        cdef Py_ssize_t w
+        for w in range(self.words):
+            row[w] = child[w] ^ (row[w] & -<uint64_t>mutated)
 
     cdef Py_ssize_t mate(self, Turnover* turnover, Population batch, Team* team) noexcept nogil:
         """Breed a generation. Returns how many need a fitness: they begin the batch."""
@@ -173,7 +193,7 @@ cdef class DeapRule(MatingRule):
         return r - self.elite
 
     cdef Py_ssize_t memory_size(self, int64_t r, Py_ssize_t words) noexcept nogil:
-        return self.head + laid_out(1, words) + admit_scratch(r) * (self.elite > 0)
+        return self.head + admit_scratch(r) * (self.elite > 0)
 
     cdef void begin(self, Turnover* turnover) noexcept nogil:
         cdef Population to = turnover.survivors
@@ -194,10 +214,11 @@ cdef class DeapRule(MatingRule):
         return winner
 
     cdef Py_ssize_t mate(self, Turnover* turnover, Population batch, Team* team) noexcept nogil:
-        cdef Population child = lay_out(turnover.memory + self.head, 1, self.words)
         cdef Py_ssize_t pair[2]
-        cdef Py_ssize_t touched = 0, i
-        cdef bint crossed = False
+        cdef Py_ssize_t touched = 0, row, i
+        cdef bint crossed = False, mutated
+        if not self.draw_flips(turnover, batch.strings, batch.r, team):
+            return 0
         for i in range(batch.r):
             if is_stopped(i, team):
                 return 0
@@ -205,12 +226,11 @@ cdef class DeapRule(MatingRule):
                 pair[0], pair[1] = self.select(turnover), self.select(turnover)
                 crossed = i + 1 < batch.r and bernoulli(turnover.stream, self.rate)
                 self.cross(turnover, pair[0], pair[1], crossed)
-            child.fitness[0] = turnover.parents.fitness[pair[i % 2]]
-            if self.mutate(turnover, i % 2, child.strings) | crossed:
-                copy_member(child, 0, batch, touched, self.words)
-                touched += 1
-            else:
-                copy_member(child, 0, batch, batch.r - 1 - (i - touched), self.words)
+            mutated = self.mutates(turnover)
+            row = touched if mutated | crossed else batch.r - 1 - (i - touched)
+            self.place(turnover, i % 2, mutated, batch.strings + row * self.words)
+            batch.fitness[row] = turnover.parents.fitness[pair[i % 2]]
+            touched += mutated | crossed
         return touched
 
 
@@ -261,6 +281,13 @@ cdef class PymooRule(MatingRule):
     cdef Population batch(self, Turnover* turnover, int64_t left) noexcept nogil:
         return lay_out(turnover.memory + self.head + 8, left, self.words)
 
+    cdef int64_t unevaluated(self, Population start, uint64_t* memory) noexcept nogil:
+        cdef Py_ssize_t size = table_size(start.r), words = self.words, copies = 0, i
+        memset(memory, 0, 8 * size)
+        for i in range(start.r * self.distinct):
+            copies += not is_first(<const uint64_t**>memory, size, start.strings + i * words, words)
+        return copies
+
     cdef inline Ranked* pool(self, Turnover* turnover) noexcept nogil:
         cdef Py_ssize_t n = self.offspring(turnover.survivors.r)
         return <Ranked*>(turnover.memory + self.head + 8 + laid_out(n, self.words))
@@ -276,24 +303,23 @@ cdef class PymooRule(MatingRule):
         cdef const uint64_t** slot
         memset(table, 0, 8 * size * self.distinct)
         for i in range(parents.r):
-            if self.distinct:
-                slot = slot_of(table, size, parents.strings + i * words, words)
-                if slot[0] != NULL:
-                    continue
-                slot[0] = parents.strings + i * words
+            if self.distinct and not is_first(table, size, parents.strings + i * words, words):
+                continue
             pool[deck.size], deck.members[deck.size] = Ranked(parents.fitness[i], i), i
             deck.size += 1
         turnover.memory[self.head] = deck.size
         for _ in range(ROUNDS):
             matings, deck.dealt = (batch.r - kept + 1) // 2, 0
+            if not self.draw_flips(turnover, children, 2 * matings, team):
+                return 0
             for i in range(matings):
                 if is_stopped(i, team):
                     return 0
                 first = duel(&deck, parents.fitness, turnover.stream)
                 second = duel(&deck, parents.fitness, turnover.stream)
                 self.cross(turnover, first, second, bernoulli(turnover.stream, self.rate))
-                self.mutate(turnover, 0, children + i * words)
-                self.mutate(turnover, 1, children + (matings + i) * words)
+                self.place(turnover, 0, self.mutates(turnover), children + i * words)
+                self.place(turnover, 1, self.mutates(turnover), children + (matings + i) * words)
             for i in range(2 * matings):
                 if self.distinct:
                     slot = slot_of(table, size, children + i * words, words)
@@ -313,7 +339,7 @@ cdef class PymooRule(MatingRule):
         for i in range(batch.r):
             pool[size + i] = Ranked(batch.fitness[i], parents.r + i)
         size += batch.r
-        sort_best_first(pool, size, pool + size)
+        sort_best_first(pool, size, to.r, pool + size, turnover.stream)
         for i in range(to.r):
             member = pool[min(i, size - 1)].member
             if member < parents.r:
@@ -365,7 +391,7 @@ cdef class PygadRule(MatingRule):
         self.elite, self.keep_parents = elite, keep_parents
 
     cdef Py_ssize_t memory_size(self, int64_t r, Py_ssize_t words) noexcept nogil:
-        return self.head + laid_out(r, words) + 5 * r + table_size(self.mating + self.elite)
+        return self.head + laid_out(r, words) + 6 * r + table_size(self.mating + self.elite)
 
     cdef Population batch(self, Turnover* turnover, int64_t left) noexcept nogil:
         return lay_out(turnover.memory + self.head, left, self.words)
@@ -397,16 +423,17 @@ cdef class PygadRule(MatingRule):
 
     cdef Py_ssize_t mate(self, Turnover* turnover, Population batch, Team* team) noexcept nogil:
         cdef Population parents = turnover.parents, to = turnover.survivors
-        cdef Py_ssize_t r = parents.r, words = self.words, unknown = 0, first, second, i
+        cdef Py_ssize_t r = parents.r, words = self.words, unknown = 0, needed, first, second, i
         cdef Py_ssize_t size = table_size(self.mating + self.elite)
         cdef Py_ssize_t* places = self.places_of_batch(turnover)
         cdef Ranked* ranking = <Ranked*>(places + r)
-        cdef Py_ssize_t* pool = places + 4 * r
+        cdef Py_ssize_t* pool = places + 5 * r
         cdef const uint64_t** table = <const uint64_t**>(pool + r)
         cdef const uint64_t** slot
         for i in range(r):  # later members win ties
             ranking[i] = Ranked(parents.fitness[r - 1 - i], r - 1 - i)
-        sort_best_first(ranking, r, ranking + r)
+        needed = max(self.mating, self.elite) if self.way == BEST else r
+        sort_best_first(ranking, r, needed, ranking + r, turnover.stream)
         if self.way == BY_WHEEL:
             spin(ranking, r, pool, self.mating, turnover.stream, <double*>(ranking + r))
         for i in range(0 if self.way == BY_WHEEL else self.mating):
@@ -418,19 +445,19 @@ cdef class PygadRule(MatingRule):
         cdef Py_ssize_t kept = self.mating if pool_stays else self.elite or self.keep_parents
         for i in range(kept):
             copy_member(parents, pool[i] if pool_stays else ranking[i].member, to, i, words)
+        if not self.draw_flips(turnover, to.strings + kept * words, r - kept, team):
+            return 0
         for i in range(kept, r):
             if is_stopped(i, team):
                 return 0
             first, second = self.couple(i - kept, turnover.stream)
             self.cross(turnover, pool[first], pool[second], True)
-            self.mutate(turnover, 0, to.strings + i * words)
+            self.place(turnover, 0, True, to.strings + i * words)
 
         memset(table, 0, 8 * size)
         for i in range(self.elite + (self.mating if self.keep_parents else 0)):
             first = ranking[i].member if i < self.elite else pool[i - self.elite]
-            slot = slot_of(table, size, parents.strings + first * words, words)
-            if slot[0] == NULL:
-                slot[0] = parents.strings + first * words
+            is_first(table, size, parents.strings + first * words, words)
         for i in range(r):
             slot = slot_of(table, size, to.strings + i * words, words)
             if slot[0] != NULL:

@@ -54,6 +54,8 @@ cdef class StringsRule:
     # In words, for populations of at most r members.
     cdef Py_ssize_t memory_size(self, int64_t r, Py_ssize_t words) noexcept nogil
     cdef Py_ssize_t index_size(self, int64_t r) noexcept nogil
+    # How many members of the start the algorithm does not evaluate.
+    cdef int64_t unevaluated(self, Population start, uint64_t* memory) noexcept nogil
     cdef void begin(self, Turnover* turnover) noexcept nogil
     # Where to breed the next offspring: at least one, and at most the number `left`. How many
     # may not depend on chance, since replicates go in step.

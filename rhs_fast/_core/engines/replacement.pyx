@@ -52,6 +52,9 @@ cdef class StringsRule:
     cdef Py_ssize_t index_size(self, int64_t r) noexcept nogil:
         return 0
 
+    cdef int64_t unevaluated(self, Population start, uint64_t* memory) noexcept nogil:
+        return 0
+
     cdef void begin(self, Turnover* turnover) noexcept nogil:
         pass
 

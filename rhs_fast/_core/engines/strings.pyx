@@ -264,6 +264,10 @@ cdef class StringsEngine(Engine):
                 status = self.breeder.evaluate(
                     self.population(home, size_at(self, 0)), scratch, team
                 )
+                if self.evaluations != NULL:
+                    self.evaluated[i] -= self.rule.unevaluated(
+                        self.population(home, size_at(self, 0)), memory
+                    )
             else:
                 turnover = self.turnover(i, t, spare, memory, &stream)
                 if t == self.wake[i]:
