@@ -66,14 +66,15 @@ def tuning(
         costs[j, i] = row.evaluations
     known = costs[np.isfinite(costs)]
     least = known.min() if len(known) else 1.0
-    norm = LogNorm(least, max(min(known.max(initial=0), 100 * least), 2 * least), clip=True)
+    most = max(min(known.max(initial=0), 100 * least), 2 * least)
+    norm = LogNorm(least, most, clip=True)
     ax = axes(ax, (8, 1.8 + min(0.55 * height, 5)))
     colours = colormaps["viridis_r"].with_extremes(bad=FAINT)
     image = ax.imshow(costs, colours, norm, origin="lower", aspect="auto")
     if len(known):
-        top = "max" if known.max() > norm.vmax else "neither"
+        top = "max" if known.max() > most else "neither"
         bar = ax.figure.colorbar(image, ax=ax, label="expected evaluations", extend=top)
-        if norm.vmax > 10 * least:
+        if most > 10 * least:
             bar.ax.yaxis.set_minor_formatter(NullFormatter())
     for (i, j), row in cells.items():
         if max(width, height) <= _MOST_WRITTEN:

@@ -14,21 +14,29 @@ from rhs_fast.waiting.wait import Resources, Wait
 SHARE = 0.25
 _ALWAYS_BYTES, _BYTES_A_SECOND = 2e9, 4e8  # more effort admits more memory
 _MOST_BYTES, _MOST_SECONDS = 6.4e10, 1e6
-_MOST_WALKED = 1 << 18  # types of a walk of one member, which is built to predict its cost
+_MOST_TYPES = 1 << 18
+_MOVE, _MOST_BUILDING = 5e-7, 20  # seconds for each move of a walk of one member, and in all
 
 
-def chain_seconds(wait: Wait) -> float:
-    """The predicted seconds on one core, with a charge for much memory. inf if out of reach."""
+def chain_seconds(wait: Wait, allowed: float) -> float:
+    """The predicted seconds on one core, with a charge for much memory. inf if out of reach.
+
+    A walk is built to predict its cost, unless that alone would take more than is `allowed`.
+    """
     G, r = wait.G, wait.r
-    if G.time_dependent or G.n > _MOST_WALKED or min(G.n - 1, r) > 30:
+    if G.time_dependent or G.n > _MOST_TYPES or min(G.n - 1, r) > 30:
         return math.inf
+    survival = G.rhs_strings.survival()
+    building = 0 if survival is None else _MOVE * survival.table
+    if building > min(allowed, _MOST_BUILDING):
+        return building if building <= _MOST_BUILDING else math.inf
     try:
         cost = Chain(wait.algorithm, r, workers=1).cost(wait.target, wait.start)
     except (ValueError, TooLargeError):  # a fault in the user's functions comes up again in runs
         return math.inf
     if cost.seconds > _MOST_SECONDS or cost.bytes > _MOST_BYTES:
         return math.inf
-    return max(cost.seconds, cost.bytes / _BYTES_A_SECOND * (cost.bytes > _ALWAYS_BYTES))
+    return max(cost.seconds, building, cost.bytes / _BYTES_A_SECOND * (cost.bytes > _ALWAYS_BYTES))
 
 
 def exact_time(
@@ -37,7 +45,11 @@ def exact_time(
     """The chain's answer if that is predicted to take no longer, or else the reason."""
     if wait.G.time_dependent:
         return "the search depends on time"
-    if (predicted := chain_seconds(wait)) == math.inf:
+    try:
+        wait.algorithm.replacement.rhs_check_counts(wait.r)
+    except ValueError:
+        return "this preset has none"
+    if (predicted := chain_seconds(wait, seconds)) == math.inf:
         return "it is out of reach"
     if predicted > seconds:
         return f"it would take about {duration_text(math.ceil(predicted))}"

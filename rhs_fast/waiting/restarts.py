@@ -96,7 +96,7 @@ def sampled_restart(sample: CensoredSample, prices: Prices, longest: float) -> R
     """
     hits = np.sort(sample.times[sample.times < longest])
     places = np.append(np.linspace(0, 1, _CANDIDATES), np.geomspace(1e-4, 0.02, 6))
-    candidates = np.unique(hits[(places * (len(hits) - 1)).astype(int)]) if len(hits) else []
+    candidates = np.unique(hits[(places * (len(hits) - 1)).astype(int)]) if len(hits) else hits
     lengths = np.append(candidates, longest)
     folds = np.array([_totals(sample, prices, lengths, k) for k in range(_FOLDS)])
     whole = folds.sum(axis=0)
@@ -108,7 +108,7 @@ def sampled_restart(sample: CensoredSample, prices: Prices, longest: float) -> R
     if not successes:
         least = max(_least(whole[:, choice]), prices.start_evaluations)
         return Restart(length, math.inf, (float(least), math.inf), 0.0, chances, False)
-    held_out = sum(fold[:, _choice(whole - fold, failure)] for fold in folds)
+    held_out = np.sum([fold[:, _choice(whole - fold, failure)] for fold in folds], axis=0)
     fitted, low, _ = _estimate(whole[:, choice], failure[choice])
     if held_out[1]:
         evaluations, lower, high = _estimate(held_out, failure[choice])

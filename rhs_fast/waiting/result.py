@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -34,13 +34,14 @@ class Simulation:
     waits: tuple[Wait, ...]
     seconds: float
     seed: int
+    workers: int | None
 
     @cached_property
     def runs(self) -> PlainRuns:
-        """On one thread for each core, since an executor may be gone by now."""
+        """In this process, since an executor may be gone by now."""
         with suppress(TooLargeError):
             if (wait := cheapest(self.waits)) is not None:
-                runner = Runner(wait, np.random.default_rng(self.seed), Resources())
+                runner = Runner(wait, np.random.default_rng(self.seed), Resources(self.workers))
                 return plain_runs(runner, self.seconds)
         return PlainRuns(CensoredSample.empty())
 
@@ -76,7 +77,7 @@ class WaitingTime(Immutable):
     approximate : bool
         Whether the heuristic only approximates the search that it stands for.
     notes : tuple of str
-        Why a better method was not used.
+        Why a better method was not used, and any caveat.
 
     Examples
     --------
@@ -100,7 +101,7 @@ class WaitingTime(Immutable):
     ) -> None:
         self.method, self.mean, self.interval = method, mean, interval
         self.quotient, self.approximate = wait.by, wait.G.approximate
-        self.notes, self.mean_field = notes, mean_field
+        self.notes, self.mean_field = notes + wait.notes, mean_field
         self._simulation, self._law = simulation, law
         self._prices = Prices.of_evaluations(wait)
         self.kind, self.runs, self.horizon, self.unseen = "exact", 0, math.inf, 0.0
@@ -127,8 +128,8 @@ class WaitingTime(Immutable):
 
     @cached_property
     def chain_effort(self) -> float:
-        """The least effort at which `method="auto"` tries the chain, or inf."""
-        return exact.chain_seconds(self._simulation.waits[-1]) / exact.SHARE
+        """About the least effort at which `method="auto"` tries the chain, or inf."""
+        return exact.chain_seconds(self._simulation.waits[-1], 1) / exact.SHARE
 
     # The law
 
@@ -323,7 +324,7 @@ class WaitingTime(Immutable):
         low, high = map(self.evaluations_at, self.interval)
         if seen.interval[1] < low:  # the runs may never have met the starts that carry the mean
             length = int(self.stuck_at) if seen.length is None else seen.length
-            return Restart(**asdict(seen) | {"length": length, "helps": True})
+            return replace(seen, length=length, helps=True)
         return Restart(None, self.evaluations, (low, high), 1.0, (1.0, 1.0), False)
 
     # Text

@@ -102,7 +102,7 @@ def waiting_time(
     progress = None if progress is None else flag(progress, "progress")
     seeds = as_generator(rng).integers(2**63, size=2).tolist()
     small = wait.on_classes() or wait
-    simulation = Simulation((wait, small), effort / 20, seeds[0])
+    simulation = Simulation((wait, small), effort / 20, seeds[0], workers)
     if method == "chain":
         chain = Chain(small.algorithm, r, progress=progress, **resources._asdict())
         time: HittingTime | str = chain.hitting_time(small.target, small.start)

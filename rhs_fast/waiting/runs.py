@@ -213,7 +213,7 @@ def _summary(G: Heuristic, sample: CensoredSample, unfinished: list[Members]) ->
         label, runs = place.most_common(1)[0][0], place.total()
         least, most = share_interval(runs, len(labels))
         interval = (1 - high) * least, (1 - low) * most
-        text = label if isinstance(label, str) else G.label(label)
+        text = label if isinstance(label, str) else G.label(int(label))
         stuck.append(StuckRuns(text, fitness[label], (1 - hit) * runs / len(labels), interval))
     return PlainRuns(sample, last, 1 - hit, tuple(stuck))
 

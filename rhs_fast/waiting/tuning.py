@@ -64,6 +64,8 @@ class Tuning(Immutable):
         One for each setting, best first. A row has `settings`, `evaluations` and its 95%
         `interval`, the restart `length`, the chance of `success` in one run of that length and its
         `success_interval`, the number of `runs`, its `kind`, and if it is `tied` with the best.
+    notes : tuple of str
+        Any caveats.
 
     Examples
     --------
@@ -76,8 +78,13 @@ class Tuning(Immutable):
 
     _built_by = "tune(...)"
 
-    def __init__(self, grid: dict[str, tuple[Any, ...]], rows: tuple[TunedSetting, ...]) -> None:
-        self.grid, self.rows = grid, rows
+    def __init__(
+        self,
+        grid: dict[str, tuple[Any, ...]],
+        rows: tuple[TunedSetting, ...],
+        notes: tuple[str, ...],
+    ) -> None:
+        self.grid, self.rows, self.notes = grid, rows, notes
 
     @property
     def best(self) -> dict[str, Any] | None:
@@ -103,8 +110,8 @@ class Tuning(Immutable):
         >>> rhs.tune(lambda: G, {"r": [1, 9]}).to_dict()["best"]
         {'r': 1}
         """
-        rows = [vars(row) for row in self.rows]
-        return plain({"best": self.best, "tied": self.tied, "grid": self.grid, "rows": rows})
+        found = {name: getattr(self, name) for name in ("best", "tied", "grid", "notes")}
+        return plain(found | {"rows": list(map(vars, self.rows))})
 
     def __repr__(self) -> str:
         if (best := self.best) is None:
@@ -128,7 +135,7 @@ class Tuning(Immutable):
             lines.append(f"* These {len(self.tied)} settings cannot be told apart.")
         else:
             lines.append("* The best.")
-        return "\n".join(lines)
+        return "\n".join([*lines, *self.notes])
 
 
 def value_text(value: Any) -> str:
@@ -225,7 +232,8 @@ def tune(
     with Progress(progress, "tune", effort) as bar:
         entrants = race(waits, effort, as_generator(rng), resources, bar.advance)
         bar.advance(effort)
-    return Tuning(values, _ranked(settings, entrants))
+    notes = tuple(dict.fromkeys(note for wait in waits for note in wait.notes))
+    return Tuning(values, _ranked(settings, entrants), notes)
 
 
 def _checked_grid(grid: Any) -> dict[str, tuple[Any, ...]]:

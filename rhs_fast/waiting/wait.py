@@ -158,7 +158,15 @@ class Wait:
         breeding = survival or G.rhs_strings.breeding()
         each = offspring * (1 if survival is None else survival.offspring)
         share = 1.0 if breeding is None else share_evaluated(breeding)
+        if breeding is not None and self.algorithm.replacement.rhs_unpaired(self.r):
+            each -= 1 - breeding._forms[1].rate / (share or 1)  # that one is only ever mutated
         return float(self.r * G.rhs_types.members_per_type), float(share * each)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of `evaluations` must be told."""
+        note = "The evaluations are upper bounds: this preset does not evaluate some copies."
+        return (note,) * self.algorithm.replacement.rhs_breeds
 
     @cached_property
     def prices(self) -> Prices:
@@ -166,7 +174,8 @@ class Wait:
         backend, G = self._backend(), self.G
         buffers, engine = backend.open(0, 1, records=False)
         first, each = self.evaluations
-        generation = 1e-9 * engine.cost
+        # A preset that rejects duplicates may mate many times for one offspring.
+        generation = 1e-9 * engine.cost * (5 if self.algorithm.replacement.rhs_breeds else 1)
         in_python = backend.name == "counts" and G.rhs_calls_user_code
         generation += _PYTHON_CALL * (in_python or not backend.tests_target)
         length = 1 if G.landscape is None else G.landscape.length
@@ -191,7 +200,7 @@ class Wait:
             return 1.0
         if crossover.locus_rate or mutation.kind not in (Changing.AT_RATES, Changing.NO_CHANGE):
             return 1.0
-        rate = mutation.coins.sum() if mutation.kind == Changing.AT_RATES else 0
+        rate = 0 if mutation.coins is None else mutation.coins.sum()
         return float(np.clip(self.r * rate * (20 + 3 * math.log(self.r)), 1 / LONGEST, 1))
 
     def on_classes(self, approximate: bool = False) -> Wait | None:

@@ -107,5 +107,6 @@ def test_the_exact_restart_is_the_best_of_all_lengths(mutation):
         assert restart.length == costs.argmin()
         assert restart.evaluations == pytest.approx(costs.min(), rel=1e-9)
     else:
-        assert restart.evaluations == r + r * time.mean <= 1.01 * costs.min()
+        assert restart.evaluations == pytest.approx(r * (1 + time.mean), rel=1e-12)
+        assert restart.evaluations <= 1.01 * costs.min()
     assert restart.helps == (mutation < 0.1)

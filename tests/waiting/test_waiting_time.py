@@ -71,7 +71,7 @@ def test_long_strings_are_solved_on_classes():
 CASES = {
     "skewed": (ga(VALLEY, 0.05, 0.8), 6, rhs.contains(3, 3), 0),
     "censored": (ga(VALLEY, 1e-3, 0.8), 8, rhs.contains(3, 6), "random"),
-    "elitist": (rhs.Algorithm(ga(rhs.trap(3), 0.05, 0.5), rhs.Plus(1)), 3, "optimum", "random"),
+    "elitist": (rhs.Algorithm(ga(rhs.trap(3), 0.25, 0.5), rhs.Plus(1)), 3, "optimum", "random"),
 }
 
 
@@ -193,3 +193,17 @@ def test_bad_questions_to_the_result(method):
     for question, value in ((wait.quantile, 1.5), (wait.cdf, math.nan), (wait.evaluations_at, -1)):
         with pytest.raises(ValueError, match="must"):
             question(value)
+
+
+def test_a_walk_with_many_moves_is_not_built_to_be_priced():
+    G = rhs.EvolutionStrategy(rhs.nk(14, 3, rng=0), mutation=0.05)
+    wait = rhs.waiting_time(G, 1, effort=0.01, rng=0)
+    assert wait.method == "simulation" and wait.chain_effort == math.inf
+
+
+def test_evaluations_are_those_that_runs_count():
+    deap = rhs.presets.deap(rhs.onemax(20), cxpb=0.5, mutpb=0.2, indpb=0.05)
+    strategy = rhs.EvolutionStrategy(rhs.onemax(20), parents=2, offspring=5, mutation=0.05)
+    for G, r in ((deap, 5), (strategy, 1), (rhs.Algorithm(ga(VALLEY, 0.1), rhs.Plus(3)), 8)):
+        counted = rhs.simulate(G, r, 50, replicates=200, record=None, rng=0).evaluations.mean()
+        assert by_runs(G, r).evaluations_at(50) == pytest.approx(counted, rel=0.02)
