@@ -30,7 +30,7 @@ class Ensemble:
     """Populations with weights.
 
     A row of `states` is the counts and one more entry, which says what follows the target: 0 for
-    the problem's start, or j + 1 for the uniform population of type j.
+    the problem's start, or j + 1 for its `wells[j]`.
     """
 
     states: Ints
@@ -53,15 +53,18 @@ class EnsembleEpoch:
     """Some generations of an ensemble, with every population that it has held.
 
     Strata lighter than `floor` are sampled in proportion to their weight. With `scatter`, the
-    target is followed by the start or by any uniform population, with equal chances.
+    target is followed by the start or by any of the problem's wells, with equal chances.
     """
 
     def __init__(
         self, problem: SplittingProblem, floor: float, scatter: bool, rng: np.random.Generator
     ) -> None:
         self.problem, self.floor, self.rng = problem, floor, rng
-        self.restarts = np.append(0, problem.viable + 1) if scatter else None
-        edges, present = problem.edges(problem.rule.pool), problem.edges(problem.r)
+        self.restarts = len(problem.wells) + 1 if scatter else 0
+        # The far end of a bin is all but never drawn. If selection has a threshold there, fixed
+        # edges would hide it from every replica alike.
+        shift = rng.random()
+        edges, present = problem.edges(problem.rule.pool, shift), problem.edges(problem.r, shift)
         views = problem.views.view(np.uint8)
         self.table = BinnedLaws(views, edges, _bin_of(edges), _bin_of(present))
         self.index = RowIndex(problem.G.n + 1)
@@ -136,15 +139,14 @@ class EnsembleEpoch:
             shares = np.concatenate([shares[recycled], shares[going[rows]] * chances])
         states = np.zeros((len(counts), n + 1), np.int64)
         states[:, :n] = counts
-        if self.restarts is not None:
+        if self.restarts:
             inside = problem.inside(counts)
             states[inside, n] = self.rng.choice(self.restarts, inside.sum())
         return states, sources, shares
 
     def _fixed_part(self, restarts: Ints) -> Ints:
         """The members of each fresh start that are not drawn."""
-        uniform = self.problem.r * (restarts[:, None] == np.arange(1, self.problem.G.n + 1))
-        return np.where(restarts[:, None], uniform, self.problem.start_counts)
+        return np.vstack([self.problem.start_counts, self.problem.wells])[restarts]
 
     def _enter(self, states: Ints) -> Ints:
         """Each state's place in the table, to which the new ones are added.

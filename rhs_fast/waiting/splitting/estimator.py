@@ -134,7 +134,7 @@ def _pilot(
     rng: np.random.Generator,
     report: Callable[[int], None],
 ) -> tuple[_Schedule, int]:
-    """Find the deepest well, by restarting from every uniform population, and plan the replicas.
+    """Find the deepest well, by restarting from each that there may be, and plan the replicas.
 
     A flow into that well matters, however rare, as long as it is above the rate of escape.
     """
@@ -143,7 +143,7 @@ def _pilot(
     )
     share = work / (REPLICAS * (_BURN_IN + _COUNTED) + _PILOT_EPOCHS / 2)
     size = max(min(share, _LARGEST_EPOCH) / steps, 100)
-    ensemble = _restarting(problem, np.append(0, problem.viable + 1))
+    ensemble = _restarting(problem, np.arange(len(problem.wells) + 1))
     longest, spent, calm = math.log(1e6), 0, 0
     for _ in range(_PILOT_EPOCHS):
         epoch = EnsembleEpoch(problem, _FLOOR * math.exp(-longest), True, rng)

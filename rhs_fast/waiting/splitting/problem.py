@@ -1,7 +1,10 @@
 """What splitting needs to know of a question, and whether the question is within its scope."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -25,6 +28,8 @@ MOST_MEMBERS = 10**6  # in a population, or in the pool from which it is chosen
 MOST_TURNOVER = 100  # members for each offspring of a generation
 _MOST_BINS = 3200
 _SAME_DISTANCE = 0.25  # on the scale of log probabilities
+_RANDOM_MIXTURES, _SETTLING = 128, 100  # that are followed under G, and for how many generations
+_MOST_MIXED, _SAME_WELL = 16, 0.15  # restarts, and the total variation within which one will do
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +52,29 @@ class SplittingProblem:
         """Whether each population is in the target."""
         return counts @ self.views[0].astype(np.int64) >= self.needed
 
-    def edges(self, largest: int) -> Ints:
-        """Bins of the counts up to `largest`, about as wide as one generation's noise."""
+    @cached_property
+    def wells(self) -> Ints:
+        """Populations where a run may stay long: the uniform ones, and mixtures that G keeps."""
+        wells = self.r * np.eye(self.G.n, dtype=np.int64)[self.viable]
+        if len(wells) < 2:
+            return wells
+        mixed = _settled_mixtures(self.G, self.r, self.viable)
+        mixed = mixed[~self.inside(mixed)]
+        gaps = self.r - mixed[:, self.viable].max(axis=1)
+        for _ in range(_MOST_MIXED):
+            if gaps.max(initial=0) <= _SAME_WELL * self.r:
+                break
+            wells = np.vstack([wells, mixed[gaps.argmax()]])
+            gaps = np.minimum(gaps, abs(mixed - wells[-1]).sum(axis=1) // 2)
+        return wells
+
+    def edges(self, largest: int, shift: float = 0) -> Ints:
+        """Bins of the counts up to `largest`, about as wide as one generation's noise.
+
+        `shift` moves the inner edges by that part of a bin.
+        """
         bins = min(math.ceil(math.pi * math.sqrt(largest * self.rule.turnover)), _MOST_BINS)
-        angles = np.linspace(0, math.pi / 2, bins + 1)
+        angles = (np.arange(bins) + shift) * math.pi / (2 * bins)
         ends = np.arange(min(4, largest + 1))
         inner = np.rint(largest * np.sin(angles) ** 2).astype(np.int64)
         return np.unique(np.concatenate([inner, ends, largest + 1 - ends, [self.needed]]))
@@ -123,6 +147,26 @@ def _uniform_populations(G: Heuristic) -> tuple[Ints, Floats]:
         except ValueError:  # no member leaves offspring
             continue
     return np.flatnonzero(kernel.any(axis=1)), kernel
+
+
+def _settled_mixtures(G: Heuristic, r: int, types: Ints) -> Ints:
+    """Where G takes each pair of the types, and a fixed sample of other mixtures of them.
+
+    A type with less than half a member is dropped, since a finite population must wait for it.
+    """
+    rng, n = np.random.default_rng(0), len(types)
+    sizes = np.rint(np.geomspace(2, n, _RANDOM_MIXTURES))[:, None]
+    shares = rng.permuted(np.arange(n) < sizes, axis=1) * rng.exponential(size=(len(sizes), n))
+    if n <= MOST_TYPES:
+        shares = np.vstack([shares, np.eye(n)[list(combinations(range(n), 2))].sum(axis=1)])
+    p = np.zeros((len(shares), G.n))
+    p[:, types] = shares / shares.sum(axis=1, keepdims=True)
+    with suppress(ValueError):  # no member leaves offspring
+        for _ in range(_SETTLING):
+            p = G.iterate(p, 1, workers=1)
+            p = p * (p >= np.minimum(0.5 / r, p.max(axis=1, keepdims=True)))
+            p /= p.sum(axis=1, keepdims=True)
+    return np.diff(np.rint(r * p.cumsum(axis=1)), prepend=0).astype(np.int64)
 
 
 def _levels(kernel: Floats, types: Bools) -> Ints:
