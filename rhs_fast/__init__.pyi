@@ -63,6 +63,7 @@ from rhs_fast.heuristics.genetic.operators.selection import Truncation as Trunca
 from rhs_fast.heuristics.genetic.sga import SGA as SGA
 from rhs_fast.heuristics.genetic.wright_fisher import WrightFisher as WrightFisher
 from rhs_fast.heuristics.linear import Linear as Linear
+from rhs_fast.heuristics.schedule import Schedule as Schedule
 from rhs_fast.heuristics.searches.annealing import Annealing as Annealing
 from rhs_fast.heuristics.searches.beam import BeamSearch as BeamSearch
 from rhs_fast.heuristics.searches.strategy import EvolutionStrategy as EvolutionStrategy

@@ -133,17 +133,17 @@ class PythonObserver:
                 slot = recording.slot(t)
                 rows = rows if recording.generation(slot) == t else rows[buffers.hit[rows] == t]
             if slot < recording.slots and len(rows):
-                self._record(rows, slot, r)
+                self._record(rows, slot, t, r)
         return len(self._running) > 0
 
     def _state(self, rows: Ints) -> np.ndarray:
         state = self.buffers.state
         return state if len(rows) == len(state) else state.take(rows, 0)
 
-    def _record(self, rows: Ints, slot: int, r: int) -> None:
+    def _record(self, rows: Ints, slot: int, t: int, r: int) -> None:
         buffers, backend, state = self.buffers, self.backend, self._state(rows)
         if self.mean and buffers.mean is not None:
-            buffers.mean[rows, slot] = self.plan.G.mean_fitness(backend.counts(state, r))
+            buffers.mean[rows, slot] = backend.environment(t).mean_fitness(backend.counts(state, r))
         if self.counts and buffers.counts is not None:
             buffers.counts[rows, slot] = backend.classes(state, r)
         if self.plan.observer is not None:

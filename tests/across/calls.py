@@ -77,6 +77,7 @@ def calls():
     law, wait = chain.stationary(), chain.hitting_time("optimum")
     by_ones = rhs.quotient(sga(rhs.onemax(2), crossover=0), "unitation").partition
     two = rhs.SGA([1, 2], mutation=0.1, crossover=0)
+    seasons = rhs.Schedule([(G, 2), (sga(F[::-1]), 1)])
     walk = rhs.origin_fixation(sga(mutation=1e-9), 3)
     run = rhs.simulate(G, 30, 30, rng=0)
     digits = np.array([[0, 1], [1, 1]], np.uint8)
@@ -142,6 +143,9 @@ def calls():
         "near": (until(rhs.near), {"point": P, "radius": 0.4}),
         "drawn_from": (started, {"p": P}),
         # Heuristics
+        "Schedule": (rhs.Schedule, {"phases": seasons.phases}),
+        "Schedule.at": (seasons.at, {"t": 3}),
+        **heuristic_calls("Schedule of two", seasons),
         "SGA": (
             rhs.SGA,
             {

@@ -160,6 +160,19 @@ cdef class Engine:
         for i in range(self.replicates):
             self.restart(i, <char*>data(copies) + i * self.population_bytes)
 
+    def take_over(self, Engine other not None):
+        """Go on with the replicates of an engine on the same buffers, whose state has our form.
+
+        A leap that was under way ends, which changes no law, since its length has no memory.
+        """
+        cdef Py_ssize_t count = self.replicates, i
+        if other.replicates != count or other.population_bytes != self.population_bytes:
+            raise ValueError("the two engines hold their populations in different forms")
+        memcpy(self.populations, other.populations, count * self.population_bytes)
+        memcpy(self.streams, other.streams, count * sizeof(Stream))
+        for i in range(count):
+            self.peak[i], self.evaluated[i], self.wake[i] = other.peak[i], other.evaluated[i], 0
+
     def stop(self, replicates, int64_t t):
         """Stop these replicates at generation t, the last that was formed."""
         for replicate in replicates:

@@ -165,6 +165,10 @@ class Backend:
         """Form generations begin to end - 1."""
         engine.advance(begin, end)
 
+    def environment(self, t: int) -> Heuristic:
+        """The heuristic whose fitness is that of generation t."""
+        return self.plan.G
+
     def counts(self, state: np.ndarray, sizes: Ints | int) -> Ints:
         """The populations as counts of G's types."""
         raise NotImplementedError

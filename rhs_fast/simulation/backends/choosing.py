@@ -13,12 +13,14 @@ from rhs_fast._core.steps.beam import BeamStep
 from rhs_fast.algorithms.algorithm import draws_independently
 from rhs_fast.heuristics.capabilities import member_walk
 from rhs_fast.heuristics.genetic.on_strings import Breeding
+from rhs_fast.heuristics.schedule import Schedule
 from rhs_fast.heuristics.searches.survivor_selection import SurvivorSelection
 from rhs_fast.landscapes.function import NoisyFitnessError
 from rhs_fast.landscapes.landscape import FunctionLandscape
 from rhs_fast.simulation.backends.backend import Backend
 from rhs_fast.simulation.backends.beam import OnBeam
 from rhs_fast.simulation.backends.counts import OnCounts, rule_cost
+from rhs_fast.simulation.backends.phases import InPhases
 from rhs_fast.simulation.backends.strings import LARGEST_TABLE, OnStrings
 from rhs_fast.simulation.backends.strings import generation_cost as cost_on_strings
 from rhs_fast.simulation.backends.survivor_selection import OnSurvivorSelection
@@ -32,6 +34,8 @@ def choose_backend(plan: Plan, method: str) -> Backend:
     """The argument `method=`, checked."""
     if not isinstance(method, str) or method not in ("auto", "counts", "strings"):
         raise ValueError(f'method must be "auto", "counts" or "strings", not {method!r}')
+    if isinstance(plan.G, Schedule):
+        return InPhases(plan, method, choose_backend)
     if method == "counts":
         plan.algorithm.replacement.rhs_check_counts(plan.largest)
     try:

@@ -1,0 +1,353 @@
+"""Heuristics that take turns: drug cycling, seasons, or a GA whose operators alternate."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rhs_fast._core.runtime.vectors import as_proportions
+from rhs_fast._core.steps.step import Composition, Step
+from rhs_fast._util.checks import count_text, optional_time, whole
+from rhs_fast._util.errors import TooLargeError
+from rhs_fast._util.memory import require_memory
+from rhs_fast._util.types import Bools, Element, Floats
+from rhs_fast.heuristics.base import Heuristic, as_heuristic
+from rhs_fast.heuristics.capabilities import Algebra, MemberKernel
+from rhs_fast.heuristics.composition import ChainRule
+from rhs_fast.heuristics.differential import Differential
+from rhs_fast.landscapes.landscape import Landscape
+from rhs_fast.landscapes.strings import Strings
+from rhs_fast.populations.types import Types, required_time, vector_length
+
+LONGEST_CYCLE = 10**6  # generations, for the cycle as one map
+_CHANGES = (
+    "fitness changes along this Schedule, so {}: use contains(elements), labels for by=, or one "
+    "environment's heuristic, schedule.at(t)"
+)
+
+
+class Genotypes(Landscape):
+    """The strings of a landscape without their fitness, so that no environment stands for all."""
+
+    def __init__(self, landscape: Landscape) -> None:
+        Strings.__init__(self, landscape.cardinality, landscape.alphabets)
+        self._constant = landscape._constant
+
+    def _table(self) -> Floats:
+        raise ValueError(_CHANGES.format("a genotype has no one fitness"))
+
+
+class NamedAfter(Heuristic):
+    """A heuristic whose types are those of another: named alike, and valued alike if `valued`."""
+
+    def __init__(self, namer: Heuristic, valued: bool) -> None:
+        landscape = namer.landscape
+        kept = landscape if valued or landscape is None else Genotypes(landscape)
+        super().__init__(namer.n, landscape=kept)
+        self._namer, self._valued = namer, valued
+
+    @property
+    def uniform(self) -> Floats:
+        """The law of a random initial member."""
+        return self._namer.uniform
+
+    @property
+    def fitness(self) -> Floats | None:
+        """Each type's fitness, or None if that changes."""
+        return self._namer.fitness if self._valued else None
+
+    @property
+    def optima(self) -> np.ndarray | None:
+        """The indices of the best types, or None if fitness changes."""
+        return self._namer.optima if self._valued else None
+
+    def mean_fitness(self, p: ArrayLike) -> Floats | None:
+        return self._namer.mean_fitness(p) if self._valued else None
+
+    def index(self, element: Element) -> int:
+        return self._namer.index(element)
+
+    def label(self, i: int) -> str:
+        return self._namer.label(i)
+
+    @property
+    def rhs_types(self) -> Types:
+        types = self._namer.rhs_types
+        if self._valued:
+            return types
+
+        def read_partition(by: Any) -> Any:
+            if isinstance(by, str) and by == "fitness":
+                raise ValueError(_CHANGES.format('by="fitness" has no classes'))
+            return types.partition(by)
+
+        return replace(types, element_fitness=lambda: None, read_partition=read_partition)
+
+
+class Schedule(NamedAfter):
+    """Heuristics that take turns, for ever: a time-dependent heuristic.
+
+    Generation t is selected by `at(t)`, which forms generation t + 1. A run reports the fitness of
+    generation t in that environment.
+
+    Parameters
+    ----------
+    phases : sequence of (Heuristic, int)
+        Each heuristic, and the number of generations for which it acts. They must have the same
+        types, and must not depend on time.
+
+    Attributes
+    ----------
+    phases : tuple of (Heuristic, int)
+        As given.
+    period : int
+        The generations in one cycle.
+
+    Raises
+    ------
+    ValueError
+        If there is no phase, one is not as above, or their types differ.
+
+    Examples
+    --------
+    >>> import rhs_fast as rhs
+    >>> seasons = rhs.Schedule([(rhs.WrightFisher([3, 1]), 2), (rhs.WrightFisher([1, 9]), 1)])
+    >>> seasons.orbit([1, 1], 3)[:, 0]
+    array([0.5 , 0.75, 0.9 , 0.5 ])
+    """
+
+    time_dependent = batched = True
+
+    def __init__(self, phases: Iterable[tuple[Heuristic, int]]) -> None:
+        self.phases = _checked(phases)
+        self._heuristics = heuristics = [G for G, _ in self.phases]
+        first = heuristics[0]
+        for G in heuristics[1:]:
+            if not _same_types(G, first):
+                raise ValueError(f"{first!r} and {G!r} cannot take turns: their types differ")
+        super().__init__(first, all(_same_fitness(G, first) for G in heuristics[1:]))
+        self._ends = list(itertools.accumulate(length for _, length in self.phases))
+        self.period = self._ends[-1]
+        self.approximate = any(G.approximate for G in heuristics)
+
+    def __repr__(self) -> str:
+        shown = [f"({G!r}, {length})" for G, length in self.phases[:4]]
+        return f"Schedule([{', '.join(shown + ['...'] * (len(self.phases) > 4))}])"
+
+    def at(self, t: int) -> Heuristic:
+        """The heuristic that acts on generation t.
+
+        Parameters
+        ----------
+        t : int
+            The generation, from 0.
+
+        Returns
+        -------
+        Heuristic
+
+        Raises
+        ------
+        ValueError
+            If t is negative or not whole.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> seasons = rhs.Schedule([(rhs.WrightFisher([3, 1]), 2), (rhs.WrightFisher([1, 9]), 1)])
+        >>> seasons.at(5).fitness
+        array([1., 9.])
+        """
+        return self._heuristics[self.rhs_phase(required_time(t))[0]]
+
+    @cached_property
+    def cycle(self) -> Heuristic:
+        """One period from generation 0 as a single map, for an infinite population.
+
+        Its fixed points are the periodic orbits. It raises TooLargeError past 1e6 generations.
+        """
+        return Cycle(self)
+
+    def iterate(
+        self, p: ArrayLike, steps: int, *, t: int = 0, workers: int | None = None
+    ) -> Floats:
+        steps, t = whole(steps, "steps"), optional_time(t) or 0
+        x = self._namer.iterate(p, 0, workers=workers)
+        while steps:
+            phase, left = self.rhs_phase(t)
+            G, span = self._heuristics[phase], min(left, steps)
+            if t % self.period == 0 and steps >= 2 * self.period and self.period <= 64:
+                G, span = self.cycle, steps - steps % self.period
+                x = G.iterate(x, span // self.period, workers=workers)
+            else:
+                x = G.iterate(x, span, workers=workers)
+            t, steps = t + span, steps - span
+        return x
+
+    def orbit(self, p: ArrayLike, steps: int, *, t: int = 0, workers: int | None = None) -> Floats:
+        steps, t = whole(steps, "steps"), optional_time(t) or 0
+        x = as_proportions(p, vector_length(self))
+        require_memory(2 * x.nbytes * steps, "the orbit", "use iterate, which keeps only the end")
+        orbit, done = np.empty((steps + 1, *x.shape)), 0
+        orbit[0] = self._namer.iterate(x, 0, workers=workers)
+        while done < steps:
+            phase, left = self.rhs_phase(t + done)
+            span = min(left, steps - done)
+            part = self._heuristics[phase].orbit(orbit[done], span, workers=workers)
+            orbit[done + 1 : done + span + 1], done = part[1:], done + span
+        return orbit
+
+    def rhs_phase(self, t: int) -> tuple[int, int]:
+        """The phase of generation t, and how many generations of it remain, that one included."""
+        phase = bisect.bisect_right(self._ends, t := t % self.period)
+        return phase, self._ends[phase] - t
+
+    def rhs_check_rule(self, rule: Any) -> None:
+        """Raise ValueError if the replacement rule needs a fitness that does not change."""
+        if rule.rhs_compares_fitness and not self._valued:
+            raise ValueError(
+                f"{rule!r} compares parents with offspring, and fitness changes between them along "
+                "this Schedule: use Generational() or Moran()"
+            )
+
+    def rhs_evaluate(self, p: Floats, t: int | None = None) -> Floats:
+        return self.at(required_time(t)).rhs_evaluate(p)
+
+    def rhs_linearize(self, p: Floats, t: int | None = None) -> Differential:
+        return self.at(required_time(t)).rhs_linearize(p)
+
+    def rhs_support(self, counts: np.ndarray, t: int | None = None) -> Bools:
+        return self.at(required_time(t)).rhs_support(counts)
+
+    @property
+    def rhs_types(self) -> Types:
+        def check_population_size(r: int) -> None:
+            for G in self._heuristics:
+                G.rhs_types.check_population_size(r)
+
+        return replace(super().rhs_types, check_population_size=check_population_size)
+
+    @property
+    def rhs_algebra(self) -> Algebra:
+        parts = self._heuristics
+        return Algebra(smoothness=lambda: all(G.rhs_algebra.smoothness() for G in parts) or None)
+
+    @property
+    def rhs_kernel(self) -> MemberKernel:
+        return MemberKernel(
+            lambda t: self.at(required_time(t)).rhs_kernel.matrix(None),
+            lambda t: self.at(required_time(t)).rhs_kernel.logs(None),
+        )
+
+    @property
+    def rhs_calls_user_code(self) -> bool:
+        return any(G.rhs_calls_user_code for G in self._heuristics)
+
+
+class Cycle(NamedAfter):
+    """The composition of a schedule's generations over one period."""
+
+    batched = True
+    _built_by = "Schedule(...).cycle"
+
+    def __init__(self, schedule: Schedule) -> None:
+        if schedule.period > LONGEST_CYCLE:
+            raise TooLargeError(
+                f"a cycle as one map has at most {LONGEST_CYCLE:,} generations, not "
+                f"{count_text(schedule.period)}; use the schedule's iterate, or Chain.stationary"
+            )
+        super().__init__(schedule, True)
+        self._schedule, self.approximate = schedule, schedule.approximate
+
+    def __repr__(self) -> str:
+        return f"{self._schedule!r}.cycle"
+
+    def _generations(self) -> Iterator[Heuristic]:
+        for G, length in self._schedule.phases:
+            yield from itertools.repeat(G, length)
+
+    def rhs_compile(self) -> Step | None:
+        steps = [G.rhs_step for G in self._generations()]
+        if None in steps:
+            return None
+        compiled: list[Any] = steps
+        while len(compiled) > 1:  # a balanced tree keeps the calls and their scratch shallow
+            pairs = zip(compiled[1::2], compiled[::2], strict=False)
+            compiled = [*itertools.starmap(Composition, pairs), *compiled[len(compiled) & ~1 :]]
+        return compiled[0]
+
+    def rhs_evaluate(self, p: Floats, t: int | None = None) -> Floats:
+        if self.rhs_step is not None:
+            return super().rhs_evaluate(p)
+        return reduce(lambda x, G: G.rhs_evaluate(x), self._generations(), p)
+
+    def rhs_linearize(self, p: Floats, t: int | None = None) -> Differential:
+        if self.rhs_step is not None:
+            return super().rhs_linearize(p)
+        parts: list[Differential] = []
+        for G in self._generations():
+            parts.append(G.rhs_linearize(parts[-1].value if parts else p))
+        while len(parts) > 1:
+            pairs = zip(parts[1::2], parts[::2], strict=False)
+            parts = [*itertools.starmap(ChainRule, pairs), *parts[len(parts) & ~1 :]]
+        return parts[0]
+
+    def rhs_support(self, counts: np.ndarray, t: int | None = None) -> Bools:
+        x = counts.astype(np.float64)
+        for G in self._generations():  # a trace stands in for each share that underflowed
+            x = np.maximum(G.rhs_evaluate(x), np.finfo(float).tiny * G.rhs_support(x))
+        return x > 0
+
+    @property
+    def rhs_types(self) -> Types:
+        def refuse(r: int) -> None:
+            raise ValueError(
+                "a finite population is sampled in every generation, not once a cycle: give the "
+                "Schedule itself"
+            )
+
+        return replace(super().rhs_types, check_population_size=refuse)
+
+    @property
+    def rhs_algebra(self) -> Algebra:
+        return Algebra(smoothness=self._schedule.rhs_algebra.smoothness)
+
+    @property
+    def rhs_calls_user_code(self) -> bool:
+        return self._schedule.rhs_calls_user_code
+
+
+def _checked(phases: Any) -> tuple[tuple[Heuristic, int], ...]:
+    listed = list(phases) if isinstance(phases, Iterable) else []
+    if not listed or not all(isinstance(x, tuple | list) and len(x) == 2 for x in listed):
+        raise ValueError("phases must be a list of one or more pairs (heuristic, generations)")
+    for G, _ in listed:
+        if as_heuristic(G).time_dependent:
+            raise ValueError(f"a phase must not depend on time, as {G!r} does: list its own phases")
+    return tuple((G, whole(length, "a phase's generations", 1, 2**61)) for G, length in listed)
+
+
+def _same_types(G: Heuristic, H: Heuristic) -> bool:
+    a, b = G.rhs_types, H.rhs_types
+    if (a.n, a.members_per_type, a.sign) != (b.n, b.members_per_type, b.sign):
+        return False
+    if G.landscape is None or H.landscape is None:
+        return True
+    ours, theirs = ([*map(tuple, x.alphabets)] for x in (G.landscape, H.landscape))
+    return ours == theirs
+
+
+def _same_fitness(G: Heuristic, H: Heuristic) -> bool:
+    """It makes no table. Diploids' fitness is not their landscape's, so they count as different."""
+    if G is H:
+        return True
+    if any(x.landscape is not None and not x.landscape.is_tabulated for x in (G, H)):
+        return G.landscape is H.landscape
+    return G.fitness is not None and H.fitness is not None and np.array_equal(G.fitness, H.fitness)
