@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rhs_fast._core.runtime.parallel import worker_count
 from rhs_fast._util.checks import flag, number, optional_time, whole
@@ -19,12 +20,13 @@ from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.algorithms.algorithm import Algorithm, as_algorithm, draws_independently
-from rhs_fast.chains import methods, questions
+from rhs_fast.chains import likelihood, methods, questions
 from rhs_fast.chains.distribution import Distribution
 from rhs_fast.chains.model import Model
 from rhs_fast.chains.settings import Cost, Settings, alternatives
 from rhs_fast.chains.spaces.lattice import LatticeSpace, require_countable
 from rhs_fast.chains.time.hitting import HittingTime
+from rhs_fast.chains.time.series import Series
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.lattice import Lattice
 from rhs_fast.populations.sets import SetLike
@@ -45,8 +47,8 @@ class Chain(Immutable):
     G : Heuristic or Algorithm
         The search. A heuristic stands for the paper's rule: r independent draws from G(p).
     r : int or callable
-        The population size. For `distribution` alone it may be a function of t: generation t + 1
-        then has r(t) members, and generation 0 has r(0).
+        The population size. For `distribution` and `log_likelihood` it may be a function of t:
+        generation t + 1 then has r(t) members, and generation 0 has r(0).
     method : {"auto", "elimination", "iterative", "quadrature", "collocation"}, optional
         "elimination" stores Q or its band, and "iterative" only multiplies by it. The last two
         solve a large population of few types on a grid of counts. "auto" takes a grid where that
@@ -428,6 +430,54 @@ class Chain(Immutable):
         t = None if t is None else whole(t, "t")
         return methods.answer(self._model, questions.Evolution(generations, start, t))
 
+    def log_likelihood(
+        self, times: ArrayLike, counts: ArrayLike, sizes: ArrayLike, *, element: Any, start: Any
+    ) -> Any:
+        """The log probability of samples taken in time, at one locus or at many.
+
+        Members are sampled with replacement, so each count is binomial given the population. G and
+        r may depend on time.
+
+        Parameters
+        ----------
+        times : array_like
+            The generation of each sample, earliest first. The start is at generation 0, or at its
+            own `generation` if it is a `Distribution`.
+        counts : array_like
+            How many of each sample were `element`. The last axis is time, and any others are loci,
+            which all have this chain and this start.
+        sizes : int or array_like
+            The members in each sample, broadcast to `counts`. A missing sample has size 0.
+        element : int, str, iterable of these, or array of bool
+            What was counted, as for `contains`: an index, a label, or a schema such as "1*".
+        start : str, int, dict, array_like, DrawnFrom or Distribution
+            As for `distribution`.
+
+        Returns
+        -------
+        float or ndarray
+            A natural logarithm for each locus, with the binomial coefficients. It is -inf only if
+            the samples are impossible.
+
+        Raises
+        ------
+        ValueError
+            If the shapes do not match, a count exceeds its size, or the times are out of order.
+        TooLargeError
+            If the work would not fit in memory or in `time_limit`.
+        ConvergenceError
+            If the answer cannot be found to the stated accuracy.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> chain = rhs.Chain(rhs.SGA([1, 1], mutation=0.25, crossover=0), 2)
+        >>> chain.log_likelihood([1, 2], [[0, 1], [1, 1]], 1, element="1", start="0").round(4)
+        array([-1.5198, -1.8563])
+        """
+        series = Series.of(times, counts, sizes)
+        return likelihood.log_likelihood(self._model, series, element, start)
+
     def hitting_time(
         self, target: SetLike, start: Any = "random", avoid: SetLike | None = None
     ) -> HittingTime:
@@ -447,8 +497,8 @@ class Chain(Immutable):
         Returns
         -------
         HittingTime
-            Its `probability`, `mean`, `std`, `cdf`, `sf`, `quantile` and `visits`, and all of those
-            `conditional` on a hit. A start in the target has time 0.
+            Its `probability`, `mean`, `std`, `cdf`, `sf`, `quantile` and `visits`, all of those
+            `conditional` on a hit, and its `arrival`. A start in the target has time 0.
 
         Raises
         ------

@@ -11,18 +11,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._util.checks import as_array, flag, frozen
+from rhs_fast._util.checks import as_array, flag, frozen, whole
 from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.types import Floats
+from rhs_fast.chains import samples
 from rhs_fast.chains.bounded import NEGLIGIBLE, Bounded
 from rhs_fast.chains.numbers import ExtendedFloat, positive
 from rhs_fast.chains.spaces.base import StateSpace
+from rhs_fast.chains.spaces.lattice import CHUNK, LatticeSpace
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.populations.lattice import Lattice
 from rhs_fast.populations.sets import PopulationSet, SetLike
 from rhs_fast.populations.targets import bind
 
 IMPOSSIBLE = "the observation is impossible: its weight is 0 wherever the chain is"
 _LEAST_LOG = -4e13  # of an extended float; a smaller weight is known only to be that small
+
+
+class ImpossibleObservation(ValueError):
+    """An observation has probability 0."""
 
 
 @dataclass(frozen=True)
@@ -206,6 +213,109 @@ class Distribution(Result):
         inside = self._mask(populations)
         return float(self._derive(lambda law: law[inside].sum(), "that probability").log())
 
+    def marginal(self, elements: Any) -> Floats:
+        """The law of the number of members that are among some elements.
+
+        Parameters
+        ----------
+        elements : int, str, iterable of these, or array of bool
+            As for `contains`: indices, labels, or a schema such as "1*" for an allele at one locus.
+
+        Returns
+        -------
+        ndarray
+            Entry k is the probability of exactly k such members, from 0 to r.
+
+        Raises
+        ------
+        ValueError
+            If the heuristic has no such element.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> chain = rhs.Chain(rhs.SGA([1, 1], mutation=0.25, crossover=0), 2)
+        >>> chain.distribution(1, start="0").marginal("1")
+        array([0.5625, 0.375 , 0.0625])
+        """
+        per_type, masses = samples.members_per_type(self._G, elements), self.probabilities
+        members = samples.members_per_state(self.lattice, per_type)
+        return np.minimum(np.bincount(members, masses, self._members + 1), 1)
+
+    def expect(self, f: Callable[[np.ndarray], ArrayLike]) -> Any:
+        """The expected value of a function of the population.
+
+        Parameters
+        ----------
+        f : callable
+            From an (N, n) array of counts to N finite numbers, or to an array with N rows. It may
+            be called several times, each on some of the populations.
+
+        Returns
+        -------
+        float or ndarray
+            Of the shape of a row. If f takes both signs, the error is relative to the mean of |f|.
+
+        Raises
+        ------
+        ValueError
+            If f does not give a finite value or row for each population.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> chain = rhs.Chain(rhs.SGA([1, 1], mutation=0.25, crossover=0), 2)
+        >>> round(chain.distribution(1, start="0").expect(lambda counts: counts[:, 1] ** 2), 6)
+        0.625
+        """
+        masses, step, total = self.probabilities, max(1, CHUNK // self.lattice.n), np.zeros(())
+        for first in range(0, len(masses), step):
+            counts = self.lattice.states(first, min(first + step, len(masses)))
+            values = samples.function_values(f, counts)
+            total = total + np.tensordot(masses[first : first + step], values, 1)
+        return total if total.ndim else float(total)
+
+    def subsample(self, m: int) -> Distribution:
+        """The law of m members drawn without replacement. Its `marginal` is a frequency spectrum.
+
+        Parameters
+        ----------
+        m : int
+            From 1 to r.
+
+        Returns
+        -------
+        Distribution
+            Over the populations of m members, at the same generation.
+
+        Raises
+        ------
+        ValueError
+            If m is out of range, or each type is a set of parents and not one member.
+        TooLargeError
+            If both r and m are so large that it would take hours.
+
+        Examples
+        --------
+        >>> import rhs_fast as rhs
+        >>> chain = rhs.Chain(rhs.SGA([1, 1], mutation=0.25, crossover=0), 2)
+        >>> chain.distribution(1, start="0").subsample(1).marginal("1")
+        array([0.75, 0.25])
+        """
+        if self._members != self.lattice.r:
+            raise ValueError("subsample needs each type to be one member, not a set of parents")
+        m = whole(m, "m", 1, self.lattice.r)
+        law, diagnostics = self._sample(m, False)
+        return Distribution(
+            self._G,
+            LatticeSpace(Lattice(self.lattice.n, m)),
+            law,
+            diagnostics,
+            generation=self.generation,
+            exactly=partial(_exact_sample, self, m),
+            source=self,
+        )
+
     def condition(self, weights: ArrayLike | SetLike, *, log: bool = False) -> Distribution:
         """The posterior distribution after an observation, by Bayes' rule.
 
@@ -247,7 +357,7 @@ class Distribution(Result):
             total = joint.sum()
         likelihood = total.require_accurate("the likelihood")
         if not likelihood.mantissa:
-            raise ValueError(IMPOSSIBLE)
+            raise ImpossibleObservation(IMPOSSIBLE)
         exactly = None if self._exactly is None else partial(_exact_posterior, self, factors)
         return Distribution(
             self._G,
@@ -259,6 +369,16 @@ class Distribution(Result):
             source=self,
             log_likelihood=float(likelihood.log()) + log_scale,
         )
+
+    @property
+    def _members(self) -> int:
+        """In a population: r, or the number of parents."""
+        return self.lattice.r * self._G.rhs_types.members_per_type
+
+    def _sample(self, m: int, in_full: bool) -> tuple[Bounded, Diagnostics]:
+        """The law of m members: `in_full`, with as small an error bound as can be had."""
+        law = self._refined() if in_full else self._law
+        return samples.subsample(law, self.lattice, m), self._diagnostics
 
     @cached_property
     def _masses(self) -> Floats:
@@ -335,6 +455,10 @@ def _joint(prior: Bounded, weights: Bounded) -> Bounded:
     if weights.error_bound is None:
         return joint
     return joint + prior * Bounded(ExtendedFloat.zeros(len(prior.value)), weights.error_bound)
+
+
+def _exact_sample(source: Distribution, m: int) -> Bounded:
+    return source._sample(m, True)[0]
 
 
 def _exact_posterior(prior: Distribution, weights: Bounded) -> Bounded:

@@ -67,7 +67,7 @@ class Hitting(Question[HittingTime]):
         else:
             law, earlier = self._first_step(model, first)
             passage = FirstPassage(transitions, law, *stops, 1, earlier)
-        return HittingTime(passage, model.G.approximate)
+        return HittingTime(passage, model.G)
 
     def _first_step(self, model: Model, first: Distribution) -> tuple[Bounded, ExtendedFloat]:
         """For a generation 0 of another size, which is judged on its own states: the mass that

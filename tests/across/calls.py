@@ -250,6 +250,10 @@ def calls():
         "Chain.stationary": (chain.stationary, {"start": COUNTS}),
         "Chain.quasi_stationary": (chain.quasi_stationary, {"avoid": "optimum", "start": COUNTS}),
         "Chain.distribution": (chain.distribution, {"generations": 2, "start": COUNTS, "t": 0}),
+        "Chain.log_likelihood": (
+            chain.log_likelihood,
+            {"times": [1, 2], "counts": [1, 2], "sizes": [3, 3], "element": 1, "start": COUNTS},
+        ),
         "Chain.hitting_time": (
             chain.hitting_time,
             {"target": "optimum", "start": COUNTS, "avoid": rhs.contains(1, 3)},
@@ -257,6 +261,9 @@ def calls():
         "Distribution.probability": (law.probability, {"populations": "optimum"}),
         "Distribution.log_probability": (law.log_probability, {"populations": "optimum"}),
         "Distribution.condition": (law.condition, {"weights": np.ones(20), "log": False}),
+        "Distribution.marginal": (law.marginal, {"elements": 1}),
+        "Distribution.expect": (law.expect, {"f": lambda counts: counts[:, 0]}),
+        "Distribution.subsample": (law.subsample, {"m": 2}),
         "HittingTime.cdf": (wait.cdf, {"t": 3}),
         "HittingTime.sf": (wait.sf, {"t": 3}),
         "HittingTime.quantile": (wait.quantile, {"q": 0.5}),

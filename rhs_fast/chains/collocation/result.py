@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.types import Floats
 from rhs_fast.chains.collocation.moments import HittingMoments
-from rhs_fast.chains.distribution import Diagnostics
+from rhs_fast.chains.distribution import Diagnostics, Distribution
 from rhs_fast.chains.model import Model
 from rhs_fast.chains.questions import Hitting
 from rhs_fast.chains.time.hitting import HittingTime
@@ -70,6 +70,10 @@ class MomentsOnly(HittingTime):
         if self._is_sure:
             return self
         return MomentsOnly(self._model, self._exact, self._found, self._report, False, True)
+
+    @cached_property
+    def arrival(self) -> Distribution:
+        return self._whole("arrival").arrival
 
     def cdf(self, t: ArrayLike) -> Any:
         return self._whole("cdf").cdf(t)

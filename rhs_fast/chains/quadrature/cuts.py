@@ -105,6 +105,17 @@ def cuts_of_logs(logs: Callable[[Ints], Floats], r: int, settings: Settings) -> 
     return () if r < 2 * _BLOCK else _scan(rough, r, settings, "the weights")
 
 
+def cuts_of_values(values: Callable[[Ints], Floats], r: int, settings: Settings) -> Cuts:
+    """For functions of the count of type 0, one in each column. A change of sign is a cut too."""
+
+    def rough(counts: Ints) -> Ints:
+        f = values(counts)
+        signs = counts[1:][np.diff(np.sign(f), axis=0).any(axis=1)]
+        return np.append(signs, _around_rough(counts, r, f, 1e-10 * np.abs(f) + 1e-300))
+
+    return () if r < 2 * _BLOCK else _scan(rough, r, settings, "f")
+
+
 def _around_rough(counts: Ints, r: int, values: Floats, tolerances: Floats) -> Ints:
     """Cuts that enclose each run of _ORDER + 1 evenly spaced counts that is rough in some column.
 

@@ -14,14 +14,22 @@ from rhs_fast._util.checks import flag, frozen
 from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.chains.bounded import NEGLIGIBLE, Bounded
-from rhs_fast.chains.distribution import IMPOSSIBLE, Diagnostics, Distribution, checked_weights
+from rhs_fast.chains.distribution import (
+    IMPOSSIBLE,
+    Diagnostics,
+    Distribution,
+    ImpossibleObservation,
+    checked_weights,
+)
 from rhs_fast.chains.numbers import ExtendedFloat
-from rhs_fast.chains.quadrature.cuts import Intervals, cuts_of_logs, cuts_of_set
+from rhs_fast.chains.quadrature.cuts import Intervals, cuts_of_logs, cuts_of_set, cuts_of_values
 from rhs_fast.chains.quadrature.grid import Cuts, log_sum, pairs, whole_grid
 from rhs_fast.chains.quadrature.laws import LEAST_LOG, Factor, Law
+from rhs_fast.chains.quadrature.moments import LARGEST_SAMPLE, Moments
 from rhs_fast.chains.quadrature.refinement import LARGEST_LISTED, Refinement, distance, logarithm
-from rhs_fast.chains.settings import Settings
-from rhs_fast.chains.spaces.lattice import LatticeSpace
+from rhs_fast.chains.samples import function_values, log_hypergeometric
+from rhs_fast.chains.settings import STREAM, Cost, Settings
+from rhs_fast.chains.spaces.lattice import CHUNK, LatticeSpace
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.populations.lattice import Lattice
 from rhs_fast.populations.sets import PopulationSet, SetLike
@@ -55,6 +63,7 @@ class GridDistribution(Distribution):
         source: Distribution | None,
         generation: int = 0,
         scalar: str | None = None,
+        moments: Moments | None = None,
     ) -> None:
         # `scalar` names what the origin gives beside the law: "likelihood" or "decay".
         self.lattice, self._G, self._source, self._exactly = Lattice(2, r), G, source, None
@@ -62,6 +71,7 @@ class GridDistribution(Distribution):
         self.generation, self.approximate = generation, G.approximate
         self._laws: dict[tuple[int, bool], tuple[Law, float]] = {}
         self._listed: Distribution | None = None
+        self._moments = moments
         self._checks = checks = Refinement(r, settings)
         checks.error = max(checks.error, 0 if source is None else source.error)
         self._may_list = settings.method == "auto" and r <= LARGEST_LISTED
@@ -71,7 +81,7 @@ class GridDistribution(Distribution):
             checks.falls_back = self._may_list
             self.log_likelihood = self._scalar(lambda exact: exact.log_likelihood, -math.inf)
             if self.log_likelihood == -math.inf:
-                raise ValueError(IMPOSSIBLE)
+                raise ImpossibleObservation(IMPOSSIBLE)
         else:
             _ = self.mean
             if scalar == "decay":
@@ -94,7 +104,10 @@ class GridDistribution(Distribution):
             shares = logarithm(grid.counts().T / law.r) + masses
             return np.array([log_sum(share) for share in shares])
 
-        mean = np.exp(self._read(logs, lambda exact: logarithm(exact.mean), _LOG_NEGLIGIBLE))
+        if (one := self._sample_by_moments(1)) is not None:
+            mean = np.exp(one[::-1])
+        else:
+            mean = np.exp(self._read(logs, lambda exact: logarithm(exact.mean), _LOG_NEGLIGIBLE))
         return frozen(mean / mean.sum())
 
     def probability(self, populations: SetLike) -> float:
@@ -102,6 +115,66 @@ class GridDistribution(Distribution):
 
     def log_probability(self, populations: SetLike) -> float:
         return self._log_probability(populations, -math.inf)
+
+    def expect(self, f: Callable[[np.ndarray], ArrayLike]) -> Any:
+        r, settings = self.lattice.r, self._checks.settings
+        shape = function_values(f, pairs(np.arange(2), r)).shape[1:]
+
+        def values(counts: Ints) -> Floats:
+            return function_values(f, pairs(counts, r)).reshape(len(counts), -1)
+
+        def parts(counts: Ints) -> Floats:
+            """Above 0 and below, which are summed and checked apart."""
+            signed = values(counts)
+            return np.maximum(np.hstack([signed, -signed]), 0)
+
+        def logs(law: Law) -> Floats:
+            grid, masses = law.nodes(cuts)
+            return np.array([log_sum(masses + part) for part in logarithm(parts(grid.nodes)).T])
+
+        def exactly(exact: Distribution) -> Floats:
+            return logarithm(exact.expect(lambda counts: parts(counts[:, 0])))
+
+        with settings.question():
+            cuts = cuts_of_values(values, r, settings)
+            above, below = np.exp(self._read(logs, exactly, _LOG_NEGLIGIBLE)).reshape(2, *shape)
+        return above - below if shape else float(above - below)
+
+    def _sample(self, m: int, in_full: bool) -> tuple[Bounded, Diagnostics]:
+        r, settings = self.lattice.r, self._checks.settings
+        if 4 * m > r:  # the chance of a sample is then no smoother than a row of Q
+            return super()._sample(m, in_full)
+        if (found := self._sample_by_moments(m)) is not None:
+            return Bounded(ExtendedFloat.exp(found)), self._diagnostics
+
+        def logs(law: Law) -> Floats:
+            grid, masses = law.nodes()
+            cost = Cost("quadrature", 200 * STREAM * grid.size * m, 200.0 * m)
+            settings.check_cost(cost, f"a sample of {m:,} members")
+            samples, sums = pairs(np.arange(m + 1), m), np.full(m + 1, -np.inf)
+            for first in range(0, grid.size, step := max(1, CHUNK // m)):
+                rows = slice(first, first + step)
+                terms = log_hypergeometric(pairs(grid.nodes[rows], r), samples) + masses[rows, None]
+                top = np.maximum(terms.max(axis=0), -1e300)
+                sums = np.logaddexp(sums, top + logarithm(np.exp(terms - top).sum(axis=0)))
+            return sums
+
+        def exactly(exact: Distribution) -> Floats:
+            sample = exact.subsample(m)
+            return sample.log_probabilities if in_full else logarithm(sample.probabilities)
+
+        law = self._list(LEAST_LOG if in_full else _LOG_UNLISTED, exactly, logs)
+        return law, self._diagnostics
+
+    def _sample_by_moments(self, m: int) -> Floats | None:
+        """The log chances of 0..m members of type 0 among m, if moments can vouch for them."""
+        if self._moments is None or m > LARGEST_SAMPLE:
+            return None
+        with self._checks.settings.question():
+            if (found := self._moments.sample(m)) is None:
+                return None
+        self._checks.error = max(self._checks.error, found[1])
+        return found[0]
 
     def condition(self, weights: ArrayLike | SetLike, *, log: bool = False) -> Distribution:
         r, settings = self.lattice.r, self._checks.settings
@@ -152,9 +225,16 @@ class GridDistribution(Distribution):
     def _refined(self) -> Bounded:
         return self._law_in_full
 
-    def _list(self, floor: float, exactly: Callable[[Distribution], Floats]) -> Bounded:
-        grid = whole_grid(self.lattice.r)
-        logs = self._read(lambda law: law.on(grid), exactly, floor)
+    def _list(
+        self,
+        floor: float,
+        exactly: Callable[[Distribution], Floats],
+        on_grid: Callable[[Law], Floats] | None = None,
+    ) -> Bounded:
+        """The masses of all populations, or those that `on_grid` gives the logarithms of."""
+        logs = self._read(
+            on_grid or partial(Law.on, grid=whole_grid(self.lattice.r)), exactly, floor
+        )
         small = logs < floor
         if not any(law.lost > -math.inf for law, _ in self._laws.values()) or floor == LEAST_LOG:
             small &= (logs > -np.inf) | (self._listed is not None and floor > LEAST_LOG)
@@ -219,7 +299,7 @@ class GridDistribution(Distribution):
         """A long history is too deep to pickle. Without it, the grids so far must suffice."""
         if len(self._ancestors(lambda each: True)) <= _DEEPEST_PICKLED:
             return self.__dict__
-        return {**self.__dict__, "_origin": _Forgotten(), "_source": None}
+        return {**self.__dict__, "_origin": _Forgotten(), "_source": None, "_moments": None}
 
 
 def law_of(distribution: Distribution, level: int, in_logs: bool) -> Law:

@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from rhs_fast._util.types import Floats
 from rhs_fast.chains import deadline
 from rhs_fast.chains.model import Model
 from rhs_fast.chains.quadrature.cuts import cuts_of_heuristic
@@ -23,7 +24,7 @@ from rhs_fast.populations.types import population_size
 #: Stretches of generations, each as a population size and how many have it.
 Sizes = Sequence[tuple[int, int]]
 
-_FEWEST_STORED = 8  # generations of one size that repay storing Q
+FEWEST_STORED = 8  # generations of one size that repay storing Q
 _MOST_KEPT = 2e8  # bytes of powers that a chain keeps for its next question
 _MOST_SCANS = 4096
 
@@ -58,7 +59,7 @@ def step(model: Model, law: Law, r: int, t: int | None = None) -> Law:
 def evolve(model: Model, law: Law, t: int, sizes: Sizes, in_logs: bool) -> Law:
     """From generation t on. With `in_logs` every step is taken singly, and nothing underflows."""
     singly = in_logs or model.G.time_dependent
-    stretches = [(r, n, n if singly or n < _FEWEST_STORED else 1) for r, n in sizes]
+    stretches = [(r, n, n if singly or n < FEWEST_STORED else 1) for r, n in sizes]
     seconds = sum(
         min(steps, 1e300) * (20 * CALL + 2000 * STREAM * node_count(r, law.level))
         for r, _, steps in stretches
@@ -78,23 +79,31 @@ def evolve(model: Model, law: Law, t: int, sizes: Sizes, in_logs: bool) -> Law:
     return law
 
 
-def _leap(model: Model, law: Law, steps: int) -> Law:
-    """By powers of Q, from a law that has no cuts."""
+def leap(model: Model, r: int, level: int, x: Floats, steps: int) -> Floats:
+    """x Q^steps by powers of Q, for rows x on the grid that has only the cuts of G."""
     deadline.check()
-    r, level, cuts = law.r, law.level, kinks(model, law.r)
-    grid = make_grid(r, level, cuts)
-    g, kept = evaluate(model.G, grid, None), _powers.setdefault(model, {})
+    cuts, kept = kinks(model, r), _powers.setdefault(model, {})
     if (powers := kept.get((r, level))) is None:
+        grid = make_grid(r, level, cuts)
+        g = evaluate(model.G, grid, None)
         transitions, states = GridTransitions(grid, g, model.settings), np.arange(grid.size)
         powers = kept[r, level] = GridPowers(
             transitions, level, cuts, states, np.empty((len(g), 0))
         )
-    logs = law.on(grid)
     try:
-        ((_, (x,), _),) = Course(powers, np.exp(logs)).at([steps - 1])
+        ((_, x, _),) = Course(powers, x).at([steps])
     finally:
         if sum(each.bytes for each in list(kept.values())) > _MOST_KEPT:
             kept.clear()
+    return x
+
+
+def _leap(model: Model, law: Law, steps: int) -> Law:
+    """From a law that has no cuts."""
+    r, level = law.r, law.level
+    grid = make_grid(r, level, kinks(model, r))
+    g, logs = evaluate(model.G, grid, None), law.on(grid)
+    (x,) = leap(model, r, level, np.exp(logs)[None], steps - 1)
     dropped = math.log(4 * steps * grid.size) + math.log(FLOOR)
     is_felt = logarithm((x / grid.weights).min()) < dropped + 37
     is_felt &= bool(g[(logs > -np.inf) | (x > 0)].all(axis=1).any())  # else nothing is by chance

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, cast
 
@@ -11,11 +12,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._util.checks import frozen
-from rhs_fast._util.types import Bools, Floats
+from rhs_fast._util.errors import ConvergenceError, TooLargeError
+from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.chains.bounded import NEGLIGIBLE
-from rhs_fast.chains.distribution import Diagnostics
+from rhs_fast.chains.distribution import Diagnostics, Distribution
 from rhs_fast.chains.numbers import ExtendedFloat, positive
-from rhs_fast.chains.quadrature.grid import Cuts, whole_grid
+from rhs_fast.chains.quadrature.distribution import GridDistribution
+from rhs_fast.chains.quadrature.grid import Cuts, Grid, joined, whole_grid
+from rhs_fast.chains.quadrature.laws import Law
 from rhs_fast.chains.quadrature.powers import Course, GridPowers
 from rhs_fast.chains.quadrature.problems import Passage
 from rhs_fast.chains.quadrature.refinement import Refinement, distance, logarithm
@@ -113,11 +117,41 @@ class _Solutions:
             else:
                 passage = problem.on_grid(level)
                 law = GridTimeLaw(passage, level, problem.cuts)
-                self.found[level] = time = HittingTime(passage, False, law=law)
+                self.found[level] = time = HittingTime(passage, problem.model.G, law=law)
                 is_large = passage.solver is not None and passage.solver.engine.cost().bytes > 1e8
                 if is_large and passage.is_possible and not time._is_sure:
                     passage.visits(2)  # for the conditional mean, before the factors are let go
         return self.found[level]
+
+
+class _Arrival:
+    """The start, and one step on from the visits to the nodes, within the target."""
+
+    def __init__(self, levels: _Solutions) -> None:
+        self._levels = levels
+
+    def on_grid(self, source: Law | None, level: int, in_logs: bool) -> tuple[Law, float]:
+        problem, passage = self._levels.problem, self._levels[level]._passage
+        first, inside = problem.first(level)[0], problem.log_target
+        if first.atom is not None and inside(np.array([first.atom]))[0] == 0:
+            return first, 0.0
+        with passage.question():
+            visits = passage.visits()
+        g, bound = cast("GridTransitions", passage.transitions).g, visits.sum().error_bound
+        density = partial(_arriving, first, g, visits.value.log(), inside)
+        law, log_total = Law(first.r, level).given(density, joined(first.cuts, problem.cuts))
+        lost = np.logaddexp(first.lost, -math.inf if bound is None else bound.log())
+        return replace(law, lost=float(lost) - log_total), 0.0
+
+    def on_lattice(self, source: Distribution | None) -> Distribution:
+        return self._levels[None].arrival
+
+
+def _arriving(
+    first: Law, g: Floats, log_visits: Floats, log_target: Callable[[Ints], Floats], counts: Ints
+) -> Floats:
+    points = Grid(first.r, counts, np.ones(len(counts)))
+    return np.logaddexp(first.on(points), points.mixture(g, log_visits)) + log_target(counts)
 
 
 class GridHittingTime(HittingTime):
@@ -164,6 +198,19 @@ class GridHittingTime(HittingTime):
     def conditional(self) -> HittingTime:
         """The same time, given that the target is reached."""
         return GridHittingTime(self._levels.problem, self)
+
+    @cached_property
+    def arrival(self) -> Distribution:
+        """The law of the first population in the target, given that there is one."""
+        problem = self._levels.problem
+        self._levels[0]._passage.require_arrival()
+        model, origin = problem.model, _Arrival(self._levels)
+        try:
+            return GridDistribution(model.G, model.r, model.settings, origin, None)
+        except (ConvergenceError, TooLargeError):
+            if not problem.may_list:
+                raise
+        return origin.on_lattice(None)
 
     def quantile(self, q: ArrayLike) -> Any:
         return self._read(lambda time: time.quantile(q))

@@ -120,7 +120,9 @@ def _evolution(model: Model, question: Evolution) -> Distribution | None:
     _require_size(largest)
     r = sizes[-1][0] if sizes else model.r if source is None else source.lattice.r
     origin = Evolving(model, question, t, sizes)
-    return GridDistribution(model.G, r, settings, origin, source, t + generations)
+    return GridDistribution(
+        model.G, r, settings, origin, source, t + generations, moments=origin.moments()
+    )
 
 
 def _size_on_grids(start: Any) -> int:

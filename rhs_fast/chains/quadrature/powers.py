@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from threading import Lock
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rhs_fast._core.chains.elimination import multiply
 from rhs_fast._util.types import Floats, Ints
@@ -246,12 +247,16 @@ def _stretching(transitions: GridTransitions) -> float:
 
 
 class Course:
-    """The law x Q^t, and the mass that has left by each exit, at any whole times t >= 0."""
+    """The law x Q^t, and the mass that has left by each exit, at any whole times t >= 0.
+
+    If x has several rows, each time has that many in the results.
+    """
 
     def __init__(self, powers: GridPowers, x: Floats) -> None:
-        self._powers, self._size = powers, len(x)
+        x = np.array(x, ndmin=2)
+        self._powers, self._size, self._laws = powers, x.size, len(x)
         #: For each power k, both at the multiples of 2^k so far.
-        self._tracks = {0: {0: (_floored(x[None].copy()), np.zeros((1, powers[0].exits.shape[1])))}}
+        self._tracks = {0: {0: (_floored(x), np.zeros((len(x), powers[0].exits.shape[1])))}}
 
     def at(self, times: Sequence[int]) -> Iterator[tuple[list[int], Floats, Floats]]:
         """In batches: some places in `times`, with a law and the mass gone for each."""
@@ -284,17 +289,21 @@ class Course:
             """The multiple of 2^k from which the step down is taken."""
             return (time + 2 >> k) - 2 if k else time
 
+        def rows_of(places: ArrayLike) -> Ints:
+            return np.add.outer(np.multiply(places, self._laws), np.arange(self._laws)).ravel()
+
         counts = sorted({leaving(time, top) for time in times})
         x, gone = map(np.concatenate, zip(*(self._track(top, n) for n in counts), strict=True))
         for k in reversed(range(top)):
             x, gone = self._powers[k + 1].step(x, gone)
             owners = {2 * count + 2: row for row, count in enumerate(counts)}
             counts = sorted({leaving(time, k) for time in times})
-            rows = [owners[count & ~1] for count in counts]
-            x, gone, odd = x[rows], gone[rows], np.flatnonzero([count & 1 for count in counts])
+            rows = rows_of([owners[count & ~1] for count in counts])
+            x, gone = x[rows], gone[rows]
+            odd = rows_of(np.flatnonzero([count & 1 for count in counts]))
             if len(odd):
                 further, gone[odd] = self._powers[k].step(x[odd], gone[odd])
                 x[odd] = self._powers[k].restrict(further)
         places = {count: row for row, count in enumerate(counts)}
-        rows = [places[time] for time in times]
+        rows = rows_of([places[time] for time in times])
         return x[rows], gone[rows]

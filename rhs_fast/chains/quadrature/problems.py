@@ -15,11 +15,12 @@ from rhs_fast.chains.bounded import Bounded
 from rhs_fast.chains.distribution import Diagnostics, Distribution
 from rhs_fast.chains.model import Model
 from rhs_fast.chains.numbers import ExtendedFloat
-from rhs_fast.chains.quadrature.cuts import Intervals
+from rhs_fast.chains.quadrature.cuts import Intervals, is_known_smooth
 from rhs_fast.chains.quadrature.distribution import law_of, listed
 from rhs_fast.chains.quadrature.generations import Sizes, evolve, kinks, step
 from rhs_fast.chains.quadrature.grid import Cuts, Grid, joined, log_sum, make_grid
 from rhs_fast.chains.quadrature.laws import LEAST_LOG, Law, drawn
+from rhs_fast.chains.quadrature.moments import LONGEST, Moments
 from rhs_fast.chains.quadrature.refinement import LARGEST_LISTED, Refinement, logarithm
 from rhs_fast.chains.quadrature.transitions import GridTransitions, evaluate
 from rhs_fast.chains.questions import Evolution, Hitting, QuasiStationary, Stationary
@@ -28,6 +29,8 @@ from rhs_fast.chains.time.passage import FirstPassage
 from rhs_fast.populations.sets import SetLike
 from rhs_fast.populations.starts import FixedStart, parse_start
 from rhs_fast.populations.targets import bind
+
+_FEWEST_FOR_MOMENTS = 32  # steps on grids
 
 
 class GridProblem:
@@ -106,6 +109,7 @@ class Passage(GridProblem):
         self._sets = target, avoid or target
         self._question = replace(self._question, target=target, avoid=avoid)
         self.cuts = self._cuts(model.r)
+        self.log_target = partial(target.log_indicator, model.r, True)
 
     def _cuts(self, r: int) -> Cuts:
         return joined(kinks(self.model, r), *(each.cuts[r] for each in self._sets))
@@ -177,6 +181,14 @@ class Evolving(GridProblem):
     def __init__(self, model: Model, question: Evolution, t: int, sizes: Sizes) -> None:
         super().__init__(model, question)
         self._t, self._sizes = t, sizes
+
+    def moments(self) -> Moments | None:
+        """A quicker way to a small sample, if G is smooth and the grids would take many steps."""
+        G, generations = self.model.G, sum(count for _, count in self._sizes)
+        steps = generations if G.time_dependent else len(self._sizes)
+        if steps < _FEWEST_FOR_MOMENTS or generations > LONGEST or not is_known_smooth(G):
+            return None
+        return Moments(G, partial(self._start, in_logs=False), self._t, self._sizes)
 
     def on_grid(self, source: Law | None, level: int, in_logs: bool) -> tuple[Law, float]:
         """As `Derivation.on_grid`."""

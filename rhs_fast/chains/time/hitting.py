@@ -13,10 +13,11 @@ from numpy.typing import ArrayLike
 from rhs_fast._util.checks import as_array, frozen
 from rhs_fast._util.types import Floats
 from rhs_fast.chains.bounded import NEGLIGIBLE, Bounded
-from rhs_fast.chains.distribution import Diagnostics, Result
+from rhs_fast.chains.distribution import Diagnostics, Distribution, Result
 from rhs_fast.chains.numbers import ExtendedFloat, positive
 from rhs_fast.chains.time.passage import FirstPassage
 from rhs_fast.chains.time.time_law import TimeLaw
+from rhs_fast.heuristics.base import Heuristic
 
 
 class HittingTime(Result):
@@ -44,12 +45,12 @@ class HittingTime(Result):
     def __init__(
         self,
         passage: FirstPassage,
-        approximate: bool,
+        G: Heuristic,
         given_hit: bool = False,
         law: TimeLaw | None = None,
     ) -> None:
-        self._passage, self.approximate, self._given_hit = passage, approximate, given_hit
-        self._law = law or TimeLaw(passage)
+        self._passage, self._G, self._given_hit = passage, G, given_hit
+        self._law, self.approximate = law or TimeLaw(passage), G.approximate
         self.lattice = passage.transitions.space.lattice
         self._is_sure = given_hit or passage.is_sure
         if self._is_sure:
@@ -129,9 +130,21 @@ class HittingTime(Result):
         """The same time, given that the target is reached."""
         if not self._passage.is_possible:
             raise ValueError("the target cannot be reached, so there is no conditional time")
-        return HittingTime(
-            self._passage, self.approximate, self._given_hit or not self._is_sure, self._law
-        )
+        return HittingTime(self._passage, self._G, self._given_hit or not self._is_sure, self._law)
+
+    @cached_property
+    def arrival(self) -> Distribution:
+        """The law of the first population in the target, given that there is one."""
+        passage = self._passage
+        passage.require_arrival()
+        found: list[Bounded] = []
+
+        def estimate() -> Bounded:
+            found.append(passage.arrival())
+            return found[-1]
+
+        passage.checked(estimate, "the arrival", NEGLIGIBLE)
+        return Distribution(self._G, passage.transitions.space, found[-1], self._diagnostics)
 
     def cdf(self, t: ArrayLike) -> Any:
         """The distribution function P(T <= t), accurate where it is small.

@@ -96,6 +96,29 @@ class FirstPassage:
         flux = self.visits()[self.inside] * Bounded(self.exits[:, MISSED])
         return Bounded(self.earlier[MISSED]) + self.start[self.missed].sum() + flux.sum()
 
+    def require_arrival(self) -> None:
+        """Raise ValueError unless the target can be entered, and only at the chain's own size."""
+        if not self.is_possible:
+            raise ValueError("the target cannot be reached, so there is no arrival")
+        if positive(self.earlier[HIT]):
+            raise ValueError(
+                "the start has another size and may lie in the target, so arrivals differ in size: "
+                "condition the start on being outside the target"
+            )
+
+    def arrival(self) -> Bounded:
+        """The law of the state where the target is entered, given a hit."""
+        visits, Q = self.visits(), self.transitions
+        bound = visits.error_bound
+        if bound is not None:
+            bound = Q.left(bound) if bound.shape else bound * np.ones(Q.size)
+        if Q.entry_error:
+            slack = visits.value.sum() * np.full(Q.size, Q.entry_error)
+            bound = slack if bound is None else bound + slack
+        masses = self.start + Bounded(Q.left(visits.value), bound)
+        masses = masses * Bounded(ExtendedFloat.of(self.target))
+        return masses / masses.sum()
+
     def longest(self) -> float:
         """The last generation at which a hit can come."""
         length = self.transitions.structure.longest_walk(self._live())
