@@ -4,7 +4,6 @@ import os
 
 import numpy as np
 import pytest
-from scipy.stats import binom
 
 import rhs_fast as rhs
 from checks import within
@@ -52,26 +51,4 @@ def test_median(compare, r):
         lambda: fixation(r).conditional.mean,
         1 / 50,
         check=within(0.1),
-    )
-
-
-def test_thousands_of_generations(compare):
-    r, G = 5000, rhs.WrightFisher([[1.002, 1.012], [1.012, 1]], 1e-6)
-    samples = [(780, 1, 22), (2660, 15, 20), (2840, 12, 20), (3180, 15, 36), (3300, 18, 38)]
-    weights = {t: binom.pmf(k, n, np.arange(r + 1) / r) for t, k, n in samples}
-
-    def likelihood(method):
-        chain = rhs.Chain(G, r, method, workers=1)
-        law = chain.distribution(0, [1, r - 1])
-        for t, w in weights.items():
-            law = chain.distribution(t - law.generation, law).condition(w)
-        return law.total_log_likelihood
-
-    compare(
-        "Five samples over 3,300 generations, by condition",
-        f"r = {r:,}",
-        lambda: likelihood("auto"),
-        "the whole lattice",
-        lambda: likelihood("elimination"),
-        check=within(1e-9),
     )

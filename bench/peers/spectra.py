@@ -12,9 +12,10 @@ RATE = 1e-14  # of mutation: so low that it hardly strikes a site twice
 
 def by_chain(r, gamma):
     G = rhs.WrightFisher([1, 1 + gamma / r], [[1 - RATE, RATE], [0, 1]])
-    before = rhs.Chain(G, r, workers=1).quasi_stationary(rhs.contains(1, "all"), start=0)
+    before = rhs.Chain(G, r, workers=1).distribution(20 * r, start=0)
     chain = rhs.Chain(G, lambda t: round(r / 10 * 20 ** (10 * (t + 0.5) / r)), workers=1)
-    return chain.distribution(r // 10, before).subsample(20).marginal(1)[1:-1] / (2 * r * RATE)
+    after = chain.distribution(r // 10, before, t=0)
+    return after.subsample(20).marginal(1)[1:-1] / (2 * r * RATE)
 
 
 def by_moments(gamma, copies, step=0.02):

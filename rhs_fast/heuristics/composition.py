@@ -36,11 +36,13 @@ BY_STAGES = Verdict(True, True, "each of its stages is compatible (Thm 15)")
 def composed_types(outer: Heuristic, inner: Heuristic, namer: Heuristic) -> Types:
     """The types of `namer`, which is one of the two, at the population sizes that both accept."""
 
-    def check_population_size(r: int) -> None:
-        outer.rhs_types.check_population_size(r)
-        inner.rhs_types.check_population_size(r)
+    second, first = outer.rhs_types, inner.rhs_types
 
-    return replace(namer.rhs_types, check_population_size=check_population_size)
+    def check_population_size(r: int) -> None:
+        second.check_population_size(r)
+        first.check_population_size(r)
+
+    return replace(second if namer is outer else first, check_population_size=check_population_size)
 
 
 def composed_algebra(outer: Heuristic, inner: Heuristic) -> Algebra:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from itertools import groupby
+from operator import sub
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from rhs_fast._util.checks import whole
 from rhs_fast._util.types import Floats
 from rhs_fast.chains import deadline
 from rhs_fast.chains.model import Model
@@ -19,7 +20,6 @@ from rhs_fast.chains.quadrature.powers import FLOOR, Course, GridPowers
 from rhs_fast.chains.quadrature.refinement import logarithm
 from rhs_fast.chains.quadrature.transitions import GridTransitions, evaluate
 from rhs_fast.chains.settings import CALL, STREAM, Cost
-from rhs_fast.populations.types import population_size
 
 #: Stretches of generations, each as a population size and how many have it.
 Sizes = Sequence[tuple[int, int]]
@@ -46,8 +46,14 @@ def sizes_after(model: Model, t: int, generations: int) -> Sizes:
     """Of that many generations after generation t."""
     if (schedule := model.schedule) is None:
         return [(model.r, generations)] if generations else []
-    sizes = (population_size(model.G, schedule(time)) for time in range(t, t + generations))
-    return [(r, sum(1 for _ in same)) for r, same in groupby(sizes)]
+    check, last = model.G.rhs_types.check_population_size, 0
+    sizes, firsts = [], []
+    for time in range(t, t + generations):
+        if (r := whole(schedule(time), "r", 1)) != last:
+            check(last := r)
+            sizes.append(r)
+            firsts.append(time)
+    return list(zip(sizes, map(sub, [*firsts[1:], t + generations], firsts), strict=False))
 
 
 def step(model: Model, law: Law, r: int, t: int | None = None) -> Law:

@@ -22,13 +22,14 @@ from rhs_fast._util.checks import frozen
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.chains import deadline
 from rhs_fast.chains.quadrature.generations import Sizes
-from rhs_fast.chains.quadrature.grid import LEVELS, pairs
+from rhs_fast.chains.quadrature.grid import pairs
 from rhs_fast.chains.quadrature.laws import Law
 from rhs_fast.chains.quadrature.refinement import TOLERANCE, distance
 from rhs_fast.heuristics.base import Heuristic
 
 _DEGREES = (24, 32, 48, 72, 108, 162)
 LARGEST_SAMPLE = _DEGREES[-2]
+MANY_STEPS = 32  # on grids, which repay trying the highest degrees
 LONGEST = 10**6  # generations, over which rounding stays well under the tolerance
 _ROUNDING = 1e-15  # in a generation, which two degrees may share
 _LEAST = 1e-100  # probability that is accepted, far above any that underflow could change
@@ -36,55 +37,58 @@ _BATCH = 4096  # stretches of generations between looks at the clock
 
 
 class Moments:
-    """Of the law that `first` gives for a level of grids, from generation t through `sizes`."""
+    """Of a law from generation t through `sizes`. The `first` is other moments, or else gives a
+    law for a level of grids."""
 
-    def __init__(self, G: Heuristic, first: Callable[[int], Law], t: int, sizes: Sizes) -> None:
+    def __init__(
+        self, G: Heuristic, first: Moments | Callable[[int], Law], t: int, sizes: Sizes
+    ) -> None:
         self._G, self._first, self._t = G, first, t
-        self._sizes, self._counts = np.array(sizes, np.int64).T
+        self._sizes, self._counts = (np.array(each) for each in zip(*sizes, strict=True))
         self._found: dict[int, Floats] = {}
+        self.generations, self.depth = int(self._counts.sum()), 1
+        self._steps: int = self.generations if G.time_dependent else len(sizes)  # on grids
+        if isinstance(first, Moments):
+            self.generations += first.generations
+            self.depth += first.depth
+            self._steps += first._steps
 
     def sample(self, m: int) -> tuple[Floats, float] | None:
         """The log chances of 0..m members of type 0 among m, and their error, from the first two
-        degrees that agree. None if no two do."""
+        degrees that agree. None if no two do, or if the grids would be quicker.
+
+        Given the last G(p), a sample without replacement is binomial.
+        """
         coarse = None
-        for place, degree in enumerate(_DEGREES):
+        for place, degree in enumerate(_DEGREES if self._steps >= MANY_STEPS else _DEGREES[:4]):
             if degree < m:
                 continue
-            if place not in self._found:
-                with np.errstate(all="ignore"):  # too low a degree may be unstable
-                    self._found[place] = self._weights(place)
-            with np.errstate(all="ignore"):
-                chances = self._found[place] @ _binomials(degree, m)
+            with np.errstate(all="ignore"):  # too low a degree may be unstable
+                chances = self._expected(place) @ _nodes(degree)[1] @ _binomials(degree, m)
             fine = np.log(chances) if ((chances > _LEAST) & (chances < 2)).all() else None
             if coarse is not None and fine is not None:
-                error = distance(coarse, fine) + _ROUNDING * self._counts.sum()
+                error = distance(coarse, fine) + _ROUNDING * self.generations
                 if error <= TOLERANCE:
-                    return fine, float(error)
+                    return fine, error
             coarse = fine
         return None
 
-    def _weights(self, place: int) -> Floats:
-        """Signed weights on the nodes, with the moments of the last G(p).
-
-        A sample without replacement from the last generation is binomial given that.
-        """
+    def _expected(self, place: int) -> Floats:
+        """The moments of the last G(p), to the degree at that place."""
+        if place in self._found:
+            return self._found[place]
         degree, G, t = _DEGREES[place], self._G, self._t
         nodes, to_weights = _nodes(degree)
-        law = self._first(_grid_level(place))
-        if law.lost > np.log(_LEAST * 1e-12):
-            return np.full(len(nodes), np.nan)
-        grid, logs = law.nodes()
-        x = np.zeros(len(nodes))
-        for first in range(0, grid.size, _BATCH):
-            counts = pairs(grid.nodes[first : first + _BATCH], grid.r).astype(np.float64)
-            x += np.exp(logs[first : first + _BATCH]) @ _basis(G.rhs_evaluate(counts, t), degree)
 
         def selection(t: int) -> Floats:
-            return _basis(G.rhs_evaluate(nodes, t), degree).T @ to_weights.T
+            return (to_weights @ _basis(G.rhs_evaluate(nodes, t), degree)).T
 
-        counts = self._counts.copy()
+        counts, drift, matrix = self._counts.copy(), _Drift(self._sizes, degree), selection(t)
         counts[-1] -= 1
-        drift = _Drift(self._sizes, degree)
+        if isinstance(first := self._first, Moments):
+            x = matrix @ (_drift(int(first._sizes[-1]), degree) @ first._expected(place))
+        else:
+            x = self._of_law(first(place % 2), degree)  # two levels, so that their error shows
         if G.time_dependent:
             for r, count in zip(self._sizes.tolist(), counts.tolist(), strict=True):
                 matrix = drift.matrix(r)
@@ -93,8 +97,23 @@ class Moments:
                     t += 1
                     x = selection(t) @ (matrix @ x)
         else:
-            x = drift.follow(x, selection(t), self._sizes, counts)
-        return x @ to_weights
+            x = drift.follow(x, matrix, self._sizes, counts)
+        self._found[place] = x
+        return x
+
+    def _of_law(self, law: Law, degree: int) -> Floats:
+        """The moments of the first G(p), which are NaN if the law has lost too much."""
+        if law.atom is not None:
+            nodes, logs = np.array([law.atom]), np.zeros(1)
+        else:
+            grid, logs = law.nodes()
+            nodes = grid.nodes
+        x = np.full(degree + 2, np.nan if law.lost > np.log(_LEAST * 1e-12) else 0.0)
+        for first in range(0, len(nodes), _BATCH):
+            rows = slice(first, first + _BATCH)
+            g = self._G.rhs_evaluate(pairs(nodes[rows], law.r).astype(np.float64), self._t)
+            x += np.exp(logs[rows]) @ _basis(g, degree)
+        return x
 
 
 class _Drift:
@@ -106,22 +125,22 @@ class _Drift:
 
     def __init__(self, sizes: Ints, degree: int) -> None:
         self._degree, self._least = degree, 2 * degree
-        self._small: dict[int, Floats] = {}
-        large = np.append(1 / sizes[sizes >= self._least], [] if sizes.max() >= self._least else 0)
+        large = 1 / np.maximum(sizes, self._least)
         self._middle = (large.max() + large.min()) / 2
         self._radius = max(np.ptp(large) / 2, 1e-300)
         self._terms = min(degree // 8 + 3 + int(degree * np.sqrt(8 * self._radius)), degree + 1)
+        if large.max() == large.min():
+            self._terms, self._series = 1, _drift(max(int(sizes[0]), self._least), degree)[None]
+            return
         angles = np.pi * (np.arange(self._terms) + 0.5) / self._terms
-        changes = _drift(self._middle + self._radius * np.cos(angles), degree)
+        changes = _drifts(self._middle + self._radius * np.cos(angles), degree)
         self._series = np.tensordot(_cosine_transform(angles).T, changes, 1)
 
     def matrix(self, r: int) -> Floats:
         """For r members."""
-        if r >= self._least:
-            return np.tensordot(self._polynomials(np.array([r]))[0], self._series, 1)
-        if r not in self._small:
-            self._small[r] = _drift(np.array([1 / r]), self._degree)[0]
-        return self._small[r]
+        if r < self._least:
+            return _drift(r, self._degree)
+        return np.tensordot(self._polynomials(np.array([r]))[0], self._series, 1)
 
     def follow(self, x: Floats, selection: Floats, sizes: Ints, counts: Ints) -> Floats:
         """The moments after that many generations of each size, each followed by `selection`."""
@@ -148,7 +167,7 @@ class _Drift:
         return np.polynomial.chebyshev.chebvander(z, self._terms - 1).copy()
 
 
-def _drift(h: Floats, degree: int) -> Floats:
+def _drifts(h: Floats, degree: int) -> Floats:
     """For each h = 1/r, the matrix from the moments of y to those of x = Binomial(r, y) / r.
 
     E[x(1 - x) f(x)] = (1 - h) y(1 - y) E[f(h + h Binomial(r - 2, y))], and multiplying that f by
@@ -168,14 +187,15 @@ def _drift(h: Floats, degree: int) -> Floats:
     return matrices
 
 
-def _grid_level(place: int) -> int:
-    """Of the start, which must change with the degree if its error is to show."""
-    return place if place < LEVELS else LEVELS - 2 + place % 2
+@lru_cache(maxsize=64)
+def _drift(r: int, degree: int) -> Floats:
+    return frozen(_drifts(np.array([1 / r]), degree)[0])
 
 
 def _basis(shares: Floats, degree: int) -> Floats:
     """The functions whose expectations are followed, at each pair of shares."""
-    chebyshev = np.polynomial.chebyshev.chebvander(shares[:, 0] - shares[:, 1], degree - 1)
+    angles = 2 * np.arctan2(np.sqrt(shares[:, 1]), np.sqrt(shares[:, 0]))
+    chebyshev = np.cos(np.outer(angles, np.arange(degree)))
     return np.column_stack([shares, chebyshev * (shares[:, :1] * shares[:, 1:])])
 
 

@@ -20,7 +20,7 @@ from rhs_fast.chains.quadrature.distribution import law_of, listed
 from rhs_fast.chains.quadrature.generations import Sizes, evolve, kinks, step
 from rhs_fast.chains.quadrature.grid import Cuts, Grid, joined, log_sum, make_grid
 from rhs_fast.chains.quadrature.laws import LEAST_LOG, Law, drawn
-from rhs_fast.chains.quadrature.moments import LONGEST, Moments
+from rhs_fast.chains.quadrature.moments import LONGEST, MANY_STEPS, Moments
 from rhs_fast.chains.quadrature.refinement import LARGEST_LISTED, Refinement, logarithm
 from rhs_fast.chains.quadrature.transitions import GridTransitions, evaluate
 from rhs_fast.chains.questions import Evolution, Hitting, QuasiStationary, Stationary
@@ -30,7 +30,8 @@ from rhs_fast.populations.sets import SetLike
 from rhs_fast.populations.starts import FixedStart, parse_start
 from rhs_fast.populations.targets import bind
 
-_FEWEST_FOR_MOMENTS = 32  # steps on grids
+_BURN_IN = 1000  # generations of one size that repay following moments
+_DEEPEST = 32  # of moments that start from other moments
 
 
 class GridProblem:
@@ -183,12 +184,17 @@ class Evolving(GridProblem):
         self._t, self._sizes = t, sizes
 
     def moments(self) -> Moments | None:
-        """A quicker way to a small sample, if G is smooth and the grids would take many steps."""
+        """A quicker way to a small sample, if G is smooth and the grids would have much to do."""
         G, generations = self.model.G, sum(count for _, count in self._sizes)
+        earlier: Moments | None = getattr(self.source, "_moments", None)
+        if earlier is not None and (earlier.depth >= _DEEPEST or earlier.generations > LONGEST):
+            earlier = None
         steps = generations if G.time_dependent else len(self._sizes)
-        if steps < _FEWEST_FOR_MOMENTS or generations > LONGEST or not is_known_smooth(G):
+        is_long = self.source is None and generations >= _BURN_IN
+        repays = steps >= MANY_STEPS or is_long or earlier is not None
+        if not (repays and 0 < generations <= LONGEST and is_known_smooth(G)):
             return None
-        return Moments(G, partial(self._start, in_logs=False), self._t, self._sizes)
+        return Moments(G, earlier or partial(self._start, in_logs=False), self._t, self._sizes)
 
     def on_grid(self, source: Law | None, level: int, in_logs: bool) -> tuple[Law, float]:
         """As `Derivation.on_grid`."""

@@ -15,7 +15,7 @@ from support import LONG
 def test_drift_is_binomial_sampling(r):
     x, y = np.arange(r + 1) / r, np.array([2.0**-30, 0.01, 0.3, 0.9])
     expected = binom.pmf(np.arange(r + 1), r, y[:, None]) @ _basis(np.c_[x, 1 - x], 162)
-    found = _basis(np.c_[y, 1 - y], 162) @ _drift(np.array([1 / r]), 162)[0].T
+    found = _basis(np.c_[y, 1 - y], 162) @ _drift(r, 162).T
     assert_allclose(found[:, 2:] / y[:, None], expected[:, 2:] / y[:, None], atol=1e-11)
 
 
@@ -38,6 +38,19 @@ def test_random_histories_agree_with_the_lattice():
         assert_allclose(found.mean, expected.mean, 1e-8)
         answered += not found._laws
     assert answered > trials / 3
+
+
+def test_stretches_carry_on_from_each_other():
+    G, H = rhs.WrightFisher([1, 0.995], 1e-9), rhs.WrightFisher([1, 1.01], 1e-9)
+
+    def history(method):
+        law = rhs.Chain(G, 400, method).distribution(5000, 0)
+        law = rhs.Chain(H, 7, method).distribution(1, law)
+        return rhs.Chain(H, lambda t: 100 + t, method).distribution(60, law, t=0)
+
+    found, expected = history("quadrature"), history("auto")
+    assert_allclose(found.subsample(12).probabilities, expected.subsample(12).probabilities, 1e-8)
+    assert not found._laws
 
 
 def test_the_spectrum_agrees_with_moments():

@@ -36,7 +36,7 @@ def test_horse_coat_colour(fitness, expected):
 
 
 @pytest.mark.parametrize("loci", [1, 3, 400])
-@pytest.mark.parametrize("G", [TWO_LOCI, rhs.Algorithm(TWO_LOCI, rhs.Elitist(1))])
+@pytest.mark.parametrize("G", [TWO_LOCI, rhs.Algorithm(TWO_LOCI, rhs.Generational(elite=1))])
 def test_likelihood_is_the_forward_algorithm(G, loci):
     rng, times, chain = np.random.default_rng(0), [0, 3, 3, 40, 41], rhs.Chain(G, 4)
     sizes = rng.integers(0, 7, (loci, 5))
@@ -124,7 +124,7 @@ def test_summaries_of_four_types(m):
 
 
 def test_marginal_counts_parents():
-    G = rhs.EvolutionStrategy(rhs.onemax(2), 2, 3, 0.1)
+    G = rhs.EvolutionStrategy(rhs.onemax(2), parents=2, offspring=3, mutation=0.1)
     law = rhs.Chain(G, 1).distribution(2)
     at_least = [law.probability(rhs.contains("11", k)) for k in (1, 2)]
     assert_allclose(law.marginal("11")[::-1].cumsum(), [*at_least[::-1], 1])
@@ -164,7 +164,7 @@ def test_a_huge_population_is_not_listed():
     assert_allclose(sample.marginal(0)[1], change / 2 / (change + (1 - change) / r), 1e-8)
 
 
-@pytest.mark.parametrize("G", [TWO_LOCI, rhs.Algorithm(TWO_LOCI, rhs.SteadyState())])
+@pytest.mark.parametrize("G", [TWO_LOCI, rhs.Algorithm(TWO_LOCI, rhs.Moran())])
 def test_arrival(G):
     chain = rhs.Chain(G, 5)
     Q, counts, x = chain.matrix(), chain.lattice.states(), chain.distribution(0).probabilities

@@ -1,0 +1,72 @@
+"""Likelihoods of time series, and frequency spectra."""
+
+import numpy as np
+import pytest
+from scipy.stats import binom
+
+import rhs_fast as rhs
+from checks import within
+from peers import spectra
+
+TITLE = "Time series and spectra"
+HORSE = [780, 2660, 2840, 3180, 3300], [1, 15, 12, 15, 18], [22, 20, 20, 36, 38]
+
+
+def horse_chain(r):
+    return rhs.Chain(rhs.WrightFisher([[1, 1.012], [1.012, 1.002]], 1e-6), r, workers=1)
+
+
+@pytest.mark.parametrize(("r", "target"), [(2000, None), (5000, 60)])
+def test_likelihood(compare, r, target):
+    def stepping():
+        chain = horse_chain(r)
+        forward, shares = chain.sparse(1e-12).T.tocsr(), chain.lattice.states()[:, 1] / r
+        x, now = 1.0 * (shares == 1 / r), 0
+        for t, count, size in zip(*HORSE, strict=True):
+            for _ in range(t - now):
+                x = forward @ x
+            x, now = x * binom.pmf(count, size, shares), t
+        return np.log(x.sum())
+
+    compare(
+        "Likelihood of five samples over 3,300 generations",
+        f"r = {r:,}",
+        lambda: horse_chain(r).log_likelihood(*HORSE, element=1, start=[r - 1, 1]),
+        "stepping the whole lattice, as a SciPy sparse matrix",
+        stepping,
+        target,
+        check=within(1e-6),
+    )
+
+
+@pytest.mark.parametrize("loci", [1000, 100_000])
+def test_many_loci(compare, loci):
+    times, _, sizes = HORSE
+    counts = np.random.default_rng(0).binomial(sizes, 0.5, (loci, len(times)))
+
+    def likelihood(counts):
+        return horse_chain(5000).log_likelihood(times, counts, sizes, element=1, start=[4999, 1])
+
+    compare(
+        "The same for many loci, r = 5,000",
+        f"{loci:,} loci",
+        lambda: likelihood(counts)[0],
+        "a call for each",
+        lambda: likelihood(counts[0]),
+        work=loci,
+    )
+
+
+@pytest.mark.parametrize(("gamma", "copies"), [(-5, 80), (3, 40)])
+def test_spectrum(compare, gamma, copies):
+    """With these numbers of copies, `moments` is within 1e-3 of its own limit."""
+    pytest.importorskip("moments")
+    compare(
+        "Spectrum of 20 copies after a bottleneck and growth, r = 10,000",
+        f"r s = {gamma}",
+        lambda: spectra.by_chain(10**4, gamma),
+        "moments",
+        lambda: spectra.by_moments(gamma, copies),
+        2,
+        check=within(3e-3),
+    )
