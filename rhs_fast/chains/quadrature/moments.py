@@ -78,10 +78,10 @@ class Moments:
         if place in self._found:
             return self._found[place]
         degree, G, t = _DEGREES[place], self._G, self._t
-        nodes, to_weights = _nodes(degree)
+        nodes = _nodes(degree)[0]
 
         def selection(t: int) -> Floats:
-            return (to_weights @ _basis(G.rhs_evaluate(nodes, t), degree)).T
+            return _selection(G.rhs_evaluate(nodes, t), degree)
 
         counts, drift, matrix = self._counts.copy(), _Drift(self._sizes, degree), selection(t)
         counts[-1] -= 1
@@ -165,6 +165,17 @@ class _Drift:
     def _polynomials(self, sizes: Ints) -> Floats:
         z = np.clip(1 / sizes - self._middle, -self._radius, self._radius) / self._radius
         return np.polynomial.chebyshev.chebvander(z, self._terms - 1).copy()
+
+
+def _selection(g: Floats, degree: int) -> Floats:
+    """The matrix from the moments of p to those of G(p), given G at the nodes."""
+    nodes, to_weights = _nodes(degree)
+    values = _basis(g, degree)
+    bends = values[2:] - nodes[2:] @ values[:2]  # off the line between the two ends
+    # What one share gains the other loses, and the smaller has more of its digits.
+    bends[:, 0] = np.where(g[2:, 0] < 0.5, bends[:, 0], -bends[:, 1])
+    bends[:, 1] = -bends[:, 0]
+    return np.concatenate([values[:2], to_weights[2:, 2:] @ bends]).T
 
 
 def _drifts(h: Floats, degree: int) -> Floats:
