@@ -18,25 +18,47 @@ _MOST_TYPES = 1 << 18
 _MOVE, _MOST_BUILDING = 5e-7, 20  # seconds for each move of a walk of one member, and in all
 
 
+def building_seconds(wait: Wait) -> float:
+    """For the table of moves that a strategy or annealing needs before G can be applied."""
+    survival = wait.G.rhs_strings.survival()
+    if survival is None:
+        return 0.0
+    moves = max(survival.table, survival.landscape.n * survival.landscape.length)
+    return _MOVE * min(moves, 1e100)
+
+
 def chain_seconds(wait: Wait, allowed: float) -> float:
     """The predicted seconds on one core, with a charge for much memory. inf if out of reach.
 
     A walk is built to predict its cost, unless that alone would take more than is `allowed`.
     """
-    G, r = wait.G, wait.r
-    if G.time_dependent or G.n > _MOST_TYPES or min(G.n - 1, r) > 30:
+    G, building = wait.G, building_seconds(wait)
+    if G.time_dependent or G.n > _MOST_TYPES or min(G.n - 1, wait.r) > 30:
         return math.inf
-    survival = G.rhs_strings.survival()
-    building = 0 if survival is None else _MOVE * survival.table
     if building > min(allowed, _MOST_BUILDING):
         return building if building <= _MOST_BUILDING else math.inf
+    return max(building, _predicted(wait, "auto")[1])
+
+
+def _predicted(wait: Wait, method: str) -> tuple[str, float]:
+    """The method that would run, and its seconds."""
     try:
-        cost = Chain(wait.algorithm, r, workers=1).cost(wait.target, wait.start)
+        cost = Chain(wait.algorithm, wait.r, method, workers=1).cost(wait.target, wait.start)
     except (ValueError, TooLargeError):  # a fault in the user's functions comes up again in runs
-        return math.inf
+        return method, math.inf
     if cost.seconds > _MOST_SECONDS or cost.bytes > _MOST_BYTES:
-        return math.inf
-    return max(cost.seconds, building, cost.bytes / _BYTES_A_SECOND * (cost.bytes > _ALWAYS_BYTES))
+        return cost.method, math.inf
+    charge = cost.bytes / _BYTES_A_SECOND * (cost.bytes > _ALWAYS_BYTES)
+    return cost.method, max(cost.seconds, charge)
+
+
+def _method(wait: Wait, seconds: float) -> str:
+    """Under "auto" the whole lattice backs up a grid, which it must not if that is too slow."""
+    method = _predicted(wait, "auto")[0] if wait.G.n <= 4 else ""
+    if method not in ("quadrature", "collocation"):
+        return "auto"
+    whole = min(_predicted(wait, each)[1] for each in ("elimination", "iterative"))
+    return "auto" if whole <= seconds else method
 
 
 def exact_time(
@@ -56,7 +78,12 @@ def exact_time(
     limit = 60 + 40 * seconds  # only a guard against a prediction that is far off
     try:
         chain = Chain(
-            wait.algorithm, wait.r, progress=progress, time_limit=limit, **resources._asdict()
+            wait.algorithm,
+            wait.r,
+            _method(wait, seconds),
+            progress=progress,
+            time_limit=limit,
+            **resources._asdict(),
         )
         return chain.hitting_time(wait.target, wait.start)
     except (ValueError, TooLargeError, ConvergenceError) as error:

@@ -12,6 +12,7 @@ from rhs_fast._util.errors import TooLargeError
 from rhs_fast.populations.sets import Contains, Optimum
 from rhs_fast.populations.starts import FixedStart, parse_start
 from rhs_fast.populations.targets import bind
+from rhs_fast.waiting.exact import building_seconds
 from rhs_fast.waiting.wait import Wait
 
 _MOST_TYPES = 1 << 20
@@ -33,7 +34,7 @@ def _steps(wait: Wait, seconds: float) -> int:
     G = wait.G
     if G.n > _MOST_TYPES or G.time_dependent or G.rhs_types.members_per_type > 1:
         return 0
-    if G.rhs_calls_user_code and G.n > 4096:
+    if (G.rhs_calls_user_code and G.n > 4096) or building_seconds(wait) > seconds:
         return 0
     step = 1e-9 * (G.n**2 if G.rhs_step is None else G.rhs_step.cost)
     return int(seconds / (step + 5e-5 + 2e-8 * G.n))

@@ -59,7 +59,7 @@ def exact_restart(time: HittingTime, prices: Prices) -> Restart:
     bar = never / _LEAST_GAIN
     t, before = np.arange(_BLOCK + 1.0), np.zeros((2, 1))  # bounds on E min(T, t[0])
     # A longer run costs at least what a shorter one does, so the search ends when that is too much.
-    while chance and prices.evaluations(before.mean()) < bar and t[-1] < 1e300:
+    while chance and prices.evaluations(before.mean()) < bar * chance and t[-1] < 1e300:
         sf, cdf, gaps = time.sf(t), time.cdf(t), np.diff(t)
         terms = np.stack([sf[:-1] + (gaps - 1) * sf[1:], gaps * sf[:-1]])  # as sf is monotone
         lengths = np.hstack([before, terms]).cumsum(axis=1)

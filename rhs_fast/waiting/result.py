@@ -441,7 +441,8 @@ def figure(x: float) -> str:
 
 def percent(share: float) -> str:
     """A share, never rounded to none or all."""
-    return f"{100 * share:.{3 if share < 0.999 else 8}g}%"
+    digits = 3 if not 0.999 < share < 1 else -math.floor(math.log10(1 - share)) + 1
+    return f"{100 * share:.{digits}g}%"
 
 
 def span(interval: tuple[float, float]) -> str:

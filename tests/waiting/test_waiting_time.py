@@ -198,7 +198,7 @@ def test_bad_questions_to_the_result(method):
 def test_a_walk_with_many_moves_is_not_built_to_be_priced():
     G = rhs.EvolutionStrategy(rhs.nk(14, 3, rng=0), mutation=0.05)
     wait = rhs.waiting_time(G, 1, effort=0.01, rng=0)
-    assert wait.method == "simulation" and wait.chain_effort == math.inf
+    assert (wait.kind, wait.chain_effort, wait.mean_field) == ("bound", math.inf, None)
 
 
 def test_evaluations_are_those_that_runs_count():
@@ -207,3 +207,11 @@ def test_evaluations_are_those_that_runs_count():
     for G, r in ((deap, 5), (strategy, 1), (rhs.Algorithm(ga(VALLEY, 0.1), rhs.Plus(3)), 8)):
         counted = rhs.simulate(G, r, 50, replicates=200, record=None, rng=0).evaluations.mean()
         assert by_runs(G, r).evaluations_at(50) == pytest.approx(counted, rel=0.02)
+
+
+def test_runs_give_the_law_where_a_grid_gives_only_the_mean():
+    mutation = [[1 - 2e-5, 2e-5, 0], [1e-5, 1 - 2e-5, 1e-5], [0, 2e-5, 1 - 2e-5]]
+    G = rhs.WrightFisher([1, 0.99, 1.05], mutation)
+    wait = rhs.waiting_time(G, 2000, rhs.contains(2, 1000), start=0, effort=4, rng=0)
+    low, high = wait.quantile_interval(0.5)
+    assert wait.kind == "exact" and 0.3 * wait.mean < low < high < 1.5 * wait.mean
