@@ -14,6 +14,7 @@ from rhs_fast.waiting.wait import Resources, Wait
 SHARE = 0.25
 _ALWAYS_BYTES, _BYTES_A_SECOND = 2e9, 4e8  # more effort admits more memory
 _MOST_BYTES, _MOST_SECONDS = 6.4e10, 1e6
+_GRIDS = ("collocation", "quadrature")
 _MOST_TYPES = 1 << 18
 _MOVE, _MOST_BUILDING = 5e-7, 20  # seconds for each move of a walk of one member, and in all
 
@@ -52,13 +53,13 @@ def _predicted(wait: Wait, method: str) -> tuple[str, float]:
     return cost.method, max(cost.seconds, charge)
 
 
-def _method(wait: Wait, seconds: float) -> str:
+def _methods(wait: Wait, seconds: float) -> list[str]:
     """Under "auto" the whole lattice backs up a grid, which it must not if that is too slow."""
-    method = _predicted(wait, "auto")[0] if wait.G.n <= 4 else ""
-    if method not in ("quadrature", "collocation"):
-        return "auto"
-    whole = min(_predicted(wait, each)[1] for each in ("elimination", "iterative"))
-    return "auto" if whole <= seconds else method
+    if wait.G.n > 4 or _predicted(wait, "auto")[0] not in _GRIDS:
+        return ["auto"]
+    if min(_predicted(wait, each)[1] for each in ("elimination", "iterative")) <= seconds:
+        return ["auto"]
+    return [grid for grid in _GRIDS if _predicted(wait, grid)[1] <= seconds]
 
 
 def exact_time(
@@ -76,15 +77,12 @@ def exact_time(
     if predicted > seconds:
         return f"it would take about {duration_text(math.ceil(predicted))}"
     limit = 60 + 40 * seconds  # only a guard against a prediction that is far off
-    try:
-        chain = Chain(
-            wait.algorithm,
-            wait.r,
-            _method(wait, seconds),
-            progress=progress,
-            time_limit=limit,
-            **resources._asdict(),
-        )
-        return chain.hitting_time(wait.target, wait.start)
-    except (ValueError, TooLargeError, ConvergenceError) as error:
-        return str(error)
+    reason = "no grid vouches for an answer, and the whole lattice is too slow"
+    for method in _methods(wait, seconds):
+        options = {"progress": progress, "time_limit": limit, **resources._asdict()}
+        try:
+            chain = Chain(wait.algorithm, wait.r, method, **options)
+            return chain.hitting_time(wait.target, wait.start)
+        except (ValueError, TooLargeError, ConvergenceError) as error:
+            reason = str(error) if method == "auto" else reason
+    return reason

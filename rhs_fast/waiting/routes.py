@@ -165,7 +165,9 @@ def _sampled(
             if found.interval[1] < 0.8 * least:
                 raise ConvergenceError("its estimate is below what the runs show")
             low, high = found.interval
-            if method == "splitting" or not is_fair or high * interval[0] < low * interval[1]:
+            # Runs miss rare long waits, so an estimate above theirs counts however wide it is.
+            is_better = low > interval[1] or high * interval[0] < low * interval[1]
+            if method == "splitting" or not is_fair or is_better:
                 return WaitingTime(
                     "splitting", found.mean, found.interval, small, simulation, runs, tuple(notes)
                 )
@@ -199,14 +201,14 @@ def _has_hidden_well(
     rng: np.random.Generator,
     resources: Resources,
 ) -> bool:
-    """Whether a run from some uniform population lasts long enough to matter, however rare.
+    """Whether a run from a uniform or balanced population lasts long enough to matter, however rare.
 
     A run that is rarer than one in the sample, and shorter than the horizon here, adds little.
     """
-    types = pose(wait.algorithm, wait.r, wait.target, wait.start).viable.tolist()
+    wells = pose(wait.algorithm, wait.r, wait.target, wait.start).wells
     runner = Runner(wait, rng, resources)
     longest = sample.deepest.times.max()
-    affordable = runner.prices.generations(seconds / len(types))
+    affordable = runner.prices.generations(seconds / len(wells))
     horizon = max(min(0.05 * sample.deepest.times.sum(), affordable), 4 * longest, 100)
-    times, _ = runner.run([{j: wait.r} for j in types], int(horizon))
+    times, _ = runner.run(list(wells), int(horizon))
     return bool(np.isinf(times).any())

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import rhs_fast as rhs
+from rhs_fast.waiting import exact
 from support import LONG, measured_landscape
 
 VALLEY = [1, 0.5, 0.5, 1.2]
@@ -210,8 +211,16 @@ def test_evaluations_are_those_that_runs_count():
 
 
 def test_runs_give_the_law_where_a_grid_gives_only_the_mean():
-    mutation = [[1 - 2e-5, 2e-5, 0], [1e-5, 1 - 2e-5, 1e-5], [0, 2e-5, 1 - 2e-5]]
-    G = rhs.WrightFisher([1, 0.99, 1.05], mutation)
-    wait = rhs.waiting_time(G, 2000, rhs.contains(2, 1000), start=0, effort=4, rng=0)
-    low, high = wait.quantile_interval(0.5)
-    assert wait.kind == "exact" and 0.3 * wait.mean < low < high < 1.5 * wait.mean
+    wait = rhs.waiting_time(ga([1, 2, 1, 1], 0.03), 100, effort=5, rng=0, workers=1)
+    low, high = wait.cdf_interval(0)
+    assert (wait.kind, wait.hitting_time.method) == ("exact", "collocation")
+    assert 0.99 < low < 1 - 0.75**100 < high
+
+
+def test_a_rarely_met_mixture_is_not_left_out_of_the_mean(monkeypatch):
+    monkeypatch.setattr(exact, "SHARE", 0)
+    mutation = [[0.99 - 1e-12, 1e-12, 0.01], [1e-12, 0.99 - 1e-12, 0.01], [0, 0, 1]]
+    G = rhs.WrightFisher([[0.1, 1, 0.1], [1, 0.1, 0.1], [0.1, 0.1, 0.2]], mutation)
+    question = G, 50, rhs.contains(2, 45)
+    low, high = rhs.waiting_time(*question, start=0, effort=0.05, rng=0).interval
+    assert low <= rhs.Chain(G, 50).hitting_time(question[2], 0).mean <= high
