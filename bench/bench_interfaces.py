@@ -42,7 +42,8 @@ def same_report(ours, theirs):
 
 def analyze(compare, job, size, landscape, r, selection="proportional", name="a NumPy script"):
     options = ["--mutation", 0.01, "--crossover", 0.7, "--selection", selection, "--population", r]
-    ours = partial(answers, "rhs_fast", "analyze", landscape, *options, "--json")
+    effort = ["--effort", 0] * (r > 10)  # the script estimates no waiting time
+    ours = partial(answers, "rhs_fast", "analyze", landscape, *options, *effort, "--json")
     peer = partial(answers, "peers.analyze", landscape, 0.01, 0.7, selection, r)
     compare(f"`rhs analyze`, {job}", size, ours, name, peer, check=same_report)
 

@@ -1,4 +1,4 @@
-"""`rhs analyze`, as a user runs it."""
+"""`rhs analyze` and `rhs tune`, as a user runs it."""
 
 import json
 import os
@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from collections import Counter
 from functools import partial
 
@@ -16,17 +17,19 @@ import pytest
 import rhs_fast as rhs
 from rhs_fast._util.text import shortened_apart
 from rhs_fast.cli import main
+from rhs_fast.report import deadline, theory
 from rhs_fast.simulation.run import Run
 from support import measured_landscape, run_python
 
 
 @pytest.fixture
 def analyze(capsys):
-    def run(*arguments, status=0):
+    def run(*arguments, status=0, command="analyze"):
         words = [
             word for part in arguments for word in getattr(part, "split", lambda p=part: [str(p)])()
         ]
-        assert main(["analyze", *words]) == status
+        brief = ["--effort", "0.04"] * (command == "analyze" and "--patience" not in words)
+        assert main([command, *brief, *words]) == status
         out, err = capsys.readouterr()
         if status:
             assert not out
@@ -62,7 +65,9 @@ def test_the_largest_eigenvalue_of_many_types(analyze):
 
 
 def test_the_course_on_long_vectors(analyze):
-    data = analyze("nk:15,2 --mutation 0.01 --crossover 0.5 --generations 9 --patience 0.1 --json")
+    data = analyze(
+        "nk:15,2 --mutation 0.01 --crossover 0.5 --generations 9 --patience 0.4 --effort 0 --json"
+    )
     G = rhs.SGA(rhs.nk(15, 2, rng=0), mutation=0.01, crossover=0.5)
     means = G.orbit(G.uniform, 9) @ G.fitness
     for row in data["course"]:
@@ -112,7 +117,7 @@ def test_runs_stall_where_the_infinite_population_does_not(analyze):
     assert [p["commonest"][0]["genotype"] for p in data["stable_points"]["points"]] == ["30 ones"]
     text = analyze(JUMP)
     assert "20 of 20 runs stalled at 26 ones" in text
-    assert "Not common in any stable point" in text
+    assert "which is not common in any stable point" in text
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -144,7 +149,7 @@ def test_runs_that_still_climb_or_have_arrived_have_not_stalled(analyze):
 
 
 def test_a_course_that_symmetry_holds_on_a_saddle_says_so(analyze):
-    arguments = "unitation:2,1,2 --mutation 0.01 --crossover 1"
+    arguments = "unitation:2,1,2 --mutation 0.01 --crossover 1 --population 4"
     stable = analyze(arguments, "--json")["stable_points"]
     assert len(stable["points"]) == 2
     assert stable["unstable_limit"]["largest_eigenvalue_modulus"] > 1
@@ -215,7 +220,9 @@ def test_the_unit_of_fitness_changes_nothing_else(analyze, scale, values, option
 
 
 def test_a_chance_that_underflows_is_not_called_zero(analyze):
-    text = analyze("onemax:1100 --mutation 0 --population 1 --generations 2 --replicates 1")
+    text = analyze(
+        "onemax:1100 --mutation 0 --population 1 --generations 2 --replicates 1 --effort 5"
+    )
     assert "within 2 generations with probability below 1e-300" in text
     assert f"found with probability 10^{-1100 * np.log10(2):.3f}" in text
 
@@ -241,7 +248,7 @@ def test_long_genotypes_that_differ_look_different(analyze):
         ("onemax:60 --patience 0", lambda data: data["why_no_model"]),
         ("nk:10,2 --patience 0", lambda data: data["stable_points"].get("why_not")),
         ("onemax:16 --patience 0", lambda data: data["stable_points"].get("why_not")),
-        ("onemax:2 --population 9 --patience 0", lambda data: data["exact"].get("why_not")),
+        ("onemax:2 --population 14 --patience 0", lambda data: data["exact"].get("why_not")),
     ],
 )
 def test_the_patience_that_is_asked_for_is_enough(analyze, arguments, left_out):
@@ -270,17 +277,20 @@ def test_a_seed_repeats(analyze):
     ("arguments", "expected"),
     [
         ("royal-road:10,6", "Approximate: from a model of 11 fitness classes"),
-        ("onemax:200 --generations 20", "exact, and computed on 201 unitation classes"),
+        ("onemax:200 --generations 20", "is exact: it is on 201 unitation classes"),
         ("onemax:200 --crossover 0.5 --generations 20", "No expected course"),
-        ("nk:40,2 --generations 5", "the optimum is not known"),
-        ("onemax:30 --population 2 --mutation 0.03", "(a chain of 496 states)"),
-        ("onemax:3 --population 16 --crossover 1 --patience 1", "245,157 states, which would take"),
+        ("nk:40,2 --generations 5", "The optimum is not known"),
+        ("onemax:30 --population 2 --mutation 0.03 --effort 5", "(a chain of 496 states)"),
+        (
+            "onemax:3 --population 16 --crossover 1 --patience 0.1",
+            "245,157 states, give --patience",
+        ),
         ("onemax:2 --population 2 --mutation 0", "found with probability 0.4375"),
         ("trap:3 --population 2 --mutation 1e-200", "too small for a double"),
         ("trap:3 --population 2 --mutation 1e-100", "e+199 generations"),
-        ("unitation:1,1 --population 300", "every genotype is optimal"),
-        ("onemax:1 --population 1200", "after 10^-361.2"),
-        ("onemax:4 --generations 0 --replicates 1 --population 1", "and 1 run "),
+        ("unitation:1,1 --population 300", "no time at all"),
+        ("onemax:1 --population 1200 --effort 9", "after 10^-361.2"),
+        ("onemax:4 --generations 0 --replicates 1 --population 1", "of 1 run "),
         ("onemax:4 --mutation one-flip --selection truncation:0.5", "OneFlip()"),
         ("unitation:-1,-2,0 --selection Tournament:2", "Tournament(size=2)"),
     ],
@@ -307,6 +317,20 @@ def test_reports(analyze, arguments, expected):
         ("onemax:4 --fitness w", "applies to files"),
         ("unitation:-1,1", "negative"),
         (".", "directory"),
+        ("onemax:4 --mutation 1/0", "divides by zero"),
+        ("onemax:4 --mutation flips:1,2", "flips:K"),
+        ("onemax:4 --length 4", "applies to functions"),
+        ("onemax:4 --target 5", "the best fitness is 4"),
+        ("onemax:4 --distinct", "needs --replacement plus"),
+        ("onemax:4 --replacement comma:3", "offspring"),
+        ("onemax:4 --strategy 1", "PARENTS+OFFSPRING"),
+        ("onemax:4 --strategy 1+1 --population 5", "leave out --population"),
+        ("onemax:4 --preset deap --mutation 0.1", "one of cxpb, mutpb, indpb"),
+        ("onemax:4 --preset pymoo --set cxpb=1", "takes no cxpb"),
+        ("onemax:4 --set cxpb=1", "needs --preset"),
+        ("absent.py:f --length 3", "no file"),
+        ("absent.py:f", "--length 100"),
+        ("absent.py", "absent.py:fitness"),
     ],
 )
 def test_errors_are_one_line(analyze, arguments, message):
@@ -338,9 +362,12 @@ def test_fuzzed_arguments_never_escape(capsys):
     ]
     values = ["0", "1", "2", "3", "-1", "0.5", "1e400", "nan", "", "x", "9" * 30, "\0", "1e-320"]
     options = ["--mutation", "--crossover", "--population", "--seed", "--patience", "--missing"]
+    options += ["--target", "--strategy", "--replacement", "--children", "--length", "--set"]
+    values += ["1/0", "1/l", "1+1", "2,1", "plus:0", "elite:200", "comma:3", "a=b"]
+    brief = "--generations=3", "--effort=0"
     for _ in range(300):
         name = f"{rng.choice(names)}:{','.join(rng.choices(values[:6], k=rng.randint(1, 2)))}"
-        status = main(["analyze", name, "--generations=3", rng.choice(options), rng.choice(values)])
+        status = main(["analyze", name, *brief, rng.choice(options), rng.choice(values)])
         assert (status, capsys.readouterr().err.count("\n")) in ((0, 0), (2, 1))
 
 
@@ -352,3 +379,210 @@ def test_a_measured_landscape_through_the_module():
     for row in data["course"]:
         low, high = row["simulated_range"]
         assert low < row["expected_mean_fitness"] < high
+
+
+def test_half_of_the_runs_are_stuck_and_should_be_restarted(analyze):
+    path = measured_landscape("Poelwijk2019.csv")
+    settings = "--mutation 0.001 --crossover 0.7 --population 1000 --generations 0 --patience 0"
+    text = " ".join(analyze(path, settings, "--effort 0.5").split())
+    shares = re.search(
+        r"([\d.]+)% of the runs get there by generation \d+, and ([\d.]+)% not in", text
+    )
+    assert [float(shares[1]), float(shares[2])] == pytest.approx([50, 50], abs=8)
+    assert "Bound: with 95% confidence" in text
+    assert "Should you restart? Yes: start afresh" in text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "kind"),
+    [
+        ("onemax:2 --population 3", "exact"),
+        ("onemax:12 --crossover 1", "estimate"),
+        ("needle:60,2 --crossover 1", "bound"),
+    ],
+)
+def test_every_wait_says_what_it_is(analyze, arguments, kind):
+    wait = analyze(arguments, "--effort 0.1 --json")["waiting_time"]
+    low, high = wait["interval"]
+    assert wait["kind"] == kind
+    assert {"exact": low == high, "estimate": low != high, "bound": high is None}[kind]
+    assert low <= wait["mean"] <= (high or low)
+    text = analyze(arguments, "--effort 0.1")
+    assert re.search(f"{kind.title()}: .*(mean|average)", text)
+    assert ("cannot speak for" in " ".join(text.split())) == (kind == "estimate")
+
+
+def plain_ga(mutation=0.25, crossover=0.5, **options):
+    return rhs.SGA(rhs.trap(2), mutation=mutation, crossover=crossover, **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "search"),
+    [
+        ("--mutation 1/4", plain_ga),
+        ("--mutation 0.5/l --replacement moran", lambda: rhs.Algorithm(plain_ga(), rhs.Moran())),
+        ("--replacement elite:1", lambda: rhs.Algorithm(plain_ga(), rhs.Generational(elite=1))),
+        ("--replacement steady-state", lambda: rhs.Algorithm(plain_ga(), rhs.Plus(1))),
+        ("--replacement comma:4", lambda: rhs.Algorithm(plain_ga(), rhs.Comma(4))),
+        ("--children 2", lambda: rhs.Algorithm(plain_ga(), children=2)),
+        (
+            "--replacement plus --distinct",
+            lambda: rhs.Algorithm(plain_ga(), rhs.Plus(distinct=True)),
+        ),
+        (
+            "--replacement plus:1 --survival tournament:2",
+            lambda: rhs.Algorithm(plain_ga(), rhs.Plus(1, survival=rhs.Tournament(2))),
+        ),
+        ("--mutation flips:1 --mutate after", lambda: plain_ga(rhs.Flips(1), mutate="after")),
+        ("--mutation bit-flip:0.3,1/2", lambda: plain_ga(rhs.BitFlip(0.3, 0.5))),
+        ("--mutation at-least-one:0.1", lambda: plain_ga(rhs.BitFlip(0.1, at_least_one=True))),
+        ("--mutation heavy-tailed:1.5", lambda: plain_ga(rhs.HeavyTailed(1.5))),
+        ("--crossover two-point-ends:1", lambda: plain_ga(crossover=rhs.TwoPoint(1, ends=True))),
+        (
+            "--crossover gene-pool:1,0.1",
+            lambda: plain_ga(crossover=rhs.GenePool(1, margin=0.1), mutate="after"),
+        ),
+    ],
+)
+def test_options_build_the_librarys_algorithms(analyze, options, search):
+    command = "trap:2 --population 2 --mutation 0.25 --crossover 0.5 --generations 3 --effort 1"
+    wait = analyze(command, options, "--json")["waiting_time"]
+    assert wait["kind"] == "exact"
+    assert wait["mean"] == pytest.approx(rhs.Chain(search(), 2).hitting_time("optimum").mean)
+
+
+def test_strategies_targets_and_presets(analyze):
+    wait = analyze("onemax:100 --strategy 1+1 --generations 9 --effort 2 --json")["waiting_time"]
+    assert wait["mean"] == pytest.approx(1069.5385, abs=1e-4)
+    wait = analyze("onemax:3 --strategy 2,3 --target 2 --effort 2 --json")["waiting_time"]
+    G = rhs.EvolutionStrategy(rhs.onemax(3), parents=2, offspring=3, plus=False, mutation=1 / 3)
+    assert wait["mean"] == pytest.approx(rhs.Chain(G, 1).hitting_time(rhs.reaches(2)).mean)
+    wait = analyze("trap:2 --preset deap --set indpb=1/l --population 2 --effort 2 --json")
+    G = rhs.presets.deap(rhs.trap(2), cxpb=0.5, mutpb=0.2, indpb=0.5)
+    assert wait["exact"]["mean"] == pytest.approx(rhs.Chain(G, 2).hitting_time("optimum").mean)
+    for preset in "pymoo --set eliminate_duplicates=false", "pygad --set keep_elitism=2":
+        text = analyze("onemax:10 --population 10 --generations 20 --preset", preset)
+        assert "No expected course: the theory needs" in text
+
+
+FUNCTIONS = """
+import random
+from neighbour import ONE
+
+def ones(x):
+    print("evaluating")
+    return (ONE * sum(x),)
+
+def zeros(x):
+    return len(x) - sum(x)
+
+def noisy(x):
+    return sum(x) + random.random()
+
+def limited(x):
+    return float("-inf") if x[0] and x[1] else sum(x)
+
+def broken(x):
+    return 1 / 0
+
+def slow(x):
+    __import__("time").sleep(0.001)
+    return int(sum(x))
+"""
+
+
+@pytest.fixture
+def functions(tmp_path):
+    (tmp_path / "neighbour.py").write_text("ONE = 1")
+    (path := tmp_path / "random.py").write_text(FUNCTIONS)
+    return path
+
+
+def test_a_minimised_function_mirrors_a_maximised_one(analyze, functions):
+    options = (
+        "--length 3 --population 2 --selection tournament:2 --generations 30 --effort 1 --json"
+    )
+    up = analyze(f"{functions}:ones", options)
+    down = analyze(f"{functions}:zeros", options, "--minimise")
+    assert down["landscape"]["best_fitness"] == 0
+    assert down["waiting_time"]["mean"] == pytest.approx(up["waiting_time"]["mean"])
+    assert down["simulated"]["found_at"] == up["simulated"]["found_at"]
+    for key in "expected_mean_fitness", "simulated_mean_fitness":
+        assert down["course"][-1][key] == pytest.approx(3 - up["course"][-1][key])
+    tops = [data["stable_points"]["points"][0]["mean_fitness"] for data in (up, down)]
+    assert sum(tops) == pytest.approx(3)
+    assert "tournament:2" in analyze(f"{functions}:zeros --length 3 --minimize", status=2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("zeros --length 40 --optimum 40", "How long until the optimum"),
+        ("zeros --length 40 --target 30", "How long until fitness 30"),
+        ("zeros --length 40", "The optimum is not known"),
+        ("noisy --length 5 --target 5", "the function is noisy"),
+        ("noisy --length 5 --noisy", "The optimum is not known"),
+        ("limited --length 5", "infeasible genotypes"),
+    ],
+)
+def test_functions(analyze, functions, arguments, expected):
+    options = "--selection tournament:2 --population 10 --generations 25 --replicates 3"
+    assert expected in analyze(f"{functions}:{arguments}", options)
+    assert analyze(f"{functions}:{arguments}", options, "--json")["waiting_time"]["mean"] >= 0
+
+
+def test_a_slow_function_gets_fewer_runs(analyze, functions):
+    data = analyze(f"{functions}:slow --length 30 --population 4 --target 16 --patience 1 --json")
+    assert 4 * data["settings"]["generations"] * data["settings"]["replicates"] < 500
+    assert data["waiting_time"]["runs"] < 500
+
+
+def test_a_fault_in_a_function_names_its_line(analyze, functions):
+    assert "line 19: ZeroDivisionError" in analyze(f"{functions}:broken --length 3", status=2)
+    assert "it defines ones, zeros" in analyze(f"{functions}:f --length 3", status=2)
+    functions.write_text("def f(:")
+    assert "SyntaxError" in analyze(f"{functions}:f --length 3", status=2)
+
+
+def test_the_search_for_stable_points_is_stopped_in_time(analyze, monkeypatch):
+    def endless(G, peaks):
+        while True:
+            time.sleep(0.001)
+
+    monkeypatch.setattr(deadline, "_LEAST_SECONDS", 0.01)
+    monkeypatch.setattr(theory, "stable_points", endless)
+    handler = signal.getsignal(deadline._SIGNAL)
+    assert "the search ran out of time" in analyze("onemax:2 --patience 0.2")
+    assert signal.getsignal(deadline._SIGNAL) == handler
+
+
+def test_tune_ranks_as_the_library_does_and_its_best_can_be_analysed(analyze):
+    grid = "onemax:3 --selection tournament:2 --population 1 2 --mutation 0.01 1/l"
+    data = analyze(grid, "--json", command="tune")
+
+    def family(mutation):
+        rate = {"0.01": 0.01, "1/l": 1 / 3}[mutation]
+        return rhs.SGA(rhs.onemax(3), mutation=rate, crossover=0, selection=rhs.Tournament(2))
+
+    tuning = rhs.tune(family, {"r": [1, 2], "mutation": ["0.01", "1/l"]}, rng=0)
+    assert data["rows"] == tuning.to_dict()["rows"]
+    best = re.search("Best: (.*)", analyze(grid, command="tune"))[1]
+    restart = analyze("onemax:3", best, "--effort 1 --json")["waiting_time"]["restart"]
+    assert restart["evaluations"] == pytest.approx(tuning.rows[0].evaluations)
+
+
+@pytest.mark.parametrize(
+    ("grid", "expected"),
+    [
+        ("onemax:9 --strategy 1+1 1+4", "Best: --strategy 1+1\n"),
+        ("onemax:9 --preset deap --population 6 --set cxpb=0.5,0.501", "cannot be told from it"),
+        ("needle:60,2 --population 4 8", "Raise --patience"),
+    ],
+)
+def test_tune(analyze, grid, expected):
+    assert expected in analyze(grid, "--patience 0.2", command="tune")
+
+
+def test_tune_needs_a_choice_and_a_target(analyze):
+    assert "nothing to compare" in analyze("onemax:4", command="tune", status=2)
+    assert "--target" in analyze("nk:40,2 --population 4 8", command="tune", status=2)

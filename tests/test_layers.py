@@ -63,13 +63,13 @@ def imports(path, *, typing):
 
 
 def layer(module):
-    """The package's own files, such as the command line, come after every layer."""
+    """The package's own files and the command line come after every layer."""
     folder = [*module.split("."), ""][1]
     return LAYERS.index(folder) if folder in LAYERS else len(LAYERS)
 
 
 def test_layers_import_only_from_those_before():
-    assert {path.parent.name for path in ROOT.glob("rhs_fast/*/__init__.py")} <= set(LAYERS)
+    assert {path.parent.name for path in ROOT.glob("rhs_fast/*/__init__.py")} <= {*LAYERS, "cli"}
     upward = [
         f"{module_name(path)} imports {used}"
         for path in SOURCES

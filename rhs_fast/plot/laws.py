@@ -1,4 +1,4 @@
-"""Exact distributions: of the population, and of a waiting time."""
+"""Distributions: of the population, and of a waiting time."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from rhs_fast.plot.style import (
     GREY,
     LITERAL,
     ORANGE,
+    SKY,
     axes,
     blocks,
     expect,
@@ -27,6 +28,7 @@ from rhs_fast.plot.style import (
     short_names,
 )
 from rhs_fast.populations.lattice import Lattice
+from rhs_fast.waiting.result import WaitingTime, figure
 
 _BINS = 60
 _MOST_NAMED = 32
@@ -34,17 +36,21 @@ _PART = 1 << 18  # entries
 
 
 def distribution(
-    result: Distribution | HittingTime, *, log: bool | None = None, ax: Axes | None = None
+    result: Distribution | HittingTime | WaitingTime,
+    *,
+    log: bool | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
-    """Draw a distribution over populations, or the law of a hitting time.
+    """Draw a distribution over populations, or the law of a waiting time.
 
     Populations of two types go along a line and of three or four on the simplex. With more types,
     it shows the law of the mean fitness, or without a fitness each type's expected share.
+    A waiting time from runs has its 95% band, which is pointwise, up to the longest run.
 
     Parameters
     ----------
-    result : Distribution or HittingTime
-        An answer from a `Chain`.
+    result : Distribution, HittingTime or WaitingTime
+        An answer from a `Chain` or from `waiting_time`.
     log : bool, optional
         Whether probabilities are on a logarithmic scale. By default, on the simplex only.
     ax : matplotlib.axes.Axes, optional
@@ -69,7 +75,11 @@ def distribution(
     >>> rhs.plot.distribution(law, ax=Figure().subplots()).get_xlabel()
     'copies of 1 among 20'
     """
-    expect(result, "distribution", Distribution, HittingTime)
+    expect(result, "distribution", Distribution, HittingTime, WaitingTime)
+    if isinstance(result, WaitingTime):
+        if result.hitting_time is None:
+            return _sampled_waiting(ax, result, bool(log))
+        result = result.hitting_time
     if isinstance(result, HittingTime):
         return _waiting(ax, result, bool(log))
     n, r = result.lattice.n, result.lattice.r
@@ -145,6 +155,34 @@ def _on_simplex(ax: Axes | None, result: Distribution, log: bool) -> Axes:
     clipped = log and p[order[0]] < floor
     label = f"probability of each population of {lattice.r:,}"
     ax.figure.colorbar(dots, ax=ax, label=label, shrink=0.7, extend="min" if clipped else "neither")
+    return ax
+
+
+def _sampled_waiting(ax: Axes | None, wait: WaitingTime, log: bool) -> Axes:
+    last = max(10.0, wait.horizon)
+    share = np.nan_to_num(wait.cdf(wait.horizon))
+    long = last > 100 and not (share and 100 * wait.quantile(share / 4) > last)
+    grid = np.geomspace(1, last, 400) if long else np.linspace(0, last, 400)
+    t = np.unique(np.floor([0, *grid]))
+    ax = axes(ax)
+    ax.fill_between(
+        t, *wait.cdf_interval(t), step="post", color=SKY, alpha=0.4, lw=0, label="95% band"
+    )
+    ax.step(t, wait.cdf(t), where="post", color=BLUE, label=f"reached, in {wait.runs:,} runs")
+    if log:
+        ax.step(t, 1 - wait.cdf(t), "--", where="post", color=ORANGE, label="not yet reached")
+        ax.set_yscale("log", nonpositive="mask")
+    else:
+        ax.set_ylim(-0.02, 1.02)
+    mean = f"mean: {'at least' if wait.kind == 'bound' else 'about'} {figure(wait.mean)}"
+    if wait.kind != "bound" and wait.mean <= last:
+        ax.axvline(wait.mean, color=GREY, ls=":", label=mean)
+    else:
+        ax.plot([], [], " ", label=mean)
+    if long:
+        ax.set_xscale("symlog", linthresh=1, linscale=0.3)
+    ax.set(xlabel="generation", ylabel="probability", xlim=(0, last))
+    legend(ax, 3)
     return ax
 
 

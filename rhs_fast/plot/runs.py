@@ -17,6 +17,7 @@ from rhs_fast.analysis.metastability.epochs import epochs as find_epochs
 from rhs_fast.plot.style import (
     BLUE,
     COLOURS,
+    GREEN,
     GREY,
     INK,
     LITERAL,
@@ -35,7 +36,7 @@ _LARGEST_UNASKED = 128  # types or classes among which epochs are sought by defa
 
 
 def run(run: Run, *, epochs: Any = None, replicate: int = 0, ax: Axes | None = None) -> Axes:
-    """Draw a run's mean fitness, with its epochs over the levels that the fixed points predict.
+    """Draw a run's mean and best fitness, with its epochs over the fixed points' levels.
 
     If G knows no fitness, the shares of the commonest types are drawn instead.
 
@@ -88,26 +89,24 @@ def draw_run(
         levels = np.real(
             [point.mean_fitness for point in found.fixed_points] if found is not None else []
         )
-        unit, per_unit = fitness_unit(run.mean_fitness, levels, *beside.values())
-        shown = "mean"
-        means = run.mean_fitness.reshape(-1, len(t)) / unit
+        best = () if run.best_so_far is None else run.best_so_far.reshape(-1, len(t))[replicate]
+        unit, per_unit = fitness_unit(run.mean_fitness, best, levels, *beside.values())
+        shown, means = "mean", run.mean_fitness.reshape(-1, len(t)) / unit
         if np.isinf(means).any():  # infeasible members
-            assert run.best_fitness is not None
-            means, shown, found, beside = (
-                run.best_fitness.reshape(-1, len(t)) / unit,
-                "best",
-                None,
-                {},
-            )
+            shown, means = "best", np.asarray(run.best_fitness).reshape(-1, len(t)) / unit
+            found, beside = None, {}
         if len(means) > 1:
             _band(ax, t, means.min(axis=0), means.max(axis=0), SKY, f"range of {len(means):,} runs")
         _trace(ax, t, means[replicate], BLUE, "one run")
+        if len(best):
+            at = np.append(blocks(len(t)), len(t) - 1)
+            ax.step(t[at], best[at] / unit, color=GREEN, where="post", label="its best so far")
         for name, course in beside.items():
             ax.plot(t, course / unit, color=INK, lw=1.8, label=name, zorder=2.5)
         ax.set_ylabel(f"{shown} fitness{per_unit}")
         if found is not None:
             _levels(ax, found, levels / unit, unit)
-    legend(ax)
+    legend(ax, 3)
     return ax
 
 

@@ -1,4 +1,4 @@
-"""Where the simulated runs ended. A finite population can stall where no infinite one does."""
+"""Where the recorded runs ended. A finite population can stall where no infinite one does."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _SHORTEST_RUN = 20  # generations, to speak of a stall
 
 
 @dataclass(frozen=True)
-class Stall:
+class StalledRuns:
     """Stalled runs whose last populations have the same commonest type."""
 
     place: str  # that type: a genotype, or a class of the runs' partition
@@ -24,17 +24,18 @@ class Stall:
     since: int  # the last generation in which one of them improved
 
 
-def stalls(run: Run, found_at: Floats | None, by_class: bool) -> list[Stall]:
+def stalls(run: Run, found_at: Floats | None, by_class: bool, sign: int) -> list[StalledRuns]:
     """The stalled runs by where they ended, the largest group first.
 
-    A run has stalled if it never held an optimum, the best fitness that it has held did not rise
+    A run has stalled if it never reached the target, the best fitness that it has held did not rise
     in its second half, and its mean fitness is not climbing: the median of the last quarter is
-    within what the third quarter reached.
+    within what the third quarter reached. `sign` is -1 if less is better.
     """
     if run.length < _SHORTEST_RUN:
         return []
-    improved = np.asarray(run.best_fitness).argmax(axis=1)
-    third, last = np.array_split(np.asarray(run.mean_fitness)[:, run.length // 2 :], 2, axis=1)
+    improved = (sign * np.asarray(run.best_fitness)).argmax(axis=1)
+    later = sign * np.asarray(run.mean_fitness)[:, run.length // 2 :]
+    third, last = np.array_split(later, 2, axis=1)
     level = np.quantile(last, 0.5, axis=1, method="lower") <= third.max(axis=1)
     stalled = level & (improved <= run.length // 2)
     if found_at is not None:
@@ -48,5 +49,7 @@ def stalls(run: Run, found_at: Floats | None, by_class: bool) -> list[Stall]:
             assert run.partition is not None
             commonest = int(end.argmax())
             groups[class_name(run.partition, commonest), commonest].append(i)
-    found = [Stall(*key, np.array(runs), int(improved[runs].max())) for key, runs in groups.items()]
+    found = [
+        StalledRuns(*key, np.array(runs), int(improved[runs].max())) for key, runs in groups.items()
+    ]
     return sorted(found, key=lambda stall: (-len(stall.runs), stall.place))

@@ -77,11 +77,12 @@ def test_a_long_run_is_thinned_and_its_epochs_lie_on_the_levels(ax):
     road = rhs.SGA(rhs.royal_road(4, 6), mutation=0.002, crossover=0)
     run = rhs.simulate(road, 100, 10_000, by="fitness", rng=0)
     rhs.plot.run(run, ax=ax)
-    heights = {name: [] for name in ("one run", "approximate levels")}
+    heights = {name: [] for name in ("one run", "its best so far", "approximate levels")}
     for line in ax.lines:
         heights[line.get_label()].append(line.get_ydata())
     (trace,) = heights["one run"]
     assert len(trace) < 2000
+    assert heights["its best so far"][0][-1] == run.best_fitness.max()
     assert trace.mean() == pytest.approx(run.mean_fitness.mean(), rel=1e-3)
     (epochs,) = (each.get_segments() for each in ax.collections if each.get_label() == "epochs")
     assert {span[0, 1] for span in epochs} <= {y[0] for y in heights["approximate levels"]}
@@ -173,7 +174,7 @@ def test_refusals(ax):
 def test_the_page_takes_names_as_text(tmp_path, suffix):
     table, page = tmp_path / "$\\frac$.csv", tmp_path / f"page.{suffix}"
     table.write_text("genotype,$w^$\n$$,1\n$^,0.5\n^$,0.5\n^^,1.1\n")
-    assert main(["analyze", str(table), "--population", "5", "--plot", str(page)]) == 0
+    assert main(["analyze", str(table), "--population=5", "--effort=0.1", "--plot", str(page)]) == 0
     assert page.stat().st_size > 10_000
 
 
@@ -181,14 +182,14 @@ def test_the_page_takes_names_as_text(tmp_path, suffix):
 def page_texts(tmp_path, monkeypatch):
     """The texts on the page that a command draws."""
 
-    def texts(arguments):
+    def texts(arguments, command=("analyze", "--effort=0.1")):
         figures, save = [], Figure.savefig
         monkeypatch.setattr(
             Figure,
             "savefig",
             lambda self, path, dpi: figures.append(self) or save(self, path, dpi=20),
         )
-        assert main(["analyze", *arguments.split(), "--plot", str(tmp_path / "page.png")]) == 0
+        assert main([*command, *arguments.split(), "--plot", str(tmp_path / "page.png")]) == 0
         return [" ".join(text.get_text().split()) for text in figures[0].findobj(Text)]
 
     return texts
@@ -197,10 +198,33 @@ def page_texts(tmp_path, monkeypatch):
 def test_the_page_says_where_runs_stalled_and_what_was_not_sought(page_texts):
     settings = "--mutation 0.001 --crossover 0.1 --selection tournament:4 --generations 800"
     texts = page_texts(f"jump:100,4 {settings} --replicates 2")
-    assert "2 of 2 runs stalled at 96 ones" in texts
+    assert any(text.endswith("(100)") for text in texts)
+    assert {"Where the runs get stuck", "95% band", "its best so far"} <= set(texts)
     assert any(text.startswith("Not sought: there are too many genotypes") for text in texts)
-    genotypes = [text for text in texts if "1..." in text and not text.startswith("jump")]
+
+
+def test_the_page_tells_long_genotypes_apart(page_texts):
+    texts = page_texts(
+        "onemax:100 --target 60 --selection tournament:4 --generations 900 --replicates 2"
+    )
+    genotypes = [text for text in texts if "1..." in text and not text.startswith("onemax")]
     assert len(set(genotypes)) == len(genotypes) == 8
+
+
+def test_the_map_of_settings(page_texts):
+    texts = page_texts("onemax:3 --population 1 2 --mutation 0.1 1/l", ["tune"])
+    assert {"onemax:3: evaluations to the optimum", "1/l"} <= set(texts)
+
+
+@pytest.mark.parametrize("log", [False, True])
+def test_a_sampled_wait_is_drawn_inside_its_band(log):
+    G = rhs.SGA(rhs.onemax(8), mutation=0.02, crossover=0.7)
+    wait = rhs.waiting_time(G, 10, effort=0.05, method="simulation", rng=0)
+    ax = rhs.plot.distribution(wait, log=log, ax=Figure().subplots())
+    t, share = ax.lines[0].get_data()
+    np.testing.assert_array_equal(share, wait.cdf(t))
+    band = ax.collections[0].get_paths()[0].vertices[:, 1]
+    assert np.isin(wait.cdf_interval(t), band).all()
 
 
 @pytest.mark.parametrize(
