@@ -107,6 +107,6 @@ def _why_no_chain(study: Study, wait: WaitingTime) -> dict[str, str]:
     if wait.chain_effort == math.inf:
         return {"why_not": "which is out of reach"}
     if wait.chain_effort <= study.effort:
-        return {"why_not": f"and was not solved. {wait.notes[0].rstrip('.')}"}
+        return {"why_not": f"and was not solved. {wait.notes[0]}", "failure": wait.notes[0]}
     option = study.option_for(wait.chain_effort)
     return {"why_not": f"which would take longer (give {option})", "solved_with": option}

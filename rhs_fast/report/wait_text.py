@@ -67,6 +67,7 @@ def how_long(data: Data) -> Iterator[str]:
     if exact.get("within_generations") is not None and exact["within_generations"] < 0.99:
         horizon = counted(data["settings"]["generations"], "generation")
         yield f"  Exact: within {horizon} with probability {_chance(exact['within_generations'])}."
+    yield from paragraph(exact.get("failure", ""))
     if exact.get("solved_with"):
         yield f"  For the exact mean, from {exact['states']} states, give {exact['solved_with']}."
 

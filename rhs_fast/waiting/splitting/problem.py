@@ -94,7 +94,7 @@ def pose(algorithm: Algorithm | Heuristic, r: int, target: SetLike, start: Any) 
     algorithm = as_algorithm(algorithm)
     G = algorithm.heuristic
     r = population_size(G, r)
-    tree, begin = bind(target, G, r).tree, parse_start(start, G, r)
+    bound, begin = bind(target, G, r), parse_start(start, G, r)
     if G.time_dependent:
         raise ConvergenceError("splitting needs a heuristic that does not depend on time")
     if G.rhs_types.members_per_type > 1:
@@ -112,7 +112,7 @@ def pose(algorithm: Algorithm | Heuristic, r: int, target: SetLike, start: Any) 
         raise ConvergenceError(f"splitting takes at most {MOST_MEMBERS:,} parents and offspring")
     if rule.turnover > MOST_TURNOVER:
         raise ConvergenceError(f"splitting needs an offspring for every {MOST_TURNOVER} members")
-    types, needed = _threshold(tree, G, r)
+    types, needed = _threshold(bound.tree, G, r)  # only now, since it may tabulate the fitness
     viable, kernel = _uniform_populations(G)
     levels = _levels(kernel, types)
     if G.n > MOST_TYPES and not _is_ordered(levels):
