@@ -33,7 +33,7 @@ _CHANGES = (
 )
 
 
-class Genotypes(Landscape):
+class UnvaluedStrings(Landscape):
     """The strings of a landscape without their fitness, so that no environment stands for all."""
 
     def __init__(self, landscape: Landscape) -> None:
@@ -49,7 +49,7 @@ class NamedAfter(Heuristic):
 
     def __init__(self, namer: Heuristic, valued: bool) -> None:
         landscape = namer.landscape
-        kept = landscape if valued or landscape is None else Genotypes(landscape)
+        kept = landscape if valued or landscape is None else UnvaluedStrings(landscape)
         super().__init__(namer.n, landscape=kept)
         self._namer, self._valued = namer, valued
 
@@ -173,7 +173,7 @@ class Schedule(NamedAfter):
 
         Its fixed points are the periodic orbits. It raises TooLargeError past 1e6 generations.
         """
-        return Cycle(self)
+        return WholeCycle(self)
 
     def iterate(
         self, p: ArrayLike, steps: int, *, t: int = 0, workers: int | None = None
@@ -251,7 +251,7 @@ class Schedule(NamedAfter):
         return any(G.rhs_calls_user_code for G in self._heuristics)
 
 
-class Cycle(NamedAfter):
+class WholeCycle(NamedAfter):
     """The composition of a schedule's generations over one period."""
 
     batched = True

@@ -78,6 +78,16 @@ def test_peaks_and_paths_agree_with_literal_sums():
     assert walk.peak_probabilities("101") == {"101": 1} and list(walk.paths(5)) == [(("101",), 1)]
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_large_rugged_landscape_agrees_with_elimination():
+    walk = rhs.origin_fixation(rhs.WrightFisher(rhs.nk(10, 2, rng=0).values + 1, 1e-9), 200)
+    exact = rhs.Chain(walk, 1, "elimination").hitting_time("optimum", 0)
+    assert walk.time_to_optimum(0).mean == pytest.approx(exact.mean, rel=1e-9)
+    peak, chance = next(iter(walk.peak_probabilities(0).items()))
+    first = rhs.Chain(walk, 1).hitting_time(rhs.contains(peak), 0, rhs.contains(walk.peaks))
+    assert chance == pytest.approx(first.probability, rel=1e-9)
+
+
 def test_a_plateau_with_an_exit_is_no_peak():
     walk = rhs.origin_fixation(rhs.WrightFisher([1, 1, 1, 2], 1e-12), 10)
     assert walk.peaks.tolist() == [3]

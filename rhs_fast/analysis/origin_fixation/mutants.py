@@ -24,7 +24,7 @@ _MOST_DIPLOID_PAIRS = 2000  # each needs a chain of its own
 _LARGEST_LOG_RATIO = math.log(1e250)
 
 
-class Mutants(NamedTuple):
+class Mutations(NamedTuple):
     """An entry for each possible mutation, sorted by resident and then by mutant."""
 
     resident: Ints
@@ -40,7 +40,7 @@ class Mutants(NamedTuple):
     fitness: Floats
 
 
-def mutants_of(G: Heuristic, r: int) -> Mutants:
+def mutants_of(G: Heuristic, r: int) -> Mutations:
     """ValueError unless G selects and then mutates. Crossover does nothing to one change."""
     select, mutate = _operators(G)
     resident, mutant, rate = _mutations(mutate)
@@ -61,7 +61,7 @@ def mutants_of(G: Heuristic, r: int) -> Mutants:
             pairs = [Selecting(np.array([2.0 + k, 2]), scheme) for k in (0, 1, -1)]
             logs, errors = np.array([_chance(pair, r) for pair in pairs]).T
             found = order * math.log(2), logs[order], errors.max()
-    return Mutants(resident, mutant, rate, *found, fitness)
+    return Mutations(resident, mutant, rate, *found, fitness)
 
 
 def _operators(G: Heuristic) -> tuple[Heuristic | None, Heuristic]:

@@ -9,14 +9,14 @@ import numpy as np
 
 from rhs_fast._util.text import shortened
 from rhs_fast._util.types import Bools, Floats, Ints
-from rhs_fast.analysis.origin_fixation.mutants import Mutants
+from rhs_fast.analysis.origin_fixation.mutants import Mutations
 from rhs_fast.heuristics.base import Heuristic
 
 NOTICEABLE = 0.1  # the share of time in sweeps, or of exits by tunnelling, that earns a caveat
 
 
 def caveats(
-    G: Heuristic, r: int, mutants: Mutants, log_leaving: Floats, peaks: Ints
+    G: Heuristic, r: int, mutants: Mutations, log_leaving: Floats, peaks: Ints
 ) -> Iterator[str]:
     """`log_leaving` has the logarithm of each type's total rate of substitution."""
     overlap = _overlap(G.n, r, mutants)
@@ -38,7 +38,7 @@ def caveats(
         )
 
 
-def _overlap(n: int, r: int, mutants: Mutants) -> Floats:
+def _overlap(n: int, r: int, mutants: Mutations) -> Floats:
     """Σ rate × duration. A sweep takes about 2 log(r s) / s generations, and 2r if neutral."""
     x = r * np.clip(np.abs(mutants.advantage), 1e-6 / r, 50)
     duration = 1 + 2 * r * np.log1p(x) / x if r > 1 else 0
@@ -47,7 +47,7 @@ def _overlap(n: int, r: int, mutants: Mutants) -> Floats:
     )
 
 
-def _two_step_rates(n: int, r: int, mutants: Mutants) -> Floats:
+def _two_step_rates(n: int, r: int, mutants: Mutations) -> Floats:
     """The rate of leaving through a mutant that never fixes, to its own fittest mutant.
 
     A lineage with disadvantage δ, whose members each found a successful one with chance ν, does so
@@ -68,7 +68,7 @@ def _two_step_rates(n: int, r: int, mutants: Mutants) -> Floats:
 
 
 def _outrun_by_a_leap(
-    G: Heuristic, r: int, mutants: Mutants, log_leaving: Floats, peaks: Ints
+    G: Heuristic, r: int, mutants: Mutations, log_leaving: Floats, peaks: Ints
 ) -> Bools:
     """For wider valleys: whether mutating all the way to an optimum is likelier than a step."""
     top, distance = int(mutants.fitness.argmax()), np.full(len(peaks), G.n - 1)

@@ -52,7 +52,7 @@ class SplittingEstimate:
 
 
 @dataclass(frozen=True)
-class _Schedule:
+class _StagePlan:
     steps: int  # in an epoch
     size: float  # draws in a step
     counted: int  # epochs
@@ -133,7 +133,7 @@ def _pilot(
     later: float,
     rng: np.random.Generator,
     report: Callable[[int], None],
-) -> tuple[_Schedule, int]:
+) -> tuple[_StagePlan, int]:
     """Find the deepest well, by restarting from each that there may be, and plan the replicas.
 
     A flow into that well matters, however rare, as long as it is above the rate of escape.
@@ -169,13 +169,13 @@ def _pilot(
     states = ensemble.states.copy()
     states[:, -1] = 0
     explored = Ensemble(states, ensemble.weights)
-    return _Schedule(steps, share / steps, counted, longest, later, explored), spent
+    return _StagePlan(steps, share / steps, counted, longest, later, explored), spent
 
 
 def _replica(
     problem: SplittingProblem,
     report: Callable[[int], None],
-    schedule: _Schedule,
+    schedule: _StagePlan,
     seed: Any,
     explored: bool,
 ) -> list[EpochResult]:
