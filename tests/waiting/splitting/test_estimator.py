@@ -4,6 +4,7 @@ import multiprocessing
 import signal
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -75,6 +76,25 @@ def test_a_well_that_few_runs_enter_can_carry_the_mean():
     question = rhs.WrightFisher([1, 1, 3], mutation), 10, contains(1), 0
     assert exact_mean(*question) > 1e6
     assert_covers(question, exact_mean(*question), 4e5)
+
+
+def test_a_polymorphism_that_few_runs_enter_can_carry_the_mean():
+    """Nearly every run takes 26 generations. No uniform population is a well."""
+    mutation = [[0.99 - 1e-12, 1e-12, 0.01], [1e-12, 0.99 - 1e-12, 0.01], [0, 0, 1]]
+    G = rhs.WrightFisher([[0.1, 1, 0.1], [1, 0.1, 0.1], [0.1, 0.1, 0.2]], mutation)
+    question = G, 50, contains(2, 45), 0
+    low, high = splitting.estimate(*question, work=1e7, rng=1, workers=1).interval
+    assert 9e4 < low <= exact_mean(*question) <= high
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_threshold_inside_a_bin_gives_no_wrong_answer(seed):
+    """Type 1 survives only if it is 31 of the 60 offspring, which is 100 times rarer than 30."""
+    G = rhs.WrightFisher([1, 0.9, 2], [[0.99, 0.01, 0], [0, 1 - 1e-9, 1e-9], [0, 0, 1]])
+    question = rhs.Algorithm(G, rhs.Comma(60)), 30, contains(2), 0
+    with suppress(rhs.ConvergenceError):
+        low, high = splitting.estimate(*question, work=2e6, rng=seed, workers=1).interval
+        assert low <= exact_mean(*question) <= high
 
 
 @pytest.mark.parametrize(
