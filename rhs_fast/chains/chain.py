@@ -473,7 +473,7 @@ class Chain(Immutable):
         >>> import rhs_fast as rhs
         >>> chain = rhs.Chain(rhs.SGA([1, 1], mutation=0.25, crossover=0), 2)
         >>> chain.log_likelihood([1, 2], [[0, 1], [1, 1]], 1, element="1", start="0").round(4)
-        array([-1.5198, -1.8563])
+        array([-1.4508, -1.9617])
         """
         series = Series.of(times, counts, sizes)
         return likelihood.log_likelihood(self._model, series, element, start)

@@ -53,6 +53,16 @@ def test_stretches_carry_on_from_each_other():
     assert not found._laws
 
 
+def test_seasons():
+    G = rhs.Schedule([(rhs.WrightFisher([1, 1 + s], 1e-5), n) for s, n in ((0.02, 3), (-0.01, 4))])
+    found, expected = (
+        rhs.Chain(G, lambda t: 200 + t // 5, method).distribution(50, [150, 50], t=2)
+        for method in ("quadrature", "auto")
+    )
+    assert_allclose(found.subsample(6).probabilities, expected.subsample(6).probabilities, 1e-8)
+    assert not found._laws
+
+
 def test_the_spectrum_agrees_with_moments():
     pytest.importorskip("moments")
     # The diffusion itself is off by about 1e-3 at these sizes.
