@@ -201,7 +201,7 @@ def _has_hidden_well(
     rng: np.random.Generator,
     resources: Resources,
 ) -> bool:
-    """Whether a run from a uniform or balanced population lasts long enough to matter, however rare.
+    """Whether a run from a uniform or balanced population lasts long enough to matter.
 
     A run that is rarer than one in the sample, and shorter than the horizon here, adds little.
     """

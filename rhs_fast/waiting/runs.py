@@ -148,6 +148,9 @@ def plain_runs(runner: Runner, seconds: float) -> PlainRuns:
     end = max(seconds - short, runner.spent + seconds / 2)
     horizon = max(prices.generations((end - runner.spent) / count), 1)
     first_short = horizon
+    if pilot.hits and not runner.wait.can_resume:  # only those that do not hit pay for the horizon
+        share = min(1 - (pilot.hits - 1) / len(pilot), 0.25)
+        horizon = max(prices.generations((end - runner.spent) / (share * count)), 1)
     if pilot.hits == len(pilot):
         horizon = max(horizon, int(pilot.times.max()) * (3 if runner.wait.can_resume else 8))
     sample, unfinished = _follow(runner, count, horizon, end)

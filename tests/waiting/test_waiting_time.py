@@ -224,3 +224,9 @@ def test_a_rarely_met_mixture_is_not_left_out_of_the_mean(monkeypatch):
     question = G, 50, rhs.contains(2, 45)
     low, high = rhs.waiting_time(*question, start=0, effort=0.05, rng=0).interval
     assert low <= rhs.Chain(G, 50).hitting_time(question[2], 0).mean <= high
+
+
+def test_runs_that_cannot_be_continued_still_finish():
+    fitness = rhs.Landscape.from_function(lambda x: (sum(x),), 50, optimum=50)
+    G = rhs.presets.deap(fitness, cxpb=0.5, mutpb=0.2, indpb=0.05)
+    assert rhs.waiting_time(G, 50, effort=1, rng=0).kind == "estimate"
