@@ -23,11 +23,13 @@ from rhs_fast.algorithms.algorithm import Algorithm, as_algorithm, draws_indepen
 from rhs_fast.chains import likelihood, methods, questions
 from rhs_fast.chains.distribution import Distribution
 from rhs_fast.chains.model import Model
+from rhs_fast.chains.periodic import PeriodicModel
 from rhs_fast.chains.settings import Cost, Settings, alternatives
 from rhs_fast.chains.spaces.lattice import LatticeSpace, require_countable
 from rhs_fast.chains.time.hitting import HittingTime
 from rhs_fast.chains.time.series import Series
 from rhs_fast.heuristics.base import Heuristic
+from rhs_fast.heuristics.schedule import Schedule
 from rhs_fast.populations.lattice import Lattice
 from rhs_fast.populations.sets import SetLike
 from rhs_fast.populations.types import population_size, require_deterministic
@@ -115,7 +117,8 @@ class Chain(Immutable):
         instead = alternatives(G.n, self.r)
         settings = Settings(method, worker_count(workers), executor, progress, limit, instead)
         schedule = r if callable(r) else None
-        self._model = Model(self.algorithm, LatticeSpace(self.lattice), settings, schedule)
+        kind = PeriodicModel if isinstance(G, Schedule) else Model
+        self._model = kind(self.algorithm, LatticeSpace(self.lattice), settings, schedule)
 
     def __repr__(self) -> str:
         remark = ", approximate" * self.G.approximate
@@ -332,7 +335,8 @@ class Chain(Immutable):
         Returns
         -------
         Distribution
-            A time average, if the chain is periodic.
+            A time average, if the chain is periodic. For a `Schedule` it is the law at the start of
+            each cycle.
 
         Raises
         ------
@@ -350,6 +354,8 @@ class Chain(Immutable):
         >>> chain.stationary().probabilities.round(4)
         array([0.2857, 0.4286, 0.2857])
         """
+        if isinstance(self._model, PeriodicModel):
+            return self._model.stationary(start)
         return methods.answer(self._model, questions.Stationary(start))
 
     def quasi_stationary(self, avoid: SetLike, start: Any = "random") -> Distribution:
