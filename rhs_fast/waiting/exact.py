@@ -8,14 +8,15 @@ from rhs_fast._util.errors import ConvergenceError, TooLargeError
 from rhs_fast._util.progress import duration_text
 from rhs_fast.chains.chain import Chain
 from rhs_fast.chains.time.hitting import HittingTime
-from rhs_fast.waiting.wait import Resources, Wait
+from rhs_fast.populations.lattice import Lattice
+from rhs_fast.waiting.wait import PYTHON_CALL, Resources, Wait
 
 #: The share of the effort that the mean may take. Quantiles and restarts take several times more.
 SHARE = 0.25
 _ALWAYS_BYTES, _BYTES_A_SECOND = 2e9, 4e8  # more effort admits more memory
 _MOST_BYTES, _MOST_SECONDS = 6.4e10, 1e6
 _GRIDS = ("collocation", "quadrature")
-_MOST_TYPES = 1 << 18
+_MOST_TYPES, _MOST_STATES = 1 << 18, 2**31
 _MOVE, _MOST_BUILDING = 5e-7, 20  # seconds for each move of a walk of one member, and in all
 
 
@@ -36,6 +37,10 @@ def chain_seconds(wait: Wait, allowed: float) -> float:
     G, building = wait.G, building_seconds(wait)
     if G.time_dependent or G.n > _MOST_TYPES or min(G.n - 1, wait.r) > 30:
         return math.inf
+    if G.n > 4 and Lattice(G.n, wait.r).log_size > math.log(_MOST_STATES):
+        return math.inf  # before a prediction tabulates the user's fitness
+    if G.rhs_calls_user_code:
+        building += PYTHON_CALL * G.n
     if building > min(allowed, _MOST_BUILDING):
         return building if building <= _MOST_BUILDING else math.inf
     return max(building, _predicted(wait, "auto")[1])

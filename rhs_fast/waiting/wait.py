@@ -43,7 +43,7 @@ from rhs_fast.simulation.plan import Plan, Recording
 _MOST_CLASSES = 3000  # types of a quotient that is built unasked
 _MOST_TESTED = 256  # types for which a quotient is sought without a closed form
 LONGEST = 2**50  # generations of a run; sums of a few are still exact as floats
-_PYTHON_CALL = 1e-5  # seconds
+PYTHON_CALL = 1e-5  # seconds
 
 
 class Resources(NamedTuple):
@@ -177,7 +177,7 @@ class Wait:
         # A preset that rejects duplicates may mate many times for one offspring.
         generation = 1e-9 * engine.cost * (5 if self.algorithm.replacement.rhs_breeds else 1)
         in_python = backend.name == "counts" and G.rhs_calls_user_code
-        generation += _PYTHON_CALL * (in_python or not backend.tests_target)
+        generation += PYTHON_CALL * (in_python or not backend.tests_target)
         length = 1 if G.landscape is None else G.landscape.length
         resume = 2e-5 + min(G.n, int(first)) * (4e-6 + 5e-8 * length)
         start = 3e-7 + generation * max(1, first / (each or first))
