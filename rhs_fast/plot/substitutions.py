@@ -65,8 +65,8 @@ def paths(result: MutationalPaths, *, ax: Axes | None = None) -> Axes:
     ax = axes(ax, (min(max(7, 1.3 * len(columns)), 24), 4.5))
     for (step, a, b), share in flow.items():
         best = drawn[0][step : step + 2] == (a, b)
-        style = {"color": RED if best else BLUE, "lw": 0.6 + 9 * share, "zorder": 1 + best}
-        ax.plot([step, step + 1], [height[step, a], height[step + 1, b]], alpha=0.75, **style)
+        line = [step, step + 1], [height[step, a], height[step + 1, b]]
+        ax.plot(*line, color=RED if best else BLUE, lw=0.6 + 9 * share, zorder=1 + best, alpha=0.75)
     texts = list({name: None for _, name in height})
     names = dict(zip(texts, short_names(texts), strict=True))
     ends = {(len(path) - 1, path[-1]) for path in drawn}

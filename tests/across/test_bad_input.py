@@ -21,6 +21,7 @@ ONLY_RETURNED = {
         "Finding",
         "FixedPoint",
         "FixedPoints",
+        "MutationalPaths",
         "Quotient",
         "Run",
         "Verdict",

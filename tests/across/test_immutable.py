@@ -17,7 +17,7 @@ def examples():
     G, two = sga(), family(0.1)
     chain, run = rhs.Chain(G, 3), rhs.simulate(G, 30, 30, rng=0)
     audit = rhs.audit(step, sga(mutation=0.4), 3, populations=[COUNTS], generations=200, rng=0)
-    points = rhs.fixed_points(two)
+    points, walk = rhs.fixed_points(two), rhs.origin_fixation(sga(mutation=1e-9), 3)
     return [
         *(G, G.select, G @ G, rhs.Linear(A), rhs.Mixing(G.mixing_matrix())),
         *(rhs.Heuristic.from_function(smooth, 4), rhs.WrightFisher(np.eye(2) + 1, FLIPS)),
@@ -38,6 +38,7 @@ def examples():
         *(chain, chain.stationary(), chain.hitting_time("optimum"), run),
         *(points, points[0], rhs.classify(two), rhs.basins(G, [P]), rhs.meta_chain(two)),
         *(rhs.continuation(family, [0.1, 0.2]), rhs.epochs(run, shortest=5)),
+        *(walk, walk.paths("01"), rhs.Schedule([(G, 2)])),
         *(rhs.waiting_time(G, 3), rhs.tune(lambda: G, {"r": [1, 2]})),
         *(audit, *audit.findings[:1], rhs.estimate_heuristic(step, COUNTS, 3, 20, rng=0)),
     ]

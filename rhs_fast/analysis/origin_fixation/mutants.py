@@ -65,7 +65,9 @@ def mutants_of(G: Heuristic, r: int) -> Mutations:
 
 
 def _operators(G: Heuristic) -> tuple[Heuristic | None, Heuristic]:
-    select, mutating, crosses = None, [], False
+    select: Heuristic | None = None
+    mutating: list[Heuristic] = []
+    crosses = False
     for stage in stages_of(G):
         if isinstance(stage, Generation) and not (stage.selection or stage.mutation):
             crosses |= stage.rhs_crossing is not None
@@ -109,7 +111,7 @@ def _mutations(mutate: Heuristic) -> tuple[Ints, Ints, Floats]:
         )
     width = sum(sizes) - len(sizes)
     require_memory(_BYTES_PER_MUTANT * n * width, f"the mutants of {count_text(n)} types", instead)
-    types = np.arange(n, dtype=np.int32 if n < 2**31 else np.int64)
+    types: Ints = np.arange(n, dtype="i4" if n < 2**31 else "i8")
     targets, rates = np.empty((width, n), types.dtype), np.empty((width, n))
     place, row = n, 0
     for size, matrix in zip(sizes, matrices, strict=True):
@@ -120,9 +122,9 @@ def _mutations(mutate: Heuristic) -> tuple[Ints, Ints, Floats]:
             targets[row], rates[row] = types + (new - digit) * place, matrix[digit, new]
             row += 1
     order = targets.T.argsort(axis=1)
-    targets, rates = (np.take_along_axis(x.T, order, 1).ravel() for x in (targets, rates))
-    possible = rates > 0
-    return types.repeat(width)[possible], targets[possible], rates[possible]
+    rate = np.take_along_axis(rates.T, order, 1).ravel()
+    mutant, possible = np.take_along_axis(targets.T, order, 1).ravel(), rate > 0
+    return types.repeat(width)[possible], mutant[possible], rate[possible]
 
 
 def _log_ratio(mutant: Floats, resident: Floats) -> Floats:

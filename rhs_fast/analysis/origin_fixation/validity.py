@@ -42,9 +42,8 @@ def _overlap(n: int, r: int, mutants: Mutations) -> Floats:
     """Σ rate × duration. A sweep takes about 2 log(r s) / s generations, and 2r if neutral."""
     x = r * np.clip(np.abs(mutants.advantage), 1e-6 / r, 50)
     duration = 1 + 2 * r * np.log1p(x) / x if r > 1 else 0
-    return np.bincount(
-        mutants.resident, r * mutants.rate * np.exp(mutants.log_chance) * duration, n
-    )
+    overlaps = r * mutants.rate * np.exp(mutants.log_chance) * duration
+    return np.bincount(mutants.resident, overlaps, n).astype(float)
 
 
 def _two_step_rates(n: int, r: int, mutants: Mutations) -> Floats:
@@ -64,7 +63,7 @@ def _two_step_rates(n: int, r: int, mutants: Mutations) -> Floats:
     success = 2 * nu / (delta + np.sqrt(delta**2 + 2 * nu) + 1e-300)
     # Below its own chance of fixation, the lineage's success is what the walk already counts.
     success[success < np.exp(mutants.log_chance[dips])] = 0
-    return np.bincount(resident, r * mutants.rate[dips] * success, n)
+    return np.bincount(resident, r * mutants.rate[dips] * success, n).astype(float)
 
 
 def _outrun_by_a_leap(
