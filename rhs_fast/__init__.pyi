@@ -7,6 +7,7 @@ from rhs_fast._util.errors import ConvergenceError as ConvergenceError
 from rhs_fast._util.errors import TooLargeError as TooLargeError
 from rhs_fast._util.verdict import Verdict as Verdict
 from rhs_fast.algorithms.algorithm import Algorithm as Algorithm
+from rhs_fast.algorithms.imitation import Imitation as Imitation
 from rhs_fast.algorithms.replacement import Comma as Comma
 from rhs_fast.algorithms.replacement import Generational as Generational
 from rhs_fast.algorithms.replacement import Moran as Moran
@@ -43,6 +44,7 @@ from rhs_fast.chains.distribution import Distribution as Distribution
 from rhs_fast.chains.time.hitting import HittingTime as HittingTime
 from rhs_fast.embedding import get_include as get_include
 from rhs_fast.heuristics.base import Heuristic as Heuristic
+from rhs_fast.heuristics.game import Game as Game
 from rhs_fast.heuristics.genetic.mixing import Mixing as Mixing
 from rhs_fast.heuristics.genetic.operators.crossover import GenePool as GenePool
 from rhs_fast.heuristics.genetic.operators.crossover import GeneticMap as GeneticMap

@@ -1,6 +1,6 @@
 """An algorithm is a heuristic G with a replacement rule. One use of the rule is one generation."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.immutable import Immutable
 from rhs_fast.algorithms.replacement import Generational, Moran, Replacement
 from rhs_fast.heuristics.base import Heuristic, as_heuristic
+from rhs_fast.heuristics.game import Game
 from rhs_fast.heuristics.genetic.on_strings import Breeding
 from rhs_fast.heuristics.genetic.operators.selection import Proportional
 
@@ -76,8 +77,18 @@ class Algorithm(Immutable):
                 f"children=2 needs a genetic algorithm on strings, and {G!r} has no matings: "
                 "use an SGA, or children=1"
             )
+        replacement.rhs_check_heuristic(G)
         if replacement.rhs_compares_fitness:
             _require_members_with_fitness(G, replacement)
+
+    if not TYPE_CHECKING:  # a checker would take every misspelt name to exist
+
+        def __getattr__(self, name: str) -> NoReturn:
+            message = f"{type(self).__name__!r} object has no attribute {name!r}"
+            G = vars(self).get("heuristic")
+            if not name.startswith(("_", "rhs_")) and G is not None and name in dir(G):
+                message += f", which belongs to its G: use .heuristic.{name}"
+            raise AttributeError(message, name=name, obj=self)
 
     def rhs_breeding(self) -> Breeding | None:
         """How the offspring are bred on strings, if G has such a form."""
@@ -126,6 +137,11 @@ def _require_members_with_fitness(G: Heuristic, replacement: Replacement) -> Non
         raise ValueError(
             "proportional survival favours large values, so it cannot minimise: use Tournament, "
             "Ranking or Truncation, or leave out survival"
+        )
+    if isinstance(G, Game):
+        raise ValueError(
+            f"{replacement!r} ranks members by a fixed fitness, and in a game fitness changes with "
+            "the population: use Generational() or Moran(), or Imitation, which compares payoffs"
         )
     if G.landscape is None and G.fitness is None:
         raise ValueError(

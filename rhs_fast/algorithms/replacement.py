@@ -63,6 +63,9 @@ class Replacement(Immutable):
         """Whether one offspring in a generation of r members is never crossed."""
         return False
 
+    def rhs_check_heuristic(self, G: Heuristic) -> None:
+        """Raise ValueError if the rule belongs to another G."""
+
     def rhs_check_counts(self, r: int) -> None:
         """Raise ValueError unless the offspring come from G, as all but runs on strings need."""
 

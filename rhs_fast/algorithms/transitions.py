@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from rhs_fast._util.types import Floats
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.genetic.operators.selection import Selection
 
@@ -55,7 +56,17 @@ class ReplaceOne:
     G: Heuristic
 
 
-Description = IndependentDraws | KeepElite | KeepBest | SelectSurvivors | ReplaceOne
+@dataclass(frozen=True, eq=False)
+class CopyAnother:
+    """One member mutates, or else copies another by Fermi's rule. G only names the types."""
+
+    G: Heuristic
+    payoff: Floats
+    beta: float
+    mutation: float
+
+
+Description = IndependentDraws | KeepElite | KeepBest | SelectSurvivors | ReplaceOne | CopyAnother
 
 
 def related_children(G: Heuristic, children: int) -> bool:

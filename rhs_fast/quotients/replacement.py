@@ -5,7 +5,7 @@ looks at nothing but fitness then needs only that each class has one.
 """
 
 from rhs_fast.algorithms.algorithm import Algorithm
-from rhs_fast.algorithms.transitions import related_children
+from rhs_fast.algorithms.transitions import CopyAnother, related_children
 from rhs_fast.quotients.conditions import fitness_dominated
 from rhs_fast.quotients.reduction import Reduction
 
@@ -28,6 +28,11 @@ def rule_obstacle(algorithm: Algorithm, reduction: Reduction, is_model: bool = F
         return (
             f"{rule!r} mates its members in a way that a quotient does not record. "
             "Use simulate with by="
+        )
+    if isinstance(rule.rhs_transitions(G), CopyAnother):
+        return (
+            "members copy each other by their payoffs, which a quotient does not record. "
+            "Give Imitation the payoffs between the classes, or use simulate with by="
         )
     if related_children(G, algorithm.children):
         return (

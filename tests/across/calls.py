@@ -191,6 +191,12 @@ def calls():
             rhs.Algorithm,
             {"G": sga(), "replacement": rhs.Generational(), "children": 1},
         ),
+        "Game": (rhs.Game, {"payoff": A, "intensity": 0.5, "mutation": 0.1}),
+        "Game matrix": (rhs.Game, {"payoff": FLIPS, "intensity": 0.5, "mutation": FLIPS}),
+        "Imitation": (
+            lambda **arguments: rhs.Chain(rhs.Imitation(**arguments), 3).distribution(1),
+            {"payoff": A, "beta": 0.5, "mutation": 0.1},
+        ),
         "Generational": (rhs.Generational, {"elite": 1}),
         "Plus": (rhs.Plus, {"offspring": 2, "survival": rhs.Tournament(2), "distinct": True}),
         "Comma": (rhs.Comma, {"offspring": 9}),

@@ -24,6 +24,7 @@ def examples():
         *(rhs.Annealing(F, TREE, 1), rhs.BeamSearch(TREE, F, 2)),
         rhs.EvolutionStrategy(F, parents=2, mutation=0.1),
         *(rhs.Algorithm(G), rhs.Generational(), rhs.Plus(1), rhs.Comma(9), rhs.Moran()),
+        *(rhs.Game(A, intensity=1, mutation=0.1), rhs.Imitation(A, beta=1, mutation=0.1)),
         *(rhs.Proportional(), rhs.Tournament(2), rhs.Ranking(2), rhs.Truncation(0.5)),
         *(G.mutation, rhs.LocusMutation(FLIPS), rhs.MaskMutation(P), rhs.OneFlip()),
         *(rhs.BitFlip(0.1), rhs.Flips(2), rhs.HeavyTailed(1.5)),

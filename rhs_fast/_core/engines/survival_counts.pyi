@@ -8,6 +8,9 @@ class DrawThenSurvive(CountsRule): ...
 class MoranOnCounts(DrawThenSurvive):
     def __init__(self) -> None: ...
 
+class ImitationOnCounts(MoranOnCounts):
+    def __init__(self, payoff: Floats, beta: float, mutation: float) -> None: ...
+
 class TruncationOnCounts(DrawThenSurvive):
     def __init__(
         self, fitness: Floats, offspring: int, plus: bool, distinct: bool = False

@@ -5,6 +5,7 @@ algorithms/replacement.py states their laws.
 
 import numpy as np
 
+from libc.math cimport exp
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
@@ -13,6 +14,7 @@ from rhs_fast._core.engines.replacement cimport CountsRule
 from rhs_fast._core.populations.sampling cimport (
     Stream,
     below,
+    bernoulli,
     binomial_odds,
     multinomial,
     multinomial_scratch,
@@ -98,6 +100,47 @@ cdef class MoranOnCounts(DrawThenSurvive):
         counts[any_member(counts, r, stream)] -= 1
         for j in range(n):
             counts[j] += children[j]
+
+
+cdef class ImitationOnCounts(MoranOnCounts):
+    """A member mutates, or else may copy another. The laws are not read.
+
+    In a uniform population that is Moran's step, so a leap over idle generations ends with one.
+    """
+
+    cdef const double[:, ::1] payoff
+    cdef double beta, mutation
+
+    def __init__(self, payoff, double beta, double mutation):
+        super().__init__()
+        self.payoff, self.beta, self.mutation = payoff, beta, mutation
+
+    cdef void generation(self, Stream* streams, const double* laws, Py_ssize_t rows, Py_ssize_t n,
+                         int64_t r, int64_t* counts, double* scratch) noexcept nogil:
+        cdef Py_ssize_t row, own
+        cdef int64_t* others
+        for row in range(rows):
+            others = counts + row * n
+            own = any_member(others, r, streams + row)
+            others[own] -= 1
+            own = self.revised(streams + row, own, others, n, r - 1)
+            others[own] += 1
+
+    cdef inline Py_ssize_t revised(self, Stream* stream, Py_ssize_t own, const int64_t* others,
+                                   Py_ssize_t n, int64_t partners) noexcept nogil:
+        """The member's next type."""
+        if bernoulli(stream, self.mutation):
+            return (own + 1 + below(stream, n - 1)) % n
+        cdef Py_ssize_t model = any_member(others, partners, stream), k
+        if model == own:
+            return own
+        cdef double gain = 0
+        for k in range(n):
+            gain += (self.payoff[model, k] * (others[k] + (k == own) - (k == model))
+                     - self.payoff[own, k] * others[k])
+        # The rarer outcome is the one that is drawn, so that its chance keeps its digits.
+        cdef bint upset = bernoulli(stream, 1 / (1 + exp(self.beta * (abs(gain) / partners))))
+        return model if (gain > 0) != upset else own
 
 
 cdef inline void drop_duplicates(int64_t* children, const int64_t* parents,

@@ -5,11 +5,17 @@ from __future__ import annotations
 import numpy as np
 
 from rhs_fast.algorithms.algorithm import Algorithm
-from rhs_fast.algorithms.transitions import IndependentDraws, SelectSurvivors, related_children
+from rhs_fast.algorithms.transitions import (
+    CopyAnother,
+    IndependentDraws,
+    SelectSurvivors,
+    related_children,
+)
 from rhs_fast.chains.settings import Settings
 from rhs_fast.chains.spaces.lattice import LatticeSpace
 from rhs_fast.chains.transitions.base import Transitions
 from rhs_fast.chains.transitions.broods import BroodRows
+from rhs_fast.chains.transitions.imitation import ImitationRows
 from rhs_fast.chains.transitions.multinomial import MultinomialTransitions
 from rhs_fast.chains.transitions.sparse import SparseTransitions
 from rhs_fast.chains.transitions.survivors import RuleRows, SurvivorRows
@@ -38,6 +44,8 @@ def rule_rows(
     rule.rhs_check_sizes(np.array([lattice.r, following.r]))
     rule.rhs_check_counts(following.r)
     form, offspring = rule.rhs_transitions(algorithm.heuristic), rule.rhs_offspring(following.r)
+    if isinstance(form, CopyAnother):
+        return ImitationRows(form, offspring, lattice, following, t)
     paired = offspring > 1 and related_children(algorithm.heuristic, algorithm.children)
     if paired or isinstance(form, SelectSurvivors) or getattr(form, "distinct", False):
         return BroodRows(form, offspring, lattice, following, t, paired)
