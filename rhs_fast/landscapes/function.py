@@ -16,7 +16,6 @@ from typing import Any
 
 import numpy as np
 
-from rhs_fast._core.populations.members import values_of_members
 from rhs_fast._util.checks import finite_array
 from rhs_fast._util.types import Floats
 
@@ -83,10 +82,6 @@ class FitnessFunction:
     ) -> None:
         self.f, self.cardinality, self.vectorized = f, cardinality, vectorized
         self.infeasible, self.negated = infeasible, negated
-        #: Whether lists can stand in for the arrays that f takes; None until that is tried.
-        self._takes_lists: bool | None = None
-        #: How many strings runs have met again, and whether one of them had another value.
-        self.repeats, self.has_varied = 0, False
         self.argument = Argument.BATCH if vectorized else None
 
     def __call__(self, digits: np.ndarray) -> Floats:
@@ -98,22 +93,7 @@ class FitnessFunction:
             self.argument = self._recognise(digits)
         if self.argument is None:
             return self._unrecognised(digits)
-        if self.argument is Argument.ARRAY and (values := self._on_lists(digits)) is not None:
-            return self._valid(values)
         return self._checked(self.argument, digits)
-
-    def _on_lists(self, digits: np.ndarray) -> Floats | None:
-        """The values of a function of one array, if it can be given lists, which is faster."""
-        try:
-            if self._takes_lists is None:
-                rows = self._varied(digits)
-                on_lists = values_of_members(self.f, np.ascontiguousarray(rows, np.int64))
-                self._takes_lists = np.array_equal(on_lists, self._trial(Argument.ARRAY, rows))  # type: ignore[arg-type]
-            if self._takes_lists:
-                return values_of_members(self.f, digits)
-        except Exception:  # if the fault is f's own, it is raised again on arrays
-            self._takes_lists = False
-        return None
 
     def _valid(self, result: Any) -> Floats:
         try:

@@ -138,8 +138,8 @@ class Landscape(Strings):
         ----------
         f : callable or scipy.LowLevelCallable
             Maps one member to its fitness, which may be in a 1-tuple as in DEAP; or an (m, length)
-            array of members to m values. Digits are int64. f may take one member as an array or as
-            a list. It gives an infeasible member ``-inf``, or ``inf`` if it is minimised.
+            array of members to m values. A member is an int64 array, or a list if f fails on
+            arrays. f gives an infeasible member ``-inf``, or ``inf`` if it is minimised.
             A compiled f runs without the GIL, on several threads at once, and
             returns 1, or 0 if it fails::
 
@@ -159,9 +159,8 @@ class Landscape(Strings):
         noisy : bool, optional
             Whether f can give one string different values. A noisy f is evaluated afresh for each
             offspring of a run, while a survivor keeps its value. It has no table. By default, a
-            table is evaluated 2 to 65 times and kept only if it repeats; False saves that work.
-            A run reuses the values of recent members unless f is noisy or takes batches. By
-            default it compares the first 1,024 repeats, and then one in 16, to find out.
+            table is evaluated 2 to 65 times and kept only if it repeats; False saves that work,
+            and lets a run reuse the values that a function of one member gave recent copies.
 
         Returns
         -------

@@ -175,9 +175,11 @@ def test_noise_is_drawn_for_each_offspring_and_an_elite_keeps_its_value():
         lambda x: sum(x) + (x[0] and x[5] and not x[1] and not x[2] and x[3] and np.sum(x == 1)),
         lambda x: float(sum(x[:3] + x[3:]) + max(2 * x)),
         lambda x: (sum(w * bit for w, bit in enumerate(x[::-1])),),
+        lambda x: sum(x) + (~(x[0] == 1) if list(x[1:]) == [1, 0, 0, 1, 0] else 0),
+        lambda x: (list(x[3:]) == [0, 1, 0] and x[:3].sort()) or x[0] + sum(x),
     ],
 )
-def test_lists_stand_in_for_arrays_only_where_they_act_alike(f):
+def test_a_member_is_an_array_in_rare_branches_too(f):
     members = np.array(list(itertools.product((0, 1), repeat=6)))
     expected = np.ravel([f(member) for member in members])
     assert np.array_equal(rhs.Landscape.from_function(f, 6, vectorized=False).values, expected)
@@ -235,26 +237,33 @@ def test_a_schema_of_a_quotient_must_be_a_union_of_classes():
 
 @pytest.mark.parametrize("rule", [rhs.Generational(), rhs.Plus(1)], ids=repr)
 @pytest.mark.parametrize("noisy", [None, False])
-def test_recent_values_are_reused_and_change_no_run(noisy, rule):
-    calls = []
+@pytest.mark.parametrize("minimize", [False, True])
+def test_reuse_and_a_changed_argument_change_no_run(minimize, noisy, rule):
+    calls, infeasible = [], np.inf if minimize else -np.inf
+
+    def batch(rows):
+        return np.where(rows[:, :3].all(axis=1), infeasible, rows.sum(axis=1))
 
     def f(member):
         calls.append(1)
-        return sum(member)
+        value = infeasible if all(member[:3]) else member.sum()
+        member[:] = 0
+        return value
 
     a, b = (
         rhs.simulate(
-            rhs.Algorithm(ga(x, mutation=0.002), rule), 20, 6000 // rule.rhs_offspring(20), rng=0
+            rhs.Algorithm(ga(x, mutation=0.002), rule), 20, 2000 // rule.rhs_offspring(20), rng=0
         )
         for x in (
-            rhs.Landscape.from_function(f, 40, noisy=noisy),
-            rhs.Landscape.from_function(lambda x: x.sum(axis=1), 40, vectorized=True),
+            rhs.Landscape.from_function(f, 40, noisy=noisy, minimize=minimize),
+            rhs.Landscape.from_function(batch, 40, vectorized=True, minimize=minimize),
         )
     )
-    assert np.array_equal(a.mean_fitness, b.mean_fitness) and len(calls) < 3000
+    assert np.array_equal(a.mean_fitness, b.mean_fitness) and a.members == b.members
+    assert len(calls) < 500 if noisy is False else len(calls) >= a.evaluations[-1]
 
 
-@pytest.mark.parametrize("chance", [1, 0.02])
+@pytest.mark.parametrize("chance", [1, 0.02, 1e-4])
 def test_noise_that_was_not_declared_is_drawn_for_every_offspring(chance):
     rng, calls = np.random.default_rng(0), []
 
@@ -264,3 +273,10 @@ def test_noise_that_was_not_declared_is_drawn_for_every_offspring(chance):
 
     G = ga(rhs.Landscape.from_function(f, 40, vectorized=False), mutation=0)
     assert rhs.simulate(G, 20, 300, rng=0).evaluations[-1] <= len(calls)
+
+
+def test_a_function_that_changes_late_in_a_run_is_followed():
+    calls = itertools.count()
+    f = rhs.Landscape.from_function(lambda member: next(calls) > 3000, 40, vectorized=False)
+    run = rhs.simulate(ga(f, mutation=0), 20, 200, rng=0)
+    assert (run.mean_fitness[100], run.mean_fitness[-1]) == (0, 1)
