@@ -26,13 +26,24 @@ _LABEL = re.compile(r"(unnamed\d+)?|(row|sample)?(id|name)|index|row")  # genoty
 _NUMBERED = re.compile(r"(\D*)(\d{1,9})")  # such as pos12
 _BOOKKEEPING = re.compile(r"rep(licate)?|batch|date|(note|remark|comment)s?|well|plate|barcode")
 _LIKELY = re.compile(r"(aa)?(mutant|mutation|variant|substitution)s?|hgvs.*|.*seq(uence)?")
-_SPREAD = re.compile(r"s[de]m?|std(ev|err(or)?)?|sigma|err(or)?|var(iance)?|p(val(ue)?)?")
+_SPREAD = re.compile(
+    r"s[de]m?|ci|deviation|std(ev|err(or)?)?|sigma|err(or)?|var(iance)?|p(val(ue)?)?"
+)
 _CONDITION = re.compile(
     r"env(ironment)?|medi(um|a)|condition|treatment|drug|antibiotic|host|dose|.*conc(entration)?"
     r"|temp(erature)?|time(point)?|day|generation|round|experiment|assay|trial|run"
+    r"|rep(licate)?|batch|plate|(un)?treated|induce[dr]|stress|sex"
 )
 _SERIAL = re.compile(rb"(?:[A-Za-z]+[-_ ]?\d+\0)++")  # wells and labels: B7, Mutant 12
-_WITH_UNITS = re.compile(rb"\0([<>~$][\d.,]+|-?(\d*[.,]\d+|\d+(?=[ %]))[^\d\0]+)(?=\0)")
+_WITH_UNITS = re.compile(  # <0.5, 10 mM, 1/8, 1.2 ± 0.1, 1.2 (0.1)
+    r"\0([<>~$][\d.,]+|-?(\d*[.,]\d+|\d+(?=[ %]))[^\d\0]+|1/([2-9]|\d\d+)"
+    r"|-?[\d.,]+ ?(±|\+/?-|\()[^\0]+)(?=\0)".encode()
+)
+
+
+def _is_headed(column: Column, words: re.Pattern[str]) -> bool:
+    """Whether the heading, or a word of it, is one of these."""
+    return any(map(words.fullmatch, [column.key, *re.split(r"[\W_]+", column.name.lower())]))
 
 
 def _chosen(columns: Sequence[Column], names: Any, keyword: str) -> list[Column]:
@@ -47,15 +58,10 @@ def _chosen(columns: Sequence[Column], names: Any, keyword: str) -> list[Column]
     return chosen
 
 
-def _named_genotypes(chosen: Sequence[Column]) -> Genotypes:
-    if len(chosen) == 1:
-        return whole_genotypes(chosen[0])
-    return (len(chosen) == 3 and single_mutants(chosen)) or by_locus(chosen)
-
-
 def _numbers_the_rows(column: Column) -> bool:
     """Whether the cells count from 0 or 1, in any order."""
-    if column.rows < 3 or (column.characters is not None and column.rows > 10):
+    is_fixed_width = column.rows > 10 and column.characters is not None
+    if column.rows < 3 or is_fixed_width or column.text[:1].isalpha():
         return False
     first = column.numbers.min()
     return first in (0, 1) and np.array_equal(
@@ -77,11 +83,6 @@ def _may_be_locus(column: Column) -> bool:
 
 def _choice(keyword: str, columns: Sequence[Column]) -> str:
     return option(keyword, [column.name for column in columns])
-
-
-def _unclear_genotype(readings: Sequence[Genotypes]) -> ValueError:
-    choices = " or ".join(_choice("genotype", reading.columns) for reading in readings)
-    return ValueError(f"it is unclear which columns hold the genotype: choose {choices}")
 
 
 def _places(columns: Sequence[Column]) -> list[int]:
@@ -144,11 +145,15 @@ def _true_loci(loci: Genotypes, columns: Sequence[Column], fitness: Column) -> G
         loci = rest if (rest := _without(loci, later)).is_complete else loci  # flags, as of death
     kinds = list(map(_kind, loci.alphabets))
     usual = max(kinds, key=lambda kind: sum(bool(kind & other) for other in kinds))
-    odd = [i for i in loci.varying if _CONDITION.fullmatch(loci.columns[i].key)]
-    odd = odd or [i for i in loci.varying if not kinds[i] & usual]
-    if not odd and not loci.is_complete:
-        odd = later
-        if len(odd) in (0, len(kinds)) and len(kinds) > 2:
+    unnumbered = [i for i in loci.varying if not re.search(r"\d", loci.columns[i].key)]
+    odd = (
+        [i for i in loci.varying if _is_headed(loci.columns[i], _CONDITION)]
+        or [i for i in loci.varying if not kinds[i] & usual]
+        or [i for i in loci.varying if columns.index(loci.columns[i]) > columns.index(fitness)]
+    )
+    if len(odd) in (0, len(kinds)) and len(kinds) > 2:
+        odd = unnumbered if len(unnumbered) == 1 else []  # salt, beside pos1 and A42G
+        if not odd and not loci.is_complete:
             spare = (i for i in loci.varying if loci.n == loci.distinct * loci.cardinality[i])
             odd = [i for i in spare if _without(loci, [i]).is_complete][-1:]
     if len(odd) in (0, len(kinds)):
@@ -204,7 +209,8 @@ def _inferred_genotypes(columns: Sequence[Column]) -> Genotypes | None:
             raise error
     best = max(readings, key=lambda r: (not r.sites, len(r.alphabets)), default=None)
     if best and not all(_agree(best, reading) for reading in readings):
-        raise _unclear_genotype(readings)
+        choices = " or ".join(_choice("genotype", reading.columns) for reading in readings)
+        raise ValueError(f"it is unclear which columns hold the genotype: choose {choices}")
     return best
 
 
@@ -244,10 +250,11 @@ def _has_units(column: Column) -> bool:
 def _fitness_among(
     candidates: list[Column], columns: Sequence[Column], average: bool
 ) -> list[Column]:
-    numeric = [column for column in candidates if column.is_numeric or _has_units(column)]
+    numeric = [c for c in candidates if c.is_numeric or c.has_fractions or _has_units(c)]
     found = numeric or candidates
-    if len(found) == 1 and not _SPREAD.fullmatch(found[0].key):
+    if len(found) == 1 and not _is_headed(found[0], _SPREAD):
         return found
+    numeric = candidates if len(numeric) == 1 else numeric  # the true one may have failed to parse
     numeric = numeric or [column for column in columns if column.is_numeric]
     if not numeric:
         raise ValueError(f"no column holds plain numbers to be the fitness: {listing(columns)}")
@@ -255,7 +262,7 @@ def _fitness_among(
     replicates = numbered if len(numbered) > 1 and _places(numbered) else []
     if average and replicates == numeric:
         return replicates
-    likeliest = max(numeric, key=lambda c: (not _SPREAD.fullmatch(c.key), c.is_measured))
+    likeliest = max(numeric, key=lambda c: (not _is_headed(c, _SPREAD), c.is_measured))
     raise ValueError(
         f"it is unclear which column is the fitness: choose one of {listing(numeric)}, as in "
         + _choice("fitness", [likeliest])
@@ -282,7 +289,9 @@ def assign_roles(
     called = [column for column in rest if column.key in GENOTYPE_NAMES]
     if not chosen and len(called) == 1 and not _numbers_the_rows(called[0]):
         chosen = called
-    genotypes = _named_genotypes(chosen) if chosen else single_mutants(rest)
+    genotypes = single_mutants(chosen or rest) if len(chosen) in (0, 3) else None
+    if chosen and not genotypes:
+        genotypes = whole_genotypes(chosen[0]) if len(chosen) == 1 else by_locus(chosen)
     if values and genotypes:
         return values, genotypes
 
@@ -300,8 +309,9 @@ def assign_roles(
         if genotypes and genotypes.sites:  # before asking for a choice that could not help
             genotypes.require_room()
         if genotypes and len(rest) > 1:
-            rest = [column for column in rest if not _repeats(column, genotypes)] or rest
-        values = _fitness_among(rest or (counters[:1] if genotypes else []), columns, average)
+            rest = [c for c in rest if _has_units(c) or not _repeats(c, genotypes)] or rest
+        spare = [c for c in counters if genotypes and c not in called]
+        values = _fitness_among(rest or spare[:1], columns, average)
     if genotypes and genotype is None and not genotypes.sites:
         genotypes = _true_loci(genotypes, columns, values[0])
     if genotypes:

@@ -14,9 +14,8 @@ import numpy as np
 
 from rhs_fast._util.types import Bools, Digits, Floats, Ints
 
-_GROUPED = re.compile(
-    rb"(?:-?(?:[1-9]\d{0,2}[.,]\d{3}|\d{1,3}|[^\d\0]*)\0)++"
-)  # 1,234 is either number
+# 1,234 is either number.
+_GROUPED = re.compile(rb"(?:-?(?:[1-9]\d{0,2}[.,]\d{3}|\d{1,3}|[^\d\0]*)\0)++")
 BLANKS = frozenset({"", "NA", "N/A", "#N/A", "<NA>", "NAN", "NULL", "NONE"})
 _NUMBERS = frozenset({int, float, np.float64})
 
@@ -156,11 +155,14 @@ class Column:
         return bool(np.all((self.numbers == self.numbers.round()) & (abs(self.numbers) < 1e15)))
 
     @cached_property
+    def has_fractions(self) -> bool:
+        """Whether any cell is a number with a fraction."""
+        return self._may_have_fractions() and bool(np.any(self.numbers > np.floor(self.numbers)))
+
+    @property
     def is_measured(self) -> bool:
         """Whether these are numbers with fractions, and so not genotypes."""
-        if not self._may_have_fractions():
-            return False
-        return self.is_numeric and bool(np.any(self.numbers > np.floor(self.numbers)))
+        return self.has_fractions and self.is_numeric
 
     def _may_have_fractions(self) -> bool:
         return any(mark in self.text for mark in (b".", b",", b"-"))

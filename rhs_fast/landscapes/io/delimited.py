@@ -21,6 +21,7 @@ _VALUE = re.compile(
     r"[-+]?(\d[\d.,]*|[.,]\d+)([Ee][-+]?\d+)?|-?inf|nan|NaN|#?N/?A|n/a|null|#\S+[!?]"
 )
 _DECIMAL_COMMA = re.compile(r"(-?(?:0|[1-9]\d*))(,\d+(?:[Ee][-+]?\d+)?)?\s*")
+_WIDE_SPACE = re.compile("[\x85\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]")
 _SUMMARY = re.compile(rb"\x00(Grand )?(Total|Mean|Average|Sum)\x00$")
 
 Row = list[str]
@@ -55,7 +56,7 @@ def _cells(line: str, separator: str) -> Row:
     return _trimmed(next(_reader([line], separator)))
 
 
-def _separator(lines: list[str], known: set[str]) -> str:
+def _separator(lines: list[str], known: set[str], is_chosen: bool) -> str:
     """The first separator under which about as many lines hold a number as under any."""
     probe = [line[:4096].strip() for line in lines[-_PROBE:]]
     numbers = [match for match in map(_DECIMAL_COMMA.fullmatch, probe) if match]
@@ -65,13 +66,17 @@ def _separator(lines: list[str], known: set[str]) -> str:
             return "\t"
     data = [line for line in lines if _DECIMAL_COMMA.fullmatch(line)]
     titles = [line.strip('" \r\n') for line in lines[: len(lines) - len(data)]]
-    if any("," in line for line in data) and titles and not re.search(r"[,;|\t]", titles[-1]):
-        if name_key(titles[-1]) in known:
+    title = titles[-1] if titles else ""
+    if any("," in line for line in data) and not re.search(r"[,;|\t]", title):
+        if name_key(title) in known:
             return "\t"
-        if len(numbers) == min(len(data), _PROBE):
+        if len(numbers) == min(len(data), _PROBE) > 1 and (title or not is_chosen):
+            one = f"give {option('fitness', title)}" if title else "add the heading 'fitness'"
+            two = (
+                "a heading to each of two columns" if title else option("fitness", "2") + " for two"
+            )
             raise ValueError(
-                f"{data[0].strip()!r} may be one number or two: give "
-                f"{option('fitness', titles[-1])} for one, or a heading to each of two columns"
+                f"{data[0].strip()!r} may be one number or two: {one} for one, or {two}"
             )
     scores = {}
     for separator in "\t;|, ":
@@ -100,11 +105,6 @@ def _begins_like(row: Row, firsts: list[str]) -> bool:
     return len(row[0]) == len(firsts[-1]) > 1 and set(row[0]) <= set("".join(firsts))
 
 
-def _has_row_names(lines: list[str]) -> bool:
-    """Whether a header and the next line are as R writes them, with no heading over the names."""
-    return all(line.startswith('"') for line in lines)
-
-
 def _layout(lines: list[str], separator: str, known: set[str]) -> tuple[Row | None, int, int]:
     """The header if there is one, the number of lines before the data, and the table's width.
 
@@ -128,8 +128,9 @@ def _layout(lines: list[str], separator: str, known: set[str]) -> tuple[Row | No
         row = _cells(lines[end - 1][2:], separator) if comment else _trimmed(row)
         values = [row[i] for i in numeric if i < len(row) and row[i]]
         is_data = bool(values) and all(map(_VALUE.fullmatch, values))
-        if len(row) == width - 1 > 1 and not is_data and _has_row_names(lines[end - 1 : end + 1]):
-            row = ["", *row]
+        is_quoted = all(line.startswith('"') for line in lines[end - 1 : end + 1])
+        if len(row) == width - 1 > 1 and not is_data and is_quoted:
+            row = ["", *row]  # R writes no heading over its row names
         is_named = len(row) >= min(width, max(2, width - 1)) and not known.isdisjoint(
             map(name_key, row)
         )
@@ -150,18 +151,24 @@ def _layout(lines: list[str], separator: str, known: set[str]) -> tuple[Row | No
 
 def _regular_rows(body: str, separator: str, width: int) -> tuple[list[bytes], Ints] | None:
     """The columns by `loadtxt`, which is far quicker than `csv`, if every line is a plain row."""
+    if "#" in body:
+        body = re.sub(r"\n# [^\r\n]*", "\n", "\n" + body)[1:]
+    if not body.isascii():
+        if separator == " " or _WIDE_SPACE.search(body):
+            return None
+        body = body.encode().decode("latin-1")  # so that `loadtxt` keeps the bytes of UTF-8
     lines = body.rstrip("\r\n").split("\n")
     numbers = np.arange(len(lines))
     if "\n\n" in body or "\n\r" in body or body[:1] in "\r\n":
         numbers = np.flatnonzero([line not in "\r" for line in lines])
-    if len(numbers) < 100 or not body.isascii() or ("#" in body and "# " in body):
+    if len(numbers) < 100 or ('"' in body and (f'{separator} "' in body or body.count('"') % 2)):
         return None
-    if '"' in body and (f'{separator} "' in body or body.count('"') % 2):
-        return None
-    sample = itertools.zip_longest(*_reader(lines[:: len(lines) // 50], separator), fillvalue="")
-    longest = [max(map(len, cells)) for cells in sample]
-    sizes = [2 if size == 1 else size + 8 for size in longest]
-    if len(sizes) < width or sum(longest) * len(lines) > 8 * len(body):
+    sample = lines[:: len(lines) // 50]
+    columns = itertools.zip_longest(*_reader(sample, separator), fillvalue="")
+    longest, lengths = [max(map(len, cells)) for cells in columns], set(map(len, sample))
+    spare = 8 if len(lengths) == 1 else 8 + max(map(len, lines)) - max(lengths)
+    sizes = [2 if size == 1 else size + spare for size in longest]
+    if len(sizes) < width or sum(sizes) * len(lines) > 12 * len(body):
         return None
     fields, delimiter = [("", f"S{size}") for size in sizes], separator.strip(" ") or None
     try:
@@ -177,11 +184,8 @@ def _regular_rows(body: str, separator: str, width: int) -> tuple[list[bytes], I
         if any(blank in body for blank in " \t" if blank != separator):
             matrix[:] = np.strings.strip(cells).astype(cells.dtype).view(np.uint8).reshape(-1, size)
         filled |= matrix[:, 0] > 0
-        if (
-            (used := np.count_nonzero(matrix[0]))
-            and matrix[:, used - 1].all()
-            and not matrix[:, used].any()
-        ):
+        used = np.count_nonzero(matrix[0])
+        if used and matrix[:, used - 1].all() and not matrix[:, used].any():
             texts.append(matrix[:, : used + 1].tobytes())
         else:
             matrix[:, -1] = 255  # marks each cell's end, while the padding is deleted
@@ -281,7 +285,7 @@ def delimited_columns(text: str, fitness: Any, genotype: Any, separator: str = "
         return []
     wanted = _keys(fitness) | set(FITNESS_NAMES)
     known = wanted | _keys(genotype) | GENOTYPE_NAMES | {"mutant", "variant"}
-    separator = separator or _separator(filled, wanted)
+    separator = separator or _separator(filled, wanted, fitness is not None or genotype is not None)
     if row := _lone_row(filled, separator):
         return [Column("1", joined(row), len(row), range(1, len(row) + 1), separator, "value")]
     if top := _top_row(filled, separator, wanted):

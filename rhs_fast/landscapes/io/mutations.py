@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rhs_fast._util.memory import require_memory
-from rhs_fast.landscapes.io.columns import Column, text_column
+from rhs_fast.landscapes.io.columns import BLANKS, Column, text_column
 from rhs_fast.landscapes.io.genotypes import Genotypes, by_locus, from_characters, spelled
 
 _NAMES = "ALA CYS ASP GLU PHE GLY HIS ILE LYS LEU MET ASN PRO GLN ARG SER THR VAL TRP TYR TER DEL"
@@ -25,10 +25,8 @@ def _words(text: bytes, substitutions: bool) -> list[str]:
     """The words of some cells in capitals, with a NUL after those of each cell."""
     words = text.decode().upper().translate(_SPACED)
     words = re.sub(r"WILD[-_ ]TYPE", "WT", words)
-    if substitutions:
-        words = words.replace("_", " ")
-    if substitutions and ("." in words or "-" in words):
-        words = re.sub(r"\b[PCNG]\.|-(?=[A-Z])", " ", words)
+    if substitutions and any(mark in words for mark in "._-"):
+        words = re.sub(r"\b[PCNG]\.|-(?=[A-Z])", " ", words.replace("_", " "))
     return words.replace("\0", " \0 ").split()
 
 
@@ -37,10 +35,11 @@ def _substitution(word: str) -> re.Match[str] | None:
 
 
 def has_substitutions(column: Column) -> bool:
-    """Whether half of the words in the first cells are substitutions."""
-    words = _words(column.head, True)
-    words = [word for word in words if word != "\0" and word not in _WILD]
-    return bool(words) and 2 * sum(map(bool, map(_substitution, words))) >= len(words)
+    """Whether half of the first words, those for the wild type aside, are substitutions."""
+    for text in (column.head, column.text):
+        if words := [word for word in _words(text, True) if word != "\0" and word not in _WILD]:
+            return 2 * sum(map(bool, map(_substitution, words))) >= len(words)
+    return False
 
 
 def _mentions(column: Column, substitutions: bool) -> dict[str, np.ndarray]:
@@ -54,14 +53,26 @@ def _mentions(column: Column, substitutions: bool) -> dict[str, np.ndarray]:
     return {word: groups[i] for word, i in places.items() if i}
 
 
+def _refuse_gaps(column: Column, mentions: dict[str, np.ndarray]) -> None:
+    """An empty cell is the wild type, unless another row names that, or it may be a footer."""
+    gap = (b"\0" + column.text).find(b"\0\0")
+    if gap >= 0 and (gap == len(column.text) - 1 or not _WILD.isdisjoint(mentions)):
+        raise column.fault(
+            column.text.count(0, 0, gap),
+            "which may be the wild type, a merged cell or a summary: write its mutations or WT, "
+            "or delete the row",
+        )
+
+
 def _blank(column: Column, loci: int) -> np.ndarray:
     require_memory(2 * loci * column.rows, f"{loci:,} sites of {column.name!r}", "keep fewer rows")
     return np.zeros((loci, column.rows), np.uint8)
 
 
 def _substituted(column: Column, columns: Sequence[Column]) -> Genotypes:
-    changes, wild_type = [], dict[int, str]()
-    for word, rows in _mentions(column, True).items():
+    changes, wild_type, mentions = [], dict[int, str](), _mentions(column, True)
+    _refuse_gaps(column, mentions)
+    for word, rows in mentions.items():
         if word in _WILD:
             continue
         if not (match := _substitution(word)):
@@ -90,7 +101,7 @@ def _named_sets(column: Column) -> Genotypes | None:
     if column.characters is not None or not re.search(rb"[,;:+/|& ]", column.text):
         return None
     mentions = _mentions(column, False)
-    names = sorted(set(mentions) - _WILD, key=lambda name: re.sub(r"\d+", _padded, name))
+    names = sorted(set(mentions) - _WILD, key=lambda s: re.sub(r"\d+", lambda n: n[0].zfill(9), s))
     counts = np.zeros(column.rows, int)
     for name in names:
         if not np.diff(mentions[name]).all():  # twice in a row, as an allele may be
@@ -99,14 +110,18 @@ def _named_sets(column: Column) -> Genotypes | None:
     alone = [bool((counts[mentions[name]] == 1).any()) for name in names]
     if counts.max() < 2 or not (all if len(names) == len(mentions) else any)(alone):
         return None
+    _refuse_gaps(column, mentions)
+    for name in names:
+        if counts[mentions[name]].max() == 1 and (name in BLANKS or counts.all()):
+            raise column.fault(
+                mentions[name][0],
+                "which is never combined, and may be no mutation: write WT for the wild type (in a "
+                "row of its own, with no value if it was not measured), or delete the row",
+            )
     letters = _blank(column, len(names))
     for locus, name in zip(letters, names, strict=True):
         locus[mentions[name]] = 1
     return from_characters([column], letters + ord("0"), names)
-
-
-def _padded(number: re.Match[str]) -> str:
-    return number[0].zfill(9)
 
 
 def whole_genotypes(column: Column) -> Genotypes:

@@ -161,12 +161,11 @@ def tabulated(
         raise ValueError("the table has no rows of data")
     replicates, key = assign_roles(columns, fitness, genotype, average)
     column, numbers = replicates[0], np.concatenate([c.measurements() for c in replicates])
-    genotypes = key.checked() if isinstance(key, Genotypes) else None
-    if isinstance(key, Genotypes) and genotypes:
+    if isinstance(key, Genotypes):
+        genotypes = key.checked()
         space, indices, used = _space(genotypes), genotypes.indices, key.columns
     else:
-        counter = key if isinstance(key, Column) else None
-        (space, indices), used = _in_index_order(column, counter), []
+        (space, indices), used, genotypes = _in_index_order(column, key), [], None
 
     cells = np.flatnonzero(~np.isnan(numbers))
     if not len(cells):
@@ -219,9 +218,7 @@ def tabulated(
             i: symbols[0] for i, symbols in enumerate(genotypes.alphabets) if len(symbols) == 1
         }
         sites = [str(locus + 1) for locus in genotypes.varying if constant]
-    names = (tuple(c.name for c in group) for group in (used, replicates))
+    read, values = (tuple(c.name for c in group) for group in (used, replicates))
     conditions = tuple((str(name), str(value)) for name, value in where.items())
-    source = Source(
-        next(names), next(names), conditions, tuple(sites), len(present), averaged, filled, fill
-    )
+    source = Source(read, values, conditions, tuple(sites), len(present), averaged, filled, fill)
     return table, space, source, constant

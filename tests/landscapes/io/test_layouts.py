@@ -91,6 +91,10 @@ ASKED = {
     "medium": in_two("broth", "LB", "M9"),
     "dose": in_two("mg", 0, 10),
     "drug": in_two("drug", 0, 1),
+    "a word of the heading": in_two("growth medium", 0, 1),
+    "beside numbered loci": in_two("salt", 0, 1, loci="A42G,E104K"),
+    "after the fitness": "a,b,fitness,salt\n"
+    + "".join(f"{i >> 1 & 1},{i & 1},{x},{i >> 2}\n" for i, x in enumerate([*VALUES, 5, 6, 7, 8])),
     "text for the shell": in_two("-x $(y)", "it's; `z`", "other"),
     "long form": in_two("broth", "LB", "M9", WHOLE, "genotype"),
     "flag": table("a,b,dead,fitness", "0,0,0", "0,1,1", "1,0,0", "1,1,0"),
@@ -124,6 +128,49 @@ def test_the_first_advice_works_in_python_and_in_the_shell(case, tmp_path, capsy
     assert main(words) == 0
     report = json.loads(capsys.readouterr().out)["landscape"]
     assert (report["best_fitness"], report["source"]["text"]) == (1.2, str(landscape.source))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("m,w\nWT,1\n,1.1\nA1G,0.5\n,0.6\n", "line 3 has nothing.*merged cell"),
+        ("m,w\nWT,1\nA,0.5\n,0.6\nB,2\nA+B,3\n", "line 4 has nothing.*merged cell"),
+        ("m,w\nA1G,0.5\nV2I,0.8\nA1G:V2I,2\n,1.1\n", "line 5 has nothing.*summary"),
+        ("m,w\nAncestor,1\nA,0.5\nB,0.8\nA+B,2\n", "line 2 has 'Ancestor'.*write WT"),
+        ("m,w\nWT,1\nA,0.5\nB,0.8\nA+B,2\nNA,3\n", "line 6 has 'NA'"),
+        ("genotype,w,n\n0,1.0±0.1,3\n1,2 ± 1,4\n", "as in fitness='w'"),
+        ("genotype,w,n\n0,1/2,3\n1,1/8,4\n", "as in fitness='w'"),
+        ("genotype,w,n\nA,dead,3\nC,dead,4\nG,0.5,5\n", "one of 'w', 'n'"),
+        ("genotype,a,b\n0,0,0\n1,0,1\n2,1,0\n3,1,1\n", "unclear which column is the fitness"),
+        ("genotype,w,w_sd\n0,n.d.,0.1\n1,dead,0.2\n", "as in fitness='w'"),
+    ],
+)
+def test_no_option_lets_a_doubtful_cell_or_column_through(text, message):
+    with pytest.raises(ValueError, match=message):
+        read(text, average=True, missing="lowest")
+
+
+def test_substitutions_after_many_rows_of_the_wild_type():
+    landscape = read("m,w\n" + "WT,1\n" * 12000 + "A1G,0.5\nA1C,0.8\n")
+    assert (landscape.alphabets, landscape.values.tolist()) == (("ACG",), [1, 0.8, 0.5])
+
+
+def test_long_files_keep_accents_and_line_numbers_past_comments():
+    rows = [f"{i:07b},{town},{i}.5\n" for town in ("Åre", "voilà") for i in range(128)]
+    rows.insert(150, '# a "note, with ü\n')
+    text = "".join(["genotype,town,w\n", *rows])
+    for town in ("Åre", "voilà"):
+        assert read(text, where={"town": town}).values.tolist() == [i + 0.5 for i in range(128)]
+    assert read(text.replace("Åre", "Åre\u3000"), where={"town": "Åre"}).values[1] == 1.5
+    with pytest.raises(ValueError, match="line 258 has 'é'"):
+        read(text.replace("voilà,127.5", "voilà,é"), fitness="w")
+
+
+def test_numbers_with_commas_and_no_heading():
+    text = "0,5\n1,25\n2,5\n3,75\n"
+    with pytest.raises(ValueError, match=r"one number or two: add the heading.*fitness='2'"):
+        read(text)
+    assert read(text, fitness="2").values.tolist() == [5, 25, 5, 75]
 
 
 def test_a_heading_over_numbers_with_commas():
