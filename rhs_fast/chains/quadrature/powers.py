@@ -25,6 +25,7 @@ from rhs_fast.chains.settings import MULTIPLY, STREAM, Cost
 
 FLOOR = 1e-300
 _HEIGHT = 96  # rows of a block
+_MANY_ROWS = 8
 _BATCH = 1 << 22  # entries of the laws that come down together
 
 
@@ -47,9 +48,13 @@ class BlockBand:
 
     def left(self, x: Floats) -> Floats:
         """x A, for rows x."""
+        x = np.ascontiguousarray(x)
         out, used = np.zeros((len(x), self.columns)), np.flatnonzero(x.any(axis=0))
         for rows, columns, block in self._between(used[0], used[-1] + 1) if len(used) else ():
-            out[:, columns] += x[:, rows] @ block
+            if len(x) < _MANY_ROWS:
+                out[:, columns] += x[:, rows] @ block
+            elif block.size:  # BLAS is several times slower where terms underflow
+                multiply(out[:, columns], x[:, rows], block, 1)
         return _floored(out)
 
     def right(self, v: Floats) -> Floats:
@@ -197,10 +202,10 @@ class GridPowers:
                 self._powers.append(self._squared(self._powers[-1], len(self._powers)))
         return self._powers[k]
 
-    def plan(self, time: int) -> tuple[int, int]:
-        """The highest power worth using, and a time with the same law that it reaches."""
+    def plan(self, time: int, laws: int) -> tuple[int, int]:
+        """The highest power that so many laws repay, and a time with the same law that it has."""
         k = 0
-        while time >> k > max(8, self[k].matrix.entries // (5 * len(self[k].nodes))):
+        while time >> k > max(8, self[k].matrix.entries // (5 * laws * len(self[k].nodes))):
             if self[k].is_last:
                 return k, time % (1 << k) + (8 << k)
             k += 1
@@ -262,7 +267,7 @@ class Course:
         """In batches: some places in `times`, with a law and the mass gone for each."""
         groups: dict[int, list[tuple[int, int]]] = {}
         for place, time in enumerate(times):
-            top, time = self._powers.plan(time)
+            top, time = self._powers.plan(time, self._laws)
             groups.setdefault(top, []).append((place, time))
         step = max(1, _BATCH // self._size)
         for top, group in groups.items():
