@@ -43,7 +43,7 @@ def log_chances(a: Floats, r: int) -> tuple[Floats, float]:
     """For distinct, finite, ascending log ratios a, with an estimate of the largest error."""
     logs, error = _diffusion(a, r), 0.0
     edges = 8.0 ** np.arange(1, 15) / r  # the correction bends on the scale of a itself
-    cuts = np.searchsorted(a, np.concatenate([[-np.inf], -edges[::-1], [0], edges, [np.inf]]))
+    cuts = np.searchsorted(a, np.sort([-np.inf, _ROUGH, *-edges, 0, *edges, np.inf]))
     pieces = list(pairwise(cuts))
     while pieces:
         first, last = pieces.pop()
