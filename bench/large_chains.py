@@ -1,4 +1,4 @@
-"""The table of what fits. It takes about ten minutes: `python bench/large_chains.py [rows]`.
+"""The table of what fits. It takes about five minutes: `python bench/large_chains.py [rows]`.
 
 Each row runs in a process of its own, so that its peak memory is its own.
 """
@@ -8,15 +8,13 @@ import subprocess
 import sys
 import time
 
-import numpy as np
-
 import rhs_fast as rhs
 
 
-def trap(length, mutation=1e-6):
+def trap(length):
     """Two peaks, all zeros and all ones, with a valley between."""
     values = [1, *[0.5] * (length - 1), 1.2]
-    return rhs.SGA(rhs.unitation(values), mutation=mutation, crossover=0.8)
+    return rhs.SGA(rhs.unitation(values), mutation=1e-6, crossover=0.8)
 
 
 def escape(length, r):
@@ -32,70 +30,36 @@ def without_crossover(r):
     return chain, "escape without crossover", result, f"{result.mean:.9g} generations"
 
 
-def stationary(length, r):
-    chain = rhs.Chain(trap(length), r)
-    result = chain.stationary()
-    return chain, "stationary distribution", result, f"{result.mean[0]:.4g} on the lower peak"
-
-
-def against_runs(length, r):
-    G, target = trap(length, 0.1), rhs.contains("1" * length, r // 4)
-    chain = rhs.Chain(G, r)
-    result = chain.hitting_time(target, "0" * length)
-    run = rhs.simulate(
-        G, r, 10**7, start="0" * length, replicates=20000, until=target, record=None, rng=0
-    )
-    mean, error = run.hit_time.mean(), run.hit_time.std() / 20000**0.5
-    assert abs(mean - result.mean) < 4 * error
-    return (
-        chain,
-        "escape at mutation 0.1",
-        result,
-        f"{result.mean:.5g}; runs: {mean:.5g} ± {error:.2g}",
-    )
-
-
 def fixation(r):
-    chain = rhs.Chain(rhs.WrightFisher([[1.0002, 1.0001], [1.0001, 1]], 1e-9), r)
+    chain = rhs.Chain(rhs.WrightFisher([1 + 60 / r, 1]), r)
     result = chain.hitting_time(rhs.contains(0, "all"), [1, r - 1], rhs.contains(1, "all"))
     return chain, "fixation", result, f"{result.conditional.mean:.5g} generations"
 
 
-def three_alleles(r):
-    chain = rhs.Chain(rhs.WrightFisher([1, 0.99, 1.01], 1e-5), r)
+def valley(r):
+    u = 1e-3 / r
+    mutation = [[1 - 2 * u, 2 * u, 0], [u, 1 - 2 * u, u], [0, 2 * u, 1 - 2 * u]]
+    chain = rhs.Chain(rhs.WrightFisher([1, 0.99, 1.01], mutation), r)
     result = chain.hitting_time(rhs.contains(2, "all"), 0)
-    return chain, "substitution", result, f"{result.mean:.5g} generations"
+    return chain, "crossing a valley", result, f"{result.mean:.5g} generations"
 
 
-def annealing(length, question):
+def annealing(length):
     chain = rhs.Chain(rhs.Annealing(rhs.nk(length, 3, rng=1), "bit flips", 0.002), 1)
-    if question == "stationary distribution":
-        result = chain.stationary()
-        return (
-            chain,
-            "annealing: " + question,
-            result,
-            f"{np.max(result.probabilities):.4g} at best",
-        )
     result = chain.hitting_time("optimum")
-    return chain, "annealing: " + question, result, f"{result.mean:.4g} steps"
+    return chain, "annealing", result, f"{result.mean:.4g} steps"
 
 
 ROWS = [
-    (fixation, 20000),
-    (fixation, 100000),
-    (three_alleles, 300),
+    (fixation, 10**6),
+    (fixation, 10**9),
+    (valley, 10**9),
     (escape, 2, 27),
-    (escape, 2, 100),
     (escape, 3, 11),
     (escape, 3, 16),
-    (stationary, 3, 16),
-    (against_runs, 3, 16),
-    (escape, 4, 8),
     (without_crossover, 20),
     (without_crossover, 30),
-    (annealing, 20, "stationary distribution"),
-    (annealing, 20, "hitting time"),
+    (annealing, 20),
 ]
 
 
