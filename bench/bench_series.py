@@ -16,11 +16,14 @@ def horse_chain(r):
     return rhs.Chain(rhs.WrightFisher([[1, 1.012], [1.012, 1.002]], 1e-6), r, workers=1)
 
 
-@pytest.mark.parametrize(("r", "target"), [(2000, None), (5000, 60)])
-def test_likelihood(compare, r, target):
+@pytest.mark.parametrize(
+    ("r", "is_exact", "target"), [(2000, True, None), (5000, True, 60), (5000, False, None)]
+)
+def test_likelihood(compare, r, is_exact, target):
     def stepping():
         chain = horse_chain(r)
-        forward, shares = chain.sparse(1e-12).T.tocsr(), chain.lattice.states()[:, 1] / r
+        forward = chain.operator().T if is_exact else chain.sparse(1e-12).T.tocsr()
+        shares = chain.lattice.states()[:, 1] / r
         x, now = 1.0 * (shares == 1 / r), 0
         for t, count, size in zip(*HORSE, strict=True):
             for _ in range(t - now):
@@ -32,7 +35,7 @@ def test_likelihood(compare, r, target):
         "Likelihood of five samples over 3,300 generations",
         f"r = {r:,}",
         lambda: horse_chain(r).log_likelihood(*HORSE, element=1, start=[r - 1, 1]),
-        "stepping the whole lattice, as a SciPy sparse matrix",
+        "stepping the whole lattice" + ("" if is_exact else ", in SciPy with rows cut at 1e-12"),
         stepping,
         target,
         check=within(1e-6),
