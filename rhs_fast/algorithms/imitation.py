@@ -111,8 +111,9 @@ class Imitation(Algorithm):
     beta, mutation : float
         As given.
     heuristic : Heuristic
-        The law of the member's new type as r grows without bound. Its fixed points are the rest
-        points of a large population, which moves 1/r of the way to G(p) in each generation.
+        The law of the member's new type as r grows without bound. A large population moves 1/r of
+        the way to G(p) in each generation. So it rests at G's fixed points, but is stable there if
+        the eigenvalues have real parts below 1, whereas G's own flow needs moduli below 1.
 
     Raises
     ------
