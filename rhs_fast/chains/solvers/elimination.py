@@ -170,7 +170,7 @@ class Elimination:
         self._states = transitions.arrange(inside.nonzero()[0])
         self._lo, self._hi = transitions.envelope(self._states)
         self._layout = Layout(self._lo, self._hi)
-        self._extended = False
+        self._extended = transitions.is_steep
         self._factored: Factored | None = None
 
     def __getstate__(self) -> dict[str, Any]:

@@ -88,6 +88,9 @@ class Transitions(ABC):
     #: Whether `envelope` leaves out entries that are small but not zero.
     truncates: bool = False
 
+    #: Whether doubles are so unlikely to suffice that elimination does not try them.
+    is_steep: bool = False
+
     def __getstate__(self) -> dict[str, Any]:
         """Without what is cached."""
         kind = type(self)

@@ -45,6 +45,7 @@ class SparseTransitions(Transitions):
         if logs is None and not matrix.has_sorted_indices:
             matrix = matrix.sorted_indices()
         self._given, self._logs = matrix, logs
+        self.is_steep = backwards and logs is not None  # a walk has few ways round such a step
         if logs is None and matrix.data.min() < UNDERFLOWED:
             self.entry_error = UNDERFLOWED
 
