@@ -30,15 +30,14 @@ def onemax(length):
 
 @pytest.mark.parametrize("length", [40, 200])
 @pytest.mark.parametrize("problem", [onemax, knapsack])
-@pytest.mark.parametrize("is_tuned", [False, True])
-def test_simple_ga(compare, is_tuned, problem, length):
+@pytest.mark.parametrize("noisy", [None, False])
+def test_simple_ga(compare, noisy, problem, length):
     pytest.importorskip("deap")
     from deap import algorithms, base, tools
 
     f, rng = problem(length), np.random.default_rng(1)
-    tuned = rhs.Landscape.from_function(lambda member: f(member.tolist()), length, noisy=False)
     G = rhs.SGA(
-        tuned if is_tuned else rhs.Landscape.from_function(f, length),
+        rhs.Landscape.from_function(f, length, noisy=noisy),
         mutation=rhs.BitFlip(0.05, probability=0.2),
         crossover=rhs.TwoPoint(0.5, ends=True),
         selection=rhs.Tournament(3),
@@ -72,5 +71,5 @@ def test_simple_ga(compare, is_tuned, problem, length):
     def peer():
         return np.array([one_run() for _ in range(RUNS)])
 
-    job = f"eaSimple on {problem.__name__}, r = {R}" + ", on lists with `noisy=False`" * is_tuned
+    job = f"eaSimple on {problem.__name__}, r = {R}" + ", `noisy=False`" * (noisy is False)
     compare(job, f"ℓ = {length}", ours, "DEAP", peer, check=same_mean)

@@ -248,7 +248,10 @@ def test_long_genotypes_that_differ_look_different(analyze):
         ("onemax:60 --patience 0", lambda data: data["why_no_model"]),
         ("nk:10,2 --patience 0", lambda data: data["stable_points"].get("why_not")),
         ("onemax:16 --patience 0", lambda data: data["stable_points"].get("why_not")),
-        ("onemax:2 --population 20 --crossover 1 --patience 0", lambda data: data["exact"].get("why_not")),
+        (
+            "onemax:2 --population 20 --crossover 1 --patience 0",
+            lambda data: data["exact"].get("why_not"),
+        ),
     ],
 )
 def test_the_patience_that_is_asked_for_is_enough(analyze, arguments, left_out):

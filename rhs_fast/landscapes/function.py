@@ -137,12 +137,28 @@ class FitnessFunction:
             batch = None if self.vectorized is False else self._trial(Argument.BATCH, rows)
             if batch is not None and self._is_row_by_row(rows, batch):
                 return Argument.ARRAY if self._is_for_one_member(rows, batch) else Argument.BATCH
-            for argument in (Argument.ARRAY, Argument.LIST):
-                if self._trial(argument, rows) is not None:
-                    return argument
+            if (argument := self._member_form(rows)) is not None:
+                return argument
             if batch is not None:
                 return Argument.BATCH
         return None
+
+    def _member_form(self, rows: np.ndarray) -> Argument | None:
+        """An array; or a list if f needs one, or returns a tuple and so was written for DEAP."""
+        on_arrays = self._trial(Argument.ARRAY, rows)
+        with np.errstate(all="ignore"):
+            if on_arrays is not None and type(self.f(rows[0].copy())) is not tuple:
+                return Argument.ARRAY
+        if (on_lists := self._trial(Argument.LIST, rows)) is None:
+            return None if on_arrays is None else Argument.ARRAY
+        if on_arrays is not None and _differ(on_lists, on_arrays).any():
+            again = self._trial(Argument.ARRAY, rows)
+            if again is not None and not _differ(again, on_arrays).any():
+                raise ValueError(
+                    "f gives a member one value as a list and another as an array, so say which it "
+                    "takes: give lambda x: f(list(x)), or lambda x: f(np.array(x))"
+                )
+        return Argument.LIST
 
     def _unrecognised(self, digits: np.ndarray) -> Floats:
         """No trial worked, so this raises f's own error, unless f needs just this many rows."""

@@ -138,8 +138,9 @@ class Landscape(Strings):
         ----------
         f : callable or scipy.LowLevelCallable
             Maps one member to its fitness, which may be in a 1-tuple as in DEAP; or an (m, length)
-            array of members to m values. A member is an int64 array, or a list if f fails on
-            arrays. f gives an infeasible member ``-inf``, or ``inf`` if it is minimised.
+            array of members to m values. A member is an int64 array. It is a list if f fails on
+            arrays, or returns a tuple and works on lists.
+            f gives an infeasible member ``-inf``, or ``inf`` if it is minimised.
             A compiled f runs without the GIL, on several threads at once, and
             returns 1, or 0 if it fails::
 

@@ -207,3 +207,20 @@ def test_noise_is_sought_as_long_in_a_slow_function(monkeypatch):
         patch.setattr(time, "monotonic", lambda: next(clock))
         with pytest.raises(ValueError, match="noisy"):
             from_function(f, 4, vectorized=True).values  # noqa: B018
+
+
+def test_a_function_written_for_deap_gets_lists():
+    def joined(x):
+        return (len(x[:2] + x[2:4]) if x[0] == 1 and sum(x) == 1 else 0,)
+
+    assert from_function(joined, 40).evaluate([[0] * 40, [1] + [0] * 39]).tolist() == [0, 4]
+
+
+def test_a_function_that_reads_lists_and_arrays_differently_is_asked_about():
+    def f(x):
+        return (len(x[:2] + x[2:4]),)
+
+    with pytest.raises(ValueError, match=r"f\(list\(x\)\), or lambda x: f\(np.array\(x\)\)"):
+        from_function(f, 4).evaluate([[0, 1, 0, 1]])
+    assert from_function(lambda x: f(list(x)), 4).evaluate([[0, 1, 0, 1]]).tolist() == [4]
+    assert from_function(lambda x: f(np.array(x)), 4).evaluate([[0, 1, 0, 1]]).tolist() == [2]
