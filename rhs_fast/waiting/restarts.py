@@ -10,7 +10,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from rhs_fast._util.types import Floats
 from rhs_fast.chains.time.hitting import HittingTime
@@ -34,7 +34,8 @@ class Restart:
     evaluations : float
         The expected fitness evaluations, in all runs, until one hits. It is inf if none did.
     interval : tuple of float
-        A 95% interval for the evaluations at that length, or bounds if the law is exact.
+        A 95% interval for the evaluations, or bounds if the law is exact. Its low end allows for
+        any other length by which a run hit.
     success : float
         The chance that one run of that length hits.
     success_interval : tuple of float
@@ -115,6 +116,9 @@ def sampled_restart(sample: CensoredSample, prices: Prices, longest: float) -> R
         low = min(low, lower)
     else:
         evaluations, high = fitted, math.inf
+    # A length with a hit or two is too uncertain to be chosen, and may still be the best.
+    ratios, errors = _ratio(whole)
+    low = min(low, (ratios * np.exp(ndtri(TAIL) * errors)).min())
     interval = float(max(low, prices.start_evaluations)), high
     # The best of many lengths needs a wide margin to be known to beat going on.
     going_on = _estimate(whole[:, -1], 0)[1] if whole[1, -1] else _least(whole[:, -1])

@@ -110,3 +110,12 @@ def test_the_exact_restart_is_the_best_of_all_lengths(mutation):
         assert restart.evaluations == pytest.approx(r * (1 + time.mean), rel=1e-12)
         assert restart.evaluations <= 1.01 * costs.min()
     assert restart.helps == (mutation < 0.1)
+
+
+def test_one_early_hit_lowers_the_limit_on_the_best_restart():
+    """One start in 200 hit. That is too few to choose, but may cost only 200 evaluations a hit."""
+    times = np.append(np.arange(300.0, 499), 0)
+    sample = CensoredSample(times, np.full(200, 3000.0))
+    restart = sampled_restart(sample, Prices(0, 0, 0, 0, 1, 1), 3000)
+    assert restart.length is None
+    assert restart.interval[0] < 200 < restart.evaluations
