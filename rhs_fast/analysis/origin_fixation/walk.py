@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rhs_fast._util.checks import count_text, flag, frozen, whole
-from rhs_fast._util.errors import ConvergenceError
 from rhs_fast._util.types import Bools, Element, Floats, Ints
 from rhs_fast.algorithms.algorithm import Algorithm, draws_independently
 from rhs_fast.analysis.origin_fixation.mutants import Mutations, mutants_of
@@ -30,7 +28,6 @@ if TYPE_CHECKING:
     from rhs_fast.chains.time.hitting import HittingTime
 
 MOST_PATHS = 100_000
-_MOST_ELIMINATED = 512  # types
 
 
 class OriginFixation(Stochastic):
@@ -135,7 +132,7 @@ class OriginFixation(Stochastic):
         >>> f"{walk.time_to_optimum('0').mean:.4g}"
         '5.678e+06'
         """
-        return _ask(self, lambda chain: chain.hitting_time("optimum", start))
+        return Chain(self, 1).hitting_time("optimum", start)
 
     def peak_probabilities(self, start: Element, *, log: bool = False) -> dict[str, float]:
         """The chance that each peak is the first one reached.
@@ -170,9 +167,7 @@ class OriginFixation(Stochastic):
             compressed(np.exp(jumps.data), jumps.indices, jumps.indptr), lambda: jumps.data
         )
         # The lattice of one member lists the types backwards.
-        logs = _ask(stopped, lambda chain: chain.stationary(first).log_probabilities)[::-1][
-            self.peaks
-        ]
+        logs = Chain(stopped, 1).stationary(first).log_probabilities[::-1][self.peaks]
         order = np.argsort(-logs, kind="stable")[: np.count_nonzero(logs > -np.inf)]
         values = (logs if log else np.exp(logs))[order].tolist()
         return dict(zip(map(self.label, self.peaks[order].tolist()), values, strict=True))
@@ -314,14 +309,6 @@ def origin_fixation(G: Heuristic, r: int) -> OriginFixation:
     for caveat in walk.caveats:
         warnings.warn(caveat, stacklevel=2)
     return walk
-
-
-def _ask(walk: Heuristic, question: Callable[[Chain], Any]) -> Any:
-    """Iteration first: with rates far below 1e-308, elimination needs slow extended floats."""
-    if walk.n > _MOST_ELIMINATED:
-        with suppress(ConvergenceError):
-            return question(Chain(walk, 1, "iterative"))
-    return question(Chain(walk, 1))
 
 
 def _log_sums(n: int, groups: Ints, logs: Floats) -> Floats:
