@@ -36,9 +36,9 @@ cdef class Step:
     cdef Status linearize(self, const double* p, double* out, double* state,
                           double* scratch, Team* team) noexcept nogil
     cdef void jvp(self, const double* state, const double* v, double* out,
-                   double* scratch, Team* team) noexcept nogil
+                  double* scratch, Team* team) noexcept nogil
     cdef void vjp(self, const double* state, const double* u, double* out,
-                   double* scratch, Team* team) noexcept nogil
+                  double* scratch, Team* team) noexcept nogil
 
     # Scratch that stays warm between calls from Python. Read it through aligned().
     cdef cnp.ndarray borrow(self, Py_ssize_t size)
