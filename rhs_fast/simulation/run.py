@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.memory import bytes_text, require_memory
 from rhs_fast._util.types import Floats, Ints
+from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.simulation.backends.backend import Backend, advice_for_counts
 from rhs_fast.simulation.backends.buffers import RunBuffers
 from rhs_fast.simulation.deviation import deviation
@@ -225,3 +227,22 @@ class Run(Immutable):
             slots = np.minimum(np.arange(plan.recording.slots), last[:, None])
             records = records[np.arange(len(last))[:, None], slots]
         return self._shaped(frozen(records))
+
+
+def last_population(run: Run, replicate: int) -> Callable[[], dict[Any, int]]:
+    """A function that lists one replicate's last population, as a start for any heuristic.
+
+    It holds that population alone, so the run can be dropped and the listing put off.
+    """
+    size = run._backend.plan.size(run.length if (hit := run._buffers.hit[replicate]) < 0 else hit)
+    return partial(_as_start, run._backend, run._buffers.state[replicate].copy(), int(size))
+
+
+def _as_start(backend: Backend, state: np.ndarray, r: int) -> dict[Any, int]:
+    """By index where a label is not sure to name its type."""
+    G = backend.plan.G
+    is_text = G.landscape is not None and type(G).label is Heuristic.label
+    if is_text or backend.name == "strings" or G.rhs_types.members_per_type > 1:
+        return backend.tally(state, r)
+    (counts,) = backend.counts(state[None], r)
+    return {j: int(counts[j]) for j in np.flatnonzero(counts).tolist()}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from rhs_fast.chains.time.hitting import HittingTime
 from rhs_fast.waiting import exact
 from rhs_fast.waiting.restarts import Restart, exact_restart, sampled_restart
 from rhs_fast.waiting.runs import CALL, MOST, Runner, shorter_horizons
-from rhs_fast.waiting.sample import CensoredSample
+from rhs_fast.waiting.sample import CensoredSample, share_interval
 from rhs_fast.waiting.wait import LONGEST, Prices, Resources, Wait, cheapest
 
 _EXACT = 0.02  # of a setting's part of the effort, for its mean: the whole law takes far longer
@@ -22,6 +23,7 @@ _FEWEST = 4  # runs of a setting in a round
 _PATIENCE = 3  # a run is given up at so many times the leader's evaluations
 _SHORT = 0.05  # of a round, for each cohort of short runs, which can see a rare early hit
 _PROBE = 3  # times the leader's evaluations, that each such horizon gets before a setting leaves
+_SAMPLING = 5  # times its own evaluations, that a setting spends on starts alone
 _SHARP = 1.04  # the ratio of an interval's ends at which a setting needs no more runs
 _SHARP_ALONE = 1.2  # likewise, once it has no rivals
 
@@ -34,6 +36,8 @@ class _Round(NamedTuple):
     #: The evaluations for each cohort of shorter runs.
     short: float
     seconds: float
+    #: Runs of length 0.
+    starts: int = 0
 
 
 class Entrant:
@@ -47,6 +51,7 @@ class Entrant:
         self.horizon = 0  # of the last round
         self._length = math.inf  # of a run in that round, on average, if most hit
         self._short = 0.0  # evaluations so far for each shorter horizon
+        self._starts = self._lucky = 0  # runs of length 0, and those that hit
 
     @property
     def kind(self) -> str:
@@ -77,7 +82,10 @@ class Entrant:
         if bar < math.inf:
             short = max(short, min(1.01 * _PROBE * bar - self._short, evaluations))
         seconds = len(shorter_horizons(horizon)) * (CALL + self._seconds(short))
-        return _Round(runs, horizon, short, seconds + 3 * CALL + runs * prices.seconds(length))
+        wanted = _SAMPLING * self.restart.interval[1] / prices.start_evaluations - self._starts
+        starts = int(np.clip(wanted, 0, min(evaluations / prices.start_evaluations, 5 * MOST)))
+        seconds += 3 * CALL + runs * prices.seconds(length) + starts * prices.seconds(0)
+        return _Round(runs, horizon, short, seconds, starts)
 
     def run(self, plan: _Round) -> None:
         """Add those runs, and score the setting anew."""
@@ -86,8 +94,23 @@ class Entrant:
         self._length = float(cohort.lengths.mean()) if 2 * cohort.hits > plan.runs else math.inf
         short = self.runner.short_cohorts(plan.horizon, self._seconds(plan.short), plan.runs, MOST)
         self.sample, self._short = self.sample + cohort + short, self._short + plan.short
-        self.restart = sampled_restart(self.sample, self.prices, plan.horizon)
+        if plan.starts:
+            self._starts += plan.starts
+            self._lucky += self.runner.cohort(plan.starts, 0).hits
+        self.prices = self.runner.prices
+        self.restart = self._scored()
         self.runner.spent += 2 * CALL + 1e-6 * len(self.sample)
+
+    def _scored(self) -> Restart:
+        """The best restart, whose lower limit allows for random sampling even if no start hit."""
+        if self._lucky or (self.sample.times == 0).any():
+            times = np.where(np.arange(self._starts) < self._lucky, 0, np.inf)
+            sample = self.sample + CensoredSample(times, np.zeros(self._starts))
+            return sampled_restart(sample, self.prices, self.horizon)
+        restart = sampled_restart(self.sample, self.prices, self.horizon)
+        chance = share_interval(0, self._starts + len(self.sample))[1]
+        low, high = restart.interval
+        return replace(restart, interval=(min(low, self.prices.start_evaluations / chance), high))
 
     def _seconds(self, evaluations: float) -> float:
         assert self.runner is not None

@@ -101,11 +101,12 @@ class WaitingTime(Immutable):
     ) -> None:
         self.method, self.mean, self.interval = method, mean, interval
         self.quotient, self.approximate = wait.by, wait.G.approximate
-        self.notes, self.mean_field = notes + wait.notes, mean_field
+        self.notes, self.mean_field = notes, mean_field
         self._simulation, self._law = simulation, law
         self._prices = Prices.of_evaluations(wait)
         self.kind, self.runs, self.horizon, self.unseen = "exact", 0, math.inf, 0.0
         if isinstance(law, PlainRuns):
+            self._prices = law.prices or self._prices
             self.kind = "bound" if interval[1] == math.inf else "estimate"
             self.runs, self.horizon = len(law.sample), law.stuck_at
             if method == "simulation" and self.kind == "estimate":
@@ -280,7 +281,12 @@ class WaitingTime(Immutable):
     @property
     def evaluations(self) -> float:
         """The fitness evaluations that go with `mean`: likewise exact, an estimate or a bound."""
-        return self.evaluations_at(self.mean)
+        if self._prices.curve is None:
+            return self.evaluations_at(self.mean)
+        sample, cost = self._runs.sample, self._prices.evaluations  # which is not linear
+        if self.kind == "bound":
+            return sample.least_mean(cost)
+        return float(cost(sample.deepest.times).mean())
 
     def evaluations_at(self, t: ArrayLike) -> Any:
         """The expected fitness evaluations in a run of t generations, the start included.

@@ -19,10 +19,10 @@ import numpy as np
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.types import Element, Floats
 from rhs_fast.heuristics.base import Heuristic
-from rhs_fast.simulation.backends.backend import Backend
+from rhs_fast.simulation.run import Run, last_population
 from rhs_fast.simulation.simulate import simulate
 from rhs_fast.waiting.sample import CensoredSample, share_interval
-from rhs_fast.waiting.wait import LONGEST, Resources, Wait
+from rhs_fast.waiting.wait import DOUBLINGS, LONGEST, Prices, Resources, Wait
 
 FEWEST = 8  # runs; six are the fewest that bound a median
 MOST = 200_000
@@ -65,6 +65,7 @@ class PlainRuns:
     stuck_at: float = 0.0
     unfinished: float = 1.0
     stuck: tuple[StuckRuns, ...] = ()
+    prices: Prices | None = None
 
 
 class Runner:
@@ -79,32 +80,56 @@ class Runner:
     ) -> None:
         self.wait, self.prices, self.spent = wait, wait.prices, 0.0
         self._rng, self._resources, self._report = rng, resources, report
+        # Evaluations, and the generations that took them, up to each of the DOUBLINGS.
+        self._counted = np.zeros((2, len(DOUBLINGS)))
 
     def run(
-        self, starts: int | list[Any], horizon: int, keep: int = 0
+        self, starts: int | list[Any], horizon: int, keep: int = 0, after: int = 0
     ) -> tuple[Floats, list[Members]]:
         """The hitting times, or inf, of so many runs, or of one from each given population.
 
-        Also what lists the members of each of the first `keep` that are unfinished.
+        Also what lists the members of each of the first `keep` that are unfinished. Runs that
+        are continued have `after` generations behind them.
         """
         wait, times, unfinished = self.wait, [], list[Members]()
         count = starts if isinstance(starts, int) else len(starts)
         size = max(_BATCH_BYTES // self.prices.state_bytes, 1)
         for first in range(0, count, size):
-            run = simulate(
-                wait.algorithm, wait.r, horizon,
+            batch: Callable[..., Run] = partial(
+                simulate, wait.algorithm, wait.r,
                 start=wait.start if isinstance(starts, int) else starts[first : first + size],
                 replicates=min(size, count - first), until=wait.target, record=None,
-                rng=self._rng, progress=False, **self._resources._asdict(),
+                progress=False, **self._resources._asdict(),
             )  # fmt: skip
+            if wait.algorithm.replacement.rhs_breeds:
+                run = self._counting(batch, horizon, after)
+            else:
+                run = batch(horizon, rng=self._rng)
             times.append(np.where(run.hit, run.hit_time, np.inf))
             for i in np.flatnonzero(~run.hit)[: keep - len(unfinished)]:
-                # `run.members` would list the finished runs too, at far more than they cost.
-                unfinished.append(partial(_members, run._backend, run._buffers.state[i].copy()))
+                unfinished.append(last_population(run, int(i)))
             seconds = CALL + self.prices.seconds(np.minimum(times[-1], horizon)).sum()
             self.spent += seconds
             self._report(seconds)
         return np.concatenate(times), unfinished
+
+    def _counting(self, batch: Callable[..., Run], horizon: int, after: int) -> Run:
+        """Make the runs, and take the price of a generation from their own counts.
+
+        It changes as a population converges, so one seed is run to each doubling of the length.
+        """
+        seed, before = int(self._rng.integers(2**63)), np.zeros(2)
+        for k in range(DOUBLINGS.searchsorted(after, "right"), len(DOUBLINGS)):
+            length = min(int(DOUBLINGS[k]) - after, horizon)
+            run = batch(length, rng=seed)
+            bred = run.evaluations[:, -1] - self.prices.start_evaluations
+            totals = np.array([bred.sum(), np.where(run.hit, run.hit_time, length).sum()])
+            self._counted[:, k] += totals - before
+            before = totals
+            if length == horizon or run.hit.all():
+                break
+        self.prices = self.wait.prices.counted(*self._counted)
+        return run
 
     def cohort(self, count: int, horizon: int) -> CensoredSample:
         """So many new runs."""
@@ -118,16 +143,6 @@ class Runner:
             if count > fewest:
                 sample, fewest = sample + self.cohort(count, shorter), count
         return sample
-
-
-def _members(backend: Backend, state: np.ndarray) -> dict[Any, int]:
-    """A population as a start: by index where a label is not sure to name its type."""
-    G, r = backend.plan.G, backend.plan.largest
-    is_text = G.landscape is not None and type(G).label is Heuristic.label
-    if is_text or backend.name == "strings" or G.rhs_types.members_per_type > 1:
-        return backend.tally(state, r)
-    (counts,) = backend.counts(state[None], r)
-    return {j: int(counts[j]) for j in np.flatnonzero(counts).tolist()}
 
 
 def shorter_horizons(horizon: int) -> list[int]:
@@ -157,7 +172,7 @@ def plain_runs(runner: Runner, seconds: float) -> PlainRuns:
     if short:
         each = short / max(len(shorter_horizons(first_short)), 1)
         sample += runner.short_cohorts(first_short, each, count, wanted)
-    return _summary(runner.wait.G, sample, unfinished)
+    return _summary(runner, sample, unfinished)
 
 
 def _count(pilot: CensoredSample, runner: Runner, seconds: float) -> tuple[int, int]:
@@ -196,14 +211,14 @@ def _follow(
             break
         runner.spent += len(running) * prices.resume_seconds
         starts = [members() for members in unfinished[: len(running)]]
-        later, unfinished = runner.run(starts, more, keep)
+        later, unfinished = runner.run(starts, more, keep, horizon)
         times[running] = horizon + later
         horizons[:count] = horizon = horizon + more
     return CensoredSample(times, horizons), unfinished
 
 
-def _summary(G: Heuristic, sample: CensoredSample, unfinished: list[Members]) -> PlainRuns:
-    last = float(sample.lengths.max())
+def _summary(runner: Runner, sample: CensoredSample, unfinished: list[Members]) -> PlainRuns:
+    G, last = runner.wait.G, float(sample.lengths.max())
     hit, low, high = (float(each) for each in sample.cdf(np.array(last)))
     examined = [members() for members in unfinished[:_MOST_EXAMINED]]
     labels = [max(members, key=members.__getitem__) for members in examined]
@@ -218,7 +233,7 @@ def _summary(G: Heuristic, sample: CensoredSample, unfinished: list[Members]) ->
         interval = (1 - high) * least, (1 - low) * most
         text = label if isinstance(label, str) else G.label(int(label))
         stuck.append(StuckRuns(text, fitness[label], (1 - hit) * runs / len(labels), interval))
-    return PlainRuns(sample, last, 1 - hit, tuple(stuck))
+    return PlainRuns(sample, last, 1 - hit, tuple(stuck), runner.prices)
 
 
 def _fitness(G: Heuristic, label: Element) -> float | None:

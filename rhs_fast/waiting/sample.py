@@ -7,6 +7,7 @@ Brittain and Proschan) by the method of moments, which without censoring are Clo
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -114,10 +115,11 @@ class CensoredSample:
         known = np.where(np.isnan(steps.cdf), np.nanmax(steps.cdf, initial=0), steps.cdf)
         return first(known, math.nan), first(steps.high, math.inf), first(steps.low, math.inf)
 
-    def least_mean(self) -> float:
-        """A lower limit for the mean: the area under that of the survival function."""
+    def least_mean(self, cost: Callable[[Floats], Floats] = lambda t: t) -> float:
+        """A lower limit for the mean of a rising cost(T), from that of the survival function."""
         steps = self._steps
-        return float((np.diff(steps.times) * (1 - steps.high[:-1])).sum())
+        costs = cost(steps.times)
+        return float(costs[0] + (np.diff(costs) * (1 - steps.high[:-1])).sum())
 
     def mean(self) -> tuple[float, tuple[float, float]]:
         """The mean of a complete sample, with Student's interval on its logarithm.

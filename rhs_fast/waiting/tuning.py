@@ -232,8 +232,7 @@ def tune(
     with Progress(progress, "tune", effort) as bar:
         entrants = race(waits, effort, as_generator(rng), resources, bar.advance)
         bar.advance(effort)
-    notes = tuple(dict.fromkeys(note for wait in waits for note in wait.notes))
-    return Tuning(values, _ranked(settings, entrants), notes)
+    return Tuning(values, _ranked(settings, entrants), ())
 
 
 def _checked_grid(grid: Any) -> dict[str, tuple[Any, ...]]:

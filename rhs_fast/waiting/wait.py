@@ -16,6 +16,7 @@ from rhs_fast._core.engines.breeding import Changing
 from rhs_fast._core.engines.engine import new_key
 from rhs_fast._core.runtime.parallel import worker_count
 from rhs_fast._util.errors import TooLargeError
+from rhs_fast._util.types import Floats
 from rhs_fast.algorithms.algorithm import Algorithm, as_algorithm, draws_independently
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.landscapes.builtin import Solved
@@ -43,6 +44,7 @@ from rhs_fast.simulation.plan import Plan, Recording
 _MOST_CLASSES = 3000  # types of a quotient that is built unasked
 _MOST_TESTED = 256  # types for which a quotient is sought without a closed form
 LONGEST = 2**50  # generations of a run; sums of a few are still exact as floats
+DOUBLINGS = np.append(0, 2.0 ** np.arange(61))
 PYTHON_CALL = 1e-5  # seconds
 
 
@@ -74,6 +76,8 @@ class Prices(NamedTuple):
     #: After so many generations, only the share `busy` is paid for: runs leap over the rest.
     settling: float = math.inf
     busy: float = 1.0
+    #: The evaluations after the start, up to each of the DOUBLINGS, where runs must count them.
+    curve: Floats | None = None
 
     @staticmethod
     def of_evaluations(wait: Wait) -> Prices:
@@ -94,8 +98,20 @@ class Prices(NamedTuple):
 
     def evaluations(self, generations: Any) -> Any:
         """The fitness evaluations in a run of that length."""
+        if self.curve is not None:
+            return self.start_evaluations + np.interp(generations, DOUBLINGS, self.curve)
         with np.errstate(over="ignore"):
             return self.start_evaluations + self.generation_evaluations * generations
+
+    def counted(self, evaluations: Floats, generations: Floats) -> Prices:
+        """With what runs took between the DOUBLINGS. Past the runs, their last rate holds."""
+        if not (seen := generations > 0).any():
+            return self
+        rates = np.interp(DOUBLINGS, DOUBLINGS[seen], evaluations[seen] / generations[seen])
+        # This one only plans runs, whose length must stay finite where they evaluate nothing.
+        each = max(evaluations.sum() / generations.sum(), self.generation_evaluations / 20)
+        curve = (rates * np.diff(DOUBLINGS, prepend=0)).cumsum()
+        return self._replace(generation_evaluations=float(each), curve=curve)
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,7 +168,10 @@ class Wait:
 
     @property
     def evaluations(self) -> tuple[float, float]:
-        """The fitness evaluations of the start, and the expected number in a generation."""
+        """The fitness evaluations of the start, and the expected number in a generation.
+
+        Under a preset that skips copies the latter is the most, until runs have counted it.
+        """
         G, offspring = _source(self.G), self.algorithm.replacement.rhs_offspring(self.r)
         survival = G.rhs_strings.survival()
         breeding = survival or G.rhs_strings.breeding()
@@ -162,20 +181,15 @@ class Wait:
             each -= 1 - breeding._forms[1].rate / (share or 1)  # that one is only ever mutated
         return float(self.r * G.rhs_types.members_per_type), float(share * each)
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """What a reader of `evaluations` must be told."""
-        note = "The evaluations are upper bounds: this preset does not evaluate some copies."
-        return (note,) * self.algorithm.replacement.rhs_breeds
-
     @cached_property
     def prices(self) -> Prices:
         """From the engine's own estimate. Raises TooLargeError if not even one run would fit."""
         backend, G = self._backend(), self.G
         buffers, engine = backend.open(0, 1, records=False)
         first, each = self.evaluations
-        # A preset that rejects duplicates may mate many times for one offspring.
-        generation = 1e-9 * engine.cost * (5 if self.algorithm.replacement.rhs_breeds else 1)
+        # A preset that rejects duplicates may mate many times for one offspring, and the runs of
+        # presets are repeated to count their evaluations.
+        generation = 1e-9 * engine.cost * (10 if self.algorithm.replacement.rhs_breeds else 1)
         in_python = backend.name == "counts" and G.rhs_calls_user_code
         generation += PYTHON_CALL * (in_python or not backend.tests_target)
         length = 1 if G.landscape is None else G.landscape.length

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 import rhs_fast as rhs
+from rhs_fast.simulation.run import last_population
 
 BITS = rhs.onemax(4)
 TREE = [[(3 * j + k) % 900 for k in (1, 2, 3)] for j in range(900)]
@@ -149,3 +150,9 @@ def test_clones_are_independent_draws(method):
     for a, b in (ones, (ones[0][::2], ones[0][1::2])):
         pairs = np.bincount(a * (r + 1) + b, minlength=(r + 1) ** 2)
         assert stats.chisquare(pairs, len(a) * np.outer(law, law).ravel()).pvalue > 1e-3
+
+
+def test_one_replicate_of_a_heuristic_without_a_landscape_can_start_a_run():
+    G = rhs.Linear(np.full((3, 3), 1 / 3))
+    run = rhs.simulate(G, 9, 2, replicates=4, rng=0)
+    assert (rhs.simulate(G, 9, 0, start=last_population(run, 2)()).final == run.final[2]).all()

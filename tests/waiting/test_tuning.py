@@ -99,3 +99,34 @@ def test_the_map_shows_each_cell_at_its_best():
     assert len(ax.patches) == len(result.tied) == 2
     with pytest.raises(ValueError, match="grid's names"):
         rhs.plot.tuning(result, "speed")
+
+
+def test_the_lower_limit_allows_for_random_sampling(monkeypatch):
+    """On a trap nothing beats drawing strings, of which one in 256 is the optimum."""
+    monkeypatch.setattr(race, "_EXACT", 0)
+
+    def trapped():
+        return rhs.SGA(rhs.trap(8), mutation=0.1, crossover=0.7, selection=rhs.Tournament(2))
+
+    results = [rhs.tune(trapped, {"r": [4, 10]}, effort=0.05, rng=seed) for seed in range(10)]
+    rows = [(row.settings["r"], row.interval[0]) for each in results for row in each.rows]
+    assert sum(low > r / (1 - (255 / 256) ** r) for r, low in rows) <= 1
+
+
+@pytest.mark.parametrize(
+    "A",
+    [
+        rhs.presets.pygad(rhs.onemax(8), num_parents_mating=4, mutation_probability=0.02),
+        rhs.presets.pymoo(rhs.onemax(8), mutation_prob=0.02, crossover_prob=0.1),
+    ],
+    ids=["pygad", "pymoo"],
+)
+def test_evaluations_under_a_preset_are_those_that_runs_count(A):
+    run = rhs.simulate(A, 10, 10**6, until="optimum", record=None, replicates=1000, rng=1)
+    counted = run.evaluations[:, -1].mean()
+    wait = rhs.waiting_time(A, 10, effort=1, rng=0)
+    assert wait.evaluations == pytest.approx(counted, rel=0.08) and wait.kind == "estimate"
+    (row,) = rhs.tune(lambda: A, {"r": [10]}, effort=0.5, rng=0).rows
+    length = 10**6 if row.length is None else row.length
+    run = rhs.simulate(A, 10, length, until="optimum", record=None, replicates=1000, rng=2)
+    assert row.evaluations == pytest.approx(run.evaluations.sum() / run.hit.sum(), rel=0.12)
