@@ -8,6 +8,7 @@ import pytest
 
 import rhs_fast as rhs
 from rhs_fast.analysis.origin_fixation.fixation import log_chances
+from rhs_fast.analysis.origin_fixation.walk import OriginFixation
 
 RUGGED = [1, 1.1, 1.2, 0.9, 1, 1.3, 1.05, 1.25]
 
@@ -164,3 +165,45 @@ def test_the_picture_keeps_names_as_text():
     ax = rhs.plot.paths(paths, ax=figure.subplots())
     figure.draw_without_rendering()
     assert len(ax.lines) == 4 and ax.texts[0].get_text().startswith(landscape.genotype(0))
+
+
+@pytest.mark.parametrize(
+    ("homozygote", "rate", "lasts"),
+    [(1.02, 1e-7, True), (1.06, 1e-7, True), (1.06, 1e-11, False), (1.1, 1e-7, False)],
+)
+def test_a_lasting_polymorphism_earns_a_caveat(homozygote, rate, lasts):
+    G = rhs.WrightFisher([[1, 1.1], [1.1, homozygote]], rate)
+    walk = OriginFixation(G, 1000)
+    exact = rhs.Chain(G, 1000).hitting_time(rhs.contains(1, "all"), 0)
+    assert (abs(exact.log_mean - walk.time_to_optimum(0).log_mean) > 0.1) == lasts
+    assert any("polymorphism" in caveat for caveat in walk.caveats) == lasts
+
+
+@pytest.mark.parametrize(("u", "tunnelled"), [(1e-4, True), (1e-6, False)])
+def test_tunnelling_that_only_rivals_fixation_earns_a_caveat(u, tunnelled):
+    G = rhs.WrightFisher([1, 0.95, 1.3], [[1 - u, u, 0], [u, 1 - 2 * u, u], [0, u, 1 - u]])
+    walk = OriginFixation(G, 40)
+    exact = rhs.Chain(G, 40).hitting_time(rhs.contains(2, "all"), 0)
+    assert (walk.time_to_optimum(0).mean > 1.1 * exact.mean) == tunnelled
+    assert any("tunnelled" in caveat for caveat in walk.caveats) == tunnelled
+
+
+def test_rough_chances_count_only_in_the_error_of_a_wait_for_them():
+    walk = OriginFixation(rhs.WrightFisher([1, 0.2, 0.2, 2], 1e-10), 10**4)
+    assert walk.error < 1e-8
+    assert walk.time_to_optimum("00").error > 1
+    walk = OriginFixation(rhs.WrightFisher([1, 3, 4, 20], 1e-10), 10**4)
+    assert walk.error <= walk.time_to_optimum("00").error < 1e-6
+
+
+@pytest.mark.parametrize("valley", [[1, 0.5, 0.5, 2], [1, *[0.1] * 6, 2]])
+@pytest.mark.parametrize("cost", [0, 1e-3])
+def test_a_nearly_neutral_locus_does_not_hide_a_valley(valley, cost):
+    G = rhs.WrightFisher(np.kron(valley, [1, 1 - cost]), 1e-8)
+    assert any("tunnelled" in caveat for caveat in OriginFixation(G, 100).caveats)
+
+
+def test_a_wide_valley_earns_a_caveat_however_far_the_optimum_is():
+    steps = 1e-6 * (np.eye(12, k=1) + np.eye(12, k=-1))
+    G = rhs.WrightFisher([1, 0.3, 0.3, *range(2, 11)], steps + np.diag(1 - steps.sum(axis=1)))
+    assert any("tunnelled" in caveat for caveat in OriginFixation(G, 30).caveats)

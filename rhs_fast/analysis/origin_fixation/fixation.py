@@ -17,7 +17,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.polynomial import Chebyshev
 
-from rhs_fast._util.types import Floats
+from rhs_fast._util.types import Bools, Floats
 from rhs_fast.chains.chain import Chain
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.genetic.wright_fisher import WrightFisher
@@ -55,6 +55,11 @@ def log_chances(a: Floats, r: int) -> tuple[Floats, float]:
             logs[first:last] += found[0]
             error = max(error, found[1])
     return np.minimum(logs, 0), error
+
+
+def is_rough(a: Floats | float, r: int) -> Bools:
+    """Whether the log chance misses the tolerance by far. It is then under -6000."""
+    return np.less(a, _ROUGH) & (r > _FEWEST_MEMBERS << _MOST_DOUBLINGS + 4)
 
 
 def _diffusion(a: Floats, r: int) -> Floats:
@@ -96,8 +101,8 @@ def _correction(a: float, r: int) -> tuple[float, float]:
     same_product = for_product < for_ratio
     least = math.ceil(max(_FEWEST_MEMBERS, min(for_product, for_ratio)))
     power = 1 if same_product else -1 if a < 0 else 0  # r^power × the correction has a limit
-    is_rough = a < _ROUGH and r > least << _MOST_DOUBLINGS + 4
-    for doubling in range(1 if is_rough else _MOST_DOUBLINGS + 1):
+    rough = bool(is_rough(a, r))
+    for doubling in range(1 if rough else _MOST_DOUBLINGS + 1):
         sizes = [least << doubling + k for k in range(4)]
         if 2 * sizes[-1] >= r:
             return _solved(a, r)
@@ -107,7 +112,7 @@ def _correction(a: float, r: int) -> tuple[float, float]:
         error = abs(value - _extrapolated(sizes[1:], terms[1:], r)) / _scale(a, r)
         if error <= TOLERANCE:
             break
-    return value, max(error, is_rough * _ROUGH_ERROR) + max(each for _, each in solved)
+    return value, max(error, rough * _ROUGH_ERROR) + max(each for _, each in solved)
 
 
 def _extrapolated(sizes: list[int], terms: list[float], r: int) -> float:

@@ -11,7 +11,7 @@ from rhs_fast._util.checks import count_text
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.types import Floats, Ints
-from rhs_fast.analysis.origin_fixation.fixation import exact_log_chance, log_chances
+from rhs_fast.analysis.origin_fixation.fixation import exact_log_chance, is_rough, log_chances
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.capabilities import is_stochastic, stages_of
 from rhs_fast.heuristics.genetic.operators.selection import Proportional
@@ -33,11 +33,15 @@ class Mutations(NamedTuple):
     rate: Floats
     #: The logarithm of the factor by which a rare mutant grows in a generation, or a stand-in.
     advantage: Floats
-    #: The logarithm of its chance of fixation, and an estimate of the error in any of those.
+    #: The logarithm of its chance of fixation, and estimates of the error in those: apart from the
+    #: rough ones of very harmful mutants, and in the rough ones.
     log_chance: Floats
     error: float
+    rough_error: float
     #: Of each type, in a population of its own.
     fitness: Floats
+    #: Of each pair of alleles, if selection is diploid.
+    W: Floats | None
 
 
 def mutants_of(G: Heuristic, r: int) -> Mutations:
@@ -60,8 +64,9 @@ def mutants_of(G: Heuristic, r: int) -> Mutations:
             order = np.sign(fitness[mutant] - fitness[resident]).astype(int)
             pairs = [Selecting(np.array([2.0 + k, 2]), scheme) for k in (0, 1, -1)]
             logs, errors = np.array([_chance(pair, r) for pair in pairs]).T
-            found = order * math.log(2), logs[order], errors.max()
-    return Mutations(resident, mutant, rate, *found, fitness)
+            found = order * math.log(2), logs[order], errors.max(), 0.0
+    W = select.W if isinstance(select, DiploidSelection) else None
+    return Mutations(resident, mutant, rate, *found, fitness, W)
 
 
 def _operators(G: Heuristic) -> tuple[Heuristic | None, Heuristic]:
@@ -143,17 +148,21 @@ def _chance(pair: Heuristic, r: int) -> tuple[float, float]:
 
 def _proportional(
     fitness: Floats, resident: Ints, mutant: Ints, r: int
-) -> tuple[Floats, Floats, float]:
+) -> tuple[Floats, Floats, float, float]:
     a = _log_ratio(fitness[mutant], fitness[resident])
     if r == 1:
-        return a, np.zeros(len(a)), 0.0
+        return a, np.zeros(len(a)), 0.0, 0.0
     distinct, places = np.unique(a, return_inverse=True)
     logs, finite = np.minimum(distinct, 0), np.isfinite(distinct)
-    logs[finite], error = log_chances(distinct[finite], r)
-    return a, logs[places], error
+    rough = finite & is_rough(distinct, r)
+    logs[finite & ~rough], error = log_chances(distinct[finite & ~rough], r)
+    logs[rough], rough_error = log_chances(distinct[rough], r)
+    return a, logs[places], error, rough_error
 
 
-def _diploid(W: Floats, resident: Ints, mutant: Ints, r: int) -> tuple[Floats, Floats, float]:
+def _diploid(
+    W: Floats, resident: Ints, mutant: Ints, r: int
+) -> tuple[Floats, Floats, float, float]:
     own, mixed, new = W[resident, resident], W[resident, mutant], W[mutant, mutant]
     distinct, places = np.unique(np.stack([new, mixed, own], 1), axis=0, return_inverse=True)
     if len(distinct) > _MOST_DIPLOID_PAIRS:
@@ -163,4 +172,4 @@ def _diploid(W: Floats, resident: Ints, mutant: Ints, r: int) -> tuple[Floats, F
         )
     solved = [_chance(WrightFisher([[x, y], [y, z]]), r) for x, y, z in distinct.tolist()]
     logs, errors = np.array(solved).reshape(-1, 2).T
-    return _log_ratio(mixed, own), logs[places.ravel()], errors.max(initial=0)
+    return _log_ratio(mixed, own), logs[places.ravel()], errors.max(initial=0), 0.0

@@ -1,4 +1,4 @@
-"""Rough estimates of what the walk leaves out: sweeps that overlap, and tunnelling."""
+"""Rough estimates of what the walk leaves out: sweeps that overlap or stall, and tunnelling."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from rhs_fast.analysis.origin_fixation.mutants import Mutations
 from rhs_fast.heuristics.base import Heuristic
 
 NOTICEABLE = 0.1  # the share of time in sweeps, or of exits by tunnelling, that earns a caveat
+_WIDEST = 64  # mutations across a valley that is looked for
 
 
 def caveats(
@@ -26,8 +27,18 @@ def caveats(
             f"{overlap[worst]:.2g} other mutants bound for fixation arise during one sweep, so the "
             "population is not of one type at a time. Use simulate, or lower r × mutation"
         )
-    tunnelled = _two_step_rates(G.n, r, mutants) > NOTICEABLE * np.exp(log_leaving)
-    tunnelled[peaks] |= _outrun_by_a_leap(G, r, mutants, log_leaving, peaks)
+    log_held = _log_held(r, mutants)
+    if log_held.max(initial=-np.inf) > math.log(NOTICEABLE):
+        worst = int(log_held.argmax())
+        own, new = (G.label(int(each[worst])) for each in (mutants.resident, mutants.mutant))
+        yield (
+            f"a polymorphism would last: the heterozygote of {shortened(own, 40)} and "
+            f"{shortened(new, 40)} keeps both alleles for long, so the population is not of one "
+            "type at a time. Use simulate, or Chain on those alleles"
+        )
+    two_steps = _two_step_rates(G.n, r, mutants)
+    tunnelled = two_steps > NOTICEABLE * np.exp(log_leaving)
+    tunnelled |= _outrun_at_peaks(r, mutants, two_steps, peaks)
     if count := int(tunnelled.sum()):
         fittest = int(np.where(tunnelled, mutants.fitness, -np.inf).argmax())
         others = f" and {count - 1:,} more" * (count > 1)
@@ -46,6 +57,25 @@ def _overlap(n: int, r: int, mutants: Mutations) -> Floats:
     return np.bincount(mutants.resident, overlaps, n).astype(float)
 
 
+def _log_held(r: int, mutants: Mutations) -> Floats:
+    """The log of rate × duration, for each diploid mutant that invades and then stalls.
+
+    With heterozygote advantage, drift needs about (mean fitness at the balance / the fitter
+    homozygote's)^r tries to lose an allele. Full dominance is the limit with one try.
+    """
+    if (W := mutants.W) is None or r == 1:
+        return np.empty(0)
+    own, new = mutants.fitness[mutants.resident], mutants.fitness[mutants.mutant]
+    mixed = W[mutants.resident, mutants.mutant]
+    logs, held = np.full(len(own), -np.inf), (mixed > own) & (mixed >= new)
+    s, t = 1 - own[held] / mixed[held], 1 - new[held] / mixed[held]
+    with np.errstate(divide="ignore"):
+        tries = r * (np.log1p(-s * t / (s + t)) - np.log1p(-np.minimum(s, t)))
+    each = 1 / (t + np.sqrt((s + t) / r))  # generations
+    logs[held] = np.log(r * mutants.rate[held] * each) + np.log(np.minimum(2 * s, 1)) + tries
+    return logs
+
+
 def _two_step_rates(n: int, r: int, mutants: Mutations) -> Floats:
     """The rate of leaving through a mutant that never fixes, to its own fittest mutant.
 
@@ -61,19 +91,33 @@ def _two_step_rates(n: int, r: int, mutants: Mutations) -> Floats:
     ratio = fitness[resident] / best[mutant] if fitness.min() >= 0 else np.full(len(dips), 0.5)
     nu, delta = onward[mutant] * (1 - ratio**2), -np.expm1(mutants.advantage[dips])
     success = 2 * nu / (delta + np.sqrt(delta**2 + 2 * nu) + 1e-300)
-    # Below its own chance of fixation, the lineage's success is what the walk already counts.
-    success[success < np.exp(mutants.log_chance[dips])] = 0
+    success = np.minimum(success, nu * r)  # a lineage that is lost has about r members in all
     return np.bincount(resident, r * mutants.rate[dips] * success, n).astype(float)
 
 
-def _outrun_by_a_leap(
-    G: Heuristic, r: int, mutants: Mutations, log_leaving: Floats, peaks: Ints
-) -> Bools:
-    """For wider valleys: whether mutating all the way to an optimum is likelier than a step."""
-    top, distance = int(mutants.fitness.argmax()), np.full(len(peaks), G.n - 1)
-    if G.landscape is not None and G.landscape.length > 1:
-        distance = (G.landscape.digits(peaks) != G.landscape.digits(top)).sum(axis=-1)
-    if r == 1 or not len(mutants.rate):
-        return np.zeros(len(peaks), bool)
-    log_leap = math.log(r) + distance * math.log(mutants.rate.min())
-    return (mutants.fitness[peaks] < mutants.fitness[top]) & (log_leap > log_leaving[peaks])
+def _outrun_at_peaks(r: int, mutants: Mutations, two_steps: Floats, peaks: Ints) -> Bools:
+    """Whether tunnelling rivals the walk's first steps towards the nearest fitter types.
+
+    Other steps, such as those at a neutral locus, cross nothing. Past two mutations, the rate of
+    tunnelling is taken to be that of making them all at once.
+    """
+    fitness, n = mutants.fitness, len(mutants.fitness)
+    outrun, waiting = np.zeros(n, bool), np.zeros(n, bool)
+    waiting[peaks] = (fitness[peaks] < fitness.max()) & (r > 1)
+    edges = np.flatnonzero(waiting[mutants.resident])
+    best = fitness.astype(float)  # within distance - 1 mutations
+    for distance in range(2, _WIDEST + 1):
+        if not len(edges):
+            break
+        np.maximum.at(best, mutants.resident, best[mutants.mutant])
+        steps = edges[best[mutants.mutant[edges]] > fitness[mutants.resident[edges]]]
+        peak, log_rate = mutants.resident[steps], np.log(mutants.rate[steps])
+        walks, leaps = np.full(n, -np.inf), np.full(n, -np.inf)
+        np.logaddexp.at(walks, peak, math.log(r) + log_rate + mutants.log_chance[steps])
+        np.maximum.at(leaps, peak, math.log(r) + distance * log_rate)
+        outrun |= leaps > walks
+        if distance == 2:
+            outrun[peak] |= two_steps[peak] > NOTICEABLE * np.exp(walks[peak])
+        waiting[peak] = False
+        edges = edges[waiting[mutants.resident[edges]]]
+    return outrun

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from rhs_fast.chains.time.hitting import HittingTime
 
 MOST_PATHS = 100_000
+_LOG_LONG_WAIT = 5000  # a shorter mean wait sees no step whose chance is under exp(-6000)
 
 
 class OriginFixation(Stochastic):
@@ -48,7 +49,9 @@ class OriginFixation(Stochastic):
         Why the approximation may fail here. It is empty if no reason was found.
     error : float
         An estimate of the largest error in the logarithm of a chance of fixation, as a share of
-        that logarithm or of 1, whichever is more. It does not cover the approximation itself.
+        that logarithm or of 1, whichever is more. It leaves out the approximation itself, and very
+        harmful mutants whose chance is under exp(-6000). The `error` of a hitting time counts
+        those where it waits for them.
 
     Examples
     --------
@@ -65,6 +68,7 @@ class OriginFixation(Stochastic):
         super().__init__(G.n, landscape=G.landscape)
         mutants = mutants_of(G, r)
         self.source, self.r, self.error = G, r, float(mutants.error)
+        self._rough_error = float(mutants.rough_error)
         self._heights = frozen(mutants.fitness.view())
         self.peaks = frozen(_peaks(G.n, mutants))
         logs = math.log(r) + np.log(mutants.rate) + mutants.log_chance
@@ -224,6 +228,11 @@ class OriginFixation(Stochastic):
             self.caveats,
         )
 
+    def _error_of_wait(self, log_mean: float) -> float:
+        """The relative error that the chances of fixation put into a mean wait."""
+        error = max(self.error, self._rough_error * (_LOG_LONG_WAIT < log_mean < math.inf))
+        return math.expm1(min(error * max(log_mean, 1), 700)) if log_mean < math.inf else error
+
     def _jumps(self, stops: Ints, loops: bool) -> csr_array:
         """The log chance of each next substitution. A stop has none, or with `loops` itself."""
         stopped = self._log_leaving == -np.inf
@@ -286,8 +295,8 @@ def origin_fixation(G: Heuristic, r: int) -> OriginFixation:
     Warns
     -----
     UserWarning
-        With each of the walk's `caveats`: r × mutation is too large, or a valley would be
-        tunnelled.
+        With each of the walk's `caveats`: r × mutation is too large, a polymorphism would last, or
+        a valley would be tunnelled.
 
     Examples
     --------

@@ -76,7 +76,11 @@ class HittingTime(Result):
     def _diagnostics(self) -> Diagnostics:  # type: ignore[override]
         solver = self._passage.solver
         diagnostics = Diagnostics.of() if solver is None else Diagnostics.of(solver.engine)
-        return replace(diagnostics, error=diagnostics.error + self._law.error)
+        error = diagnostics.error + self._law.error
+        # A heuristic whose own chances are estimates says what they cost a wait of this length.
+        if (of_wait := getattr(self._G, "_error_of_wait", None)) is not None:
+            error += of_wait(self.log_mean)
+        return replace(diagnostics, error=error)
 
     @property
     def log_probability(self) -> float:
