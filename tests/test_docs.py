@@ -29,7 +29,7 @@ def test_commands_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for line in "".join(blocks(page, "sh")).splitlines():
         if (command := re.search(r"\brhs (analyze [a-z-]+:.*)", line)) is not None:
-            assert "Finding the optimum" in run_python("-m", "rhs_fast", *command[1].split()).stdout
+            assert "How long until" in run_python("-m", "rhs_fast", *command[1].split()).stdout
 
 
 @every_page

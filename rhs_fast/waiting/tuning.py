@@ -64,8 +64,6 @@ class Tuning(Immutable):
         One for each setting, best first. A row has `settings`, `evaluations` and its 95%
         `interval`, the restart `length`, the chance of `success` in one run of that length and its
         `success_interval`, the number of `runs`, its `kind`, and if it is `tied` with the best.
-    notes : tuple of str
-        Any caveats.
 
     Examples
     --------
@@ -78,13 +76,8 @@ class Tuning(Immutable):
 
     _built_by = "tune(...)"
 
-    def __init__(
-        self,
-        grid: dict[str, tuple[Any, ...]],
-        rows: tuple[TunedSetting, ...],
-        notes: tuple[str, ...],
-    ) -> None:
-        self.grid, self.rows, self.notes = grid, rows, notes
+    def __init__(self, grid: dict[str, tuple[Any, ...]], rows: tuple[TunedSetting, ...]) -> None:
+        self.grid, self.rows = grid, rows
 
     @property
     def best(self) -> dict[str, Any] | None:
@@ -110,7 +103,7 @@ class Tuning(Immutable):
         >>> rhs.tune(lambda: G, {"r": [1, 9]}).to_dict()["best"]
         {'r': 1}
         """
-        found = {name: getattr(self, name) for name in ("best", "tied", "grid", "notes")}
+        found = {name: getattr(self, name) for name in ("best", "tied", "grid")}
         return plain(found | {"rows": list(map(vars, self.rows))})
 
     def __repr__(self) -> str:
@@ -135,7 +128,7 @@ class Tuning(Immutable):
             lines.append(f"* These {len(self.tied)} settings cannot be told apart.")
         else:
             lines.append("* The best.")
-        return "\n".join([*lines, *self.notes])
+        return "\n".join(lines)
 
 
 def value_text(value: Any) -> str:
@@ -232,7 +225,7 @@ def tune(
     with Progress(progress, "tune", effort) as bar:
         entrants = race(waits, effort, as_generator(rng), resources, bar.advance)
         bar.advance(effort)
-    return Tuning(values, _ranked(settings, entrants), ())
+    return Tuning(values, _ranked(settings, entrants))
 
 
 def _checked_grid(grid: Any) -> dict[str, tuple[Any, ...]]:

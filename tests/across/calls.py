@@ -100,7 +100,7 @@ def calls():
         "Landscape.index": (land.index, {"text": "01"}),
         "Landscape.genotype": (land.genotype, {"i": 1}),
         "read_landscape": (read, {**reading, "sheet": None, "encoding": "utf-8"}),
-        "read_landscape path": (read, {"path": SimpleNamespace(read=lambda: "0,1\n1,2\n")}),
+        "read_landscape path": (read, {"path": SimpleNamespace(read=lambda: "0,1.0\n1,2.0\n")}),
         "unitation": (rhs.unitation, {"values": F}),
         "onemax": (rhs.onemax, {"length": 3}),
         "onemax.evaluate": (rhs.onemax(2).evaluate, {"digits": digits}),

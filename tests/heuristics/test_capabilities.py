@@ -52,7 +52,9 @@ def test_the_base_class_has_no_private_name_outside_the_prefix():
 def test_other_layers_use_no_private_name_of_a_heuristic():
     """Whatever bears a heuristic's usual name is asked only for what its own layer defines."""
     heuristic = r"\b(?:G|H|stage|_?source|_?model|_?fine|_G|inner|outer|heuristic)"
-    private = re.compile(heuristic + r"""(?:\.|, ["'])(_[a-z]\w*)""")
+    private = re.compile(
+        heuristic + r"""(?:\.|, ["'])(?!_asdict)(_[a-z]\w*)"""
+    )  # a named tuple's is public
     for layer in PACKAGE.iterdir():
         files = [layer] if layer.suffix == ".py" else [*layer.rglob("*.py"), *layer.rglob("*.pyx")]
         text = "".join(path.read_text() for path in files)
