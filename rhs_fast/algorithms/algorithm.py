@@ -7,9 +7,10 @@ import numpy as np
 from rhs_fast._core.engines.replacement import CountsRule, StringsRule
 from rhs_fast._core.engines.strings import LARGEST_POPULATION
 from rhs_fast._core.engines.survival_counts import MatingsOnCounts
-from rhs_fast._util.checks import count_text, whole
+from rhs_fast._util.checks import whole
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.immutable import Immutable
+from rhs_fast._util.text import count_text
 from rhs_fast.algorithms.replacement import Generational, Moran, Replacement
 from rhs_fast.heuristics.base import Heuristic, as_heuristic
 from rhs_fast.heuristics.game import Game

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, NoReturn
 from rhs_fast._core.engines.breeding import Formula
 from rhs_fast._core.engines.libraries import DeapRule, Parents, PygadRule, PymooRule
 from rhs_fast._core.engines.replacement import StringsRule
-from rhs_fast._util.checks import count_text
 from rhs_fast._util.immutable import immutable
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Floats
 from rhs_fast.algorithms.algorithm import Algorithm
 from rhs_fast.algorithms.replacement import Generational, Replacement

@@ -16,8 +16,9 @@ import numpy as np
 from rhs_fast._core.engines import survival as on_strings
 from rhs_fast._core.engines import survival_counts as on_counts
 from rhs_fast._core.engines.replacement import CountsRule, StringsRule
-from rhs_fast._util.checks import count_text, whole
+from rhs_fast._util.checks import whole
 from rhs_fast._util.immutable import Immutable, immutable
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.algorithms.transitions import (
     Description,

@@ -5,7 +5,8 @@
 import numpy as np
 
 from rhs_fast._core.engines.strings import LARGEST_POPULATION
-from rhs_fast._util.checks import count_text, whole
+from rhs_fast._util.checks import whole
+from rhs_fast._util.text import count_text
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import NEVER_FITS, require_memory
 from rhs_fast.algorithms.algorithm import Algorithm, as_algorithm

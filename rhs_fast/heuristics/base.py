@@ -19,9 +19,10 @@ from rhs_fast._core.runtime.parallel import worker_count
 from rhs_fast._core.runtime.vectors import as_proportions, as_weights, means
 from rhs_fast._core.steps import flow
 from rhs_fast._core.steps.step import Composition, Step
-from rhs_fast._util.checks import LARGEST_COUNT, count_text, flag, optional_time, whole
+from rhs_fast._util.checks import LARGEST_COUNT, flag, optional_time, whole
 from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.memory import require_memory
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Bools, Element, Floats
 from rhs_fast.heuristics.capabilities import Algebra, MemberKernel, StringForms
 from rhs_fast.heuristics.composition import (

@@ -61,6 +61,8 @@ class MemberKernel:
     class_probabilities: Callable[[Partition], Floats | None] = unknown
     #: (t, steps): a sampler that needs no matrix. Read it through `member_walk`.
     sampler: Callable[[int, int], Walk | None] = unknown
+    #: (log of a mean wait): that wait's relative error, if the kernel's entries are estimates.
+    wait_error: Callable[[float], float] | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,9 +14,10 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._core.runtime.vectors import as_proportions
 from rhs_fast._core.steps.step import Composition, Step
-from rhs_fast._util.checks import count_text, optional_time, whole
+from rhs_fast._util.checks import optional_time, whole
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Bools, Element, Floats
 from rhs_fast.heuristics.base import Heuristic, as_heuristic
 from rhs_fast.heuristics.capabilities import Algebra, MemberKernel

@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._util.checks import count_text, finite_array, flag, frozen, number, whole
+from rhs_fast._util.checks import finite_array, flag, frozen, number, whole
 from rhs_fast._util.interrupts import in_parts, row_slices
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.streams import as_generator
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Digits, Floats, Seed
 from rhs_fast.landscapes import tables
 from rhs_fast.landscapes.landscape import Landscape

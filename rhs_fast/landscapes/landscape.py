@@ -10,17 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._core.populations.callback import Callback, is_compiled
-from rhs_fast._util.checks import (
-    beyond_rounding,
-    count_text,
-    finite_array,
-    flag,
-    frozen,
-    number,
-    whole,
-)
+from rhs_fast._util.checks import beyond_rounding, finite_array, flag, frozen, number, whole
 from rhs_fast._util.interrupts import row_slices
 from rhs_fast._util.memory import require_memory
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Digits, Floats
 from rhs_fast.landscapes import numerals, tables
 from rhs_fast.landscapes.function import FitnessFunction, NoisyFitnessError

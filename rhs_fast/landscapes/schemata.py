@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rhs_fast._util.checks import count_text
 from rhs_fast._util.memory import require_memory
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Bools, Ints
 from rhs_fast.landscapes.strings import Strings
 

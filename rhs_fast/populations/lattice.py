@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from rhs_fast._core.populations.lattice import Enumeration
 from rhs_fast._core.runtime.vectors import as_weights
-from rhs_fast._util.checks import LARGEST_COUNT, as_array, count_text, whole
+from rhs_fast._util.checks import LARGEST_COUNT, as_array, whole
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.interrupts import interruptibly, row_slices
 from rhs_fast._util.memory import ALWAYS_FITS, require_memory
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.populations.counts import as_counts
 

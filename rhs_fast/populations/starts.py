@@ -17,8 +17,9 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._core.populations.sampling import sample
 from rhs_fast._core.runtime.vectors import as_proportions, as_weights
-from rhs_fast._util.checks import count_text, frozen, whole
+from rhs_fast._util.checks import frozen, whole
 from rhs_fast._util.memory import require_memory
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Floats, Ints, Seed
 from rhs_fast.populations.counts import as_counts
 from rhs_fast.populations.lattice import Lattice

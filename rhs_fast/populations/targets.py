@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from rhs_fast._core.populations.membership import Operation, SetProgram
-from rhs_fast._util.checks import count_text
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Bools, Ints
 from rhs_fast.landscapes.schemata import is_schema, matching, schema_digits
 from rhs_fast.landscapes.strings import Strings

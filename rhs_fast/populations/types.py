@@ -17,8 +17,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._core.runtime.vectors import as_proportions
-from rhs_fast._util.checks import count_text, whole
+from rhs_fast._util.checks import whole
 from rhs_fast._util.memory import require_memory
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Bools, Element, Floats
 from rhs_fast.landscapes.landscape import Landscape
 from rhs_fast.landscapes.partitions.partition import By, Partition, as_partition

@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from rhs_fast._util.checks import count_text
 from rhs_fast._util.memory import require_memory
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.algorithms.replacement import Generational
 from rhs_fast.populations.starts import FixedStart

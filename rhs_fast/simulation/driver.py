@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from rhs_fast._core.engines.engine import Engine
-from rhs_fast._util.checks import as_array, count_text
+from rhs_fast._util.checks import as_array
 from rhs_fast._util.cluster import is_dask
 from rhs_fast._util.executors import Dispatcher, StopSignal
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.progress import Progress
+from rhs_fast._util.text import count_text
 from rhs_fast._util.threads import blas_limit
 from rhs_fast._util.types import Ints
 from rhs_fast.simulation.backends.backend import Backend

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rhs_fast._util.checks import count_text, whole
+from rhs_fast._util.checks import whole
 from rhs_fast._util.memory import require_memory
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Ints
 from rhs_fast.algorithms.algorithm import Algorithm
 from rhs_fast.heuristics.base import Heuristic

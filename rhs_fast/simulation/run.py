@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from rhs_fast._util.checks import count_text, frozen
+from rhs_fast._util.checks import frozen
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.memory import bytes_text, require_memory
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.simulation.backends.backend import Backend, advice_for_counts

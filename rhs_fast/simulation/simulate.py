@@ -8,8 +8,9 @@ from typing import Any, Literal
 
 from rhs_fast._core.engines.engine import new_key
 from rhs_fast._core.runtime.parallel import worker_count
-from rhs_fast._util.checks import count_text, whole
+from rhs_fast._util.checks import whole
 from rhs_fast._util.errors import TooLargeError
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Seed
 from rhs_fast.algorithms.algorithm import Algorithm, as_algorithm
 from rhs_fast.heuristics.base import Heuristic

@@ -55,10 +55,11 @@ def test_other_layers_use_no_private_name_of_a_heuristic():
     private = re.compile(
         heuristic + r"""(?:\.|, ["'])(?!_asdict)(_[a-z]\w*)"""
     )  # a named tuple's is public
+    has_sources = "quotients", "chains"  # of their own: a quotient's, and a distribution's
     for layer in PACKAGE.iterdir():
         files = [layer] if layer.suffix == ".py" else [*layer.rglob("*.py"), *layer.rglob("*.pyx")]
         text = "".join(path.read_text() for path in files)
-        own = re.findall(r"(?:def |self\.)(_\w+)", text) if layer.name == "quotients" else []
+        own = re.findall(r"(?:def |self\.)(_\w+)", text) if layer.name in has_sources else []
         assert layer.name == "heuristics" or set(private.findall(text)) <= set(own), layer.name
 
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from rhs_fast._util.checks import count_text, whole
+from rhs_fast._util.checks import whole
+from rhs_fast._util.text import count_text
 from rhs_fast._util.memory import require_memory
 
 cimport numpy as cnp

@@ -6,7 +6,8 @@ import os
 
 import numpy as np
 
-from rhs_fast._util.checks import count_text, whole
+from rhs_fast._util.checks import whole
+from rhs_fast._util.text import count_text
 from rhs_fast._util.memory import ALWAYS_FITS, require_memory
 from rhs_fast._util.streams import as_generator
 

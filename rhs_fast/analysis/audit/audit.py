@@ -17,11 +17,12 @@ from typing import Any
 
 import numpy as np
 
-from rhs_fast._util.checks import count_text, flag, frozen, number, whole
+from rhs_fast._util.checks import flag, frozen, number, whole
 from rhs_fast._util.immutable import Immutable, immutable
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.progress import Progress
 from rhs_fast._util.streams import as_generator
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Floats, Ints, Seed
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.algorithms.algorithm import Algorithm, as_algorithm, draws_independently

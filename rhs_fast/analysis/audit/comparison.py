@@ -17,8 +17,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from rhs_fast._util.checks import count_text, frozen
+from rhs_fast._util.checks import frozen
 from rhs_fast._util.progress import Progress
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Floats
 from rhs_fast._util.verdict import Verdict
 from rhs_fast.analysis.audit.findings import Finding

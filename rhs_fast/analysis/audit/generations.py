@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from rhs_fast._util.checks import count_text
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.progress import Progress
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.algorithms.algorithm import Algorithm
 from rhs_fast.analysis.audit.offspring import Rule, breed

@@ -10,10 +10,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._util.checks import count_text
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
 from rhs_fast._util.progress import Progress
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.populations.counts import as_counts
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rhs_fast._util.checks import count_text
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.analysis.origin_fixation.fixation import exact_log_chance, is_rough, log_chances
 from rhs_fast.heuristics.base import Heuristic

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rhs_fast._util.checks import count_text, flag, frozen, whole
+from rhs_fast._util.checks import flag, frozen, whole
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Bools, Element, Floats, Ints
 from rhs_fast.algorithms.algorithm import Algorithm, draws_independently
 from rhs_fast.analysis.origin_fixation.mutants import Mutations, mutants_of
@@ -257,7 +258,7 @@ class OriginFixation(Stochastic):
 
     @property
     def rhs_kernel(self) -> MemberKernel:
-        return MemberKernel(self._rows_at, lambda t: self._logs)
+        return MemberKernel(self._rows_at, lambda t: self._logs, wait_error=self._error_of_wait)
 
     def _check_size(self, r: int) -> None:
         if r != 1:

@@ -77,9 +77,8 @@ class HittingTime(Result):
         solver = self._passage.solver
         diagnostics = Diagnostics.of() if solver is None else Diagnostics.of(solver.engine)
         error = diagnostics.error + self._law.error
-        # A heuristic whose own chances are estimates says what they cost a wait of this length.
-        if (of_wait := getattr(self._G, "_error_of_wait", None)) is not None:
-            error += of_wait(self.log_mean)
+        if (wait_error := self._G.rhs_kernel.wait_error) is not None:
+            error += wait_error(self.log_mean)
         return replace(diagnostics, error=error)
 
     @property

@@ -16,9 +16,9 @@ from rhs_fast._core.steps import flow
 from rhs_fast._core.steps.genetic import GeneticStep
 from rhs_fast._core.steps.margins import MarginPoolStep
 from rhs_fast._core.steps.step import Composition, Step
-from rhs_fast._util.checks import count_text
 from rhs_fast._util.interrupts import interruptibly
 from rhs_fast._util.memory import require_memory
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.capabilities import (

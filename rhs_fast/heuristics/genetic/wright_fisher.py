@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from rhs_fast._core.runtime.vectors import as_proportions
 from rhs_fast._core.steps.step import Step
-from rhs_fast._util.checks import count_text, finite_array, frozen, number, stochastic
+from rhs_fast._util.checks import finite_array, frozen, number, stochastic
 from rhs_fast._util.memory import require_memory
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.heuristics.base import Composed, Heuristic
 from rhs_fast.heuristics.capabilities import (

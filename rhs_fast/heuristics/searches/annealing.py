@@ -18,9 +18,10 @@ from rhs_fast._core.engines.walk import Walk
 from rhs_fast._core.steps import flow
 from rhs_fast._core.steps.metropolis import Metropolis, MetropolisStep, MetropolisWalk
 from rhs_fast._core.steps.step import Step
-from rhs_fast._util.checks import count_text, finite_array, frozen, number
+from rhs_fast._util.checks import finite_array, frozen, number
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.heuristics.capabilities import (
     MemberKernel,

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rhs_fast._util.checks import count_text, finite_array, require_repeatable
+from rhs_fast._util.checks import finite_array, require_repeatable
 from rhs_fast._util.memory import require_memory
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Ints
 from rhs_fast.heuristics.genetic.operators.mutation import Flips, MaskMutation, Mutation
 from rhs_fast.heuristics.genetic.sga import Generation

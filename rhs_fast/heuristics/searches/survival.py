@@ -9,9 +9,9 @@ import numpy as np
 
 from rhs_fast._core.steps.metropolis import Metropolis
 from rhs_fast._core.steps.survival import Survival
-from rhs_fast._util.checks import count_text
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Floats, Ints
 from rhs_fast.heuristics.stochastic import compressed
 from rhs_fast.populations.multisets import multiset_count, multisets

@@ -14,10 +14,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rhs_fast._util.checks import as_array, count_text, frozen, require_copy, whole
+from rhs_fast._util.checks import as_array, frozen, require_copy, whole
 from rhs_fast._util.immutable import Immutable
 from rhs_fast._util.interrupts import interruptibly
 from rhs_fast._util.memory import require_memory
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Digits, Floats, Ints
 from rhs_fast.landscapes.strings import Strings
 

@@ -14,9 +14,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rhs_fast._core.steps.levels import binomial_law
-from rhs_fast._util.checks import count_text, frozen
+from rhs_fast._util.checks import frozen
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.memory import require_memory
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Digits, Floats, Ints
 from rhs_fast.landscapes.builtin import LeadingOnes, RoyalRoad, Solved, Unitation
 from rhs_fast.landscapes.landscape import Landscape

@@ -12,8 +12,8 @@ import numpy as np
 from rhs_fast._core.engines.breeding import Crossing
 from rhs_fast._core.engines.engine import Engine
 from rhs_fast._core.runtime.vectors import as_proportions
-from rhs_fast._util.checks import count_text
 from rhs_fast._util.memory import fits, require_memory
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.heuristics.base import Heuristic
 from rhs_fast.heuristics.genetic.on_strings import Breeding

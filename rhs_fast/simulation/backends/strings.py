@@ -16,10 +16,10 @@ from rhs_fast._core.engines.replacement import StringsRule
 from rhs_fast._core.engines.strings import LARGEST_POPULATION, Classifier, StringsEngine, word_rows
 from rhs_fast._core.engines.survival import MOST_STEADY
 from rhs_fast._core.populations.choice import Laws
-from rhs_fast._util.checks import count_text
 from rhs_fast._util.errors import TooLargeError
 from rhs_fast._util.interrupts import in_parts
 from rhs_fast._util.memory import fits, require_memory
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Bools, Digits, Ints
 from rhs_fast.heuristics.genetic.on_strings import Breeding
 from rhs_fast.heuristics.genetic.operators.selection import Proportional, Ranking, Tournament

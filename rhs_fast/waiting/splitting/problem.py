@@ -11,8 +11,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from rhs_fast._util.checks import count_text
 from rhs_fast._util.errors import ConvergenceError
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Bools, Floats, Ints
 from rhs_fast.algorithms.algorithm import Algorithm, as_algorithm
 from rhs_fast.heuristics.base import Heuristic

@@ -7,10 +7,11 @@ import numpy as np
 
 from rhs_fast._core.engines.breeding import Picking
 from rhs_fast._core.steps.genetic import SelectionKind
-from rhs_fast._util.checks import count_text, number, whole
+from rhs_fast._util.checks import number, whole
 from rhs_fast._util.immutable import Immutable, immutable
 from rhs_fast._util.interrupts import interruptibly
 from rhs_fast._util.memory import require_memory
+from rhs_fast._util.text import count_text
 from rhs_fast._util.types import Bools, Floats
 from rhs_fast.heuristics.genetic.operators.common import with_headroom
 from rhs_fast.landscapes.landscape import Landscape
