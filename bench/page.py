@@ -75,7 +75,18 @@ def machine():
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text() if cpuinfo.exists() else "")
     processor = model[1] if model else platform.machine()
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-    peers = ("numpy", "scipy", "pandas", "fht_cpu", "genoxide", "quantecon", "egttools")
+    peers = [
+        "numpy",
+        "scipy",
+        "pandas",
+        "fht_cpu",
+        "genoxide",
+        "quantecon",
+        "egttools",
+        "deap",
+        "pymoo",
+        "pygad",
+    ]
     versions = ", ".join(
         f"{name} {metadata.version(name)}" for name in peers if name in sys.modules
     )
