@@ -68,8 +68,10 @@ class ProductForm(Protocol):
 
     lattice: Lattice
     g: Floats
-    #: Sparse factors of Q, if it has them. Its `left` and `right` then use them.
-    factorisation: Factorisation | None
+
+    @property
+    def factorisation(self) -> Factorisation | None:
+        """Sparse factors of Q, if it has them. Its `left` and `right` then use them."""
 
     def grouped_products(self, groups: Sequence[Ints]) -> GroupedProducts:
         """For those disjoint sets of rows."""

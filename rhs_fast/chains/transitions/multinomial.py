@@ -17,7 +17,11 @@ from rhs_fast.chains.settings import CALL, STREAM, Settings
 from rhs_fast.chains.spaces.lattice import LatticeSpace, in_chunks
 from rhs_fast.chains.transitions import band, multinomials
 from rhs_fast.chains.transitions.base import SMALLEST, UNDERFLOWED, ProductForm, Transitions
-from rhs_fast.chains.transitions.factorised.factors import FactorisedProducts, factorise
+from rhs_fast.chains.transitions.factorised.factors import (
+    Factorisation,
+    FactorisedProducts,
+    factorise,
+)
 from rhs_fast.chains.transitions.products import Products, product_seconds
 from rhs_fast.chains.transitions.structure import Structure, from_supports
 from rhs_fast.heuristics.base import Heuristic
@@ -51,7 +55,7 @@ class MultinomialTransitions(Transitions):
         require_memory(
             20.0 * self.size * lattice.n, "G at each of the chain's states", settings.instead
         )
-        self.factorisation = factorise(G, lattice, t) if self.following == lattice else None
+        self._G, self._t = G, t
         self.g = np.empty((self.size, lattice.n))
         self._is_positive = True
         for rows, counts in in_chunks(lattice):
@@ -71,6 +75,11 @@ class MultinomialTransitions(Transitions):
             g[suspects] = np.maximum(g[suspects], SMALLEST * lost)
             self.entry_error = UNDERFLOWED * self.following.r
         self._is_positive &= bool(g[suspects].all())
+
+    @cached_property
+    def factorisation(self) -> Factorisation | None:
+        """As `ProductForm.factorisation`."""
+        return factorise(self._G, self.lattice, self._t) if self.following == self.lattice else None
 
     @cached_property
     def structure(self) -> Structure:
