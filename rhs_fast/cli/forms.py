@@ -17,13 +17,19 @@ SELECTIONS: Forms = {
     "ranking:PRESSURE": lambda pressure: rhs.Ranking(pressure),
     "truncation:FRACTION": lambda fraction: rhs.Truncation(fraction),
 }
+
+
+def _gene_pool(rate: float, margin: float = 0) -> rhs.GenePool:
+    return rhs.GenePool(rate, margin=margin)
+
+
 CROSSOVERS: Forms = {
     "RATE": lambda rate: rhs.OnePoint(rate),
     "one-point:RATE": lambda rate: rhs.OnePoint(rate),
     "two-point:RATE": lambda rate: rhs.TwoPoint(rate),
     "two-point-ends:RATE": lambda rate: rhs.TwoPoint(rate, ends=True),
     "uniform:RATE": lambda rate: rhs.Uniform(rate),
-    "gene-pool:RATE[,MARGIN]": lambda rate, margin=0: rhs.GenePool(rate, margin=margin),
+    "gene-pool:RATE[,MARGIN]": _gene_pool,
 }
 MUTATIONS: Forms = {
     "RATE": lambda rate: number(rate, "the rate", 0, 1),

@@ -117,7 +117,8 @@ def _genotypes(ax: Axes, data: Data, names: Labels) -> str:
     if stuck := data["waiting_time"]["stuck"][:_MOST_BARS]:
         title, of = "Where the runs get stuck", "runs, with 95% intervals"
         ax.text(0, 1.03, stuck_headline(data["waiting_time"]), size="small", transform=ax.transAxes)
-        ax.hlines(range(len(stuck)), *zip(*(each["interval"] for each in stuck), strict=True), INK)
+        low, high = zip(*(each["interval"] for each in stuck), strict=True)
+        ax.hlines(range(len(stuck)), low, high, INK)
         bars = [(_place(each, names), each["share"]) for each in stuck]
     else:
         title = f"Commonest in the runs at generation {data['settings']['generations']:,}"
