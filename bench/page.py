@@ -101,7 +101,7 @@ def results(rows, skipped):
     targets, missed = sum(row.target is not None for row in rows), sum(row.missed for row in rows)
     summary = f"Targets missed, in bold: {missed} of {targets}."
     if skipped:
-        summary += f" Comparisons skipped for want of a peer: {skipped}."
+        summary += f" Comparisons skipped: {skipped}."
     parts = [f"{machine()}\n{summary}"]
     with_targets_last = sorted(rows, key=lambda row: row.target is not None)
     for title in grouped(with_targets_last, lambda row: row.title):
