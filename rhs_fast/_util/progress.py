@@ -32,7 +32,7 @@ class Progress:
     """A context that draws a bar. `show=None` draws it for long work that someone can see."""
 
     def __init__(self, show: bool | None, label: str, total: float) -> None:
-        self._show = _is_interactive() if show is None else flag(show, "progress")
+        self._show = None if show is None else flag(show, "progress")
         self._label, self._total = label, total
         self._done = 0.0
         self._began = time.monotonic()
@@ -50,8 +50,10 @@ class Progress:
     def advance(self, amount: float = 1) -> None:
         """Count more work as done."""
         self._done += amount
-        if self._show and time.monotonic() >= self._next_draw:
-            self._draw()
+        if self._show is not False and time.monotonic() >= self._next_draw:
+            self._show = self._show or _is_interactive()
+            if self._show:
+                self._draw()
 
     def _draw(self) -> None:
         now = time.monotonic()

@@ -528,9 +528,10 @@ class Heuristic(flow.Map, Immutable):
     @property
     def rhs_calls_user_code(self) -> bool:
         """Whether evaluating G calls a function of the user's on the population."""
+        is_built_in = type(self).__module__.startswith("rhs_fast.")
         return "apply" in vars(self) or any(
             vars(cls).keys() & {"apply", "__call__"}
-            for cls in type(self).__mro__
+            for cls in (() if is_built_in else type(self).__mro__)
             if not cls.__module__.startswith("rhs_fast.")
         )
 

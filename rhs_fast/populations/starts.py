@@ -233,8 +233,10 @@ def _listed(start: Any) -> Sequence[Any]:
 def _is_several(start: Any) -> bool:
     if isinstance(start, np.ndarray):
         return start.ndim > 1
-    first = next(iter(_listed(start)), 0)
-    return isinstance(first, Mapping | list | tuple) or np.ndim(first) > 0
+    listed = _listed(start)
+    return bool(listed) and (
+        isinstance(listed[0], Mapping | list | tuple) or np.ndim(listed[0]) > 0
+    )
 
 
 def parse_start(start: Any, G: HeuristicLike, r: int) -> Start:
