@@ -36,3 +36,16 @@ def run_python(*arguments, env=None, check=True, timeout=600):
     )
     assert not check or result.returncode == 0, result.stdout + result.stderr
     return result
+
+
+class Node:
+    """A fitness function that is a linked list, too deep for `copy.deepcopy`.
+
+    It is here because a spawned process can import this module, but not a test's.
+    """
+
+    def __init__(self, following):
+        self.following = following
+
+    def __call__(self, digits):
+        return 1.0 + digits.sum(axis=1)

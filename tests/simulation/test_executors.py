@@ -12,6 +12,7 @@ import pytest
 
 import rhs_fast as rhs
 from rhs_fast.simulation import driver
+from support import Node
 
 G = rhs.SGA([1, 0.5, 0.5, 1.2], mutation=0.05, crossover=0.8)
 
@@ -46,16 +47,6 @@ def test_ctrl_c_frees_the_pool(pool, work, monkeypatch, tmp_path):
     assert pool.submit(abs, -1).result(timeout=60) == 1
     there = rhs.simulate(G, 9, 5, replicates=8, rng=0, executor=pool)
     np.testing.assert_array_equal(there.counts, rhs.simulate(G, 9, 5, replicates=8, rng=0).counts)
-
-
-class Node:
-    """A fitness function that is a linked list, too deep for `copy.deepcopy`."""
-
-    def __init__(self, following):
-        self.following = following
-
-    def __call__(self, digits):
-        return 1.0 + digits.sum(axis=1)
 
 
 def test_a_deep_object_reaches_a_process(processes):

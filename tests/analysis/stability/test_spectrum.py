@@ -61,13 +61,13 @@ def test_linear_heuristics_on_long_strings(landscape, mutation):
 
 
 def test_only_the_eigenvalues_that_rounding_leaves_alone_are_given():
-    G = by_unitation(rhs.needle(60, 10), 0.012, rhs.GenePool(0.3))
-    found = rhs.fixed_point(G, 60)
-    assert 6 <= len(found.eigenvalues) < 60 and found.dimension == 60
+    G = by_unitation(rhs.needle(90, 10), 0.008, rhs.GenePool(0.3))  # at 60, all may be found
+    found = rhs.fixed_point(G, 90)
+    assert 6 <= len(found.eigenvalues) < 90 and found.dimension == 90
     with mpmath.workdps(40):
         J = mpmath.matrix(G.jacobian(found.point).tolist())
         for value in found.eigenvalues[-1:].tolist():  # the determinant changes sign there
-            low, high = (mpmath.det(J - (value + d) * mpmath.eye(61)) for d in (-1e-7, 1e-7))
+            low, high = (mpmath.det(J - (value + d) * mpmath.eye(91)) for d in (-1e-7, 1e-7))
             assert low * high < 0
     assert_eigenvectors(G, found)
 

@@ -37,11 +37,16 @@ def test_strong_selection(r, method):
 
 
 def test_what_stays_in_doubt_is_refused(monkeypatch):
+    G = rhs.WrightFisher([1, 2], 1e-3)
+    wanted = rhs.Chain(G, 100).eigenvalues(12)
     monkeypatch.setattr(
         spectrum, "_scales", lambda transitions, states: ExtendedFloat.of(states >= 0)
     )
-    with pytest.raises(rhs.ConvergenceError, match="too sensitive.*at most [345]$"):
-        rhs.Chain(rhs.WrightFisher([1, 2], 1e-3), 100).eigenvalues(12)
+    with pytest.raises(rhs.ConvergenceError, match=r"too sensitive.*at most \d$") as refusal:
+        rhs.Chain(G, 100).eigenvalues(12)
+    count = int(str(refusal.value)[-1])  # which depends on rounding, so the advice is followed
+    assert count >= 3
+    np.testing.assert_allclose(rhs.Chain(G, 100).eigenvalues(count), wanted[:count], atol=1e-6)
 
 
 def test_neutral_alleles_repeat_each_eigenvalue():
