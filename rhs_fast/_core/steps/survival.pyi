@@ -1,9 +1,10 @@
-from typing import Any
+from typing import Any, final
 
 import numpy as np
 
 from rhs_fast._util.types import Floats, Ints
 
+@final
 class Survival:
     def __init__(
         self,
